@@ -1,0 +1,81 @@
+//! When ticks fall: on multiples of each interval since the Unix epoch, each at most once.
+
+use std::collections::BTreeSet;
+
+use crate::time::{Duration, Time};
+
+/// A tick that cannot run within this time is missed, however long its interval.
+const LATEST: Duration = Duration::minutes(1);
+
+pub struct Schedule {
+    intervals: BTreeSet<Duration>,
+    /// All ticks up to here have run or were missed. It never goes back, whatever the clock does.
+    done: Time,
+    next: Time,
+}
+
+impl Schedule {
+    pub fn starting(first: Time) -> Schedule {
+        Schedule { intervals: BTreeSet::new(), done: first - Duration::MICROSECOND, next: Time::MAX }
+    }
+
+    pub fn set_intervals(&mut self, intervals: BTreeSet<Duration>) {
+        self.intervals = intervals;
+        self.plan();
+    }
+
+    fn plan(&mut self) {
+        self.next = self.intervals.iter().map(|&every| self.done.next(every)).min().unwrap_or(Time::MAX);
+    }
+
+    pub fn next(&self) -> Time {
+        self.next
+    }
+
+    /// The ticks to run now, in order, and how many were missed. Only the latest of each interval runs.
+    pub fn advance(&mut self, now: Time) -> (BTreeSet<Time>, u64) {
+        let done = self.done;
+        self.done = done.max(now);
+        if now < self.next {
+            return Default::default();
+        }
+        self.plan();
+        let latest = self.intervals.iter().map(|&every| now.floor(every));
+        let ticks: BTreeSet<Time> = latest.filter(|&tick| tick > done && now - tick < LATEST).collect();
+        let missed = |&every: &Duration| {
+            let run = ticks.iter().filter(|tick| tick.is_multiple_of(every)).count() as u64;
+            (now.floor(every) - done.floor(every)).count(every).saturating_sub(run)
+        };
+        let missed = self.intervals.iter().map(missed).sum();
+        (ticks, missed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn advance(schedule: &mut Schedule, seconds: f64) -> (Vec<f64>, u64) {
+        let (ticks, missed) = schedule.advance(Time::from_seconds(seconds));
+        (ticks.into_iter().map(Time::seconds).collect(), missed)
+    }
+
+    #[test]
+    fn missed_ticks_are_skipped_and_none_repeats() {
+        let mut schedule = Schedule::starting(Time::from_seconds(0.0));
+        schedule.set_intervals([Duration::seconds(10), Duration::minutes(1)].into());
+        assert_eq!(advance(&mut schedule, 0.0), (vec![0.0], 0));
+        assert_eq!(advance(&mut schedule, 9.0), (vec![], 0));
+        assert_eq!(advance(&mut schedule, 75.0), (vec![60.0, 70.0], 5));
+        assert_eq!(advance(&mut schedule, 20.0), (vec![], 0));
+        assert_eq!(advance(&mut schedule, 70.0), (vec![], 0));
+        assert_eq!(schedule.next(), Time::from_seconds(80.0));
+    }
+
+    #[test]
+    fn a_long_interval_is_not_made_up_either() {
+        let mut schedule = Schedule::starting(Time::from_seconds(1.0));
+        schedule.set_intervals([Duration::hours(1)].into());
+        assert_eq!(advance(&mut schedule, 5400.0), (vec![], 1));
+    }
+}

@@ -1,0 +1,176 @@
+//! What a script reads and calls, found without running it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use rhai::{AST, ASTNode, Expr, FnCallExpr, ImmutableString, Position, ScriptFuncDef, ScriptFuncPayload, Stmt};
+
+use super::rewrite::{self, Edit};
+use super::{Source, calendar};
+use crate::diagnostic::Span;
+
+/// A name with dots, and the `(` that makes its last part a method.
+static DOTTED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^(\w+(?:\.\w+)+)(\s*\()?").ok());
+/// A `switch` case such as `2.0`, which only a float matches.
+static FLOAT_CASE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d\.0+\s*(=>|\|[^|])").ok());
+
+/// A name that a script reads and does not define.
+#[derive(Clone, Debug)]
+pub struct Mention {
+    pub name: String,
+    /// What the script knows it as.
+    pub variable: String,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub name: String,
+    /// Without the receiver of a method.
+    pub arguments: usize,
+    pub is_method: bool,
+    /// The first argument, where it is literal text.
+    pub literal: Option<String>,
+    pub span: Span,
+}
+
+#[derive(Debug, Default)]
+pub struct Analysis {
+    pub mentions: Vec<Mention>,
+    pub calls: Vec<Call>,
+    pub edits: Vec<Edit>,
+}
+
+impl Analysis {
+    pub(super) fn of_expression(ast: &AST, source: &Source, given: &[&str]) -> Analysis {
+        let mut walker = Walker { analysis: Analysis::default(), source, given, parameters: &[] };
+        walker.walk(ast.statements());
+        ast.iter_fn_def().for_each(|function| walker.walk_function(function));
+        walker.analysis
+    }
+
+    pub(super) fn of_function(function: &ScriptFuncDef, source: &Source) -> Analysis {
+        let mut walker = Walker { analysis: Analysis::default(), source, given: &[], parameters: &[] };
+        walker.walk_function(function);
+        walker.analysis
+    }
+
+    pub fn reads_time(&self) -> bool {
+        self.calls.iter().any(Call::reads_time)
+    }
+}
+
+impl Call {
+    pub fn reads_time(&self) -> bool {
+        calendar::FUNCTIONS.iter().any(|(name, ..)| *name == self.name || Some(*name) == self.pointee())
+    }
+
+    /// The function that `Fn("name")` points to.
+    pub fn pointee(&self) -> Option<&str> {
+        self.literal.as_deref().filter(|_| self.name == "Fn")
+    }
+}
+
+struct Walker<'a> {
+    analysis: Analysis,
+    source: &'a Source<'a>,
+    given: &'a [&'a str],
+    /// Of the function being walked. For a closure they include what it captures.
+    parameters: &'a [ImmutableString],
+}
+
+impl<'a> Walker<'a> {
+    fn walk(&mut self, statements: &[Stmt]) {
+        for statement in statements {
+            statement.walk(&mut Vec::new(), &mut |path| self.visit(path));
+        }
+    }
+
+    fn walk_function(&mut self, function: &'a ScriptFuncDef) {
+        let ScriptFuncPayload::Statements(body) = &function.body;
+        self.parameters = &function.params;
+        self.walk(body.statements());
+    }
+
+    fn visit(&mut self, path: &[ASTNode]) -> bool {
+        match path.last() {
+            // The parser gives an index to every variable that is declared.
+            Some(ASTNode::Expr(Expr::Variable(variable, None, at))) if variable.0.is_none() => {
+                self.mention(&variable.1, *at)
+            }
+            Some(ASTNode::Expr(Expr::FnCall(call, at)) | ASTNode::Stmt(Stmt::FnCall(call, at))) => {
+                self.call(call, *at, false)
+            }
+            Some(ASTNode::Expr(Expr::MethodCall(call, at))) => self.call(call, *at, true),
+            Some(ASTNode::Expr(Expr::Index(_, _, at))) => {
+                let start = self.source.offset(*at);
+                let bracket = self.source.text[start..].find('[').filter(|&skipped| skipped <= "?".len());
+                self.analysis.edits.extend(bracket.map(|skipped| Edit::index(start + skipped + 1)));
+            }
+            Some(ASTNode::Stmt(Stmt::Switch(_, at))) => {
+                let start = self.source.offset(*at);
+                let rest = &self.source.text[start..];
+                if rest.starts_with("switch") && !FLOAT_CASE.as_ref().is_some_and(|case| case.is_match(rest)) {
+                    self.analysis.edits.push(Edit::switch(start + "switch".len()));
+                }
+            }
+            // Rhai's own walk leaves these out.
+            Some(ASTNode::Stmt(Stmt::BreakLoop(Some(value), ..))) => {
+                value.walk(&mut Vec::new(), &mut |path: &[ASTNode]| self.visit(path));
+            }
+            Some(ASTNode::Expr(Expr::DynamicConstant(constant, at))) => {
+                if let Some(closure) = constant.read_lock::<rhai::FnPtr>() {
+                    let (name, span) = (Some(closure.fn_name().into()), self.source.word_at(*at));
+                    self.analysis.calls.push(Call {
+                        name: "Fn".into(),
+                        arguments: 1,
+                        is_method: false,
+                        literal: name,
+                        span,
+                    });
+                }
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn mention(&mut self, word: &str, at: Position) {
+        let is_free_outside = self.analysis.mentions.iter().any(|mention| mention.name.split('.').next() == Some(word));
+        if self.parameters.iter().any(|parameter| parameter == word) && !is_free_outside {
+            return;
+        }
+        let start = self.source.offset(at);
+        let dotted = DOTTED.as_ref().and_then(|dotted| dotted.captures(&self.source.text[start..]));
+        let name = match dotted.as_ref().and_then(|found| Some((found.get(1)?.as_str(), found.get(2).is_some()))) {
+            Some((name, _)) if self.given.contains(&word) || name.split('.').next() != Some(word) => word,
+            Some((name, true)) => name.rsplit_once('.').map_or(name, |(receiver, _)| receiver),
+            Some((name, false)) => name,
+            None => word,
+        };
+        if name != word {
+            self.analysis.edits.push(Edit::dotted(start, name));
+        }
+        if self.analysis.mentions.iter().all(|mention| mention.name != name) {
+            let span = self.source.place(start..start + name.len());
+            self.analysis.mentions.push(Mention { name: name.into(), variable: rewrite::variable(name), span });
+        }
+    }
+
+    fn call(&mut self, call: &FnCallExpr, at: Position, is_method: bool) {
+        if call.op_token.is_none() {
+            let literal = match call.args.first() {
+                Some(Expr::StringConstant(text, _)) => Some(text.to_string()),
+                _ => None,
+            };
+            let span = self.source.word_at(at);
+            self.analysis.calls.push(Call {
+                name: call.name.to_string(),
+                arguments: call.args.len(),
+                is_method,
+                literal,
+                span,
+            });
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The Rhai sandbox. No other module names Rhai.
+
+mod analysis;
+mod arrays;
+mod calendar;
+mod catalog;
+mod library;
+mod numbers;
+mod rewrite;
+mod scope;
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use rhai::packages::{self, Package};
+use rhai::{AST, Engine, EvalAltResult, FuncRegistration, Module, OptimizationLevel, Position};
+
+pub use analysis::Mention;
+pub use catalog::definitions;
+pub use scope::{Output, Scope};
+
+use self::analysis::Analysis;
+use self::library::Library;
+use crate::diagnostic::{Diagnostic, Report, SourceFile, Span};
+use crate::fingerprint::Fingerprint;
+
+/// The stack that a thread needs to run a script at its limits of depth and size.
+pub const STACK_SIZE: usize = 64 << 20;
+
+/// What one evaluation may use.
+struct Limits {
+    operations: u64,
+    elements: usize,
+}
+
+/// Rhai measures an array whenever it changes, so the time that a runaway script takes grows with the square of this
+/// size. Only a script that is handed a large window gets more room.
+const TIGHT: Limits = Limits { operations: 200_000, elements: 10_000 };
+const ROOMY: Limits = Limits { operations: 5_000_000, elements: 2_000_000 };
+
+type Fallible<T> = Result<T, Box<EvalAltResult>>;
+
+/// Everything native that a script can call. Rhai's core package, with `sleep` and `exit`, is left out.
+static NATIVE: LazyLock<Arc<Module>> = LazyLock::new(|| {
+    let mut module = Module::new();
+    packages::ArithmeticPackage::init(&mut module);
+    packages::LogicPackage::init(&mut module);
+    packages::BasicMathPackage::init(&mut module);
+    packages::BasicStringPackage::init(&mut module);
+    packages::MoreStringPackage::init(&mut module);
+    packages::BasicIteratorPackage::init(&mut module);
+    packages::BasicFnPackage::init(&mut module);
+    packages::BasicArrayPackage::init(&mut module);
+    packages::BasicMapPackage::init(&mut module);
+    numbers::register(&mut module);
+    arrays::register(&mut module);
+    calendar::register(&mut module);
+    rewrite::register(&mut module);
+    module.into()
+});
+
+/// Starts the registration of a function, with its entry in the catalog. `signature` ends in the type returned.
+fn documented(name: &str, signature: &[&str], description: &str) -> FuncRegistration {
+    FuncRegistration::new(name).with_params_info(signature).with_comments([format!("/// {description}")])
+}
+
+fn engine(limits: &Limits) -> Engine {
+    let mut engine = Engine::new_raw();
+    engine
+        .register_global_module(NATIVE.clone())
+        // Both would go around the strict operators.
+        .set_fast_operators(false)
+        .set_optimization_level(OptimizationLevel::None)
+        .set_fail_on_invalid_map_property(true)
+        .disable_symbol("eval")
+        .set_max_operations(limits.operations)
+        .set_max_array_size(limits.elements)
+        .set_max_map_size(TIGHT.elements)
+        .set_max_string_size(64 << 10)
+        .set_max_variables(1_000)
+        .set_max_call_levels(32)
+        .set_max_expr_depths(128, 128)
+        // Its cache sits behind a lock that streams would wait on.
+        .set_max_strings_interned(0);
+    rewrite::allow_operators(&mut engine);
+    engine
+}
+
+/// Compiles and runs expressions, with the functions of the `.rhai` files at hand.
+pub struct Sandbox {
+    tight: Engine,
+    roomy: Engine,
+    library: Library,
+}
+
+/// A compiled expression.
+#[derive(Debug)]
+pub struct Script {
+    ast: AST,
+    /// The names that it reads and does not define, each once.
+    pub mentions: Vec<Mention>,
+    pub reads_time: bool,
+    /// Covers the script functions that it calls, and ignores comments and spacing.
+    pub fingerprint: Fingerprint,
+}
+
+impl Sandbox {
+    pub fn new(files: &[Arc<SourceFile>], report: &Report) -> Sandbox {
+        let (mut tight, mut roomy) = (engine(&TIGHT), engine(&ROOMY));
+        let (library, functions) = Library::compile(&tight, files, report);
+        tight.register_global_module(functions.clone());
+        roomy.register_global_module(functions);
+        Sandbox { tight, roomy, library }
+    }
+
+    /// Compiles `text`, which stands at `span`. The `given` names are variables, so a dot after one reads a property.
+    pub fn compile(&self, text: &str, span: &Span, given: &[&str], report: &Report) -> Option<Script> {
+        let source = Source::new(text, span);
+        let ast = report.keep(source.parse(&self.tight, text))?;
+        let analysis = Analysis::of_expression(&ast, &source, given);
+        let sound = self.library.check(&analysis, &ast, report);
+        let ast = if analysis.edits.is_empty() {
+            ast
+        } else {
+            report.keep(source.parse(&self.tight, &rewrite::apply(text, &analysis.edits)))?
+        };
+        let reached = self.library.reached_from(&analysis);
+        let parts = std::iter::once(canonical(&self.tight, text))
+            .chain(reached.iter().map(|function| function.canonical.clone()));
+        sound.then(|| Script {
+            ast,
+            reads_time: analysis.reads_time() || reached.iter().any(|function| function.analysis.reads_time()),
+            fingerprint: Fingerprint::of(parts),
+            mentions: analysis.mentions,
+        })
+    }
+}
+
+impl std::fmt::Debug for Sandbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Sandbox")
+    }
+}
+
+/// A script without its comments and spacing.
+fn canonical(engine: &Engine, text: &str) -> String {
+    engine.compact_script(text).unwrap_or_else(|_| text.into())
+}
+
+/// The text of a script and its place in a file.
+struct Source<'a> {
+    text: &'a str,
+    span: &'a Span,
+    line_starts: Vec<usize>,
+}
+
+impl<'a> Source<'a> {
+    fn new(text: &'a str, span: &'a Span) -> Source<'a> {
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Source { text, span, line_starts }
+    }
+
+    fn offset(&self, position: Position) -> usize {
+        let Some(&start) = position.line().and_then(|line| self.line_starts.get(line - 1)) else {
+            return self.text.len();
+        };
+        let column = position.position().unwrap_or(1) - 1;
+        self.text[start..].char_indices().nth(column).map_or(self.text.len(), |(at, _)| start + at)
+    }
+
+    fn place(&self, range: Range<usize>) -> Span {
+        if self.span.text() == self.text {
+            let start = self.span.range.start;
+            return Span::new(&self.span.file, start + range.start..start + range.end);
+        }
+        self.span.within(self.text, range)
+    }
+
+    /// The place of the word that starts at `position`.
+    fn word_at(&self, position: Position) -> Span {
+        let start = self.offset(position);
+        let rest = &self.text[start..];
+        let length = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        self.place(start..start + length.max(1))
+    }
+
+    /// Parses this source's text, or that text rewritten.
+    fn parse(&self, engine: &Engine, text: &str) -> Result<AST, Box<Diagnostic>> {
+        engine.compile(text).map_err(|error| {
+            let place = self.word_at(error.position());
+            let diagnostic = Diagnostic::error(&place, format!("syntax error in script: {}", error.err_type()));
+            let help = match place.text() {
+                "and" => "write `&&`",
+                "or" => "write `||`",
+                "eval" | "import" | "export" => "scripts cannot load code; put functions into a .rhai file",
+                _ if text.trim_end().ends_with('%') => "write a percentage as a fraction: 0.8, not 80%",
+                _ if text.contains('\'') => "text takes double quotes in a script",
+                _ if text.trim_start().starts_with("not ") => "write `!`, and put the expression in quotes",
+                _ => return diagnostic.into(),
+            };
+            diagnostic.help(help).into()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,176 @@
+//! Numbers as an operator expects them: `22 / 31` is a fraction, and nonsense fails instead of being `false`.
+
+use std::cmp::Ordering;
+use std::ops::{Range, RangeInclusive};
+
+use rhai::{Dynamic, FuncRegistration, Module};
+
+use super::{Fallible, documented};
+use crate::number;
+
+/// A finite number of either kind.
+pub fn as_number(value: &Dynamic) -> Fallible<f64> {
+    match value.as_float().or_else(|_| value.as_int().map(|int| int as f64)) {
+        Ok(number) => finite(number),
+        Err(_) => Err(format!("expected a number, not {}", kind_of(value)).into()),
+    }
+}
+
+pub fn finite(number: f64) -> Fallible<f64> {
+    if number.is_finite() { Ok(number) } else { Err("a calculation gave no finite number".into()) }
+}
+
+pub fn kind_of(value: &Dynamic) -> &'static str {
+    match value {
+        _ if value.is_unit() => "()",
+        _ if value.is_int() || value.is_float() => "a number",
+        _ if value.is_string() || value.is_char() => "text",
+        _ if value.is_bool() => "true or false",
+        _ if value.is_array() => "an array",
+        _ if value.is_map() => "a map",
+        _ => "a value of another kind",
+    }
+}
+
+/// Registers a function of two numbers for each pairing of kinds in which one is a float.
+macro_rules! with_floats {
+    ($module:expr, $name:expr, $function:expr) => {{
+        let function = $function;
+        FuncRegistration::new($name).set_into_module($module, move |a: f64, b: f64| function(a, b));
+        FuncRegistration::new($name).set_into_module($module, move |a: i64, b: f64| function(a as f64, b));
+        FuncRegistration::new($name).set_into_module($module, move |a: f64, b: i64| function(a, b as f64));
+    }};
+}
+
+pub fn register(module: &mut Module) {
+    comparisons(module);
+    arithmetic(module);
+    ranges(module);
+    mathematics(module);
+}
+
+fn comparisons(module: &mut Module) {
+    type Test = fn(Ordering) -> bool;
+    let tests: [(&str, Test); 6] = [
+        ("==", Ordering::is_eq),
+        ("!=", Ordering::is_ne),
+        ("<", Ordering::is_lt),
+        ("<=", Ordering::is_le),
+        (">", Ordering::is_gt),
+        (">=", Ordering::is_ge),
+    ];
+    for (name, test) in tests {
+        with_floats!(module, name, move |a, b| -> Fallible<bool> { Ok(test(number::compare(finite(a)?, finite(b)?))) });
+        FuncRegistration::new(name).set_into_module(module, move |a: i64, b: i64| test(a.cmp(&b)));
+        let equality = matches!(name, "==" | "!=");
+        FuncRegistration::new(name).set_into_module(module, move |a: Dynamic, b: Dynamic| -> Fallible<bool> {
+            let (kind_a, kind_b) = (kind_of(&a), kind_of(&b));
+            if equality && (a.is_unit() || b.is_unit()) {
+                Ok(test(a.is_unit().cmp(&b.is_unit())))
+            } else if kind_a == kind_b && (kind_a == "text" || (equality && a.is_bool())) {
+                Ok(test(a.to_string().cmp(&b.to_string())))
+            } else {
+                Err(format!("cannot compare {kind_a} with {kind_b}").into())
+            }
+        });
+    }
+}
+
+fn arithmetic(module: &mut Module) {
+    fn divide(a: f64, b: f64) -> Fallible<f64> {
+        if b == 0.0 { Err("division by zero".into()) } else { finite(a / finite(b)?) }
+    }
+    fn remainder(a: f64, b: f64) -> Fallible<f64> {
+        divide(a, b).map(|_| a % b)
+    }
+    fn power(a: f64, b: f64) -> Fallible<f64> {
+        finite(finite(a)?.powf(finite(b)?))
+    }
+    type Operation = fn(f64, f64) -> Fallible<f64>;
+    type Exact = fn(i64, i64) -> Option<i64>;
+    let operations: [(&str, Operation, Exact); 4] = [
+        ("/", divide, |_, _| None),
+        ("%", remainder, i64::checked_rem),
+        ("**", power, |a, b| a.checked_pow(b.try_into().ok()?)),
+        ("*", |a, b| finite(a * b), i64::checked_mul),
+    ];
+    for (name, operation, exact) in operations {
+        let on_any = move |a: &Dynamic, b: &Dynamic| -> Fallible<Dynamic> {
+            match a.as_int().ok().zip(b.as_int().ok()).and_then(|(a, b)| exact(a, b)) {
+                Some(whole) => Ok(whole.into()),
+                None => operation(as_number(a)?, as_number(b)?).map(Dynamic::from),
+            }
+        };
+        with_floats!(module, name, operation);
+        FuncRegistration::new(name).set_into_module(module, move |a: i64, b: i64| on_any(&a.into(), &b.into()));
+        let assignment = FuncRegistration::new(format!("{name}=")).with_purity(false);
+        assignment.set_into_module(module, move |a: &mut Dynamic, b: Dynamic| on_any(a, &b).map(|result| *a = result));
+    }
+}
+
+/// A range with a fraction at either end.
+#[derive(Clone)]
+struct Interval {
+    start: f64,
+    end: f64,
+    inclusive: bool,
+}
+
+impl Interval {
+    fn contains(&self, x: f64) -> Fallible<bool> {
+        let (from_start, to_end) = (number::compare(finite(x)?, self.start), number::compare(x, self.end));
+        Ok(from_start.is_ge() && (to_end.is_lt() || (self.inclusive && to_end.is_eq())))
+    }
+}
+
+fn ranges(module: &mut Module) {
+    for (name, inclusive) in [("..", false), ("..=", true)] {
+        with_floats!(module, name, move |start, end| -> Fallible<Dynamic> {
+            Ok(match number::whole(finite(start)?).zip(number::whole(finite(end)?)) {
+                Some((start, end)) if inclusive => Dynamic::from(start as i64..=end as i64),
+                Some((start, end)) => Dynamic::from(start as i64..end as i64),
+                None => Dynamic::from(Interval { start, end, inclusive }),
+            })
+        });
+    }
+    let contains = || documented("contains", &["range: range", "x: number", "bool"], "Whether `x in range`.");
+    contains().set_into_module(module, |range: Interval, x: Dynamic| range.contains(as_number(&x)?));
+    contains().set_into_module(module, |range: Range<i64>, x: Dynamic| {
+        Interval { start: range.start as f64, end: range.end as f64, inclusive: false }.contains(as_number(&x)?)
+    });
+    contains().set_into_module(module, |range: RangeInclusive<i64>, x: Dynamic| {
+        Interval { start: *range.start() as f64, end: *range.end() as f64, inclusive: true }.contains(as_number(&x)?)
+    });
+}
+
+fn mathematics(module: &mut Module) {
+    // Rhai's own versions would let a NaN vanish.
+    with_floats!(module, "min", |a, b| -> Fallible<f64> { Ok(finite(a)?.min(finite(b)?)) });
+    with_floats!(module, "max", |a, b| -> Fallible<f64> { Ok(finite(a)?.max(finite(b)?)) });
+    documented("clamp", &["x: number", "low: number", "high: number", "float"], "`x`, moved into `low..=high`.")
+        .set_into_module(module, |x: Dynamic, low: Dynamic, high: Dynamic| -> Fallible<f64> {
+            Ok(as_number(&x)?.min(as_number(&high)?).max(as_number(&low)?))
+        });
+    documented("log", &["x: number", "base: number", "float"], "The logarithm to a base.")
+        .set_into_module(module, |x: Dynamic, base: Dynamic| finite(as_number(&x)?.log(as_number(&base)?)));
+    type Function = fn(f64) -> f64;
+    let functions: [(&str, Function, &str); 10] = [
+        ("floor", number::round_down, "Rounds down."),
+        ("ceil", number::round_up, "Rounds up."),
+        ("ceiling", number::round_up, "Rounds up."),
+        ("round", f64::round, "Rounds to the nearest whole number."),
+        ("sqrt", f64::sqrt, "The square root."),
+        ("exp", f64::exp, "e to the power of `x`."),
+        ("ln", f64::ln, "The natural logarithm."),
+        ("log", f64::log10, "The logarithm to base 10."),
+        ("sin", f64::sin, "The sine of `x` radians."),
+        ("cos", f64::cos, "The cosine of `x` radians."),
+    ];
+    for (name, function, description) in functions {
+        let entry = || documented(name, &["x: number", "float"], description);
+        entry().set_into_module(module, move |x: f64| finite(function(finite(x)?)));
+        entry().set_into_module(module, move |x: i64| finite(function(x as f64)));
+    }
+    documented("to_int", &["x: int", "int"], "The number itself.").set_into_module(module, |x: i64| x);
+    documented("to_float", &["x: float", "float"], "The number itself.").set_into_module(module, |x: f64| x);
+}

@@ -1,0 +1,73 @@
+//! Small edits to a script's text, for the places where Rhai has no hook.
+//!
+//! Since `n / 2` is a fraction and metrics are floats, an index is rounded down, and `switch` takes 2.0 for 2. Each edit
+//! puts an operator of the lowest precedence in front of the expression, so it need not know where that ends.
+//! No edit moves a line.
+
+use std::ops::Range;
+
+use rhai::{Dynamic, Engine, FuncRegistration, Module};
+
+use super::Fallible;
+use super::numbers::finite;
+use crate::number;
+
+const AS_INDEX: &str = "__as_index";
+const AS_CASE: &str = "__as_case";
+const DOT: &str = "__dot__";
+
+#[derive(Debug)]
+pub struct Edit {
+    range: Range<usize>,
+    replacement: String,
+}
+
+impl Edit {
+    pub fn index(at: usize) -> Edit {
+        Edit { range: at..at, replacement: format!("0 {AS_INDEX} ") }
+    }
+
+    pub fn switch(at: usize) -> Edit {
+        Edit { range: at..at, replacement: format!(" 0 {AS_CASE} ") }
+    }
+
+    /// Makes one variable of a metric name with dots.
+    pub fn dotted(at: usize, name: &str) -> Edit {
+        Edit { range: at..at + name.len(), replacement: variable(name) }
+    }
+}
+
+/// The variable that holds the value of `name`.
+pub fn variable(name: &str) -> String {
+    name.replace('.', DOT)
+}
+
+pub fn apply(text: &str, edits: &[Edit]) -> String {
+    let mut edits: Vec<&Edit> = edits.iter().collect();
+    edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+    edits.dedup_by_key(|edit| edit.range.clone());
+    let (mut result, mut done) = (String::new(), 0);
+    for edit in edits {
+        result += text.get(done..edit.range.start).unwrap_or_default();
+        result += &edit.replacement;
+        done = edit.range.end;
+    }
+    result + text.get(done..).unwrap_or_default()
+}
+
+pub fn allow_operators(engine: &mut Engine) {
+    for operator in [AS_INDEX, AS_CASE] {
+        // Fails only for a keyword. A precedence of 1 would never bind.
+        let _ = engine.register_custom_operator(operator, 2);
+    }
+}
+
+pub fn register(module: &mut Module) {
+    FuncRegistration::new(AS_INDEX).set_into_module(module, |_: i64, index: Dynamic| -> Fallible<Dynamic> {
+        index.as_float().map_or(Ok(index), |x| Ok((number::round_down(finite(x)?) as i64).into()))
+    });
+    FuncRegistration::new(AS_CASE).set_into_module(module, |_: i64, value: Dynamic| -> Fallible<Dynamic> {
+        let whole = value.as_float().ok().map(finite).transpose()?.and_then(number::whole);
+        Ok(whole.map_or(value, |x| (x as i64).into()))
+    });
+}

@@ -1,0 +1,105 @@
+//! Running scripts: variables in, a checked result or a readable reason out.
+
+use rhai::{Dynamic, Engine, EvalAltResult};
+
+use super::numbers::{as_number, kind_of};
+use super::{Sandbox, Script, TIGHT, calendar};
+use crate::time::Time;
+
+/// The variables of one evaluation.
+pub struct Scope<'a> {
+    sandbox: &'a Sandbox,
+    engine: &'a Engine,
+    variables: rhai::Scope<'static>,
+    now: Time,
+}
+
+/// What a script gave.
+#[derive(Clone, Debug)]
+pub struct Output(Dynamic);
+
+impl<'a> Scope<'a> {
+    pub fn new(sandbox: &'a Sandbox, now: Time) -> Scope<'a> {
+        Scope { sandbox, engine: &sandbox.tight, variables: rhai::Scope::new(), now }
+    }
+
+    pub fn set(&mut self, variable: &str, value: impl Into<Output>) {
+        self.variables.push_constant_dynamic(variable, value.into().0);
+    }
+
+    /// Sets an array that the script may sort or change.
+    pub fn set_array(&mut self, variable: &str, values: &[f64]) {
+        if values.len() > TIGHT.elements / 2 {
+            self.engine = &self.sandbox.roomy;
+        }
+        self.variables.push_dynamic(variable, Dynamic::from_array(values.iter().map(|&value| value.into()).collect()));
+    }
+
+    pub fn number(&self, variable: &str) -> Option<f64> {
+        as_number(self.variables.get(variable)?).ok()
+    }
+
+    pub fn run(&mut self, script: &Script) -> Result<Output, String> {
+        calendar::TICK.set(self.now);
+        let given = self.variables.len();
+        let result = self.engine.eval_ast_with_scope(&mut self.variables, &script.ast);
+        self.variables.rewind(given);
+        result.map(Output).map_err(|error| describe(*error))
+    }
+}
+
+fn describe(mut error: EvalAltResult) -> String {
+    match error {
+        EvalAltResult::ErrorInFunctionCall(name, _, inner, _) => match describe(*inner) {
+            inner if inner.ends_with("())") || name.contains('$') => inner,
+            inner => format!("{inner} (in {name}())"),
+        },
+        EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string().chars().take(500).collect(),
+        EvalAltResult::ErrorTooManyOperations(_) => "the script exceeded its limit on operations".into(),
+        EvalAltResult::ErrorStackOverflow(_) => "the script exceeded its limit on nested calls".into(),
+        EvalAltResult::ErrorDataTooLarge(what, _) => {
+            format!("the script exceeded its limit on size: {}", what.to_lowercase())
+        }
+        _ => error.clear_position().to_string(),
+    }
+}
+
+impl Output {
+    pub fn number(&self) -> Result<f64, String> {
+        as_number(&self.0).map_err(|error| describe(*error))
+    }
+
+    pub fn truth(&self) -> Result<bool, String> {
+        self.0.as_bool().map_err(|_| format!("expected true or false, not {}", kind_of(&self.0)))
+    }
+}
+
+impl From<f64> for Output {
+    fn from(number: f64) -> Output {
+        Output(number.into())
+    }
+}
+
+impl From<u32> for Output {
+    fn from(count: u32) -> Output {
+        Output(i64::from(count).into())
+    }
+}
+
+impl From<&serde_json::Value> for Output {
+    fn from(json: &serde_json::Value) -> Output {
+        use serde_json::Value;
+        Output(match json {
+            Value::Null => Dynamic::UNIT,
+            Value::Bool(truth) => (*truth).into(),
+            Value::Number(number) => {
+                number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Dynamic::from)
+            }
+            Value::String(text) => text.into(),
+            Value::Array(items) => Dynamic::from_array(items.iter().map(|item| Output::from(item).0).collect()),
+            Value::Object(map) => {
+                Dynamic::from_map(map.iter().map(|(key, item)| (key.into(), Output::from(item).0)).collect())
+            }
+        })
+    }
+}

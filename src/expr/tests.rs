@@ -1,0 +1,178 @@
+use super::*;
+use crate::time::Time;
+
+const LIBRARY: &str = "
+fn middle(values) { values[values.len() / 2] }
+fn above(values, limit) { values.filter(|v| v > limit).len() }
+fn deep(n) { deep(n + 1) }
+fn berlin() { hour(\"Europe/Berlin\") }
+";
+
+fn file(name: &str, text: &str) -> Arc<SourceFile> {
+    Arc::new(SourceFile { name: name.into(), text: text.into() })
+}
+
+fn compile(library: &str, text: &str) -> Result<(Sandbox, Script), String> {
+    let report = Report::default();
+    let sandbox = Sandbox::new(&[file("lib.rhai", library)], &report);
+    let span = Span::new(&file("p.yaml", text), 0..text.len());
+    match sandbox.compile(text, &span, &["values"], &report) {
+        Some(script) if !report.has_errors() => Ok((sandbox, script)),
+        _ => Err(report.finish().to_string()),
+    }
+}
+
+/// Runs on Monday 2026-01-05 at 07:00 UTC, with `values` of 10, 40, 20 and every metric 2.
+fn run(text: &'static str) -> Result<f64, String> {
+    let evaluate = move || {
+        let (sandbox, script) = compile(LIBRARY, text)?;
+        let mut scope = Scope::new(&sandbox, Time::from_seconds(1_767_596_400.0));
+        script.mentions.iter().for_each(|mention| scope.set(&mention.variable, 2.0));
+        scope.set_array("values", &[10.0, 40.0, 20.0]);
+        let output = scope.run(&script)?;
+        output.truth().map(f64::from).or_else(|_| output.number())
+    };
+    std::thread::Builder::new().stack_size(STACK_SIZE).spawn(evaluate).unwrap().join().unwrap()
+}
+
+#[test]
+fn numbers_behave_as_an_operator_expects() {
+    for (text, expected) in [
+        ("22 / 31", 22.0 / 31.0),
+        ("let x = 3; x /= 2; x", 1.5),
+        ("let x = 1; x += 0.5; x *= 2; x", 3.0),
+        ("2 ** -1", 0.5),
+        ("4000000000 * 4000000000", 1.6e19),
+        ("1e-20 > 0.0", 1.0),
+        ("0.1 + 0.2 == 0.3", 1.0),
+        ("m == 2", 1.0),
+        ("m != ()", 1.0),
+        ("() == ()", 1.0),
+        (r#""a" < "b" && "a" == 'a' && true != false"#, 1.0),
+        ("m in 1..3 && m in 1.5..=2 && !(m in 0..2) && m in [1, 2]", 1.0),
+        ("let n = 0; for i in 0..m { n += 1 } n", 2.0),
+        ("switch m { 1 => 10, 2 => 20, _ => 0 }", 20.0),
+        ("switch m { 2.0 => 20, _ => 0 }", 20.0),
+        ("floor(3) + sqrt(4) + ceil(0.1 * 30) + max(m, 1)", 10.0),
+        ("clamp(9, 1, m)", 2.0),
+    ] {
+        assert_eq!(run(text), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn arrays_have_statistics_and_take_fractional_indexes() {
+    for (text, expected) in [
+        ("values.sum()", 70.0),
+        ("values.max() - values.min()", 30.0),
+        ("[1, 2].mean()", 1.5),
+        ("[2, 4, 4, 4, 5, 5, 7, 9].stddev()", 2.0),
+        ("values.percentile(75)", 30.0),
+        ("values.sort(); values[values.len() / 2]", 20.0),
+        ("let half = 3 / 2; [[1, 2], [3, 4]][half][half]", 4.0),
+        ("values[-1] + #{a: [5]}[\"a\"][0]", 25.0),
+        ("middle(values) + above(values, 15)", 42.0),
+        ("values.filter(|v| v > m * 10).len()", 1.0),
+        ("let own = [1]; values.map(|v| a.b * a.c + own.len).sum()", 15.0),
+        ("values.sort(|a, b| if (a * b) % 3 > 1 { 1 } else { -1 }); values.len", 3.0),
+    ] {
+        assert_eq!(run(text), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn the_time_is_the_ticks() {
+    assert_eq!(run(r#"berlin() * 10 + weekday("UTC")"#), Ok(81.0));
+    assert_eq!(run(r#"weekday("Pacific/Honolulu")"#), Ok(7.0));
+    assert!(compile(LIBRARY, "berlin()").unwrap().1.reads_time);
+    assert!(!compile(LIBRARY, "middle([1])").unwrap().1.reads_time);
+}
+
+#[test]
+fn nonsense_and_excess_fail() {
+    for (text, reason) in [
+        ("1 / 0", "division by zero"),
+        ("if m / 0.0 > 1 { 1 } else { 0 }", "division by zero"),
+        ("let x = 1.0; x /= 0; 1", "division by zero"),
+        ("m % 0", "division by zero"),
+        ("max(sqrt(-1), 1)", "no finite number"),
+        (r#"m > "ten""#, "cannot compare a number with text"),
+        (r#"1 == "1""#, "cannot compare a number with text"),
+        ("() > 1", "cannot compare () with a number"),
+        ("#{a: 1}.b", "Property not found: b"),
+        ("[].mean()", "an empty array has no mean"),
+        ("values.percentile(101)", "from 0 to 100"),
+        (r#""ten""#, "expected a number, not text"),
+        ("loop {}", "limit on operations"),
+        ("loop { try { loop {} } catch {} }", "limit on operations"),
+        ("deep(0)", "limit on nested calls"),
+        (r#"let s = "x"; loop { s += s }"#, "limit on size"),
+        ("let a = [1]; loop { a += a }", "limit on size"),
+        ("let a = []; a.pad(1000000000, 0); 1", "limit on size"),
+        (r#"Fn("sleep").call(9)"#, "not found"),
+    ] {
+        let error = run(text).unwrap_err();
+        assert!(error.contains(reason), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_large_window_has_room() {
+    let (sandbox, script) = compile("", "let n = 0; for v in values { n += v } n / values.len()").unwrap();
+    let mut scope = Scope::new(&sandbox, Time::default());
+    scope.set_array("values", &vec![3.0; 60_000]);
+    assert_eq!(scope.run(&script).unwrap().number(), Ok(3.0));
+}
+
+#[test]
+fn what_must_fail_fails_at_load() {
+    for (library, text, message) in [
+        ("", "if false { flor(1) } else { 1 }", "did you mean `floor`?"),
+        ("", "values.maen()", "did you mean `mean`?"),
+        ("", "values.map(|v| flor(v))", "unknown function `flor`"),
+        ("", "loop { break flor(1) }", "unknown function `flor`"),
+        ("", "values.percentile()", "takes 1 argument(s), not 0"),
+        ("", "sleep(1)", "no clock"),
+        ("", r#"eval("1")"#, "cannot load code"),
+        ("", r#"import "x""#, "cannot load code"),
+        ("", r#"hour("Europe/Berln")"#, "did you mean `Europe/Berlin`?"),
+        (LIBRARY, "values.middle()", "`middle` is not a method"),
+        ("fn f() {\n  flor(1)\n}", "1", "lib.rhai:2:3"),
+        ("fn f() { backlog }", "1", "unknown variable `backlog`"),
+        ("const X = 1;", "1", "holds only functions"),
+    ] {
+        let error = compile(library, text).unwrap_err();
+        assert!(error.contains(message), "{text}: {error}");
+    }
+}
+
+#[test]
+fn only_undeclared_names_are_mentions() {
+    let text =
+        "let a = queue.depth.floor(); for b in values { a += b } values.len + [a].map(|c| c * d)[0] + queue.depth";
+    let names: Vec<String> = compile("", text).unwrap().1.mentions.into_iter().map(|mention| mention.name).collect();
+    assert_eq!(names, ["queue.depth", "values", "d"]);
+    assert_eq!(run("queue.depth * queue + values[queue.depth]"), Ok(24.0));
+}
+
+#[test]
+fn a_fingerprint_follows_meaning() {
+    let of = |library, text| compile(library, text).unwrap().1.fingerprint;
+    let base = of("fn f(x) { g(x) } fn g(x) { x + 1 }", "f(m)");
+    assert_eq!(base, of("fn other() { 2 }\nfn g(x) {\n  x+1 // one more\n}\nfn f(x) { g(x) }", " f( m ) // note"));
+    assert_ne!(base, of("fn f(x) { g(x) } fn g(x) { x + 2 }", "f(m)"));
+    let through_closure = |library| of(library, "f([m])");
+    assert_ne!(
+        through_closure("fn f(a) { a.map(|x| g(x)) } fn g(x) { 1 }"),
+        through_closure("fn f(a) { a.map(|x| g(x)) } fn g(x) { 2 }")
+    );
+}
+
+#[test]
+fn the_catalog_lists_every_function() {
+    let listed = definitions();
+    for name in catalog::ARITIES.keys() {
+        assert!(listed.contains(&format!("fn {name}(")), "{name}");
+    }
+    assert!(!listed.contains("fn sleep"));
+}

@@ -1,0 +1,27 @@
+//! Short digests that are the same on every machine and in every run.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    /// The digest of a sequence of parts. Where one part ends and the next begins counts too.
+    pub fn of<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Fingerprint {
+        let mut digest = Sha256::new();
+        for part in parts {
+            digest.update((part.as_ref().len() as u64).to_le_bytes());
+            digest.update(part);
+        }
+        Fingerprint(digest.finalize().iter().take(8).fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}

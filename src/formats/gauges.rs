@@ -1,0 +1,191 @@
+//! Writes the policies' gauges in Prometheus's text format, straight from a snapshot.
+
+use std::fmt::{Display, Write};
+
+use crate::engine::{Counters, Snapshot};
+use crate::metrics::Labels;
+use crate::policy::{Direction, Mode};
+use crate::rules::{Capacity, Instance, SideState};
+
+/// Labels that are ours, or that mean something else to Prometheus. An instance's own get the prefix `exported_`.
+const RESERVED: [&str; 5] = ["rule", "side", "target", "le", "quantile"];
+
+type Gauge<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
+
+const OF_INSTANCES: [Gauge<Instance>; 5] = [
+    ("rule_value", "The rule's reading.", |instance| instance.value.as_ref().ok().map(|value| value.number)),
+    ("rule_state", "1 if the value meets add, -1 if it meets reduce, 0 in equilibrium.", |instance| {
+        let [add, reduce] = Direction::BOTH.map(|direction| instance.side(direction).is_met());
+        (add || !instance.is_unknown()).then_some(f64::from(add) - f64::from(reduce))
+    }),
+    ("rule_unknown", "1 if the value or a side is unknown.", |instance| Some(instance.is_unknown().into())),
+    ("rule_partial", "1, and present only, while the value is partial.", |instance| instance.partial().map(|_| 1.0)),
+    ("rule_conflict", "1, and present only, while both sides are met.", |instance| {
+        instance.is_in_conflict().then_some(1.0)
+    }),
+];
+
+const OF_SIDES: [Gauge<SideState>; 3] = [
+    ("rule_streak", "Consecutive ticks on which the side was met.", |side| Some(side.streak.into())),
+    ("rule_threshold", "The side's threshold.", |side| side.threshold),
+    ("rule_requests_total", "Requests that the side made, or that its target acted on.", |side| {
+        Some(side.requests.into())
+    }),
+];
+
+/// The text of a page, with each family's heading written before its first sample.
+#[derive(Default)]
+struct Page {
+    text: String,
+    family: &'static str,
+    heading: Option<&'static str>,
+}
+
+pub fn render(snapshot: &Snapshot) -> String {
+    let mut page = Page::default();
+    rules(&mut page, snapshot);
+    targets(&mut page, snapshot);
+    counters(&mut page, &snapshot.counters);
+    page.text
+}
+
+fn rules(page: &mut Page, snapshot: &Snapshot) {
+    let rules = || snapshot.policies.rules.iter().zip(&snapshot.rules);
+    let instances: Vec<_> = rules()
+        .flat_map(|(rule, state)| {
+            state
+                .instances
+                .iter()
+                .map(move |(labels, instance)| (rule, identity("rule", &rule.common.name, labels), instance))
+        })
+        .collect();
+    for (family, help, read) in OF_INSTANCES {
+        page.family(family, help);
+        instances.iter().for_each(|(_, identity, instance)| page.sample(identity, read(instance)));
+        for (rule, _) in rules().filter(|(_, state)| family == "rule_unknown" && state.instances.is_empty()) {
+            page.sample(identity("rule", &rule.common.name, &Labels::default()), Some(1.0));
+        }
+    }
+    for (family, help, read) in OF_SIDES {
+        page.family(family, help);
+        for (rule, identity, instance) in &instances {
+            for (direction, _) in rule.sides() {
+                page.sample(format_args!("{identity},side=\"{direction}\""), read(instance.side(direction)));
+            }
+        }
+    }
+}
+
+fn targets(page: &mut Page, snapshot: &Snapshot) {
+    let families: [Gauge<Capacity>; 3] = [
+        ("target_desired", "The capacity that the target should have.", |capacity| capacity.desired().map(f64::from)),
+        ("target_proposed", "The capacity that a target in shadow mode would have.", |capacity| {
+            capacity.acting().map(f64::from)
+        }),
+        ("target_switched_off", "1, and present only, while someone has set it to 0.", |capacity| {
+            capacity.switched_off.then_some(1.0)
+        }),
+    ];
+    for (family, help, read) in families {
+        page.family(family, help);
+        let targets = snapshot.policies.targets.iter().zip(&snapshot.targets);
+        for (target, state) in targets.filter(|(target, _)| family != "target_proposed" || target.mode == Mode::Shadow)
+        {
+            state
+                .awake()
+                .for_each(|(labels, capacity)| page.sample(identity("target", &target.name, labels), read(capacity)));
+        }
+    }
+}
+
+fn counters(page: &mut Page, counters: &Counters) {
+    for (family, help, count) in [
+        ("ticks_total", "Ticks that ran.", counters.ticks),
+        ("ticks_missed_total", "Ticks that were skipped because their time had passed.", counters.ticks_missed),
+        ("script_failures_total", "Evaluations of a script that failed.", counters.script_failures),
+        ("series", "Series held in memory.", counters.series as u64),
+    ] {
+        page.family(family, help);
+        page.sample("", Some(count as f64));
+    }
+    page.family("dropped_total", "Samples, jobs, sessions and instances that were let go.");
+    for (reason, count) in counters.drops.by_reason() {
+        page.sample(format_args!("reason=\"{reason}\""), Some(count as f64));
+    }
+}
+
+impl Page {
+    fn family(&mut self, family: &'static str, help: &'static str) {
+        (self.family, self.heading) = (family, Some(help));
+    }
+
+    /// An unknown value is left out.
+    fn sample(&mut self, labels: impl Display, value: Option<f64>) {
+        let (Some(value), family) = (value, self.family) else { return };
+        if let Some(help) = self.heading.take() {
+            let kind = if family.ends_with("_total") { "counter" } else { "gauge" };
+            let _ = writeln!(self.text, "# HELP trimtab_{family} {help}\n# TYPE trimtab_{family} {kind}");
+        }
+        let _ = write!(self.text, "trimtab_{family}{{{labels}}}");
+        if self.text.ends_with("{}") {
+            self.text.truncate(self.text.len() - "{}".len());
+        }
+        let _ = match value.abs() {
+            ..1e15 if value.fract() == 0.0 => writeln!(self.text, " {}", value as i64),
+            _ => writeln!(self.text, " {value:?}"),
+        };
+    }
+}
+
+/// The labels of an instance of a policy, as they stand between the braces.
+fn identity(kind: &str, name: &str, labels: &Labels) -> String {
+    let mut text = String::new();
+    push_label(&mut text, kind, name);
+    let mut renamed: Vec<String> = Vec::new();
+    for (label, value) in labels.iter() {
+        text.push(',');
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let is_free = |label: &str| {
+            !RESERVED.contains(&label) && !label.starts_with("__") && !label.starts_with(char::is_numeric)
+        };
+        if label.chars().all(is_plain) && is_free(label) {
+            push_label(&mut text, label, value);
+            continue;
+        }
+        let mut new = label.replace(|c| !is_plain(c), "_");
+        while !is_free(&new) || labels.get(&new).is_some() || renamed.contains(&new) {
+            new.insert_str(0, "exported_");
+        }
+        push_label(&mut text, &new, value);
+        renamed.push(new);
+    }
+    text
+}
+
+fn push_label(text: &mut String, name: &str, value: &str) {
+    text.extend([name, "=\""]);
+    for c in value.chars() {
+        match c {
+            '\\' | '"' => text.extend(['\\', c]),
+            '\n' => text.push_str("\\n"),
+            _ => text.push(c),
+        }
+    }
+    text.push('"');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_labels_make_a_valid_line() {
+        let labels =
+            Labels::new([("rule", "a"), ("exported_rule", "b"), ("k8s.pod", "\"\\\n"), ("1st", "c"), ("le", "5")])
+                .unwrap();
+        assert_eq!(
+            identity("rule", "r", &labels),
+            r#"rule="r",exported_1st="c",exported_rule="b",k8s_pod="\"\\\n",exported_le="5",exported_exported_rule="a""#
+        );
+    }
+}

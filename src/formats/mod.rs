@@ -1,0 +1,49 @@
+//! The formats that data comes in and goes out in. Text in, values out; no I/O.
+
+pub mod exposition;
+pub mod gauges;
+pub mod records;
+pub mod timestamp;
+
+use std::borrow::Cow;
+
+/// A fault in data.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct LineError {
+    pub line: usize,
+    pub message: String,
+}
+
+impl LineError {
+    /// A fault on the line of `text` that holds the byte at `offset`.
+    pub fn at(text: &str, offset: usize, message: impl Into<String>) -> LineError {
+        LineError { line: text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1, message: message.into() }
+    }
+}
+
+/// Bytes as text with `\n` for line ends: UTF-8, or whatever a byte order mark says.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, LineError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
+    match malformed {
+        true => {
+            Err(LineError::at(&text, text.find('\u{fffd}').unwrap_or(0), "this is not UTF-8 text; save it as UTF-8"))
+        }
+        false => Ok(text),
+    }
+}
+
+/// Users' text in backticks for a message, cut short if it is long.
+pub fn quoted(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(80)];
+    format!(
+        "`{}{}`",
+        crate::diagnostic::printable(shown).replace('\n', "\\n"),
+        if shown.len() < text.len() { "…" } else { "" }
+    )
+}
+
+pub fn in_the_future(time: crate::time::Time) -> String {
+    format!("the time {time} is more than {} in the future", crate::readings::FUTURE_TOLERANCE)
+}

@@ -1,0 +1,141 @@
+//! Hot reload. File events, a slow poll, SIGHUP and HTTP all lead to one function, which loads the set whole or not at all.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::Signal;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::block_in_place;
+
+use super::driver::Command;
+use super::telemetry::Telemetry;
+use super::watch::Watch;
+use super::{Host, Loaded};
+use crate::diagnostic::Diagnostics;
+use crate::loader::{Files, Paths};
+use crate::policy::{Changes, PolicySet};
+
+/// For file systems that give no events.
+const POLL: Duration = Duration::from_secs(10);
+/// Two reads this far apart must agree, so that a checkout is not caught between two files.
+const SETTLE: Duration = Duration::from_millis(200);
+/// How many reads may disagree before the attempt is put off.
+const PATIENCE: usize = 25;
+
+type Outcome = Result<Changes, String>;
+
+pub struct Reloader {
+    paths: Paths,
+    watch: Watch,
+    /// What the last attempt read, whether it loaded or not.
+    attempted: Files,
+    loaded: watch::Sender<Arc<Loaded>>,
+}
+
+/// Asks for a reload.
+#[derive(Clone)]
+pub struct Trigger(mpsc::Sender<oneshot::Sender<Outcome>>);
+
+impl Trigger {
+    pub async fn reload(&self) -> Outcome {
+        let (reply, outcome) = oneshot::channel();
+        let _ = self.0.send(reply).await;
+        outcome.await.unwrap_or_else(|_| Err("the host is stopping".into()))
+    }
+}
+
+fn compile(files: &Files) -> Result<Arc<Loaded>, Diagnostics> {
+    let policies: PolicySet = files.compile()?;
+    if !policies.warnings.0.is_empty() {
+        tracing::warn!("{}", policies.warnings);
+    }
+    Ok(Arc::new(Loaded { wanted: policies.wanted(), policies: Arc::new(policies) }))
+}
+
+impl Reloader {
+    /// Loads the first set.
+    pub(super) fn start(
+        paths: Paths,
+        telemetry: &Telemetry,
+    ) -> Result<(Reloader, watch::Receiver<Arc<Loaded>>), Diagnostics> {
+        let mut watch = Watch::new(&paths);
+        watch.renew();
+        let attempted = paths.read();
+        let first = compile(&attempted)?;
+        telemetry.loaded(&first.policies);
+        tracing::info!(
+            rules = first.policies.rules.len(),
+            targets = first.policies.targets.len(),
+            "loaded the policies"
+        );
+        let (loaded, receiver) = watch::channel(first);
+        Ok((Reloader { paths, watch, attempted, loaded }, receiver))
+    }
+
+    pub(super) fn spawn(mut self, host: Host, mut hangup: Signal) -> Trigger {
+        let (trigger, mut requests) = mpsc::channel::<oneshot::Sender<Outcome>>(16);
+        tokio::spawn(async move {
+            loop {
+                let (asked, reply) = tokio::select! {
+                    Some(reply) = requests.recv() => (true, Some(reply)),
+                    _ = hangup.recv() => (true, None),
+                    () = self.watch.changed() => (false, None),
+                    () = tokio::time::sleep(POLL) => (false, None),
+                };
+                let outcome = self.reload(&host, asked).await;
+                let _ = reply.map(|reply| reply.send(outcome));
+            }
+        });
+        Trigger(trigger)
+    }
+
+    async fn reload(&mut self, host: &Host, asked: bool) -> Outcome {
+        block_in_place(|| self.watch.renew());
+        let files = block_in_place(|| self.paths.read());
+        if !asked && files == self.attempted {
+            return Ok(Changes::default());
+        }
+        let files = self.settled(files).await.ok_or("the policy files are still being written")?;
+        if !asked && files == self.attempted {
+            return Ok(Changes::default());
+        }
+        self.attempted = files;
+        let loaded = block_in_place(|| compile(&self.attempted)).map_err(|errors| {
+            tracing::error!("the reload failed, so the last good policies keep running\n{errors}");
+            host.telemetry.reloaded(None);
+            errors.to_string()
+        })?;
+        let changes = loaded.policies.changes_since(&host.loaded().policies);
+        // The engine comes first, so that it is ready for every sample that the new set lets through.
+        let _ = host.driver.send(Command::Reload(loaded.policies.clone())).await;
+        self.loaded.send_replace(loaded.clone());
+        host.telemetry.reloaded(Some(&loaded.policies));
+        let Changes { added, changed, removed } = &changes;
+        tracing::info!(
+            added = listed(added),
+            changed = listed(changed),
+            removed = listed(removed),
+            "reloaded the policies"
+        );
+        Ok(changes)
+    }
+
+    async fn settled(&self, mut files: Files) -> Option<Files> {
+        for _ in 0..PATIENCE {
+            tokio::time::sleep(SETTLE).await;
+            let again = block_in_place(|| self.paths.read());
+            if again == files && !self.watch.is_mid_write() {
+                return Some(files);
+            }
+            files = again;
+        }
+        None
+    }
+}
+
+fn listed(names: &[String]) -> String {
+    match names.split_at_checked(50) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,82 @@
+//! The `prometheus` source: instant queries.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::task::block_in_place;
+use url::Url;
+
+use super::http::{Client, Reply};
+use crate::formats::exposition::Batch;
+use crate::formats::records::observation;
+use crate::metrics::{Labels, Name, OrderedSet, Sample};
+use crate::time::Time;
+
+#[derive(Deserialize)]
+struct Answer<'a> {
+    #[serde(borrow)]
+    data: Option<Data<'a>>,
+    error: Option<String>,
+    warnings: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Data<'a> {
+    result_type: String,
+    #[serde(borrow)]
+    result: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Element {
+    metric: BTreeMap<String, String>,
+    value: (f64, String),
+}
+
+pub async fn fetch(client: &Client, base: &Url, query: &str, metric: &Name, time: Time) -> Result<Batch, String> {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/api/v1/query", base.path().trim_end_matches('/')));
+    let reply = client.send(|client| client.post(url).form(&[("query", query)])).await?;
+    Ok(Batch { samples: block_in_place(|| samples(&reply, metric, time))?, unread: 0 })
+}
+
+fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Vec<Sample>, String> {
+    let unreadable = |_| format!("HTTP {}, and no answer of the Prometheus API", reply.status);
+    let Answer { data, error, warnings } = serde_json::from_slice(&reply.body).map_err(unreadable)?;
+    if let Some(warning) = warnings.iter().flatten().next() {
+        return Err(format!("the answer may be partial: {warning}"));
+    }
+    let data = data.filter(|_| reply.status.is_success() && error.is_none());
+    let Data { result_type, result } = data.ok_or_else(|| error.unwrap_or_else(|| format!("HTTP {}", reply.status)))?;
+    let elements: Vec<Element> = match &*result_type {
+        "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
+        "scalar" => {
+            vec![Element { metric: BTreeMap::new(), value: serde_json::from_str(result.get()).map_err(unreadable)? }]
+        }
+        other => return Err(format!("the query gives a {other}, not an instant vector or a scalar")),
+    };
+    let mut seen = OrderedSet::default();
+    let sample = |Element { metric, value: (_, value) }| {
+        let pairs = metric.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| *name != "__name__");
+        let labels = Labels::new(pairs).map_err(|error| error.to_string())?;
+        if !seen.insert(labels.clone()) {
+            return Err(format!("the query gives two series with the same labels {labels}"));
+        }
+        Ok(Sample { metric: name.clone(), labels, time, value: observation(&value)? })
+    };
+    elements.into_iter().map(sample).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partial_answer_is_a_failure() {
+        let body = br#"{"status":"success","data":{"resultType":"vector","result":[]},"warnings":["store down"]}"#;
+        let reply = Reply { status: reqwest::StatusCode::OK, content_type: String::new(), body: body.into() };
+        assert_eq!(samples(&reply, &"m".into(), Time::default()), Err("the answer may be partial: store down".into()));
+    }
+}

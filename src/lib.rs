@@ -1,0 +1,18 @@
+//! A rule host for queues, workers and shared back ends. ARCHITECTURE.md is the map of these modules.
+
+pub mod admission;
+pub mod cli;
+pub mod diagnostic;
+pub mod engine;
+pub mod expr;
+pub mod fingerprint;
+pub mod formats;
+pub mod host;
+pub mod loader;
+pub mod metrics;
+pub mod number;
+pub mod offline;
+pub mod policy;
+pub mod readings;
+pub mod rules;
+pub mod time;

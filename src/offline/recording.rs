@@ -1,0 +1,146 @@
+//! The data of a replay, from all its files, in order of time.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::{Decimal, table};
+use crate::admission::Event;
+use crate::formats::records::{self, Record};
+use crate::formats::timestamp::TimeReader;
+use crate::formats::{self, LineError};
+use crate::metrics::{Labels, Name, Observation, OrderedSet, Sample, Wanted};
+use crate::policy::PolicySet;
+use crate::time::Time;
+
+/// `FILE` or `NAME=FILE`.
+#[derive(Clone, Debug)]
+pub struct DataFile {
+    pub metric: Option<String>,
+    pub path: PathBuf,
+}
+
+impl From<&str> for DataFile {
+    fn from(argument: &str) -> DataFile {
+        // Exports are often in folders such as `day=2026-01-05`.
+        match argument.split_once('=').filter(|_| !Path::new(argument).exists()) {
+            Some((metric, path)) => DataFile { metric: Some(metric.into()), path: path.into() },
+            None => DataFile { metric: None, path: argument.into() },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DataOptions {
+    pub times: TimeReader,
+    pub decimal: Option<Decimal>,
+}
+
+pub struct Recording {
+    /// The names that the policies use, which the data may spell in another letter case.
+    wanted: Wanted,
+    label_names: BTreeSet<String>,
+    /// As the data spells them.
+    series: OrderedSet<(Name, Labels)>,
+    /// As the policies do, in the same order.
+    respelt: Vec<(Name, Labels)>,
+    samples: Vec<(Time, usize, Observation)>,
+    pub events: Vec<Event>,
+}
+
+impl Recording {
+    pub fn read(files: &[DataFile], options: &DataOptions, policies: &PolicySet) -> Result<Recording, String> {
+        let mut recording = Recording {
+            wanted: policies.wanted(),
+            label_names: policies.label_names(),
+            series: OrderedSet::default(),
+            respelt: Vec::new(),
+            samples: Vec::new(),
+            events: Vec::new(),
+        };
+        for file in files {
+            let path = file.path.display();
+            let bytes = std::fs::read(&file.path).map_err(|error| format!("cannot read {path}: {error}"))?;
+            let added =
+                formats::decode(&bytes).and_then(|text| recording.add_file(&text, file.metric.as_deref(), options));
+            added.map_err(|LineError { line, message }| format!("{path}:{line}: {message}"))?;
+        }
+        recording.respell();
+        // Both sorts are stable: of two records with one time, the later in the files comes later.
+        recording.samples.sort_by_key(|&(time, ..)| time);
+        recording.events.sort_by_key(|event| event.time);
+        Ok(recording)
+    }
+
+    fn add_file(&mut self, text: &str, metric: Option<&str>, options: &DataOptions) -> Result<(), LineError> {
+        if !text.trim_start().starts_with(['{', '[']) {
+            return table::read(text, metric, options, self);
+        } else if metric.is_some() {
+            return Err(LineError::at(text, 0, "JSON records name their own metrics, so NAME= does not apply"));
+        }
+        records::read(text, &options.times, None, |record| {
+            match record {
+                Record::Sample(Sample { metric, labels, time, value }) => {
+                    let series = self.series(metric, labels);
+                    self.add(time, series, value);
+                }
+                Record::Event(event) => self.events.push(event),
+            }
+            Ok(())
+        })
+    }
+
+    /// The number by which a series' samples are added.
+    pub(super) fn series(&mut self, metric: Name, labels: Labels) -> usize {
+        self.series.insert_full((metric, labels)).0
+    }
+
+    pub(super) fn add(&mut self, time: Time, series: usize, value: Observation) {
+        self.samples.push((time, series, value));
+    }
+
+    pub(super) fn is_wanted(&self, metric: &str) -> bool {
+        self.wanted.contains(metric)
+    }
+
+    /// A column `CPU` is the metric `cpu`, unless the data has that too. Likewise for the names of labels.
+    fn respell(&mut self) {
+        let metrics: BTreeSet<&str> = self.series.iter().map(|(metric, _)| &**metric).collect();
+        let respelt = self.series.iter().map(|(metric, labels)| {
+            let metric = usual(metric, self.wanted.iter().map(|name| &**name), |name| metrics.contains(name));
+            let label =
+                |name| usual(name, self.label_names.iter().map(String::as_str), |name| labels.get(name).is_some());
+            (
+                metric.into(),
+                Labels::new(labels.iter().map(|(name, value)| (label(name), value))).unwrap_or_else(|_| labels.clone()),
+            )
+        });
+        self.respelt = respelt.collect();
+    }
+
+    pub fn samples(&self) -> impl ExactSizeIterator<Item = Sample> {
+        self.samples.iter().map(|&(time, series, value)| {
+            let (metric, labels) = self.respelt[series].clone();
+            Sample { metric, labels, time, value }
+        })
+    }
+
+    pub fn metrics(&self) -> BTreeSet<Name> {
+        self.respelt.iter().map(|(metric, _)| metric.clone()).collect()
+    }
+
+    /// The times of the first and the last record.
+    pub fn extent(&self) -> Option<(Time, Time)> {
+        let samples = [self.samples.first(), self.samples.last()].map(|sample| sample.map(|&(time, ..)| time));
+        let events = [self.events.first(), self.events.last()].map(|event| event.map(|event| event.time));
+        let ends = samples.into_iter().chain(events).flatten();
+        ends.clone().min().zip(ends.max())
+    }
+}
+
+/// The one among `known` that differs from `name` at most in letter case, unless that spelling is `taken`.
+fn usual<'a>(name: &'a str, known: impl Iterator<Item = &'a str>, taken: impl Fn(&str) -> bool) -> &'a str {
+    match known.filter(|known| known.eq_ignore_ascii_case(name)).collect::<Vec<_>>()[..] {
+        [only] if !taken(only) => only,
+        _ => name,
+    }
+}

@@ -1,0 +1,261 @@
+//! What a replay came to: decisions, time spent unknown and why, and capacity-hours.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Range, Recording};
+use crate::engine::Snapshot;
+use crate::metrics::{Name, Unknown};
+use crate::number::Short;
+use crate::policy::{MetricKind, PolicySet, Rule, zone};
+use crate::rules::{Decision, EventKind, Instance, Kind, RuleState, TargetState};
+use crate::time::Time;
+
+/// How many decisions are listed from each end.
+const LISTED: usize = 15;
+
+pub struct Summary {
+    policies: Arc<PolicySet>,
+    range: Range,
+    samples: usize,
+    events: usize,
+    metrics: BTreeSet<Name>,
+    providers: BTreeSet<String>,
+    ticks: u64,
+    decisions: usize,
+    first: Vec<Decision>,
+    last: VecDeque<Decision>,
+    counts: BTreeMap<(Kind, Name), BTreeMap<EventKind, u64>>,
+    rules: Vec<RuleTally>,
+    targets: Vec<TargetTally>,
+}
+
+#[derive(Clone, Default)]
+struct RuleTally {
+    ticks: u64,
+    had_instance: bool,
+    values: Option<(f64, f64)>,
+    /// Ticks on which some instance was unknown, by the first reason.
+    unknown: BTreeMap<Unknown, u64>,
+    partial: u64,
+    conflicts: u64,
+}
+
+#[derive(Clone, Default)]
+struct TargetTally {
+    /// The total of its capacities, and since when.
+    present: Option<(Time, f64)>,
+    extremes: Option<(f64, f64)>,
+    capacity_hours: f64,
+}
+
+fn widen(extremes: &mut Option<(f64, f64)>, value: f64) {
+    let (low, high) = extremes.unwrap_or((value, value));
+    *extremes = Some((low.min(value), high.max(value)));
+}
+
+impl RuleTally {
+    fn note(&mut self, state: &RuleState) {
+        let instances = || state.instances.values();
+        self.ticks += 1;
+        self.had_instance |= !state.instances.is_empty();
+        instances()
+            .filter_map(|instance| instance.value.as_ref().ok())
+            .for_each(|value| widen(&mut self.values, value.number));
+        self.partial += u64::from(instances().any(|instance| instance.partial().is_some()));
+        self.conflicts += u64::from(instances().any(Instance::is_in_conflict));
+        let reason = match state.vacancy.as_ref().or_else(|| instances().find_map(Instance::why_unknown)) {
+            None => return,
+            // All gaps in one metric count together.
+            Some(Unknown::Stale(metric, _)) => Unknown::Stale(metric.clone(), Time::MIN),
+            Some(reason) => reason.clone(),
+        };
+        *self.unknown.entry(reason).or_default() += 1;
+    }
+}
+
+impl TargetTally {
+    fn note(&mut self, now: Time, state: &TargetState) {
+        self.capacity_hours = self.hours_until(now);
+        let total =
+            state.capacities.values().filter_map(|capacity| capacity.acting()).map(f64::from).reduce(|a, b| a + b);
+        self.present = total.map(|total| (now, total));
+        total.into_iter().for_each(|total| widen(&mut self.extremes, total));
+    }
+
+    fn hours_until(&self, end: Time) -> f64 {
+        self.capacity_hours + self.present.map_or(0.0, |(since, total)| total * (end - since).as_seconds() / 3600.0)
+    }
+}
+
+impl Summary {
+    pub fn new(policies: Arc<PolicySet>, recording: &Recording, range: Range) -> Summary {
+        Summary {
+            range,
+            samples: recording.samples().len(),
+            events: recording.events.len(),
+            metrics: recording.metrics(),
+            providers: recording
+                .events
+                .iter()
+                .filter_map(|event| event.provider.get("provider"))
+                .map(String::from)
+                .collect(),
+            ticks: 0,
+            decisions: 0,
+            first: Vec::new(),
+            last: VecDeque::new(),
+            counts: BTreeMap::new(),
+            rules: vec![RuleTally::default(); policies.rules.len()],
+            targets: vec![TargetTally::default(); policies.targets.len()],
+            policies,
+        }
+    }
+
+    pub fn note(&mut self, now: Time, snapshot: &Snapshot, decisions: Vec<Decision>) {
+        self.ticks += 1;
+        self.rules
+            .iter_mut()
+            .zip(&snapshot.rules)
+            .filter(|(_, state)| state.ticked == Some(now))
+            .for_each(|(tally, state)| tally.note(state));
+        self.targets.iter_mut().zip(&snapshot.targets).for_each(|(tally, state)| tally.note(now, state));
+        for decision in decisions {
+            self.decisions += 1;
+            *self
+                .counts
+                .entry((decision.kind, decision.name.clone()))
+                .or_default()
+                .entry(decision.event)
+                .or_default() += 1;
+            if self.first.len() < LISTED {
+                self.first.push(decision);
+            } else {
+                self.last.drain(..(self.last.len() + 1).saturating_sub(LISTED));
+                self.last.push_back(decision);
+            }
+        }
+    }
+
+    /// The signs that policies and data do not fit each other.
+    pub fn warnings(&self) -> Vec<String> {
+        if self.ticks == 0 {
+            return vec![format!(
+                "no tick falls between {} and {}; --to runs on past the data",
+                self.range.from, self.range.to
+            )];
+        }
+        let mut warnings: Vec<String> =
+            self.policies.rules.iter().zip(&self.rules).filter_map(|(rule, tally)| self.unseen(rule, tally)).collect();
+        if !warnings.is_empty() {
+            let some = |names: Vec<&str>| match names.len() {
+                0 => "none".into(),
+                1..=50 => names.join(", "),
+                count => format!("{} and {} more", names[..50].join(", "), count - 50),
+            };
+            let providers = (!self.providers.is_empty())
+                .then(|| format!("; providers: {}", some(self.providers.iter().map(|name| &**name).collect())));
+            warnings.push(format!(
+                "the metrics in the data: {}{}",
+                some(self.metrics.iter().map(|name| &**name).collect()),
+                providers.unwrap_or_default()
+            ));
+        }
+        let unstarted = self.policies.targets.iter().zip(&self.targets).filter(|(_, tally)| tally.extremes.is_none());
+        warnings.extend(unstarted.map(|(target, _)| match &target.by[..] {
+            [] => format!("target {} never had a capacity: its `min` or `current` was always unknown", target.name),
+            by => format!(
+                "target {} never had a capacity: no known series has the labels [{}]",
+                target.name,
+                by.join(", ")
+            ),
+        }));
+        warnings
+    }
+
+    fn unseen(&self, rule: &Rule, tally: &RuleTally) -> Option<String> {
+        let inputs = self.policies.inputs(self.policies.read_by_rule(rule));
+        let absent = inputs.iter().filter(|metric| match metric.kind {
+            MetricKind::Builtin(_) => self.providers.is_empty(),
+            _ => !self.metrics.contains(&metric.name),
+        });
+        let mut absent: Vec<String> = absent.map(|metric| metric.name.to_string()).collect();
+        if absent.is_empty() && !tally.had_instance && tally.ticks > 0 {
+            absent.push(self.policies[rule.reading].selector.to_string());
+        }
+        (!absent.is_empty()).then(|| format!("rule {} never saw {}", rule.common.name, absent.join(" or ")))
+    }
+
+    fn counted(&self, kind: Kind, name: &Name) -> String {
+        let Some(counts) = self.counts.get(&(kind, name.clone())) else { return "none".into() };
+        counts.iter().map(|(event, count)| format!("{count} {event}")).collect::<Vec<_>>().join(", ")
+    }
+
+    fn write_rule(&self, f: &mut fmt::Formatter, rule: &Rule, tally: &RuleTally) -> fmt::Result {
+        let time = |ticks: u64| {
+            format!("{} ({:.1}%)", rule.common.every.times(ticks as f64), 100.0 * ticks as f64 / tally.ticks as f64)
+        };
+        writeln!(f, "\nrule {}", rule.common.name)?;
+        if rule.target.is_none() {
+            writeln!(f, "  decisions       {}", self.counted(Kind::Rule, &rule.common.name))?;
+        }
+        if let Some((low, high)) = tally.values {
+            writeln!(f, "  value           {} to {}; equilibrium: {}", Short(low), Short(high), zone(rule))?;
+        }
+        if tally.unknown.is_empty() {
+            writeln!(f, "  unknown         never")?;
+        }
+        for (reason, &ticks) in &tally.unknown {
+            match reason {
+                Unknown::Stale(metric, _) => {
+                    writeln!(f, "  unknown         {}: the newest sample of {metric} was too old", time(ticks))?
+                }
+                reason => writeln!(f, "  unknown         {}: {reason}", time(ticks))?,
+            }
+        }
+        for (what, ticks, effect) in [
+            ("partial ", tally.partial, "it could add but not reduce"),
+            ("conflict", tally.conflicts, "both sides were met"),
+        ] {
+            if ticks > 0 {
+                writeln!(f, "  {what}        {}: {effect}", time(ticks))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Range { from, to } = self.range;
+        writeln!(f, "Replayed {} samples and {} events from {from} to {to}.", self.samples, self.events)?;
+        writeln!(
+            f,
+            "{} ticks gave {} decisions{}",
+            self.ticks,
+            self.decisions,
+            if self.decisions == 0 { "." } else { ":" }
+        )?;
+        let unlisted = self.decisions - self.first.len() - self.last.len();
+        for (index, decision) in self.first.iter().chain(&self.last).enumerate() {
+            if index == self.first.len() && unlisted > 0 {
+                writeln!(f, "  … {unlisted} more; --format json lists them all")?;
+            }
+            writeln!(f, "  {}  {decision}, as {}", decision.time, decision.reason)?;
+        }
+        self.policies.rules.iter().zip(&self.rules).try_for_each(|(rule, tally)| self.write_rule(f, rule, tally))?;
+        for (target, tally) in self.policies.targets.iter().zip(&self.targets) {
+            writeln!(f, "\ntarget {}\n  decisions       {}", target.name, self.counted(Kind::Target, &target.name))?;
+            if let Some((low, high)) = tally.extremes {
+                writeln!(
+                    f,
+                    "  capacity        {low} to {high}, {} at the end",
+                    tally.present.map_or(0.0, |(_, total)| total)
+                )?;
+                writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(to)))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,266 @@
+//! CSV files, long or wide.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use csv::StringRecord;
+
+use super::{DataOptions, Decimal, Recording, cells};
+use crate::formats::timestamp::{DateOrder, TimeReader};
+use crate::formats::{LineError, quoted};
+use crate::metrics::{Labels, Observation, OrderedMap};
+use crate::time::Time;
+
+/// The most telling first.
+const TIME_COLUMNS: [&str; 3] = ["timestamp", "time", "date"];
+const MOST_TITLE_LINES: usize = 100;
+
+struct Table<'a> {
+    text: &'a str,
+    /// Where the header begins.
+    start: usize,
+    delimiter: u8,
+    header: StringRecord,
+    /// The column of the time, after that of the date if there is one.
+    time: (Option<usize>, usize),
+    options: &'a DataOptions,
+    /// What the file as a whole shows, worked out when a cell leaves a doubt.
+    decimal: OnceCell<Option<Decimal>>,
+    order: OnceCell<Option<DateOrder>>,
+}
+
+/// Which columns make which series.
+struct Layout<'a> {
+    /// Columns of numbers, with their metric unless the row names it.
+    values: Vec<(usize, Option<&'a str>)>,
+    metric: Option<usize>,
+    labels: Vec<usize>,
+    is_wide: bool,
+}
+
+pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &mut Recording) -> Result<(), LineError> {
+    let table = Table::find(text, options)?;
+    let layout = table.layout(name, recording).map_err(|message| LineError::at(text, table.start, message))?;
+    let mut series = OrderedMap::<String, Vec<Option<usize>>>::default();
+    let (mut key, mut last_time) = (String::new(), (String::new(), None));
+    table.each_row(|row| {
+        let cell = |column: usize| row.get(column).unwrap_or_default().trim();
+        if let Some(extra) = row.iter().skip(table.header.len()).find(|extra| !extra.trim().is_empty()) {
+            return Err(format!(
+                "{} has no column: the row has {} cells, the header {}",
+                quoted(extra),
+                row.len(),
+                table.header.len()
+            ));
+        }
+        table.time_text(row, &mut key);
+        let time = match &last_time {
+            (text, Some(time)) if *text == key => *time,
+            (_, known) => table.time(&key, known.is_none())?,
+        };
+        last_time.0.clone_from(&key);
+        last_time.1 = Some(time);
+
+        key.clear();
+        key.extend(layout.metric.iter().chain(&layout.labels).flat_map(|&column| [cell(column), "\0"]));
+        let position = series
+            .get_index_of(&key)
+            .unwrap_or_else(|| series.insert_full(key.clone(), vec![None; layout.values.len()]).0);
+        for (&(column, name), known) in
+            layout.values.iter().zip(&mut series[position]).filter(|((column, _), _)| !cell(*column).is_empty())
+        {
+            let value = table.value(cell(column), &layout).map_err(|message| match layout.is_wide {
+                true => format!(
+                    "{message} (column {}; a file with labels needs a `value` column)",
+                    quoted(&table.header[column])
+                ),
+                false => message,
+            })?;
+            let series = match *known {
+                Some(series) => series,
+                None => {
+                    let name = name
+                        .or(layout.metric.map(cell))
+                        .filter(|name| !name.is_empty())
+                        .ok_or("the row has no metric")?;
+                    let labels = Labels::new(layout.labels.iter().map(|&column| (&table.header[column], cell(column))));
+                    *known.insert(recording.series(name.into(), labels.map_err(|error| error.to_string())?))
+                }
+            };
+            recording.add(time, series, value);
+        }
+        Ok(())
+    })
+}
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes())
+}
+
+fn column(header: &StringRecord, name: &str) -> Option<usize> {
+    header.iter().position(|cell| cell.eq_ignore_ascii_case(name))
+}
+
+impl<'a> Table<'a> {
+    /// The header is the first line with a time column and another. A title such as `Date;5 January` has figures in it.
+    fn find(text: &'a str, options: &'a DataOptions) -> Result<Table<'a>, LineError> {
+        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).take(MOST_TITLE_LINES);
+        let lines = starts.map(|start| (start, text[start..].lines().next().unwrap_or_default()));
+        let candidates = lines.flat_map(|(start, line)| {
+            b",;\t|".iter().filter_map(move |&delimiter| {
+                let cells = reader(line, delimiter).into_records().next()?.ok()?;
+                let header: StringRecord = cells.iter().map(|cell| cell.trim().trim_matches('"')).collect();
+                let time = match TIME_COLUMNS.map(|name| column(&header, name)) {
+                    [None, Some(time), date] => (date, time),
+                    columns => (None, columns.into_iter().flatten().next()?),
+                };
+                let names = header
+                    .iter()
+                    .filter(|cell| cell.contains(char::is_alphabetic) && !cell.starts_with(char::is_numeric));
+                (names.count() > 1).then(|| Table {
+                    text,
+                    start,
+                    delimiter,
+                    header,
+                    time,
+                    options,
+                    decimal: OnceCell::new(),
+                    order: OnceCell::new(),
+                })
+            })
+        });
+        candidates.into_iter().next().ok_or_else(|| {
+            let first = text
+                .trim_start()
+                .lines()
+                .next()
+                .map_or("the file is empty".into(), |line| format!("it begins with {}", quoted(line)));
+            LineError::at(
+                text,
+                0,
+                format!("found no header with a `time`, `timestamp` or `date` column and another; {first}"),
+            )
+        })
+    }
+
+    fn layout<'b>(&'b self, name: Option<&'b str>, recording: &Recording) -> Result<Layout<'b>, String> {
+        let is_data = |(_, cell): &(usize, &str)| {
+            !cell.is_empty() && !TIME_COLUMNS.iter().any(|time| cell.eq_ignore_ascii_case(time))
+        };
+        let mut seen = BTreeSet::new();
+        if let Some(twice) = self.header.iter().find(|cell| !cell.is_empty() && !seen.insert(*cell)) {
+            return Err(format!("the column {} is there twice", quoted(twice)));
+        }
+        let others: Vec<(usize, &str)> = self.header.iter().enumerate().filter(is_data).collect();
+        let metric = column(&self.header, "metric").or(column(&self.header, "metricName"));
+        let long = |value: usize| {
+            let labels =
+                others.iter().map(|&(column, _)| column).filter(|&column| column != value && Some(column) != metric);
+            Ok(Layout { values: vec![(value, name)], metric, labels: labels.collect(), is_wide: false })
+        };
+        match (column(&self.header, "value"), metric, name, &others[..]) {
+            (_, Some(_), Some(_), _) => Err("the file has a `metric` column, so NAME= does not apply".into()),
+            (None, Some(_), ..) => Err("the file has a `metric` column but no `value` column".into()),
+            (Some(_), None, None, _) if !recording.is_wanted("value") => {
+                Err("the file has a `value` column but no `metric` column; name its metric with --data NAME=FILE"
+                    .into())
+            }
+            (Some(value), Some(_), ..) | (Some(value), _, Some(_), _) | (None, _, Some(_), &[(value, _)]) => {
+                long(value)
+            }
+            (None, _, Some(_), _) => {
+                Err("NAME= needs a `value` column; without it each column is a metric of its own".into())
+            }
+            (.., None, _) => {
+                let values = others.iter().map(|&(column, name)| (column, Some(name))).collect();
+                Ok(Layout { values, metric: None, labels: Vec::new(), is_wide: true })
+            }
+        }
+    }
+
+    /// Visits the rows that are not blank, comments, or the header again.
+    fn each_row(&self, mut visit: impl FnMut(&StringRecord) -> Result<(), String>) -> Result<(), LineError> {
+        let body = &self.text[self.start..];
+        let (mut reader, mut row) = (reader(body, self.delimiter), StringRecord::new());
+        loop {
+            let offset = reader.position().byte() as usize;
+            let fault = |message| {
+                LineError::at(self.text, self.text.len() - body[offset..].trim_start_matches('\n').len(), message)
+            };
+            if !reader.read_record(&mut row).map_err(|error| fault(error.to_string()))? {
+                return Ok(());
+            }
+            let time = row.get(self.time.1).unwrap_or_default().trim();
+            let is_blank = time.is_empty() && row.iter().all(|cell| cell.trim().is_empty());
+            let is_comment = row.as_slice().starts_with('#') && !time.starts_with(|c: char| c.is_ascii_digit());
+            if !is_blank && !is_comment && time.trim_matches('"') != &self.header[self.time.1] {
+                visit(&row).map_err(fault)?;
+            }
+        }
+    }
+
+    fn time_text(&self, row: &StringRecord, text: &mut String) {
+        let cell = |column| row.get(column).unwrap_or_default().trim();
+        let time = cell(self.time.1);
+        text.clear();
+        // A date column completes a time of day, and says nothing new beside a full time.
+        if let Some(date) = self.time.0.filter(|_| time.find(':').is_some_and(|colon| colon <= 2)) {
+            text.extend([cell(date), " "]);
+        }
+        text.push_str(time);
+    }
+
+    fn time(&self, text: &str, is_first: bool) -> Result<Time, String> {
+        // As Unix seconds these would be in 1970.
+        if is_first
+            && text
+                .parse::<f64>()
+                .is_ok_and(|number| (3e4..8e4).contains(&number) || (19_700_101.0..21_000_000.0).contains(&number))
+        {
+            return Err(format!(
+                "{} looks like a date, not Unix seconds; save the times as 2026-01-05 09:30:00",
+                quoted(text)
+            ));
+        }
+        self.options.times.read(text).or_else(|error| {
+            let order = *self.order.get_or_init(|| {
+                let mut text = String::new();
+                self.consensus(|row, found| {
+                    self.time_text(row, &mut text);
+                    found.extend(DateOrder::shown_by(&text));
+                })
+            });
+            let order = order.filter(|_| self.options.times.order.is_none()).ok_or(error)?;
+            TimeReader { order: Some(order), ..self.options.times.clone() }.read(text)
+        })
+    }
+
+    fn value(&self, cell: &str, layout: &Layout) -> Result<Observation, String> {
+        let has_points = self.options.decimal.map_or(self.delimiter != b';', |decimal| decimal == Decimal::Point);
+        if let Some(number) = cell.parse().ok().filter(|_| has_points || !cell.contains('.')) {
+            return Ok(Observation::Number(number));
+        }
+        cells::read(cell, || {
+            let shown = || {
+                self.consensus(|row, found| {
+                    found.extend(
+                        layout.values.iter().filter_map(|&(column, _)| Decimal::shown_by(row.get(column)?.trim())),
+                    )
+                })
+            };
+            let usual = (self.delimiter == b';' && cell.contains(',')).then_some(Decimal::Comma);
+            self.options.decimal.or_else(|| *self.decimal.get_or_init(shown)).or(usual)
+        })
+    }
+
+    /// What the rows show, if some show it and none shows otherwise.
+    fn consensus<T: Ord>(&self, mut look: impl FnMut(&StringRecord, &mut BTreeSet<T>)) -> Option<T> {
+        let mut found = BTreeSet::new();
+        self.each_row(|row| {
+            look(row, &mut found);
+            Ok(())
+        })
+        .ok()?;
+        found.pop_first().filter(|_| found.is_empty())
+    }
+}

@@ -1,0 +1,110 @@
+//! Runs the compilation. Metrics, functions and parameters are compiled when first named, which finds cycles and leaves
+//! each after what it depends on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::sections::Sections;
+use super::yaml::Entry;
+use super::{Constraint, Formula, Metric, MetricId, PolicySet, Reading, Section, lint, needs, source};
+use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
+use crate::expr::Sandbox;
+use crate::fingerprint::Fingerprint;
+use crate::metrics::Name;
+
+const LONGEST_CHAIN: usize = 100;
+
+pub struct Compiler<'a> {
+    pub sections: &'a Sections,
+    pub sandbox: &'a Sandbox,
+    pub report: &'a Report,
+    pub metrics: Vec<Metric>,
+    pub readings: Vec<Reading>,
+    /// None for a definition with a fault, which is reported once.
+    pub metric_ids: BTreeMap<String, Option<MetricId>>,
+    pub formulas: BTreeMap<(Section, String), Option<Arc<Formula>>>,
+    /// Digests of what definitions compute, for those that can change without an edit to their own text.
+    pub meanings: BTreeMap<(Section, Name), Fingerprint>,
+    /// The definitions that are being compiled, outermost first.
+    underway: Vec<(Section, &'a Entry)>,
+}
+
+pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report: &Report) -> PolicySet {
+    let unreadable = report.has_errors();
+    let mut sections = Sections::read(policies, report);
+    sections.incomplete |= unreadable;
+    let sandbox = Sandbox::new(scripts, report);
+    let mut compiler = Compiler {
+        sections: &sections,
+        sandbox: &sandbox,
+        report,
+        metrics: Vec::new(),
+        readings: Vec::new(),
+        metric_ids: BTreeMap::new(),
+        formulas: BTreeMap::new(),
+        meanings: BTreeMap::new(),
+        underway: Vec::new(),
+    };
+    let sources = sections.all(Section::Sources).filter_map(|entry| source::compile(entry, report)).collect();
+    for (section, entry) in sections.everything() {
+        match section {
+            Section::Metrics => drop(compiler.metric(&entry.key, &entry.key_span)),
+            Section::Functions | Section::Parameters => drop(compiler.named_formula(section, entry, &entry.key_span)),
+            _ => {}
+        }
+    }
+    let mut constraints = Constraint::built_in();
+    constraints.extend(sections.all(Section::Constraints).filter_map(|entry| compiler.constraint(entry)));
+    let mut targets: Vec<_> = sections.all(Section::Targets).filter_map(|entry| compiler.target(entry)).collect();
+    let rules: Vec<_> =
+        sections.all(Section::Rules).filter_map(|entry| compiler.rule(entry, &targets, &constraints)).collect();
+    compiler.enlist(&rules, &mut targets);
+    if rules.is_empty() && targets.is_empty() && !report.has_errors() {
+        report.add(
+            Diagnostic::unplaced("there is no policy in these files").help("a set needs at least one rule or target"),
+        );
+    }
+
+    let Compiler { metrics, readings, meanings, .. } = compiler;
+    let inventory = sections.everything().map(|(section, entry)| {
+        let key = (section, Name::from(&*entry.key));
+        let digests = [entry.value.fingerprint(), meanings.get(&key).copied().unwrap_or_default()];
+        (key, Fingerprint::of(digests.map(|digest| digest.to_string())))
+    });
+    let (inventory, warnings) = (inventory.collect(), Diagnostics::default());
+    let mut set = PolicySet { sandbox, metrics, readings, rules, targets, sources, constraints, inventory, warnings };
+    needs::propagate(&mut set);
+    lint::check(&set, report);
+    set
+}
+
+impl<'a> Compiler<'a> {
+    /// Compiles a definition that is named at `mention`, unless that would go round in a circle.
+    pub fn descend<T>(
+        &mut self,
+        section: Section,
+        entry: &'a Entry,
+        mention: &Span,
+        compile: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        if let Some(start) = self.underway.iter().position(|&(own, other)| own == section && other.key == entry.key) {
+            let cycle = &self.underway[start..];
+            let path: Vec<&str> = cycle.iter().map(|(_, step)| &*step.key).chain([&*entry.key]).collect();
+            let error = Diagnostic::error(mention, format!("`{}` depends on itself: {}", entry.key, path.join(" → ")));
+            self.report.add(match cycle {
+                [_] => error.help("give the definition a name of its own"),
+                _ => error.related(&entry.key_span, "the cycle starts here"),
+            });
+            return None;
+        }
+        if self.underway.len() >= LONGEST_CHAIN {
+            self.report
+                .add(Diagnostic::error(mention, format!("definitions are nested more than {LONGEST_CHAIN} deep")));
+            return None;
+        }
+        self.underway.push((section, entry));
+        let result = compile(self);
+        self.underway.pop();
+        result
+    }
+}

@@ -1,0 +1,277 @@
+//! Expressions with their names resolved to metrics and parameters.
+
+use std::sync::Arc;
+
+use super::compiler::Compiler;
+use super::fields::Parsed;
+use super::yaml::{Entry, Node};
+use super::{Builtin, MetricId, Section};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::expr::{Mention, Output, Scope, Script};
+use crate::fingerprint::Fingerprint;
+use crate::metrics::Synthesis;
+use crate::time::Time;
+
+/// A number or an expression. One that needs no input is worked out at load, and never enters Rhai again.
+#[derive(Debug)]
+pub struct Formula {
+    pub constant: Option<f64>,
+    script: Option<Box<Expression>>,
+}
+
+#[derive(Debug)]
+struct Expression {
+    text: String,
+    script: Script,
+    /// With those that its parameters read, and likewise below.
+    metrics: Vec<(Mention, MetricId)>,
+    /// Each after those that it uses.
+    parameters: Vec<(Mention, Arc<Formula>)>,
+    /// The variables that the place of use must supply.
+    variables: Vec<&'static str>,
+    reads_time: bool,
+    fingerprint: Fingerprint,
+}
+
+/// Where an expression stands, which decides the variables that it has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Metric,
+    Function,
+    Parameter,
+    Rule { has_target: bool },
+    Limit,
+    Check,
+}
+
+impl Place {
+    fn variables(self) -> &'static [&'static str] {
+        match self {
+            Place::Metric | Place::Limit => &[],
+            Place::Function => &["values"],
+            Place::Parameter | Place::Rule { has_target: true } => &["value", "capacity"],
+            Place::Rule { has_target: false } => &["value"],
+            Place::Check => &["rule"],
+        }
+    }
+
+    /// Why a variable of another place cannot be had here.
+    fn lacks(self, name: &str) -> Option<&'static str> {
+        match (name, self) {
+            _ if self.variables().contains(&name) => None,
+            ("value", Place::Function) => Some("a function gets `values`"),
+            ("value", _) => Some("`value` is a rule's reading"),
+            ("values", _) => Some("only `functions` get `values`"),
+            ("capacity", Place::Rule { .. }) => Some("`capacity` is that of the rule's `target`, and it has none"),
+            ("capacity", _) => Some("`capacity` is that of a rule's target"),
+            _ => None,
+        }
+    }
+}
+
+impl Formula {
+    pub fn number(number: f64) -> Formula {
+        Formula { constant: Some(number), script: None }
+    }
+
+    /// The expression as written; none for a plain number.
+    pub fn text(&self) -> Option<&str> {
+        self.script.as_ref().map(|expression| &*expression.text)
+    }
+
+    /// The metrics that must be set in the scope.
+    pub fn metrics(&self) -> &[(Mention, MetricId)] {
+        self.script.as_ref().map_or(&[], |expression| &expression.metrics)
+    }
+
+    fn parameters(&self) -> &[(Mention, Arc<Formula>)] {
+        self.script.as_ref().map_or(&[], |expression| &expression.parameters)
+    }
+
+    /// The names that the expression itself holds.
+    pub fn mentions(&self) -> &[Mention] {
+        self.script.as_ref().map_or(&[], |expression| &expression.script.mentions)
+    }
+
+    /// The parameters that the expression itself names.
+    pub fn named_parameters(&self) -> impl Iterator<Item = &Mention> {
+        let is_defined = |name: &str| self.parameters().iter().any(|(parameter, _)| parameter.name == name);
+        self.mentions()
+            .iter()
+            .filter(move |mention| is_defined(&mention.name) || Builtin::PARAMETERS.contains(&&*mention.name))
+    }
+
+    pub fn uses(&self, variable: &str) -> bool {
+        self.script.as_ref().is_some_and(|expression| expression.variables.contains(&variable))
+    }
+
+    pub fn reads_time(&self) -> bool {
+        self.script.as_ref().is_some_and(|expression| expression.reads_time)
+    }
+
+    fn needs_input(&self) -> bool {
+        self.script.as_ref().is_some_and(|e| e.reads_time || !e.metrics.is_empty() || !e.variables.is_empty())
+    }
+
+    /// Changes when what the formula computes does.
+    pub fn meaning(&self) -> String {
+        match (&self.script, self.constant) {
+            (Some(expression), None) => expression.fingerprint.to_string(),
+            (_, constant) => constant.unwrap_or_default().to_string(),
+        }
+    }
+
+    /// Runs the parameters and then the expression, in a scope that holds the metrics and variables.
+    pub fn run(&self, scope: &mut Scope) -> Result<Output, String> {
+        for (Mention { name, variable, .. }, parameter) in self.parameters() {
+            let output = parameter.run_alone(scope).map_err(|reason| format!("{reason} (in {name})"))?;
+            scope.set(variable, output);
+        }
+        self.run_alone(scope)
+    }
+
+    fn run_alone(&self, scope: &mut Scope) -> Result<Output, String> {
+        match (&self.script, self.constant) {
+            (Some(expression), None) => scope.run(&expression.script),
+            (_, constant) => Ok(constant.unwrap_or_default().into()),
+        }
+    }
+}
+
+impl std::fmt::Display for Formula {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.text() {
+            Some(text) => f.write_str(&text.split_whitespace().collect::<Vec<_>>().join(" ")),
+            None => crate::number::Short(self.constant.unwrap_or_default()).fmt(f),
+        }
+    }
+}
+
+impl<'a> Compiler<'a> {
+    pub fn numeric(&mut self, node: &Node, place: Place) -> Parsed<Formula> {
+        self.formula(node, place, |output| output.number().map(drop))
+    }
+
+    pub fn condition(&mut self, node: &Node, place: Place) -> Parsed<Formula> {
+        self.formula(node, place, |output| output.truth().map(drop))
+    }
+
+    /// Compiles a node. If it needs no input, it is run, and `accept` judges the result.
+    pub fn formula(&mut self, node: &Node, place: Place, accept: fn(&Output) -> Result<(), String>) -> Parsed<Formula> {
+        let text = node.text()?;
+        let mut formula = match text.trim().parse::<f64>() {
+            Ok(_) => Formula::number(node.number()?),
+            Err(_) => {
+                Formula { constant: None, script: Some(self.expression(text, &node.span, place).ok_or(None)?.into()) }
+            }
+        };
+        if !formula.needs_input() {
+            let output = formula.run(&mut Scope::new(self.sandbox, Time::default()));
+            let output =
+                output.and_then(|output| accept(&output).map(|()| output)).map_err(|reason| node.error(reason))?;
+            formula.constant = output.number().ok();
+        }
+        Ok(formula)
+    }
+
+    fn expression(&mut self, text: &str, span: &Span, place: Place) -> Option<Expression> {
+        let script = self.sandbox.compile(text, span, place.variables(), self.report)?;
+        let (mentions, fingerprint, reads_time) = (script.mentions.clone(), script.fingerprint, script.reads_time);
+        let (metrics, parameters, variables) = (Vec::new(), Vec::new(), Vec::new());
+        let mut expression =
+            Expression { text: text.trim().into(), script, metrics, parameters, variables, reads_time, fingerprint };
+        let meanings: Vec<_> = mentions.iter().map(|mention| self.resolve(mention, place, &mut expression)).collect();
+        let meanings = meanings.into_iter().chain([Some(fingerprint.to_string())]).collect::<Option<Vec<_>>>()?;
+        Some(Expression { fingerprint: Fingerprint::of(meanings), ..expression })
+    }
+
+    /// Adds what a name stands for to the expression, and gives its meaning.
+    fn resolve(&mut self, mention: &Mention, place: Place, expression: &mut Expression) -> Option<String> {
+        let Mention { name, span, .. } = mention;
+        if let Some(variable) = place.variables().iter().find(|variable| *variable == name) {
+            expression.variables.push(variable);
+            return Some(String::new());
+        }
+        if let Some(entry) = self.sections.get(Section::Parameters, name) {
+            let parameter = self.named_formula(Section::Parameters, entry, span)?;
+            if let Some(inner) = &parameter.script {
+                if let Some((variable, why)) = inner.variables.iter().find_map(|v| Some((v, place.lacks(v)?))) {
+                    self.report.add(
+                        Diagnostic::error(span, format!("`{name}` uses `{variable}`, which is not known here"))
+                            .help(why),
+                    );
+                    return None;
+                }
+                expression.variables.extend(&inner.variables);
+                expression.variables.sort_unstable();
+                expression.variables.dedup();
+                expression.reads_time |= inner.reads_time;
+                include(&mut expression.metrics, &inner.metrics);
+                include(&mut expression.parameters, &inner.parameters);
+            }
+            include(&mut expression.parameters, &[(mention.clone(), parameter.clone())]);
+            return Some(parameter.meaning());
+        }
+        // Away from rules and targets, `capacity` is as good a name for a metric as any.
+        let is_free = name == "capacity" && matches!(place, Place::Metric | Place::Function);
+        if let Some(why) = place.lacks(name).filter(|_| !is_free) {
+            self.report.add(Diagnostic::error(span, format!("`{name}` is not known here")).help(why));
+            return None;
+        }
+        let id = self.metric(name, span)?;
+        include(&mut expression.metrics, &[(mention.clone(), id)]);
+        Some(self.metrics[id.0].fingerprint.to_string())
+    }
+
+    /// A definition under `functions` or `parameters`.
+    pub fn named_formula(&mut self, section: Section, entry: &'a Entry, mention: &Span) -> Option<Arc<Formula>> {
+        let key = (section, entry.key.to_string());
+        if let Some(known) = self.formulas.get(&key) {
+            return known.clone();
+        }
+        let formula = self.descend(section, entry, mention, |compiler| {
+            let formula = compiler.check_name(section, entry).and_then(|()| match section {
+                Section::Functions => compiler.numeric(&entry.value, Place::Function),
+                _ => compiler.formula(&entry.value, Place::Parameter, |_| Ok(())),
+            });
+            compiler.report.parsed(formula).map(Arc::new)
+        });
+        if let Some(formula) = &formula {
+            self.meanings.insert((section, Arc::from(&*entry.key)), Fingerprint::of([formula.meaning()]));
+        }
+        self.formulas.insert(key, formula.clone());
+        formula
+    }
+
+    fn check_name(&self, section: Section, entry: &Entry) -> Parsed<()> {
+        let name = &*entry.key;
+        let refuse = |why: &str| Err(Diagnostic::error(&entry.key_span, format!("`{name}` {why}")).into());
+        if section == Section::Functions {
+            let twin = self.sections.names(section).any(|other| other < name && other.eq_ignore_ascii_case(name));
+            return match name.parse::<Synthesis>() {
+                Ok(_) => refuse("is a built-in function"),
+                Err(_) if twin => refuse("differs from another function only in letter case"),
+                Err(_) => Ok(()),
+            };
+        }
+        if name.parse::<Builtin>().is_ok() || ["value", "values", "capacity", "rule"].contains(&name) {
+            refuse("is built in")
+        } else if self.sections.get(Section::Metrics, name).is_some() {
+            refuse("is both a parameter and a metric")
+        } else if name.starts_with(char::is_numeric)
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
+        {
+            refuse("cannot stand in an expression: use letters, digits and `_`")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn include<T: Clone>(list: &mut Vec<(Mention, T)>, more: &[(Mention, T)]) {
+    for item in more {
+        if list.iter().all(|(mention, _)| mention.name != item.0.name) {
+            list.push(item.clone());
+        }
+    }
+}

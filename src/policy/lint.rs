@@ -1,0 +1,96 @@
+//! Warnings about policies that load but may not do what was meant.
+
+use strum::VariantNames;
+
+use super::{Builtin, Metric, MetricKind, PolicySet, Section, SourceKind};
+use crate::diagnostic::{Diagnostic, Report, closest};
+
+pub const SYSTEM_METRICS: [&str; 3] = ["system_cpu_ratio", "system_memory_ratio", "system_load1"];
+
+impl PolicySet {
+    /// The names that nothing defines, which must be pushed or scraped.
+    pub fn undefined_metrics(&self) -> impl Iterator<Item = &Metric> {
+        let has_system = self.sources.iter().any(|source| source.kind == SourceKind::System);
+        let is_supplied =
+            move |metric: &Metric| metric.is_defined || (has_system && SYSTEM_METRICS.contains(&&*metric.name));
+        self.metrics.iter().filter(move |metric| matches!(metric.kind, MetricKind::Samples) && !is_supplied(metric))
+    }
+}
+
+pub fn check(set: &PolicySet, report: &Report) {
+    near_misses(set, report);
+    slow_metrics(set, report);
+    targets(set, report);
+}
+
+fn near_misses(set: &PolicySet, report: &Report) {
+    let defined = set.names(Section::Metrics).chain(set.names(Section::Parameters)).map(|name| &**name);
+    let known: Vec<&str> = defined.chain(Builtin::VARIANTS.iter().copied()).chain(SYSTEM_METRICS).collect();
+    let in_scripts = ["value", "values", "capacity"];
+    for Metric { name, span, .. } in set.undefined_metrics() {
+        // A script reads `per-worker` as a subtraction.
+        let rest = span.file.text.get(span.range.start..).unwrap_or_default();
+        let dashed =
+            known.iter().find(|known| known.len() > name.len() && known.contains('-') && rest.starts_with(**known));
+        let help = match (dashed, closest(name, known.iter().copied().chain(in_scripts))) {
+            (Some(dashed), _) => format!("an expression reads `{dashed}` as a subtraction; rename it with `_`"),
+            (_, Some(near)) if SYSTEM_METRICS.contains(&&**name) => {
+                format!("`{near}` comes from a source `{{system: {{}}}}`")
+            }
+            (_, Some(near)) if near != &**name => format!("did you mean `{near}`?"),
+            _ => continue,
+        };
+        report.add(
+            Diagnostic::warning(span, format!("nothing defines `{name}`, so it is taken as a pushed metric"))
+                .help(help),
+        );
+    }
+    for constraint in &set.constraints {
+        let read = || set.metrics.iter().map(|metric| &*metric.name).chain(known.iter().copied());
+        for listed in constraint.metrics.iter().filter(|listed| read().all(|name| name != *listed)) {
+            if let Some((span, near)) = constraint.span.as_ref().zip(closest(listed, read())) {
+                let warning =
+                    Diagnostic::warning(span, format!("no rule reads `{listed}`, which this constraint lists"));
+                report.add(warning.help(format!("did you mean `{near}`?")));
+            }
+        }
+    }
+}
+
+fn slow_metrics(set: &PolicySet, report: &Report) {
+    for rule in &set.rules {
+        for reading in set.read_by_rule(rule).into_iter().map(|id| &set[id]) {
+            let metric = &set[reading.metric];
+            let fresh_for = reading.max_age.unwrap_or(reading.window).min(reading.window);
+            let in_step = |every| {
+                rule.common.every >= every && crate::time::Time::default().next(rule.common.every).is_multiple_of(every)
+            };
+            if let Some(every) = metric.every.filter(|&every| metric.is_defined && every > fresh_for && !in_step(every))
+            {
+                let message =
+                    format!("`{}` comes every {every}, but is unknown to this rule after {fresh_for}", metric.name);
+                report.add(
+                    Diagnostic::warning(&rule.common.span, message).help("raise the rule's `window` and `max_age`"),
+                );
+            }
+        }
+    }
+}
+
+fn targets(set: &PolicySet, report: &Report) {
+    for target in &set.targets {
+        if target.min.constant.zip(target.max.constant).is_some_and(|(min, max)| min > max) {
+            report.add(Diagnostic::warning(&target.span, "`min` is above `max`, so the capacity will stay at `min`"));
+        }
+        let drops = |&rule: &usize| {
+            let aggregate = set[set.rules[rule].reading].aggregate.as_ref();
+            aggregate.is_some_and(|aggregate| target.by.iter().any(|label| !aggregate.by.contains(label)))
+        };
+        if !target.by.is_empty() && target.rules.iter().all(drops) {
+            let message = format!("no rule of target `{}` keeps the labels [{}]", target.name, target.by.join(", "));
+            report.add(
+                Diagnostic::warning(&target.span, message).help("it will have no capacity; give a rule the same `by`"),
+            );
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Policies: from YAML and Rhai text to a checked set in which every name is resolved.
+
+mod builtin;
+mod compiler;
+mod constraint;
+mod fields;
+mod formula;
+mod lint;
+mod margin;
+mod metric;
+mod needs;
+mod reading;
+mod rule;
+mod sections;
+mod source;
+mod target;
+mod yaml;
+mod zone;
+
+use std::collections::BTreeMap;
+use std::ops::Index;
+use std::sync::Arc;
+
+pub use builtin::{ActivityKind, Builtin};
+pub use constraint::Constraint;
+pub use formula::Formula;
+pub use lint::SYSTEM_METRICS;
+pub use margin::Margin;
+pub use metric::{Metric, MetricId, MetricKind};
+pub use reading::{Aggregate, Function, Reading, ReadingId};
+pub use rule::{Common, Direction, Operator, Rule, Side};
+pub use sections::Section;
+pub use source::{Source, SourceKind};
+pub use target::{Fallback, Mode, Target};
+pub use zone::zone;
+
+use crate::diagnostic::{Diagnostics, Report, SourceFile};
+use crate::expr::Sandbox;
+use crate::fingerprint::Fingerprint;
+use crate::metrics::Name;
+
+#[derive(Debug)]
+pub struct PolicySet {
+    pub sandbox: Sandbox,
+    /// Every metric that is defined or read, each after those that it is computed from.
+    pub metrics: Vec<Metric>,
+    pub readings: Vec<Reading>,
+    /// Like the lists below, in order of name.
+    pub rules: Vec<Rule>,
+    pub targets: Vec<Target>,
+    pub sources: Vec<Source>,
+    pub constraints: Vec<Constraint>,
+    /// A digest of every definition, together with the scripts that it calls.
+    pub inventory: BTreeMap<(Section, Name), Fingerprint>,
+    pub warnings: Diagnostics,
+}
+
+impl PolicySet {
+    /// Compiles the files as a whole, or gives every fault in them, along with those already in `report`.
+    pub fn compile(
+        policies: &[Arc<SourceFile>],
+        scripts: &[Arc<SourceFile>],
+        report: Report,
+    ) -> Result<Self, Diagnostics> {
+        let set = compiler::compile(policies, scripts, &report);
+        let diagnostics = report.finish();
+        if diagnostics.errors() > 0 { Err(diagnostics) } else { Ok(PolicySet { warnings: diagnostics, ..set }) }
+    }
+
+    pub fn names(&self, section: Section) -> impl Iterator<Item = &Name> {
+        self.inventory.keys().filter(move |(own, _)| *own == section).map(|(_, name)| name)
+    }
+
+    /// The same for sets that differ only in comments, layout and file names.
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(self.inventory.iter().map(|((section, name), digest)| format!("{section}/{name}/{digest}")))
+    }
+
+    /// What differs from an earlier set, each as `section/name`.
+    pub fn changes_since(&self, earlier: &PolicySet) -> Changes {
+        let mut changes = Changes::default();
+        let spell = |(section, name): &(Section, Name)| format!("{section}/{name}");
+        for (key, digest) in &self.inventory {
+            match earlier.inventory.get(key) {
+                None => changes.added.push(spell(key)),
+                Some(before) if before != digest => changes.changed.push(spell(key)),
+                Some(_) => {}
+            }
+        }
+        changes.removed = earlier.inventory.keys().filter(|key| !self.inventory.contains_key(key)).map(spell).collect();
+        changes
+    }
+}
+
+#[derive(Debug, Default, PartialEq, serde::Serialize)]
+pub struct Changes {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+impl Index<MetricId> for PolicySet {
+    type Output = Metric;
+    fn index(&self, id: MetricId) -> &Metric {
+        &self.metrics[id.0]
+    }
+}
+
+impl Index<ReadingId> for PolicySet {
+    type Output = Reading;
+    fn index(&self, id: ReadingId) -> &Reading {
+        &self.readings[id.0]
+    }
+}

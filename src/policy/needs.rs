@@ -1,0 +1,125 @@
+//! What depends on what: which readings a policy needs, and how often and how long each metric is needed.
+
+use std::collections::BTreeSet;
+
+use super::reading::DEFAULT_FORGET_AFTER;
+use super::{Formula, Metric, MetricId, MetricKind, PolicySet, ReadingId, Rule, Target};
+use crate::metrics::Wanted;
+use crate::time::Duration;
+
+impl PolicySet {
+    fn bare_readings<'a>(&self, formulas: impl IntoIterator<Item = &'a Formula>) -> impl Iterator<Item = ReadingId> {
+        formulas.into_iter().flat_map(Formula::metrics).map(|&(_, id)| self[id].bare)
+    }
+
+    pub fn read_by_rule(&self, rule: &Rule) -> Vec<ReadingId> {
+        self.bare_readings(rule.formulas()).chain([rule.reading]).collect()
+    }
+
+    pub fn read_by_target(&self, target: &Target) -> Vec<ReadingId> {
+        self.bare_readings([&target.min, &target.max]).chain(target.current).collect()
+    }
+
+    fn read_by_metric(&self, metric: &Metric) -> Vec<ReadingId> {
+        match &metric.kind {
+            MetricKind::Reading(reading) => vec![*reading],
+            MetricKind::Expression(formula) => self.bare_readings([formula]).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// These readings and all that they depend on.
+    pub fn closure(&self, readings: impl IntoIterator<Item = ReadingId>) -> BTreeSet<ReadingId> {
+        let mut pending: Vec<ReadingId> = readings.into_iter().collect();
+        let mut found = BTreeSet::new();
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                pending.extend(self[id].operands().map(|operand| self[operand].bare));
+                pending.extend(self.read_by_metric(&self[self[id].metric]));
+            }
+        }
+        found
+    }
+
+    /// Every reading that some policy depends on.
+    pub fn needed_readings(&self) -> BTreeSet<ReadingId> {
+        self.closure(self.direct_needs().into_iter().map(|(reading, _)| reading))
+    }
+
+    /// The metrics that these readings come down to: all but the computed ones.
+    pub fn inputs(&self, readings: impl IntoIterator<Item = ReadingId>) -> Vec<&Metric> {
+        let ids: BTreeSet<MetricId> = self.closure(readings).into_iter().map(|reading| self[reading].metric).collect();
+        ids.into_iter().map(|id| &self[id]).filter(|metric| !metric.is_computed()).collect()
+    }
+
+    /// The names under which samples are taken.
+    pub fn wanted(&self) -> Wanted {
+        let recorded = self.inputs(self.needed_readings()).into_iter().filter(|metric| metric.is_recorded());
+        recorded.map(|metric| metric.name.clone()).collect()
+    }
+
+    /// The labels that policies select or group by.
+    pub fn label_names(&self) -> BTreeSet<String> {
+        let matched =
+            self.readings.iter().flat_map(|reading| &reading.selector.matchers).map(|matcher| matcher.label());
+        let aggregates = self.readings.iter().filter_map(|reading| reading.aggregate.as_ref());
+        let grouped =
+            aggregates.flat_map(|aggregate| &aggregate.by).chain(self.targets.iter().flat_map(|target| &target.by));
+        matched.chain(grouped.map(String::as_str)).map(String::from).collect()
+    }
+
+    fn direct_needs(&self) -> Vec<(ReadingId, Need)> {
+        let rules =
+            self.rules.iter().map(|rule| (self.read_by_rule(rule), rule.common.every, rule.common.forget_after));
+        let targets =
+            self.targets.iter().filter_map(|target| Some((self.read_by_target(target), *target.ticks.first()?, None)));
+        let each = |(readings, every, forget_after): (Vec<ReadingId>, _, _)| {
+            readings.into_iter().map(move |reading| (reading, Need { every, forget_after }))
+        };
+        rules.chain(targets).flat_map(each).collect()
+    }
+}
+
+/// The most that any reader asks.
+#[derive(Clone, Copy)]
+struct Need {
+    every: Duration,
+    forget_after: Option<Duration>,
+}
+
+impl Need {
+    fn add_to(self, slot: &mut Option<Need>) {
+        let other = slot.unwrap_or(self);
+        let forget_after = match (self.forget_after, other.forget_after) {
+            (Some(stated), None) | (None, Some(stated)) if stated <= DEFAULT_FORGET_AFTER => None,
+            (a, b) => a.max(b),
+        };
+        *slot = Some(Need { every: self.every.min(other.every), forget_after });
+    }
+}
+
+/// Hands `every` and `forget_after` down from the policies to the metrics and readings that they depend on.
+pub fn propagate(set: &mut PolicySet) {
+    let mut of_readings = vec![None; set.readings.len()];
+    let mut of_metrics = vec![None; set.metrics.len()];
+    set.direct_needs().into_iter().for_each(|(reading, need)| need.add_to(&mut of_readings[reading.0]));
+    // A reading comes after those that it depends on, and a metric's bare reading before its other readings.
+    for index in (0..set.readings.len()).rev() {
+        let id = set.readings[index].metric;
+        if let Some(need) = of_readings[index] {
+            let reading = &mut set.readings[index];
+            // A reader's short memory must not cut off a slow metric that is still fresh.
+            reading.forget_after = reading
+                .forget_after
+                .or(need.forget_after.map(|stated| stated.max(reading.max_age.unwrap_or_default())));
+            set.readings[index].operands().for_each(|operand| need.add_to(&mut of_readings[set[operand].bare.0]));
+            need.add_to(&mut of_metrics[id.0]);
+        }
+        if let Some(need) = of_metrics[id.0].filter(|_| set[id].bare.0 == index) {
+            let every = *set.metrics[id.0].every.get_or_insert(need.every);
+            set.read_by_metric(&set[id])
+                .into_iter()
+                .for_each(|input| Need { every, ..need }.add_to(&mut of_readings[input.0]));
+        }
+    }
+}

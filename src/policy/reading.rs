@@ -1,0 +1,182 @@
+//! Readings: how samples become one number for each instance.
+
+use std::sync::Arc;
+
+use strum::VariantNames;
+
+use super::compiler::Compiler;
+use super::fields::{Fields, Parsed};
+use super::yaml::Node;
+use super::{Formula, Metric, MetricId, MetricKind, Section};
+use crate::diagnostic::Diagnostic;
+use crate::metrics::{Aggregation, Matcher, Name, Selector, SelectorError, Synthesis};
+use crate::time::Duration;
+
+pub const KEYS: &[&str] = &["metric", "provider", "function", "window", "max_age", "aggregate", "by"];
+
+const DEFAULT_WINDOW: Duration = Duration::minutes(5);
+const DEFAULT_MAX_AGE: Duration = Duration::minutes(5);
+pub const DEFAULT_FORGET_AFTER: Duration = Duration::hours(1);
+/// Silence is a value for events, so they are remembered over a weekend and more.
+const QUIET_EVENTS_KEPT: Duration = Duration::hours(7 * 24);
+
+/// A position in [`PolicySet::readings`](super::PolicySet::readings).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReadingId(pub usize);
+
+#[derive(Debug)]
+pub struct Reading {
+    pub metric: MetricId,
+    pub selector: Selector,
+    pub function: Function,
+    pub window: Duration,
+    /// None where silence is no fault, as for events.
+    pub max_age: Option<Duration>,
+    pub aggregate: Option<Aggregate>,
+    /// As stated by the policies that depend on it.
+    pub forget_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Function {
+    Builtin(Synthesis),
+    Custom(Name, Arc<Formula>),
+}
+
+#[derive(Debug)]
+pub struct Aggregate {
+    pub aggregation: Aggregation,
+    pub by: Vec<String>,
+}
+
+impl Function {
+    pub fn name(&self) -> &str {
+        match self {
+            Function::Builtin(synthesis) => <&str>::from(synthesis),
+            Function::Custom(name, _) => name,
+        }
+    }
+
+    pub fn is_last(&self) -> bool {
+        matches!(self, Function::Builtin(Synthesis::Last))
+    }
+}
+
+impl Reading {
+    /// A metric's reading with all the defaults.
+    pub(super) fn bare(id: MetricId, metric: &Metric) -> Reading {
+        let (function, max_age, window) = match metric.kind {
+            MetricKind::Builtin(builtin) => (builtin.function(), None, DEFAULT_WINDOW),
+            MetricKind::Events => (Synthesis::Last, metric.max_age, DEFAULT_WINDOW),
+            _ => {
+                let max_age = metric.max_age.unwrap_or(DEFAULT_MAX_AGE);
+                (Synthesis::Last, Some(max_age), max_age.max(DEFAULT_WINDOW))
+            }
+        };
+        let (selector, function) = (Selector::all_of(&metric.name), Function::Builtin(function));
+        Reading { metric: id, selector, function, window, max_age, aggregate: None, forget_after: None }
+    }
+
+    /// How long a series may be silent before it no longer counts. By default it is always unknown for a while first.
+    pub fn silence(&self) -> Duration {
+        self.forget_after.unwrap_or(match self.max_age {
+            None => QUIET_EVENTS_KEPT.max(self.window),
+            Some(max_age) if max_age < DEFAULT_FORGET_AFTER => DEFAULT_FORGET_AFTER,
+            Some(max_age) => max_age + DEFAULT_FORGET_AFTER,
+        })
+    }
+
+    /// The metrics that its custom function reads.
+    pub fn operands(&self) -> impl Iterator<Item = MetricId> {
+        let formula = match &self.function {
+            Function::Custom(_, formula) => Some(formula),
+            Function::Builtin(_) => None,
+        };
+        formula.into_iter().flat_map(|formula| formula.metrics()).map(|&(_, id)| id)
+    }
+
+    /// Changes when what the reading computes does.
+    pub(super) fn meaning(&self, metrics: &[Metric]) -> String {
+        let custom = match &self.function {
+            Function::Custom(_, formula) => formula.meaning(),
+            Function::Builtin(_) => String::new(),
+        };
+        let max_age = self.max_age.unwrap_or_default();
+        format!("{self} {custom} {} {max_age} {}", self.window, metrics[self.metric.0].fingerprint)
+    }
+}
+
+/// In words, such as `sum by (queue) of average of jobs{env="prod"} over 5m`.
+impl std::fmt::Display for Reading {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if let Some(Aggregate { aggregation, by }) = &self.aggregate {
+            let by = if by.is_empty() { "across series".into() } else { format!("by ({})", by.join(", ")) };
+            write!(f, "{} {by} of ", <&str>::from(aggregation))?;
+        }
+        match &self.function {
+            function if function.is_last() => write!(f, "{}", self.selector),
+            function => write!(f, "{} of {} over {}", function.name(), self.selector, self.window),
+        }
+    }
+}
+
+impl Compiler<'_> {
+    pub fn add_reading(&mut self, reading: Reading) -> ReadingId {
+        self.readings.push(reading);
+        ReadingId(self.readings.len() - 1)
+    }
+
+    /// The reading that a definition's keys describe.
+    pub fn reading(&mut self, fields: &Fields) -> Option<ReadingId> {
+        let selected = fields.required("metric", |node| self.selected(node));
+        let provider = fields.optional("provider", Node::text);
+        let function = fields.optional("function", |node| self.function(node));
+        let (window, max_age) = (fields.optional("window", Node::period), fields.optional("max_age", Node::period));
+        let by = fields.optional("by", Node::label_names).unwrap_or_default();
+        let aggregate = fields.optional("aggregate", Node::choice).map(|aggregation| Aggregate { aggregation, by });
+        if fields.node("aggregate").is_none() {
+            fields.refuse(&["by"], "needs `aggregate`");
+        }
+        let mut reading = selected.filter(|_| function.is_some() == fields.node("function").is_some())?;
+        reading.selector.matchers.extend(provider.map(|provider| Matcher::equal("provider", provider)));
+        Some(self.add_reading(Reading {
+            function: function.unwrap_or(reading.function),
+            window: window.unwrap_or(reading.window),
+            max_age: max_age.or(reading.max_age),
+            aggregate,
+            ..reading
+        }))
+    }
+
+    /// The default reading of the series that a selector picks.
+    pub fn selected(&mut self, node: &Node) -> Parsed<Reading> {
+        let text = node.text()?;
+        let selector: Selector = text.parse().map_err(|SelectorError { offset, message }| {
+            let help = match text.contains(['+', '*', '/', '(']) && !text.contains('{') {
+                true => "to compute a value, define it under `metrics` with `expr` or `query`",
+                false => "a selector looks like jobs{env=\"prod\",queue=~\"gpu.*\"}, or {\"a name with spaces\"}",
+            };
+            Diagnostic::error(&node.span.within(text, offset..offset + 1), message).help(help)
+        })?;
+        if self.sections.get(Section::Parameters, &selector.metric).is_some() {
+            let error = node.error(format!("`{}` is a parameter, not a metric", selector.metric));
+            return Err(error.help("define it under `metrics` with `expr`").into());
+        }
+        let id = self.metric(&selector.metric, &node.span).ok_or(None)?;
+        Ok(Reading { selector, ..Reading::bare(id, &self.metrics[id.0]) })
+    }
+
+    pub fn function(&mut self, node: &Node) -> Parsed<Function> {
+        let (name, sections) = (node.text()?, self.sections);
+        if let Ok(synthesis) = name.parse() {
+            return Ok(Function::Builtin(synthesis));
+        }
+        match sections.all(Section::Functions).find(|entry| entry.key.eq_ignore_ascii_case(name)) {
+            Some(entry) => {
+                let formula = self.named_formula(Section::Functions, entry, &node.span).ok_or(None)?;
+                Ok(Function::Custom(Name::from(&*entry.key), formula))
+            }
+            None => Err(sections.undefined(Section::Functions, node, name, Synthesis::VARIANTS)),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Instants and durations as whole microseconds. Arithmetic saturates, so no input can overflow it.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Microseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(i64);
+
+impl Time {
+    /// Before everything: the start of year 1.
+    pub const MIN: Time = Time(-62_135_596_800_000_000);
+    /// After everything: the start of year 9999.
+    pub const MAX: Time = Time(253_370_764_800_000_000);
+
+    pub fn from_micros(micros: i64) -> Time {
+        Time(micros.clamp(Time::MIN.0, Time::MAX.0))
+    }
+
+    pub fn from_seconds(seconds: f64) -> Time {
+        Time::from_micros((seconds * 1e6).round() as i64)
+    }
+
+    pub fn micros(self) -> i64 {
+        self.0
+    }
+
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+
+    /// The latest multiple of `every` that is not after this time.
+    pub fn floor(self, every: Duration) -> Time {
+        Time(self.0 - self.0.rem_euclid(every.0.max(1)))
+    }
+
+    /// The first multiple of `every` after this time.
+    pub fn next(self, every: Duration) -> Time {
+        self.floor(every) + every
+    }
+
+    pub fn is_multiple_of(self, every: Duration) -> bool {
+        self.floor(every) == self
+    }
+
+    pub fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX)
+    }
+}
+
+impl From<jiff::Timestamp> for Time {
+    fn from(timestamp: jiff::Timestamp) -> Time {
+        Time::from_micros(timestamp.as_microsecond())
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+    fn add(self, duration: Duration) -> Time {
+        Time::from_micros(self.0.saturating_add(duration.0))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+    fn sub(self, duration: Duration) -> Time {
+        Time::from_micros(self.0.saturating_sub(duration.0))
+    }
+}
+
+/// The time from `earlier` to `self`, or zero if `earlier` is later.
+impl Sub for Time {
+    type Output = Duration;
+    fn sub(self, earlier: Time) -> Duration {
+        Duration(self.0.saturating_sub(earlier.0).max(0))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.timestamp().fmt(f)
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse::<jiff::Timestamp>().map(Time::from).map_err(serde::de::Error::custom)
+    }
+}
+
+/// A length of time that is never negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Duration(i64);
+
+impl Duration {
+    pub const ZERO: Duration = Duration(0);
+    pub const MICROSECOND: Duration = Duration(1);
+    const LONGEST: Duration = Duration::hours(24 * 3660);
+
+    pub const fn millis(count: i64) -> Duration {
+        Duration(count * 1_000)
+    }
+
+    pub const fn seconds(count: i64) -> Duration {
+        Duration::millis(count * 1_000)
+    }
+
+    pub const fn minutes(count: i64) -> Duration {
+        Duration::seconds(count * 60)
+    }
+
+    pub const fn hours(count: i64) -> Duration {
+        Duration::minutes(count * 60)
+    }
+
+    pub fn as_seconds(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+
+    pub fn as_millis(self) -> f64 {
+        self.0 as f64 / 1e3
+    }
+
+    pub fn times(self, factor: f64) -> Duration {
+        Duration(((self.0 as f64 * factor) as i64).max(0))
+    }
+
+    /// How many whole `parts` fit into this duration.
+    pub fn count(self, part: Duration) -> u64 {
+        (self.0 / part.0.max(1)).unsigned_abs()
+    }
+}
+
+impl Add for Duration {
+    type Output = Duration;
+    fn add(self, other: Duration) -> Duration {
+        Duration(self.0.saturating_add(other.0))
+    }
+}
+
+impl From<Duration> for std::time::Duration {
+    fn from(duration: Duration) -> Self {
+        Self::from_micros(duration.0.unsigned_abs())
+    }
+}
+
+impl FromStr for Duration {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Duration, String> {
+        match text.parse::<f64>() {
+            Ok(0.0) => return Ok(Duration::ZERO),
+            Ok(number) if number.is_finite() => return Err(format!("`{text}` has no unit: write {text}s or {text}m")),
+            _ => {}
+        }
+        let micros = text
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+            .map_err(|_| format!("`{text}` is not a duration such as 90s, 5m, 1h30m or 7d"))?
+            .as_micros();
+        match i64::try_from(micros) {
+            Ok(..0) => Err(format!("`{text}` is negative")),
+            Ok(micros) if micros <= Duration::LONGEST.0 => Ok(Duration(micros)),
+            _ => Err(format!("`{text}` is longer than ten years")),
+        }
+    }
+}
+
+impl fmt::Display for Duration {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0 == 0 {
+            return f.write_str("0s");
+        }
+        let mut rest = self.0;
+        let day = Duration::hours(24).0;
+        for (unit, size) in [("d", day), ("h", day / 24), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)]
+        {
+            if rest >= size {
+                write!(f, "{}{unit}", rest / size)?;
+                rest %= size;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_read_and_print() {
+        for (written, printed) in
+            [("90s", "1m30s"), ("1h30m", "1h30m"), ("1.5h", "1h30m"), ("2w", "14d"), ("250ms", "250ms"), ("0", "0s")]
+        {
+            assert_eq!(written.parse::<Duration>().unwrap().to_string(), printed);
+        }
+    }
+
+    #[test]
+    fn a_bad_duration_names_its_fault() {
+        for (written, fault) in
+            [("5", "no unit"), ("-5m", "negative"), ("soon", "not a duration"), ("9999d", "ten years")]
+        {
+            assert!(written.parse::<Duration>().unwrap_err().contains(fault), "{written}");
+        }
+    }
+
+    #[test]
+    fn ticks_fall_on_multiples_also_before_the_epoch() {
+        let minute = Duration::minutes(1);
+        assert_eq!(Time::from_seconds(61.0).floor(minute), Time::from_seconds(60.0));
+        assert_eq!(Time::from_seconds(60.0).next(minute), Time::from_seconds(120.0));
+        assert_eq!(Time::from_seconds(-1.0).floor(minute), Time::from_seconds(-60.0));
+    }
+}

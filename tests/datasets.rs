@@ -1,0 +1,73 @@
+//! Public data sets, read as they are from the folder that `TRIMTAB_DATASETS` names. CONTRIBUTING.md lists them.
+
+mod support;
+
+use std::path::{Path, PathBuf};
+
+use support::{Folder, assert_has, gauge};
+use trimtab::formats::exposition::{Page, Parser};
+use trimtab::time::Time;
+
+fn dataset(name: &str) -> PathBuf {
+    Path::new(&std::env::var("TRIMTAB_DATASETS").expect("TRIMTAB_DATASETS is not set"))
+        .join(name)
+        .canonicalize()
+        .unwrap()
+}
+
+fn rows(path: &Path) -> Vec<Vec<String>> {
+    std::fs::read_to_string(path)
+        .unwrap()
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').map(String::from).collect())
+        .collect()
+}
+
+#[test]
+fn cloudwatch_decides_once_for_each_sample_above_the_threshold() {
+    for name in ["ec2_cpu_utilization_825cc2", "ec2_network_in_5abac7", "elb_request_count_8c0756"] {
+        let path = dataset(&format!("cloudwatch/{name}.csv"));
+        // Of samples with one time, the last counts.
+        let samples: std::collections::BTreeMap<_, f64> =
+            rows(&path).iter().map(|row| (row[0].clone(), row[1].parse().unwrap())).collect();
+        let expected = samples.values().filter(|&&value| value > 90.0).count();
+        let folder = Folder::with(&[("policies/p.yaml", "rules: {r: {metric: m, add: {above: 90}}}")]);
+        let summary = folder.trimtab(&["replay", "--data", &format!("m={}", path.display())]).success();
+        assert_has(&summary, &[&format!("decisions       {expected} add")]);
+    }
+}
+
+#[test]
+fn every_llm_request_is_counted() {
+    let path = dataset("llm-requests/AzureLLMInferenceTrace_code.csv");
+    let policy = "
+metrics: {ContextTokens: {kind: event}}
+rules:
+  count: {metric: ContextTokens, function: count, window: 2h, add: {above: 1e99}}
+  sum:   {metric: ContextTokens, function: sum, window: 2h, add: {above: 1e99}}";
+    let folder = Folder::with(&[("policies/p.yaml", policy)]);
+    folder
+        .trimtab(&["replay", "--data", path.to_str().unwrap(), "--to", "2023-11-16 19:30", "--gauges", "g.txt"])
+        .success();
+    let tokens: Vec<f64> = rows(&path).iter().map(|row| row[1].parse().unwrap()).collect();
+    assert_eq!(gauge(&folder.read("g.txt"), r#"trimtab_rule_value{rule="count"}"#), Some(tokens.len() as f64));
+    assert_eq!(gauge(&folder.read("g.txt"), r#"trimtab_rule_value{rule="sum"}"#), Some(tokens.iter().sum()));
+}
+
+#[test]
+fn every_sample_of_every_page_is_read() {
+    let pages = std::fs::read_dir(dataset("openmetrics")).unwrap().map(|entry| entry.unwrap().path());
+    let pages: Vec<_> =
+        pages.filter(|path| !path.ends_with("LICENSE")).chain([dataset("node-exporter/metrics.txt")]).collect();
+    assert_eq!(pages.len(), 45);
+    for path in pages {
+        let text = &std::fs::read_to_string(&path).unwrap();
+        let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()).collect();
+        let wanted = lines.iter().map(|line| line.split(['{', ' ']).next().unwrap().into()).collect();
+        let page = Page { text, content_type: "", time: Time::default(), latest: Time::MAX, strict: true };
+        let batch =
+            Parser::default().parse(&page, &wanted).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        assert_eq!(batch.samples.len(), lines.len(), "{}", path.display());
+    }
+}

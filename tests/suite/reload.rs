@@ -1,0 +1,126 @@
+//! Hot reload, for each way in which files really change.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::symlink;
+
+use crate::support::{Folder, HTTP, Host, assert_has, send};
+
+const THRESHOLD: &str = r#"trimtab_rule_threshold{rule="r",side="add"}"#;
+
+fn policy(threshold: impl std::fmt::Display) -> String {
+    format!("rules:\n  r:\n    metric: m\n    every: 50ms\n    add:\n      frequency: 1000\n      above: {threshold}\n")
+}
+
+fn start(folder: &Folder, paths: &[&str]) -> Host {
+    let host = Host::start(folder, paths);
+    host.push("m 5");
+    host.wait_for(THRESHOLD, 1.0);
+    host
+}
+
+#[test]
+fn an_editor_renames_over_the_file_again_and_again() {
+    for paths in [&[][..], &["policies/p.yaml"]] {
+        let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
+        let host = start(&folder, paths);
+        for threshold in [2.0, 3.0] {
+            fs::rename(folder.path("policies/p.yaml"), folder.path("policies/p.yaml~")).unwrap();
+            folder.write("policies/.p.yaml.tmp", policy(threshold));
+            fs::rename(folder.path("policies/.p.yaml.tmp"), folder.path("policies/p.yaml")).unwrap();
+            host.wait_for(THRESHOLD, threshold);
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_half_written_file_is_not_loaded_even_where_it_is_valid() {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
+    let host = start(&folder, &[]);
+    let mut file = fs::File::create(folder.path("policies/p.yaml")).unwrap();
+    file.write_all(policy(2).trim_end().as_bytes()).unwrap();
+    host.wait_ticks(30);
+    assert_eq!(host.gauge(THRESHOLD), Some(1.0));
+    file.write_all(b"00\n").unwrap();
+    drop(file);
+    host.wait_for(THRESHOLD, 200.0);
+    assert_eq!(host.gauge("trimtab_reloads_total"), Some(1.0));
+}
+
+#[test]
+fn a_bad_edit_changes_nothing_and_its_undoing_is_noticed() {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
+    let host = start(&folder, &[]);
+    for bad in [policy("flor(2)"), String::new()] {
+        folder.write("policies/p.yaml", bad);
+        host.wait_for("trimtab_reload_success", 0.0);
+        assert_eq!(host.post("/-/reload", "").0, 500);
+        host.wait_ticks(2);
+        assert_eq!(host.gauge(THRESHOLD), Some(1.0));
+        folder.write("policies/p.yaml", policy(1));
+        host.wait_for("trimtab_reload_success", 1.0);
+    }
+    assert_has(&host.log(), &["p.yaml:7:14", "no policy"]);
+    assert_eq!(host.gauge(r#"trimtab_rule_streak{rule="r",side="add"}"#), Some(1.0));
+}
+
+#[test]
+fn a_new_subdirectory_and_scripts_are_picked_up_and_a_move_keeps_state() {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(1)), ("policies/old.yaml", "parameters: {Old: 1}")]);
+    let host = start(&folder, &[]);
+    folder.write("policies/team/deep/new.yaml", "parameters: {New: 1}");
+    fs::rename(folder.path("policies/p.yaml"), folder.path("policies/team/deep/moved.yaml")).unwrap();
+    fs::remove_file(folder.path("policies/old.yaml")).unwrap();
+    host.wait_for_log(r#""added":"parameters/New""#);
+    host.wait_for_log(r#""removed":"parameters/Old""#);
+    assert_eq!(host.gauge(r#"trimtab_rule_streak{rule="r",side="add"}"#), Some(1.0));
+
+    folder.write("scripts/s.rhai", "fn limit() { 2 }");
+    folder.write("policies/team/deep/moved.yaml", policy("limit()"));
+    host.wait_for(THRESHOLD, 2.0);
+    folder.write("scripts/s.rhai", "fn limit() { 3 }");
+    host.wait_for(THRESHOLD, 3.0);
+    host.wait_for_log(r#""changed":"rules/r""#);
+}
+
+#[test]
+fn a_config_map_is_swapped_again_and_again() {
+    let folder = Folder::with(&[("policies/..v1/p.yaml", &policy(1))]);
+    symlink("..v1", folder.path("policies/..data")).unwrap();
+    symlink("..data/p.yaml", folder.path("policies/p.yaml")).unwrap();
+    let host = start(&folder, &[]);
+    for version in 2..6 {
+        folder.write(&format!("policies/..v{version}/p.yaml"), policy(version));
+        symlink(format!("..v{version}"), folder.path("policies/..data_tmp")).unwrap();
+        fs::rename(folder.path("policies/..data_tmp"), folder.path("policies/..data")).unwrap();
+        fs::remove_dir_all(folder.path(&format!("policies/..v{}", version - 1))).unwrap();
+        host.wait_for(THRESHOLD, f64::from(version));
+    }
+    assert!(!host.log().contains("reload failed"));
+}
+
+#[test]
+fn the_whole_directory_is_replaced() {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
+    let host = start(&folder, &[]);
+    fs::remove_dir_all(folder.path("policies")).unwrap();
+    host.wait_for("trimtab_reload_success", 0.0);
+    for threshold in [2.0, 3.0] {
+        folder.write("policies/p.yaml", policy(threshold));
+        host.wait_for(THRESHOLD, threshold);
+    }
+}
+
+#[test]
+fn sighup_and_http_reload_even_without_a_change() {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
+    let host = start(&folder, &[]);
+    host.process.signal("HUP");
+    host.wait_for("trimtab_reloads_total", 1.0);
+    assert_eq!(
+        [host.post("/-/reload", "").0, send(HTTP.put(host.url("/-/reload"))).0, host.get("/-/reload").0],
+        [200, 200, 405]
+    );
+    assert_eq!(host.gauge("trimtab_reloads_total"), Some(3.0));
+}

@@ -1,0 +1,74 @@
+//! The summary and the options of `replay`.
+
+use insta::assert_snapshot;
+
+use crate::support::{Folder, assert_has};
+
+const POLICY: &str = "
+parameters: {PerWorker: 10}
+rules:
+  load: {metric: jobs, max_age: 2m, add: {margin: +2, above: capacity * PerWorker}, reduce: {below: 5, frequency: 2}, target: web}
+  peak: {metric: jobs, add: {above: 30}}
+targets:
+  web: {min: 1, max: 9}
+";
+
+fn folder(data: &str) -> Folder {
+    Folder::with(&[("policies/p.yaml", POLICY), ("d.csv", data)])
+}
+
+#[test]
+fn the_summary_has_decisions_unknown_time_and_capacity_hours() {
+    let data = "date,value\n2026-01-05 00:00,15\n2026-01-05 00:01,35\n2026-01-05 00:29,1\n2026-01-05 00:30,1\n";
+    assert_snapshot!(folder(data).trimtab(&["replay", "--data", "jobs=d.csv", "--to", "2026-01-05 01:00"]).success());
+}
+
+#[test]
+fn a_rule_that_never_saw_its_metric_is_named_with_what_the_data_held() {
+    for format in ["text", "json"] {
+        let outcome = folder("time,cpu,disk\n0,1,2\n").trimtab(&["replay", "--data", "d.csv", "--format", format]);
+        assert_has(&outcome.stderr, &["rule load never saw jobs", "the metrics in the data: cpu, disk"]);
+    }
+}
+
+#[test]
+fn options_settle_what_a_file_leaves_open() {
+    let folder = folder("time\tjobs\n03/04/2026 12:00\t1,234\n");
+    let replay =
+        |options: &[&str]| folder.trimtab(&[&["replay", "--data", "d.csv", "--format", "json"], options].concat());
+    assert_has(&replay(&["--date-order", "dmy"]).fault(), &["d.csv:2", "`1,234` is ambiguous"]);
+    let output = replay(&["--date-order", "dmy", "--decimal", "point", "--timezone", "Europe/Berlin"]).success();
+    assert_has(&output, &[r#""time":"2026-04-03T10:00:00Z""#, r#""value":1234.0"#]);
+    assert_eq!(replay(&["--from", "soon"]).status, 2);
+}
+
+#[test]
+fn earlier_records_fill_the_windows_but_decide_nothing() {
+    let output = folder("time,jobs\n0,99\n120,1\n")
+        .trimtab(&["replay", "--data", "d.csv", "--from", "60", "--format", "json"])
+        .success();
+    assert!(
+        output.lines().all(|line| line.contains("1970-01-01T00:01:00Z")) && output.lines().count() == 2,
+        "{output}"
+    );
+}
+
+#[test]
+fn data_that_cannot_be_meant_is_refused() {
+    for (data, message) in [
+        ("", "the file is empty"),
+        ("time,jobs\n", "no records"),
+        ("when,jobs\n0,1\n", "no header with a `time`"),
+        ("time,value\n0,1\n", "NAME=FILE"),
+        ("time,host,jobs\n0,a,1\n", "d.csv:2: `a` is not a number"),
+        ("time,jobs\n46027.5,1\n", "looks like a date"),
+        ("time,jobs\n0,1\n9000-01-01,1\n", "check those times"),
+        ("{\"time\":0,\"metric\":\"jobs\",\"lables\":{},\"value\":1}", "did you mean `labels`?"),
+        (
+            "{\"time\":0,\"provider\":\"p\",\"job\":1,\"state\":\"queued\"}",
+            "`queued`, not one of waiting, running, done",
+        ),
+    ] {
+        assert_has(&folder(data).trimtab(&["replay", "--data", "d.csv"]).fault(), &[message]);
+    }
+}

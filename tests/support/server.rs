@@ -1,0 +1,73 @@
+//! A web server on loopback that plays the user's own exporter or receiver.
+
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use axum::body::Bytes;
+use axum::http::{HeaderMap, StatusCode, Uri};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+#[derive(Default)]
+struct State {
+    /// None to keep clients waiting.
+    reply: Option<(u16, Vec<(&'static str, &'static str)>, Vec<u8>)>,
+    requests: Vec<Request>,
+}
+
+pub struct Server {
+    pub address: String,
+    state: Arc<Mutex<State>>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+pub fn free_address() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+impl Server {
+    pub fn start(body: &str) -> Server {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let (address, state) = (listener.local_addr().unwrap().to_string(), Arc::<Mutex<State>>::default());
+        let shared = state.clone();
+        let answer = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
+            let reply = {
+                let mut state = shared.lock().unwrap();
+                state.requests.push(Request {
+                    path: uri.to_string(),
+                    headers,
+                    body: String::from_utf8_lossy(&body).into(),
+                });
+                state.reply.clone()
+            };
+            let Some((status, headers, body)) = reply else { return std::future::pending().await };
+            (StatusCode::from_u16(status).unwrap(), axum::response::AppendHeaders(headers), body)
+        };
+        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+        let server = Server { address, state, _runtime: runtime };
+        server.answer(200, body);
+        server
+    }
+
+    pub fn answer(&self, status: u16, body: &str) {
+        self.answer_with(status, &[], body.as_bytes());
+    }
+
+    pub fn answer_with(&self, status: u16, headers: &[(&'static str, &'static str)], body: &[u8]) {
+        self.state.lock().unwrap().reply = Some((status, headers.into(), body.into()));
+    }
+
+    pub fn hang(&self) {
+        self.state.lock().unwrap().reply = None;
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().unwrap().requests.clone()
+    }
+}
