@@ -78,5 +78,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if arguments.format == Format::Text {
         print(&summary)?;
     }
-    Ok(summary.warnings().iter().try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))?)
+    Ok([recording.warnings(), summary.warnings()]
+        .concat()
+        .iter()
+        .try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))?)
 }

@@ -1,13 +1,13 @@
 //! The data of a replay, from all its files, in order of time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Decimal, table};
 use crate::admission::Event;
 use crate::formats::records::{self, Record};
 use crate::formats::timestamp::TimeReader;
-use crate::formats::{self, LineError};
+use crate::formats::{self, LineError, quoted};
 use crate::metrics::{Labels, Name, Observation, OrderedSet, Sample, Wanted};
 use crate::policy::PolicySet;
 use crate::time::Time;
@@ -45,6 +45,7 @@ pub struct Recording {
     respelt: Vec<(Name, Labels)>,
     samples: Vec<(Time, usize, Observation)>,
     pub events: Vec<Event>,
+    pub(super) ignored_columns: BTreeSet<String>,
 }
 
 impl Recording {
@@ -56,6 +57,7 @@ impl Recording {
             respelt: Vec::new(),
             samples: Vec::new(),
             events: Vec::new(),
+            ignored_columns: BTreeSet::new(),
         };
         for file in files {
             let path = file.path.display();
@@ -99,7 +101,28 @@ impl Recording {
     }
 
     pub(super) fn is_wanted(&self, metric: &str) -> bool {
-        self.wanted.contains(metric)
+        self.wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(metric))
+    }
+
+    /// Whether the policies know this as a metric or a label.
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        self.is_wanted(name) || self.label_names.iter().any(|label| label.eq_ignore_ascii_case(name))
+    }
+
+    /// What was left out of the data and may have been meant to count.
+    pub fn warnings(&self) -> Vec<String> {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let wanted: BTreeMap<String, &Name> = self.wanted.iter().map(|name| (letters(name), name)).collect();
+        let lookalikes = self.metrics().into_iter().filter(|name| !self.wanted.contains(name)).filter_map(|name| {
+            Some(format!(
+                "nothing reads {} in the data; it is not the same as `{}`",
+                quoted(&name),
+                wanted.get(&letters(&name))?
+            ))
+        });
+        let ignored =
+            self.ignored_columns.iter().map(|column| format!("the text in column {} was ignored", quoted(column)));
+        lookalikes.chain(ignored).collect()
     }
 
     /// A column `CPU` is the metric `cpu`, unless the data has that too. Likewise for the names of labels.

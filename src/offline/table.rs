@@ -59,7 +59,7 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
             (_, known) => table.time(&key, known.is_none())?,
         };
         last_time.0.clone_from(&key);
-        last_time.1 = Some(time);
+        let is_same_time = last_time.1.replace(time) == Some(time);
 
         key.clear();
         key.extend(layout.metric.iter().chain(&layout.labels).flat_map(|&column| [cell(column), "\0"]));
@@ -69,13 +69,21 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
         for (&(column, name), known) in
             layout.values.iter().zip(&mut series[position]).filter(|((column, _), _)| !cell(*column).is_empty())
         {
-            let value = table.value(cell(column), &layout).map_err(|message| match layout.is_wide {
-                true => format!(
-                    "{message} (column {}; a file with labels needs a `value` column)",
-                    quoted(&table.header[column])
-                ),
-                false => message,
-            })?;
+            let value = match (table.value(cell(column), &layout), &table.header[column]) {
+                (Ok(value), _) => value,
+                // Remarks do no harm. Text that tells rows of one time apart is a label, and must not be lost.
+                (Err(_), header) if layout.is_wide && !recording.is_named(header) && !is_same_time => {
+                    recording.ignored_columns.insert(header.into());
+                    continue;
+                }
+                (Err(message), header) if layout.is_wide && !recording.is_wanted(header) => {
+                    return Err(format!(
+                        "{message} (column {}); a file with labels needs a `value` column",
+                        quoted(header)
+                    ));
+                }
+                (Err(message), _) => return Err(message),
+            };
             let series = match *known {
                 Some(series) => series,
                 None => {
@@ -211,6 +219,9 @@ impl<'a> Table<'a> {
     }
 
     fn time(&self, text: &str, is_first: bool) -> Result<Time, String> {
+        if text.is_empty() {
+            return Err("the row has no time".into());
+        }
         // As Unix seconds these would be in 1970.
         if is_first
             && text

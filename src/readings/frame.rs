@@ -15,6 +15,9 @@ use crate::time::{Duration, Time};
 /// How long after a series was turned away the others are known not to be all.
 const REFUSAL_LASTS: Duration = Duration::minutes(5);
 
+/// The numbers behind the names in an expression, in the order of its [mentions](Formula::mentions).
+pub type Terms = Box<[Option<f64>]>;
+
 /// What is worked out at most once in a tick.
 pub struct Memo {
     /// By [`MetricId`].
@@ -233,13 +236,8 @@ impl<'a> Frame<'a> {
         self.number_and_terms(formula, scene, false).map(|(value, _)| value)
     }
 
-    /// With the numbers behind the formula's [mentions](Formula::mentions), if they are `wanted`.
-    pub fn number_and_terms(
-        &self,
-        formula: &Formula,
-        scene: Scene,
-        wanted: bool,
-    ) -> Result<(Value, Box<[Option<f64>]>), Unknown> {
+    /// The terms are empty unless they are `wanted`.
+    pub fn number_and_terms(&self, formula: &Formula, scene: Scene, wanted: bool) -> Result<(Value, Terms), Unknown> {
         if let Some(number) = formula.constant {
             return Ok((Value { number, from: Provenance::NONE }, Box::default()));
         }

@@ -5,5 +5,5 @@ mod frame;
 mod store;
 
 pub use feeds::{Feed, Fetched};
-pub use frame::{Frame, Memo, Scene};
+pub use frame::{Frame, Memo, Scene, Terms};
 pub use store::{Drops, FUTURE_TOLERANCE, Store};

@@ -6,7 +6,7 @@ use super::{Decision, Detail, Effects, Kind, Notice, explain};
 use crate::metrics::{Labels, OrderedMap, Partial, Row, Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, Rule, Side};
-use crate::readings::{Frame, Scene};
+use crate::readings::{Frame, Scene, Terms};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default)]
@@ -39,8 +39,8 @@ pub struct Instance {
 pub struct SideState {
     pub outcome: Outcome,
     pub threshold: Option<f64>,
-    /// The numbers behind the names in the threshold.
-    pub terms: Box<[Option<f64>]>,
+    /// Of the threshold.
+    pub terms: Terms,
     pub streak: u32,
     /// The streak as the last tick left it, before any request took it.
     pub counted: u32,

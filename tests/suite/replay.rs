@@ -60,7 +60,7 @@ fn data_that_cannot_be_meant_is_refused() {
         ("time,jobs\n", "no records"),
         ("when,jobs\n0,1\n", "no header with a `time`"),
         ("time,value\n0,1\n", "NAME=FILE"),
-        ("time,host,jobs\n0,a,1\n", "d.csv:2: `a` is not a number"),
+        ("time,host,jobs\n0,a,1\n0,b,2\n", "d.csv:3: `b` is not a number"),
         ("time,jobs\n46027.5,1\n", "looks like a date"),
         ("time,jobs\n0,1\n9000-01-01,1\n", "check those times"),
         ("{\"time\":0,\"metric\":\"jobs\",\"lables\":{},\"value\":1}", "did you mean `labels`?"),
@@ -71,4 +71,11 @@ fn data_that_cannot_be_meant_is_refused() {
     ] {
         assert_has(&folder(data).trimtab(&["replay", "--data", "d.csv"]).fault(), &[message]);
     }
+}
+
+#[test]
+fn what_is_left_out_of_the_data_is_mentioned() {
+    let outcome = folder("time,jobs,JOBS,Remarks\n0,40,1,checked\n").trimtab(&["replay", "--data", "d.csv"]);
+    assert_has(&outcome.stderr, &["nothing reads `JOBS`", "the text in column `Remarks` was ignored"]);
+    assert_has(&outcome.success(), &["rule peak: add 1, as 40 > 30"]);
 }

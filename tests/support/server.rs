@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode, Uri};
 
+type Header = (&'static str, &'static str);
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub path: String,
@@ -16,7 +18,7 @@ pub struct Request {
 #[derive(Default)]
 struct State {
     /// None to keep clients waiting.
-    reply: Option<(u16, Vec<(&'static str, &'static str)>, Vec<u8>)>,
+    reply: Option<(u16, Vec<Header>, Vec<u8>)>,
     requests: Vec<Request>,
 }
 
@@ -59,7 +61,7 @@ impl Server {
         self.answer_with(status, &[], body.as_bytes());
     }
 
-    pub fn answer_with(&self, status: u16, headers: &[(&'static str, &'static str)], body: &[u8]) {
+    pub fn answer_with(&self, status: u16, headers: &[Header], body: &[u8]) {
         self.state.lock().unwrap().reply = Some((status, headers.into(), body.into()));
     }
 
