@@ -1,15 +1,18 @@
 //! Errors and warnings that point into a file.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use crate::redact::redact;
+
 /// Rendering searches the file for each diagnostic, and nobody reads more than this.
 const MOST_SHOWN: usize = 100;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct SourceFile {
     /// The path, as the user would type it.
     pub name: String,
@@ -104,19 +107,22 @@ impl Diagnostic {
         }
     }
 
-    fn group(&self) -> Group<'_> {
+    /// `texts` are the files without their secrets.
+    fn group<'a>(&'a self, texts: &'a BTreeMap<&str, String>) -> Group<'a> {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
         let primary = self.span.iter().map(|span| (span, AnnotationKind::Primary.span(span.range.clone())));
         let related = self
             .related
             .iter()
             .map(|(span, role)| (span, AnnotationKind::Context.span(span.range.clone()).label(role)));
-        let snippets = primary
-            .chain(related)
-            .map(|(span, mark)| Snippet::source(&span.file.text).path(&span.file.name).annotation(mark));
-        Group::with_title(level.primary_title(&self.message))
+        let snippets = primary.chain(related).map(|(span, mark)| {
+            Snippet::source(texts.get(&*span.file.name).map_or("", String::as_str))
+                .path(&span.file.name)
+                .annotation(mark)
+        });
+        Group::with_title(level.primary_title(redact(&self.message)))
             .elements(snippets)
-            .elements(self.help.iter().map(|help| Level::HELP.message(printable(help))))
+            .elements(self.help.iter().map(|help| Level::HELP.message(printable(&redact(help)))))
     }
 }
 
@@ -191,7 +197,14 @@ impl Diagnostics {
     }
 
     fn render(&self, renderer: &Renderer) -> String {
-        let mut text: String = self.0.iter().take(MOST_SHOWN).map(|d| renderer.render(&[d.group()]) + "\n\n").collect();
+        let mut texts = BTreeMap::new();
+        for span in
+            self.0.iter().take(MOST_SHOWN).flat_map(|d| d.span.iter().chain(d.related.iter().map(|(span, _)| span)))
+        {
+            texts.entry(&*span.file.name).or_insert_with(|| redact(&span.file.text));
+        }
+        let mut text: String =
+            self.0.iter().take(MOST_SHOWN).map(|d| renderer.render(&[d.group(&texts)]) + "\n\n").collect();
         if self.0.len() > MOST_SHOWN {
             text += &format!("... and {} more\n\n", self.0.len() - MOST_SHOWN);
         }

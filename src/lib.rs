@@ -14,5 +14,7 @@ pub mod number;
 pub mod offline;
 pub mod policy;
 pub mod readings;
+pub mod redact;
 pub mod rules;
 pub mod time;
+pub mod views;

@@ -9,17 +9,19 @@ use crate::time::{Duration, Time};
 
 const HOUR: Duration = Duration::hours(1);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Activity {
     providers: OrderedMap<Labels, Provider>,
     /// The longest window over finished jobs.
     window: Duration,
     /// How many subjects were dropped because nothing was heard of them.
     pub expired: u64,
+    swept: Option<Time>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Provider {
+    heard: Time,
     jobs: Ledger<Job>,
     sessions: Ledger<Session>,
     instances: Ledger<Instance>,
@@ -119,8 +121,31 @@ impl Session {
     }
 }
 
+/// What a [`Record`] is of: a provider, and one of its subjects unless it is the provider itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Key(Labels, Option<(Class, Name)>);
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum Class {
+    Job,
+    Session,
+    Instance,
+}
+
+/// The state of one provider or subject, for storing.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record(Stored);
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Stored {
+    Provider(Time),
+    Job(Entry<Job>),
+    Session(Entry<Session>),
+    Instance(Entry<Instance>),
+}
+
 /// Subjects by id. One that is over stays a while, so that a repeated event does not bring it back.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Ledger<T>(OrderedMap<Name, Entry<T>>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -157,12 +182,12 @@ impl<T: Subject> Ledger<T> {
         self.0.values().filter(move |entry| !entry.is_expired(now)).map(|entry| &entry.subject)
     }
 
-    /// Returns how many expired.
-    fn sweep(&mut self, now: Time, memory: Duration) -> u64 {
-        let expired = self.0.values().filter(|entry| entry.is_expired(now)).count();
-        self.0.retain(|_, entry| !entry.is_gone(now, memory));
+    /// Returns the ids that went.
+    fn sweep(&mut self, now: Time, memory: Duration, expired: &mut u64) -> Vec<Name> {
+        let gone = self.0.extract_if(.., |_, entry| entry.is_gone(now, memory));
+        let gone = gone.inspect(|(_, entry)| *expired += u64::from(entry.is_expired(now))).map(|(id, _)| id).collect();
         self.0.shrink_to(self.0.len() * 2);
-        expired as u64
+        gone
     }
 }
 
@@ -174,6 +199,7 @@ impl Activity {
     pub fn apply(&mut self, event: &Event) {
         let (memory, time, expired) = (self.window.max(HOUR), event.time, &mut self.expired);
         let provider = self.providers.entry(event.provider.clone()).or_default();
+        provider.heard = provider.heard.max(time);
         match event.change {
             Change::Job { state, .. } => provider.jobs.hear(event, memory, expired).advance(state, time),
             Change::SessionOpened(kind) => provider.sessions.hear(event, HOUR, expired).open(kind, time),
@@ -187,11 +213,67 @@ impl Activity {
         }
     }
 
-    pub fn sweep(&mut self, now: Time) {
-        for Provider { jobs, sessions, instances } in self.providers.values_mut() {
-            self.expired +=
-                jobs.sweep(now, self.window.max(HOUR)) + sessions.sweep(now, HOUR) + instances.sweep(now, HOUR);
+    /// Frees what is over, at most once a minute, and says what that was.
+    pub fn sweep(&mut self, now: Time) -> Vec<Key> {
+        if self.swept.is_some_and(|swept| now - swept < Duration::minutes(1)) {
+            return Vec::new();
         }
+        self.swept = Some(now);
+        let mut gone = Vec::new();
+        for (labels, Provider { jobs, sessions, instances, .. }) in &mut self.providers {
+            let mut note =
+                |class, ids: Vec<Name>| gone.extend(ids.into_iter().map(|id| Key(labels.clone(), Some((class, id)))));
+            note(Class::Job, jobs.sweep(now, self.window.max(HOUR), &mut self.expired));
+            note(Class::Session, sessions.sweep(now, HOUR, &mut self.expired));
+            note(Class::Instance, instances.sweep(now, HOUR, &mut self.expired));
+        }
+        gone
+    }
+
+    /// How many providers and subjects it holds.
+    pub fn tracked(&self) -> usize {
+        self.providers
+            .values()
+            .map(|provider| 1 + provider.jobs.0.len() + provider.sessions.0.len() + provider.instances.0.len())
+            .sum()
+    }
+
+    fn subject_of(&self, Event { provider, id, change, .. }: &Event) -> Option<(Class, Stored)> {
+        let provider = self.providers.get(provider)?;
+        Some(match change {
+            Change::Job { .. } => (Class::Job, Stored::Job(provider.jobs.0.get(id)?.clone())),
+            Change::SessionOpened(_) | Change::SessionClosed => {
+                (Class::Session, Stored::Session(provider.sessions.0.get(id)?.clone()))
+            }
+            Change::Instance { .. } => (Class::Instance, Stored::Instance(provider.instances.0.get(id)?.clone())),
+        })
+    }
+
+    pub fn knows(&self, event: &Event) -> bool {
+        self.subject_of(event).is_some()
+    }
+
+    /// The records that an event has touched.
+    pub fn records_of(&self, event: &Event) -> Vec<(Key, Record)> {
+        let key = |subject| Key(event.provider.clone(), subject);
+        let subject =
+            self.subject_of(event).map(|(class, stored)| (key(Some((class, event.id.clone()))), Record(stored)));
+        subject.into_iter().chain([(key(None), Record(Stored::Provider(self.heard(&event.provider))))]).collect()
+    }
+
+    pub fn restore(&mut self, Key(provider, subject): Key, Record(stored): Record) {
+        let (provider, id) =
+            (self.providers.entry(provider).or_default(), subject.map(|(_, id)| id).unwrap_or_default());
+        match stored {
+            Stored::Provider(heard) => provider.heard = heard,
+            Stored::Job(entry) => drop(provider.jobs.0.insert(id, entry)),
+            Stored::Session(entry) => drop(provider.sessions.0.insert(id, entry)),
+            Stored::Instance(entry) => drop(provider.instances.0.insert(id, entry)),
+        }
+    }
+
+    pub fn heard(&self, provider: &Labels) -> Time {
+        self.providers.get(provider).map_or(Time::MIN, |provider| provider.heard)
     }
 
     pub fn providers(&self) -> impl Iterator<Item = &Labels> {
@@ -200,7 +282,7 @@ impl Activity {
 
     /// What a built-in metric hands its function: milliseconds for each job or session, oldest first.
     pub fn points(&self, provider: &Labels, metric: Builtin, now: Time, window: Duration) -> Vec<Point> {
-        let Some(Provider { jobs, sessions, instances }) = self.providers.get(provider) else { return Vec::new() };
+        let Some(Provider { jobs, sessions, instances, .. }) = self.providers.get(provider) else { return Vec::new() };
         let in_window = |time: &Time| *time > now - window;
         let until_now = |since: Time| (since, now - since);
         let up = || instances.live(now).filter(|instance| instance.up).count() as f64;

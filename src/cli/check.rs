@@ -1,29 +1,37 @@
 //! `trimtab check`
 
 use super::{Failure, PolicyPaths, plural, print};
-use crate::policy::{Mode, PolicySet, Rule, Target, zone};
+use crate::number::Short;
+use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, ReceiverKind, Rule, Target, Watchdog, zone};
 
 pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     let policies = paths.load()?;
     let mut lines = Vec::new();
     policies.rules.iter().for_each(|rule| describe_rule(&policies, rule, &mut lines));
     lines.extend(policies.targets.iter().map(describe_target));
+    lines.extend(policies.watchdogs.iter().map(|watchdog| describe_watchdog(&policies, watchdog)));
+    lines.extend(policies.alerts.iter().map(|alert| describe_alert(&policies, alert)));
+    for receiver in &policies.receivers {
+        if let ReceiverKind::Command { program, .. } = &receiver.kind {
+            lines.push(format!("receiver {}: the host needs --allow-command {program}", receiver.name));
+        }
+    }
     let mut pushed: Vec<&str> = policies.undefined_metrics().map(|metric| &*metric.name).collect();
     pushed.sort_unstable();
     if !pushed.is_empty() {
         lines.push(format!("\nNot defined, so expected from a push or a scrape: {}", pushed.join(", ")));
     }
+    let counts = Kind::ALL.iter().map(|&kind| (policies.of_kind(kind).count(), kind)).filter(|&(count, _)| count > 0);
     lines.push(format!(
-        "\nOK: {}, {}\n",
-        plural(policies.rules.len(), "rule"),
-        plural(policies.targets.len(), "target")
+        "\nOK: {}\n",
+        counts.map(|(count, kind)| plural(count, kind.into())).collect::<Vec<_>>().join(", ")
     ));
     print(lines.join("\n"))
 }
 
 fn describe_rule(policies: &PolicySet, rule: &Rule, lines: &mut Vec<String>) {
     let target =
-        rule.target.map(|target| format!(", for target {}", policies.targets[target].name)).unwrap_or_default();
+        rule.target.map(|target| format!(", for target {}", policies.targets[target].common.name)).unwrap_or_default();
     lines.push(format!("rule {}: {}, every {}{target}", rule.common.name, policies[rule.reading], rule.common.every));
     lines.push(format!("  equilibrium zone: {}", zone(rule)));
 }
@@ -31,5 +39,27 @@ fn describe_rule(policies: &PolicySet, rule: &Rule, lines: &mut Vec<String>) {
 fn describe_target(target: &Target) -> String {
     let by = if target.by.is_empty() { String::new() } else { format!(", for each {}", target.by.join(" and ")) };
     let shadow = if target.mode == Mode::Shadow { ", in shadow mode" } else { "" };
-    format!("target {}: min {}, max {}{by}{shadow}", target.name, target.min, target.max)
+    format!("target {}: min {}, max {}{by}{shadow}", target.common.name, target.min, target.max)
+}
+
+fn describe_watchdog(policies: &PolicySet, watchdog: &Watchdog) -> String {
+    let Watchdog { common, depth, processed, capacity, .. } = watchdog;
+    let [arm, trip] = [watchdog.arm_above, watchdog.trip_below].map(|fraction| Short(fraction * 100.0));
+    let [depth, processed] = [depth, processed].map(|&reading| &policies[reading]);
+    format!(
+        "watchdog {}: arms when {depth} is above {arm}% of {capacity}, trips when {processed} rises by less than {trip}% of it",
+        common.name
+    )
+}
+
+fn describe_alert(policies: &PolicySet, alert: &Alert) -> String {
+    let condition = match &alert.condition {
+        Condition::When(formula) => formula.to_string(),
+        Condition::Absent { reading, within } => format!("{} is silent for {within}", policies[*reading].selector),
+        Condition::Sequence { steps, within, .. } => {
+            let steps: Vec<String> = steps.iter().map(|step| policies[step.reading].selector.to_string()).collect();
+            format!("{} within {within}", steps.join(", then "))
+        }
+    };
+    format!("alert {}: fires when {condition}", alert.common.name)
 }

@@ -2,8 +2,13 @@
 
 mod check;
 mod constraints;
+mod explain;
+mod pause;
+mod remote;
 mod replay;
+mod routes;
 mod run;
+mod status;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -12,8 +17,10 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 
 use crate::diagnostic::{Diagnostics, printable};
+use crate::formats::timestamp::TimeReader;
 use crate::loader::Paths;
 use crate::policy::PolicySet;
+use crate::time::Time;
 
 /// A rule host for queues, workers and shared back ends
 #[derive(Parser)]
@@ -26,11 +33,21 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the host: evaluate the policies, reload them on change, and export gauges
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     /// Report every error in the policies, or print each rule's equilibrium zone
     Check(PolicyPaths),
     /// Run the policies over recorded data, and send nothing
     Replay(replay::Arguments),
+    /// Print the route table: metric, policy and stream
+    Routes(routes::Arguments),
+    /// Show how each policy of a running host stands, trouble first
+    Status(status::Arguments),
+    /// Say why a policy did what it did, or why not, now or at a past moment
+    Explain(explain::Arguments),
+    /// Stop a target from changing its capacity
+    Pause(pause::Arguments),
+    /// Let a paused target go on
+    Resume(pause::Arguments),
     /// Print what rules may use
     Constraints(PolicyPaths),
     /// Print every function that scripts can call, as a Rhai definition file
@@ -51,6 +68,12 @@ impl PolicyPaths {
         write!(anstream::stderr(), "{}", policies.warnings.coloured())?;
         Ok(policies)
     }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 enum Failure {
@@ -82,16 +105,41 @@ fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
     Ok(io::stdout().write_all(printable(&text.to_string()).as_bytes())?)
 }
 
+fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value).map_err(io::Error::from)?)?)
+}
+
+/// Rows in aligned columns.
+fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = std::iter::once(header.map(String::from)).chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(40));
+    let line =
+        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+}
+
+/// The time that a flag gives. A bad one is wrong usage, and ends the process.
+fn moment(flag: &str, text: Option<String>, reader: &TimeReader) -> Option<Time> {
+    let usage = |why| clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{flag}: {why}\n")).exit();
+    text.map(|text| reader.read_relative(&text, crate::host::now()).unwrap_or_else(usage))
+}
+
 fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
-        Command::Run(arguments) => run::run(arguments),
+        Command::Run(arguments) => run::run(*arguments),
         Command::Check(paths) => check::run(paths),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Constraints(paths) => constraints::run(paths),
+        Command::Routes(arguments) => routes::run(arguments),
+        Command::Status(arguments) => status::run(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
+        Command::Pause(arguments) => pause::run(arguments, "pause"),
+        Command::Resume(arguments) => pause::run(arguments, "resume"),
         Command::Functions => print(crate::expr::definitions()),
     };
     let message = match result {

@@ -4,12 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::error::ErrorKind;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use jiff::tz::TimeZone;
 
-use super::{Failure, PolicyPaths, print};
+use super::{Failure, Format, PolicyPaths, moment, print};
 use crate::diagnostic::printable;
+use crate::engine::Budgets;
 use crate::formats::gauges;
 use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::offline::{DataFile, DataOptions, Decimal, Recording, Replay, Summary};
@@ -27,6 +27,7 @@ pub struct Arguments {
     /// When ticks end [default: the last record]
     #[arg(long, value_name = "TIME")]
     to: Option<String>,
+    /// A summary, or every decision as a line of JSON
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Write the final /metrics page here
@@ -41,25 +42,16 @@ pub struct Arguments {
     /// How to read a number such as 1,234, where the file does not show it
     #[arg(long, value_enum)]
     decimal: Option<Decimal>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    /// A summary
-    Text,
-    /// Every decision, one a line
-    Json,
+    #[command(flatten)]
+    budgets: Budgets,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let times = TimeReader { zone: arguments.timezone, order: arguments.date_order };
-    let [from, to] = [("--from", arguments.from), ("--to", arguments.to)].map(|(flag, text)| {
-        let usage = |why| clap::Error::raw(ErrorKind::InvalidValue, format!("{flag}: {why}\n")).exit();
-        text.map(|text| times.read(&text).unwrap_or_else(usage))
-    });
+    let (from, to) = (moment("--from", arguments.from, &times), moment("--to", arguments.to, &times));
     let policies = Arc::new(arguments.paths.load()?);
     let recording = Recording::read(&arguments.data, &DataOptions { times, decimal: arguments.decimal }, &policies)?;
-    let mut replay = Replay::new(policies.clone(), &recording, from, to)?;
+    let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, from, to)?;
     let mut summary = Summary::new(policies, &recording, replay.range);
     let mut out = BufWriter::new(io::stdout().lock());
     let end = replay.run(|now, snapshot, effects| {
@@ -72,7 +64,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     })?;
     out.flush()?;
     if let Some(path) = &arguments.gauges {
-        std::fs::write(path, gauges::render(end))
+        std::fs::write(path, gauges::render(&end))
             .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
     }
     if arguments.format == Format::Text {

@@ -1,138 +1,110 @@
-//! The one engine behind `run` and `replay`. Time is an argument and effects are returned, so the same input gives the
-//! same decisions.
+//! The one engine behind `run`, `replay` and `test`. Time is an argument and effects are returned, so the same input
+//! gives the same decisions.
+//!
+//! The host runs each [`Stream`] on a thread of its own. [`Engine`] runs the same streams one after another.
 
-mod reload;
+mod routes;
 mod schedule;
+mod snapshot;
+mod stream;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use self::schedule::Schedule;
-use crate::admission::Event;
-use crate::metrics::{Name, Sample};
+pub use routes::{Route, Routes};
+pub use snapshot::{Carried, Counters, Snapshot, States};
+pub use stream::{Budgets, Input, Setting, Stream};
+
+use crate::admission::{Activity, Event};
+use crate::metrics::Sample;
 use crate::policy::PolicySet;
-use crate::readings::{Drops, Fetched, Frame, Memo, Store};
-use crate::rules::{Effects, Observe, RuleState, TargetState};
-use crate::time::{Duration, Time};
-
-pub enum Input<'a> {
-    /// Time has passed: runs the ticks that are due.
-    Tick,
-    Samples(&'a [Sample]),
-    Events(&'a [Event]),
-    Fetched(&'a Fetched),
-    Reload(Arc<PolicySet>),
-}
-
-pub enum Setting {
-    Live,
-    /// There are no sources, and capacities follow their own decisions.
-    Replay {
-        /// No tick comes before this.
-        from: Time,
-        /// The metrics that the data holds.
-        recorded: BTreeSet<Name>,
-    },
-}
+use crate::readings::Fetched;
+use crate::rules::Effects;
+use crate::time::Time;
 
 pub struct Engine {
-    state: Snapshot,
-    store: Store,
-    schedule: Schedule,
+    policies: Arc<PolicySet>,
+    routes: Routes,
+    /// In the order of the routes.
+    streams: Vec<Stream>,
+    activity: Activity,
     setting: Setting,
-    /// By target.
-    observe: Vec<Observe>,
-}
-
-/// How all policies stand. A copy is cheap, and shares each policy's state until the engine next changes it.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub policies: Arc<PolicySet>,
-    /// In the order of the policies.
-    pub rules: Vec<Arc<RuleState>>,
-    pub targets: Vec<Arc<TargetState>>,
-    pub counters: Counters,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counters {
-    pub ticks: u64,
-    pub ticks_missed: u64,
-    pub script_failures: u64,
-    pub series: usize,
-    pub drops: Drops,
+    budgets: Budgets,
+    unread: u64,
 }
 
 impl Engine {
     /// Collection begins at `now`.
-    pub fn new(now: Time, policies: Arc<PolicySet>, setting: Setting) -> Engine {
-        let first = match setting {
-            Setting::Live => now,
-            Setting::Replay { from, .. } => from,
-        };
-        let state = Snapshot {
-            policies: policies.clone(),
-            rules: Vec::new(),
-            targets: Vec::new(),
-            counters: Counters::default(),
-        };
-        let mut engine = Engine {
-            state,
-            store: Store::default(),
-            schedule: Schedule::starting(first),
-            setting,
-            observe: Vec::new(),
-        };
-        engine.load(now, policies);
-        engine
+    pub fn new(now: Time, policies: Arc<PolicySet>, setting: Setting, budgets: Budgets) -> Engine {
+        let routes = Routes::new(&policies);
+        let start = |name| Stream::new(now, name, policies.clone(), setting.clone(), budgets, &Carried::default());
+        let streams = routes.streams.iter().cloned().map(start).collect();
+        let mut activity = Activity::default();
+        activity.keep_for(policies.activity_window());
+        Engine { policies, routes, streams, activity, setting, budgets, unread: 0 }
     }
 
-    /// When [`Input::Tick`] next has something to do.
     pub fn next_tick(&self) -> Time {
-        self.schedule.next()
+        self.streams.iter().map(Stream::next_tick).min().unwrap_or(Time::MAX)
     }
 
-    /// Takes one input. A tick sees all that came at or before its time, and nothing that came later.
-    pub fn handle(&mut self, now: Time, input: Input) -> Effects {
+    /// Hands an input to every stream.
+    pub fn broadcast(&mut self, now: Time, input: &Input) -> Effects {
         let mut effects = Effects::default();
-        let until = if matches!(input, Input::Tick) { now } else { now - Duration::MICROSECOND };
-        let (ticks, missed) = self.schedule.advance(until);
-        self.state.counters.ticks_missed += missed;
-        ticks.into_iter().for_each(|tick| self.tick(tick, &mut effects));
-        match input {
-            Input::Tick => {}
-            Input::Samples(samples) => self.store.push(now, samples),
-            Input::Events(events) => events.iter().for_each(|event| self.store.report(event)),
-            Input::Fetched(fetched) => self.store.fetched(now, &self.state.policies, fetched),
-            Input::Reload(policies) => self.load(now, policies),
-        }
-        (self.state.counters.series, self.state.counters.drops) = (self.store.series_count(), self.store.drops);
+        self.streams.iter_mut().for_each(|stream| effects.append(stream.handle(now, input)));
+        effects.decisions.sort_by_key(|decision| decision.time);
         effects
     }
 
-    pub fn snapshot(&self) -> &Snapshot {
-        &self.state
+    /// Runs the ticks up to `now`. Call it before each input with a later time.
+    pub fn tick(&mut self, now: Time) -> Effects {
+        self.activity.sweep(now);
+        self.broadcast(now, &Input::Tick)
     }
 
-    fn tick(&mut self, now: Time, effects: &mut Effects) {
-        let Snapshot { policies, rules, targets, counters } = &mut self.state;
-        let memo = Memo::new(policies);
-        self.store.tick(now, policies, &memo);
-        let frame = Frame::new(now, policies, &self.store, &memo);
-        let first = effects.decisions.len();
-        for (rule, state) in policies.rules.iter().zip(rules.iter_mut()) {
-            if rule.target.is_none() && now.is_multiple_of(rule.common.every) {
-                Arc::make_mut(state).tick(&frame, rule, effects);
-            }
+    pub fn sample(&mut self, now: Time, sample: &Sample) {
+        let readers = self.routes.readers(&sample.metric);
+        self.unread += u64::from(readers.is_empty());
+        readers
+            .iter()
+            .for_each(|&stream| drop(self.streams[stream].handle(now, &Input::Samples(std::slice::from_ref(sample)))));
+    }
+
+    pub fn fetched(&mut self, now: Time, fetched: Fetched) {
+        for (stream, share) in self.routes.split_fetched(fetched) {
+            self.streams[stream].handle(now, &Input::Fetched(&share));
         }
-        for ((target, state), &observe) in policies.targets.iter().zip(targets).zip(&self.observe) {
-            if target.ticks.iter().any(|&every| now.is_multiple_of(every)) {
-                Arc::make_mut(state).tick(&frame, target, observe, rules, effects);
-            }
+    }
+
+    pub fn event(&mut self, now: Time, event: &Event) {
+        self.activity.apply(event);
+        for (stream, _) in self.streams.iter_mut().zip(&self.routes.hears_activity).filter(|(_, hears)| **hears) {
+            stream.handle(now, &Input::Events(std::slice::from_ref(event)));
         }
-        // The order in which series first appeared must not show.
-        effects.decisions[first..].sort_by(|a, b| (a.kind, &a.name, &a.labels).cmp(&(b.kind, &b.name, &b.labels)));
-        counters.ticks += 1;
-        counters.script_failures += memo.script_failures.get();
+    }
+
+    pub fn reload(&mut self, now: Time, policies: Arc<PolicySet>) -> Effects {
+        let mut carried = Carried::default();
+        self.streams.iter_mut().for_each(|stream| carried.add(stream.release(&policies)));
+        let effects = self.broadcast(now, &Input::Reload(policies.clone(), &carried));
+        self.routes = Routes::new(&policies);
+        self.activity.keep_for(policies.activity_window());
+        let mut old = std::mem::take(&mut self.streams);
+        for name in &self.routes.streams {
+            let mut stream = match old.iter().position(|stream| stream.name == *name) {
+                Some(position) => old.swap_remove(position),
+                None => Stream::new(now, name.clone(), policies.clone(), self.setting.clone(), self.budgets, &carried),
+            };
+            stream.learn(self.activity.clone());
+            self.streams.push(stream);
+        }
+        self.policies = policies;
+        effects
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot =
+            Snapshot::merge(&self.policies, self.streams.iter().map(|stream| (&stream.name, stream.snapshot())));
+        (snapshot.counters.drops.unread, snapshot.counters.drops.ttl) = (self.unread, self.activity.expired);
+        snapshot
     }
 }

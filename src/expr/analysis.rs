@@ -11,8 +11,12 @@ use crate::diagnostic::Span;
 
 /// A name with dots, and the `(` that makes its last part a method.
 static DOTTED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^(\w+(?:\.\w+)+)(\s*\()?").ok());
-/// A `switch` case such as `2.0`, which only a float matches.
-static FLOAT_CASE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d\.0+\s*(=>|\|[^|])").ok());
+/// The end of a `switch` case such as `2.0`, which only a float would match.
+static FLOAT_CASE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d(\.0+)\s*(=>|\|[^|]|if\b)").ok());
+
+/// Methods that take a closure and leave their array as it is.
+const READ_ONLY: [&str; 11] =
+    ["map", "filter", "some", "all", "find", "find_map", "index_of", "reduce", "reduce_rev", "order", "order_by"];
 
 /// A name that a script reads and does not define.
 #[derive(Clone, Debug)]
@@ -38,6 +42,8 @@ pub struct Call {
 pub struct Analysis {
     pub mentions: Vec<Mention>,
     pub calls: Vec<Call>,
+    /// Where it assigns to a name that it does not define.
+    pub assigned: Vec<Span>,
     pub edits: Vec<Edit>,
 }
 
@@ -102,6 +108,16 @@ impl<'a> Walker<'a> {
                 self.call(call, *at, false)
             }
             Some(ASTNode::Expr(Expr::MethodCall(call, at))) => self.call(call, *at, true),
+            Some(ASTNode::Expr(Expr::Dot(chain, ..))) => {
+                let first =
+                    if let Expr::Dot(rest, ..) | Expr::Index(rest, ..) = &chain.rhs { &rest.lhs } else { &chain.rhs };
+                if let (Expr::Variable(variable, _, at), Expr::MethodCall(call, _)) = (&chain.lhs, first)
+                    && READ_ONLY.contains(&call.name.as_str())
+                    && call.args.iter().any(|argument| matches!(argument, Expr::Stmt(_)))
+                {
+                    self.analysis.edits.push(Edit::copy(self.source.offset(*at), &variable.1));
+                }
+            }
             Some(ASTNode::Expr(Expr::Index(_, _, at))) => {
                 let start = self.source.offset(*at);
                 let bracket = self.source.text[start..].find('[').filter(|&skipped| skipped <= "?".len());
@@ -110,8 +126,22 @@ impl<'a> Walker<'a> {
             Some(ASTNode::Stmt(Stmt::Switch(_, at))) => {
                 let start = self.source.offset(*at);
                 let rest = &self.source.text[start..];
-                if rest.starts_with("switch") && !FLOAT_CASE.as_ref().is_some_and(|case| case.is_match(rest)) {
+                if rest.starts_with("switch") {
+                    let fractions =
+                        FLOAT_CASE.iter().flat_map(|case| case.captures_iter(rest)).filter_map(|case| case.get(1));
+                    self.analysis
+                        .edits
+                        .extend(fractions.map(|fraction| Edit::remove(start + fraction.start(), fraction.len())));
                     self.analysis.edits.push(Edit::switch(start + "switch".len()));
+                }
+            }
+            Some(ASTNode::Stmt(Stmt::Assignment(assignment))) => {
+                if let Expr::Variable(variable, None, at) = &assignment.1.lhs
+                    && variable.0.is_none()
+                    && !self.parameters.contains(&variable.1)
+                    && variable.1 != "values"
+                {
+                    self.analysis.assigned.push(self.source.word_at(*at));
                 }
             }
             // Rhai's own walk leaves these out.

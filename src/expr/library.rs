@@ -68,7 +68,16 @@ impl Library {
 
     /// Reports the calls that must fail, and says whether there were none. `own` may define functions too.
     pub fn check(&self, analysis: &Analysis, own: &AST, report: &Report) -> bool {
-        let faults: Vec<Diagnostic> = analysis.calls.iter().filter_map(|call| self.fault(call, own)).collect();
+        let assigned = |span: &Span| {
+            Diagnostic::error(span, "this name cannot be assigned to")
+                .help("compare with `==`, or declare a variable with `let`")
+        };
+        let faults: Vec<Diagnostic> = analysis
+            .calls
+            .iter()
+            .filter_map(|call| self.fault(call, own))
+            .chain(analysis.assigned.iter().map(assigned))
+            .collect();
         let sound = faults.is_empty();
         faults.into_iter().for_each(|fault| report.add(fault));
         sound && !self.incomplete

@@ -73,7 +73,7 @@ fn engine(limits: &Limits) -> Engine {
         .set_optimization_level(OptimizationLevel::None)
         .set_fail_on_invalid_map_property(true)
         .disable_symbol("eval")
-        .set_max_operations(limits.operations)
+        .on_progress(|_| scope::spend())
         .set_max_array_size(limits.elements)
         .set_max_map_size(TIGHT.elements)
         .set_max_string_size(64 << 10)

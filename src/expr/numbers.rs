@@ -118,12 +118,27 @@ struct Interval {
 
 impl Interval {
     fn contains(&self, x: f64) -> Fallible<bool> {
+        if self.start > self.end {
+            return Err(format!("the range {}..{} runs backwards, so nothing is in it", self.start, self.end).into());
+        }
         let (from_start, to_end) = (number::compare(finite(x)?, self.start), number::compare(x, self.end));
         Ok(from_start.is_ge() && (to_end.is_lt() || (self.inclusive && to_end.is_eq())))
     }
 }
 
+/// The whole numbers in it.
+impl IntoIterator for Interval {
+    type Item = i64;
+    type IntoIter = Range<i64>;
+
+    fn into_iter(self) -> Range<i64> {
+        let end = if self.inclusive { self.end.floor() + 1.0 } else { self.end.ceil() };
+        self.start.ceil() as i64..end as i64
+    }
+}
+
 fn ranges(module: &mut Module) {
+    module.set_iterable::<Interval>();
     for (name, inclusive) in [("..", false), ("..=", true)] {
         with_floats!(module, name, move |start, end| -> Fallible<Dynamic> {
             Ok(match number::whole(finite(start)?).zip(number::whole(finite(end)?)) {
@@ -135,11 +150,17 @@ fn ranges(module: &mut Module) {
     }
     let contains = || documented("contains", &["range: range", "x: number", "bool"], "Whether `x in range`.");
     contains().set_into_module(module, |range: Interval, x: Dynamic| range.contains(as_number(&x)?));
-    contains().set_into_module(module, |range: Range<i64>, x: Dynamic| {
-        Interval { start: range.start as f64, end: range.end as f64, inclusive: false }.contains(as_number(&x)?)
+    let within = |start: i64, end: i64, inclusive, x: f64| {
+        Interval { start: start as f64, end: end as f64, inclusive }.contains(x)
+    };
+    contains().set_into_module(module, move |range: Range<i64>, x: f64| within(range.start, range.end, false, x));
+    contains()
+        .set_into_module(module, move |range: Range<i64>, x: i64| within(range.start, range.end, false, x as f64));
+    contains().set_into_module(module, move |range: RangeInclusive<i64>, x: f64| {
+        within(*range.start(), *range.end(), true, x)
     });
-    contains().set_into_module(module, |range: RangeInclusive<i64>, x: Dynamic| {
-        Interval { start: *range.start() as f64, end: *range.end() as f64, inclusive: true }.contains(as_number(&x)?)
+    contains().set_into_module(module, move |range: RangeInclusive<i64>, x: i64| {
+        within(*range.start(), *range.end(), true, x as f64)
     });
 }
 

@@ -14,6 +14,7 @@ use crate::number;
 
 const AS_INDEX: &str = "__as_index";
 const AS_CASE: &str = "__as_case";
+const COPY: &str = "__copy";
 const DOT: &str = "__dot__";
 
 #[derive(Debug)]
@@ -29,6 +30,15 @@ impl Edit {
 
     pub fn switch(at: usize) -> Edit {
         Edit { range: at..at, replacement: format!(" 0 {AS_CASE} ") }
+    }
+
+    /// Rhai locks an array during its method, so `values.filter(|v| v > values.mean())` has to work on a copy.
+    pub fn copy(at: usize, variable: &str) -> Edit {
+        Edit { range: at..at + variable.len(), replacement: format!("{COPY}({variable})") }
+    }
+
+    pub fn remove(at: usize, length: usize) -> Edit {
+        Edit { range: at..at + length, replacement: String::new() }
     }
 
     /// Makes one variable of a metric name with dots.
@@ -63,6 +73,7 @@ pub fn allow_operators(engine: &mut Engine) {
 }
 
 pub fn register(module: &mut Module) {
+    FuncRegistration::new(COPY).set_into_module(module, |value: Dynamic| value.flatten());
     FuncRegistration::new(AS_INDEX).set_into_module(module, |_: i64, index: Dynamic| -> Fallible<Dynamic> {
         index.as_float().map_or(Ok(index), |x| Ok((number::round_down(finite(x)?) as i64).into()))
     });

@@ -1,10 +1,27 @@
 //! Running scripts: variables in, a checked result or a readable reason out.
 
+use std::cell::Cell;
+
 use rhai::{Dynamic, Engine, EvalAltResult};
 
 use super::numbers::{as_number, kind_of};
-use super::{Sandbox, Script, TIGHT, calendar};
+use super::{ROOMY, Sandbox, Script, TIGHT, calendar};
 use crate::time::Time;
+
+thread_local! {
+    /// Operations left to the evaluation under way. Rhai's own count forgets those of closures.
+    static FUEL: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Counts one operation, and gives a token that ends the script if there was none left.
+pub(super) fn spend() -> Option<Dynamic> {
+    FUEL.get().checked_sub(1).map(|left| FUEL.set(left)).is_none().then_some(Dynamic::UNIT)
+}
+
+/// Counts native work as so many operations.
+pub(super) fn charge(operations: u64) {
+    FUEL.set(FUEL.get().saturating_sub(operations));
+}
 
 /// The variables of one evaluation.
 pub struct Scope<'a> {
@@ -12,6 +29,10 @@ pub struct Scope<'a> {
     engine: &'a Engine,
     variables: rhai::Scope<'static>,
     now: Time,
+    limit: u64,
+    /// A limit on operations below the usual one.
+    pub allowance: u64,
+    pub used: u64,
 }
 
 /// What a script gave.
@@ -20,7 +41,15 @@ pub struct Output(Dynamic);
 
 impl<'a> Scope<'a> {
     pub fn new(sandbox: &'a Sandbox, now: Time) -> Scope<'a> {
-        Scope { sandbox, engine: &sandbox.tight, variables: rhai::Scope::new(), now }
+        Scope {
+            sandbox,
+            engine: &sandbox.tight,
+            variables: rhai::Scope::new(),
+            now,
+            limit: TIGHT.operations,
+            allowance: u64::MAX,
+            used: 0,
+        }
     }
 
     pub fn set(&mut self, variable: &str, value: impl Into<Output>) {
@@ -30,7 +59,7 @@ impl<'a> Scope<'a> {
     /// Sets an array that the script may sort or change.
     pub fn set_array(&mut self, variable: &str, values: &[f64]) {
         if values.len() > TIGHT.elements / 2 {
-            self.engine = &self.sandbox.roomy;
+            (self.engine, self.limit) = (&self.sandbox.roomy, ROOMY.operations);
         }
         self.variables.push_dynamic(variable, Dynamic::from_array(values.iter().map(|&value| value.into()).collect()));
     }
@@ -41,10 +70,19 @@ impl<'a> Scope<'a> {
 
     pub fn run(&mut self, script: &Script) -> Result<Output, String> {
         calendar::TICK.set(self.now);
-        let given = self.variables.len();
+        let (given, fuel) = (self.variables.len(), self.limit.min(self.allowance).saturating_sub(self.used));
+        FUEL.set(fuel);
         let result = self.engine.eval_ast_with_scope(&mut self.variables, &script.ast);
         self.variables.rewind(given);
-        result.map(Output).map_err(|error| describe(*error))
+        self.used += fuel - FUEL.get();
+        match result {
+            // Also where `sort` has swallowed the error.
+            _ if FUEL.get() == 0 && self.allowance < self.limit => {
+                Err("its stream's time for scripts is used up".into())
+            }
+            _ if FUEL.get() == 0 => Err("the script exceeded its limit on operations".into()),
+            result => result.map(Output).map_err(|error| describe(*error)),
+        }
     }
 }
 
@@ -55,7 +93,7 @@ fn describe(mut error: EvalAltResult) -> String {
             inner => format!("{inner} (in {name}())"),
         },
         EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string().chars().take(500).collect(),
-        EvalAltResult::ErrorTooManyOperations(_) => "the script exceeded its limit on operations".into(),
+
         EvalAltResult::ErrorStackOverflow(_) => "the script exceeded its limit on nested calls".into(),
         EvalAltResult::ErrorDataTooLarge(what, _) => {
             format!("the script exceeded its limit on size: {}", what.to_lowercase())

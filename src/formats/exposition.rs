@@ -34,6 +34,18 @@ pub struct Batch {
     pub unread: u64,
 }
 
+impl Batch {
+    pub const MOST: usize = 2_000_000;
+
+    pub fn is_overfull(&self) -> bool {
+        self.samples.len() > Batch::MOST
+    }
+
+    pub fn overfull() -> String {
+        format!("a batch holds at most {} samples", Batch::MOST)
+    }
+}
+
 impl Parser {
     pub fn for_instance(instance: String) -> Parser {
         Parser { instance: Some(instance), ..Parser::default() }
@@ -80,6 +92,9 @@ impl Parser {
             }
             let (metric, labels) = self.known[position].clone();
             batch.samples.push(Sample { metric, labels, time, value: Observation::Number(value) });
+            if batch.is_overfull() {
+                return Err(fault(Batch::overfull()));
+            }
         }
         if self.known.len() > batch.samples.len() * 2 {
             self.known = OrderedMap::default();

@@ -3,12 +3,12 @@
 use std::fmt::{Display, Write};
 
 use crate::engine::{Counters, Snapshot};
-use crate::metrics::Labels;
-use crate::policy::{Direction, Mode};
-use crate::rules::{Capacity, Instance, SideState};
+use crate::metrics::{Labels, OrderedMap};
+use crate::policy::{Direction, Kind, Mode, Policy};
+use crate::rules::{Capacity, Instance, Queue, SideState, Signal};
 
 /// Labels that are ours, or that mean something else to Prometheus. An instance's own get the prefix `exported_`.
-const RESERVED: [&str; 5] = ["rule", "side", "target", "le", "quantile"];
+const RESERVED: [&str; 7] = ["rule", "side", "target", "watchdog", "alert", "le", "quantile"];
 
 type Gauge<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
@@ -45,32 +45,24 @@ pub fn render(snapshot: &Snapshot) -> String {
     let mut page = Page::default();
     rules(&mut page, snapshot);
     targets(&mut page, snapshot);
-    counters(&mut page, &snapshot.counters);
+    paused(&mut page, snapshot);
+    watchdogs(&mut page, snapshot);
+    alerts(&mut page, snapshot);
+    counters(&mut page, snapshot);
     page.text
 }
 
 fn rules(page: &mut Page, snapshot: &Snapshot) {
-    let rules = || snapshot.policies.rules.iter().zip(&snapshot.rules);
-    let instances: Vec<_> = rules()
-        .flat_map(|(rule, state)| {
-            state
-                .instances
-                .iter()
-                .map(move |(labels, instance)| (rule, identity("rule", &rule.common.name, labels), instance))
-        })
-        .collect();
-    for (family, help, read) in OF_INSTANCES {
-        page.family(family, help);
-        instances.iter().for_each(|(_, identity, instance)| page.sample(identity, read(instance)));
-        for (rule, _) in rules().filter(|(_, state)| family == "rule_unknown" && state.instances.is_empty()) {
-            page.sample(identity("rule", &rule.common.name, &Labels::default()), Some(1.0));
-        }
-    }
+    let states = snapshot.policies.of_kind(Kind::Rule).zip(&snapshot.rules);
+    instances(page, OF_INSTANCES, &states.map(|(policy, state)| (policy, &state.instances)).collect::<Vec<_>>());
     for (family, help, read) in OF_SIDES {
         page.family(family, help);
-        for (rule, identity, instance) in &instances {
-            for (direction, _) in rule.sides() {
-                page.sample(format_args!("{identity},side=\"{direction}\""), read(instance.side(direction)));
+        for (rule, state) in snapshot.policies.rules.iter().zip(&snapshot.rules) {
+            for (labels, instance) in &state.instances {
+                let identity = identity("rule", &rule.common.name, labels);
+                for (direction, _) in rule.sides() {
+                    page.sample(format_args!("{identity},side=\"{direction}\""), read(instance.side(direction)));
+                }
             }
         }
     }
@@ -91,26 +83,99 @@ fn targets(page: &mut Page, snapshot: &Snapshot) {
         let targets = snapshot.policies.targets.iter().zip(&snapshot.targets);
         for (target, state) in targets.filter(|(target, _)| family != "target_proposed" || target.mode == Mode::Shadow)
         {
-            state
-                .awake()
-                .for_each(|(labels, capacity)| page.sample(identity("target", &target.name, labels), read(capacity)));
+            state.awake().for_each(|(labels, capacity)| {
+                page.sample(identity("target", &target.common.name, labels), read(capacity))
+            });
         }
     }
 }
 
-fn counters(page: &mut Page, counters: &Counters) {
-    for (family, help, count) in [
-        ("ticks_total", "Ticks that ran.", counters.ticks),
-        ("ticks_missed_total", "Ticks that were skipped because their time had passed.", counters.ticks_missed),
-        ("script_failures_total", "Evaluations of a script that failed.", counters.script_failures),
-        ("series", "Series held in memory.", counters.series as u64),
-    ] {
-        page.family(family, help);
-        page.sample("", Some(count as f64));
+fn paused(page: &mut Page, snapshot: &Snapshot) {
+    page.family("target_paused", "1, and present only, while the target is paused.");
+    for (target, _) in snapshot.policies.targets.iter().zip(&snapshot.targets).filter(|(_, state)| state.paused) {
+        page.sample(identity("target", &target.common.name, &Labels::default()), Some(1.0));
     }
+}
+
+fn watchdogs(page: &mut Page, snapshot: &Snapshot) {
+    let families: [Gauge<Queue>; 3] = [
+        ("watchdog_armed", "1 while the queue is deep enough to be judged.", |queue| Some(queue.armed.into())),
+        ("watchdog_tripped", "1 while the queue is not draining.", |queue| Some(queue.tripped.is_some().into())),
+        ("watchdog_unknown", "1 if a metric of the watchdog is unknown.", |queue| Some(queue.unknown.is_some().into())),
+    ];
+    let states = snapshot.policies.of_kind(Kind::Watchdog).zip(&snapshot.watchdogs);
+    instances(page, families, &states.map(|(policy, state)| (policy, &state.queues)).collect::<Vec<_>>());
+}
+
+fn alerts(page: &mut Page, snapshot: &Snapshot) {
+    let families: [Gauge<Signal>; 2] = [
+        ("alert_firing", "1 while the alert fires.", |signal| Some(signal.firing.is_some().into())),
+        ("alert_unknown", "1 if it is unknown whether the alert holds.", |signal| {
+            Some(signal.evidence.is_err().into())
+        }),
+    ];
+    let states = snapshot.policies.of_kind(Kind::Alert).zip(&snapshot.alerts);
+    instances(page, families, &states.map(|(policy, state)| (policy, &state.signals)).collect::<Vec<_>>());
+}
+
+/// Writes families with a sample for each instance. A policy without any is unknown.
+fn instances<T, const N: usize>(
+    page: &mut Page,
+    families: [Gauge<T>; N],
+    policies: &[(Policy, &OrderedMap<Labels, T>)],
+) {
+    for (family, help, read) in families {
+        page.family(family, help);
+        for (Policy { kind, common, .. }, instances) in policies {
+            let identity = |labels| identity(kind.into(), &common.name, labels);
+            for (labels, instance) in *instances {
+                read(instance).into_iter().for_each(|value| page.sample(identity(labels), Some(value)));
+            }
+            if instances.is_empty() && family.ends_with("_unknown") {
+                page.sample(self::identity(kind.into(), &common.name, &Labels::default()), Some(1.0));
+            }
+        }
+    }
+}
+
+fn counters(page: &mut Page, snapshot: &Snapshot) {
+    type Count = fn(&Counters) -> u64;
+    let counts: [(&str, &str, &str, Count); 4] = [
+        ("ticks_total", "stream_ticks_total", "Ticks that ran.", |counters| counters.ticks),
+        (
+            "ticks_missed_total",
+            "stream_ticks_missed_total",
+            "Ticks that were skipped because their time had passed.",
+            |counters| counters.ticks_missed,
+        ),
+        ("script_failures_total", "stream_script_failures_total", "Evaluations of a script that failed.", |counters| {
+            counters.script_failures
+        }),
+        ("series", "stream_series", "Series that take samples.", |counters| counters.series as u64),
+    ];
+    let of_each_stream = |page: &mut Page, count: Count| {
+        for (stream, counters) in &snapshot.streams {
+            page.sample(identity("stream", stream, &Labels::default()), Some(count(counters) as f64));
+        }
+    };
+    for (total, each, help, count) in counts {
+        page.family(total, help);
+        page.sample("", Some(snapshot.streams.values().map(count).sum::<u64>() as f64));
+        page.family(each, help);
+        of_each_stream(page, count);
+    }
+    page.family("stream_script_budget_exhausted_total", "Ticks in which the stream's scripts used up their time.");
+    of_each_stream(page, |counters| counters.over_script_budget);
+    page.family("stream_refused_samples_total", "Samples of new series that the stream had no room for.");
+    of_each_stream(page, |counters| counters.drops.series_limit);
     page.family("dropped_total", "Samples, jobs, sessions and instances that were let go.");
-    for (reason, count) in counters.drops.by_reason() {
-        page.sample(format_args!("reason=\"{reason}\""), Some(count as f64));
+    let drops: Vec<_> =
+        snapshot.streams.values().chain([&snapshot.counters]).map(|counters| counters.drops.by_reason()).collect();
+    for (index, (reason, _)) in snapshot.counters.drops.by_reason().into_iter().enumerate() {
+        page.sample(
+            format_args!("reason=\"{reason}\""),
+            Some(drops.iter().map(|drops| drops[index].1).sum::<u64>() as f64),
+        );
     }
 }
 

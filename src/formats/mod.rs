@@ -3,6 +3,7 @@
 pub mod exposition;
 pub mod gauges;
 pub mod records;
+pub mod remote_write;
 pub mod timestamp;
 
 use std::borrow::Cow;

@@ -85,6 +85,26 @@ impl TimeReader {
         })
     }
 
+    /// Also takes `now`, how long ago (`14d`), and the latest time of day that has passed (`03:12`).
+    pub fn read_relative(&self, text: &str, now: Time) -> Result<Time, String> {
+        let text = text.trim();
+        let ago = text.trim_start_matches('-').trim_end_matches("ago").trim();
+        let is_clock = text.find(':').is_some_and(|colon| colon <= 2);
+        if let Some(clock) = format!("{text:0>5}").parse::<jiff::civil::Time>().ok().filter(|_| is_clock) {
+            let today = self.zone.to_datetime(now.timestamp()).date();
+            let on = |day: jiff::civil::Date| self.zone.to_timestamp(day.to_datetime(clock)).ok().map(Time::from);
+            return on(today)
+                .filter(|&time| time <= now)
+                .or_else(|| on(today.yesterday().ok()?))
+                .ok_or_else(|| "that is no time".into());
+        }
+        match ago.parse::<crate::time::Duration>() {
+            Ok(ago) if text != "0" => Ok(now - ago),
+            _ if text == "now" => Ok(now),
+            _ => self.read(text),
+        }
+    }
+
     fn civil(&self, text: &str) -> Result<DateTime, String> {
         if let Some(civil) = text.parse().ok().or_else(|| by_pattern(&DATES, text)) {
             return Ok(civil);

@@ -7,11 +7,11 @@ use tokio::signal::unix::Signal;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::block_in_place;
 
-use super::driver::Command;
 use super::telemetry::Telemetry;
 use super::watch::Watch;
 use super::{Host, Loaded};
 use crate::diagnostic::Diagnostics;
+use crate::engine::Routes;
 use crate::loader::{Files, Paths};
 use crate::policy::{Changes, PolicySet};
 
@@ -29,51 +29,58 @@ pub struct Reloader {
     watch: Watch,
     /// What the last attempt read, whether it loaded or not.
     attempted: Files,
-    loaded: watch::Sender<Arc<Loaded>>,
+    allowed_commands: Vec<String>,
+    errors: watch::Sender<Option<String>>,
 }
 
 /// Asks for a reload.
 #[derive(Clone)]
-pub struct Trigger(mpsc::Sender<oneshot::Sender<Outcome>>);
+pub struct Trigger {
+    requests: mpsc::Sender<oneshot::Sender<Outcome>>,
+    /// Of the last attempt.
+    pub errors: watch::Receiver<Option<String>>,
+}
 
 impl Trigger {
     pub async fn reload(&self) -> Outcome {
         let (reply, outcome) = oneshot::channel();
-        let _ = self.0.send(reply).await;
+        let _ = self.requests.send(reply).await;
         outcome.await.unwrap_or_else(|_| Err("the host is stopping".into()))
     }
 }
 
-fn compile(files: &Files) -> Result<Arc<Loaded>, Diagnostics> {
+fn compile(files: &Files, allowed_commands: &[String]) -> Result<Arc<Loaded>, Diagnostics> {
     let policies: PolicySet = files.compile()?;
+    policies.check_commands(allowed_commands)?;
     if !policies.warnings.0.is_empty() {
         tracing::warn!("{}", policies.warnings);
     }
-    Ok(Arc::new(Loaded { wanted: policies.wanted(), policies: Arc::new(policies) }))
+    Ok(Arc::new(Loaded { routes: Routes::new(&policies), policies: Arc::new(policies) }))
 }
 
 impl Reloader {
     /// Loads the first set.
     pub(super) fn start(
         paths: Paths,
+        allowed_commands: Vec<String>,
         telemetry: &Telemetry,
-    ) -> Result<(Reloader, watch::Receiver<Arc<Loaded>>), Diagnostics> {
+    ) -> Result<(Reloader, Arc<Loaded>), Diagnostics> {
         let mut watch = Watch::new(&paths);
         watch.renew();
         let attempted = paths.read();
-        let first = compile(&attempted)?;
+        let first = compile(&attempted, &allowed_commands)?;
         telemetry.loaded(&first.policies);
         tracing::info!(
-            rules = first.policies.rules.len(),
-            targets = first.policies.targets.len(),
+            policies = first.policies.all().count(),
+            streams = first.routes.streams.len(),
             "loaded the policies"
         );
-        let (loaded, receiver) = watch::channel(first);
-        Ok((Reloader { paths, watch, attempted, loaded }, receiver))
+        Ok((Reloader { paths, watch, attempted, allowed_commands, errors: watch::Sender::new(None) }, first))
     }
 
     pub(super) fn spawn(mut self, host: Host, mut hangup: Signal) -> Trigger {
         let (trigger, mut requests) = mpsc::channel::<oneshot::Sender<Outcome>>(16);
+        let errors = self.errors.subscribe();
         tokio::spawn(async move {
             loop {
                 let (asked, reply) = tokio::select! {
@@ -86,7 +93,7 @@ impl Reloader {
                 let _ = reply.map(|reply| reply.send(outcome));
             }
         });
-        Trigger(trigger)
+        Trigger { requests: trigger, errors }
     }
 
     async fn reload(&mut self, host: &Host, asked: bool) -> Outcome {
@@ -100,16 +107,12 @@ impl Reloader {
             return Ok(Changes::default());
         }
         self.attempted = files;
-        let loaded = block_in_place(|| compile(&self.attempted)).map_err(|errors| {
-            tracing::error!("the reload failed, so the last good policies keep running\n{errors}");
-            host.telemetry.reloaded(None);
-            errors.to_string()
+        let outcome = self.swap(host).await;
+        self.errors.send_replace(outcome.as_ref().err().cloned());
+        host.telemetry.reloaded(outcome.is_ok().then(|| host.loaded()).as_ref().map(|loaded| &*loaded.policies));
+        let changes = outcome.inspect_err(|errors| {
+            tracing::error!("the reload failed, so the last good policies keep running\n{errors}")
         })?;
-        let changes = loaded.policies.changes_since(&host.loaded().policies);
-        // The engine comes first, so that it is ready for every sample that the new set lets through.
-        let _ = host.driver.send(Command::Reload(loaded.policies.clone())).await;
-        self.loaded.send_replace(loaded.clone());
-        host.telemetry.reloaded(Some(&loaded.policies));
         let Changes { added, changed, removed } = &changes;
         tracing::info!(
             added = listed(added),
@@ -117,6 +120,14 @@ impl Reloader {
             removed = listed(removed),
             "reloaded the policies"
         );
+        Ok(changes)
+    }
+
+    async fn swap(&self, host: &Host) -> Outcome {
+        let loaded =
+            block_in_place(|| compile(&self.attempted, &self.allowed_commands)).map_err(|errors| errors.to_string())?;
+        let changes = loaded.policies.changes_since(&host.loaded().policies);
+        host.desk.reload(host, loaded).await.map_err(|error| format!("cannot start a stream: {error}"))?;
         Ok(changes)
     }
 

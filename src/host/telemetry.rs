@@ -1,9 +1,12 @@
 //! The host's metrics about itself.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 
 use prometheus::core::Collector;
-use prometheus::{Histogram, HistogramOpts, IntCounter, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+};
 
 use crate::policy::PolicySet;
 use crate::time::Duration;
@@ -13,11 +16,20 @@ pub struct Telemetry {
     reload_success: IntGauge,
     reloads: IntCounter,
     policies: IntGaugeVec,
-    tick_duration: Histogram,
-    tick_lateness: Histogram,
+    tick_duration: HistogramVec,
+    tick_lateness: HistogramVec,
+    backlog: IntGaugeVec,
     pub source_up: IntGaugeVec,
-    /// Samples dropped before they reached the engine, because nothing reads them.
+    pub queued: IntGaugeVec,
+    pub queue_dropped: IntCounterVec,
+    pub refused: IntCounterVec,
+    pub delivery_failures: IntCounterVec,
+    pub undelivered: IntCounterVec,
+    pub store_ok: IntGauge,
+    pub tracked: IntGauge,
+    /// Samples dropped before they reached a stream: because nothing reads them, and because it was behind.
     pub unread: AtomicU64,
+    pub queue_full: AtomicU64,
 }
 
 impl Telemetry {
@@ -31,26 +43,43 @@ impl Telemetry {
         }
         let opts = |name: &str, help: &str| Opts::new(name, help).namespace("trimtab");
         let seconds = |name, help| {
-            Histogram::with_opts(HistogramOpts::from(opts(name, help)).buckets(vec![0.001, 0.01, 0.1, 1.0, 10.0]))
+            add(
+                &registry,
+                HistogramVec::new(
+                    HistogramOpts::from(opts(name, help)).buckets(vec![0.001, 0.01, 0.1, 1.0, 10.0]),
+                    &["stream"],
+                ),
+            )
         };
+        let gauge = |name, help| add(&registry, IntGauge::with_opts(opts(name, help)));
+        let gauges = |name, help, labels: &[&str]| add(&registry, IntGaugeVec::new(opts(name, help), labels));
+        let counters = |name, help, label| add(&registry, IntCounterVec::new(opts(name, help), &[label]));
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         Ok(Telemetry {
-            reload_success: add(
-                &registry,
-                IntGauge::with_opts(opts("reload_success", "1 if the last attempt to load the policies succeeded.")),
-            )?,
+            reload_success: gauge("reload_success", "1 if the last attempt to load the policies succeeded.")?,
             reloads: add(&registry, IntCounter::with_opts(opts("reloads_total", "Attempts to reload the policies.")))?,
-            policies: add(
-                &registry,
-                IntGaugeVec::new(opts("policies_info", "The hash of the policies in force."), &["hash"]),
+            policies: gauges("policies_info", "The hash of the policies in force.", &["hash"])?,
+            tick_duration: seconds("tick_duration_seconds", "How long a tick took.")?,
+            tick_lateness: seconds("tick_lateness_seconds", "How long after its time a tick began.")?,
+            backlog: gauges("delivery_backlog", "Letters that wait to be delivered.", &["receiver"])?,
+            source_up: gauges("source_up", "1 if the last scrape or query succeeded.", &["source", "feed"])?,
+            queued: gauges("stream_queued_samples", "Samples that wait for the stream.", &["stream"])?,
+            queue_dropped: counters(
+                "stream_dropped_samples_total",
+                "Samples that the stream's queue had no room for.",
+                "stream",
             )?,
-            tick_duration: add(&registry, seconds("tick_duration_seconds", "How long a tick took."))?,
-            tick_lateness: add(&registry, seconds("tick_lateness_seconds", "How long after its time a tick began."))?,
-            source_up: add(
-                &registry,
-                IntGaugeVec::new(opts("source_up", "1 if the last scrape or query succeeded."), &["source", "feed"]),
+            refused: counters(
+                "refused_total",
+                "Requests, connections and records that a limit or guard turned away.",
+                "reason",
             )?,
+            delivery_failures: counters("delivery_failures_total", "Attempts to deliver that failed.", "receiver")?,
+            undelivered: counters("delivery_abandoned_total", "Letters that were given up.", "receiver")?,
+            store_ok: gauge("store_writable", "1 if the last write of the state succeeded.")?,
+            tracked: gauge("activity_tracked", "Providers, jobs, sessions and instances held.")?,
+            queue_full: AtomicU64::new(0),
             unread: AtomicU64::new(0),
             registry,
         })
@@ -67,12 +96,24 @@ impl Telemetry {
         self.reloads.inc();
     }
 
-    pub fn ticked(&self, lateness: Duration, took: std::time::Duration) {
-        self.tick_lateness.observe(lateness.as_seconds());
-        self.tick_duration.observe(took.as_secs_f64());
+    pub fn ticked(&self, stream: &str, lateness: Duration, took: std::time::Duration) {
+        self.tick_lateness.with_label_values(&[stream]).observe(lateness.as_seconds());
+        self.tick_duration.with_label_values(&[stream]).observe(took.as_secs_f64());
     }
 
-    pub fn render(&self, page: &mut String) -> prometheus::Result<()> {
+    pub fn forget_stream(&self, stream: &str) {
+        let labels = &[stream];
+        let _ = (self.tick_lateness.remove_label_values(labels), self.tick_duration.remove_label_values(labels));
+        let _ = (self.queued.remove_label_values(labels), self.queue_dropped.remove_label_values(labels));
+    }
+
+    pub fn refuse(&self, reason: &str) {
+        self.refused.with_label_values(&[reason]).inc();
+    }
+
+    pub fn render(&self, backlog: &BTreeMap<String, usize>, page: &mut String) -> prometheus::Result<()> {
+        self.backlog.reset();
+        backlog.iter().for_each(|(receiver, &count)| self.backlog.with_label_values(&[receiver]).set(count as i64));
         TextEncoder::new().encode_utf8(&self.registry.gather(), page)
     }
 }

@@ -15,7 +15,7 @@ pub struct Retention {
 }
 
 /// The series that one reading selects. A series is matched and grouped once, when it appears.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Selection {
     selector: Selector,
     by: Option<Vec<String>>,
@@ -37,7 +37,7 @@ impl Selection {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct History {
     series: OrderedMap<Labels, Series>,
     selections: Vec<Selection>,
@@ -127,6 +127,11 @@ impl History {
                 series.end(now);
             }
         }
+    }
+
+    /// Notes that samples up to `now` were lost.
+    pub fn lose(&mut self, now: Time) {
+        self.complete_since = now;
     }
 
     pub fn end(&mut self, labels: &Labels, time: Time) {

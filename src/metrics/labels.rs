@@ -65,7 +65,11 @@ impl Labels {
             text.extend(char::from_u32(part.len() as u32));
             text.push_str(part);
         }
-        Labels(Arc::new(Packed { hash: HASHER.hash_one(&text), text: text.as_str().into() }))
+        Labels::from_packed(text.as_str().into())
+    }
+
+    fn from_packed(text: Box<str>) -> Labels {
+        Labels(Arc::new(Packed { hash: HASHER.hash_one(&text), text }))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
@@ -178,12 +182,19 @@ impl fmt::Debug for Labels {
 
 impl Serialize for Labels {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter())
+        if serializer.is_human_readable() {
+            serializer.collect_map(self.iter())
+        } else {
+            serializer.serialize_str(&self.0.text)
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Box::deserialize(deserializer).map(Labels::from_packed);
+        }
         let pairs = BTreeMap::<String, String>::deserialize(deserializer)?;
         Labels::new(pairs.iter().map(|(name, value)| (&**name, &**value))).map_err(serde::de::Error::custom)
     }

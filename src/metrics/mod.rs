@@ -41,4 +41,6 @@ pub enum Observation {
     Number(f64),
     /// A stale marker: the series is over.
     Ended,
+    /// Whoever scrapes it for us could not.
+    Failed,
 }

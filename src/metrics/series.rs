@@ -11,7 +11,7 @@ pub struct Point {
     pub value: f64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Series {
     /// In order of time. Empty once the series has ended.
     points: VecDeque<Point>,
@@ -19,10 +19,11 @@ pub struct Series {
     notes: Option<Box<Notes>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Notes {
     fault: Option<Unknown>,
     newest_input: Option<Time>,
+    renewed: Option<Time>,
     last_partial: Option<(Time, Partial)>,
     ended: Option<Time>,
 }
@@ -65,14 +66,20 @@ impl Series {
 
     /// Records the result of a defined metric.
     pub(super) fn record(&mut self, time: Time, result: &Result<Value, Unknown>) {
+        let was_known = self.fault().is_none();
         self.insert(Point { time, value: result.as_ref().map_or(f64::NAN, |value| value.number) }, false);
         let notes = self.notes();
         match result {
             Ok(value) => {
-                notes.newest_input = Some(value.from.newest);
+                if notes.newest_input.replace(value.from.newest) != Some(value.from.newest) {
+                    notes.renewed = Some(time);
+                }
                 notes.last_partial = value.from.partial.map(|partial| (time, partial)).or(notes.last_partial);
             }
-            Err(unknown) => notes.fault = Some(unknown.clone()),
+            Err(unknown) => {
+                notes.renewed = if was_known { Some(time) } else { notes.renewed };
+                notes.fault = Some(unknown.clone());
+            }
         }
     }
 
@@ -124,6 +131,11 @@ impl Series {
     /// For a defined metric, the time of the newest sample that went into it.
     pub fn newest_input(&self) -> Option<Time> {
         self.notes.as_ref()?.newest_input
+    }
+
+    /// For a defined metric, the last tick at which it had a new input, or became unknown.
+    pub fn renewed(&self) -> Option<Time> {
+        self.notes.as_ref()?.renewed
     }
 
     pub fn partial_after(&self, start: Time) -> Option<Partial> {

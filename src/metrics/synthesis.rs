@@ -90,11 +90,12 @@ pub struct Accumulator {
     from: Provenance,
     /// The gravest reason among the unknown series.
     unknown: Option<Unknown>,
+    idle: Option<Unknown>,
 }
 
 impl Accumulator {
     pub fn new(aggregation: Aggregation) -> Accumulator {
-        Accumulator { aggregation, total: 0.0, count: 0.0, from: Provenance::NONE, unknown: None }
+        Accumulator { aggregation, total: 0.0, count: 0.0, from: Provenance::NONE, unknown: None, idle: None }
     }
 
     pub fn add(&mut self, result: Result<Value, Unknown>) {
@@ -113,6 +114,11 @@ impl Accumulator {
         }
     }
 
+    /// Adds a series that has no value and lacks nothing, as when no event happened.
+    pub fn add_idle(&mut self, reason: Unknown) {
+        self.idle = Some(reason);
+    }
+
     /// The group's value; none if it has no series.
     pub fn finish(self, metric: &Name) -> Option<Result<Value, Unknown>> {
         let missing = self.unknown.is_some().then_some(Partial::Missing);
@@ -123,7 +129,7 @@ impl Accumulator {
         };
         Some(match self.unknown {
             Some(unknown) if self.count == 0.0 || !unknown.is_silence() => Err(unknown),
-            None if self.count == 0.0 => return None,
+            None if self.count == 0.0 => Err(self.idle?),
             _ if !number.is_finite() => Err(Unknown::NotFinite(metric.clone())),
             _ => Ok(Value { number, from: self.from.and(Provenance { partial: missing, ..Provenance::NONE }) }),
         })

@@ -50,6 +50,12 @@ impl Table {
         }
     }
 
+    /// As [`Table::lookup`], for where too low a value is no better than none.
+    pub fn lookup_whole(&self, labels: &Labels) -> Result<Value, Unknown> {
+        self.lookup(labels)
+            .and_then(|value| value.from.partial.map_or(Ok(value), |partial| Err(Unknown::Partial(partial))))
+    }
+
     pub fn has_partner(&self, labels: &Labels) -> bool {
         !self.partners(labels, 1).is_empty()
     }

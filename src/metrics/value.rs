@@ -9,7 +9,7 @@ use super::Name;
 use crate::time::Time;
 
 /// A finite number.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Value {
     pub number: f64,
     pub from: Provenance,
@@ -27,7 +27,7 @@ impl Value {
 }
 
 /// What a value inherits from all that went into it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Provenance {
     /// The time of the newest sample.
     pub newest: Time,
@@ -84,6 +84,10 @@ pub enum Unknown {
     Script(Arc<str>),
     #[error("the capacity of target {0} is not known")]
     NoCapacity(Name),
+    #[error("no sample has come since the host restarted")]
+    Restarted,
+    #[error("a value is partial: {0}")]
+    Partial(Partial),
 }
 
 impl Unknown {

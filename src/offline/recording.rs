@@ -38,6 +38,8 @@ pub struct DataOptions {
 pub struct Recording {
     /// The names that the policies use, which the data may spell in another letter case.
     wanted: Wanted,
+    /// Those among them that have one value at a time.
+    gauges: Wanted,
     label_names: BTreeSet<String>,
     /// As the data spells them.
     series: OrderedSet<(Name, Labels)>,
@@ -52,6 +54,12 @@ impl Recording {
     pub fn read(files: &[DataFile], options: &DataOptions, policies: &PolicySet) -> Result<Recording, String> {
         let mut recording = Recording {
             wanted: policies.wanted(),
+            gauges: policies
+                .metrics
+                .iter()
+                .filter(|metric| !metric.is_events())
+                .map(|metric| metric.name.clone())
+                .collect(),
             label_names: policies.label_names(),
             series: OrderedSet::default(),
             respelt: Vec::new(),
@@ -122,7 +130,19 @@ impl Recording {
         });
         let ignored =
             self.ignored_columns.iter().map(|column| format!("the text in column {} was ignored", quoted(column)));
-        lookalikes.chain(ignored).collect()
+        let mut latest = vec![None; self.respelt.len()];
+        let mut replaced = self.samples.iter().filter(|&&(time, series, value)| {
+            let (before, metric) = (latest[series].replace((time, value)), &self.respelt[series].0);
+            before.is_some_and(|before| before.0 == time && before.1 != value) && self.gauges.contains(metric)
+        });
+        let first = replaced.next().map(|&(time, series, _)| (time, &self.respelt[series]));
+        let replaced = first.map(|(time, (metric, labels))| {
+            format!(
+                "{} samples replaced another of the same time, first in {metric}{labels} at {time}",
+                replaced.count() + 1
+            )
+        });
+        lookalikes.chain(ignored).chain(replaced).collect()
     }
 
     /// A column `CPU` is the metric `cpu`, unless the data has that too. Likewise for the names of labels.

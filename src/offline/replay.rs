@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Recording;
-use crate::engine::{Engine, Input, Setting, Snapshot};
+use crate::engine::{Budgets, Engine, Setting, Snapshot};
 use crate::policy::PolicySet;
 use crate::rules::Effects;
 use crate::time::{Duration, Time};
@@ -27,6 +27,7 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(
         policies: Arc<PolicySet>,
+        budgets: Budgets,
         recording: &'a Recording,
         from: Option<Time>,
         to: Option<Time>,
@@ -38,13 +39,16 @@ impl<'a> Replay<'a> {
                 "there is nothing to replay from {from} to {to}: the data runs from {first} to {last}"
             ));
         }
-        let shortest = policies.rules.iter().map(|rule| rule.common.every).min().unwrap_or(Duration::minutes(1));
+        let shortest = policies.shortest_interval().unwrap_or(Duration::minutes(1));
         if (to - from).count(shortest) > MOST_TICKS {
             return Err(format!(
                 "from {from} to {to} is more than {MOST_TICKS} ticks; check those times, or give --from and --to"
             ));
         }
-        let engine = Engine::new(first, policies, Setting::Replay { from, recorded: recording.metrics() });
+        // Windows may read metrics that have windows of their own.
+        let longest = policies.readings.iter().map(|reading| reading.window).max().unwrap_or_default();
+        let start = first.max(from - longest.times(4.0));
+        let engine = Engine::new(start, policies, Setting::Replay { from, recorded: recording.metrics() }, budgets);
         Ok(Replay { engine, recording, range: Range { from, to } })
     }
 
@@ -52,23 +56,25 @@ impl<'a> Replay<'a> {
     pub fn run<E>(
         &mut self,
         mut observe: impl FnMut(Time, &Snapshot, Effects) -> Result<(), E>,
-    ) -> Result<&Snapshot, E> {
+    ) -> Result<Snapshot, E> {
         let (mut samples, mut events) = (self.recording.samples().peekable(), self.recording.events.iter().peekable());
         loop {
             let tick = self.engine.next_tick();
             let until = tick.min(self.range.to);
             // Samples and events do not affect each other before the tick.
             while let Some(sample) = samples.next_if(|sample| sample.time <= until) {
-                self.engine.handle(sample.time, Input::Samples(std::slice::from_ref(&sample)));
+                self.engine.sample(sample.time, &sample);
             }
             while let Some(event) = events.next_if(|event| event.time <= until) {
-                self.engine.handle(event.time, Input::Events(std::slice::from_ref(event)));
+                self.engine.event(event.time, event);
             }
             if tick > self.range.to || tick == Time::MAX {
                 return Ok(self.engine.snapshot());
             }
-            let effects = self.engine.handle(tick, Input::Tick);
-            observe(tick, self.engine.snapshot(), effects)?;
+            let effects = self.engine.tick(tick);
+            if tick >= self.range.from {
+                observe(tick, &self.engine.snapshot(), effects)?;
+            }
         }
     }
 }

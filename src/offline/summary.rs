@@ -8,8 +8,8 @@ use super::{Range, Recording};
 use crate::engine::Snapshot;
 use crate::metrics::{Name, Unknown};
 use crate::number::Short;
-use crate::policy::{MetricKind, PolicySet, Rule, zone};
-use crate::rules::{Decision, EventKind, Instance, Kind, RuleState, TargetState};
+use crate::policy::{EventKind, Kind, MetricKind, Policy, PolicySet, Rule, zone};
+use crate::rules::{Decision, Instance, RuleState, TargetState};
 use crate::time::Time;
 
 /// How many decisions are listed from each end.
@@ -146,8 +146,7 @@ impl Summary {
                 self.range.from, self.range.to
             )];
         }
-        let mut warnings: Vec<String> =
-            self.policies.rules.iter().zip(&self.rules).filter_map(|(rule, tally)| self.unseen(rule, tally)).collect();
+        let mut warnings: Vec<String> = self.policies.all().filter_map(|policy| self.unseen(policy)).collect();
         if !warnings.is_empty() {
             let some = |names: Vec<&str>| match names.len() {
                 0 => "none".into(),
@@ -164,27 +163,31 @@ impl Summary {
         }
         let unstarted = self.policies.targets.iter().zip(&self.targets).filter(|(_, tally)| tally.extremes.is_none());
         warnings.extend(unstarted.map(|(target, _)| match &target.by[..] {
-            [] => format!("target {} never had a capacity: its `min` or `current` was always unknown", target.name),
+            [] => {
+                format!("target {} never had a capacity: its `min` or `current` was always unknown", target.common.name)
+            }
             by => format!(
                 "target {} never had a capacity: no known series has the labels [{}]",
-                target.name,
+                target.common.name,
                 by.join(", ")
             ),
         }));
         warnings
     }
 
-    fn unseen(&self, rule: &Rule, tally: &RuleTally) -> Option<String> {
-        let inputs = self.policies.inputs(self.policies.read_by_rule(rule));
+    fn unseen(&self, policy: Policy) -> Option<String> {
+        let inputs = self.policies.inputs(self.policies.read_by(policy));
         let absent = inputs.iter().filter(|metric| match metric.kind {
             MetricKind::Builtin(_) => self.providers.is_empty(),
             _ => !self.metrics.contains(&metric.name),
         });
         let mut absent: Vec<String> = absent.map(|metric| metric.name.to_string()).collect();
-        if absent.is_empty() && !tally.had_instance && tally.ticks > 0 {
-            absent.push(self.policies[rule.reading].selector.to_string());
+        let tally = self.rules.get(policy.index).filter(|_| policy.kind == Kind::Rule);
+        if absent.is_empty() && tally.is_some_and(|tally| !tally.had_instance && tally.ticks > 0) {
+            absent.push(self.policies[self.policies.rules[policy.index].reading].selector.to_string());
         }
-        (!absent.is_empty()).then(|| format!("rule {} never saw {}", rule.common.name, absent.join(" or ")))
+        (!absent.is_empty())
+            .then(|| format!("{} {} never saw {}", policy.kind, policy.common.name, absent.join(" or ")))
     }
 
     fn counted(&self, kind: Kind, name: &Name) -> String {
@@ -246,7 +249,12 @@ impl fmt::Display for Summary {
         }
         self.policies.rules.iter().zip(&self.rules).try_for_each(|(rule, tally)| self.write_rule(f, rule, tally))?;
         for (target, tally) in self.policies.targets.iter().zip(&self.targets) {
-            writeln!(f, "\ntarget {}\n  decisions       {}", target.name, self.counted(Kind::Target, &target.name))?;
+            writeln!(
+                f,
+                "\ntarget {}\n  decisions       {}",
+                target.common.name,
+                self.counted(Kind::Target, &target.common.name)
+            )?;
             if let Some((low, high)) = tally.extremes {
                 writeln!(
                     f,
@@ -255,6 +263,11 @@ impl fmt::Display for Summary {
                 )?;
                 writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(to)))?;
             }
+        }
+        for Policy { kind, common, .. } in
+            self.policies.of_kind(Kind::Watchdog).chain(self.policies.of_kind(Kind::Alert))
+        {
+            writeln!(f, "\n{kind} {}\n  decisions       {}", common.name, self.counted(kind, &common.name))?;
         }
         Ok(())
     }

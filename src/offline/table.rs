@@ -42,6 +42,7 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
     let table = Table::find(text, options)?;
     let layout = table.layout(name, recording).map_err(|message| LineError::at(text, table.start, message))?;
     let mut series = OrderedMap::<String, Vec<Option<usize>>>::default();
+    let mut remarks = OrderedMap::<(Time, usize), String>::default();
     let (mut key, mut last_time) = (String::new(), (String::new(), None));
     table.each_row(|row| {
         let cell = |column: usize| row.get(column).unwrap_or_default().trim();
@@ -59,7 +60,7 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
             (_, known) => table.time(&key, known.is_none())?,
         };
         last_time.0.clone_from(&key);
-        let is_same_time = last_time.1.replace(time) == Some(time);
+        last_time.1 = Some(time);
 
         key.clear();
         key.extend(layout.metric.iter().chain(&layout.labels).flat_map(|&column| [cell(column), "\0"]));
@@ -72,7 +73,11 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
             let value = match (table.value(cell(column), &layout), &table.header[column]) {
                 (Ok(value), _) => value,
                 // Remarks do no harm. Text that tells rows of one time apart is a label, and must not be lost.
-                (Err(_), header) if layout.is_wide && !recording.is_named(header) && !is_same_time => {
+                (Err(_), header)
+                    if layout.is_wide
+                        && !recording.is_named(header)
+                        && *remarks.entry((time, column)).or_insert_with(|| cell(column).into()) == cell(column) =>
+                {
                     recording.ignored_columns.insert(header.into());
                     continue;
                 }
@@ -114,7 +119,7 @@ impl<'a> Table<'a> {
     fn find(text: &'a str, options: &'a DataOptions) -> Result<Table<'a>, LineError> {
         let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).take(MOST_TITLE_LINES);
         let lines = starts.map(|start| (start, text[start..].lines().next().unwrap_or_default()));
-        let candidates = lines.flat_map(|(start, line)| {
+        let candidates = lines.filter(|(_, line)| !line.starts_with("# ")).flat_map(|(start, line)| {
             b",;\t|".iter().filter_map(move |&delimiter| {
                 let cells = reader(line, delimiter).into_records().next()?.ok()?;
                 let header: StringRecord = cells.iter().map(|cell| cell.trim().trim_matches('"')).collect();
@@ -180,8 +185,14 @@ impl<'a> Table<'a> {
                 Err("NAME= needs a `value` column; without it each column is a metric of its own".into())
             }
             (.., None, _) => {
-                let values = others.iter().map(|&(column, name)| (column, Some(name))).collect();
-                Ok(Layout { values, metric: None, labels: Vec::new(), is_wide: true })
+                let is_label = |name: &str| recording.is_named(name) && !recording.is_wanted(name);
+                let values = others
+                    .iter()
+                    .filter(|(_, name)| !is_label(name))
+                    .map(|&(column, name)| (column, Some(name)))
+                    .collect();
+                let labels = others.iter().filter(|(_, name)| is_label(name)).map(|&(column, _)| column).collect();
+                Ok(Layout { values, metric: None, labels, is_wide: true })
             }
         }
     }
@@ -197,6 +208,10 @@ impl<'a> Table<'a> {
             };
             if !reader.read_record(&mut row).map_err(|error| fault(error.to_string()))? {
                 return Ok(());
+            }
+            let written = body.get(offset..reader.position().byte() as usize).unwrap_or_default();
+            if row.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
+                return Err(fault("a quote is never closed".into()));
             }
             let time = row.get(self.time.1).unwrap_or_default().trim();
             let is_blank = time.is_empty() && row.iter().all(|cell| cell.trim().is_empty());

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::sections::Sections;
 use super::yaml::Entry;
-use super::{Constraint, Formula, Metric, MetricId, PolicySet, Reading, Section, lint, needs, source};
+use super::{
+    Constraint, Formula, Metric, MetricId, PolicySet, Reading, Section, lint, needs, receiver, source, watchdog,
+};
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
 use crate::expr::Sandbox;
 use crate::fingerprint::Fingerprint;
@@ -59,11 +61,9 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
     let rules: Vec<_> =
         sections.all(Section::Rules).filter_map(|entry| compiler.rule(entry, &targets, &constraints)).collect();
     compiler.enlist(&rules, &mut targets);
-    if rules.is_empty() && targets.is_empty() && !report.has_errors() {
-        report.add(
-            Diagnostic::unplaced("there is no policy in these files").help("a set needs at least one rule or target"),
-        );
-    }
+    let watchdogs = sections.all(Section::Watchdogs).filter_map(|entry| compiler.watchdog(entry)).collect();
+    let alerts = sections.all(Section::Alerts).filter_map(|entry| compiler.alert(entry)).collect();
+    let receivers = sections.all(Section::Receivers).filter_map(|entry| receiver::compile(entry, report)).collect();
 
     let Compiler { metrics, readings, meanings, .. } = compiler;
     let inventory = sections.everything().map(|(section, entry)| {
@@ -72,7 +72,27 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
         (key, Fingerprint::of(digests.map(|digest| digest.to_string())))
     });
     let (inventory, warnings) = (inventory.collect(), Diagnostics::default());
-    let mut set = PolicySet { sandbox, metrics, readings, rules, targets, sources, constraints, inventory, warnings };
+    let files = [policies.into(), scripts.into()];
+    let mut set = PolicySet {
+        sandbox,
+        metrics,
+        readings,
+        rules,
+        targets,
+        watchdogs,
+        alerts,
+        receivers,
+        sources,
+        constraints,
+        inventory,
+        warnings,
+        files,
+    };
+    if set.all().next().is_none() && !report.has_errors() {
+        let help = "a set needs at least one rule, target, watchdog or alert";
+        report.add(Diagnostic::unplaced("there is no policy in these files").help(help));
+    }
+    watchdog::check_queries(&set, report);
     needs::propagate(&mut set);
     lint::check(&set, report);
     set

@@ -201,6 +201,7 @@ fn as_map(rule: &Rule, reading: &Reading, fields: &Fields) -> Value {
         "every": number(common.every.as_seconds()),
         "forget_after": number(reading.silence().as_seconds()),
         "stream": common.stream,
+    "notify": fields.node("notify").map(|_| &common.notify),
         "labels": fields.node("labels").map(|_| &common.labels),
         "annotations": fields.node("annotations").map(|_| &common.annotations),
         "target": written("target"),

@@ -116,8 +116,24 @@ impl Node {
         }
     }
 
-    pub fn text_map(&self) -> Parsed<BTreeMap<String, String>> {
-        self.entries()?.iter().map(|entry| Ok((entry.key.to_string(), entry.value.string()?))).collect()
+    /// A map whose keys Alertmanager takes.
+    pub fn alert_labels(&self) -> Parsed<BTreeMap<String, String>> {
+        let is_name = |key: &str| {
+            !key.starts_with(char::is_numeric) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let label = |Entry { key, key_span, value }: &Entry| match is_name(key) {
+            true => Ok((key.to_string(), value.string()?)),
+            false => Err(Diagnostic::error(key_span, "a name here has only letters, digits and `_`").into()),
+        };
+        self.entries()?.iter().map(label).collect()
+    }
+
+    pub fn path(&self) -> Parsed<std::path::PathBuf> {
+        self.text().map(Into::into)
+    }
+
+    pub fn truth(&self) -> Parsed<bool> {
+        self.text()?.to_lowercase().parse().or_else(|_| self.expected("true or false"))
     }
 
     /// A list of label names.

@@ -166,10 +166,15 @@ impl<'a> Compiler<'a> {
             }
         };
         if !formula.needs_input() {
-            let output = formula.run(&mut Scope::new(self.sandbox, Time::default()));
-            let output =
-                output.and_then(|output| accept(&output).map(|()| output)).map_err(|reason| node.error(reason))?;
-            formula.constant = output.number().ok();
+            match formula.run(&mut Scope::new(self.sandbox, Time::default())) {
+                Ok(output) => {
+                    formula.constant =
+                        accept(&output).map(|()| output.number().ok()).map_err(|reason| node.error(reason))?
+                }
+                Err(reason) => {
+                    self.report.add(Diagnostic::warning(&node.span, format!("this will always be unknown: {reason}")))
+                }
+            }
         }
         Ok(formula)
     }

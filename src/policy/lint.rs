@@ -2,7 +2,7 @@
 
 use strum::VariantNames;
 
-use super::{Builtin, Metric, MetricKind, PolicySet, Section, SourceKind};
+use super::{Builtin, Kind, Metric, MetricKind, PolicySet, Section, SourceKind};
 use crate::diagnostic::{Diagnostic, Report, closest};
 
 pub const SYSTEM_METRICS: [&str; 3] = ["system_cpu_ratio", "system_memory_ratio", "system_load1"];
@@ -58,8 +58,8 @@ fn near_misses(set: &PolicySet, report: &Report) {
 }
 
 fn slow_metrics(set: &PolicySet, report: &Report) {
-    for rule in &set.rules {
-        for reading in set.read_by_rule(rule).into_iter().map(|id| &set[id]) {
+    for rule in set.of_kind(Kind::Rule) {
+        for reading in set.read_by(rule).into_iter().map(|id| &set[id]) {
             let metric = &set[reading.metric];
             let fresh_for = reading.max_age.unwrap_or(reading.window).min(reading.window);
             let in_step = |every| {
@@ -80,16 +80,21 @@ fn slow_metrics(set: &PolicySet, report: &Report) {
 fn targets(set: &PolicySet, report: &Report) {
     for target in &set.targets {
         if target.min.constant.zip(target.max.constant).is_some_and(|(min, max)| min > max) {
-            report.add(Diagnostic::warning(&target.span, "`min` is above `max`, so the capacity will stay at `min`"));
+            report.add(Diagnostic::warning(
+                &target.common.span,
+                "`min` is above `max`, so the capacity will stay at `min`",
+            ));
         }
         let drops = |&rule: &usize| {
             let aggregate = set[set.rules[rule].reading].aggregate.as_ref();
             aggregate.is_some_and(|aggregate| target.by.iter().any(|label| !aggregate.by.contains(label)))
         };
         if !target.by.is_empty() && target.rules.iter().all(drops) {
-            let message = format!("no rule of target `{}` keeps the labels [{}]", target.name, target.by.join(", "));
+            let message =
+                format!("no rule of target `{}` keeps the labels [{}]", target.common.name, target.by.join(", "));
             report.add(
-                Diagnostic::warning(&target.span, message).help("it will have no capacity; give a rule the same `by`"),
+                Diagnostic::warning(&target.common.span, message)
+                    .help("it will have no capacity; give a rule the same `by`"),
             );
         }
     }

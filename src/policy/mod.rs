@@ -1,19 +1,26 @@
 //! Policies: from YAML and Rhai text to a checked set in which every name is resolved.
 
+mod alert;
 mod builtin;
+mod common;
 mod compiler;
+mod connection;
 mod constraint;
 mod fields;
 mod formula;
+mod kind;
 mod lint;
 mod margin;
 mod metric;
 mod needs;
 mod reading;
+mod receiver;
 mod rule;
 mod sections;
 mod source;
 mod target;
+mod template;
+mod watchdog;
 mod yaml;
 mod zone;
 
@@ -21,17 +28,24 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::Arc;
 
+pub use alert::{Alert, Condition, Step};
 pub use builtin::{ActivityKind, Builtin};
+pub use common::Common;
+pub use connection::Connection;
 pub use constraint::Constraint;
 pub use formula::Formula;
+pub use kind::{EventKind, Kind, Policy};
 pub use lint::SYSTEM_METRICS;
 pub use margin::Margin;
 pub use metric::{Metric, MetricId, MetricKind};
 pub use reading::{Aggregate, Function, Reading, ReadingId};
-pub use rule::{Common, Direction, Operator, Rule, Side};
+pub use receiver::{Receiver, ReceiverKind};
+pub use rule::{Direction, Operator, Rule, Side};
 pub use sections::Section;
 pub use source::{Source, SourceKind};
-pub use target::{Fallback, Mode, Target};
+pub use target::{Fallback, Mode, Resource, Target, Workload};
+pub use template::Template;
+pub use watchdog::Watchdog;
 pub use zone::zone;
 
 use crate::diagnostic::{Diagnostics, Report, SourceFile};
@@ -48,11 +62,16 @@ pub struct PolicySet {
     /// Like the lists below, in order of name.
     pub rules: Vec<Rule>,
     pub targets: Vec<Target>,
+    pub watchdogs: Vec<Watchdog>,
+    pub alerts: Vec<Alert>,
+    pub receivers: Vec<Receiver>,
     pub sources: Vec<Source>,
     pub constraints: Vec<Constraint>,
     /// A digest of every definition, together with the scripts that it calls.
     pub inventory: BTreeMap<(Section, Name), Fingerprint>,
     pub warnings: Diagnostics,
+    /// What it was compiled from: policies, then scripts.
+    pub files: [Vec<Arc<SourceFile>>; 2],
 }
 
 impl PolicySet {

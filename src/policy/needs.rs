@@ -3,21 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::reading::DEFAULT_FORGET_AFTER;
-use super::{Formula, Metric, MetricId, MetricKind, PolicySet, ReadingId, Rule, Target};
+use super::{Condition, Formula, Metric, MetricId, MetricKind, PolicySet, ReadingId};
 use crate::metrics::Wanted;
 use crate::time::Duration;
 
 impl PolicySet {
-    fn bare_readings<'a>(&self, formulas: impl IntoIterator<Item = &'a Formula>) -> impl Iterator<Item = ReadingId> {
+    pub(super) fn bare_readings<'a>(
+        &self,
+        formulas: impl IntoIterator<Item = &'a Formula>,
+    ) -> impl Iterator<Item = ReadingId> {
         formulas.into_iter().flat_map(Formula::metrics).map(|&(_, id)| self[id].bare)
-    }
-
-    pub fn read_by_rule(&self, rule: &Rule) -> Vec<ReadingId> {
-        self.bare_readings(rule.formulas()).chain([rule.reading]).collect()
-    }
-
-    pub fn read_by_target(&self, target: &Target) -> Vec<ReadingId> {
-        self.bare_readings([&target.min, &target.max]).chain(target.current).collect()
     }
 
     fn read_by_metric(&self, metric: &Metric) -> Vec<ReadingId> {
@@ -65,18 +60,26 @@ impl PolicySet {
         let aggregates = self.readings.iter().filter_map(|reading| reading.aggregate.as_ref());
         let grouped =
             aggregates.flat_map(|aggregate| &aggregate.by).chain(self.targets.iter().flat_map(|target| &target.by));
-        matched.chain(grouped.map(String::as_str)).map(String::from).collect()
+        let patterns = self
+            .alerts
+            .iter()
+            .flat_map(|alert| if let Condition::Sequence { by, .. } = &alert.condition { &by[..] } else { &[] });
+        matched.chain(grouped.chain(patterns).map(String::as_str)).map(String::from).collect()
+    }
+
+    /// The longest window over a built-in metric.
+    pub fn activity_window(&self) -> Duration {
+        let on_activity =
+            self.readings.iter().filter(|reading| matches!(self[reading.metric].kind, MetricKind::Builtin(_)));
+        on_activity.map(|reading| reading.window).max().unwrap_or_default()
     }
 
     fn direct_needs(&self) -> Vec<(ReadingId, Need)> {
-        let rules =
-            self.rules.iter().map(|rule| (self.read_by_rule(rule), rule.common.every, rule.common.forget_after));
-        let targets =
-            self.targets.iter().filter_map(|target| Some((self.read_by_target(target), *target.ticks.first()?, None)));
-        let each = |(readings, every, forget_after): (Vec<ReadingId>, _, _)| {
-            readings.into_iter().map(move |reading| (reading, Need { every, forget_after }))
-        };
-        rules.chain(targets).flat_map(each).collect()
+        let needs = self.all().flat_map(|policy| {
+            let need = Need { every: policy.common.every, forget_after: policy.common.forget_after };
+            self.read_by(policy).into_iter().map(move |reading| (reading, need))
+        });
+        needs.collect()
     }
 }
 

@@ -17,7 +17,7 @@ pub const KEYS: &[&str] = &["metric", "provider", "function", "window", "max_age
 const DEFAULT_WINDOW: Duration = Duration::minutes(5);
 const DEFAULT_MAX_AGE: Duration = Duration::minutes(5);
 pub const DEFAULT_FORGET_AFTER: Duration = Duration::hours(1);
-/// Silence is a value for events, so they are remembered over a weekend and more.
+/// Silence is a value for a count or sum of events, so they are remembered over a weekend and more.
 const QUIET_EVENTS_KEPT: Duration = Duration::hours(7 * 24);
 
 /// A position in [`PolicySet::readings`](super::PolicySet::readings).
@@ -80,7 +80,10 @@ impl Reading {
     /// How long a series may be silent before it no longer counts. By default it is always unknown for a while first.
     pub fn silence(&self) -> Duration {
         self.forget_after.unwrap_or(match self.max_age {
-            None => QUIET_EVENTS_KEPT.max(self.window),
+            None if matches!(self.function, Function::Builtin(Synthesis::Count | Synthesis::Sum)) => {
+                QUIET_EVENTS_KEPT.max(self.window)
+            }
+            None => DEFAULT_FORGET_AFTER.max(self.window),
             Some(max_age) if max_age < DEFAULT_FORGET_AFTER => DEFAULT_FORGET_AFTER,
             Some(max_age) => max_age + DEFAULT_FORGET_AFTER,
         })

@@ -1,7 +1,6 @@
 //! The `rules` section.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
@@ -10,31 +9,14 @@ use super::compiler::Compiler;
 use super::fields::Fields;
 use super::formula::Place;
 use super::yaml::{Entry, Node};
-use super::{ActivityKind, Constraint, Formula, Margin, ReadingId, Section, Target, reading, zone};
-use crate::diagnostic::{Diagnostic, Span};
+use super::{ActivityKind, Common, Constraint, Formula, Margin, ReadingId, Section, Target, common, reading, zone};
+use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
-use crate::metrics::Name;
-use crate::number::{self, Short};
-use crate::time::Duration;
 
-pub const COMMON_KEYS: &[&str] = &["description", "every", "stream", "labels", "annotations", "forget_after"];
+use crate::number::{self, Short};
+
 pub const KEYS: &[&str] = &["activity", "add", "reduce", "target"];
 pub const SIDE_KEYS: &[&str] = &["margin", "frequency", "step", "when"];
-pub const DEFAULT_EVERY: Duration = Duration::minutes(1);
-pub const DEFAULT_STREAM: &str = "default";
-
-/// The keys of everything that is evaluated on a tick.
-#[derive(Debug)]
-pub struct Common {
-    pub name: Name,
-    pub span: Span,
-    pub description: Option<String>,
-    pub every: Duration,
-    pub stream: Name,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
-    pub forget_after: Option<Duration>,
-}
 
 #[derive(Debug)]
 pub struct Rule {
@@ -144,31 +126,17 @@ impl Rule {
     }
 }
 
-impl Common {
-    pub(super) fn read(entry: &Entry, fields: &Fields, default_every: Duration) -> Common {
-        Common {
-            name: Name::from(&*entry.key),
-            span: entry.key_span.clone(),
-            description: fields.optional("description", Node::string),
-            every: fields.optional("every", Node::interval).unwrap_or(default_every),
-            stream: fields.optional("stream", Node::text).unwrap_or(DEFAULT_STREAM).into(),
-            labels: fields.optional("labels", Node::text_map).unwrap_or_default(),
-            annotations: fields.optional("annotations", Node::text_map).unwrap_or_default(),
-            forget_after: fields.optional("forget_after", Node::period),
-        }
-    }
-}
-
 impl Compiler<'_> {
     pub fn rule(&mut self, entry: &Entry, targets: &[Target], constraints: &[Constraint]) -> Option<Rule> {
-        let fields = Fields::of(entry, "a rule", &[reading::KEYS, KEYS, COMMON_KEYS], self.report)?;
-        let common = Common::read(entry, &fields, DEFAULT_EVERY);
+        let fields = Fields::of(entry, "a rule", &[reading::KEYS, KEYS, common::KEYS], self.report)?;
+        let common = self.common(entry, &fields, common::DEFAULT_EVERY);
         let activity = fields.optional("activity", Node::choice);
         let reading = self.reading(&fields);
         let target_name = fields
             .optional("target", |node| self.sections.referred_to(Section::Targets, node))
             .map(|target| &*target.key);
-        let target = target_name.and_then(|name| targets.binary_search_by(|target| (*target.name).cmp(name)).ok());
+        let target =
+            target_name.and_then(|name| targets.binary_search_by(|target| (*target.common.name).cmp(name)).ok());
         let place = Place::Rule { has_target: fields.node("target").is_some() };
         fields.any_of(&["add", "reduce"]);
         let [add, reduce] = ["add", "reduce"].map(|key| fields.entry(key).map(|side| self.side(side, place)));

@@ -21,6 +21,9 @@ pub enum Section {
     Constraints,
     Rules,
     Targets,
+    Watchdogs,
+    Alerts,
+    Receivers,
 }
 
 impl Section {

@@ -4,6 +4,7 @@ use url::Url;
 
 use super::fields::{Fields, Parsed};
 use super::yaml::{Entry, Node};
+use super::{Connection, connection};
 use crate::diagnostic::Report;
 use crate::metrics::Name;
 use crate::time::Duration;
@@ -19,6 +20,7 @@ pub struct Source {
     /// How often it is read. Queries follow their metrics instead.
     pub every: Duration,
     pub timeout: Duration,
+    pub connection: Connection,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,10 +31,14 @@ pub enum SourceKind {
 }
 
 pub fn compile(entry: &Entry, report: &Report) -> Option<Source> {
-    let fields = Fields::of(entry, "a source", &[KEYS], report)?;
+    let fields = Fields::of(entry, "a source", &[KEYS, connection::KEYS], report)?;
     fields.optional("description", Node::text);
     let every = fields.optional("every", Node::interval).unwrap_or(DEFAULT_EVERY);
     let timeout = fields.optional("timeout", Node::period).unwrap_or(DEFAULT_TIMEOUT);
+    let connection = Connection::read(&fields);
+    if connection.headers.iter().any(|(_, value)| value.labels().next().is_some()) {
+        fields.refuse(&["headers"], "of a source cannot use labels; for a secret, use `header_files`");
+    }
     let kind = match fields.one_of(&["prometheus", "scrape", "system"])? {
         "prometheus" => {
             fields.refuse(&["every"], "goes on the metric: each query has its own");
@@ -41,12 +47,16 @@ pub fn compile(entry: &Entry, report: &Report) -> Option<Source> {
         "scrape" => SourceKind::Scrape(fields.list("scrape", Node::url)?),
         _ => fields.nested("system", "`system`", &[]).map(|_| SourceKind::System)?,
     };
-    Some(Source { name: Name::from(&*entry.key), kind, every, timeout })
+    Some(Source { name: Name::from(&*entry.key), kind, every, timeout, connection })
 }
 
 impl Node {
     pub fn url(&self) -> Parsed<Url> {
-        match Url::parse(self.text()?.trim()) {
+        self.url_from(self.text()?)
+    }
+
+    pub fn url_from(&self, text: &str) -> Parsed<Url> {
+        match Url::parse(text.trim()) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
             _ => Err(self.error("expected a URL that starts with http:// or https://").into()),
         }

@@ -3,23 +3,36 @@
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
-use super::rule::{DEFAULT_EVERY, DEFAULT_STREAM};
+
 use super::yaml::{Entry, Node};
-use super::{Direction, Formula, ReadingId, Rule, Section, reading};
-use crate::diagnostic::{Diagnostic, Span};
+use super::{Common, Direction, Formula, ReadingId, Rule, Section, Template, common, reading};
+use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
-use crate::metrics::Name;
+
 use crate::time::Duration;
 
-pub const KEYS: &[&str] =
-    &["description", "by", "min", "max", "initial", "current", "cooldown", "fallback", "settle", "mode"];
+pub const KEYS: &[&str] = &[
+    "description",
+    "notify",
+    "labels",
+    "annotations",
+    "by",
+    "min",
+    "max",
+    "initial",
+    "current",
+    "cooldown",
+    "fallback",
+    "settle",
+    "mode",
+    "kubernetes",
+];
 const DEFAULT_SETTLE: Duration = Duration::minutes(10);
 
 #[derive(Debug)]
 pub struct Target {
-    pub name: Name,
-    pub span: Span,
-    pub description: Option<String>,
+    /// Its interval and stream follow from its rules, whose receivers it tells too.
+    pub common: Common,
     pub by: Vec<String>,
     pub min: Formula,
     pub max: Formula,
@@ -29,11 +42,12 @@ pub struct Target {
     pub fallback: Option<Fallback>,
     pub settle: Duration,
     pub mode: Mode,
+    pub workload: Option<Workload>,
     /// Positions in [`PolicySet::rules`](super::PolicySet::rules). The fields below follow from these.
     pub rules: Vec<usize>,
     /// The intervals on which it decides, shortest first.
     pub ticks: Vec<Duration>,
-    pub stream: Name,
+
     pub forget_after: Duration,
 }
 
@@ -49,6 +63,19 @@ pub enum Mode {
     #[default]
     Active,
     Shadow,
+}
+
+/// Something that the host resizes itself, and whose real size it can read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Workload {
+    /// Without a namespace, that of the credentials.
+    Kubernetes { namespace: Option<Template>, resource: Resource, name: Template },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resource {
+    Deployment,
+    StatefulSet,
 }
 
 impl Target {
@@ -68,11 +95,14 @@ impl Compiler<'_> {
                 (fallback.required("after", Node::duration), fallback.required("capacity", Node::count));
             Some(Fallback { after: after?, capacity: capacity? })
         });
+        let by = fields.optional("by", Node::label_names).unwrap_or_default();
+        fields.at_most_one_of(&["kubernetes", "current"]);
         let target = Target {
-            name: Name::from(&*entry.key),
-            span: entry.key_span.clone(),
-            description: fields.optional("description", Node::string),
-            by: fields.optional("by", Node::label_names).unwrap_or_default(),
+            common: self.common(entry, &fields, common::DEFAULT_EVERY),
+            workload: fields
+                .nested("kubernetes", "`kubernetes`", &["namespace", "deployment", "statefulset"])
+                .and_then(|fields| kubernetes(&fields, &by)),
+            by,
             initial: fields.optional("initial", Node::count),
             current,
             cooldowns: ["add", "reduce"]
@@ -81,14 +111,14 @@ impl Compiler<'_> {
             settle: fields.optional("settle", Node::duration).unwrap_or(DEFAULT_SETTLE),
             mode: fields.optional("mode", Node::choice).unwrap_or_default(),
             rules: Vec::new(),
-            ticks: vec![DEFAULT_EVERY],
-            stream: DEFAULT_STREAM.into(),
+            ticks: vec![common::DEFAULT_EVERY],
+
             forget_after: reading::DEFAULT_FORGET_AFTER,
             min: min?,
             max: max?,
         };
         self.meanings.insert(
-            (Section::Targets, target.name.clone()),
+            (Section::Targets, target.common.name.clone()),
             Fingerprint::of([target.min.meaning(), target.max.meaning()]),
         );
         Some(target)
@@ -108,13 +138,13 @@ impl Compiler<'_> {
             let (common, reading) = (&rule.common, &self.readings[rule.reading.0]);
             match target.rules.first().map(|&first| &rules[first].common) {
                 None => {
-                    (target.ticks, target.stream, target.forget_after) =
+                    (target.ticks, target.common.stream, target.forget_after) =
                         (Vec::new(), common.stream.clone(), Duration::ZERO)
                 }
                 Some(first) if first.stream != common.stream => {
                     let error = Diagnostic::error(
                         &common.span,
-                        format!("the rules of target `{}` must share a stream", target.name),
+                        format!("the rules of target `{}` must share a stream", target.common.name),
                     );
                     self.report.add(error.related(&first.span, format!("this one is in `{}`", first.stream)));
                 }
@@ -123,8 +153,48 @@ impl Compiler<'_> {
             if let Err(position) = target.ticks.binary_search(&common.every) {
                 target.ticks.insert(position, common.every);
             }
-            target.forget_after = target.forget_after.max(reading.silence());
+            target.forget_after = target
+                .forget_after
+                .max(reading.silence() + target.fallback.map_or(Duration::ZERO, |fallback| fallback.after));
             target.rules.push(index);
+            target.common.every = target.ticks[0];
+            let unknown: Vec<_> =
+                common.notify.iter().filter(|name| !target.common.notify.contains(name)).cloned().collect();
+            target.common.notify.extend(unknown);
         }
+    }
+}
+
+fn kubernetes(fields: &Fields, by: &[String]) -> Option<Workload> {
+    let name = |node: &Node| {
+        let template = name_template(node, by)?;
+        let is_valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+        if template.start().chars().all(is_valid) {
+            Ok(template)
+        } else {
+            Err(node.error("this is not a Kubernetes name").into())
+        }
+    };
+    let namespace = fields.optional("namespace", name);
+    let key = fields.one_of(&["deployment", "statefulset"])?;
+    let name = fields.required(key, name)?;
+    if let Some(unused) =
+        by.iter().find(|label| namespace.iter().chain([&name]).flat_map(Template::labels).all(|used| used != *label))
+    {
+        fields.refuse(&[key], &format!("needs `${{{unused}}}` in it, or several capacities would share one workload"));
+    }
+    Some(Workload::Kubernetes {
+        namespace,
+        resource: if key == "deployment" { Resource::Deployment } else { Resource::StatefulSet },
+        name,
+    })
+}
+
+fn name_template(node: &Node, by: &[String]) -> Parsed<Template> {
+    let template = node.template()?;
+    let stray = template.labels().find(|label| by.iter().all(|known| known != label));
+    match stray.map(|label| node.error(format!("`{label}` is not among the target's `by` labels"))) {
+        Some(error) => Err(error.into()),
+        None => Ok(template),
     }
 }

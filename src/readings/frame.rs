@@ -6,14 +6,14 @@ use super::Store;
 use super::feeds::Supply;
 use super::store::Slot;
 use crate::expr::{Output, Scope};
-use crate::metrics::{
-    Accumulator, Labels, Partial, Point, Provenance, Row, Series, Synthesis, Table, Unknown, Value, join,
-};
+use crate::metrics::{Accumulator, Labels, Partial, Point, Provenance, Series, Synthesis, Table, Unknown, Value, join};
 use crate::policy::{Builtin, Formula, Function, Metric, MetricId, MetricKind, PolicySet, Reading, ReadingId};
 use crate::time::{Duration, Time};
 
-/// How long after a series was turned away the others are known not to be all.
-const REFUSAL_LASTS: Duration = Duration::minutes(5);
+/// Script time is counted in operations, so that a replay runs out of it exactly where a live run does.
+const OPERATIONS_PER_SECOND: f64 = 1e7;
+/// What an evaluation may use without drawing on the budget, so that no runaway script starves a plain one.
+const FREE_OPERATIONS: u64 = 200;
 
 /// The numbers behind the names in an expression, in the order of its [mentions](Formula::mentions).
 pub type Terms = Box<[Option<f64>]>;
@@ -23,11 +23,20 @@ pub struct Memo {
     /// By [`MetricId`].
     metrics: Vec<(OnceCell<Box<Table>>, OnceCell<Supply>)>,
     pub script_failures: Cell<u64>,
+    operations_left: Cell<u64>,
 }
 
 impl Memo {
-    pub fn new(policies: &PolicySet) -> Memo {
-        Memo { metrics: policies.metrics.iter().map(|_| Default::default()).collect(), script_failures: Cell::new(0) }
+    pub fn new(policies: &PolicySet, script_time: Duration) -> Memo {
+        Memo {
+            metrics: policies.metrics.iter().map(|_| Default::default()).collect(),
+            script_failures: Cell::new(0),
+            operations_left: Cell::new((script_time.as_seconds() * OPERATIONS_PER_SECOND) as u64),
+        }
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.operations_left.get() == 0
     }
 }
 
@@ -46,11 +55,17 @@ pub struct Scene<'a> {
     pub value: Option<&'a Result<Value, Unknown>>,
     pub capacity: Option<&'a Result<u32, Unknown>>,
     values: Option<&'a [f64]>,
+    raises_partials: bool,
 }
 
 impl<'a> Scene<'a> {
     pub fn of(labels: &'a Labels) -> Scene<'a> {
-        Scene { labels, value: None, capacity: None, values: None }
+        Scene { labels, value: None, capacity: None, values: None, raises_partials: false }
+    }
+
+    /// The same, but with each partial operand far higher.
+    pub fn with_partials_raised(self) -> Self {
+        Scene { raises_partials: true, ..self }
     }
 
     pub fn in_rule(
@@ -75,11 +90,11 @@ impl<'a> Frame<'a> {
         let Some(slot) = self.store.slot(reading.metric) else {
             return Table::new(metric.name.clone(), Vec::new(), None, None);
         };
-        let overflowing = slot.refused.is_some_and(|refused| self.now - refused < REFUSAL_LASTS);
+        let shortfall = slot.shortfall(self.now);
         let selection = self.store.selection(id);
         let results = slot.history.members(selection).filter_map(|(labels, series, group)| {
             let result = match metric.kind {
-                MetricKind::Builtin(builtin) => self.read_activity(reading, builtin, labels),
+                MetricKind::Builtin(builtin) => self.read_activity(reading, builtin, labels)?,
                 _ => self.read_series(reading, slot, labels, series)?,
             };
             Some((labels, group, result))
@@ -89,18 +104,19 @@ impl<'a> Frame<'a> {
             Some(aggregate) => {
                 let groups = slot.history.groups(selection);
                 let mut totals = vec![Accumulator::new(aggregate.aggregation); groups.len()];
-                results.for_each(|(_, group, result)| totals[group].add(result));
+                results.for_each(|(_, group, result)| match result {
+                    Err(idle @ Unknown::EmptyWindow(_)) if reading.max_age.is_none() => totals[group].add_idle(idle),
+                    result => totals[group].add(result),
+                });
                 let unheard = supply.unheard_since.is_some_and(|since| self.now - since < reading.silence());
-                let lacking = overflowing || (unheard && !aggregate.by.iter().any(|label| label == "instance"));
+                let lacking = shortfall.is_some() || (unheard && !aggregate.by.iter().any(|label| label == "instance"));
                 let lacking = Provenance { partial: lacking.then_some(Partial::Missing), ..Provenance::NONE };
                 let finish = |total: Accumulator| Some(total.finish(&metric.name)?.map(|value| value.and(lacking)));
                 groups.iter().zip(totals).filter_map(|(labels, total)| Some((labels.clone(), finish(total)?))).collect()
             }
         };
-        let overflow =
-            || overflowing.then(|| Unknown::Source(format!("new series of {} are over the limit", metric.name).into()));
         let default = metric.default.and_then(|default| self.apply_to_default(reading, default));
-        let mut table = Table::new(metric.name.clone(), rows, default, supply.outage.clone().or_else(overflow));
+        let mut table = Table::new(metric.name.clone(), rows, default, supply.outage.clone().or(shortfall));
         if let Some(default) = table.default.filter(|_| table.rows.is_empty()) {
             let labels = Labels::new(reading.selector.equalities()).unwrap_or_default();
             table.rows.push((
@@ -132,7 +148,9 @@ impl<'a> Frame<'a> {
         let metric = &self.policies[reading.metric];
         let newest = series.newest(self.now)?;
         let heard = match series.fault() {
+            // A defined metric is kept for its most patient reader, which may be another.
             Some(&Unknown::Stale(_, since)) if reading.forget_after.is_some() => since,
+            Some(&Unknown::Stale(_, since)) => since.max(series.renewed().unwrap_or(since)),
             _ => newest.time,
         };
         (self.now - heard < reading.silence()).then(|| {
@@ -145,7 +163,10 @@ impl<'a> Frame<'a> {
             if !newest.value.is_finite() && (newest.time > start || !metric.is_events()) {
                 return Err(Unknown::NotFinite(metric.name.clone()));
             }
-            let value = match (self.synthesize(reading, labels, series.window(start, self.now)), &reading.function) {
+            // A defined metric repeats its value between inputs, which is no sign that a counter stands still.
+            let is_rise = matches!(reading.function, Function::Builtin(Synthesis::Increase | Synthesis::Rate));
+            let end = series.renewed().filter(|_| is_rise).unwrap_or(self.now);
+            let value = match (self.synthesize(reading, labels, series.window(start, end)), &reading.function) {
                 (Err(Unknown::EmptyWindow(_)), Function::Builtin(Synthesis::Count | Synthesis::Sum))
                     if metric.is_events() =>
                 {
@@ -165,12 +186,19 @@ impl<'a> Frame<'a> {
         })
     }
 
-    fn read_activity(&self, reading: &Reading, builtin: Builtin, provider: &Labels) -> Result<Value, Unknown> {
+    /// None for a provider that is forgotten. One that reads 0 is forgotten only where a policy says so.
+    fn read_activity(&self, reading: &Reading, builtin: Builtin, provider: &Labels) -> Option<Result<Value, Unknown>> {
         let points = self.store.activity.points(provider, builtin, self.now, reading.window);
-        if points.is_empty() && builtin != Builtin::ExecutionTime {
-            return Ok(Value::new_at(self.now, 0.0));
+        let (reads_zero, silent_for) =
+            (builtin != Builtin::ExecutionTime, self.now - self.store.activity.heard(provider));
+        if points.is_empty() && silent_for >= reading.silence() && (reading.forget_after.is_some() || !reads_zero) {
+            return None;
         }
-        Ok(self.synthesize(reading, provider, points.iter().copied())?.and(Value::new_at(self.now, 0.0).from))
+        let zero = Value::new_at(self.now, 0.0);
+        Some(match points.is_empty() && reads_zero {
+            true => Ok(zero),
+            false => self.synthesize(reading, provider, points.iter().copied()).map(|value| value.and(zero.from)),
+        })
     }
 
     fn synthesize(
@@ -202,7 +230,19 @@ impl<'a> Frame<'a> {
                 let Table { rows, outage, .. } = self.read(*reading);
                 (rows, outage)
             }
-            MetricKind::Expression(formula) => self.tabulate(formula, |scene| self.number(formula, scene)),
+            MetricKind::Expression(formula) => {
+                let row = |labels: Labels| {
+                    let from_the_clock = |value: Value| {
+                        if formula.metrics().is_empty() { Value::new_at(self.now, value.number) } else { value }
+                    };
+                    let result = self.number(formula, Scene::of(&labels)).map(from_the_clock);
+                    (labels, result)
+                };
+                (
+                    self.instances(formula).into_iter().map(row).collect(),
+                    self.operands(formula).find_map(|operand| operand.outage.clone()),
+                )
+            }
             _ => Default::default(),
         };
         let mut table = Table::new(name.clone(), rows, default.map(|default| Value::new_at(self.now, default)), outage);
@@ -212,20 +252,37 @@ impl<'a> Frame<'a> {
         table
     }
 
-    /// Evaluates an expression for each instance of the join of its metrics, and says why there may be more.
-    pub fn tabulate(
-        &self,
-        formula: &Formula,
-        evaluate: impl Fn(Scene) -> Result<Value, Unknown>,
-    ) -> (Vec<Row>, Option<Unknown>) {
-        let operands: Vec<&Table> = formula.metrics().iter().map(|&(_, id)| self.operand(id)).collect();
-        let row = |labels: Labels| {
-            let result = evaluate(Scene::of(&labels));
-            let from_the_clock =
-                |value: Value| if operands.is_empty() { Value::new_at(self.now, value.number) } else { value };
-            (labels, result.map(from_the_clock))
-        };
-        (join(&operands).into_iter().map(row).collect(), operands.iter().find_map(|operand| operand.outage.clone()))
+    /// The instances of the join of an expression's metrics.
+    pub fn instances(&self, formula: &Formula) -> Vec<Labels> {
+        join(&self.operands(formula).collect::<Vec<_>>())
+    }
+
+    pub fn why_no_instance(&self, formula: &Formula) -> Option<Unknown> {
+        self.operands(formula).next().map(Table::why_empty)
+    }
+
+    /// The series of a reading that are not forgotten.
+    pub fn series(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> {
+        let (now, reading, selection) = (self.now, &self.policies[id], self.store.selection(id));
+        let members = self.store.slot(reading.metric).into_iter().flat_map(move |slot| slot.history.members(selection));
+        let is_remembered =
+            move |series: &Series| series.newest(now).is_some_and(|newest| now - newest.time < reading.silence());
+        members.filter(move |(_, series, _)| is_remembered(series)).map(|(labels, series, _)| (labels, series))
+    }
+
+    /// When each series of a reading last had a sample, or for a defined metric an input.
+    pub fn heard(&self, id: ReadingId) -> impl Iterator<Item = (Labels, Time)> {
+        self.series(id).filter_map(|(labels, series)| {
+            Some((labels.clone(), series.newest_input().or(series.newest(self.now).map(|newest| newest.time))?))
+        })
+    }
+
+    pub fn collected_since(&self, id: ReadingId) -> Time {
+        self.store.slot(self.policies[id].metric).map_or(self.now, |slot| slot.history.complete_since())
+    }
+
+    fn operands(&self, formula: &Formula) -> impl Iterator<Item = &'a Table> {
+        formula.metrics().iter().map(|&(_, id)| self.operand(id))
     }
 
     fn operand(&self, id: MetricId) -> &'a Table {
@@ -242,12 +299,15 @@ impl<'a> Frame<'a> {
             return Ok((Value { number, from: Provenance::NONE }, Box::default()));
         }
         let (number, from, scope) = self.run(formula, scene, Output::number)?;
-        let terms = formula.mentions().iter().filter(|_| wanted).map(|mention| scope.number(&mention.variable));
-        Ok((Value { number, from }, terms.collect()))
+        Ok((Value { number, from }, if wanted { terms(formula, &scope) } else { Terms::default() }))
     }
 
     pub fn truth(&self, formula: &Formula, scene: Scene) -> Result<(bool, Provenance), Unknown> {
         self.run(formula, scene, Output::truth).map(|(truth, from, _)| (truth, from))
+    }
+
+    pub fn truth_and_terms(&self, formula: &Formula, scene: Scene) -> Result<(bool, Provenance, Terms), Unknown> {
+        self.run(formula, scene, Output::truth).map(|(truth, from, scope)| (truth, from, terms(formula, &scope)))
     }
 
     fn run<T>(
@@ -264,7 +324,8 @@ impl<'a> Frame<'a> {
         for (variable, operand) in value.into_iter().chain(operands) {
             let operand = operand?;
             from = from.and(operand.from);
-            scope.set(variable, operand.number);
+            let is_raised = scene.raises_partials && operand.from.partial.is_some();
+            scope.set(variable, if is_raised { operand.number.abs().mul_add(1e6, 1e12) } else { operand.number });
         }
         if let Some(capacity) = scene.capacity.filter(|_| formula.uses("capacity")) {
             scope.set("capacity", capacity.clone()?);
@@ -272,7 +333,10 @@ impl<'a> Frame<'a> {
         if let Some(values) = scene.values {
             scope.set_array("values", values);
         }
-        match formula.run(&mut scope).and_then(|output| convert(&output)) {
+        scope.allowance = self.memo.operations_left.get() + FREE_OPERATIONS;
+        let result = formula.run(&mut scope).and_then(|output| convert(&output));
+        self.memo.operations_left.update(|left| left.saturating_sub(scope.used.saturating_sub(FREE_OPERATIONS)));
+        match result {
             Ok(result) => Ok((result, from, scope)),
             Err(reason) => {
                 self.memo.script_failures.update(|count| count + 1);
@@ -281,4 +345,8 @@ impl<'a> Frame<'a> {
             }
         }
     }
+}
+
+fn terms(formula: &Formula, scope: &Scope) -> Terms {
+    formula.mentions().iter().map(|mention| scope.number(&mention.variable)).collect()
 }

@@ -6,4 +6,4 @@ mod store;
 
 pub use feeds::{Feed, Fetched};
 pub use frame::{Frame, Memo, Scene, Terms};
-pub use store::{Drops, FUTURE_TOLERANCE, Store};
+pub use store::{Copies, Drops, FUTURE_TOLERANCE, Store};

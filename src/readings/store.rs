@@ -12,7 +12,8 @@ use crate::time::{Duration, Time};
 
 /// How far ahead of the clock a sample may be dated.
 pub const FUTURE_TOLERANCE: Duration = Duration::minutes(10);
-const MOST_SERIES: usize = 2_000_000;
+/// How long after a loss or a restart the series at hand may not be all.
+const DOUBT_LASTS: Duration = Duration::minutes(5);
 const SWEEP_EVERY: Duration = Duration::minutes(1);
 
 #[derive(Default)]
@@ -27,23 +28,46 @@ pub struct Store {
     builtins: Vec<MetricId>,
     interner: Interner,
     feeds: Feeds,
+    /// How many series take samples, and how many may.
     series: usize,
+    budget: usize,
+    activity_window: Duration,
     swept: Option<Time>,
     pub(super) activity: Activity,
     pub drops: Drops,
 }
 
-pub(super) struct Slot {
-    pub history: History,
+/// Histories for another stream, by the name of their metric.
+pub type Copies = BTreeMap<Name, Slot>;
+
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub(super) history: History,
     name: Name,
     /// A history is kept over a reload while this stays the same.
     identity: Fingerprint,
     since: Time,
     pushed: bool,
-    /// When a new series was last turned away.
-    pub refused: Option<Time>,
+    /// When a sample was last turned away.
+    refused: Option<Time>,
+    /// After a restart: how many series it had, and until when they are waited for.
+    expected: Option<(usize, Time)>,
     /// For a computed metric, why series may be missing from its last result.
     outage: Option<Unknown>,
+}
+
+impl Slot {
+    /// Why the series that it has may not be all.
+    pub(super) fn shortfall(&self, now: Time) -> Option<Unknown> {
+        if self.refused.is_some_and(|refused| now - refused < DOUBT_LASTS) {
+            return Some(Unknown::Source(
+                format!("samples of {} were dropped: its stream is over budget", self.name).into(),
+            ));
+        }
+        self.expected
+            .filter(|&(count, until)| self.history.series_count() < count && now < until)
+            .map(|_| Unknown::Restarted)
+    }
 }
 
 /// Counts of what was let go, by reason.
@@ -54,24 +78,37 @@ pub struct Drops {
     pub series_limit: u64,
     pub sample_limit: u64,
     pub ttl: u64,
+    pub queue_full: u64,
 }
 
 impl Drops {
-    pub fn by_reason(&self) -> [(&'static str, u64); 5] {
-        let Drops { unread, future, series_limit, sample_limit, ttl } = *self;
+    pub fn by_reason(&self) -> [(&'static str, u64); 6] {
+        let Drops { unread, future, series_limit, sample_limit, ttl, queue_full } = *self;
         [
             ("unread", unread),
             ("future", future),
             ("series_limit", series_limit),
             ("sample_limit", sample_limit),
             ("ttl", ttl),
+            ("queue_full", queue_full),
         ]
     }
 }
 
 impl Store {
+    pub fn new(budget: usize) -> Store {
+        Store { budget, ..Store::default() }
+    }
+
     /// Serves these readings of a new set, and keeps what still fits. Sources count only when `live`.
-    pub fn configure(&mut self, now: Time, policies: &PolicySet, readings: &BTreeSet<ReadingId>, live: bool) {
+    pub fn configure(
+        &mut self,
+        now: Time,
+        policies: &PolicySet,
+        readings: &BTreeSet<ReadingId>,
+        live: bool,
+        copies: &Copies,
+    ) {
         let mut readers = BTreeMap::<MetricId, Vec<ReadingId>>::new();
         readings.iter().for_each(|&reading| readers.entry(policies[reading].metric).or_default().push(reading));
         let wanted = Feed::all(policies, readers.keys().map(|&id| &policies[id]));
@@ -83,7 +120,7 @@ impl Store {
         self.slots.resize_with(policies.metrics.len(), || None);
         self.selections = vec![0; policies.readings.len()];
         (self.routes, self.computed, self.builtins) = Default::default();
-        let mut activity_window = Duration::ZERO;
+
         for (id, readings) in readers {
             let metric = &policies[id];
             let mut retention = Retention { events: metric.is_events(), ..Retention::default() };
@@ -93,9 +130,7 @@ impl Store {
                 retention.window =
                     retention.window.max(if reading.function.is_last() { Duration::ZERO } else { reading.window });
                 retention.silence = retention.silence.max(reading.silence());
-                if matches!(metric.kind, MetricKind::Builtin(_)) {
-                    activity_window = activity_window.max(reading.window);
-                }
+
                 self.selections[reading_id.0] = selections.len();
                 selections.push(Selection::new(
                     reading.selector.clone(),
@@ -104,21 +139,23 @@ impl Store {
             }
             let identity =
                 if matches!(metric.kind, MetricKind::Samples) { Fingerprint::default() } else { metric.fingerprint };
-            let mut slot = old.remove(&metric.name).filter(|slot| slot.identity == identity).unwrap_or_else(|| Slot {
-                history: History::new(now, retention),
-                name: metric.name.clone(),
-                identity,
-                since: now,
-                pushed: false,
-                refused: None,
-                outage: metric.is_computed().then(|| Unknown::Pending(metric.name.clone())),
-            });
+            let mut slot = old
+                .remove(&metric.name)
+                .or_else(|| copies.get(&metric.name).cloned())
+                .filter(|slot| slot.identity == identity)
+                .unwrap_or_else(|| Slot {
+                    history: History::new(now, retention),
+                    name: metric.name.clone(),
+                    identity,
+                    since: now,
+                    pushed: false,
+                    refused: None,
+                    expected: None,
+                    outage: metric.is_computed().then(|| Unknown::Pending(metric.name.clone())),
+                });
             slot.history.serve(now, retention, selections);
             match metric.kind {
-                MetricKind::Builtin(_) => {
-                    self.activity.providers().for_each(|provider| _ = slot.history.entry(provider, &mut self.interner));
-                    self.builtins.push(id);
-                }
+                MetricKind::Builtin(_) => self.builtins.push(id),
                 _ if metric.is_computed() => self.computed.push(id),
                 // A live query has only one origin.
                 MetricKind::Query { .. } if live => {}
@@ -126,8 +163,59 @@ impl Store {
             }
             self.slots[id.0] = Some(slot);
         }
-        self.activity.keep_for(activity_window);
+        self.activity_window = policies.activity_window();
+        self.activity.keep_for(self.activity_window);
+        self.enrol_providers();
         self.count_series();
+    }
+
+    pub fn learn(&mut self, activity: Activity) {
+        self.activity = activity;
+        self.activity.keep_for(self.activity_window);
+        self.enrol_providers();
+    }
+
+    fn enrol_providers(&mut self) {
+        for id in &self.builtins {
+            if let Some(slot) = &mut self.slots[id.0] {
+                self.activity.providers().for_each(|provider| _ = slot.history.entry(provider, &mut self.interner));
+            }
+        }
+    }
+
+    pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
+        let metrics: BTreeSet<MetricId> = metrics.collect();
+        metrics.into_iter().filter_map(|id| self.slot(id)).map(|slot| (slot.name.clone(), slot.clone())).collect()
+    }
+
+    /// Samples do not survive a restart. Until the series that were pushed before it are back, their absence is no news.
+    pub fn expect(&mut self, now: Time, census: &[(Name, usize)]) {
+        for (metric, count) in census {
+            self.routed(metric).into_iter().for_each(|slot| slot.expected = Some((*count, now + DOUBT_LASTS)));
+        }
+    }
+
+    pub fn census(&self) -> Vec<(Name, usize)> {
+        let pushed = self.slots.iter().flatten().filter(|slot| slot.pushed || slot.expected.is_some());
+        pushed
+            .map(|slot| {
+                (slot.name.clone(), slot.history.series_count().max(slot.expected.map_or(0, |(count, _)| count)))
+            })
+            .collect()
+    }
+
+    /// Notes that samples were dropped on their way here.
+    pub fn lose(&mut self, now: Time, metrics: &[Name]) {
+        for metric in metrics {
+            if let Some(slot) = self.routed(metric) {
+                slot.refused = Some(now);
+                slot.history.lose(now);
+            }
+        }
+    }
+
+    fn routed(&mut self, metric: &str) -> Option<&mut Slot> {
+        self.slots[self.routes.get(metric)?.0].as_mut()
     }
 
     pub fn push(&mut self, now: Time, samples: &[Sample]) {
@@ -150,7 +238,8 @@ impl Store {
             match value {
                 _ if time > now + FUTURE_TOLERANCE => self.drops.future += 1,
                 Observation::Ended => history.end(labels, time),
-                _ if others + history.series_count() >= MOST_SERIES && !history.contains(labels) => {
+                Observation::Failed => history.fail(labels, &Unknown::Source("Prometheus could not scrape it".into())),
+                _ if others + history.series_count() >= self.budget && !history.contains(labels) => {
                     self.drops.series_limit += 1;
                     *refused = Some(now);
                 }
@@ -203,7 +292,7 @@ impl Store {
 
     fn end(&mut self, now: Time, series: &[(Name, Labels)]) {
         for (metric, labels) in series {
-            if let Some(slot) = self.routes.get(metric).and_then(|id| self.slots[id.0].as_mut()) {
+            if let Some(slot) = self.routed(metric) {
                 slot.history.end(labels, now);
             }
         }
@@ -241,16 +330,22 @@ impl Store {
             // A provider has no samples, and stays.
             if let Some(slot) = slot.as_mut().filter(|_| !self.builtins.contains(&MetricId(index))) {
                 slot.history.sweep(now);
+                slot.expected =
+                    slot.expected.filter(|&(count, until)| slot.history.series_count() < count && now < until);
             }
         }
         self.interner.sweep();
         self.activity.sweep(now);
-        self.drops.ttl = self.activity.expired;
+
         self.count_series();
     }
 
     fn count_series(&mut self) {
-        self.series = self.slots.iter().flatten().map(|slot| slot.history.series_count()).sum();
+        let count = |ids: &[MetricId]| {
+            ids.iter().filter_map(|&id| self.slot(id)).map(|slot| slot.history.series_count()).sum::<usize>()
+        };
+        let all: usize = self.slots.iter().flatten().map(|slot| slot.history.series_count()).sum();
+        self.series = all - count(&self.computed) - count(&self.builtins);
     }
 
     pub fn series_count(&self) -> usize {

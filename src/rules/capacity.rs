@@ -2,24 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::EventKind;
 use super::ballot::Ballot;
 use crate::metrics::{Unknown, Value};
 use crate::number;
-use crate::policy::{Direction, Mode, Target};
+use crate::policy::{Direction, EventKind, Mode, Target};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Capacity {
     /// None until it is known where it starts.
-    real: Option<Course>,
+    pub real: Option<Course>,
     /// Where the decisions of shadow mode have led.
-    shadow: Option<Course>,
+    pub shadow: Option<Course>,
     pub min: Limit,
     pub max: Limit,
     /// What was last seen of the real thing.
     pub observed: Option<u32>,
     pub unobserved: Option<Unknown>,
+    /// The latest look at its workload, until a tick takes it.
+    #[serde(skip)]
+    pub sighting: Option<Sighting>,
+    /// When it last decided on a change.
+    pub ordered: Option<Time>,
     pub switched_off: bool,
     /// Since when all its rules have been unknown.
     pub blind_since: Option<Time>,
@@ -32,10 +36,18 @@ pub struct Capacity {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Course {
-    capacity: u32,
-    last_increase: Option<Time>,
-    last_change: Option<(Time, Direction)>,
+pub struct Course {
+    pub capacity: u32,
+    pub last_increase: Option<Time>,
+    pub last_change: Option<(Time, Direction)>,
+}
+
+/// A look at a workload.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    pub size: Result<u32, Unknown>,
+    /// Every change decided up to this time has been applied or given up.
+    pub settled: Time,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,7 +55,7 @@ pub struct Limit {
     /// The last that was known.
     pub value: Option<u32>,
     pub unknown: Option<Unknown>,
-    partial: bool,
+    pub partial: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,10 +132,6 @@ impl Limit {
 }
 
 impl Capacity {
-    pub(super) fn heard_at(now: Time) -> Capacity {
-        Capacity { heard: now, ..Capacity::default() }
-    }
-
     pub fn desired(&self) -> Option<u32> {
         self.real.map(|course| course.capacity)
     }
@@ -151,16 +159,26 @@ impl Capacity {
         self.shadow = None;
     }
 
-    /// Takes what is seen of the real thing. If someone else changed it, that is adopted and the old capacity returned.
+    /// Takes what a metric says of the real thing, which may lag. Returns the capacity before a change by someone else.
     pub(super) fn observe(&mut self, now: Time, seen: Result<u32, Unknown>) -> Option<u32> {
+        let span = self.observed.zip(self.desired()).map(|(before, desired)| before.min(desired)..=before.max(desired));
+        self.compare(now, seen, |seen| span.is_some_and(|span| span.contains(&seen)))
+    }
+
+    /// The same for a workload, which differs from the capacity only while a change is on its way.
+    pub(super) fn sight(&mut self, now: Time) -> Option<u32> {
+        let Sighting { size, settled } = self.sighting.take()?;
+        let (on_its_way, desired) = (self.ordered > Some(settled), self.desired());
+        self.compare(now, size, |seen| desired.is_some_and(|desired| on_its_way || seen == desired))
+    }
+
+    /// Adopts what is seen, unless our own decisions account for it.
+    fn compare(&mut self, now: Time, seen: Result<u32, Unknown>, is_ours: impl FnOnce(u32) -> bool) -> Option<u32> {
         self.unobserved = seen.as_ref().err().cloned();
         let seen = seen.ok()?;
         let (before, desired) = (self.observed.replace(seen), self.desired());
-        let following = before
-            .zip(desired)
-            .is_some_and(|(before, desired)| (before.min(desired)..=before.max(desired)).contains(&seen));
         self.switched_off &= seen == 0;
-        if following {
+        if is_ours(seen) {
             return None;
         }
         self.switched_off = seen == 0 && self.min.value > Some(0);
@@ -185,6 +203,7 @@ impl Capacity {
         self.verdict = self.verdict_on(now, target, &course, paused);
         if let Verdict::Moved { to, .. } = self.verdict {
             course.move_to(now, to);
+            self.ordered = if target.mode == Mode::Shadow { self.ordered } else { Some(now) };
             *(if target.mode == Mode::Shadow { &mut self.shadow } else { &mut self.real }) = Some(course);
         }
     }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name};
-use crate::policy::Direction;
+use crate::policy::{EventKind, Kind};
 use crate::time::Time;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,34 +18,8 @@ pub struct Decision {
     pub detail: Detail,
     /// Why, in words and numbers.
     pub reason: String,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::EnumString,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Kind {
-    Rule,
-    Target,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum EventKind {
-    Add,
-    Reduce,
-    Fallback,
-}
-
-impl From<Direction> for EventKind {
-    fn from(direction: Direction) -> EventKind {
-        match direction {
-            Direction::Add => EventKind::Add,
-            Direction::Reduce => EventKind::Reduce,
-        }
-    }
+    /// Follows from what was decided, so that two replicas give the same.
+    pub id: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,14 +35,48 @@ pub enum Detail {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         shadow: bool,
     },
+    Plain {},
+}
+
+/// An instance of a policy at a moment.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub time: Time,
+    pub kind: Kind,
+    pub name: &'a Name,
+    pub labels: &'a Labels,
+}
+
+impl Subject<'_> {
+    pub fn decides(self, event: EventKind, detail: Detail, reason: String) -> Decision {
+        let Subject { time, kind, name, labels } = self;
+        // Not the value or the reason, which replicas that scrape a moment apart would differ in.
+        let outcome = match &detail {
+            Detail::Request { step, .. } => step.to_string(),
+            Detail::Change { from, to, shadow } => format!("{from} {to} {shadow}"),
+            Detail::Plain {} => String::new(),
+        };
+        let head = format!("{} {kind} {event} {outcome}", time.micros());
+        let id = Fingerprint::long(
+            [&*head, name].into_iter().chain(labels.iter().flat_map(|(label, value)| [label, value])),
+        );
+        Decision { time, kind, name: name.clone(), labels: labels.clone(), event, detail, reason, id }
+    }
+
+    pub fn notes(self, text: String) -> Notice {
+        Notice { kind: self.kind, name: self.name.clone(), labels: self.labels.clone(), text }
+    }
 }
 
 impl std::fmt::Display for Decision {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} {}{}: {}", self.kind, self.name, self.labels, self.event)?;
-        match self.detail {
+        match &self.detail {
             Detail::Request { step, .. } => write!(f, " {step}"),
-            Detail::Change { from, to, shadow } => write!(f, " {from} → {to}{}", if shadow { " (shadow)" } else { "" }),
+            Detail::Change { from, to, shadow } => {
+                write!(f, " {from} → {to}{}", if *shadow { " (shadow)" } else { "" })
+            }
+            Detail::Plain {} => Ok(()),
         }
     }
 }
@@ -86,4 +95,11 @@ pub struct Effects {
     /// In order of time.
     pub decisions: Vec<Decision>,
     pub notices: Vec<Notice>,
+}
+
+impl Effects {
+    pub fn append(&mut self, mut other: Effects) {
+        self.decisions.append(&mut other.decisions);
+        self.notices.append(&mut other.notices);
+    }
 }

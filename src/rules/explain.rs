@@ -6,7 +6,17 @@ use super::ballot::{Objection, Voter};
 use super::capacity::{self, Cause, Limit};
 use super::{Capacity, Hold, Instance, Outcome, RuleState, Verdict};
 use crate::number::Short;
-use crate::policy::{Direction, PolicySet, Rule, Side, Target};
+use crate::policy::{Direction, Formula, PolicySet, Rule, Side, Target};
+
+/// The names in an expression with their numbers: `cpu = 95`.
+pub(super) fn terms(formula: &Formula, terms: &[Option<f64>]) -> Vec<String> {
+    formula
+        .mentions()
+        .iter()
+        .zip(terms)
+        .filter_map(|(mention, term)| Some(format!("{} = {}", mention.name, Short((*term)?))))
+        .collect()
+}
 
 /// A side's arithmetic, such as `19 +2 = 21 > 20, 4 of 4`.
 pub(super) fn comparison(side: &Side, instance: &Instance, direction: Direction) -> String {
@@ -21,9 +31,12 @@ pub(super) fn comparison(side: &Side, instance: &Instance, direction: Direction)
         format!(" {} {}", side.operator.symbol(side.operator.holds(compared, threshold)), Short(threshold)).as_str();
     if side.threshold.text().is_some() {
         let source = side.threshold.to_string();
-        let named = side.threshold.mentions().iter().zip(&state.terms).filter(|(mention, _)| mention.name != source);
-        let terms = named.filter_map(|(mention, term)| Some(format!("{} = {}", mention.name, Short((*term)?))));
-        text += format!(" [{}]", std::iter::once(source.clone()).chain(terms).collect::<Vec<_>>().join(", ")).as_str();
+        let terms = if side.threshold.mentions().iter().any(|mention| mention.name == source) {
+            Vec::new()
+        } else {
+            terms(&side.threshold, &state.terms)
+        };
+        text += format!(" [{}]", [vec![source], terms].concat().join(", ")).as_str();
     }
     if state.is_met() {
         text += format!(", {} of {}", state.counted.min(side.frequency), side.frequency).as_str();

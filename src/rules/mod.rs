@@ -1,14 +1,19 @@
 //! The state machines that turn readings into decisions.
 
+mod alert;
 mod ballot;
 mod capacity;
 mod decision;
 mod explain;
 mod rule;
+mod sequence;
 mod target;
+mod watchdog;
 
-pub use capacity::{Capacity, Hold, Verdict};
-pub use decision::{Decision, Detail, Effects, EventKind, Kind, Notice};
+pub use alert::{AlertState, Signal};
+pub use capacity::{Capacity, Course, Hold, Sighting, Verdict};
+pub use decision::{Decision, Detail, Effects, Notice, Subject};
 pub use explain::{explain_capacity, explain_instance};
-pub use rule::{Instance, Outcome, RuleState, SideState};
+pub use rule::{Instance, Outcome, RuleState, SideState, is_brief_outage};
 pub use target::{Observe, TargetState};
+pub use watchdog::{Queue, WatchdogState};

@@ -2,24 +2,33 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Detail, Effects, Kind, Notice, explain};
+use super::{Detail, Effects, Subject, explain};
+use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap, Partial, Row, Unknown, Value};
 use crate::number;
-use crate::policy::{Direction, Rule, Side};
+use crate::policy::{Direction, Kind, Rule, Side};
 use crate::readings::{Frame, Scene, Terms};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RuleState {
     pub instances: OrderedMap<Labels, Instance>,
     /// Why there is no instance.
     pub vacancy: Option<Unknown>,
     pub ticked: Option<Time>,
+    fingerprint: Fingerprint,
+    /// The labels that the instances are grouped by.
+    #[serde(skip)]
+    by: Option<Vec<String>>,
+    /// After a restart: until when an instance keeps its streaks without data.
+    #[serde(skip)]
+    held_until: Option<Time>,
     /// Whether the last tick had an unknown instance, and one in conflict.
+    #[serde(skip)]
     troubles: [bool; 2],
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Instance {
     pub value: Result<Value, Unknown>,
     /// By [`Direction`].
@@ -29,13 +38,18 @@ pub struct Instance {
     /// Whether this tick was the first to have it.
     pub fresh: bool,
     /// The labels of its target's capacity; none if it lacks some, and so votes on several.
+    #[serde(skip)]
     pub(super) group: Option<Labels>,
     /// Whether it has no series and is a metric's default, there to vote on a capacity.
+    #[serde(skip)]
     pub(super) stand_in: bool,
+    #[serde(skip)]
     present: bool,
+    /// Whether it has had no value since a restart.
+    held: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SideState {
     pub outcome: Outcome,
     pub threshold: Option<f64>,
@@ -130,6 +144,7 @@ impl Instance {
             group: None,
             stand_in: false,
             present: true,
+            held: false,
         }
     }
 
@@ -173,7 +188,9 @@ impl Instance {
         } else if reduce.is_met() && add.outcome.is_unknown() {
             reduce.outcome = Outcome::Blind;
         }
-        self.sides.iter_mut().for_each(|side| side.count(self.fresh));
+        if !self.held {
+            self.sides.iter_mut().for_each(|side| side.count(self.fresh));
+        }
     }
 }
 
@@ -181,6 +198,7 @@ impl RuleState {
     /// Takes a tick's reading, with any defaults that stand in. `by` are the labels of the rule's target.
     pub(super) fn read(&mut self, now: Time, rows: Vec<Row>, stand_ins: Vec<Row>, why_empty: Unknown, by: &[String]) {
         let (real, total) = (rows.len(), rows.len() + stand_ins.len());
+        let is_holding = self.held_until > Some(now);
         // Instances come in the order of the last tick, so the next one is tried before any is looked up.
         let mut expected = 0;
         for (count, (labels, value)) in rows.into_iter().chain(stand_ins).enumerate() {
@@ -196,10 +214,11 @@ impl RuleState {
             let newest = value.as_ref().map_or(Time::MIN, |value| value.from.newest);
             instance.fresh = newest > instance.newest;
             instance.newest = instance.newest.max(newest);
+            instance.held &= is_holding && value.is_err();
             (instance.value, instance.stand_in, instance.present) = (value, count >= real, true);
         }
         if self.instances.len() > total {
-            self.instances.retain(|_, instance| instance.present);
+            self.instances.retain(|_, instance| instance.present || (is_holding && instance.held));
             self.instances.shrink_to(total * 2);
         }
         self.vacancy = self.instances.is_empty().then_some(why_empty);
@@ -225,12 +244,9 @@ impl RuleState {
             }
         }
         let mut notify = |labels: &Labels, text| {
-            effects.notices.push(Notice {
-                kind: Kind::Rule,
-                name: rule.common.name.clone(),
-                labels: labels.clone(),
-                text,
-            });
+            effects
+                .notices
+                .push(Subject { time: frame.now, kind: Kind::Rule, name: &rule.common.name, labels }.notes(text));
         };
         let had = std::mem::replace(
             &mut self.troubles,
@@ -257,35 +273,51 @@ impl RuleState {
                 let (Some(step @ 1..), Ok(value)) = (instance.side(direction).due(side), &instance.value) else {
                     continue;
                 };
-                effects.decisions.push(Decision {
-                    time: frame.now,
-                    kind: Kind::Rule,
-                    name: rule.common.name.clone(),
-                    labels: labels.clone(),
-                    event: direction.into(),
-                    detail: Detail::Request { value: value.number, step },
-                    reason: explain::comparison(side, instance, direction),
-                });
+                let subject = Subject { time: frame.now, kind: Kind::Rule, name: &rule.common.name, labels };
+                let (detail, reason) =
+                    (Detail::Request { value: value.number, step }, explain::comparison(side, instance, direction));
+                effects.decisions.push(subject.decides(direction.into(), detail, reason));
                 let state = &mut instance.sides[direction as usize];
                 (state.streak, state.requests) = (0, state.requests.saturating_add(1));
             }
         }
     }
 
-    /// Carries the state over to a rule that computes something else.
-    pub fn edited(&mut self, rule: &Rule) {
-        for instance in self.instances.values_mut() {
-            for (direction, state) in Direction::BOTH.into_iter().zip(&mut instance.sides) {
-                let outcome = rule.side(direction).map_or(Outcome::Absent, |_| Outcome::Pending);
-                *state = SideState { outcome, requests: state.requests, ..SideState::default() };
+    /// Carries the state over to a definition. If that computes something else, the streaks start again.
+    pub fn adapt(&mut self, rule: &Rule, by: &[String]) {
+        if std::mem::replace(&mut self.fingerprint, rule.fingerprint) != rule.fingerprint {
+            for instance in self.instances.values_mut() {
+                for (direction, state) in Direction::BOTH.into_iter().zip(&mut instance.sides) {
+                    let outcome = rule.side(direction).map_or(Outcome::Absent, |_| Outcome::Pending);
+                    *state = SideState { outcome, requests: state.requests, ..SideState::default() };
+                }
             }
+        }
+        if self.by.as_deref() != Some(by) {
+            self.by = Some(by.into());
+            self.instances.iter_mut().for_each(|(labels, instance)| instance.group = group_of(labels, by));
         }
     }
 
-    /// Carries the state over to a target with other labels.
-    pub fn regroup(&mut self, by: &[String]) {
-        self.instances.iter_mut().for_each(|(labels, instance)| instance.group = group_of(labels, by));
+    /// Takes up a state from before a restart. Its values are unknown, and its streaks wait a few ticks for new ones.
+    pub fn resume(&mut self, now: Time, every: Duration) {
+        let was_brief = is_brief_outage(self.ticked, now, every);
+        self.held_until = Some(now + every.times(BRIEF_TICKS + 1.0));
+        for instance in self.instances.values_mut() {
+            (instance.value, instance.held) = (Err(Unknown::Restarted), true);
+            for side in instance.sides.iter_mut().filter(|side| side.outcome != Outcome::Absent) {
+                (side.outcome, side.threshold, side.streak) =
+                    (Outcome::Blind, None, side.streak * u32::from(was_brief));
+            }
+        }
     }
+}
+
+/// How many missed ticks a streak survives.
+const BRIEF_TICKS: f64 = 5.0;
+
+pub fn is_brief_outage(ticked: Option<Time>, now: Time, every: Duration) -> bool {
+    ticked.is_some_and(|ticked| now - ticked < every.times(BRIEF_TICKS + 1.0))
 }
 
 fn group_of(labels: &Labels, by: &[String]) -> Option<Labels> {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::ballot::Ballot;
 use super::capacity::{self, Cause};
-use super::{Capacity, Decision, Detail, Effects, Instance, Kind, Notice, RuleState, Verdict, explain};
+use super::{Capacity, Detail, Effects, Instance, RuleState, Subject, Verdict, explain};
 use crate::metrics::{Labels, OrderedMap, Row, Table, Unknown};
-use crate::policy::{Mode, Rule, Target};
+use crate::policy::{Kind, Mode, Rule, Target};
 use crate::readings::{Frame, Scene};
 use crate::time::Time;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct TargetState {
     pub capacities: OrderedMap<Labels, Capacity>,
     pub paused: bool,
@@ -24,6 +24,8 @@ pub enum Observe {
     /// Only to learn where the capacity starts, as in a replay.
     AtStart,
     Always,
+    /// The host looks at the workload instead.
+    Workload,
 }
 
 impl TargetState {
@@ -32,7 +34,7 @@ impl TargetState {
     }
 
     /// Carries the state over to a new definition.
-    pub fn edited(&mut self, target: &Target) {
+    pub fn adapt(&mut self, target: &Target) {
         self.capacities.retain(|labels, _| labels.has_all(&target.by) && labels.keep(&target.by) == *labels);
         if target.mode == Mode::Active {
             self.capacities.values_mut().for_each(Capacity::leave_shadow);
@@ -63,7 +65,7 @@ impl TargetState {
         let capacity_of = |group: Option<&Labels>| {
             group
                 .and_then(|group| self.capacities.get(group)?.acting())
-                .ok_or_else(|| Unknown::NoCapacity(target.name.clone()))
+                .ok_or_else(|| Unknown::NoCapacity(target.common.name.clone()))
         };
         due_rules()
             .for_each(|(index, rule)| Arc::make_mut(&mut states[index]).judge(frame, rule, capacity_of, effects));
@@ -78,16 +80,10 @@ impl TargetState {
             if let Some((event, from, to)) = capacity.verdict.event() {
                 let reason = explain::why(frame.policies, states, target, capacity);
                 let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow };
-                let (time, name) = (frame.now, target.name.clone());
-                effects.decisions.push(Decision {
-                    time,
-                    kind: Kind::Target,
-                    name,
-                    labels: labels.clone(),
-                    event,
-                    detail,
-                    reason,
-                });
+                effects.decisions.push(
+                    Subject { time: frame.now, kind: Kind::Target, name: &target.common.name, labels }
+                        .decides(event, detail, reason),
+                );
                 moved.push(labels.clone());
             }
         }
@@ -121,7 +117,7 @@ impl TargetState {
             let Some(group) = instance.group.as_ref().filter(known) else { continue };
             let entry = self.capacities.entry(group.clone());
             let position = entry.index();
-            let capacity = entry.or_insert_with(|| Capacity::heard_at(now));
+            let capacity = entry.or_insert_with(|| Capacity { heard: now, ..Capacity::default() });
             // A default keeps a capacity only until it has brought it down.
             if !instance.stand_in || capacity.acting() > capacity.min.value {
                 capacity.heard = capacity.heard.max(instance.newest);
@@ -136,7 +132,9 @@ impl TargetState {
             }
             // Starting afresh from a lower number would turn the next `add` into a cut.
             !capacity.dormant
-                || (target.current.is_none() && capacity.desired() > target.initial.or(capacity.min.value))
+                || (target.current.is_none()
+                    && target.workload.is_none()
+                    && capacity.desired() > target.initial.or(capacity.min.value))
         });
     }
 
@@ -147,30 +145,32 @@ impl TargetState {
         for (labels, capacity) in self.capacities.iter_mut().filter(|(_, capacity)| !capacity.dormant) {
             let [min, max] = [&target.min, &target.max].map(|limit| frame.number(limit, Scene::of(labels)));
             capacity.set_limits(min, max);
-            capacity.start(target.initial.or(capacity.min.value.filter(|_| current.is_none())));
-            let watching = observe == Observe::Always || capacity.desired().is_none() || capacity.switched_off;
-            let Some(current) = current.as_ref().filter(|_| watching) else {
-                capacity.stop_observing();
-                continue;
-            };
-            let seen = current.lookup(labels).and_then(|value| match value.from.partial {
-                Some(partial) => Err(Unknown::Source(format!("{} is partial: {partial}", current.metric).into())),
-                None => Ok(value.number.round() as u32),
-            });
             let was_off = capacity.switched_off;
-            let before = capacity.observe(frame.now, seen);
+            let before = if observe == Observe::Workload {
+                capacity.sight(frame.now)
+            } else {
+                capacity.start(target.initial.or(capacity.min.value.filter(|_| current.is_none())));
+                let watching = observe == Observe::Always || capacity.desired().is_none() || was_off;
+                let Some(current) = current.as_ref().filter(|_| watching) else {
+                    capacity.stop_observing();
+                    continue;
+                };
+                capacity.observe(
+                    frame.now,
+                    current.lookup_whole(labels).and_then(|value| match value.number {
+                        ..0.0 => Err(Unknown::Source(format!("{} is negative", current.metric).into())),
+                        number => Ok(number.round() as u32),
+                    }),
+                )
+            };
             let text = match before.zip(capacity.desired()) {
                 _ if capacity.switched_off && !was_off => {
                     Some("Someone set it to 0, so it is left switched off.".into())
                 }
                 change => change.map(|(from, to)| format!("Someone else changed it from {from} to {to}.")),
             };
-            effects.notices.extend(text.map(|text| Notice {
-                kind: Kind::Target,
-                name: target.name.clone(),
-                labels: labels.clone(),
-                text,
-            }));
+            let subject = Subject { time: frame.now, kind: Kind::Target, name: &target.common.name, labels };
+            effects.notices.extend(text.map(|text| subject.notes(text)));
             adopted.extend(before.map(|_| labels.clone()));
         }
         adopted

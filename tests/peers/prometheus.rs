@@ -89,3 +89,37 @@ targets: {{fleet: {{by: [queue], min: 1, max: 3}}}}"#
     assert_eq!(host.gauge(r#"trimtab_target_desired{target="fleet",queue="a"}"#), Some(3.0));
     assert_has(&host.log(), &["source failed"]);
 }
+
+#[test]
+fn prometheus_writes_what_is_routed_and_an_end_differs_from_a_failure() {
+    let exporter = Server::start("");
+    let serve = |status, page: &str| {
+        exporter.answer_with(status, &[("content-type", "text/plain; version=0.0.4")], page.as_bytes())
+    };
+    serve(200, "jobs{queue=\"a\"} 30\njobs{queue=\"b\"} 4\nunread 1\n");
+    let policy = "rules: {r: {metric: jobs, aggregate: sum, by: [queue], every: 200ms, add: {above: 99}}}";
+    let folder = Folder::with(&[("policies/p.yaml", policy), ("admin", "a-token\n"), ("push", "p-token\n")]);
+    let host = Host::start(&folder, &["--token-file", "admin", "--push-token-file", "push"]);
+    let filter = folder.trimtab(&["routes", "--format", "prometheus"]).success().replace('\n', "\n    ");
+    let config = format!(
+        "scrape_configs: [{{job_name: all, static_configs: [{{targets: ['{}']}}]}}]\nremote_write:\n  - url: {}\n    \
+         bearer_token_file: push\n    queue_config: {{batch_send_deadline: 200ms, min_shards: 4}}\n    {filter}",
+        exporter.address,
+        host.url("/api/v1/write"),
+    );
+    let _prometheus = Prometheus::start(&folder, &free_address(), &config);
+    let series = |gauge, queue| format!("trimtab_rule_{gauge}{{rule=\"r\",queue=\"{queue}\"}}");
+    host.wait_for(&series("value", "a"), 30.0);
+    host.wait_for(&series("value", "b"), 4.0);
+
+    serve(200, "jobs{queue=\"a\"} 31\nunread 1\n");
+    host.wait_for(&series("unknown", "b"), None);
+    serve(500, "");
+    host.wait_for(&series("unknown", "a"), 1.0);
+    host.wait_ticks(15);
+    assert_eq!(host.gauge(&series("unknown", "a")), Some(1.0));
+    serve(200, "jobs{queue=\"a\"} 32\n");
+    host.wait_for(&series("value", "a"), 32.0);
+    // Besides `up`, which comes once a scrape, the filter let nothing unread through.
+    assert!(host.gauge(r#"trimtab_dropped_total{reason="unread"}"#) <= Some(exporter.requests().len() as f64));
+}

@@ -1,6 +1,6 @@
 //! Runs `tests/cases`, where a test is only data. CONTRIBUTING.md describes the sections of a case.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use trimtab::time::{Duration, Time};
@@ -98,6 +98,14 @@ fn run_case(text: &str) {
             "errors" => assert_has(&folder.trimtab(&["check"]).fault(), &lines(body).collect::<Vec<_>>()),
             "data errors" => assert_has(&replay().fault(), &lines(body).collect::<Vec<_>>()),
             "decisions" => compare_decisions(body, &replay().success()),
+            "routes" => {
+                let table: Vec<Value> =
+                    serde_json::from_str(&folder.trimtab(&["routes", "--format", "json"]).success()).unwrap();
+                let rows = table
+                    .iter()
+                    .map(|row| ["metric", "policy", "stream"].map(|key| row[key].as_str().unwrap()).join(" "));
+                assert_eq!(rows.collect::<BTreeSet<_>>(), lines(body).map(String::from).collect());
+            }
             "gauges" => {
                 replay().success();
                 for (series, expected) in lines(body).map(|line| line.rsplit_once(' ').unwrap()) {

@@ -60,7 +60,10 @@ fn each_fault_names_its_place_and_cause() {
         ("rule:\n  r: {}\n", &["p.yaml:1:1", "did you mean `rules`?"]),
         ("rules:\n  r: {metric: m, add: }\n", &["p.yaml:2", "`add` needs one of `above`"]),
         ("rules:\n  r: {metric: m, add: {above: 1, below: 2}}\n", &["`below` does not go with `above`"]),
-        ("rules:\n  r: {metric: m, add: {above: 1 / 0}}\n", &["p.yaml:2:31", "division by zero"]),
+        (
+            "rules:\n  r: {metric: m, add: {above: 1 / 0, step: true}}\n",
+            &["p.yaml:2:31", "always be unknown: division by zero", "expected a number"],
+        ),
         ("rules:\n  r: {metric: m, add: {above: NaN}}\n", &["expected a number"]),
         ("rules:\n  r: {metric: m, add: {above: 1, when: 2}}\n", &["expected true or false"]),
         ("rules:\n  r: {metric: m, add: {above: 1}, reduce: {not_equals: 0}}\n", &["meets both sides"]),

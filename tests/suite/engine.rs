@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trimtab::diagnostic::{Report, SourceFile};
-use trimtab::engine::{Engine, Input, Setting};
+use trimtab::engine::{Budgets, Engine, Setting};
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
 use trimtab::metrics::Sample;
@@ -21,6 +21,10 @@ pub fn compile(text: &str) -> Arc<PolicySet> {
     Arc::new(set.unwrap_or_else(|errors| panic!("{errors}")))
 }
 
+fn listed(decisions: &[trimtab::rules::Decision]) -> String {
+    decisions.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+}
+
 /// An engine that is stepped a minute at a time.
 pub struct Rig {
     pub engine: Engine,
@@ -30,7 +34,7 @@ pub struct Rig {
 impl Rig {
     pub fn new(policies: &str) -> Rig {
         let now = Time::from_seconds(1.0);
-        Rig { engine: Engine::new(now, compile(policies), Setting::Live), now }
+        Rig { engine: Engine::new(now, compile(policies), Setting::Live, Budgets::default()), now }
     }
 
     fn parse(&self, text: &str, mut parser: Parser) -> Vec<Sample> {
@@ -38,27 +42,28 @@ impl Rig {
         parser.parse(&page, &self.engine.snapshot().policies.wanted()).unwrap().samples
     }
 
-    pub fn reload(&mut self, policies: &str) {
-        self.engine.handle(self.now, Input::Reload(compile(policies)));
+    /// Gives the decisions of the reload itself.
+    pub fn reload(&mut self, policies: &str) -> String {
+        listed(&self.engine.reload(self.now, compile(policies)).decisions)
     }
 
     /// The page of host `name`, or its failure.
     fn scrape(&mut self, name: &str, page: Option<&str>) {
         let result = page.map(|page| self.parse(page, Parser::for_instance(name.into()))).ok_or("refused".into());
         let feed = Feed::Page(format!("http://{name}/").parse().unwrap());
-        self.engine.handle(self.now, Input::Fetched(&Fetched { feed, time: self.now, result }));
+        self.engine.fetched(self.now, Fetched { feed, time: self.now, result });
     }
 
     /// Pushes samples, runs the next tick, and gives its decisions.
     pub fn tick(&mut self, samples: &str) -> String {
-        self.engine.handle(self.now, Input::Samples(&self.parse(samples, Parser::default())));
+        self.parse(samples, Parser::default()).iter().for_each(|sample| self.engine.sample(self.now, sample));
         let tick = self.engine.next_tick();
         self.now = tick + Duration::seconds(1);
-        self.engine.handle(tick, Input::Tick).decisions.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+        listed(&self.engine.tick(tick).decisions)
     }
 
     pub fn gauge(&self, series: &str) -> Option<f64> {
-        gauge(&gauges::render(self.engine.snapshot()), series)
+        gauge(&gauges::render(&self.engine.snapshot()), series)
     }
 }
 
@@ -200,4 +205,48 @@ fn series_that_churn_are_freed() {
     let mut rig = Rig::new("rules: {r: {metric: m, max_age: 1m, forget_after: 2m, aggregate: sum, add: {above: 99}}}");
     (0..200).for_each(|pod| drop(rig.tick(&format!("m{{pod=\"{pod}\"}} 1"))));
     assert!(rig.gauge("trimtab_series") < Some(5.0));
+}
+
+#[test]
+fn a_policy_that_moves_to_another_stream_takes_its_state_and_samples_along() {
+    let base = "
+rules: {r: {metric: m, function: count, window: 3m, add: {above: 2, frequency: 2}, target: t, stream: a}}
+targets: {t: {min: 1, max: 9}}
+alerts: {hot: {when: m > 0, stream: a}}";
+    let mut rig = Rig::new(base);
+    assert_eq!([(); 5].map(|()| rig.tick("m 1")), ["alert hot: fire", "", "", "target t: add 1 → 2", ""]);
+    assert_eq!(rig.reload(&base.replace("stream: a", "stream: b")), "");
+    assert_eq!(rig.tick("m 1"), "target t: add 2 → 3");
+    assert_eq!(rig.reload(&base.replace("hot", "warm")), "alert hot: resolve");
+}
+
+#[test]
+fn a_stream_over_its_budgets_keeps_what_it_has_and_spoils_nothing_else() {
+    let policies = r#"
+functions: {endless: "loop {}", plain: "values[0] + 1"}
+rules:
+  endless: {metric: m, function: endless, add: {above: 0}, stream: noisy}
+  plain:   {metric: 'm{n="0"}', function: plain, add: {above: 0}, stream: noisy}
+  total:   {metric: m, aggregate: sum, reduce: {below: 999}, stream: noisy}
+  other:   {metric: k, aggregate: sum, reduce: {below: 999}}"#;
+    let (now, budgets) = (Time::from_seconds(1.0), Budgets { series: 5, script_time: Duration::millis(1) });
+    let mut rig = Rig { engine: Engine::new(now, compile(policies), Setting::Live, budgets), now };
+    let flood: String = (0..50).map(|n| format!("m{{n=\"{n}\"}} 1\n")).collect();
+    assert_eq!(rig.tick(&(flood + "k 1")), r#"rule other: reduce 1; rule plain{n="0"}: add 1"#);
+    for (series, value) in [
+        (r#"trimtab_rule_value{rule="total"}"#, 5.0),
+        (r#"trimtab_rule_partial{rule="total"}"#, 1.0),
+        (r#"trimtab_stream_refused_samples_total{stream="noisy"}"#, 45.0),
+        (r#"trimtab_stream_script_budget_exhausted_total{stream="noisy"}"#, 1.0),
+    ] {
+        assert_eq!(rig.gauge(series), Some(value), "{series}");
+    }
+}
+
+#[test]
+fn a_pattern_that_never_completes_holds_only_its_window() {
+    let mut rig =
+        Rig::new("alerts: {a: {sequence: [{metric: m}, {metric: never}], within: 2m, by: [pod], forget_after: 1m}}");
+    (0..200).for_each(|pod| drop(rig.tick(&format!("m{{pod=\"{pod}\"}} 1"))));
+    assert!(rig.gauge("trimtab_series") < Some(8.0) && rig.engine.snapshot().alerts[0].signals.len() < 8);
 }

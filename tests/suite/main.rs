@@ -2,10 +2,14 @@
 
 mod cases;
 mod check;
+mod delivery;
+mod durability;
 mod engine;
+mod guards;
 mod host;
 mod properties;
 mod reload;
 mod replay;
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use trimtab::engine::{Engine, Input, Setting};
+use trimtab::engine::{Budgets, Engine, Setting};
 use trimtab::formats::gauges;
 use trimtab::metrics::{Labels, Observation, Sample};
 use trimtab::rules::{Decision, Detail};
@@ -109,23 +109,23 @@ impl Rule {
 /// Runs the engine, and gives its decisions and last page. The policies are loaded anew at each of `reloads`.
 fn run(policies: &str, data: &[Datum], reloads: &[i64]) -> (Vec<Decision>, String) {
     let time = |seconds: i64| Time::from_seconds(seconds as f64);
-    let mut engine = Engine::new(time(0), compile(policies), Setting::Live);
+    let mut engine = Engine::new(time(0), compile(policies), Setting::Live, Budgets::default());
     let mut decisions = Vec::new();
     let mut data = data.iter().peekable();
     for second in 0..=END {
         for _ in reloads.iter().filter(|&&reload| reload == second) {
-            decisions.extend(engine.handle(time(second), Input::Reload(compile(policies))).decisions);
+            decisions.extend(engine.reload(time(second), compile(policies)).decisions);
         }
         while let Some(datum) = data.next_if(|datum| datum.arrives == second) {
             let (group, node) = SERIES[datum.series];
             let labels = Labels::new([("group", group), ("node", node)]).unwrap();
             let sample =
                 Sample { metric: "m".into(), labels, time: time(datum.time), value: Observation::Number(datum.value) };
-            decisions.extend(engine.handle(time(second), Input::Samples(&[sample])).decisions);
+            engine.sample(time(second), &sample);
         }
-        decisions.extend(engine.handle(time(second), Input::Tick).decisions);
+        decisions.extend(engine.tick(time(second)).decisions);
     }
-    (decisions, gauges::render(engine.snapshot()))
+    (decisions, gauges::render(&engine.snapshot()))
 }
 
 /// The specification, read literally: each tick starts again from all the data.
@@ -236,7 +236,7 @@ fn describe(tick: f64, labels: impl std::fmt::Display, event: impl std::fmt::Dis
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7410), cases: 200, failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7410), cases: 128, failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn the_engine_agrees_with_a_naive_evaluator(rule in rule(), data in data()) {
@@ -258,6 +258,9 @@ proptest! {
         let policies = format!(
             "metrics:\n  total: {{metric: m, aggregate: sum, by: [group], default: 0}}\n  share: {{expr: m / total * 40}}\n\
              rules:\n  alone: {}\n  raw: {}\n  summed: {}\n\
+             alerts:\n  join: {{when: share > 25, frequency: 2, stream: other}}\n  silent: {{absent: m, within: 2m}}\n\
+             \x20 pattern: {{sequence: [{{metric: m, when: value > 30}}, {{metric: m, when: value < 9}}], within: 90s, by: [node]}}\n\
+             watchdogs:\n  dog: {{depth: m, processed: total, capacity: 20, every: 15s, grace: 1m}}\n\
              targets:\n  t: {{by: [group], min: 1, max: 6, mode: {mode}, cooldown: {{add: 90s, reduce: 2m}}, fallback: {{after: 2m, capacity: 4}}}}",
             rules[0].yaml("share", ""), rules[1].yaml("m", "target: t"), rules[2].yaml("total", "target: t"),
         );

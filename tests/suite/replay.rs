@@ -79,3 +79,15 @@ fn what_is_left_out_of_the_data_is_mentioned() {
     assert_has(&outcome.stderr, &["nothing reads `JOBS`", "the text in column `Remarks` was ignored"]);
     assert_has(&outcome.success(), &["rule peak: add 1, as 40 > 30"]);
 }
+
+#[test]
+fn a_defined_metric_has_its_history_from_before_the_start() {
+    let policy =
+        "metrics: {e: {expr: a * 1}}\nrules: {r: {metric: e, function: sum, add: {equals: 500}, reduce: {below: 300}}}";
+    let data: String = (0..9).map(|minute| format!("{},100\n", minute * 60)).collect();
+    let folder = Folder::with(&[("policies/p.yaml", policy), ("d.csv", &format!("time,a\n{data}"))]);
+    assert_has(
+        &folder.trimtab(&["replay", "--data", "d.csv", "--from", "480"]).success(),
+        &["gave 1 decisions", "rule r: add"],
+    );
+}

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use reqwest::blocking::{Client, RequestBuilder};
 
-use super::{BINARY, Folder, Process, eventually, gauge, until};
+use serde_json::Value;
+
+use super::{BINARY, Folder, Outcome, Process, eventually, gauge, run, until};
 
 pub static HTTP: LazyLock<Client> = LazyLock::new(|| Client::builder().no_proxy().timeout(None).build().unwrap());
 
@@ -25,6 +27,14 @@ pub fn send(request: RequestBuilder) -> (u16, String) {
 impl Host {
     pub fn start(folder: &Folder, arguments: &[&str]) -> Host {
         Host::launch(folder, folder.command(BINARY).arg("run").args(arguments))
+    }
+
+    /// Starts a host after a shell command, such as `ulimit`.
+    pub fn start_after(folder: &Folder, setup: &str, arguments: &[&str]) -> Host {
+        Host::launch(
+            folder,
+            folder.command("sh").args(["-c", &format!("{setup}; exec \"$0\" run \"$@\""), BINARY]).args(arguments),
+        )
     }
 
     /// Runs a command that starts a host, on a free port unless it names one.
@@ -64,6 +74,29 @@ impl Host {
     pub fn push(&self, samples: &str) {
         let (status, body) = self.post("/api/v1/samples", samples);
         assert_eq!(status, 200, "{body}");
+    }
+
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.get(path).1).unwrap()
+    }
+
+    /// The stored decisions that a query picks.
+    pub fn decisions(&self, query: &str) -> Vec<Value> {
+        self.json(&format!("/api/v1/decisions?limit=10000&{query}"))["decisions"].as_array().unwrap().clone()
+    }
+
+    /// Runs a command that talks to this host.
+    pub fn ask(&self, arguments: &[&str]) -> Outcome {
+        run(Command::new(BINARY).args(arguments).env("TRIMTAB_URL", self.url("")))
+    }
+
+    /// Pushes samples again and again, since one never counts twice.
+    #[track_caller]
+    pub fn push_until(&self, samples: &str, what: &str, mut holds: impl FnMut() -> bool) {
+        until(what, || {
+            self.push(samples);
+            holds()
+        });
     }
 
     pub fn gauge(&self, series: &str) -> Option<f64> {

@@ -69,6 +69,11 @@ impl Server {
         self.state.lock().unwrap().reply = None;
     }
 
+    /// The bodies that it was sent, as JSON.
+    pub fn bodies(&self) -> Vec<serde_json::Value> {
+        self.requests().iter().map(|request| serde_json::from_str(&request.body).unwrap()).collect()
+    }
+
     pub fn requests(&self) -> Vec<Request> {
         self.state.lock().unwrap().requests.clone()
     }

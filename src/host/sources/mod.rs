@@ -1,6 +1,5 @@
 //! Keeps one task running for each page, query and the system, so that none waits for another and no tick for any.
 
-mod http;
 mod query;
 mod scrape;
 mod system;
@@ -10,15 +9,13 @@ use std::sync::atomic::Ordering;
 
 use tokio::task::JoinHandle;
 
-use self::http::Client;
-use super::driver::Command;
-use super::{Host, now};
+use super::client::{Client, Redirects};
+use super::{Host, before_next, now};
 use crate::formats::exposition::{Batch, Parser};
 use crate::policy::{MetricKind, PolicySet, Source, SourceKind};
 use crate::readings::{Feed, Fetched};
 use crate::time::{Duration, Time};
 
-const LONGEST_LEAD: Duration = Duration::seconds(5);
 const SHORTEST_TIMEOUT: Duration = Duration::seconds(1);
 
 /// All that a task depends on. It is restarted when this changes.
@@ -52,11 +49,12 @@ fn jobs(policies: &PolicySet) -> impl Iterator<Item = Job> {
     })
 }
 
-pub(super) async fn supervise(mut host: Host) {
+pub(super) async fn supervise(host: Host) {
+    let mut reloads = host.streams.loaded.subscribe();
     let mut running = BTreeMap::<Feed, (Job, JoinHandle<()>)>::new();
     let mut clients = BTreeMap::<crate::metrics::Name, (Source, Client)>::new();
     loop {
-        let policies = host.loaded.borrow_and_update().policies.clone();
+        let policies = reloads.borrow_and_update().policies.clone();
         clients.retain(|_, (source, _)| policies.sources.contains(source));
         let mut wanted: BTreeMap<Feed, Job> = jobs(&policies).map(|job| (job.feed.clone(), job)).collect();
         for (_, (job, task)) in running.extract_if(.., |feed, (job, _)| wanted.get(feed) != Some(job)) {
@@ -65,12 +63,13 @@ pub(super) async fn supervise(mut host: Host) {
         }
         wanted.retain(|feed, _| !running.contains_key(feed));
         for (feed, job) in wanted {
-            let (_, client) =
-                clients.entry(job.source.name.clone()).or_insert_with(|| (job.source.clone(), Client::default()));
+            let (_, client) = clients.entry(job.source.name.clone()).or_insert_with(|| {
+                (job.source.clone(), Client::new(job.source.connection.clone(), Redirects::SameServer))
+            });
             running.insert(feed, (job.clone(), tokio::spawn(poll(job, client.clone(), host.clone()))));
         }
         drop(policies);
-        if host.loaded.changed().await.is_err() {
+        if reloads.changed().await.is_err() {
             return;
         }
     }
@@ -90,7 +89,7 @@ impl Fetcher {
             (Feed::Query(metric, _), SourceKind::Prometheus(url), Some(text)) => {
                 query::fetch(&self.client, url, text, metric, time).await
             }
-            _ => self.system.sample(time, &host.loaded().wanted).map_err(|error| error.to_string()),
+            _ => self.system.sample(time, &host.loaded().routes.wanted).map_err(|error| error.to_string()),
         }
     }
 }
@@ -99,7 +98,7 @@ impl Fetcher {
 async fn poll(job: Job, client: Client, host: Host) {
     let mut fetcher =
         Fetcher { client, parser: Parser::for_instance(job.label.clone()), system: system::System::default() };
-    let lead = job.every.times(0.25).min(LONGEST_LEAD);
+
     // While a fetch hangs, the last answer still counts.
     let timeout = job.source.timeout.min(job.every.max(SHORTEST_TIMEOUT));
     let (mut time, mut was_up) = (now(), true);
@@ -119,12 +118,10 @@ async fn poll(job: Job, client: Client, host: Host) {
             host.telemetry.unread.fetch_add(unread, Ordering::Relaxed);
             samples
         });
-        if host.driver.send(Command::Fetched(Fetched { feed: job.feed.clone(), time, result })).await.is_err() {
-            return;
-        }
+        host.streams.fetched(Fetched { feed: job.feed.clone(), time, result }).await;
         // A timer may fire a little before the clock gets there, but a clock set back by more is followed.
         let present = if time - now() < job.every { now().max(time) } else { now() };
-        time = (present + lead).next(job.every) - lead;
+        time = before_next(present, job.every);
         tokio::time::sleep((time - now()).into()).await;
     }
 }

@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 use tokio::task::block_in_place;
 use url::Url;
 
-use super::http::{Client, Reply};
 use crate::formats::exposition::Batch;
 use crate::formats::records::observation;
+use crate::host::client::{Client, Reply, below};
 use crate::metrics::{Labels, Name, OrderedSet, Sample};
 use crate::time::Time;
 
@@ -36,9 +36,7 @@ struct Element {
 }
 
 pub async fn fetch(client: &Client, base: &Url, query: &str, metric: &Name, time: Time) -> Result<Batch, String> {
-    let mut url = base.clone();
-    url.set_path(&format!("{}/api/v1/query", base.path().trim_end_matches('/')));
-    let reply = client.send(|client| client.post(url).form(&[("query", query)])).await?;
+    let reply = client.fetch(|client| client.post(below(base, "api/v1/query")).form(&[("query", query)])).await?;
     Ok(Batch { samples: block_in_place(|| samples(&reply, metric, time))?, unread: 0 })
 }
 

@@ -4,9 +4,9 @@ use reqwest::header;
 use tokio::task::block_in_place;
 use url::Url;
 
-use super::http::Client;
 use crate::formats::exposition::{Batch, Page, Parser};
 use crate::host::Host;
+use crate::host::client::Client;
 use crate::time::Time;
 
 const ACCEPT: &str = "text/plain;version=0.0.4, application/openmetrics-text;version=1.0.0;q=0.5, */*;q=0.1";
@@ -28,7 +28,7 @@ pub fn instance(url: &Url, all: &[Url]) -> String {
 }
 
 pub async fn fetch(client: &Client, url: &Url, parser: &mut Parser, host: &Host, time: Time) -> Result<Batch, String> {
-    let reply = client.send(|client| client.get(url.clone()).header(header::ACCEPT, ACCEPT)).await?;
+    let reply = client.fetch(|client| client.get(url.clone()).header(header::ACCEPT, ACCEPT)).await?;
     if !reply.status.is_success() {
         return Err(format!("HTTP {}", reply.status));
     }
@@ -37,7 +37,7 @@ pub async fn fetch(client: &Client, url: &Url, parser: &mut Parser, host: &Host,
         // One sample from the future is no reason to lose the page; the engine drops and counts it.
         parser.parse(
             &Page { text, content_type: &reply.content_type, time, latest: Time::MAX, strict: false },
-            &host.loaded().wanted,
+            &host.loaded().routes.wanted,
         )
     })
     .map_err(|error| error.to_string())

@@ -1,0 +1,52 @@
+//! `trimtab routes`
+
+use std::collections::BTreeSet;
+
+use clap::{Args, ValueEnum};
+
+use super::{Failure, PolicyPaths, print, print_json, table};
+use crate::engine::Routes;
+use crate::policy::{MetricKind, PolicySet};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    paths: PolicyPaths,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// The write_relabel_configs that make Prometheus send only what is read
+    Prometheus,
+}
+
+pub fn run(Arguments { paths, format }: Arguments) -> Result<(), Failure> {
+    let policies = paths.load()?;
+    let routes = Routes::table(&policies);
+    match format {
+        Format::Json => print_json(&routes),
+        Format::Prometheus => print(relabel_configs(&policies)),
+        Format::Text => {
+            let rows = routes.iter().map(|route| {
+                [route.metric.to_string(), route.kind.to_string(), route.policy.to_string(), route.stream.to_string()]
+            });
+            print(table(["METRIC", "KIND", "POLICY", "STREAM"], rows))
+        }
+    }
+}
+
+fn relabel_configs(policies: &PolicySet) -> String {
+    let pushed = policies
+        .inputs(policies.needed_readings())
+        .into_iter()
+        .filter(|metric| matches!(metric.kind, MetricKind::Samples | MetricKind::Events));
+    // `up` tells a series that ended from a scrape that failed.
+    let names: BTreeSet<String> = pushed.map(|metric| regex::escape(&metric.name)).chain(["up".into()]).collect();
+    // A JSON string is a YAML string too.
+    let pattern = serde_json::Value::from(names.into_iter().collect::<Vec<_>>().join("|"));
+    format!("write_relabel_configs:\n  - source_labels: [__name__]\n    regex: {pattern}\n    action: keep\n")
+}

@@ -1,0 +1,95 @@
+//! The route table, metric → policy → stream, and the multiplexer that follows it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::metrics::{Name, OrderedMap, Sample, Wanted};
+use crate::policy::{Kind, MetricKind, PolicySet};
+use crate::readings::{Feed, Fetched};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Route {
+    pub metric: Name,
+    pub kind: Kind,
+    pub policy: Name,
+    pub stream: Name,
+}
+
+#[derive(Debug)]
+pub struct Routes {
+    /// In order of name. Streams are known by their position here.
+    pub streams: Vec<Name>,
+    /// The metrics that take samples.
+    pub wanted: Wanted,
+    /// For each of them, its streams.
+    readers: Vec<Vec<usize>>,
+    /// By stream: whether it reads a built-in metric.
+    pub hears_activity: Vec<bool>,
+}
+
+impl Routes {
+    pub fn new(policies: &PolicySet) -> Routes {
+        let streams: Vec<Name> = policies.streams().into_iter().collect();
+        let mut readers = OrderedMap::<Name, Vec<usize>>::default();
+        let mut hears_activity = vec![false; streams.len()];
+        for (position, stream) in streams.iter().enumerate() {
+            for metric in policies.inputs(policies.in_stream(stream).flat_map(|policy| policies.read_by(policy))) {
+                match metric.kind {
+                    MetricKind::Builtin(_) => hears_activity[position] = true,
+                    _ => readers.entry(metric.name.clone()).or_default().push(position),
+                }
+            }
+        }
+        Routes {
+            streams,
+            wanted: readers.keys().cloned().collect(),
+            readers: readers.into_values().collect(),
+            hears_activity,
+        }
+    }
+
+    /// The table as people read it. A defined metric is listed as its inputs.
+    pub fn table(policies: &PolicySet) -> BTreeSet<Route> {
+        let routes = policies.all().flat_map(|policy| {
+            let (kind, common) = (policy.kind, policy.common);
+            let route = move |metric: &crate::policy::Metric| Route {
+                metric: metric.name.clone(),
+                kind,
+                policy: common.name.clone(),
+                stream: common.stream.clone(),
+            };
+            policies.inputs(policies.read_by(policy)).into_iter().map(route)
+        });
+        routes.collect()
+    }
+
+    /// The streams that read a metric, each once.
+    pub fn readers(&self, metric: &str) -> &[usize] {
+        self.wanted.get_index_of(metric).map_or(&[], |index| &self.readers[index])
+    }
+
+    /// Each stream's share of a batch.
+    pub fn split(&self, samples: Vec<Sample>) -> Vec<Vec<Sample>> {
+        if self.streams.len() == 1 {
+            return vec![samples];
+        }
+        let mut shares = vec![Vec::new(); self.streams.len()];
+        for run in samples.chunk_by(|a, b| a.metric == b.metric) {
+            self.readers(&run[0].metric).iter().for_each(|&stream| shares[stream].extend_from_slice(run));
+        }
+        shares
+    }
+
+    /// Each stream's share of a fetch. Even a page with nothing for a stream tells it that its series have ended.
+    pub fn split_fetched(&self, Fetched { feed, time, result }: Fetched) -> impl Iterator<Item = (usize, Fetched)> {
+        let shares = match result {
+            Ok(samples) => self.split(samples).into_iter().map(Ok).collect(),
+            Err(reason) => vec![Err(reason); self.streams.len()],
+        };
+        shares.into_iter().enumerate().filter_map(move |(stream, result)| {
+            let concerns = !matches!(&feed, Feed::Query(metric, _) if !self.readers(metric).contains(&stream));
+            concerns.then(|| (stream, Fetched { feed: feed.clone(), time, result }))
+        })
+    }
+}

@@ -1,0 +1,192 @@
+//! How the policies stand: by position for use, and by name for carrying over.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::metrics::Name;
+use crate::policy::{Kind, Policy, PolicySet};
+use crate::readings::{Copies, Drops};
+use crate::rules::{AlertState, Effects, RuleState, TargetState, WatchdogState};
+use crate::time::Time;
+
+/// A copy is cheap, and shares each policy's state until the engine next changes it.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub policies: Arc<PolicySet>,
+    /// In the order of the policies.
+    pub rules: Vec<Arc<RuleState>>,
+    pub targets: Vec<Arc<TargetState>>,
+    pub watchdogs: Vec<Arc<WatchdogState>>,
+    pub alerts: Vec<Arc<AlertState>>,
+    /// Of one stream; see `streams` for several.
+    pub counters: Counters,
+    pub streams: BTreeMap<Name, Counters>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counters {
+    pub ticked: Option<Time>,
+    pub ticks: u64,
+    pub ticks_missed: u64,
+    pub script_failures: u64,
+    pub over_script_budget: u64,
+    pub series: usize,
+    pub drops: Drops,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct States {
+    pub rules: BTreeMap<Name, Arc<RuleState>>,
+    pub targets: BTreeMap<Name, Arc<TargetState>>,
+    pub watchdogs: BTreeMap<Name, Arc<WatchdogState>>,
+    pub alerts: BTreeMap<Name, Arc<AlertState>>,
+}
+
+/// What reaches a stream from another, or from before a restart.
+#[derive(Debug, Default)]
+pub struct Carried {
+    pub states: States,
+    pub samples: Copies,
+    /// How many series each pushed metric had.
+    pub census: Vec<(Name, usize)>,
+    /// The latest tick that has run.
+    pub ticked: Option<Time>,
+}
+
+impl Carried {
+    pub fn add(&mut self, other: Carried) {
+        self.states.add(other.states);
+        self.samples.extend(other.samples);
+        self.ticked = self.ticked.max(other.ticked);
+    }
+}
+
+impl States {
+    pub fn add(&mut self, other: States) {
+        self.rules.extend(other.rules);
+        self.targets.extend(other.targets);
+        self.watchdogs.extend(other.watchdogs);
+        self.alerts.extend(other.alerts);
+    }
+
+    /// Ends the troubles of the policies that a new set lacks.
+    pub(super) fn end_deleted(&mut self, now: Time, new: &PolicySet, effects: &mut Effects) {
+        for (name, state) in self.watchdogs.iter_mut().filter(|(name, _)| new.find(Kind::Watchdog, name).is_none()) {
+            Arc::make_mut(state).drop_where(now, name, "the watchdog was deleted", effects, |_, _| true);
+        }
+        for (name, state) in self.alerts.iter_mut().filter(|(name, _)| new.find(Kind::Alert, name).is_none()) {
+            Arc::make_mut(state).drop_where(now, name, "the alert was deleted", effects, |_, _| true);
+        }
+    }
+}
+
+impl Snapshot {
+    pub(super) fn empty(policies: Arc<PolicySet>) -> Snapshot {
+        fn blanks<T: Default>(count: usize) -> Vec<Arc<T>> {
+            std::iter::repeat_n(Arc::default(), count).collect()
+        }
+        Snapshot {
+            rules: blanks(policies.rules.len()),
+            targets: blanks(policies.targets.len()),
+            watchdogs: blanks(policies.watchdogs.len()),
+            alerts: blanks(policies.alerts.len()),
+            counters: Counters::default(),
+            streams: BTreeMap::new(),
+            policies,
+        }
+    }
+
+    /// The states as they were under these policies.
+    pub fn of(policies: Arc<PolicySet>, states: &States) -> Snapshot {
+        fn fill<T>(slots: &mut [Arc<T>], policies: &PolicySet, kind: Kind, named: &BTreeMap<Name, Arc<T>>) {
+            for (policy, slot) in policies.of_kind(kind).zip(slots) {
+                named.get(&policy.common.name).into_iter().for_each(|state| *slot = state.clone());
+            }
+        }
+        let mut snapshot = Snapshot::empty(policies.clone());
+        fill(&mut snapshot.rules, &policies, Kind::Rule, &states.rules);
+        fill(&mut snapshot.targets, &policies, Kind::Target, &states.targets);
+        fill(&mut snapshot.watchdogs, &policies, Kind::Watchdog, &states.watchdogs);
+        fill(&mut snapshot.alerts, &policies, Kind::Alert, &states.alerts);
+        snapshot
+    }
+
+    /// One picture from those of streams that run the same policies.
+    pub fn merge<'a>(
+        policies: &Arc<PolicySet>,
+        streams: impl IntoIterator<Item = (&'a Name, &'a Snapshot)>,
+    ) -> Snapshot {
+        let mut all = Snapshot::empty(policies.clone());
+        for (name, stream) in streams.into_iter().filter(|(_, stream)| Arc::ptr_eq(&stream.policies, policies)) {
+            all.streams.insert(name.clone(), stream.counters);
+            for Policy { kind, index, .. } in policies.in_stream(name) {
+                match kind {
+                    Kind::Rule => all.rules[index] = stream.rules[index].clone(),
+                    Kind::Target => all.targets[index] = stream.targets[index].clone(),
+                    Kind::Watchdog => all.watchdogs[index] = stream.watchdogs[index].clone(),
+                    Kind::Alert => all.alerts[index] = stream.alerts[index].clone(),
+                }
+            }
+        }
+        all
+    }
+
+    pub fn states<'a>(&self, policies: impl IntoIterator<Item = Policy<'a>>) -> States {
+        let mut states = States::default();
+        for Policy { kind, index, common } in policies {
+            let name = common.name.clone();
+            match kind {
+                Kind::Rule => drop(states.rules.insert(name, self.rules[index].clone())),
+                Kind::Target => drop(states.targets.insert(name, self.targets[index].clone())),
+                Kind::Watchdog => drop(states.watchdogs.insert(name, self.watchdogs[index].clone())),
+                Kind::Alert => drop(states.alerts.insert(name, self.alerts[index].clone())),
+            }
+        }
+        states
+    }
+
+    /// When a policy last ticked.
+    pub fn ticked(&self, Policy { kind, index, .. }: Policy) -> Option<Time> {
+        match kind {
+            Kind::Rule => self.rules[index].ticked,
+            Kind::Target => self.targets[index].ticked,
+            Kind::Watchdog => self.watchdogs[index].ticked,
+            Kind::Alert => self.alerts[index].ticked,
+        }
+    }
+
+    /// Gives a policy the state that it had here or elsewhere, fitted to its definition.
+    pub(super) fn adopt(
+        &mut self,
+        now: Time,
+        Policy { kind, index, common }: Policy,
+        kept: &mut States,
+        carried: &States,
+    ) {
+        fn take<'a, T: Clone + Default>(
+            slot: &'a mut Arc<T>,
+            name: &Name,
+            kept: &mut BTreeMap<Name, Arc<T>>,
+            carried: &BTreeMap<Name, Arc<T>>,
+        ) -> &'a mut T {
+            *slot = kept.remove(name).or_else(|| carried.get(name).cloned()).unwrap_or_default();
+            Arc::make_mut(slot)
+        }
+        let (name, policies) = (&common.name, &self.policies);
+        match kind {
+            Kind::Rule => {
+                let rule = &policies.rules[index];
+                let by = rule.target.map_or(&[][..], |target| &policies.targets[target].by);
+                take(&mut self.rules[index], name, &mut kept.rules, &carried.rules).adapt(rule, by);
+            }
+            Kind::Target => take(&mut self.targets[index], name, &mut kept.targets, &carried.targets)
+                .adapt(&policies.targets[index]),
+            Kind::Watchdog => take(&mut self.watchdogs[index], name, &mut kept.watchdogs, &carried.watchdogs)
+                .adapt(&policies.watchdogs[index]),
+            Kind::Alert => take(&mut self.alerts[index], name, &mut kept.alerts, &carried.alerts)
+                .adapt(now, &policies.alerts[index]),
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! One stream: its own samples, budgets, ticks and policies. It shares nothing with the others.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::schedule::Schedule;
+use super::{Carried, Counters, Snapshot};
+use crate::admission::{Activity, Event};
+use crate::metrics::{Labels, Name, Sample};
+use crate::policy::{Kind, PolicySet, Target};
+use crate::readings::{Fetched, Frame, Memo, Store};
+use crate::rules::{Effects, Observe, Sighting};
+use crate::time::{Duration, Time};
+
+pub enum Input<'a> {
+    /// Time has passed: runs the ticks that are due.
+    Tick,
+    Samples(&'a [Sample]),
+    /// Samples of these metrics were dropped on the way.
+    Lost(&'a [Name]),
+    Events(&'a [Event]),
+    Fetched(&'a Fetched),
+    /// What a workload really has.
+    Sighted {
+        target: &'a str,
+        labels: &'a Labels,
+        sighting: &'a Sighting,
+    },
+    Pause {
+        target: &'a str,
+        paused: bool,
+    },
+    /// A new set, with the state of the policies that come from elsewhere.
+    Reload(Arc<PolicySet>, &'a Carried),
+}
+
+#[derive(Clone, Debug)]
+pub enum Setting {
+    Live,
+    /// There are no sources, and capacities follow their own decisions.
+    Replay {
+        /// Before this, ticks only compute the defined metrics.
+        from: Time,
+        /// The metrics that the data holds.
+        recorded: BTreeSet<Name>,
+    },
+}
+
+/// What each stream may use.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Budgets {
+    /// The most series that a stream keeps
+    #[arg(long = "stream-series", env = "TRIMTAB_STREAM_SERIES", value_name = "COUNT", default_value_t = Budgets::default().series)]
+    pub series: usize,
+    /// About how long a stream's scripts may run in one tick
+    #[arg(long = "stream-script-time", env = "TRIMTAB_STREAM_SCRIPT_TIME", value_name = "DURATION", default_value_t = Budgets::default().script_time)]
+    pub script_time: Duration,
+}
+
+impl Default for Budgets {
+    fn default() -> Budgets {
+        Budgets { series: 2_000_000, script_time: Duration::seconds(2) }
+    }
+}
+
+pub struct Stream {
+    pub name: Name,
+    /// The states of other streams' policies stay empty.
+    state: Snapshot,
+    /// The policies that tick here, each with its position.
+    own: Vec<(Kind, usize)>,
+    store: Store,
+    schedule: Schedule,
+    setting: Setting,
+    budgets: Budgets,
+    /// By target.
+    observe: Vec<Observe>,
+}
+
+impl Stream {
+    /// Collection begins at `now`.
+    pub fn new(
+        now: Time,
+        name: Name,
+        policies: Arc<PolicySet>,
+        setting: Setting,
+        budgets: Budgets,
+        carried: &Carried,
+    ) -> Stream {
+        let first = match setting {
+            Setting::Live => carried.ticked.map_or(now, |ticked| now.max(ticked + Duration::MICROSECOND)),
+            Setting::Replay { from, .. } => from.min(now),
+        };
+        let (state, store, schedule) =
+            (Snapshot::empty(policies.clone()), Store::new(budgets.series), Schedule::starting(first));
+        let mut stream =
+            Stream { name, state, own: Vec::new(), store, schedule, setting, budgets, observe: Vec::new() };
+        stream.load(now, policies, carried, &mut Effects::default());
+        stream
+    }
+
+    /// When [`Input::Tick`] next has something to do.
+    pub fn next_tick(&self) -> Time {
+        self.schedule.next()
+    }
+
+    /// Takes one input. A tick sees all that came at or before its time, and nothing that came later.
+    pub fn handle(&mut self, now: Time, input: &Input) -> Effects {
+        let mut effects = Effects::default();
+        let until = if matches!(input, Input::Tick) { now } else { now - Duration::MICROSECOND };
+        let (ticks, missed) = self.schedule.advance(until);
+        self.state.counters.ticks_missed += missed;
+        ticks.into_iter().for_each(|tick| self.tick(tick, &mut effects));
+        match *input {
+            Input::Tick => {}
+            Input::Samples(samples) => self.store.push(now, samples),
+            Input::Lost(metrics) => self.store.lose(now, metrics),
+            Input::Events(events) => events.iter().for_each(|event| self.store.report(event)),
+            Input::Fetched(fetched) => self.store.fetched(now, &self.state.policies, fetched),
+            Input::Sighted { target, labels, sighting } => {
+                // A target without `by` has its one capacity before its first tick.
+                let known =
+                    self.target(target).filter(|target| labels.is_empty() || target.capacities.contains_key(labels));
+                known.into_iter().for_each(|target| {
+                    target.capacities.entry(labels.clone()).or_default().sighting = Some(sighting.clone())
+                });
+            }
+            Input::Pause { target, paused } => {
+                self.target(target).into_iter().for_each(|target| target.paused = paused)
+            }
+            Input::Reload(ref policies, carried) => self.load(now, policies.clone(), carried, &mut effects),
+        }
+        (self.state.counters.series, self.state.counters.drops) = (self.store.series_count(), self.store.drops);
+        effects
+    }
+
+    fn target(&mut self, name: &str) -> Option<&mut crate::rules::TargetState> {
+        let target = self.state.policies.find(Kind::Target, name).filter(|target| target.common.stream == self.name)?;
+        Some(Arc::make_mut(&mut self.state.targets[target.index]))
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.state
+    }
+
+    /// How many series each pushed metric has, or should have once they are back after a restart.
+    pub fn census(&self) -> Vec<(Name, usize)> {
+        self.store.census()
+    }
+
+    /// Replaces what it knows of providers. A stream hears of them only while it reads a built-in metric.
+    pub fn learn(&mut self, activity: Activity) {
+        self.store.learn(activity);
+    }
+
+    fn tick(&mut self, now: Time, effects: &mut Effects) {
+        let Snapshot { policies, rules, targets, watchdogs, alerts, counters, .. } = &mut self.state;
+        let memo = Memo::new(policies, self.budgets.script_time);
+        self.store.tick(now, policies, &memo);
+        if matches!(self.setting, Setting::Replay { from, .. } if now < from) {
+            return;
+        }
+        let frame = Frame::new(now, policies, &self.store, &memo);
+        let (first, is_due) = (effects.decisions.len(), |every| now.is_multiple_of(every));
+        for &(kind, index) in &self.own {
+            match kind {
+                Kind::Rule if policies.rules[index].target.is_none() && is_due(policies.rules[index].common.every) => {
+                    Arc::make_mut(&mut rules[index]).tick(&frame, &policies.rules[index], effects);
+                }
+                Kind::Target if policies.targets[index].ticks.iter().copied().any(is_due) => {
+                    Arc::make_mut(&mut targets[index]).tick(
+                        &frame,
+                        &policies.targets[index],
+                        self.observe[index],
+                        rules,
+                        effects,
+                    );
+                }
+                Kind::Watchdog if is_due(policies.watchdogs[index].common.every) => {
+                    Arc::make_mut(&mut watchdogs[index]).tick(&frame, &policies.watchdogs[index], effects);
+                }
+                Kind::Alert if is_due(policies.alerts[index].common.every) => {
+                    Arc::make_mut(&mut alerts[index]).tick(&frame, &policies.alerts[index], effects);
+                }
+                _ => {}
+            }
+        }
+        // The order in which series first appeared must not show.
+        effects.decisions[first..].sort_by(|a, b| (a.kind, &a.name, &a.labels).cmp(&(b.kind, &b.name, &b.labels)));
+        counters.ticks += 1;
+        counters.script_failures += memo.script_failures.get();
+        counters.over_script_budget += u64::from(memo.is_over_budget());
+        counters.ticked = Some(now);
+    }
+
+    /// Stops the policies that `next` has in another stream, and hands over their state and samples.
+    pub fn release(&mut self, next: &PolicySet) -> Carried {
+        let policies = self.state.policies.clone();
+        let moves = |policy: &crate::policy::Policy| {
+            next.find(policy.kind, &policy.common.name).is_some_and(|new| new.common.stream != self.name)
+        };
+        let leaving: Vec<_> = policies.in_stream(&self.name).filter(moves).collect();
+        let positions: BTreeSet<_> = leaving.iter().map(|policy| (policy.kind, policy.index)).collect();
+        self.own.retain(|position| !positions.contains(position));
+        let readings = policies.closure(leaving.iter().flat_map(|&policy| policies.read_by(policy)));
+        let samples = self.store.copy(readings.into_iter().map(|reading| policies[reading].metric));
+        Carried {
+            states: self.state.states(leaving),
+            samples,
+            ticked: self.state.counters.ticked,
+            ..Carried::default()
+        }
+    }
+
+    /// State follows kind and name.
+    fn load(&mut self, now: Time, new: Arc<PolicySet>, carried: &Carried, effects: &mut Effects) {
+        let old = std::mem::replace(&mut self.state, Snapshot::empty(new.clone()));
+        let mut kept = old.states(old.policies.in_stream(&self.name).filter(|_| !self.own.is_empty()));
+        self.state.counters = Counters { ticked: old.counters.ticked.max(carried.ticked), ..old.counters };
+        drop(old);
+        kept.end_deleted(now, &new, effects);
+        let own: Vec<_> = new.in_stream(&self.name).collect();
+        own.iter().for_each(|&policy| self.state.adopt(now, policy, &mut kept, &carried.states));
+        self.own = own.iter().map(|policy| (policy.kind, policy.index)).collect();
+
+        let readings = new.closure(own.iter().flat_map(|&policy| new.read_by(policy)));
+        self.store.configure(now, &new, &readings, matches!(self.setting, Setting::Live), &carried.samples);
+        self.store.expect(now, &carried.census);
+        self.observe = new.targets.iter().map(|target| self.observing(&new, target)).collect();
+        self.schedule
+            .set_intervals(own.iter().map(|policy| policy.common.every).chain(self.store.intervals(&new)).collect());
+    }
+
+    fn observing(&self, policies: &PolicySet, target: &Target) -> Observe {
+        match &self.setting {
+            Setting::Live if target.workload.is_some() => Observe::Workload,
+            Setting::Live => Observe::Always,
+            Setting::Replay { recorded, .. } => {
+                let is_recorded = policies
+                    .inputs(target.current)
+                    .iter()
+                    .any(|metric| !metric.is_recorded() || recorded.contains(&metric.name));
+                if is_recorded { Observe::AtStart } else { Observe::Never }
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Looking at the host, and steering it.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::atomic::Ordering;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+
+use super::{Api, HEAVY, Refusal};
+use crate::engine::Snapshot;
+use crate::formats::gauges;
+use crate::formats::timestamp::TimeReader;
+use crate::host::now;
+use crate::host::store::DecisionQuery;
+use crate::metrics::Labels;
+use crate::policy::{Kind, Mode};
+use crate::time::Time;
+use crate::views::{self, Explanation};
+
+const DEFAULT_PAGE: usize = 1_000;
+const LARGEST_PAGE: usize = 10_000;
+
+pub type Parameters = Query<Vec<(String, String)>>;
+
+fn labels<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Labels, Refusal> {
+    Labels::new(pairs).map_err(|error| Refusal::bad(error.to_string()))
+}
+
+/// The parameters of a request, of which `label=NAME=VALUE` may be repeated.
+pub struct Options<'a>(&'a [(String, String)]);
+
+impl<'a> Options<'a> {
+    pub fn new(parameters: &'a Parameters, known: &[&str]) -> Result<Options<'a>, Refusal> {
+        match parameters.iter().find(|(name, _)| !known.contains(&name.as_str())) {
+            Some((name, _)) => Err(Refusal::bad(format!("unknown parameter `{name}`; there are {}", known.join(", ")))),
+            None => Ok(Options(parameters)),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Option<&'a str> {
+        self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn get<T: FromStr>(&self, name: &str) -> Result<Option<T>, Refusal> {
+        self.text(name)
+            .map(|text| text.parse().map_err(|_| Refusal::bad(format!("`{text}` is no valid `{name}`"))))
+            .transpose()
+    }
+
+    fn time(&self, name: &str) -> Result<Option<Time>, Refusal> {
+        self.text(name).map(|text| TimeReader::default().read_relative(text, now())).transpose().map_err(Refusal::bad)
+    }
+
+    fn labels(&self) -> Result<Labels, Refusal> {
+        let pairs = self.0.iter().filter(|(name, _)| name == "label").map(|(_, pair)| pair.split_once('='));
+        labels(pairs.collect::<Option<Vec<_>>>().ok_or_else(|| Refusal::bad("a `label` is NAME=VALUE"))?.into_iter())
+    }
+}
+
+impl Api {
+    /// The state of a policy's stream, and the policy's position.
+    async fn state_of(&self, kind: Kind, name: &str) -> Result<(Snapshot, usize), Refusal> {
+        let snapshot = self.host.streams.snapshot_of(kind, name).await;
+        let found = snapshot.and_then(|snapshot| Some((snapshot.policies.find(kind, name)?.index, snapshot)));
+        found
+            .map(|(index, snapshot)| (snapshot, index))
+            .ok_or_else(|| Refusal::missing(format!("there is no {kind} `{name}`")))
+    }
+}
+
+pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusal> {
+    let telemetry = &api.host.telemetry;
+    let mut snapshot = api.host.streams.snapshot().await?;
+    let drops = &mut snapshot.counters.drops;
+    (drops.unread, drops.queue_full, drops.ttl) = (
+        telemetry.unread.load(Ordering::Relaxed),
+        telemetry.queue_full.load(Ordering::Relaxed),
+        api.host.desk.expired().await,
+    );
+    let mut page = api.work(HEAVY, move || gauges::render(&snapshot)).await;
+    telemetry
+        .render(&backlog(&api), &mut page)
+        .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page))
+}
+
+fn backlog(api: &Api) -> BTreeMap<String, usize> {
+    let mut backlog: BTreeMap<_, _> =
+        api.host.loaded().policies.receivers.iter().map(|receiver| (receiver.name.to_string(), 0)).collect();
+    api.host
+        .outbox
+        .backlog()
+        .into_iter()
+        .for_each(|(address, count)| *backlog.entry(address.label()).or_default() += count);
+    backlog
+}
+
+pub async fn ready(State(api): State<Api>) -> impl IntoResponse {
+    api.host.store.health().map(|()| "ready\n").map_err(|reason| (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"))
+}
+
+pub async fn reload(State(api): State<Api>) -> impl IntoResponse {
+    api.trigger.reload().await.map(Json).map_err(|errors| (StatusCode::INTERNAL_SERVER_ERROR, errors + "\n"))
+}
+
+pub async fn status(State(api): State<Api>) -> Result<Json<views::Status>, Refusal> {
+    let snapshot = api.host.streams.snapshot().await?;
+    let (policies, hash) =
+        api.work(HEAVY, move || (views::status(&snapshot), snapshot.policies.fingerprint().to_string())).await;
+    let (reload_errors, store_error) = (api.trigger.errors.borrow().clone(), api.host.store.health().err());
+    Ok(Json(views::Status { time: now(), hash, reload_errors, store_error, backlog: backlog(&api), policies }))
+}
+
+pub async fn explain(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    parameters: Parameters,
+) -> Result<Json<Explanation>, Refusal> {
+    let options = Options::new(&parameters, &["at", "label"])?;
+    let snapshot = match options.time("at")?.filter(|&at| at < now()) {
+        Some(at) => {
+            let stream = |policies: &_| views::resolve(policies, &name).map(|policy| policy.common.stream.clone());
+            api.work(HEAVY, || api.host.store.snapshot_at(at, stream)).await.map_err(Refusal::missing)?
+        }
+        None => {
+            let loaded = api.host.loaded();
+            let policy = views::resolve(&loaded.policies, &name).map_err(Refusal::missing)?;
+            api.state_of(policy.kind, &policy.common.name).await?.0
+        }
+    };
+    let policy = views::resolve(&snapshot.policies, &name).map_err(Refusal::missing)?;
+    Ok(Json(views::explain(&snapshot, policy, &options.labels()?)))
+}
+
+pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result<Json<Value>, Refusal> {
+    let options =
+        Options::new(&parameters, &["kind", "name", "event", "label", "from", "to", "after", "limit", "order"])?;
+    let query = DecisionQuery {
+        kind: options.get("kind")?,
+        name: options.get("name")?,
+        event: options.get("event")?,
+        labels: options.labels()?,
+        from: options.time("from")?,
+        to: options.time("to")?,
+        after: options.get("after")?,
+        newest_first: options.text("order") == Some("newest"),
+        limit: options.get("limit")?.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE),
+    };
+    let page = api.work(HEAVY, || api.host.store.decisions(&query)).await;
+    let (decisions, next) = page.map_err(|reason| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, reason))?;
+    Ok(Json(json!({"decisions": decisions, "next": next})))
+}
+
+/// `desired` is there only when it is one known number, so that no client takes a 0 for it.
+pub async fn target(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    parameters: Parameters,
+) -> Result<Json<Value>, Refusal> {
+    let filter = labels(parameters.iter().map(|(name, value)| (&**name, &**value)))?;
+    let (snapshot, index) = api.state_of(Kind::Target, &name).await?;
+    let (target, state) = (&snapshot.policies.targets[index], &snapshot.targets[index]);
+    let capacities = state.awake().filter(|(labels, _)| filter.is_subset_of(labels)).filter_map(|(labels, capacity)| {
+        let proposed = capacity.acting().filter(|_| target.mode == Mode::Shadow);
+        let (min, max, observed) = (capacity.min.value, capacity.ceiling(), capacity.observed);
+        Some(json!({"desired": capacity.desired()?, "labels": labels, "proposed": proposed, "observed": observed, "min": min, "max": max}))
+    });
+    let capacities: Vec<Value> = capacities.collect();
+    let mut answer = match &capacities[..] {
+        [only] => only.clone(),
+        _ if filter.has_all(&target.by) => {
+            return Err(Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("the capacity of {name}{filter} is not known"),
+            ));
+        }
+        _ => json!({}),
+    };
+    (answer["name"], answer["paused"], answer["capacities"]) = (name.into(), state.paused.into(), capacities.into());
+    Ok(Json(answer))
+}
+
+pub async fn set_paused(api: Api, name: &str, paused: bool) -> Result<Json<Value>, Refusal> {
+    let stored = api
+        .host
+        .streams
+        .pause(name, paused)
+        .await
+        .ok_or_else(|| Refusal::missing(format!("there is no target `{name}`")))?;
+    tracing::info!(kind = "target", name, "target {name} was {}", if paused { "paused" } else { "resumed" });
+    stored.map_err(|reason| {
+        Refusal::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("it is in effect, but will not survive a restart yet: {reason}"),
+        )
+    })?;
+    Ok(Json(json!({"name": name, "paused": paused})))
+}
+
+pub async fn watchdog_health(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    parameters: Parameters,
+) -> Result<impl IntoResponse, Refusal> {
+    let filter = labels(parameters.iter().map(|(name, value)| (&**name, &**value)))?;
+    let (snapshot, index) = api.state_of(Kind::Watchdog, &name).await?;
+    let is_failing = snapshot.watchdogs[index]
+        .queues
+        .iter()
+        .any(|(labels, queue)| queue.is_failing() && filter.is_subset_of(labels));
+    Ok(if is_failing { (StatusCode::SERVICE_UNAVAILABLE, "tripped\n") } else { (StatusCode::OK, "healthy\n") })
+}

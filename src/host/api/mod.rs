@@ -1,0 +1,151 @@
+//! The HTTP interface.
+
+mod control;
+mod guard;
+mod ingest;
+mod server;
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tower_http::decompression::RequestDecompressionLayer;
+
+use self::guard::Right;
+pub use self::guard::{Guard, Tokens};
+pub use self::server::{Server, Tls};
+use super::Host;
+use super::reload::Trigger;
+use super::streams::Stopped;
+use crate::formats::LineError;
+
+/// The size of input from which work takes its turn, off the threads that answer other requests.
+const HEAVY: usize = 1 << 20;
+const MOST_HEAVY_AT_ONCE: usize = 2;
+
+#[derive(Clone)]
+pub struct Api(Arc<Shared>);
+
+pub struct Shared {
+    host: Host,
+    trigger: Trigger,
+    guard: Guard,
+    intake: ingest::Intake,
+    turns: Semaphore,
+}
+
+impl std::ops::Deref for Api {
+    type Target = Shared;
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Api {
+    async fn work<T>(&self, size: usize, work: impl FnOnce() -> T) -> T {
+        if size < HEAVY {
+            return work();
+        }
+        let _turn = self.turns.acquire().await;
+        tokio::task::block_in_place(work)
+    }
+}
+
+pub(super) fn router(host: Host, trigger: Trigger, guard: Guard) -> Router {
+    let api = Api(Arc::new(Shared {
+        host,
+        trigger,
+        guard,
+        intake: ingest::Intake::default(),
+        turns: Semaphore::new(MOST_HEAVY_AT_ONCE),
+    }));
+    let pause =
+        |paused| post(async move |State(api), Path(name): Path<String>| control::set_paused(api, &name, paused).await);
+    let open = Router::new()
+        .route("/metrics", get(control::metrics))
+        .route("/-/healthy", get("healthy\n"))
+        .route("/-/ready", get(control::ready))
+        .route("/api/v1/watchdogs/{name}/health", get(control::watchdog_health));
+    let push = Router::new()
+        .route("/api/v1/samples", post(ingest::samples))
+        .route("/api/v1/events", post(ingest::events))
+        .layer(RequestDecompressionLayer::new())
+        .route("/api/v1/write", post(ingest::remote_write))
+        .route("/api/v1/status", get(control::status))
+        .route("/api/v1/explain/{*name}", get(control::explain))
+        .route("/api/v1/decisions", get(control::decisions))
+        .route("/api/v1/targets/{name}", get(control::target));
+    let admin = Router::new()
+        .route("/-/reload", post(control::reload).put(control::reload))
+        .route("/api/v1/targets/{name}/pause", pause(true))
+        .route("/api/v1/targets/{name}/resume", pause(false));
+    let guarded = [(open, Right::Anyone), (push, Right::Push), (admin, Right::Admin)]
+        .map(|(routes, right)| routes.route_layer(middleware::from_fn_with_state((api.clone(), right), guard::guard)));
+    guarded
+        .into_iter()
+        .fold(Router::new(), Router::merge)
+        .fallback(async || Refusal::missing("there is no such path"))
+        .with_state(api)
+}
+
+pub struct Refusal {
+    status: StatusCode,
+    message: String,
+    reason: Option<Counted>,
+}
+
+/// The `reason` under which a refusal is counted.
+#[derive(Clone, Copy)]
+struct Counted(&'static str);
+
+impl Refusal {
+    fn new(status: StatusCode, message: impl Into<String>) -> Refusal {
+        Refusal { status, message: message.into(), reason: None }
+    }
+
+    fn counted(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Refusal {
+        Refusal { reason: Some(Counted(reason)), ..Refusal::new(status, message) }
+    }
+
+    fn bad(message: impl Into<String>) -> Refusal {
+        Refusal::counted(StatusCode::BAD_REQUEST, "bad_request", message)
+    }
+
+    fn missing(message: impl Into<String>) -> Refusal {
+        Refusal::new(StatusCode::NOT_FOUND, message)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(json!({"error": self.message}))).into_response();
+        self.reason.map(|reason| response.extensions_mut().insert(reason));
+        match self.status {
+            StatusCode::UNAUTHORIZED => {
+                response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            StatusCode::SERVICE_UNAVAILABLE => {
+                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"))
+            }
+            _ => None,
+        };
+        response
+    }
+}
+
+impl From<LineError> for Refusal {
+    fn from(error: LineError) -> Refusal {
+        Refusal::bad(error.to_string())
+    }
+}
+
+impl From<Stopped> for Refusal {
+    fn from(_: Stopped) -> Refusal {
+        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the host is stopping")
+    }
+}

@@ -1,0 +1,132 @@
+//! Accepts connections, with or without TLS, and keeps too many or too slow ones from tying up the host.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::host::client::read;
+use crate::host::telemetry::Telemetry;
+
+/// For a handshake, for the head of a request, for a pause between requests, and for taking a piece of an answer.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+const LARGEST_HEAD: usize = 64 << 10;
+/// How long requests under way may take once the host is told to stop.
+const LAST_REQUESTS: Duration = Duration::from_secs(3);
+const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\ncontent-length: 32\r\n\r\n{\"error\":\"too many connections\"}";
+
+/// A certificate and key, read again when their files change.
+pub struct Tls {
+    files: [PathBuf; 2],
+    contents: [Vec<u8>; 2],
+    acceptor: TlsAcceptor,
+}
+
+impl Tls {
+    pub fn load(files: [PathBuf; 2]) -> Result<Tls, String> {
+        let contents = [read(&files[0])?, read(&files[1])?];
+        let chain = CertificateDer::pem_slice_iter(&contents[0]).collect::<Result<_, _>>().ok();
+        let (chain, key) = chain
+            .zip(PrivateKeyDer::from_pem_slice(&contents[1]).ok())
+            .ok_or("--tls-cert and --tls-key must be PEM files")?;
+        let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions();
+        let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+        Ok(Tls {
+            files,
+            contents,
+            acceptor: Arc::new(config.map_err(|error| format!("cannot serve TLS: {error}"))?).into(),
+        })
+    }
+
+    /// While only one of the two files is new, the old pair serves.
+    fn acceptor(&mut self) -> TlsAcceptor {
+        let changed = self.files.iter().zip(&self.contents).any(|(file, old)| read(file).is_ok_and(|new| new != *old));
+        if let Some(new) = changed.then(|| Tls::load(self.files.clone()).ok()).flatten() {
+            *self = new;
+        }
+        self.acceptor.clone()
+    }
+}
+
+pub struct Server {
+    pub listener: TcpListener,
+    pub tls: Option<Tls>,
+    pub most_connections: usize,
+}
+
+impl Server {
+    pub async fn serve(mut self, router: axum::Router, telemetry: Arc<Telemetry>, stop: impl Future<Output = ()>) {
+        let (places, graceful) = (Arc::new(Semaphore::new(self.most_connections)), GracefulShutdown::new());
+        let mut stop = std::pin::pin!(stop);
+        loop {
+            let accepted = tokio::select! {
+                accepted = self.listener.accept() => accepted,
+                () = &mut stop => break,
+            };
+            let Ok((socket, _)) = accepted else {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+                continue;
+            };
+            let Ok(place) = places.clone().try_acquire_owned() else {
+                telemetry.refuse("connections");
+                let _ = socket.into_std().and_then(|mut socket| std::io::Write::write_all(&mut socket, TOO_MANY));
+                continue;
+            };
+            let (tls, router, watcher, telemetry) =
+                (self.tls.as_mut().map(Tls::acceptor), router.clone(), graceful.watcher(), telemetry.clone());
+            tokio::spawn(async move {
+                if let Some(reason) = connect(socket, tls, router, watcher).await {
+                    telemetry.refuse(reason);
+                }
+                drop(place);
+            });
+        }
+        drop(self.listener);
+        let _ = tokio::time::timeout(LAST_REQUESTS, graceful.shutdown()).await;
+    }
+}
+
+/// Serves a connection, and says which limit ended it, if one did.
+async fn connect(
+    socket: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: axum::Router,
+    watcher: Watcher,
+) -> Option<&'static str> {
+    socket.set_nodelay(true).ok()?;
+    let mut socket = tokio_io_timeout::TimeoutStream::new(socket);
+    socket.set_write_timeout(Some(PATIENCE));
+    let socket = Box::pin(socket);
+    match tls {
+        None => converse(socket, router, watcher).await,
+        Some(tls) => match tokio::time::timeout(PATIENCE, tls.accept(socket)).await {
+            Ok(secured) => converse(secured.ok()?, router, watcher).await,
+            Err(_) => Some("idle_or_slow_client"),
+        },
+    }
+}
+
+async fn converse(
+    socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: axum::Router,
+    watcher: Watcher,
+) -> Option<&'static str> {
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
+    match watcher.watch(http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router))).await.err()? {
+        error if error.is_timeout() => Some("idle_or_slow_client"),
+        error => error.is_parse_too_large().then_some("head_size"),
+    }
+}

@@ -1,0 +1,55 @@
+//! Webhooks, signed as Standard Webhooks.
+
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hmac::{Hmac, KeyInit, Mac};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::Failure;
+use crate::host::client::{Client, read_secret};
+use crate::policy::Template;
+use crate::rules::Decision;
+use crate::time::Time;
+
+pub async fn send(
+    client: &Client,
+    url: &Template,
+    secret_file: Option<&Path>,
+    decision: &Decision,
+    now: Time,
+) -> Result<(), Failure> {
+    // `.` and `..` move within a path however they are encoded.
+    let encode =
+        |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
+    let url = url.fill(&decision.labels, encode).map_err(Failure::Hopeless)?;
+    let (body, timestamp) =
+        (serde_json::to_string(decision).unwrap_or_default(), now.timestamp().as_second().to_string());
+    let signature = secret_file.map(|file| sign(file, &[&decision.id, &*timestamp, &body].join("."))).transpose()?;
+    let request = |http: &reqwest::Client| {
+        let request = http
+            .post(url.trim())
+            .header("content-type", "application/json")
+            .header("webhook-id", &decision.id)
+            .header("webhook-timestamp", timestamp);
+        signature
+            .into_iter()
+            .fold(request, |request, signature| request.header("webhook-signature", signature))
+            .body(body)
+    };
+    client.check_headers(&decision.labels).map_err(Failure::Hopeless)?;
+    Ok(client.deliver(&decision.labels, request).await?)
+}
+
+/// One signature for each secret in the file, so that a receiver can change over from one to the next.
+fn sign(file: &Path, content: &str) -> Result<String, String> {
+    let signature = |secret: &str| {
+        let key = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
+        let digest = Hmac::<sha2::Sha256>::new_from_slice(&key).ok()?.chain_update(content).finalize();
+        Some(format!("v1,{}", BASE64_STANDARD.encode(digest.into_bytes())))
+    };
+    let signatures: Option<Vec<String>> = read_secret(file)?.split_whitespace().map(signature).collect();
+    signatures
+        .map(|all| all.join(" "))
+        .ok_or_else(|| format!("{} must hold `whsec_` and a key in base64", file.display()))
+}

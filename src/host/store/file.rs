@@ -1,0 +1,86 @@
+//! The state directory: its lock, its format version, and refusing what cannot be trusted.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags};
+
+use super::Fault;
+
+/// Raise it, and add a migration, with any change to the tables or to a type that is stored in them.
+const FORMAT: u32 = 1;
+/// "TRIM"
+const APPLICATION: u32 = 0x5452_494d;
+const DATABASE: &str = "state.db";
+
+const TABLES: &str = "
+    CREATE TABLE kept (space INTEGER, key BLOB, value BLOB NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;
+    CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL);
+    CREATE INDEX decisions_by_name ON decisions (name);
+    CREATE TABLE frames (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, policies TEXT NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX frames_by_lane ON frames (stream, every, time);
+    CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL);";
+
+pub fn damaged(directory: &Path, cause: Fault) -> String {
+    format!(
+        "the state in {} is damaged: {cause}. It was left as it is; restore it, or move it away to start afresh",
+        directory.display()
+    )
+}
+
+/// Locks the directory, and opens a database that is ours, of a known format, and sound. It is opened only for reading,
+/// so that one which is refused stays as it was.
+pub fn open(directory: &Path) -> Result<(File, Connection), String> {
+    let (shown, path) = (directory.display(), directory.join(DATABASE));
+    let unusable = |error: &dyn std::fmt::Display| format!("cannot use the state directory {shown}: {error}");
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory).map_err(|error| unusable(&error))?;
+    let lock =
+        File::options().create(true).append(true).open(directory.join("lock")).map_err(|error| unusable(&error))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => {
+            format!("the state in {shown} is in use by another process; give each its own --state")
+        }
+        TryLockError::Error(error) => unusable(&error),
+    })?;
+    match (fs::metadata(&path).map(|file| file.len()), directory.join(format!("{DATABASE}-wal")).exists()) {
+        (Err(_), false) => create(directory).map_err(|error| unusable(&error))?,
+        (Err(_) | Ok(0), _) => return Err(damaged(directory, format!("{DATABASE} is missing or empty").into())),
+        (Ok(_), _) => {}
+    }
+    let inspect = || -> rusqlite::Result<_> {
+        let connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let [application, format] = ["application_id", "user_version"]
+            .map(|name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0)));
+        let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        Ok((application?, format?, verdict, connection))
+    };
+    match inspect().map_err(|error| damaged(directory, error.into()))? {
+        (APPLICATION, FORMAT, verdict, connection) if verdict == "ok" => Ok((lock, connection)),
+        (APPLICATION, FORMAT, verdict, _) => Err(damaged(directory, verdict.into())),
+        (APPLICATION, format, ..) if format > FORMAT => Err(format!(
+            "the state in {shown} has format {format}, from a newer Trimtab; this one reads format {FORMAT}. It was left as it is"
+        )),
+        _ => Err(damaged(directory, format!("{DATABASE} is not a Trimtab database").into())),
+    }
+}
+
+/// Builds the database under another name, so that no crash leaves a half-made one.
+fn create(directory: &Path) -> Result<(), Fault> {
+    let draft = directory.join("state.new");
+    File::create(&draft)?.set_permissions(fs::Permissions::from_mode(0o600))?;
+    let connection = Connection::open(&draft)?;
+    connection.execute_batch(&format!(
+        "PRAGMA journal_mode = OFF; PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}; {TABLES} PRAGMA journal_mode = WAL;"
+    ))?;
+    connection.close().map_err(|(_, error)| error)?;
+    File::open(&draft)?.sync_all()?;
+    fs::rename(&draft, directory.join(DATABASE))?;
+    Ok(File::open(directory)?.sync_all()?)
+}
+
+pub fn open_for_writing(directory: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(directory.join(DATABASE))?;
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;")?;
+    Ok(connection)
+}

@@ -1,0 +1,144 @@
+//! Durable state, in SQLite. One thread writes, in group commits; nothing that evaluates waits for it.
+//!
+//! | table | holds |
+//! |---|---|
+//! | `kept` | what must survive: one checksummed record for each target, watchdog, alert, job and letter |
+//! | `decisions` | the history |
+//! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past |
+
+mod file;
+mod history;
+mod journal;
+mod kept;
+mod writer;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, mpsc};
+
+use rusqlite::Connection;
+use serde::Serialize;
+use tokio::sync::{oneshot, watch};
+
+pub use self::history::{DecisionQuery, Retention};
+use self::writer::{Job, Writer};
+use super::delivery::Outbox;
+use super::telemetry::Telemetry;
+use crate::admission::Activity;
+use crate::engine::{Carried, Snapshot};
+use crate::metrics::Name;
+use crate::policy::PolicySet;
+use crate::rules::Decision;
+use crate::time::Time;
+
+/// Told once the work is on disk, or could not be put there.
+pub type Ack = oneshot::Sender<Result<(), String>>;
+
+/// A stream's state after a tick, a reload or a pause.
+pub struct Commit {
+    pub time: Time,
+    pub stream: Name,
+    pub snapshot: Snapshot,
+    /// The policies until now, if more than a tick has happened.
+    pub before: Option<Arc<PolicySet>>,
+    pub decisions: Vec<Decision>,
+    pub census: Vec<(Name, usize)>,
+}
+
+/// The kinds of record in `kept`. The numbers are part of the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::FromRepr)]
+#[repr(u8)]
+pub enum Space {
+    Target = 1,
+    Watchdog = 2,
+    Alert = 3,
+    Stream = 4,
+    Activity = 5,
+    Letter = 6,
+}
+
+pub struct Change {
+    space: Space,
+    key: Vec<u8>,
+    value: Option<Vec<u8>>,
+}
+
+impl Change {
+    pub fn set(space: Space, key: &impl Serialize, value: &impl Serialize) -> Change {
+        Change { space, key: encode(key), value: Some(encode(value)) }
+    }
+
+    pub fn delete(space: Space, key: &impl Serialize) -> Change {
+        Change { space, key: encode(key), value: None }
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    // Postcard fails only on types that this format does not use.
+    postcard::to_stdvec(value).unwrap_or_default()
+}
+
+#[derive(Clone)]
+pub struct Store {
+    jobs: mpsc::Sender<(Job, Option<Ack>)>,
+    failure: watch::Receiver<Option<String>>,
+    reader: Arc<Mutex<Connection>>,
+}
+
+/// What was stored before this start.
+pub struct Restored {
+    pub carried: Carried,
+    pub activity: Activity,
+    pub outbox: Arc<Outbox>,
+}
+
+impl Store {
+    pub fn open(
+        directory: &Path,
+        now: Time,
+        policies: &PolicySet,
+        retention: Retention,
+        telemetry: Arc<Telemetry>,
+    ) -> Result<(Store, Restored), String> {
+        let (lock, reader) = file::open(directory)?;
+        let damaged = |error| file::damaged(directory, error);
+        let (restored, written) = kept::restore(&reader, now, policies, &telemetry).map_err(damaged)?;
+        let connection = file::open_for_writing(directory)
+            .map_err(|error| format!("cannot open the state in {}: {error}", directory.display()))?;
+        let ((jobs, inbox), (report, failure)) = (mpsc::channel(), watch::channel(None));
+        let writer = Writer::new(connection, written, restored.outbox.clone(), retention, report, telemetry)
+            .map_err(|error| damaged(error.into()))?;
+        let run = move || {
+            writer.run(&inbox);
+            drop(lock);
+        };
+        std::thread::Builder::new().name("store".into()).spawn(run).map_err(|error| error.to_string())?;
+        Ok((Store { jobs, failure, reader: Arc::new(Mutex::new(reader)) }, restored))
+    }
+
+    pub fn commit(&self, commit: Commit, ack: Option<Ack>) {
+        let _ = self.jobs.send((Job::Commit(commit.into()), ack));
+    }
+
+    /// Queues the changes at once. The future says whether they, and all before them, are on disk.
+    pub fn put(&self, changes: Vec<Change>) -> impl Future<Output = Result<(), String>> + use<> {
+        let (ack, stored) = oneshot::channel();
+        let _ = self.jobs.send((Job::Put(changes), Some(ack)));
+        async { stored.await.unwrap_or_else(|_| Err("the host is stopping".into())) }
+    }
+
+    /// Why the last write failed, if it did.
+    pub fn health(&self) -> Result<(), String> {
+        self.failure.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.has_changed().is_err()
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, String> {
+        let reader = self.reader.lock().map_err(|error| error.to_string())?;
+        read(&reader).map_err(|error| error.to_string())
+    }
+}
+
+type Fault = Box<dyn std::error::Error>;

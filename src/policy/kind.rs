@@ -1,0 +1,156 @@
+//! The kinds of policy and the events that they give, and one view of a policy of any kind.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Common, Direction, PolicySet, ReadingId};
+use crate::metrics::Name;
+use crate::time::Duration;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Rule,
+    Target,
+    Watchdog,
+    Alert,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum EventKind {
+    Add,
+    Reduce,
+    Fallback,
+    Arm,
+    Disarm,
+    Trip,
+    Recover,
+    Fire,
+    Resolve,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 4] = [Kind::Rule, Kind::Target, Kind::Watchdog, Kind::Alert];
+}
+
+impl EventKind {
+    /// Whether it begins a trouble that lasts until [its end](EventKind::ends_trouble).
+    pub fn begins_trouble(self) -> bool {
+        matches!(self, EventKind::Trip | EventKind::Fire)
+    }
+
+    pub fn ends_trouble(self) -> bool {
+        matches!(self, EventKind::Recover | EventKind::Resolve)
+    }
+}
+
+impl From<Direction> for EventKind {
+    fn from(direction: Direction) -> EventKind {
+        match direction {
+            Direction::Add => EventKind::Add,
+            Direction::Reduce => EventKind::Reduce,
+        }
+    }
+}
+
+/// A policy that is evaluated on ticks.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy<'a> {
+    pub kind: Kind,
+    /// Its position among those of its kind.
+    pub index: usize,
+    pub common: &'a Common,
+}
+
+impl PolicySet {
+    fn common(&self, kind: Kind, index: usize) -> Option<&Common> {
+        match kind {
+            Kind::Rule => self.rules.get(index).map(|rule| &rule.common),
+            Kind::Target => self.targets.get(index).map(|target| &target.common),
+            Kind::Watchdog => self.watchdogs.get(index).map(|watchdog| &watchdog.common),
+            Kind::Alert => self.alerts.get(index).map(|alert| &alert.common),
+        }
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = Policy<'_>> {
+        (0..).map_while(move |index| Some(Policy { kind, index, common: self.common(kind, index)? }))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Policy<'_>> {
+        Kind::ALL.into_iter().flat_map(|kind| self.of_kind(kind))
+    }
+
+    pub fn in_stream<'a>(&'a self, stream: &'a str) -> impl Iterator<Item = Policy<'a>> {
+        self.all().filter(move |policy| &*policy.common.stream == stream)
+    }
+
+    pub fn streams(&self) -> std::collections::BTreeSet<Name> {
+        self.all().map(|policy| policy.common.stream.clone()).collect()
+    }
+
+    pub fn find(&self, kind: Kind, name: &str) -> Option<Policy<'_>> {
+        let index = match kind {
+            Kind::Rule => self.rules.binary_search_by(|rule| (*rule.common.name).cmp(name)),
+            Kind::Target => self.targets.binary_search_by(|target| (*target.common.name).cmp(name)),
+            Kind::Watchdog => self.watchdogs.binary_search_by(|watchdog| (*watchdog.common.name).cmp(name)),
+            Kind::Alert => self.alerts.binary_search_by(|alert| (*alert.common.name).cmp(name)),
+        };
+        index.ok().and_then(|index| Some(Policy { kind, index, common: self.common(kind, index)? }))
+    }
+
+    /// The readings that a policy uses itself.
+    pub fn read_by(&self, Policy { kind, index, .. }: Policy) -> Vec<ReadingId> {
+        match kind {
+            Kind::Rule => self.bare_readings(self.rules[index].formulas()).chain([self.rules[index].reading]).collect(),
+            Kind::Target => {
+                let target = &self.targets[index];
+                self.bare_readings([&target.min, &target.max]).chain(target.current).collect()
+            }
+            Kind::Watchdog => {
+                let watchdog = &self.watchdogs[index];
+                self.bare_readings([&watchdog.capacity]).chain([watchdog.depth, watchdog.processed]).collect()
+            }
+            Kind::Alert => {
+                let condition = &self.alerts[index].condition;
+                self.bare_readings(condition.formulas()).chain(condition.readings()).collect()
+            }
+        }
+    }
+
+    pub fn longest_interval(&self) -> Duration {
+        self.all().map(|policy| policy.common.every).max().unwrap_or_default()
+    }
+
+    pub fn shortest_interval(&self) -> Option<Duration> {
+        self.all().map(|policy| policy.common.every).min()
+    }
+}

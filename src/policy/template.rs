@@ -1,0 +1,63 @@
+//! Text with `${label}` in it. `$${` is a plain `${`.
+
+use super::fields::Parsed;
+use super::yaml::Node;
+use crate::metrics::Labels;
+
+/// Pieces of text, each with the label that follows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template(Vec<(String, Option<String>)>);
+
+impl Template {
+    pub fn plain(text: &str) -> Template {
+        Template(vec![(text.into(), None)])
+    }
+
+    fn parse(mut rest: &str) -> Option<Template> {
+        let mut pieces = Vec::new();
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                pieces.push((format!("{before}${{"), None));
+                rest = after;
+            } else {
+                let (label, after) = after.split_once('}').filter(|(label, _)| !label.is_empty())?;
+                pieces.push((before.into(), Some(label.into())));
+                rest = after;
+            }
+        }
+        pieces.push((rest.into(), None));
+        Some(Template(pieces))
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|(_, label)| label.as_deref())
+    }
+
+    /// The text before the first label, or all of it.
+    pub fn start(&self) -> String {
+        let end = self.0.iter().position(|(_, label)| label.is_some()).map_or(self.0.len(), |first| first + 1);
+        self.0[..end].iter().map(|(text, _)| text.as_str()).collect()
+    }
+
+    /// Fills in the labels, each through `escape`, which may refuse a value.
+    pub fn fill(&self, labels: &Labels, escape: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+        let mut filled = String::new();
+        for (text, label) in &self.0 {
+            filled.push_str(text);
+            if let Some(label) = label {
+                let value = labels.get(label).ok_or_else(|| format!("there is no label `{label}` to fill in"))?;
+                filled.push_str(
+                    &escape(value).ok_or_else(|| format!("the value {value:?} of `{label}` cannot stand there"))?,
+                );
+            }
+        }
+        Ok(filled)
+    }
+}
+
+impl Node {
+    pub fn template(&self) -> Parsed<Template> {
+        let error = || self.error("`${` needs a label name and `}`").help("write `$${` for a plain `${`");
+        Template::parse(self.text()?).ok_or_else(|| error().into())
+    }
+}
