@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, DEFAULT_TTL, Event, JobState};
 use crate::metrics::{Labels, Name, OrderedMap, Point};
-use crate::policy::{ActivityKind, Builtin};
+use crate::policy::{ActivityKind, Builtin, Share};
 use crate::time::{Duration, Time};
 
 const HOUR: Duration = Duration::hours(1);
@@ -32,6 +32,9 @@ struct Job {
     queued: Option<Time>,
     started: Option<Time>,
     done: Option<Time>,
+    group: Option<Name>,
+    /// A ticket's events come once, so it need not be remembered beyond the window.
+    is_ticket: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -196,12 +199,26 @@ impl Activity {
         self.window = window;
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    /// Returns the group and the work of a job that this event finishes.
+    pub fn apply(&mut self, event: &Event) -> Option<(Option<Name>, f64)> {
         let (memory, time, expired) = (self.window.max(HOUR), event.time, &mut self.expired);
         let provider = self.providers.entry(event.provider.clone()).or_default();
         provider.heard = provider.heard.max(time);
         match event.change {
-            Change::Job { state, .. } => provider.jobs.hear(event, memory, expired).advance(state, time),
+            Change::Job { state, ref labels, work } => {
+                let job = provider.jobs.hear(event, memory, expired);
+                let was_open = job.done.is_none();
+                job.group = labels.get(Share::LABEL).map(Name::from).or(job.group.take());
+                job.advance(state, time);
+                let work = work.or(job.started.map(|started| (time - started).as_seconds()));
+                return work.filter(|_| was_open && job.done.is_some()).map(|work| (job.group.clone(), work));
+            }
+            Change::Ticket(state) => {
+                let job = provider.jobs.hear(event, memory, expired);
+                job.is_ticket = true;
+                job.advance(state, time);
+            }
+            Change::Present => {}
             Change::SessionOpened(kind) => provider.sessions.hear(event, HOUR, expired).open(kind, time),
             Change::SessionClosed => provider.sessions.hear(event, HOUR, expired).close(time),
             Change::Instance { up } => {
@@ -211,23 +228,33 @@ impl Activity {
                 }
             }
         }
+        None
     }
 
     /// Frees what is over, at most once a minute, and says what that was.
-    pub fn sweep(&mut self, now: Time) -> Vec<Key> {
+    pub fn sweep(&mut self, now: Time) -> Option<Vec<Key>> {
         if self.swept.is_some_and(|swept| now - swept < Duration::minutes(1)) {
-            return Vec::new();
+            return None;
         }
         self.swept = Some(now);
         let mut gone = Vec::new();
         for (labels, Provider { jobs, sessions, instances, .. }) in &mut self.providers {
             let mut note =
                 |class, ids: Vec<Name>| gone.extend(ids.into_iter().map(|id| Key(labels.clone(), Some((class, id)))));
+            jobs.0.retain(|_, Entry { subject: job, .. }| {
+                !job.is_ticket || job.done.is_none_or(|done| now - done < self.window)
+            });
             note(Class::Job, jobs.sweep(now, self.window.max(HOUR), &mut self.expired));
             note(Class::Session, sessions.sweep(now, HOUR, &mut self.expired));
             note(Class::Instance, instances.sweep(now, HOUR, &mut self.expired));
         }
-        gone
+        Some(gone)
+    }
+
+    /// The group of each job that waits or runs, and whether it runs.
+    pub fn open_jobs(&self, provider: &Labels, now: Time) -> impl Iterator<Item = (Option<&str>, bool)> {
+        let jobs = self.providers.get(provider).into_iter().flat_map(move |provider| provider.jobs.live(now));
+        jobs.filter(|job| job.done.is_none()).map(|job| (job.group.as_deref(), job.started.is_some()))
     }
 
     /// How many providers and subjects it holds.
@@ -241,6 +268,7 @@ impl Activity {
     fn subject_of(&self, Event { provider, id, change, .. }: &Event) -> Option<(Class, Stored)> {
         let provider = self.providers.get(provider)?;
         Some(match change {
+            Change::Present | Change::Ticket(_) => return None,
             Change::Job { .. } => (Class::Job, Stored::Job(provider.jobs.0.get(id)?.clone())),
             Change::SessionOpened(_) | Change::SessionClosed => {
                 (Class::Session, Stored::Session(provider.sessions.0.get(id)?.clone()))

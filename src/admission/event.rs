@@ -20,10 +20,19 @@ pub struct Event {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    Job { state: JobState, labels: Labels, work: Option<f64> },
+    Job {
+        state: JobState,
+        labels: Labels,
+        work: Option<f64>,
+    },
     SessionOpened(ActivityKind),
     SessionClosed,
-    Instance { up: bool },
+    Instance {
+        up: bool,
+    },
+    /// From the desk: a pool exists, and one of its tickets has come to a new state.
+    Present,
+    Ticket(JobState),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -32,4 +41,15 @@ pub enum JobState {
     Waiting,
     Running,
     Done,
+}
+
+/// A line of a job log, for a replay.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub time: Time,
+    pub pool: Name,
+    pub name: Name,
+    pub labels: Labels,
+    pub duration: Duration,
+    pub work: Option<f64>,
 }

@@ -2,7 +2,7 @@
 
 use super::{Failure, PolicyPaths, plural, print};
 use crate::number::Short;
-use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, ReceiverKind, Rule, Target, Watchdog, zone};
+use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, Pool, ReceiverKind, Rule, Target, Watchdog, zone};
 
 pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     let policies = paths.load()?;
@@ -11,6 +11,17 @@ pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     lines.extend(policies.targets.iter().map(describe_target));
     lines.extend(policies.watchdogs.iter().map(|watchdog| describe_watchdog(&policies, watchdog)));
     lines.extend(policies.alerts.iter().map(|alert| describe_alert(&policies, alert)));
+    for Pool { common, slots: [low, medium, high], per, share, .. } in &policies.pools {
+        let per = if per.is_empty() { String::new() } else { format!(" for each {}", per.join(" and ")) };
+        let share =
+            share.map(|share| format!(", shared by {}", policies.shares[share].common.name)).unwrap_or_default();
+        lines.push(format!("pool {}: {high} high, {medium} medium and {low} low slots{per}{share}", common.name));
+    }
+    for share in &policies.shares {
+        let groups: Vec<String> =
+            share.groups.iter().map(|group| format!("{} {} to {}", group.name, group.min, group.max)).collect();
+        lines.push(format!("share {}: over {}, {}", share.common.name, share.horizon, groups.join(", ")));
+    }
     for receiver in &policies.receivers {
         if let ReceiverKind::Command { program, .. } = &receiver.kind {
             lines.push(format!("receiver {}: the host needs --allow-command {program}", receiver.name));

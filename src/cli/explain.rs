@@ -19,6 +19,9 @@ pub struct Arguments {
     /// Only the instances with this label
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
+    /// For a pool: only this job
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
     /// The IANA zone of a time that names none
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = TimeZone::get)]
     timezone: TimeZone,
@@ -28,7 +31,8 @@ pub struct Arguments {
     remote: Remote,
 }
 
-pub fn run(Arguments { name, at, label, timezone, format, remote }: Arguments) -> Result<(), Failure> {
+pub fn run(Arguments { name, at, mut label, job, timezone, format, remote }: Arguments) -> Result<(), Failure> {
+    label.extend(job.map(|job| ("job".into(), job)));
     let at = moment("--at", at, &TimeReader { zone: timezone, order: None }).map(|at| ("at", at.to_string()));
     let query: Vec<_> = label.iter().map(|(name, value)| ("label", format!("{name}={value}"))).chain(at).collect();
     let explanation: Explanation = remote.ask(remote.request(Method::GET, &["explain", &name])?.query(&query))?;

@@ -2,6 +2,7 @@
 
 mod check;
 mod constraints;
+mod exec;
 mod explain;
 mod pause;
 mod remote;
@@ -48,6 +49,8 @@ enum Command {
     Pause(pause::Arguments),
     /// Let a paused target go on
     Resume(pause::Arguments),
+    /// Wait for a slot in a pool, run a program in it, and give it back
+    Exec(exec::Arguments),
     /// Print what rules may use
     Constraints(PolicyPaths),
     /// Print every function that scripts can call, as a Rhai definition file
@@ -140,6 +143,10 @@ pub fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(arguments),
         Command::Pause(arguments) => pause::run(arguments, "pause"),
         Command::Resume(arguments) => pause::run(arguments, "resume"),
+        Command::Exec(arguments) => match exec::run(arguments) {
+            Ok(status) => return status,
+            Err(failure) => Err(failure),
+        },
         Command::Functions => print(crate::expr::definitions()),
     };
     let message = match result {

@@ -63,6 +63,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         io::Result::Ok(())
     })?;
     out.flush()?;
+    summary.finish(replay.range, &end);
     if let Some(path) = &arguments.gauges {
         std::fs::write(path, gauges::render(&end))
             .map_err(|error| format!("cannot write {}: {error}", path.display()))?;

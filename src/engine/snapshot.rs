@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::admission::{Desk, DeskView};
+use crate::decision::Effects;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::{Copies, Drops};
-use crate::rules::{AlertState, Effects, RuleState, TargetState, WatchdogState};
+use crate::rules::{AlertState, RuleState, TargetState, WatchdogState};
 use crate::time::Time;
 
 /// A copy is cheap, and shares each policy's state until the engine next changes it.
@@ -23,6 +25,7 @@ pub struct Snapshot {
     /// Of one stream; see `streams` for several.
     pub counters: Counters,
     pub streams: BTreeMap<Name, Counters>,
+    pub desk: DeskView,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -94,8 +97,15 @@ impl Snapshot {
             alerts: blanks(policies.alerts.len()),
             counters: Counters::default(),
             streams: BTreeMap::new(),
+            desk: DeskView::default(),
             policies,
         }
+    }
+
+    pub fn with_desk(mut self, desk: &Desk, now: Time) -> Snapshot {
+        (self.counters.drops.ttl, self.counters.script_failures, self.desk) =
+            (desk.activity.expired, desk.script_failures, desk.view(now));
+        self
     }
 
     /// The states as they were under these policies.
@@ -127,6 +137,7 @@ impl Snapshot {
                     Kind::Target => all.targets[index] = stream.targets[index].clone(),
                     Kind::Watchdog => all.watchdogs[index] = stream.watchdogs[index].clone(),
                     Kind::Alert => all.alerts[index] = stream.alerts[index].clone(),
+                    Kind::Pool | Kind::Share => {}
                 }
             }
         }
@@ -142,6 +153,7 @@ impl Snapshot {
                 Kind::Target => drop(states.targets.insert(name, self.targets[index].clone())),
                 Kind::Watchdog => drop(states.watchdogs.insert(name, self.watchdogs[index].clone())),
                 Kind::Alert => drop(states.alerts.insert(name, self.alerts[index].clone())),
+                Kind::Pool | Kind::Share => {}
             }
         }
         states
@@ -154,6 +166,7 @@ impl Snapshot {
             Kind::Target => self.targets[index].ticked,
             Kind::Watchdog => self.watchdogs[index].ticked,
             Kind::Alert => self.alerts[index].ticked,
+            Kind::Pool | Kind::Share => None,
         }
     }
 
@@ -187,6 +200,7 @@ impl Snapshot {
                 .adapt(&policies.watchdogs[index]),
             Kind::Alert => take(&mut self.alerts[index], name, &mut kept.alerts, &carried.alerts)
                 .adapt(now, &policies.alerts[index]),
+            Kind::Pool | Kind::Share => {}
         }
     }
 }

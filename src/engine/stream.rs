@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::schedule::Schedule;
 use super::{Carried, Counters, Snapshot};
 use crate::admission::{Activity, Event};
+use crate::decision::Effects;
 use crate::metrics::{Labels, Name, Sample};
 use crate::policy::{Kind, PolicySet, Target};
 use crate::readings::{Fetched, Frame, Memo, Store};
-use crate::rules::{Effects, Observe, Sighting};
+use crate::rules::{Observe, Sighting};
 use crate::time::{Duration, Time};
 
 pub enum Input<'a> {

@@ -2,13 +2,14 @@
 
 use std::fmt::{Display, Write};
 
+use crate::admission::{GroupView, LineView};
 use crate::engine::{Counters, Snapshot};
 use crate::metrics::{Labels, OrderedMap};
-use crate::policy::{Direction, Kind, Mode, Policy};
+use crate::policy::{Direction, Kind, Mode, Policy, Priority, Share};
 use crate::rules::{Capacity, Instance, Queue, SideState, Signal};
 
 /// Labels that are ours, or that mean something else to Prometheus. An instance's own get the prefix `exported_`.
-const RESERVED: [&str; 7] = ["rule", "side", "target", "watchdog", "alert", "le", "quantile"];
+const RESERVED: [&str; 5] = ["rule", "side", "target", "le", "quantile"];
 
 type Gauge<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
@@ -48,6 +49,8 @@ pub fn render(snapshot: &Snapshot) -> String {
     paused(&mut page, snapshot);
     watchdogs(&mut page, snapshot);
     alerts(&mut page, snapshot);
+    pools(&mut page, snapshot);
+    shares(&mut page, snapshot);
     counters(&mut page, snapshot);
     page.text
 }
@@ -118,6 +121,53 @@ fn alerts(page: &mut Page, snapshot: &Snapshot) {
     instances(page, families, &states.map(|(policy, state)| (policy, &state.signals)).collect::<Vec<_>>());
 }
 
+fn pools(page: &mut Page, snapshot: &Snapshot) {
+    let lines = || {
+        snapshot
+            .desk
+            .pools
+            .iter()
+            .flat_map(|(name, lines)| lines.iter().map(move |line| (identity("pool", name, &line.labels), line)))
+    };
+    type Counts = fn(&LineView) -> [u32; 3];
+    let families: [(&str, &str, Counts); 3] = [
+        ("pool_running", "Jobs of this priority that have a slot.", |line| line.running),
+        ("pool_waiting", "Jobs of this priority in the queue.", |line| line.waiting),
+        ("pool_slots", "Slots of this priority.", |line| line.slots),
+    ];
+    for (family, help, counts) in families {
+        page.family(family, help);
+        for (identity, line) in lines() {
+            for priority in Priority::HIGHEST_FIRST {
+                page.sample(
+                    format_args!("{identity},priority=\"{priority}\""),
+                    Some(counts(line)[priority as usize].into()),
+                );
+            }
+        }
+    }
+    page.family("pool_grants_total", "Jobs that got a slot.");
+    lines().for_each(|(identity, line)| page.sample(identity, Some(line.granted as f64)));
+}
+
+fn shares(page: &mut Page, snapshot: &Snapshot) {
+    let families: [Gauge<GroupView>; 2] = [
+        ("share_allowed_ratio", "The part of the work that the group should get.", |group| Some(group.allowed)),
+        ("share_actual_ratio", "Its part of the work that finished within the horizon.", |group| Some(group.actual)),
+    ];
+    for (family, help, read) in families {
+        page.family(family, help);
+        for (name, group) in
+            snapshot.desk.shares.iter().flat_map(|(name, groups)| groups.iter().map(move |group| (name, group)))
+        {
+            page.sample(
+                identity("share", name, &Labels::new([(Share::LABEL, &*group.group)]).unwrap_or_default()),
+                read(group),
+            );
+        }
+    }
+}
+
 /// Writes families with a sample for each instance. A policy without any is unknown.
 fn instances<T, const N: usize>(
     page: &mut Page,
@@ -160,7 +210,7 @@ fn counters(page: &mut Page, snapshot: &Snapshot) {
     };
     for (total, each, help, count) in counts {
         page.family(total, help);
-        page.sample("", Some(snapshot.streams.values().map(count).sum::<u64>() as f64));
+        page.sample("", Some(snapshot.streams.values().chain([&snapshot.counters]).map(count).sum::<u64>() as f64));
         page.family(each, help);
         of_each_stream(page, count);
     }
@@ -211,7 +261,11 @@ fn identity(kind: &str, name: &str, labels: &Labels) -> String {
         text.push(',');
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
         let is_free = |label: &str| {
-            !RESERVED.contains(&label) && !label.starts_with("__") && !label.starts_with(char::is_numeric)
+            label != kind
+                && (kind, label) != ("pool", "priority")
+                && !RESERVED.contains(&label)
+                && !label.starts_with("__")
+                && !label.starts_with(char::is_numeric)
         };
         if label.chars().all(is_plain) && is_free(label) {
             push_label(&mut text, label, value);

@@ -11,7 +11,7 @@ use strum::VariantNames;
 
 use super::timestamp::TimeReader;
 use super::{LineError, quoted};
-use crate::admission::{Change, Event};
+use crate::admission::{Change, Event, Job};
 use crate::diagnostic::closest;
 use crate::metrics::{Labels, Name, Observation, Sample};
 use crate::policy::ActivityKind;
@@ -19,6 +19,7 @@ use crate::time::{Duration, Time};
 
 const LONGEST_NAME: usize = 1024;
 const SAMPLE_KEYS: &[&str] = &["time", "metric", "labels", "value"];
+const JOB_KEYS: &[&str] = &["time", "pool", "job", "labels", "duration", "work"];
 const EVENT_KEYS: &[&str] =
     &["time", "provider", "job", "session", "instance", "state", "activity", "labels", "work", "ttl"];
 
@@ -30,6 +31,7 @@ static BARE_NON_FINITE: LazyLock<Option<Regex>> =
 pub enum Record {
     Sample(Sample),
     Event(Event),
+    Job(Job),
 }
 
 #[derive(strum::EnumString, VariantNames)]
@@ -133,23 +135,36 @@ impl<'a> Object<'a> {
 
     fn record(&self, times: &TimeReader, now: Option<Time>) -> Result<Option<Record>, String> {
         let is_sample = self.0.contains_key("metric") || self.0.contains_key("value");
-        if !is_sample && !self.0.contains_key("provider") {
-            return Err("a record needs `metric` (a sample) or `provider` (an event)".into());
+        let is_job = !is_sample && self.0.contains_key("pool");
+        if !is_sample && !is_job && !self.0.contains_key("provider") {
+            return Err("a record needs `metric` (a sample), `provider` (an event) or `pool` (a job)".into());
         }
-        let known = if is_sample { SAMPLE_KEYS } else { EVENT_KEYS };
-        if let Some(key) = self.0.keys().find(|key| !known.contains(&key.as_str())) {
-            let hint = closest(key, known.iter().copied())
-                .map_or("a label goes under `labels`".into(), |near| format!("did you mean `{near}`?"));
-            return Err(format!("unknown key {}; {hint}", quoted(key)));
-        }
+        self.only(if is_sample {
+            SAMPLE_KEYS
+        } else if is_job {
+            JOB_KEYS
+        } else {
+            EVENT_KEYS
+        })?;
         let time = self.text("time")?.map(|text| times.read(&text)).transpose()?.or(now).ok_or("`time` is missing")?;
-        if !is_sample {
+        if is_job {
+            let duration = seconds(&self.required("duration")?).map_err(|why| format!("`duration`: {why}"))?;
+            let (pool, name, labels, work) = (self.name("pool")?, self.name("job")?, self.labels()?, self.work()?);
+            return Ok(Some(Record::Job(Job { time, pool, name, labels, duration, work })));
+        } else if !is_sample {
             return self.event(time).map(|event| Some(Record::Event(event)));
         }
         let (metric, labels) = (self.name("metric")?, self.labels()?);
         self.0.get("value").ok_or("`value` is missing")?;
         let value = self.text("value")?.map(|text| observation(&text)).transpose()?;
         Ok(value.map(|value| Record::Sample(Sample { metric, labels, time, value })))
+    }
+
+    fn only(&self, known: &[&str]) -> Result<(), String> {
+        let Some(key) = self.0.keys().find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
+        let hint = closest(key, known.iter().copied())
+            .map_or("a label goes under `labels`".into(), |near| format!("did you mean `{near}`?"));
+        Err(format!("unknown key {}; {hint}", quoted(key)))
     }
 
     fn event(&self, time: Time) -> Result<Event, String> {
@@ -220,7 +235,27 @@ impl<'a> Object<'a> {
     }
 }
 
-fn work(text: &str) -> Result<f64, String> {
+/// The job and the labels in a request for a ticket.
+pub fn ticket_request(text: &str) -> Result<(Name, Labels), String> {
+    let object = Object::new(serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?)?;
+    object.work()?;
+    object.only(&["job", "labels"])?;
+    match object.name("job")? {
+        // No URL could name it again.
+        job if matches!(&*job, "." | "..") => Err(format!("`{job}` cannot name a job")),
+        job => Ok((job, object.labels()?)),
+    }
+}
+
+/// A duration, or a plain number of seconds.
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    match text.trim().parse::<f64>() {
+        Ok(seconds @ 0.0..=3e8) => Ok(Time::from_seconds(seconds) - Time::default()),
+        _ => text.trim().parse(),
+    }
+}
+
+pub fn work(text: &str) -> Result<f64, String> {
     let work = text.parse().ok().filter(|work: &f64| work.is_finite() && *work >= 0.0);
     work.ok_or_else(|| format!("`work` must be a finite number that is not negative, not {}", quoted(text)))
 }

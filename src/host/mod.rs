@@ -112,10 +112,9 @@ impl Host {
         self.streams.loaded.borrow().clone()
     }
 
-    /// Does the chores of each second. Returns only if a thread that the host needs has ended.
-    async fn keep_house(&self) {
+    /// Returns only if a thread that the host needs has ended.
+    async fn has_failed(&self) {
         while !self.streams.has_failed().await && !self.store.has_failed() {
-            self.desk.sweep(self).await;
             tokio::time::sleep(Duration::seconds(1).into()).await;
         }
     }
@@ -157,7 +156,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let tls = tls_cert.zip(tls_key).map(|files| Tls::load(files.into())).transpose()?;
     let telemetry = Arc::new(Telemetry::new()?);
     let (reloader, loaded) = Reloader::start(paths, settings.allow_command, &telemetry).map_err(Failure::Policies)?;
-    let (store, Restored { carried, activity, outbox }) =
+    let (store, Restored { carried, desk, outbox }) =
         Store::open(&settings.state, now(), &loaded.policies, settings.retention, telemetry.clone())?;
     let listener =
         tokio::net::TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
@@ -165,13 +164,23 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let most_connections =
         u64::from(settings.max_connections).min(files.saturating_sub(SPARE_FILES).max(files / 2)) as usize;
 
-    let streams =
-        Arc::new(Streams::start(loaded, &carried, &activity, settings.budgets, store.clone(), telemetry.clone())?);
+    let desk = crate::admission::Desk::new(now(), loaded.policies.clone(), true, desk);
+    let streams = Arc::new(Streams::start(
+        loaded,
+        &carried,
+        || desk.all_activity(now()),
+        settings.budgets,
+        store.clone(),
+        telemetry.clone(),
+    )?);
     drop(carried);
-    let host = Host { streams, desk: Arc::new(Desk::new(activity)), store, outbox, cluster: Arc::default(), telemetry };
+    let host = Host { streams, desk: Arc::new(Desk::new(desk)), store, outbox, cluster: Arc::default(), telemetry };
+    // Grants that the start has made possible are stored before anyone can ask about them.
+    host.desk.act(&host, |_| ()).await;
     let router = api::router(host.clone(), reloader.spawn(host.clone(), hangup), guard);
     tokio::spawn(sources::supervise(host.clone()));
     tokio::spawn(delivery::supervise(host.clone()));
+    tokio::spawn(Desk::keep_time(host.clone()));
 
     tracing::info!(address = %listener.local_addr()?, "listening; gauges are at /metrics");
     let mut outcome = Ok(());
@@ -179,7 +188,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
-            () = host.keep_house() => outcome = Err(Failure::Refused("a stream or the store stopped".into())),
+            () = host.has_failed() => outcome = Err(Failure::Refused("a stream or the store stopped".into())),
         }
         tracing::info!("stopping");
     };

@@ -11,12 +11,13 @@ use super::store::{Ack, Commit, Store};
 use super::telemetry::Telemetry;
 use super::{Loaded, now};
 use crate::admission::{Activity, Event};
+use crate::decision::{Effects, Notice};
 use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, Stream};
 use crate::formats::exposition::Batch;
 use crate::metrics::{Labels, Name, OrderedSet, Sample};
 use crate::policy::{Kind, PolicySet};
 use crate::readings::Fetched;
-use crate::rules::{Effects, Notice, Sighting};
+use crate::rules::Sighting;
 use crate::time::{Duration, Time};
 
 /// Samples that may wait for a stream. More are dropped, so that no sender waits for the slowest stream.
@@ -94,7 +95,7 @@ impl Streams {
     pub fn start(
         loaded: Arc<Loaded>,
         carried: &Carried,
-        activity: &Activity,
+        activity: impl Fn() -> Activity,
         budgets: Budgets,
         store: Store,
         telemetry: Arc<Telemetry>,
@@ -103,7 +104,7 @@ impl Streams {
         let mut streams = Streams { wiring, loaded: watch::Sender::new(loaded.clone()), budgets, store, telemetry };
         for (name, &hears) in loaded.routes.streams.iter().zip(&loaded.routes.hears_activity) {
             let executor = streams.spawn(name, &loaded.policies, carried)?;
-            hears.then(|| executor.send(Command::Learn(activity.clone())));
+            hears.then(|| executor.send(Command::Learn(activity())));
             streams.wiring.get_mut().executors.push(executor);
         }
         Ok(streams)
@@ -205,7 +206,7 @@ impl Streams {
     }
 
     /// Swaps policies and routes in one step, as far as any sample can tell.
-    pub async fn reload(&self, new: Arc<Loaded>, activity: &Activity) -> std::io::Result<()> {
+    pub async fn reload(&self, new: Arc<Loaded>, activity: impl Fn() -> Activity) -> std::io::Result<()> {
         let mut wiring = self.wiring.write().await;
         let old = wiring.loaded.clone();
         let mut carried = Carried::default();
@@ -232,7 +233,7 @@ impl Streams {
         for (name, &hears) in new.routes.streams.iter().zip(&new.routes.hears_activity) {
             let Some((executor, heard)) = executors.remove(name) else { continue };
             (hears != heard)
-                .then(|| executor.send(Command::Learn(if hears { activity.clone() } else { Activity::default() })));
+                .then(|| executor.send(Command::Learn(if hears { activity() } else { Activity::default() })));
             wiring.executors.push(executor);
         }
         executors.into_keys().for_each(|name| self.telemetry.forget_stream(name));

@@ -5,6 +5,7 @@ mod recording;
 mod replay;
 mod summary;
 mod table;
+mod waits;
 
 pub use cells::Decimal;
 pub use recording::{DataFile, DataOptions, Recording};

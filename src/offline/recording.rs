@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{Decimal, table};
-use crate::admission::Event;
+use crate::admission::{Denied, Event, Job};
 use crate::formats::records::{self, Record};
 use crate::formats::timestamp::TimeReader;
 use crate::formats::{self, LineError, quoted};
@@ -47,11 +48,13 @@ pub struct Recording {
     respelt: Vec<(Name, Labels)>,
     samples: Vec<(Time, usize, Observation)>,
     pub events: Vec<Event>,
+    pub jobs: Vec<Job>,
+    policies: Arc<PolicySet>,
     pub(super) ignored_columns: BTreeSet<String>,
 }
 
 impl Recording {
-    pub fn read(files: &[DataFile], options: &DataOptions, policies: &PolicySet) -> Result<Recording, String> {
+    pub fn read(files: &[DataFile], options: &DataOptions, policies: &Arc<PolicySet>) -> Result<Recording, String> {
         let mut recording = Recording {
             wanted: policies.wanted(),
             gauges: policies
@@ -65,6 +68,8 @@ impl Recording {
             respelt: Vec::new(),
             samples: Vec::new(),
             events: Vec::new(),
+            jobs: Vec::new(),
+            policies: policies.clone(),
             ignored_columns: BTreeSet::new(),
         };
         for file in files {
@@ -78,6 +83,7 @@ impl Recording {
         // Both sorts are stable: of two records with one time, the later in the files comes later.
         recording.samples.sort_by_key(|&(time, ..)| time);
         recording.events.sort_by_key(|event| event.time);
+        recording.jobs.sort_by_key(|job| job.time);
         Ok(recording)
     }
 
@@ -94,6 +100,7 @@ impl Recording {
                     self.add(time, series, value);
                 }
                 Record::Event(event) => self.events.push(event),
+                Record::Job(job) => self.add_job(job)?,
             }
             Ok(())
         })
@@ -106,6 +113,22 @@ impl Recording {
 
     pub(super) fn add(&mut self, time: Time, series: usize, value: Observation) {
         self.samples.push((time, series, value));
+    }
+
+    pub(super) fn add_job(&mut self, job: Job) -> Result<(), String> {
+        let labels = self.respelt_labels(&job.labels);
+        Denied::check(&self.policies, &job.pool, &labels).map_err(|denied| denied.to_string())?;
+        self.jobs.push(Job { labels, ..job });
+        Ok(())
+    }
+
+    pub(super) fn is_pool(&self, name: &str) -> bool {
+        self.policies.find(crate::policy::Kind::Pool, name).is_some()
+    }
+
+    fn respelt_labels(&self, labels: &Labels) -> Labels {
+        let label = |name| usual(name, self.label_names.iter().map(String::as_str), |name| labels.get(name).is_some());
+        Labels::new(labels.iter().map(|(name, value)| (label(name), value))).unwrap_or_else(|_| labels.clone())
     }
 
     pub(super) fn is_wanted(&self, metric: &str) -> bool {
@@ -150,12 +173,7 @@ impl Recording {
         let metrics: BTreeSet<&str> = self.series.iter().map(|(metric, _)| &**metric).collect();
         let respelt = self.series.iter().map(|(metric, labels)| {
             let metric = usual(metric, self.wanted.iter().map(|name| &**name), |name| metrics.contains(name));
-            let label =
-                |name| usual(name, self.label_names.iter().map(String::as_str), |name| labels.get(name).is_some());
-            (
-                metric.into(),
-                Labels::new(labels.iter().map(|(name, value)| (label(name), value))).unwrap_or_else(|_| labels.clone()),
-            )
+            (metric.into(), self.respelt_labels(labels))
         });
         self.respelt = respelt.collect();
     }
@@ -175,7 +193,8 @@ impl Recording {
     pub fn extent(&self) -> Option<(Time, Time)> {
         let samples = [self.samples.first(), self.samples.last()].map(|sample| sample.map(|&(time, ..)| time));
         let events = [self.events.first(), self.events.last()].map(|event| event.map(|event| event.time));
-        let ends = samples.into_iter().chain(events).flatten();
+        let jobs = [self.jobs.first(), self.jobs.last()].map(|job| job.map(|job| job.time));
+        let ends = samples.into_iter().chain(events).chain(jobs).flatten();
         ends.clone().min().zip(ends.max())
     }
 }

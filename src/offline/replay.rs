@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::Recording;
+use crate::decision::Effects;
 use crate::engine::{Budgets, Engine, Setting, Snapshot};
 use crate::policy::PolicySet;
-use crate::rules::Effects;
 use crate::time::{Duration, Time};
 
 /// More would take hours, and is nearly always a time that was mistyped.
@@ -22,6 +22,8 @@ pub struct Replay<'a> {
     engine: Engine,
     recording: &'a Recording,
     pub range: Range,
+    /// Whether it goes on past the end of the range until the pools are empty.
+    drains: bool,
 }
 
 impl<'a> Replay<'a> {
@@ -33,7 +35,7 @@ impl<'a> Replay<'a> {
         to: Option<Time>,
     ) -> Result<Self, String> {
         let (first, last) = recording.extent().ok_or("the data holds no records")?;
-        let (from, to) = (from.unwrap_or(first), to.unwrap_or(last));
+        let (drains, from, to) = (to.is_none(), from.unwrap_or(first), to.unwrap_or(last));
         if from > to || to < first {
             return Err(format!(
                 "there is nothing to replay from {from} to {to}: the data runs from {first} to {last}"
@@ -49,31 +51,39 @@ impl<'a> Replay<'a> {
         let longest = policies.readings.iter().map(|reading| reading.window).max().unwrap_or_default();
         let start = first.max(from - longest.times(4.0));
         let engine = Engine::new(start, policies, Setting::Replay { from, recorded: recording.metrics() }, budgets);
-        Ok(Replay { engine, recording, range: Range { from, to } })
+        Ok(Replay { engine, recording, range: Range { from, to }, drains })
     }
 
-    /// Runs to the end, and shows each tick to `observe`.
+    /// Runs to the end. `observe` gets all effects, with the state of the streams whenever one has ticked.
     pub fn run<E>(
         &mut self,
-        mut observe: impl FnMut(Time, &Snapshot, Effects) -> Result<(), E>,
+        mut observe: impl FnMut(Time, Option<&Snapshot>, Effects) -> Result<(), E>,
     ) -> Result<Snapshot, E> {
-        let (mut samples, mut events) = (self.recording.samples().peekable(), self.recording.events.iter().peekable());
+        let Replay { engine, recording, range, drains } = self;
+        let (mut samples, mut events, mut jobs) =
+            (recording.samples().peekable(), recording.events.iter().peekable(), recording.jobs.iter().peekable());
         loop {
-            let tick = self.engine.next_tick();
-            let until = tick.min(self.range.to);
-            // Samples and events do not affect each other before the tick.
-            while let Some(sample) = samples.next_if(|sample| sample.time <= until) {
-                self.engine.sample(sample.time, &sample);
+            let next = jobs.peek().map_or(Time::MAX, |job| job.time).min(engine.next_tick());
+            if *drains && engine.has_tickets() {
+                range.to = range.to.max(next);
             }
-            while let Some(event) = events.next_if(|event| event.time <= until) {
-                self.engine.event(event.time, event);
+            // Samples and events do not affect each other before a tick.
+            while let Some(sample) = samples.next_if(|sample| sample.time <= next.min(range.to)) {
+                engine.sample(sample.time, &sample);
             }
-            if tick > self.range.to || tick == Time::MAX {
-                return Ok(self.engine.snapshot());
+            while let Some(event) = events.next_if(|event| event.time <= next.min(range.to)) {
+                engine.event(event.time, event);
             }
-            let effects = self.engine.tick(tick);
-            if tick >= self.range.from {
-                observe(tick, &self.engine.snapshot(), effects)?;
+            if next > range.to || next == Time::MAX {
+                return Ok(engine.full_snapshot(range.to));
+            }
+            let ticks = engine.ticks();
+            let effects = match jobs.next_if(|job| job.time <= next) {
+                Some(job) => engine.job(job),
+                None => engine.tick(next),
+            };
+            if next >= range.from {
+                observe(next, (engine.ticks() > ticks).then(|| engine.snapshot()).as_ref(), effects)?;
             }
         }
     }

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
+use super::waits::{Waits, write_shares};
 use super::{Range, Recording};
+use crate::admission::DeskView;
+use crate::decision::Decision;
 use crate::engine::Snapshot;
 use crate::metrics::{Name, Unknown};
 use crate::number::Short;
-use crate::policy::{EventKind, Kind, MetricKind, Policy, PolicySet, Rule, zone};
-use crate::rules::{Decision, Instance, RuleState, TargetState};
+use crate::policy::{EventKind, Kind, MetricKind, POOL_METRICS, Policy, PolicySet, Rule, zone};
+use crate::rules::{Instance, RuleState, TargetState};
 use crate::time::Time;
 
 /// How many decisions are listed from each end.
@@ -20,6 +23,9 @@ pub struct Summary {
     range: Range,
     samples: usize,
     events: usize,
+    jobs: usize,
+    waits: Waits,
+    desk: DeskView,
     metrics: BTreeSet<Name>,
     providers: BTreeSet<String>,
     ticks: u64,
@@ -95,6 +101,9 @@ impl Summary {
             range,
             samples: recording.samples().len(),
             events: recording.events.len(),
+            jobs: recording.jobs.len(),
+            waits: Waits::default(),
+            desk: DeskView::default(),
             metrics: recording.metrics(),
             providers: recording
                 .events
@@ -113,15 +122,22 @@ impl Summary {
         }
     }
 
-    pub fn note(&mut self, now: Time, snapshot: &Snapshot, decisions: Vec<Decision>) {
-        self.ticks += 1;
-        self.rules
-            .iter_mut()
-            .zip(&snapshot.rules)
-            .filter(|(_, state)| state.ticked == Some(now))
-            .for_each(|(tally, state)| tally.note(state));
-        self.targets.iter_mut().zip(&snapshot.targets).for_each(|(tally, state)| tally.note(now, state));
+    pub fn finish(&mut self, range: Range, end: &Snapshot) {
+        (self.range, self.desk) = (range, end.desk.clone());
+    }
+
+    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: Vec<Decision>) {
+        if let Some(snapshot) = ticked {
+            self.ticks += 1;
+            self.rules
+                .iter_mut()
+                .zip(&snapshot.rules)
+                .filter(|(_, state)| state.ticked == Some(now))
+                .for_each(|(tally, state)| tally.note(state));
+            self.targets.iter_mut().zip(&snapshot.targets).for_each(|(tally, state)| tally.note(now, state));
+        }
         for decision in decisions {
+            self.waits.note(&decision);
             self.decisions += 1;
             *self
                 .counts
@@ -140,7 +156,7 @@ impl Summary {
 
     /// The signs that policies and data do not fit each other.
     pub fn warnings(&self) -> Vec<String> {
-        if self.ticks == 0 {
+        if self.ticks == 0 && self.policies.ticking().next().is_some() {
             return vec![format!(
                 "no tick falls between {} and {}; --to runs on past the data",
                 self.range.from, self.range.to
@@ -178,7 +194,8 @@ impl Summary {
     fn unseen(&self, policy: Policy) -> Option<String> {
         let inputs = self.policies.inputs(self.policies.read_by(policy));
         let absent = inputs.iter().filter(|metric| match metric.kind {
-            MetricKind::Builtin(_) => self.providers.is_empty(),
+            MetricKind::Builtin(_) => self.providers.is_empty() && self.policies.pools.is_empty(),
+            _ if POOL_METRICS.contains(&&*metric.name) => self.policies.pools.is_empty(),
             _ => !self.metrics.contains(&metric.name),
         });
         let mut absent: Vec<String> = absent.map(|metric| metric.name.to_string()).collect();
@@ -232,14 +249,11 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Range { from, to } = self.range;
-        writeln!(f, "Replayed {} samples and {} events from {from} to {to}.", self.samples, self.events)?;
-        writeln!(
-            f,
-            "{} ticks gave {} decisions{}",
-            self.ticks,
-            self.decisions,
-            if self.decisions == 0 { "." } else { ":" }
-        )?;
+        let counts = [(self.samples, "samples"), (self.events, "events"), (self.jobs, "jobs")];
+        let records: Vec<String> =
+            counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        writeln!(f, "Replayed {} from {from} to {to}.", records.join(" and "))?;
+        writeln!(f, "It gave {} decisions{}", self.decisions, if self.decisions == 0 { "." } else { ":" })?;
         let unlisted = self.decisions - self.first.len() - self.last.len();
         for (index, decision) in self.first.iter().chain(&self.last).enumerate() {
             if index == self.first.len() && unlisted > 0 {
@@ -264,10 +278,16 @@ impl fmt::Display for Summary {
                 writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(to)))?;
             }
         }
-        for Policy { kind, common, .. } in
-            self.policies.of_kind(Kind::Watchdog).chain(self.policies.of_kind(Kind::Alert))
-        {
+        for Policy { kind, common, .. } in self.policies.all().filter(|policy| policy.kind > Kind::Target) {
             writeln!(f, "\n{kind} {}\n  decisions       {}", common.name, self.counted(kind, &common.name))?;
+            match kind {
+                Kind::Pool => self
+                    .waits
+                    .of(&common.name)
+                    .try_for_each(|(priority, waits)| writeln!(f, "  {:<15} {waits}", format!("{priority} waits")))?,
+                Kind::Share => write_shares(f, &self.desk, &common.name)?,
+                _ => {}
+            }
         }
         Ok(())
     }

@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use csv::StringRecord;
 
 use super::{DataOptions, Decimal, Recording, cells};
+use crate::admission::Job;
 use crate::formats::timestamp::{DateOrder, TimeReader};
-use crate::formats::{LineError, quoted};
+use crate::formats::{LineError, quoted, records};
 use crate::metrics::{Labels, Observation, OrderedMap};
 use crate::time::Time;
 
@@ -40,20 +41,16 @@ struct Layout<'a> {
 
 pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &mut Recording) -> Result<(), LineError> {
     let table = Table::find(text, options)?;
+    let has = |name| column(&table.header, name).is_some();
+    if has("duration") && !has("value") && name.map_or(has("pool"), |name| recording.is_pool(name)) {
+        return table.read_jobs(name, recording);
+    }
     let layout = table.layout(name, recording).map_err(|message| LineError::at(text, table.start, message))?;
     let mut series = OrderedMap::<String, Vec<Option<usize>>>::default();
     let mut remarks = OrderedMap::<(Time, usize), String>::default();
     let (mut key, mut last_time) = (String::new(), (String::new(), None));
     table.each_row(|row| {
         let cell = |column: usize| row.get(column).unwrap_or_default().trim();
-        if let Some(extra) = row.iter().skip(table.header.len()).find(|extra| !extra.trim().is_empty()) {
-            return Err(format!(
-                "{} has no column: the row has {} cells, the header {}",
-                quoted(extra),
-                row.len(),
-                table.header.len()
-            ));
-        }
         table.time_text(row, &mut key);
         let time = match &last_time {
             (text, Some(time)) if *text == key => *time,
@@ -197,6 +194,51 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// A job log: `pool` or NAME=, `duration`, perhaps `job` and `work`, and the other columns as labels.
+    fn read_jobs(&self, name: Option<&str>, recording: &mut Recording) -> Result<(), LineError> {
+        let own @ [pool, job, duration, work] =
+            ["pool", "job", "duration", "work"].map(|name| column(&self.header, name));
+        let is_label = |(column, name): &(usize, &str)| {
+            !name.is_empty()
+                && !own.contains(&Some(*column))
+                && !TIME_COLUMNS.iter().any(|time| name.eq_ignore_ascii_case(time))
+        };
+        let layout = Layout {
+            values: duration.into_iter().chain(work).map(|column| (column, None)).collect(),
+            metric: None,
+            labels: Vec::new(),
+            is_wide: false,
+        };
+        let (mut text, first) = (String::new(), recording.jobs.len());
+        self.each_row(|row| {
+            let cell = |column: Option<usize>| {
+                column.and_then(|column| row.get(column)).map(str::trim).filter(|cell| !cell.is_empty())
+            };
+            // A number in the file's own notation, as plain text.
+            let plain = |cell: &str| match self.value(cell, &layout) {
+                Ok(Observation::Number(number)) => Ok(number.to_string()),
+                Err(ambiguous) if !cell.contains(|c: char| c.is_alphabetic() || c == ':') => Err(ambiguous),
+                _ => Ok(cell.into()),
+            };
+            self.time_text(row, &mut text);
+            let labels = Labels::new(
+                self.header
+                    .iter()
+                    .enumerate()
+                    .filter(is_label)
+                    .map(|(column, name)| (name, cell(Some(column)).unwrap_or_default())),
+            );
+            recording.add_job(Job {
+                time: self.time(&text, recording.jobs.len() == first)?,
+                pool: name.or(cell(pool)).ok_or("the row has no pool")?.into(),
+                name: cell(job).map_or_else(|| format!("job-{}", recording.jobs.len() + 1).into(), Into::into),
+                labels: labels.map_err(|error| error.to_string())?,
+                duration: records::seconds(&plain(cell(duration).ok_or("the row has no duration")?)?)?,
+                work: cell(work).map(|cell| records::work(&plain(cell)?)).transpose()?,
+            })
+        })
+    }
+
     /// Visits the rows that are not blank, comments, or the header again.
     fn each_row(&self, mut visit: impl FnMut(&StringRecord) -> Result<(), String>) -> Result<(), LineError> {
         let body = &self.text[self.start..];
@@ -217,6 +259,14 @@ impl<'a> Table<'a> {
             let is_blank = time.is_empty() && row.iter().all(|cell| cell.trim().is_empty());
             let is_comment = row.as_slice().starts_with('#') && !time.starts_with(|c: char| c.is_ascii_digit());
             if !is_blank && !is_comment && time.trim_matches('"') != &self.header[self.time.1] {
+                if let Some(extra) = row.iter().skip(self.header.len()).find(|extra| !extra.trim().is_empty()) {
+                    return Err(fault(format!(
+                        "{} has no column: the row has {} cells, the header {}",
+                        quoted(extra),
+                        row.len(),
+                        self.header.len()
+                    )));
+                }
                 visit(&row).map_err(fault)?;
             }
         }

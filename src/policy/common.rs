@@ -11,6 +11,7 @@ use crate::metrics::Name;
 use crate::time::Duration;
 
 pub const KEYS: &[&str] = &["description", "every", "stream", "notify", "labels", "annotations", "forget_after"];
+pub const KEYS_WITHOUT_TICKS: &[&str] = &["description", "stream", "notify", "labels", "annotations"];
 pub const DEFAULT_EVERY: Duration = Duration::minutes(1);
 pub const DEFAULT_STREAM: &str = "default";
 

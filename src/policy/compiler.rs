@@ -57,7 +57,10 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
     }
     let mut constraints = Constraint::built_in();
     constraints.extend(sections.all(Section::Constraints).filter_map(|entry| compiler.constraint(entry)));
-    let mut targets: Vec<_> = sections.all(Section::Targets).filter_map(|entry| compiler.target(entry)).collect();
+    let shares: Vec<_> = sections.all(Section::Shares).filter_map(|entry| compiler.share(entry)).collect();
+    let pools: Vec<_> = sections.all(Section::Pools).filter_map(|entry| compiler.pool(entry, &shares)).collect();
+    let mut targets: Vec<_> =
+        sections.all(Section::Targets).filter_map(|entry| compiler.target(entry, &pools)).collect();
     let rules: Vec<_> =
         sections.all(Section::Rules).filter_map(|entry| compiler.rule(entry, &targets, &constraints)).collect();
     compiler.enlist(&rules, &mut targets);
@@ -81,6 +84,8 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
         targets,
         watchdogs,
         alerts,
+        pools,
+        shares,
         receivers,
         sources,
         constraints,
@@ -89,7 +94,7 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
         files,
     };
     if set.all().next().is_none() && !report.has_errors() {
-        let help = "a set needs at least one rule, target, watchdog or alert";
+        let help = "a set needs at least one rule, target, watchdog, alert, pool or share";
         report.add(Diagnostic::unplaced("there is no policy in these files").help(help));
     }
     watchdog::check_queries(&set, report);

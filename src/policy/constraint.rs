@@ -130,16 +130,15 @@ impl Compiler<'_> {
     }
 
     fn check(&mut self, node: &Node) -> Parsed<Formula> {
-        let check = self.formula(node, Place::Check, |_| Ok(()))?;
-        match check.metrics().first() {
-            Some((metric, _)) => {
-                let error = Diagnostic::error(&metric.span, format!("a check cannot read `{}`", metric.name));
-                Err(error.help("it runs when policies load, and sees `rule` and constant parameters").into())
-            }
-            None if check.reads_time() => {
+        match self.without_metrics(
+            node,
+            Place::Check,
+            "a check runs when policies load, and sees `rule` and constant parameters",
+        )? {
+            check if check.reads_time() => {
                 Err(node.error("a check cannot read the time: it runs when policies load").into())
             }
-            None => Ok(check),
+            check => Ok(check),
         }
     }
 

@@ -42,6 +42,7 @@ pub enum Place {
     Rule { has_target: bool },
     Limit,
     Check,
+    Job,
 }
 
 impl Place {
@@ -52,6 +53,7 @@ impl Place {
             Place::Parameter | Place::Rule { has_target: true } => &["value", "capacity"],
             Place::Rule { has_target: false } => &["value"],
             Place::Check => &["rule"],
+            Place::Job => &["labels"],
         }
     }
 
@@ -154,6 +156,17 @@ impl<'a> Compiler<'a> {
 
     pub fn condition(&mut self, node: &Node, place: Place) -> Parsed<Formula> {
         self.formula(node, place, |output| output.truth().map(drop))
+    }
+
+    /// For a place that is away from any stream. `help` says what it has instead.
+    pub fn without_metrics(&mut self, node: &Node, place: Place, help: &str) -> Parsed<Formula> {
+        let formula = self.formula(node, place, |_| Ok(()))?;
+        match formula.metrics().first() {
+            Some((metric, _)) => {
+                Err(Diagnostic::error(&metric.span, format!("`{}` cannot be read here", metric.name)).help(help).into())
+            }
+            None => Ok(formula),
+        }
     }
 
     /// Compiles a node. If it needs no input, it is run, and `accept` judges the result.

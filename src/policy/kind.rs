@@ -28,6 +28,8 @@ pub enum Kind {
     Target,
     Watchdog,
     Alert,
+    Pool,
+    Share,
 }
 
 #[derive(
@@ -56,10 +58,24 @@ pub enum EventKind {
     Recover,
     Fire,
     Resolve,
+    Grant,
+    Reject,
+    Timeout,
+    Expire,
+    VeryUnderserved,
+    Underserved,
+    Compliant,
+    Overserved,
+    VeryOverserved,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 4] = [Kind::Rule, Kind::Target, Kind::Watchdog, Kind::Alert];
+    pub const ALL: [Kind; 6] = [Kind::Rule, Kind::Target, Kind::Watchdog, Kind::Alert, Kind::Pool, Kind::Share];
+
+    /// Whether it is evaluated on ticks in a stream, rather than at the desk.
+    pub fn ticks(self) -> bool {
+        !matches!(self, Kind::Pool | Kind::Share)
+    }
 }
 
 impl EventKind {
@@ -82,7 +98,7 @@ impl From<Direction> for EventKind {
     }
 }
 
-/// A policy that is evaluated on ticks.
+/// A policy of any kind.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy<'a> {
     pub kind: Kind,
@@ -98,6 +114,8 @@ impl PolicySet {
             Kind::Target => self.targets.get(index).map(|target| &target.common),
             Kind::Watchdog => self.watchdogs.get(index).map(|watchdog| &watchdog.common),
             Kind::Alert => self.alerts.get(index).map(|alert| &alert.common),
+            Kind::Pool => self.pools.get(index).map(|pool| &pool.common),
+            Kind::Share => self.shares.get(index).map(|share| &share.common),
         }
     }
 
@@ -109,12 +127,16 @@ impl PolicySet {
         Kind::ALL.into_iter().flat_map(|kind| self.of_kind(kind))
     }
 
+    pub fn ticking(&self) -> impl Iterator<Item = Policy<'_>> {
+        self.all().take_while(|policy| policy.kind.ticks())
+    }
+
     pub fn in_stream<'a>(&'a self, stream: &'a str) -> impl Iterator<Item = Policy<'a>> {
-        self.all().filter(move |policy| &*policy.common.stream == stream)
+        self.ticking().filter(move |policy| &*policy.common.stream == stream)
     }
 
     pub fn streams(&self) -> std::collections::BTreeSet<Name> {
-        self.all().map(|policy| policy.common.stream.clone()).collect()
+        self.ticking().map(|policy| policy.common.stream.clone()).collect()
     }
 
     pub fn find(&self, kind: Kind, name: &str) -> Option<Policy<'_>> {
@@ -123,6 +145,8 @@ impl PolicySet {
             Kind::Target => self.targets.binary_search_by(|target| (*target.common.name).cmp(name)),
             Kind::Watchdog => self.watchdogs.binary_search_by(|watchdog| (*watchdog.common.name).cmp(name)),
             Kind::Alert => self.alerts.binary_search_by(|alert| (*alert.common.name).cmp(name)),
+            Kind::Pool => self.pools.binary_search_by(|pool| (*pool.common.name).cmp(name)),
+            Kind::Share => self.shares.binary_search_by(|share| (*share.common.name).cmp(name)),
         };
         index.ok().and_then(|index| Some(Policy { kind, index, common: self.common(kind, index)? }))
     }
@@ -143,14 +167,15 @@ impl PolicySet {
                 let condition = &self.alerts[index].condition;
                 self.bare_readings(condition.formulas()).chain(condition.readings()).collect()
             }
+            Kind::Pool | Kind::Share => Vec::new(),
         }
     }
 
     pub fn longest_interval(&self) -> Duration {
-        self.all().map(|policy| policy.common.every).max().unwrap_or_default()
+        self.ticking().map(|policy| policy.common.every).max().unwrap_or_default()
     }
 
     pub fn shortest_interval(&self) -> Option<Duration> {
-        self.all().map(|policy| policy.common.every).min()
+        self.ticking().map(|policy| policy.common.every).min()
     }
 }

@@ -11,8 +11,11 @@ impl PolicySet {
     /// The names that nothing defines, which must be pushed or scraped.
     pub fn undefined_metrics(&self) -> impl Iterator<Item = &Metric> {
         let has_system = self.sources.iter().any(|source| source.kind == SourceKind::System);
-        let is_supplied =
-            move |metric: &Metric| metric.is_defined || (has_system && SYSTEM_METRICS.contains(&&*metric.name));
+        let is_supplied = move |metric: &Metric| {
+            metric.is_defined
+                || (has_system && SYSTEM_METRICS.contains(&&*metric.name))
+                || (!self.pools.is_empty() && super::POOL_METRICS.contains(&&*metric.name))
+        };
         self.metrics.iter().filter(move |metric| matches!(metric.kind, MetricKind::Samples) && !is_supplied(metric))
     }
 }

@@ -13,10 +13,12 @@ mod lint;
 mod margin;
 mod metric;
 mod needs;
+mod pool;
 mod reading;
 mod receiver;
 mod rule;
 mod sections;
+mod share;
 mod source;
 mod target;
 mod template;
@@ -38,10 +40,12 @@ pub use kind::{EventKind, Kind, Policy};
 pub use lint::SYSTEM_METRICS;
 pub use margin::Margin;
 pub use metric::{Metric, MetricId, MetricKind};
+pub use pool::{POOL_METRICS, Pool, Priority, Standing};
 pub use reading::{Aggregate, Function, Reading, ReadingId};
 pub use receiver::{Receiver, ReceiverKind};
 pub use rule::{Direction, Operator, Rule, Side};
 pub use sections::Section;
+pub use share::Share;
 pub use source::{Source, SourceKind};
 pub use target::{Fallback, Mode, Resource, Target, Workload};
 pub use template::Template;
@@ -64,6 +68,8 @@ pub struct PolicySet {
     pub targets: Vec<Target>,
     pub watchdogs: Vec<Watchdog>,
     pub alerts: Vec<Alert>,
+    pub pools: Vec<Pool>,
+    pub shares: Vec<Share>,
     pub receivers: Vec<Receiver>,
     pub sources: Vec<Source>,
     pub constraints: Vec<Constraint>,

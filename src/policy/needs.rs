@@ -64,7 +64,11 @@ impl PolicySet {
             .alerts
             .iter()
             .flat_map(|alert| if let Condition::Sequence { by, .. } = &alert.condition { &by[..] } else { &[] });
-        matched.chain(grouped.chain(patterns).map(String::as_str)).map(String::from).collect()
+        matched
+            .chain(grouped.chain(patterns).map(String::as_str))
+            .chain(self.pools.iter().flat_map(super::Pool::label_names))
+            .map(String::from)
+            .collect()
     }
 
     /// The longest window over a built-in metric.

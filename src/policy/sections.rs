@@ -24,6 +24,8 @@ pub enum Section {
     Watchdogs,
     Alerts,
     Receivers,
+    Pools,
+    Shares,
 }
 
 impl Section {

@@ -5,7 +5,7 @@ use super::fields::{Fields, Parsed};
 use super::formula::Place;
 
 use super::yaml::{Entry, Node};
-use super::{Common, Direction, Formula, ReadingId, Rule, Section, Template, common, reading};
+use super::{Common, Direction, Formula, PolicySet, Pool, ReadingId, Rule, Section, Template, common, reading};
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
 
@@ -26,6 +26,7 @@ pub const KEYS: &[&str] = &[
     "settle",
     "mode",
     "kubernetes",
+    "pool",
 ];
 const DEFAULT_SETTLE: Duration = Duration::minutes(10);
 
@@ -70,6 +71,8 @@ pub enum Mode {
 pub enum Workload {
     /// Without a namespace, that of the credentials.
     Kubernetes { namespace: Option<Template>, resource: Resource, name: Template },
+    /// Its capacity is its number of `low` slots.
+    Pool(Template),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,10 +85,19 @@ impl Target {
     pub fn cooldown(&self, direction: Direction) -> Duration {
         self.cooldowns[direction as usize]
     }
+
+    /// The pool that a capacity is of, if it is of one.
+    pub fn pool<'a>(&self, policies: &'a PolicySet, labels: &crate::metrics::Labels) -> Option<&'a Pool> {
+        let Some(Workload::Pool(name)) = &self.workload else { return None };
+        Some(
+            &policies.pools
+                [policies.find(super::Kind::Pool, &name.fill(labels, |value| Some(value.into())).ok()?)?.index],
+        )
+    }
 }
 
 impl Compiler<'_> {
-    pub fn target(&mut self, entry: &Entry) -> Option<Target> {
+    pub fn target(&mut self, entry: &Entry, pools: &[Pool]) -> Option<Target> {
         let fields = Fields::of(entry, "a target", &[KEYS], self.report)?;
         let [min, max] = ["min", "max"].map(|key| fields.required(key, |node| self.limit(node)));
         let current = fields.optional("current", |node| self.selected(node)).map(|reading| self.add_reading(reading));
@@ -96,12 +108,13 @@ impl Compiler<'_> {
             Some(Fallback { after: after?, capacity: capacity? })
         });
         let by = fields.optional("by", Node::label_names).unwrap_or_default();
-        fields.at_most_one_of(&["kubernetes", "current"]);
+        fields.at_most_one_of(&["kubernetes", "pool", "current"]);
         let target = Target {
             common: self.common(entry, &fields, common::DEFAULT_EVERY),
             workload: fields
                 .nested("kubernetes", "`kubernetes`", &["namespace", "deployment", "statefulset"])
-                .and_then(|fields| kubernetes(&fields, &by)),
+                .and_then(|fields| kubernetes(&fields, &by))
+                .or(fields.optional("pool", |node| self.pool_of(node, &by, pools))),
             by,
             initial: fields.optional("initial", Node::count),
             current,
@@ -122,6 +135,23 @@ impl Compiler<'_> {
             Fingerprint::of([target.min.meaning(), target.max.meaning()]),
         );
         Some(target)
+    }
+
+    fn pool_of(&self, node: &Node, by: &[String], pools: &[Pool]) -> Parsed<Workload> {
+        let template = name_template(node, by)?;
+        let mut rest: Vec<&String> = by.iter().filter(|label| template.labels().all(|used| used != *label)).collect();
+        if template.labels().next().is_none() {
+            let name = &self.sections.referred_to(Section::Pools, node)?.key;
+            let per = &pools.iter().find(|pool| *pool.common.name == **name).ok_or(None)?.per;
+            rest.retain(|label| !(per.contains(label) && per.len() == by.len()));
+        }
+        match rest.first() {
+            Some(label) => Err(node
+                .error(format!("one pool cannot have a capacity for each `{label}`"))
+                .help("make `by` the pool's `per`, or put the label into its name")
+                .into()),
+            None => Ok(Workload::Pool(template)),
+        }
     }
 
     fn limit(&mut self, node: &Node) -> Parsed<Formula> {

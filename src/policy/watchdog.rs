@@ -77,14 +77,18 @@ fn fraction(node: &Node) -> Parsed<f64> {
 pub fn check_queries(set: &PolicySet, report: &Report) {
     for watchdog in set.watchdogs.iter().filter(|watchdog| !watchdog.states_every) {
         let inputs = set.inputs([watchdog.depth, watchdog.processed]);
-        if let Some(metric) = inputs.iter().find(|metric| matches!(metric.kind, MetricKind::Query { .. })) {
+        if let Some(metric) = inputs.iter().find(|metric| {
+            matches!(metric.kind, MetricKind::Query { .. })
+                || (!set.pools.is_empty() && super::POOL_METRICS.contains(&&*metric.name))
+        }) {
             let message = format!(
-                "watchdog `{}` must state `every`, since `{}` hides when its samples were taken",
+                "watchdog `{}` must state `every`, since `{}` is new on every tick",
                 watchdog.common.name, metric.name
             );
             report.add(
-                Diagnostic::error(&watchdog.common.span, message)
-                    .help("make it no shorter than the time between the samples"),
+                Diagnostic::error(&watchdog.common.span, message).help(
+                    "make it no shorter than the time between the real samples, or in which the queue should drain",
+                ),
             );
         }
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Effects, Subject, explain, sequence};
+use super::{explain, sequence};
+use crate::decision::{Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name, OrderedMap, Unknown};
 use crate::policy::{Alert, Condition, EventKind, Formula, Kind, PolicySet, ReadingId};

@@ -3,7 +3,7 @@
 mod alert;
 mod ballot;
 mod capacity;
-mod decision;
+
 mod explain;
 mod rule;
 mod sequence;
@@ -12,7 +12,7 @@ mod watchdog;
 
 pub use alert::{AlertState, Signal};
 pub use capacity::{Capacity, Course, Hold, Sighting, Verdict};
-pub use decision::{Decision, Detail, Effects, Notice, Subject};
+
 pub use explain::{explain_capacity, explain_instance};
 pub use rule::{Instance, Outcome, RuleState, SideState, is_brief_outage};
 pub use target::{Observe, TargetState};

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Effects, Subject, explain};
+use super::explain;
+use crate::decision::{Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap, Partial, Row, Unknown, Value};
 use crate::number;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::ballot::Ballot;
 use super::capacity::{self, Cause};
-use super::{Capacity, Detail, Effects, Instance, RuleState, Subject, Verdict, explain};
+use super::{Capacity, Instance, RuleState, Verdict, explain};
+use crate::decision::{Detail, Effects, Subject};
 use crate::metrics::{Labels, OrderedMap, Row, Table, Unknown};
 use crate::policy::{Kind, Mode, Rule, Target};
 use crate::readings::{Frame, Scene};
@@ -149,7 +150,12 @@ impl TargetState {
             let before = if observe == Observe::Workload {
                 capacity.sight(frame.now)
             } else {
-                capacity.start(target.initial.or(capacity.min.value.filter(|_| current.is_none())));
+                capacity.start(
+                    target
+                        .initial
+                        .or_else(|| target.pool(frame.policies, labels).map(|pool| pool.slots[0]))
+                        .or(capacity.min.value.filter(|_| current.is_none())),
+                );
                 let watching = observe == Observe::Always || capacity.desired().is_none() || was_off;
                 let Some(current) = current.as_ref().filter(|_| watching) else {
                     capacity.stop_observing();

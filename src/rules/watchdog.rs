@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Detail, Effects, Subject};
+use crate::decision::{Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap, OrderedSet, Unknown, Value, join};
 use crate::number::{self, Short};

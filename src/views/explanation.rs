@@ -12,7 +12,7 @@ use crate::rules::{explain_capacity, explain_instance};
 use crate::time::Time;
 
 /// Of instances in an explanation, and of the votes on a capacity.
-const MOST_SHOWN: usize = 20;
+pub const MOST_SHOWN: usize = 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Explanation {
@@ -53,7 +53,7 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
         (accounts.collect(), chosen.len().saturating_sub(MOST_SHOWN))
     }
     let (policies, index) = (&*snapshot.policies, policy.index);
-    let ((mut instances, more), vacancy) = match policy.kind {
+    let ((instances, more), vacancy) = match policy.kind {
         Kind::Rule => {
             let (rule, state) = (&policies.rules[index], &snapshot.rules[index]);
             let account = |labels: &Labels, instance: &_| {
@@ -86,7 +86,7 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
             };
             (pick(state.queues.iter(), filter, status::of_queue, account), &state.vacancy)
         }
-        Kind::Alert => {
+        _ => {
             let state = &snapshot.alerts[index];
             let account = |_: &Labels, signal: &crate::rules::Signal| {
                 let since = signal.firing.map(|since| format!("It fired at {since}."));
@@ -100,20 +100,34 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
         }
     };
     let time = snapshot.ticked(policy);
-    if instances.is_empty() {
-        let why = match (vacancy, time) {
-            (None, Some(_)) => "it has no instance with these labels".into(),
-            (vacancy, _) => status::vacant(vacancy.as_ref()),
-        };
-        instances.push(Account {
-            labels: filter.clone(),
-            health: Health::Unknown,
-            outcome: "unknown".into(),
-            why: why + ".",
-            details: Vec::new(),
-        });
+    let why_none = match (vacancy, time) {
+        (None, Some(_)) => "it has no instance with these labels".into(),
+        (vacancy, _) => status::vacant(vacancy.as_ref()),
+    };
+    Explanation::of(policy.kind, &policy.common.name, time, instances, more, filter, &why_none)
+}
+
+impl Explanation {
+    pub(super) fn of(
+        kind: Kind,
+        name: &Name,
+        time: Option<Time>,
+        mut instances: Vec<Account>,
+        more: usize,
+        filter: &Labels,
+        why_none: &str,
+    ) -> Self {
+        if instances.is_empty() {
+            instances.push(Account {
+                labels: filter.clone(),
+                health: Health::Unknown,
+                outcome: "unknown".into(),
+                why: format!("{why_none}."),
+                details: Vec::new(),
+            });
+        }
+        Explanation { kind, name: name.clone(), time, instances, more }
     }
-    Explanation { kind: policy.kind, name: policy.common.name.clone(), time, instances, more }
 }
 
 fn rule_outcome(rule: &crate::policy::Rule, instance: &crate::rules::Instance) -> String {

@@ -1,8 +1,10 @@
 //! What `status` and `explain` show, worked out from a snapshot.
 
+mod admission;
 mod explanation;
 mod status;
 
+pub use admission::{explain_decisions, explain_desk};
 pub use explanation::{Account, Explanation, explain};
 pub use status::{Health, Row, Status, status};
 

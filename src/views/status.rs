@@ -85,7 +85,12 @@ pub(super) fn vacant(vacancy: Option<&Unknown>) -> String {
 }
 
 pub fn status(snapshot: &Snapshot) -> Vec<Row> {
-    let mut rows: Vec<Row> = snapshot.policies.all().map(|policy| row(snapshot, policy)).collect();
+    let mut rows: Vec<Row> = snapshot
+        .policies
+        .ticking()
+        .map(|policy| row(snapshot, policy))
+        .chain(super::admission::rows(&snapshot.desk))
+        .collect();
     rows.sort_by_key(|row| row.health);
     rows
 }
@@ -155,7 +160,7 @@ fn row(snapshot: &Snapshot, policy: Policy) -> Row {
                 }
             })
         }
-        Kind::Alert => {
+        _ => {
             let state = &snapshot.alerts[index];
             worst(policy, state.signals.iter(), state.vacancy.as_ref(), of_signal, |signal| {
                 match (signal.firing, &signal.evidence) {

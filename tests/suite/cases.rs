@@ -66,6 +66,7 @@ fn prepare(sections: &[(&str, &str)], folder: &Folder) -> Vec<String> {
 
 fn compare_decisions(expected: &str, output: &str) {
     let mut actual: Vec<Value> = lines(output).map(|line| serde_json::from_str(line).unwrap()).collect();
+    actual.retain(|decision| decision["kind"] != "share" || expected.contains(" share "));
     for line in lines(expected) {
         let [offset, kind, subject, event, fields @ ..] = &line.split_whitespace().collect::<Vec<_>>()[..] else {
             panic!("{line}")

@@ -21,7 +21,7 @@ pub fn compile(text: &str) -> Arc<PolicySet> {
     Arc::new(set.unwrap_or_else(|errors| panic!("{errors}")))
 }
 
-fn listed(decisions: &[trimtab::rules::Decision]) -> String {
+fn listed(decisions: &[trimtab::decision::Decision]) -> String {
     decisions.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
 }
 

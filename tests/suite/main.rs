@@ -1,5 +1,6 @@
 //! The tests that need nothing but cargo.
 
+mod admission;
 mod cases;
 mod check;
 mod delivery;
@@ -13,3 +14,4 @@ mod replay;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;
+mod tickets;

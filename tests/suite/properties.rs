@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use trimtab::decision::{Decision, Detail};
 use trimtab::engine::{Budgets, Engine, Setting};
 use trimtab::formats::gauges;
 use trimtab::metrics::{Labels, Observation, Sample};
-use trimtab::rules::{Decision, Detail};
 use trimtab::time::Time;
 
 use crate::engine::compile;

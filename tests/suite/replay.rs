@@ -91,3 +91,16 @@ fn a_defined_metric_has_its_history_from_before_the_start() {
         &["gave 1 decisions", "rule r: add"],
     );
 }
+
+#[test]
+fn a_job_log_gives_waits_by_priority_and_shares_by_group() {
+    let policy = "
+pools: {db: {slots: {low: 1}, priorities: [{when: 'labels.group == \"a\"', priority: high}], share: s}}
+shares: {s: {groups: {a: {min: 50}, b: {min: 50}}}}";
+    let log =
+        "Time;Job;Group;Duration\n2026-01-05 00:00;a1;a;90,0\n2026-01-05 00:00;a2;a;1m\n2026-01-05 00:01;b1;b;50s\n";
+    let folder =
+        Folder::with(&[("policies/p.yaml", policy), ("d.csv", log), ("bad.csv", "time,pool,duration\n0,bd,1")]);
+    assert_snapshot!(folder.trimtab(&["replay", "--data", "db=d.csv"]).success());
+    assert_has(&folder.trimtab(&["replay", "--data", "bad.csv"]).fault(), &["bad.csv:2: there is no pool `bd`"]);
+}

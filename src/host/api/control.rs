@@ -62,6 +62,11 @@ impl<'a> Options<'a> {
 }
 
 impl Api {
+    async fn snapshot(&self) -> Result<Snapshot, Refusal> {
+        let streams = self.host.streams.snapshot().await?;
+        Ok(self.host.desk.look(|desk| streams.with_desk(desk, now())).await)
+    }
+
     /// The state of a policy's stream, and the policy's position.
     async fn state_of(&self, kind: Kind, name: &str) -> Result<(Snapshot, usize), Refusal> {
         let snapshot = self.host.streams.snapshot_of(kind, name).await;
@@ -74,13 +79,10 @@ impl Api {
 
 pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusal> {
     let telemetry = &api.host.telemetry;
-    let mut snapshot = api.host.streams.snapshot().await?;
+    let mut snapshot = api.snapshot().await?;
     let drops = &mut snapshot.counters.drops;
-    (drops.unread, drops.queue_full, drops.ttl) = (
-        telemetry.unread.load(Ordering::Relaxed),
-        telemetry.queue_full.load(Ordering::Relaxed),
-        api.host.desk.expired().await,
-    );
+    (drops.unread, drops.queue_full) =
+        (telemetry.unread.load(Ordering::Relaxed), telemetry.queue_full.load(Ordering::Relaxed));
     let mut page = api.work(HEAVY, move || gauges::render(&snapshot)).await;
     telemetry
         .render(&backlog(&api), &mut page)
@@ -108,7 +110,7 @@ pub async fn reload(State(api): State<Api>) -> impl IntoResponse {
 }
 
 pub async fn status(State(api): State<Api>) -> Result<Json<views::Status>, Refusal> {
-    let snapshot = api.host.streams.snapshot().await?;
+    let snapshot = api.snapshot().await?;
     let (policies, hash) =
         api.work(HEAVY, move || (views::status(&snapshot), snapshot.policies.fingerprint().to_string())).await;
     let (reload_errors, store_error) = (api.trigger.errors.borrow().clone(), api.host.store.health().err());
@@ -121,19 +123,48 @@ pub async fn explain(
     parameters: Parameters,
 ) -> Result<Json<Explanation>, Refusal> {
     let options = Options::new(&parameters, &["at", "label"])?;
-    let snapshot = match options.time("at")?.filter(|&at| at < now()) {
+    let (at, filter, loaded) = (options.time("at")?.filter(|&at| at < now()), options.labels()?, api.host.loaded());
+    if let Some(policy) = views::resolve(&loaded.policies, &name).ok().filter(|policy| !policy.kind.ticks()) {
+        let Some(at) = at else {
+            let explain = |desk: &crate::admission::Desk| {
+                Some(views::explain_desk(desk, now(), desk.policies().find(policy.kind, &policy.common.name)?, &filter))
+            };
+            return api
+                .host
+                .desk
+                .look(explain)
+                .await
+                .map(Json)
+                .ok_or_else(|| Refusal::missing(format!("there is no policy `{name}`")));
+        };
+        let (kind, name, labels) = (Some(policy.kind), Some(policy.common.name.to_string()), filter.clone());
+        let query = DecisionQuery {
+            kind,
+            name,
+            labels,
+            to: Some(at),
+            newest_first: true,
+            limit: 20,
+            ..DecisionQuery::default()
+        };
+        let (decisions, _) = api.work(HEAVY, || api.host.store.decisions(&query)).await.map_err(Refusal::missing)?;
+        return Ok(Json(views::explain_decisions(policy, decisions, &filter)));
+    }
+    let snapshot = match at {
         Some(at) => {
             let stream = |policies: &_| views::resolve(policies, &name).map(|policy| policy.common.stream.clone());
             api.work(HEAVY, || api.host.store.snapshot_at(at, stream)).await.map_err(Refusal::missing)?
         }
         None => {
-            let loaded = api.host.loaded();
             let policy = views::resolve(&loaded.policies, &name).map_err(Refusal::missing)?;
             api.state_of(policy.kind, &policy.common.name).await?.0
         }
     };
     let policy = views::resolve(&snapshot.policies, &name).map_err(Refusal::missing)?;
-    Ok(Json(views::explain(&snapshot, policy, &options.labels()?)))
+    let explanation = policy.kind.ticks().then(|| Json(views::explain(&snapshot, policy, &filter)));
+    explanation.ok_or_else(|| {
+        Refusal::missing(format!("{} `{name}` no longer exists; its decisions are in the history", policy.kind))
+    })
 }
 
 pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result<Json<Value>, Refusal> {

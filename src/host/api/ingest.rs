@@ -148,7 +148,7 @@ pub async fn events(State(api): State<Api>, body: Body) -> Result<impl IntoRespo
     .await?;
     events.sort_by_key(|event| event.time);
     let accepted = events.len();
-    api.host.desk.report(&api.host, events).await?;
+    api.host.desk.report(&api.host, &events).await?;
     Ok(Json(json!({"accepted": accepted})))
 }
 

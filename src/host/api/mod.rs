@@ -4,13 +4,14 @@ mod control;
 mod guard;
 mod ingest;
 mod server;
+mod tickets;
 
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -76,6 +77,9 @@ pub(super) fn router(host: Host, trigger: Trigger, guard: Guard) -> Router {
         .route("/api/v1/events", post(ingest::events))
         .layer(RequestDecompressionLayer::new())
         .route("/api/v1/write", post(ingest::remote_write))
+        .route("/api/v1/pools/{name}/tickets", post(tickets::request))
+        .route("/api/v1/pools/{name}/tickets/{*job}", put(tickets::renew).delete(tickets::release))
+        .route("/api/v1/shares/{name}", get(tickets::share))
         .route("/api/v1/status", get(control::status))
         .route("/api/v1/explain/{*name}", get(control::explain))
         .route("/api/v1/decisions", get(control::decisions))

@@ -7,11 +7,11 @@ use serde_json::json;
 use url::Url;
 
 use super::Failure;
+use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
 use crate::host::client::{Client, below};
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Policy};
-use crate::rules::Decision;
 use crate::time::{Duration, Time};
 
 /// Alertmanager resolves an alert that is not sent again.

@@ -6,8 +6,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 
 use super::Failure;
+use crate::decision::Decision;
 use crate::policy::Template;
-use crate::rules::Decision;
 
 /// Ends a command, with all that it started, unless it has finished.
 struct Group(Option<Pid>);

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::alertmanager::Notification;
+use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
 use crate::host::store::{Change, Commit, Space};
 use crate::host::telemetry::Telemetry;
 use crate::metrics::{Labels, Name};
-use crate::rules::Decision;
+use crate::policy::PolicySet;
 use crate::time::{Duration, Time};
 
 /// For each address. Beyond it the oldest letter is dropped and counted.
@@ -177,8 +178,19 @@ impl Outbox {
 
     /// Writes the letters that a commit calls for, and returns what the store must do for them.
     pub fn post(&self, commit: &Commit, troubles_changed: bool) -> Vec<Change> {
+        self.write(|mail| super::post::letters(mail, commit, troubles_changed))
+    }
+
+    /// The same for decisions of the desk.
+    pub fn post_decisions(&self, policies: &PolicySet, decisions: &[Decision]) -> Vec<Change> {
+        self.write(|mail| {
+            decisions.iter().for_each(|decision| super::post::to_receivers(mail, policies, policies, decision))
+        })
+    }
+
+    fn write(&self, write: impl FnOnce(&mut Mail)) -> Vec<Change> {
         let mut mail = self.mail();
-        super::post::letters(&mut mail, commit, troubles_changed);
+        write(&mut mail);
         mail.overflow
             .drain(..)
             .for_each(|address| self.telemetry.undelivered.with_label_values(&[address.label()]).inc());

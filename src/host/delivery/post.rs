@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::alertmanager::Notification;
 use super::outbox::{Address, Content, Letter, Mail};
+use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::fingerprint::Fingerprint;
 use crate::host::store::Commit;
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, Policy, Receiver, ReceiverKind};
-use crate::rules::{Decision, Detail};
+use crate::policy::{EventKind, Kind, Policy, PolicySet, Receiver, ReceiverKind};
 use crate::time::Time;
 
 pub fn subject(kind: Kind, name: &str, labels: &Labels) -> Name {
@@ -31,13 +31,10 @@ pub(super) fn letters(mail: &mut Mail, commit: &Commit, troubles_changed: bool) 
     for decision in
         commit.decisions.iter().filter(|decision| !matches!(decision.detail, Detail::Change { shadow: true, .. }))
     {
-        // The last decision of a deleted policy goes where its others went.
-        let find = |policies| crate::policy::PolicySet::find(policies, decision.kind, &decision.name);
-        let Some(policy) = find(policies).or_else(|| find(commit.before.as_ref()?)) else { continue };
-        for receiver in policy.common.notify.iter().filter_map(|name| policies.receiver(name)) {
-            to_receiver(mail, receiver, policy, decision);
-        }
-        if let Detail::Change { from, to, .. } = decision.detail {
+        to_receivers(mail, policies, commit.before.as_ref().unwrap_or(policies), decision);
+        if let (&Detail::Change { from, to, .. }, Some(policy)) =
+            (&decision.detail, policies.find(decision.kind, &decision.name))
+        {
             to_workload(mail, &commit.snapshot, policy, &decision.labels, from, to);
         }
     }
@@ -49,6 +46,16 @@ pub(super) fn letters(mail: &mut Mail, commit: &Commit, troubles_changed: bool) 
     }
     if troubles_changed {
         reconcile_alertmanagers(mail, commit);
+    }
+}
+
+/// The last decision of a deleted policy goes where its others went `before`.
+pub(super) fn to_receivers(mail: &mut Mail, policies: &PolicySet, before: &PolicySet, decision: &Decision) {
+    let Some(policy) = [policies, before].into_iter().find_map(|set| set.find(decision.kind, &decision.name)) else {
+        return;
+    };
+    for receiver in policy.common.notify.iter().filter_map(|name| policies.receiver(name)) {
+        to_receiver(mail, receiver, policy, decision);
     }
 }
 

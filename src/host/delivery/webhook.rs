@@ -7,9 +7,9 @@ use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Failure;
+use crate::decision::Decision;
 use crate::host::client::{Client, read_secret};
 use crate::policy::Template;
-use crate::rules::Decision;
 use crate::time::Time;
 
 pub async fn send(

@@ -4,15 +4,27 @@ use super::outbox::{Address, Content};
 use super::{Courier, Failure, post, within};
 use crate::host::{Host, before_next, now};
 use crate::metrics::{Labels, Name, Unknown};
-use crate::policy::{Kind, Workload};
+use crate::policy::{Kind, Template, Workload};
 use crate::rules::Sighting;
 use crate::time::{Duration, Time};
 
 const TIMEOUT: Duration = Duration::seconds(10);
 
+fn pool(name: &Template, labels: &Labels) -> Result<String, Failure> {
+    name.fill(labels, |value| Some(value.into())).map_err(Failure::Hopeless)
+}
+
+fn no_pool(name: &str) -> Failure {
+    Failure::Hopeless(format!("there is no pool `{name}`"))
+}
+
 impl Workload {
     async fn size(&self, host: &Host, labels: &Labels) -> Result<u32, Failure> {
         match self {
+            Workload::Pool(name) => {
+                let name = pool(name, labels)?;
+                host.desk.look(|desk| desk.size(&name, labels)).await.ok_or_else(|| no_pool(&name))
+            }
             Workload::Kubernetes { namespace, resource, name } => {
                 Ok(host.cluster.find(namespace.as_ref(), *resource, name, labels).await?.size().await?)
             }
@@ -28,6 +40,17 @@ impl Workload {
         expected: (u32, u32),
     ) -> Result<Option<u32>, Failure> {
         match self {
+            Workload::Pool(name) => {
+                let name = pool(name, labels)?;
+                let resize = |desk: &mut crate::admission::Desk| {
+                    let other = Some(desk.size(&name, labels)?)
+                        .filter(|&size| size != to && !(expected.0..=expected.1).contains(&size));
+                    other.is_none().then(|| desk.resize(now(), &name, labels, to));
+                    Some(other)
+                };
+                // The letter is removed after this in the store's order, so a crash cannot lose both.
+                host.desk.act(host, resize).await.0.ok_or_else(|| no_pool(&name))
+            }
             Workload::Kubernetes { namespace, resource, name } => {
                 Ok(host.cluster.find(namespace.as_ref(), *resource, name, labels).await?.resize(to, expected).await?)
             }

@@ -3,9 +3,9 @@
 use rusqlite::{Connection, named_params};
 
 use super::Store;
+use crate::decision::Decision;
 use crate::metrics::Labels;
 use crate::policy::{EventKind, Kind};
-use crate::rules::Decision;
 use crate::time::{Duration, Time};
 
 /// What a row takes besides its data, with its index entries.
@@ -91,7 +91,7 @@ impl Store {
             let (mut page, mut cursor) = (Vec::new(), None);
             while let Some(row) = rows.next()? {
                 let decision: Decision = serde_json::from_str(row.get_ref(1)?.as_str()?)?;
-                if query.event.is_none_or(|event| event == decision.event) && query.labels.is_subset_of(&decision.labels) {
+                if query.event.is_none_or(|event| event == decision.event) && decision.has_labels(&query.labels) {
                     if page.len() >= query.limit {
                         return Ok((page, cursor));
                     }

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Fault, Restored, Space, journal};
-use crate::admission::Activity;
+
 use crate::engine::{Carried, Snapshot};
 use crate::fingerprint::Fingerprint;
 use crate::host::delivery::Outbox;
@@ -53,7 +53,7 @@ pub type KeptStream = (Option<Time>, Vec<(Name, usize)>);
 
 pub fn space_of(kind: Kind) -> Option<Space> {
     match kind {
-        Kind::Rule => None,
+        Kind::Rule | Kind::Pool | Kind::Share => None,
         Kind::Target => Some(Space::Target),
         Kind::Watchdog => Some(Space::Watchdog),
         Kind::Alert => Some(Space::Alert),
@@ -104,8 +104,8 @@ pub fn restore(
     policies: &PolicySet,
     telemetry: &Arc<Telemetry>,
 ) -> Result<(Restored, Written), Fault> {
-    let (mut carried, mut activity, mut letters, mut written) =
-        (Carried::default(), Activity::default(), Vec::new(), Written::new());
+    let (mut carried, mut desk, mut letters, mut written) =
+        (Carried::default(), Vec::new(), Vec::new(), Written::new());
     let frames = journal::latest(connection)?;
     let common = |kind, name: &Name| policies.find(kind, name).map(|policy| policy.common);
     let mut statement = connection.prepare("SELECT space, key, value, checksum FROM kept")?;
@@ -144,7 +144,7 @@ pub fn restore(
                 carried.ticked = carried.ticked.max(ticked);
                 carried.census.extend(census);
             }
-            Space::Activity => activity.restore(postcard::from_bytes(key)?, postcard::from_bytes(value)?),
+            Space::Desk => desk.push((postcard::from_bytes(key)?, postcard::from_bytes(value)?)),
             Space::Letter => letters.push(serde_json::from_str(postcard::from_bytes(value)?)?),
         }
         if space <= Space::Stream {
@@ -157,8 +157,8 @@ pub fn restore(
             carried.states.rules.insert(name, state);
         }
     }
-    activity.keep_for(policies.activity_window());
-    Ok((Restored { carried, activity, outbox: Arc::new(Outbox::new(letters, telemetry.clone())) }, written))
+
+    Ok((Restored { carried, desk, outbox: Arc::new(Outbox::new(letters, telemetry.clone())) }, written))
 }
 
 fn target(now: Time, KeptTarget { paused, capacities }: KeptTarget) -> TargetState {

@@ -2,7 +2,7 @@
 //!
 //! | table | holds |
 //! |---|---|
-//! | `kept` | what must survive: one checksummed record for each target, watchdog, alert, job and letter |
+//! | `kept` | what must survive: one checksummed record for each target, watchdog, alert, job, ticket and letter |
 //! | `decisions` | the history |
 //! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past |
 
@@ -23,11 +23,11 @@ pub use self::history::{DecisionQuery, Retention};
 use self::writer::{Job, Writer};
 use super::delivery::Outbox;
 use super::telemetry::Telemetry;
-use crate::admission::Activity;
+use crate::admission::{Key, Record};
+use crate::decision::Decision;
 use crate::engine::{Carried, Snapshot};
 use crate::metrics::Name;
 use crate::policy::PolicySet;
-use crate::rules::Decision;
 use crate::time::Time;
 
 /// Told once the work is on disk, or could not be put there.
@@ -52,7 +52,7 @@ pub enum Space {
     Watchdog = 2,
     Alert = 3,
     Stream = 4,
-    Activity = 5,
+    Desk = 5,
     Letter = 6,
 }
 
@@ -87,7 +87,7 @@ pub struct Store {
 /// What was stored before this start.
 pub struct Restored {
     pub carried: Carried,
-    pub activity: Activity,
+    pub desk: Vec<(Key, Record)>,
     pub outbox: Arc<Outbox>,
 }
 
@@ -117,6 +117,11 @@ impl Store {
 
     pub fn commit(&self, commit: Commit, ack: Option<Ack>) {
         let _ = self.jobs.send((Job::Commit(commit.into()), ack));
+    }
+
+    /// Queues what the desk has done.
+    pub fn file(&self, policies: Arc<PolicySet>, records: Vec<(Key, Option<Record>)>, decisions: Vec<Decision>) {
+        let _ = self.jobs.send((Job::Desk(policies, records, decisions), None));
     }
 
     /// Queues the changes at once. The future says whether they, and all before them, are on disk.

@@ -9,12 +9,13 @@ use tokio::sync::watch;
 use super::history::{Log, ROW_OVERHEAD, Retention};
 use super::kept::{self, KeptStream, Written};
 use super::{Ack, Change, Commit, Space, journal};
+use crate::admission::{Key, Record};
+use crate::decision::Decision;
 use crate::host::delivery::Outbox;
 use crate::host::now;
 use crate::host::telemetry::Telemetry;
 use crate::metrics::Name;
-use crate::policy::{Kind, Policy, PolicySet};
-use crate::rules::Decision;
+use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::time::{Duration, Time};
 
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
@@ -26,6 +27,7 @@ const MOST_LOGGED: usize = 20;
 pub enum Job {
     Commit(Box<Commit>),
     Put(Vec<Change>),
+    Desk(Arc<PolicySet>, Vec<(Key, Option<Record>)>, Vec<Decision>),
 }
 
 struct Frame {
@@ -92,6 +94,14 @@ impl Writer {
                 match job {
                     Job::Commit(commit) => self.prepare(*commit, is_latest || commits <= 4 * latest.len()),
                     Job::Put(changes) => self.stage(changes),
+                    Job::Desk(policies, records, decisions) => {
+                        let change = |(key, record): &(Key, Option<Record>)| Change {
+                            value: record.as_ref().map(super::encode),
+                            ..Change::delete(Space::Desk, key)
+                        };
+                        self.stage(records.iter().map(change).chain(self.outbox.post_decisions(&policies, &decisions)));
+                        self.stage_decisions(decisions);
+                    }
                 }
             }
             let outcome = self.flush();
@@ -114,13 +124,19 @@ impl Writer {
         let troubles_changed = with_state && self.stage_state(&commit);
         let letters = self.outbox.post(&commit, troubles_changed);
         self.stage(letters);
-        for decision in commit.decisions.iter().take(MOST_LOGGED) {
+        self.stage_decisions(commit.decisions);
+    }
+
+    fn stage_decisions(&mut self, decisions: Vec<Decision>) {
+        // Grants are the ordinary course of things, and may come by the thousand.
+        let mut notable = decisions.iter().filter(|decision| decision.event != EventKind::Grant);
+        for decision in notable.by_ref().take(MOST_LOGGED) {
             tracing::info!(kind = %decision.kind, name = %decision.name, event = %decision.event, id = decision.id, "{decision}, as {}", decision.reason);
         }
-        if let Some(more @ 1..) = commit.decisions.len().checked_sub(MOST_LOGGED) {
-            tracing::info!(stream = %commit.stream, "{more} more decisions are in the history");
+        if let more @ 1.. = notable.count() {
+            tracing::info!("{more} more decisions are in the history");
         }
-        self.pending.decisions.extend(commit.decisions);
+        self.pending.decisions.extend(decisions);
     }
 
     /// Returns whether a watchdog or an alert may have changed.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind};
+use crate::policy::{EventKind, Kind, Priority};
 use crate::time::Time;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,14 @@ pub enum Detail {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         shadow: bool,
     },
+    Ticket {
+        job: Name,
+        priority: Priority,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        slot: Option<Priority>,
+        /// Seconds.
+        waited: f64,
+    },
     Plain {},
 }
 
@@ -54,6 +62,7 @@ impl Subject<'_> {
         let outcome = match &detail {
             Detail::Request { step, .. } => step.to_string(),
             Detail::Change { from, to, shadow } => format!("{from} {to} {shadow}"),
+            Detail::Ticket { job, waited, .. } => format!("{job} {waited}"),
             Detail::Plain {} => String::new(),
         };
         let head = format!("{} {kind} {event} {outcome}", time.micros());
@@ -68,6 +77,14 @@ impl Subject<'_> {
     }
 }
 
+impl Decision {
+    /// A ticket's name counts as its label `job`.
+    pub fn has_labels(&self, labels: &Labels) -> bool {
+        let is_job = |value: &str| matches!(&self.detail, Detail::Ticket { job, .. } if **job == *value);
+        labels.iter().all(|(name, value)| self.labels.get(name) == Some(value) || (name == "job" && is_job(value)))
+    }
+}
+
 impl std::fmt::Display for Decision {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} {}{}: {}", self.kind, self.name, self.labels, self.event)?;
@@ -75,6 +92,9 @@ impl std::fmt::Display for Decision {
             Detail::Request { step, .. } => write!(f, " {step}"),
             Detail::Change { from, to, shadow } => {
                 write!(f, " {from} → {to}{}", if *shadow { " (shadow)" } else { "" })
+            }
+            Detail::Ticket { job, slot, .. } => {
+                write!(f, " {job}{}", slot.map(|slot| format!(" ({slot} slot)")).unwrap_or_default())
             }
             Detail::Plain {} => Ok(()),
         }

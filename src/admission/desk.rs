@@ -1,0 +1,522 @@
+//! The desk: the one owner of tickets, shares and providers' activity. Like a stream, it has no clock and no I/O.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::pool::{Open, PoolState, Sizes};
+use super::share::ShareState;
+use super::{Activity, Change, Event, JobState, Rank, Ticket, TicketState, activity};
+use crate::decision::{Decision, Detail, Subject};
+use crate::metrics::{Labels, Name, Observation, Sample};
+use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Share, Workload};
+use crate::time::{Duration, Time};
+
+const MOST_TICKETS: usize = 1_000_000;
+const MOST_LINES: usize = 100_000;
+/// How long a line without tickets keeps its gauges and its counter.
+const IDLE_LINE: Duration = Duration::hours(1);
+
+pub struct Desk {
+    pub(super) policies: Arc<PolicySet>,
+    pub(super) pools: BTreeMap<Name, PoolState>,
+    pub(super) shares: BTreeMap<Name, ShareState>,
+    pub activity: Activity,
+    /// In a replay, jobs renew their own leases, and nothing is stored.
+    is_live: bool,
+    /// Whether anything reads a built-in metric.
+    is_heard: bool,
+    /// The [`POOL_METRICS`] that something reads, each with its interval and when it is next due.
+    readings: Vec<(usize, Duration, Time)>,
+    last_number: u64,
+    pub script_failures: u64,
+    outcome: Outcome,
+}
+
+/// What the desk has done since this was last taken.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub decisions: Vec<Decision>,
+    /// For the streams.
+    pub events: Vec<Event>,
+    pub samples: Vec<Sample>,
+    /// For the store; none to delete.
+    pub records: Vec<(Key, Option<Record>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Key {
+    Activity(activity::Key),
+    /// A pool and a job.
+    Ticket(Name, Name),
+    Sizes(Name),
+    /// A share, a bucket and a group.
+    Work(Name, Time, Name),
+    Ranks(Name),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Record {
+    Activity(activity::Record),
+    Ticket(Ticket),
+    Sizes(Sizes),
+    Work(f64),
+    Ranks(BTreeMap<Name, Rank>),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Denied {
+    #[error("there is no pool `{0}`")]
+    UnknownPool(String),
+    #[error("the pool has slots for each `{0}`, so the job needs that label")]
+    MissingLabel(String),
+    #[error("{0}")]
+    Full(String),
+}
+
+impl Denied {
+    /// Why a job can never enter a pool.
+    pub fn check(policies: &PolicySet, pool: &str, labels: &Labels) -> Result<usize, Denied> {
+        let index = policies.find(Kind::Pool, pool).ok_or_else(|| Denied::UnknownPool(pool.into()))?.index;
+        policies.pools[index]
+            .per
+            .iter()
+            .find(|label| labels.get(label).is_none())
+            .map_or(Ok(index), |label| Err(Denied::MissingLabel(label.clone())))
+    }
+}
+
+impl Desk {
+    /// Every ticket among the `stored` records gets a fresh lease.
+    pub fn new(now: Time, policies: Arc<PolicySet>, is_live: bool, stored: Vec<(Key, Record)>) -> Desk {
+        let (pools, shares, activity, outcome) = Default::default();
+        let mut desk = Desk {
+            policies: policies.clone(),
+            pools,
+            shares,
+            activity,
+            is_live,
+            is_heard: false,
+            readings: Vec::new(),
+            last_number: 0,
+            script_failures: 0,
+            outcome,
+        };
+        for stored in stored {
+            match stored {
+                (Key::Activity(key), Record::Activity(record)) => desk.activity.restore(key, record),
+                (Key::Ticket(pool, _), Record::Ticket(ticket)) => {
+                    let lease = policies
+                        .find(Kind::Pool, &pool)
+                        .map_or(ticket.lease, |policy| policies.pools[policy.index].lease);
+                    desk.last_number = desk.last_number.max(ticket.number);
+                    desk.pools
+                        .entry(pool)
+                        .or_default()
+                        .tickets
+                        .insert(ticket.number, Ticket { lease_ends: now + lease.max(ticket.lease), ..ticket });
+                }
+                (Key::Sizes(pool), Record::Sizes(sizes)) => desk.pools.entry(pool).or_default().sizes = sizes,
+                (Key::Work(share, bucket, group), Record::Work(work)) => {
+                    _ = desk.shares.entry(share).or_default().buckets.insert((bucket, group), work)
+                }
+                (Key::Ranks(share), Record::Ranks(ranks)) => desk.shares.entry(share).or_default().ranks = ranks,
+                _ => {}
+            }
+        }
+        desk.load(now, policies);
+        desk
+    }
+
+    pub fn take_outcome(&mut self) -> Outcome {
+        std::mem::take(&mut self.outcome)
+    }
+
+    pub fn policies(&self) -> &Arc<PolicySet> {
+        &self.policies
+    }
+
+    pub fn ticket(&self, pool: &str, job: &str) -> Option<&Ticket> {
+        self.pools.get(pool)?.ticket(job)
+    }
+
+    pub fn ticket_count(&self) -> usize {
+        self.pools.values().map(|pool| pool.tickets.len()).sum()
+    }
+
+    fn open(&mut self, name: &str) -> Option<Open<'_>> {
+        let pool = self.policies.find(Kind::Pool, name).map(|policy| &self.policies.pools[policy.index]);
+        let share = pool.and_then(|pool| pool.share).map(|share| &self.policies.shares[share]);
+        let share = share.and_then(|share| Some((share, self.shares.get_mut(&share.common.name)?)));
+        Some(Open { state: self.pools.get_mut(name)?, pool, share })
+    }
+
+    fn keep(&mut self, key: Key, record: impl FnOnce() -> Option<Record>) {
+        self.outcome.records.extend(self.is_live.then(|| (key, record())));
+    }
+
+    /// Asks for a slot. The same job again is the same ticket, renewed.
+    pub fn request(&mut self, now: Time, pool: &str, job: &Name, labels: &Labels) -> Result<(), Denied> {
+        if self.renew(now, pool, job) {
+            return Ok(());
+        }
+        let policies = self.policies.clone();
+        let policy = &policies.pools[Denied::check(&policies, pool, labels)?];
+        let (pool, line, standing) =
+            (&policy.common.name, labels.keep(&policy.per), policy.standing(&policies, now, labels));
+        let is_crowded = |state: &PoolState| state.lines.len() >= MOST_LINES && !state.lines.contains_key(&line);
+        if self.ticket_count() >= MOST_TICKETS || self.pools.get(pool).is_some_and(is_crowded) {
+            return Err(Denied::Full(format!(
+                "the host holds at most {MOST_TICKETS} tickets, and a pool {MOST_LINES} values of `per`"
+            )));
+        }
+        self.script_failures += u64::from(standing.has_failed_script());
+        self.last_number += 1;
+        let (number, lease, lease_ends) =
+            (self.last_number, policy.lease, if self.is_live { now + policy.lease } else { Time::MAX });
+        let (job, labels, state) = (job.clone(), labels.clone(), TicketState::Waiting);
+        let ticket = Ticket {
+            job,
+            number,
+            labels,
+            arrived: now,
+            standing,
+            state,
+            lease,
+            line,
+            group: 0,
+            lease_ends,
+            deadline: Time::MAX,
+        };
+        self.open(pool).into_iter().for_each(|mut open| open.insert(now, ticket.clone()));
+        self.note(now, pool, &ticket, Some(JobState::Waiting));
+        self.dispatch(now, pool, &ticket.line);
+        if self
+            .pools
+            .get(pool)
+            .and_then(|state| state.lines.get(&ticket.line))
+            .is_some_and(|line| line.depth() > policy.queue_limit)
+            && self.ticket(pool, &ticket.job).is_some_and(|ticket| ticket.state == TicketState::Waiting)
+        {
+            let reason = format!("the queue is full, with {} jobs", policy.queue_limit);
+            self.end(now, pool, number, None, Some((EventKind::Reject, reason.clone())));
+            return Err(Denied::Full(reason));
+        }
+        Ok(())
+    }
+
+    /// False if there is no such ticket.
+    pub fn renew(&mut self, now: Time, pool: &str, job: &str) -> bool {
+        self.expire(now);
+        if self.is_live {
+            self.open(pool).into_iter().for_each(|mut open| open.renew(job, |ticket| now + ticket.lease));
+        }
+        self.ticket(pool, job).is_some()
+    }
+
+    /// Gives up a slot or a place. False if there is no such ticket.
+    pub fn release(&mut self, now: Time, pool: &str, job: &str, work: Option<f64>) -> bool {
+        self.expire(now - Duration::MICROSECOND);
+        let found =
+            self.pools.get_key_value(pool).and_then(|(name, state)| Some((name.clone(), state.ticket(job)?.number)));
+        found.map(|(pool, number)| self.end(now, &pool, number, work, None)).is_some()
+    }
+
+    /// Ends a ticket, with a decision if that is the desk's doing, and hands its slot on.
+    fn end(&mut self, now: Time, pool: &Name, number: u64, work: Option<f64>, verdict: Option<(EventKind, String)>) {
+        let Some(mut open) = self.open(pool) else { return };
+        let Some(ticket) = open.remove(now, number) else { return };
+        if let (Some((share, _)), TicketState::Running { since, .. }) = (open.share, ticket.state) {
+            let name = share.common.name.clone();
+            self.credit(now, &name, now, ticket.labels.get(Share::LABEL), work.unwrap_or((now - since).as_seconds()));
+        }
+        self.note(now, pool, &ticket, Some(JobState::Done));
+        verdict.into_iter().for_each(|(event, reason)| self.decide(now, pool, &ticket, event, reason));
+        self.dispatch(now, pool, &ticket.line);
+    }
+
+    fn dispatch(&mut self, now: Time, pool: &Name, line: &Labels) {
+        while let Some(ticket) = self.open(pool).and_then(|mut open| open.grant_next(now, line)) {
+            self.note(now, pool, &ticket, Some(JobState::Running));
+            self.decide(now, pool, &ticket, EventKind::Grant, self.why_granted(now, pool, &ticket));
+        }
+    }
+
+    /// Stores a ticket that has changed, and tells the streams if it has come to a new state.
+    fn note(&mut self, now: Time, pool: &Name, ticket: &Ticket, state: Option<JobState>) {
+        self.keep(Key::Ticket(pool.clone(), ticket.job.clone()), || {
+            (state != Some(JobState::Done)).then(|| Record::Ticket(ticket.clone()))
+        });
+        self.outcome
+            .events
+            .extend(state.filter(|_| self.is_heard).map(|state| Event::of_ticket(now, pool, ticket.number, state)));
+    }
+
+    fn decide(&mut self, now: Time, pool: &Name, ticket: &Ticket, event: EventKind, reason: String) {
+        let (slot, until) =
+            if let TicketState::Running { since, slot } = ticket.state { (Some(slot), since) } else { (None, now) };
+        let detail = Detail::Ticket {
+            job: ticket.job.clone(),
+            priority: ticket.standing.priority,
+            slot,
+            waited: (until - ticket.arrived).as_seconds(),
+        };
+        self.outcome.decisions.push(
+            Subject { time: now, kind: Kind::Pool, name: pool, labels: &ticket.line }.decides(event, detail, reason),
+        );
+    }
+
+    fn credit(&mut self, now: Time, name: &Name, finished: Time, group: Option<&str>, work: f64) {
+        let share = self.policies.find(Kind::Share, name).map(|policy| &self.policies.shares[policy.index]);
+        let Some((share, state)) = share.zip(self.shares.get_mut(name)) else { return };
+        if let Some(bucket) = state.add(share, now, finished, share.group(group), work) {
+            let total = state.buckets.get(&bucket).copied();
+            self.keep(Key::Work(name.clone(), bucket.0, bucket.1), || total.map(Record::Work));
+        }
+    }
+
+    /// Takes a provider's event.
+    pub fn report(&mut self, now: Time, event: &Event) {
+        let finished = self.activity.apply(event);
+        if self.is_live {
+            let records = self.activity.records_of(event).into_iter();
+            self.outcome
+                .records
+                .extend(records.map(|(key, record)| (Key::Activity(key), Some(Record::Activity(record)))));
+        }
+        self.outcome.events.extend(self.is_heard.then(|| event.clone()));
+        let policies = self.policies.clone();
+        let Some((group, work)) = finished else { return };
+        for share in policies.shares.iter().filter(|share| share.provider.as_ref() == Some(&event.provider)) {
+            self.credit(now, &share.common.name, event.time, group.as_deref(), work);
+        }
+    }
+
+    /// The number of `low` slots of a line, or without labels of all lines.
+    pub fn size(&self, pool: &str, labels: &Labels) -> Option<u32> {
+        let policy = &self.policies.pools[self.policies.find(Kind::Pool, pool)?.index];
+        Some(self.pools.get(pool)?.slots(policy, &labels.keep(&policy.per))[0])
+    }
+
+    pub fn resize(&mut self, now: Time, pool: &str, labels: &Labels, low: u32) {
+        let Some(Open { state, pool: Some(policy), .. }) = self.open(pool) else { return };
+        let (name, line) = (policy.common.name.clone(), labels.keep(&policy.per));
+        state.sizes.low.insert(line.clone(), low);
+        let (sizes, lines) =
+            (state.sizes.clone(), if line.is_empty() { state.lines.keys().cloned().collect() } else { vec![line] });
+        self.keep(Key::Sizes(name.clone()), || Some(Record::Sizes(sizes)));
+        lines.iter().for_each(|line| self.dispatch(now, &name, line));
+    }
+
+    /// When [`Desk::tick`] next has something to do.
+    pub fn next_tick(&self) -> Time {
+        let deadlines = self.pools.values().filter_map(|pool| pool.deadlines.first()).map(|&(deadline, _)| deadline);
+        let moves = self
+            .policies
+            .shares
+            .iter()
+            .filter_map(|share| Some(self.shares.get(&share.common.name)?.moved? + share.common.every));
+        deadlines.chain(moves).chain(self.readings.iter().map(|&(.., due)| due)).min().unwrap_or(Time::MAX)
+    }
+
+    /// Ends the tickets whose lease or wait is over.
+    pub fn expire(&mut self, now: Time) {
+        let overdue = |(name, pool): (&Name, &PoolState)| {
+            let ticket = pool.tickets.get(&pool.deadlines.first().filter(|(deadline, _)| *deadline <= now)?.1)?;
+            let verdict = match ticket.lease_ends <= ticket.deadline {
+                true => (EventKind::Expire, format!("its lease of {} was not renewed", ticket.lease)),
+                false => (EventKind::Timeout, format!("it found no slot within {}", ticket.deadline - ticket.arrived)),
+            };
+            Some((name.clone(), ticket.number, ticket.state == TicketState::Waiting, verdict))
+        };
+        // A slot that one of them frees must not go to the next of them.
+        let mut running = Vec::new();
+        while let Some((pool, number, is_waiting, verdict)) = self.pools.iter().find_map(overdue) {
+            if is_waiting {
+                self.end(now, &pool, number, None, Some(verdict));
+            } else {
+                self.pools.get_mut(&pool).and_then(|state| state.deadlines.pop_first());
+                running.push((pool, number, verdict));
+            }
+        }
+        running.into_iter().for_each(|(pool, number, verdict)| self.end(now, &pool, number, None, Some(verdict)));
+    }
+
+    pub fn tick(&mut self, now: Time) {
+        self.expire(now);
+        let policies = self.policies.clone();
+        for share in &policies.shares {
+            if self
+                .shares
+                .get(&share.common.name)
+                .is_some_and(|state| state.moved < Some(now.floor(share.common.every)))
+            {
+                self.slide(now, share);
+                self.announce(now.floor(share.common.every), share);
+            }
+        }
+        self.sample(now);
+        if let Some(gone) = self.activity.sweep(now) {
+            gone.into_iter().for_each(|key| self.keep(Key::Activity(key), || None));
+            for pool in self.pools.values_mut() {
+                pool.lines
+                    .retain(|labels, line| labels.is_empty() || !line.is_idle() || now - line.last_used < IDLE_LINE);
+            }
+            self.pools.retain(|name, pool| !pool.tickets.is_empty() || policies.find(Kind::Pool, name).is_some());
+        }
+    }
+
+    fn slide(&mut self, now: Time, share: &Share) {
+        let name = &share.common.name;
+        for (bucket, group) in self.shares.entry(name.clone()).or_default().slide(share, now) {
+            self.keep(Key::Work(name.clone(), bucket, group), || None);
+        }
+    }
+
+    /// Gives a decision for each group whose rank has changed.
+    fn announce(&mut self, now: Time, share: &Share) {
+        let (name, ranking) = (&share.common.name, self.ranking(now, share));
+        let Some(state) = self.shares.get_mut(name) else { return };
+        let before =
+            std::mem::replace(&mut state.ranks, ranking.iter().map(|view| (view.group.clone(), view.rank)).collect());
+        for view in
+            ranking.iter().filter(|view| view.rank != before.get(&view.group).copied().unwrap_or(Rank::Compliant))
+        {
+            let labels = &Labels::new([(Share::LABEL, &*view.group)]).unwrap_or_default();
+            self.outcome.decisions.push(Subject { time: now, kind: Kind::Share, name, labels }.decides(
+                view.rank.event(),
+                Detail::Plain {},
+                view.to_string(),
+            ));
+        }
+        if let Some(ranks) = Some(state.ranks.clone()).filter(|ranks| *ranks != before) {
+            self.keep(Key::Ranks(name.clone()), || Some(Record::Ranks(ranks)));
+        }
+    }
+
+    fn sample(&mut self, now: Time) {
+        for (which, every, due) in self.readings.iter_mut().filter(|(.., due)| *due <= now) {
+            let (metric, time) = (Name::from(POOL_METRICS[*which]), now.floor(*every));
+            for (name, pool) in &self.pools {
+                let own = Labels::new([("pool", &**name)]).unwrap_or_default();
+                self.outcome.samples.extend(pool.lines.iter().map(|(labels, line)| {
+                    let value = Observation::Number([line.depth() as f64, line.granted as f64][*which]);
+                    Sample { metric: metric.clone(), labels: labels.union(&own), time, value }
+                }));
+            }
+            *due = time + *every;
+        }
+    }
+
+    /// Takes up a new set. Waiting jobs keep their order and get their priority anew; running ones keep their slot.
+    pub fn load(&mut self, now: Time, policies: Arc<PolicySet>) {
+        self.policies = policies.clone();
+        self.activity.keep_for(policies.activity_window());
+        let inputs = policies.inputs(policies.needed_readings());
+        self.is_heard = inputs.iter().any(|metric| !metric.is_recorded());
+        let reading = |(which, name): (usize, &str)| {
+            let every = inputs.iter().find(|metric| &*metric.name == name && !policies.pools.is_empty())?.every?;
+            Some((which, every, (now - Duration::MICROSECOND).next(every)))
+        };
+        self.readings = POOL_METRICS.into_iter().enumerate().filter_map(reading).collect();
+
+        for (name, state) in std::mem::take(&mut self.shares) {
+            if policies.find(Kind::Share, &name).is_some() {
+                self.shares.insert(name, ShareState { tallies: Vec::new(), ..state });
+            } else {
+                state
+                    .buckets
+                    .into_keys()
+                    .for_each(|(bucket, group)| self.keep(Key::Work(name.clone(), bucket, group), || None));
+                self.keep(Key::Ranks(name), || None);
+            }
+        }
+        policies.shares.iter().for_each(|share| self.slide(now, share));
+        policies.pools.iter().for_each(|pool| _ = self.pools.entry(pool.common.name.clone()).or_default());
+        let names: Vec<Name> = self.pools.keys().cloned().collect();
+        let refused: Vec<_> = names.iter().map(|name| self.refile(now, name)).collect();
+        for (name, refused) in names.iter().zip(refused) {
+            for (ticket, reason) in refused {
+                self.note(now, name, &ticket, Some(JobState::Done));
+                self.decide(now, name, &ticket, EventKind::Reject, reason);
+            }
+            let lines: Vec<Labels> =
+                self.pools.get(name).into_iter().flat_map(|pool| pool.lines.keys().cloned()).collect();
+            lines.iter().for_each(|line| self.dispatch(now, name, line));
+        }
+        self.outcome
+            .events
+            .extend(policies.pools.iter().filter(|_| self.is_heard).map(|pool| Event::of_pool(now, &pool.common.name)));
+    }
+
+    /// Files a pool's tickets under the present policies, and returns the waiting ones that no longer fit.
+    fn refile(&mut self, now: Time, name: &Name) -> Vec<(Ticket, String)> {
+        let policies = self.policies.clone();
+        let is_targeted = |target: &crate::policy::Target| matches!(&target.workload, Some(Workload::Pool(pool)) if name.starts_with(&pool.start()));
+        let Some(mut open) = self.open(name) else { return Vec::new() };
+        let old = std::mem::take(open.state);
+        let (tickets, written) = (old.in_order(), open.pool.map_or(0, |pool| pool.slots[0]));
+        let keeps_sizes = old.sizes.written == written && policies.targets.iter().any(is_targeted);
+        open.state.sizes = if keeps_sizes { old.sizes.clone() } else { Sizes { written, ..Sizes::default() } };
+        let fits = |labels: &Labels| {
+            open.pool.is_some_and(|pool| labels.has_all(&pool.per) && labels.keep(&pool.per) == *labels)
+        };
+        for labels in old.lines.keys().chain([&Labels::default()]).filter(|labels| fits(labels)) {
+            let line = open.state.lines.entry(labels.clone()).or_default();
+            (line.granted, line.last_used) =
+                old.lines.get(labels).map_or((0, now), |line| (line.granted, line.last_used));
+        }
+        let mut refused = Vec::new();
+        for ticket in tickets {
+            match (ticket.state, Denied::check(&policies, name, &ticket.labels)) {
+                (TicketState::Running { .. }, _) => open.insert(now, ticket.clone()),
+                (_, Ok(pool)) => open.insert(
+                    now,
+                    Ticket {
+                        standing: policies.pools[pool].standing(&policies, ticket.arrived, &ticket.labels),
+                        ..ticket.clone()
+                    },
+                ),
+                (_, Err(Denied::UnknownPool(_))) => refused.push((ticket.clone(), "the pool was removed".into())),
+                (_, Err(denied)) => refused.push((ticket.clone(), denied.to_string())),
+            }
+        }
+        if !keeps_sizes && !old.sizes.low.is_empty() {
+            self.keep(Key::Sizes(name.clone()), || None);
+        }
+        refused
+    }
+
+    /// All activity, with the tickets as jobs, for a stream that begins to read built-in metrics.
+    pub fn all_activity(&self, now: Time) -> Activity {
+        let mut activity = self.activity.clone();
+        for (name, pool) in &self.pools {
+            activity.apply(&Event::of_pool(now, name));
+            for ticket in pool.in_order() {
+                activity.apply(&Event::of_ticket(ticket.arrived, name, ticket.number, JobState::Waiting));
+                if let TicketState::Running { since, .. } = ticket.state {
+                    activity.apply(&Event::of_ticket(since, name, ticket.number, JobState::Running));
+                }
+            }
+        }
+        activity
+    }
+}
+
+impl Event {
+    fn of_pool(time: Time, pool: &str) -> Event {
+        let provider = Labels::new([("provider", pool)]).unwrap_or_default();
+        Event { provider, id: Name::default(), time, change: Change::Present, ttl: None }
+    }
+
+    /// By its number, since a job's name may be used again at once.
+    fn of_ticket(time: Time, pool: &str, number: u64, state: JobState) -> Event {
+        Event {
+            id: format!("\0{number}").into(),
+            change: Change::Ticket(state),
+            ttl: Some(Time::MAX - Time::MIN),
+            ..Event::of_pool(time, pool)
+        }
+    }
+}

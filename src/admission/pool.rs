@@ -1,0 +1,168 @@
+//! A pool's tickets, and which of them gets the next slot.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::line::Line;
+use super::share::ShareState;
+use crate::metrics::{Labels, Name};
+use crate::number;
+use crate::policy::{Pool, Priority, Share, Standing};
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ticket {
+    pub job: Name,
+    /// Rises with arrival.
+    pub number: u64,
+    pub labels: Labels,
+    pub arrived: Time,
+    pub standing: Standing,
+    pub state: TicketState,
+    pub lease: Duration,
+    /// The rest follows from the policies and the time.
+    #[serde(skip)]
+    pub line: Labels,
+    #[serde(skip)]
+    pub(super) group: usize,
+    #[serde(skip)]
+    pub(super) lease_ends: Time,
+    /// When its lease or its wait ends, whichever comes first.
+    #[serde(skip)]
+    pub(super) deadline: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TicketState {
+    Waiting,
+    Running { since: Time, slot: Priority },
+}
+
+/// The numbers of `low` slots that a target has set: for single lines, and without labels for all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sizes {
+    /// What the policy said then. An edit to that overrules the target.
+    pub written: u32,
+    pub low: BTreeMap<Labels, u32>,
+}
+
+#[derive(Debug, Default)]
+pub struct PoolState {
+    pub(super) tickets: foldhash::HashMap<u64, Ticket>,
+    numbers: foldhash::HashMap<Name, u64>,
+    pub(super) lines: BTreeMap<Labels, Line>,
+    pub(super) deadlines: BTreeSet<(Time, u64)>,
+    pub(super) sizes: Sizes,
+}
+
+/// A pool's state with its policy and its share. A pool that was removed has neither.
+pub struct Open<'a> {
+    pub state: &'a mut PoolState,
+    pub pool: Option<&'a Pool>,
+    pub share: Option<(&'a Share, &'a mut ShareState)>,
+}
+
+impl PoolState {
+    pub fn ticket(&self, job: &str) -> Option<&Ticket> {
+        self.tickets.get(self.numbers.get(job)?)
+    }
+
+    /// In order of arrival.
+    pub fn in_order(&self) -> Vec<&Ticket> {
+        let mut tickets: Vec<&Ticket> = self.tickets.values().collect();
+        tickets.sort_by_key(|ticket| ticket.number);
+        tickets
+    }
+
+    pub fn slots(&self, pool: &Pool, line: &Labels) -> [u32; 3] {
+        let set = self.sizes.low.get(line).or_else(|| self.sizes.low.get(&Labels::default()));
+        [set.copied().unwrap_or(pool.slots[0]), pool.slots[1], pool.slots[2]]
+    }
+}
+
+/// The most slots that a group may hold.
+pub fn group_limit(share: &Share, group: usize, slots: [u32; 3]) -> u32 {
+    (number::round_down(share.groups[group].max / 100.0 * slots.into_iter().map(f64::from).sum::<f64>()) as u32).max(1)
+}
+
+impl Open<'_> {
+    /// Counts a ticket in with a `change` of 1, and out with -1.
+    fn count(&mut self, now: Time, ticket: &Ticket, change: i32) {
+        let line = self.state.lines.entry(ticket.line.clone()).or_default();
+        line.last_used = now;
+        match ticket.state {
+            TicketState::Waiting if change > 0 => line.enqueue(ticket.number, ticket.group, ticket.standing),
+            TicketState::Waiting => line.dequeue(ticket.number, ticket.group, ticket.standing),
+            TicketState::Running { slot, .. } => line.occupy(ticket.group, ticket.standing.priority, slot, change),
+        }
+        match (self.share.as_mut().map(|(_, state)| &mut state.tallies[ticket.group]), ticket.state) {
+            (Some(tally), TicketState::Waiting) => tally.waiting = tally.waiting.saturating_add_signed(change),
+            (Some(tally), TicketState::Running { since, .. }) => tally.run(since, change),
+            (None, _) => {}
+        }
+    }
+
+    /// Files a ticket. A waiting one must be newer than all that wait.
+    pub fn insert(&mut self, now: Time, mut ticket: Ticket) {
+        if let Some(pool) = self.pool {
+            (ticket.line, ticket.lease) = (ticket.labels.keep(&pool.per), pool.lease);
+        }
+        ticket.group = self.share.as_ref().map_or(0, |(share, _)| share.group(ticket.labels.get(Share::LABEL)));
+        self.count(now, &ticket, 1);
+        self.state.numbers.insert(ticket.job.clone(), ticket.number);
+        self.schedule(&mut ticket);
+        self.state.tickets.insert(ticket.number, ticket);
+    }
+
+    pub fn remove(&mut self, now: Time, number: u64) -> Option<Ticket> {
+        let ticket = self.state.tickets.remove(&number)?;
+        self.count(now, &ticket, -1);
+        self.state.numbers.remove(&ticket.job);
+        self.state.deadlines.remove(&(ticket.deadline, number));
+        Some(ticket)
+    }
+
+    pub fn renew(&mut self, job: &str, lease_ends: impl FnOnce(&Ticket) -> Time) {
+        if let Some(mut ticket) = self.state.numbers.get(job).and_then(|number| self.state.tickets.remove(number)) {
+            ticket.lease_ends = lease_ends(&ticket);
+            self.schedule(&mut ticket);
+            self.state.tickets.insert(ticket.number, ticket);
+        }
+    }
+
+    fn schedule(&mut self, ticket: &mut Ticket) {
+        self.state.deadlines.remove(&(ticket.deadline, ticket.number));
+        let timeout =
+            self.pool.filter(|_| ticket.state == TicketState::Waiting).map(|pool| ticket.arrived + pool.queue_timeout);
+        ticket.deadline = ticket.lease_ends.min(timeout.unwrap_or(Time::MAX));
+        self.state.deadlines.insert((ticket.deadline, ticket.number));
+    }
+
+    /// The job whose turn it is, and the best free slot that it may use.
+    fn choose(&self, now: Time, labels: &Labels) -> Option<(u64, Priority)> {
+        let (line, slots) = (self.state.lines.get(labels)?, self.state.slots(self.pool?, labels));
+        let mut candidates = line.candidates(slots).peekable();
+        candidates.peek()?;
+        let (_, number) = match &self.share {
+            None => candidates.next()?,
+            Some((share, state)) => {
+                let allowed = state.allowed(share);
+                let served = |group: usize| state.tallies[group].charged(now) / allowed[group];
+                let within_limit =
+                    candidates.filter(|&(group, _)| line.running_in(group) < group_limit(share, group, slots));
+                within_limit.min_by(|a, b| number::compare(served(a.0), served(b.0)).then(a.1.cmp(&b.1)))?
+            }
+        };
+        Some((number, self.state.tickets.get(&number)?.standing.slots().find(|&slot| line.is_free(slots, slot))?))
+    }
+
+    /// Gives a free slot of a line away, if any job may have it.
+    pub fn grant_next(&mut self, now: Time, labels: &Labels) -> Option<Ticket> {
+        let (number, slot) = self.choose(now, labels)?;
+        let ticket = Ticket { state: TicketState::Running { since: now, slot }, ..self.remove(now, number)? };
+        self.insert(now, ticket.clone());
+        self.state.lines.get_mut(labels)?.granted += 1;
+        Some(ticket)
+    }
+}

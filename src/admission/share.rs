@@ -1,0 +1,190 @@
+//! A share: what each group is allowed, and what it has had over the horizon.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::metrics::Name;
+use crate::number;
+use crate::policy::{EventKind, Share};
+use crate::time::Time;
+
+#[derive(Debug, Default)]
+pub struct ShareState {
+    /// Finished work, by the sixtieth of the horizon in which it finished and by group.
+    pub buckets: BTreeMap<(Time, Name), f64>,
+    /// In the order of the share's groups.
+    pub tallies: Vec<Tally>,
+    /// The last that was announced of each group; compliant if none was.
+    pub ranks: BTreeMap<Name, Rank>,
+    /// All work since this process began.
+    pub lifetime: BTreeMap<Name, f64>,
+    pub moved: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    work: f64,
+    pub waiting: u32,
+    pub running: u32,
+    /// The sum of the times at which the running jobs started, in microseconds.
+    starts: i128,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Rank {
+    VeryUnderserved,
+    Underserved,
+    Compliant,
+    Overserved,
+    VeryOverserved,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GroupView {
+    pub group: Name,
+    pub rank: Rank,
+    /// Fractions of 1.
+    pub allowed: f64,
+    pub actual: f64,
+    pub work: f64,
+    pub waiting: u32,
+    pub running: u32,
+    #[serde(skip)]
+    pub lifetime_work: f64,
+}
+
+impl Rank {
+    fn of(actual_by_allowed: f64) -> Rank {
+        let against = |bound| number::compare(actual_by_allowed, bound);
+        match () {
+            () if against(0.5).is_lt() => Rank::VeryUnderserved,
+            () if against(0.9).is_lt() => Rank::Underserved,
+            () if against(1.1).is_le() => Rank::Compliant,
+            () if against(1.5).is_le() => Rank::Overserved,
+            () => Rank::VeryOverserved,
+        }
+    }
+
+    pub fn event(self) -> EventKind {
+        match self {
+            Rank::VeryUnderserved => EventKind::VeryUnderserved,
+            Rank::Underserved => EventKind::Underserved,
+            Rank::Compliant => EventKind::Compliant,
+            Rank::Overserved => EventKind::Overserved,
+            Rank::VeryOverserved => EventKind::VeryOverserved,
+        }
+    }
+}
+
+impl Tally {
+    /// Counts a job that started at `since` in with a `change` of 1, and out with -1.
+    pub fn run(&mut self, since: Time, change: i32) {
+        self.running = self.running.saturating_add_signed(change);
+        self.starts += i128::from(since.micros()) * i128::from(change);
+    }
+
+    fn is_active(&self) -> bool {
+        self.waiting > 0 || self.running > 0
+    }
+
+    /// With the seconds of the running jobs, or a group with long jobs would look starved while it holds every slot.
+    pub fn charged(&self, now: Time) -> f64 {
+        self.work + (i128::from(now.micros()) * i128::from(self.running) - self.starts).max(0) as f64 / 1e6
+    }
+}
+
+/// Divides 1 among the active groups in proportion to `min`. What exceeds a `max` goes to the others in the same way.
+pub fn allowed(share: &Share, is_active: impl Fn(usize) -> bool) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..share.groups.len()).filter(|&group| is_active(group)).collect();
+    // Those that reach their max first come first.
+    let headroom = |group: usize| share.groups[group].max / share.groups[group].min;
+    order.sort_by(|&a, &b| headroom(a).total_cmp(&headroom(b)));
+    let (mut left, mut weight) = (1.0, order.iter().map(|&group| share.groups[group].min).sum::<f64>());
+    let mut allowed = vec![0.0; share.groups.len()];
+    for position in order {
+        let group = &share.groups[position];
+        allowed[position] = (left * group.min / weight).min(group.max / 100.0);
+        (left, weight) = (left - allowed[position], weight - group.min);
+    }
+    allowed
+}
+
+impl ShareState {
+    pub fn allowed(&self, share: &Share) -> Vec<f64> {
+        allowed(share, |group| self.tallies[group].is_active())
+    }
+
+    /// Adds finished work, unless it is beyond the horizon. Returns its bucket.
+    pub fn add(&mut self, share: &Share, now: Time, finished: Time, group: usize, work: f64) -> Option<(Time, Name)> {
+        let (bucket, name) = (finished.floor(share.common.every), &share.groups[group].name);
+        (bucket >= oldest_bucket(share, now)).then(|| {
+            for total in [
+                self.buckets.entry((bucket, name.clone())).or_default(),
+                self.lifetime.entry(name.clone()).or_default(),
+                &mut self.tallies[group].work,
+            ] {
+                // Sums of all groups must stay finite too.
+                *total = (*total + work).min(1e300);
+            }
+            (bucket, name.clone())
+        })
+    }
+
+    /// Moves the window, and returns the buckets that have left it.
+    pub fn slide(&mut self, share: &Share, now: Time) -> Vec<(Time, Name)> {
+        let kept = self.buckets.split_off(&(oldest_bucket(share, now), Name::default()));
+        let gone = std::mem::replace(&mut self.buckets, kept);
+        self.tallies.resize(share.groups.len(), Tally::default());
+        self.tallies.iter_mut().for_each(|tally| tally.work = 0.0);
+        self.buckets.iter().for_each(|((_, group), work)| self.tallies[share.group(Some(group))].work += work);
+        self.moved = Some(now.floor(share.common.every));
+        gone.into_keys().collect()
+    }
+
+    /// The groups, most underserved first. `jobs` says how many each has waiting and running.
+    pub fn ranking(&self, share: &Share, jobs: &[(u32, u32)]) -> Vec<GroupView> {
+        let is_active = |group: usize| jobs[group] != (0, 0);
+        let (total, of_active) = (self.tallies.iter().map(|tally| tally.work).sum::<f64>(), allowed(share, is_active));
+        let lifetime = |group: usize| self.lifetime.get(&share.groups[group].name).copied().unwrap_or(0.0);
+        let shown = (0..share.groups.len()).filter(|&group| {
+            share.is_listed(group) || is_active(group) || self.tallies[group].work + lifetime(group) > 0.0
+        });
+        let views = shown.map(|group| {
+            // An idle group shows what it would get if it became active.
+            let allowed = if is_active(group) {
+                of_active[group]
+            } else {
+                allowed(share, |other| other == group || is_active(other))[group]
+            };
+            let (work, (waiting, running)) = (self.tallies[group].work, jobs[group]);
+            let (actual, rank) =
+                if total > 0.0 { (work / total, Rank::of(work / total / allowed)) } else { (0.0, Rank::Compliant) };
+            GroupView {
+                group: share.groups[group].name.clone(),
+                rank,
+                allowed,
+                actual,
+                work,
+                waiting,
+                running,
+                lifetime_work: lifetime(group),
+            }
+        });
+        let mut views: Vec<GroupView> = views.collect();
+        views.sort_by(|a, b| (a.actual / a.allowed).total_cmp(&(b.actual / b.allowed)));
+        views
+    }
+}
+
+fn oldest_bucket(share: &Share, now: Time) -> Time {
+    now.floor(share.common.every) - share.horizon
+}
+
+impl std::fmt::Display for GroupView {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "it has had {:.1}% of the work, and is allowed {:.1}%", self.actual * 100.0, self.allowed * 100.0)
+    }
+}

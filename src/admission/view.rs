@@ -1,0 +1,118 @@
+//! How the desk stands, and why a job waits.
+
+use std::collections::BTreeMap;
+
+use super::pool::group_limit;
+use super::{Desk, GroupView, Ticket, TicketState};
+use crate::metrics::{Labels, Name};
+use crate::policy::{Kind, Pool, Share};
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default)]
+pub struct DeskView {
+    /// With the pools that were removed and still have jobs running.
+    pub pools: BTreeMap<Name, Vec<LineView>>,
+    pub shares: BTreeMap<Name, Vec<GroupView>>,
+}
+
+/// Arrays are by [`Priority`](crate::policy::Priority).
+#[derive(Clone, Debug)]
+pub struct LineView {
+    pub labels: Labels,
+    pub slots: [u32; 3],
+    pub taken: [u32; 3],
+    pub running: [u32; 3],
+    pub waiting: [u32; 3],
+    pub granted: u64,
+}
+
+impl Desk {
+    fn policy(&self, pool: &str) -> Option<&Pool> {
+        self.policies.find(Kind::Pool, pool).map(|policy| &self.policies.pools[policy.index])
+    }
+
+    pub fn view(&self, now: Time) -> DeskView {
+        let pools =
+            self.pools.iter().filter(|(name, pool)| !pool.tickets.is_empty() || self.policy(name).is_some()).map(
+                |(name, pool)| {
+                    let lines = pool.lines.iter().map(|(labels, line)| {
+                        let slots = self.policy(name).map_or([0; 3], |policy| pool.slots(policy, labels));
+                        LineView {
+                            labels: labels.clone(),
+                            slots,
+                            taken: line.taken,
+                            running: line.running,
+                            waiting: line.waiting,
+                            granted: line.granted,
+                        }
+                    });
+                    (name.clone(), lines.collect())
+                },
+            );
+        let shares = self.policies.shares.iter().map(|share| (share.common.name.clone(), self.ranking(now, share)));
+        DeskView { pools: pools.collect(), shares: shares.collect() }
+    }
+
+    /// The groups, most underserved first.
+    pub fn ranking(&self, now: Time, share: &Share) -> Vec<GroupView> {
+        let Some(state) = self.shares.get(&share.common.name) else { return Vec::new() };
+        let mut jobs: Vec<(u32, u32)> = state.tallies.iter().map(|tally| (tally.waiting, tally.running)).collect();
+        for (group, is_running) in share.provider.iter().flat_map(|provider| self.activity.open_jobs(provider, now)) {
+            let (waiting, running) = &mut jobs[share.group(group)];
+            *if is_running { running } else { waiting } += 1;
+        }
+        state.ranking(share, &jobs)
+    }
+
+    /// The tickets of a pool, in order of arrival.
+    pub fn tickets(&self, pool: &str) -> Vec<&Ticket> {
+        self.pools.get(pool).map(|pool| pool.in_order()).unwrap_or_default()
+    }
+
+    /// A waiting ticket's place by arrival, from 1, and the length of its queue.
+    pub fn place(&self, pool: &str, ticket: &Ticket) -> Option<(usize, usize)> {
+        let line = self.pools.get(pool)?.lines.get(&ticket.line).filter(|_| ticket.state == TicketState::Waiting)?;
+        Some((line.position(ticket.number), line.depth()))
+    }
+
+    pub fn why_priority(&self, pool: &str, ticket: &Ticket) -> String {
+        let explain = |policy: &Pool| policy.explain(&self.policies, ticket.arrived, &ticket.labels, ticket.standing);
+        self.policy(pool).map_or("the pool was removed".into(), explain)
+    }
+
+    pub(super) fn why_granted(&self, now: Time, pool: &str, ticket: &Ticket) -> String {
+        let has_waited = ticket.arrived < now;
+        let turn = match self.policy(pool).and_then(|policy| policy.share).map(|share| &self.policies.shares[share]) {
+            Some(share) if has_waited => {
+                format!("{} was the most underserved group with a job for the slot", share.groups[ticket.group].name)
+            }
+            None if has_waited => "it was the earliest job that may use the slot".into(),
+            _ => "the slot was free".into(),
+        };
+        format!("{turn}; {}", self.why_priority(pool, ticket))
+    }
+
+    pub fn why_waiting(&self, now: Time, pool: &str, ticket: &Ticket) -> Option<String> {
+        let (policy, state) = (self.policy(pool)?, self.pools.get(pool)?);
+        let (line, slots, (position, depth)) =
+            (state.lines.get(&ticket.line)?, state.slots(policy, &ticket.line), self.place(pool, ticket)?);
+        let usable = ticket
+            .standing
+            .slots()
+            .map(|slot| format!("{slot} {} of {}", line.taken[slot as usize], slots[slot as usize]));
+        let mut why =
+            format!("Of the slots that it may use, these are taken: {}.", usable.collect::<Vec<_>>().join(", "));
+        if let Some(share) = policy.share.map(|share| &self.policies.shares[share]) {
+            let (group, limit) = (&share.groups[ticket.group], group_limit(share, ticket.group, slots));
+            if line.running_in(ticket.group) >= limit && group.max < 100.0 {
+                why.push_str(&format!(" Its group holds the {limit} that its max of {}% allows.", group.max));
+            }
+            let view = self.ranking(now, share).into_iter().find(|view| view.group == group.name)?;
+            why.push_str(&format!(
+                " The most underserved group goes first, and {} is {}: {view}.",
+                group.name, view.rank
+            ));
+        }
+        Some(format!("{why} By arrival it is number {position} of {depth}."))
+    }
+}
