@@ -52,7 +52,10 @@ impl FromStr for Margin {
         let (operation, rest) = signed.unwrap_or((Operation::Plus, text));
         let (number, percent) = rest.strip_suffix('%').map_or((rest, false), |number| (number, true));
         match number.trim().parse::<f64>() {
-            Ok(0.0) if operation == Operation::Over => Err(format!("the margin `{text}` divides by zero")),
+            // A percentage can be so small that it is 0 as a factor.
+            Ok(amount) if operation == Operation::Over && amount / 100.0 == 0.0 => {
+                Err(format!("the margin `{text}` divides by zero"))
+            }
             Ok(amount) if amount.is_finite() => Ok(Margin { operation, amount, percent }),
             _ => Err(format!("`{text}` is not a margin such as +2, -5%, \"*2\" or /2")),
         }

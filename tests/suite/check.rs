@@ -55,6 +55,7 @@ fn each_fault_names_its_place_and_cause() {
     for (policy, parts) in [
         ("rules:\n  r:\n    metric: m\n    add:\n      above: 1\n      when: ! ready\n", &["p.yaml:6:13", "quote"][..]),
         ("rules:\n  r: {metric: m, add: {margin: *2, above: 1}}\n", &["p.yaml:2:32", "\"*2\" in quotes"]),
+        ("rules:\n  r: {metric: m, add: {margin: /1e-323%, above: 1}}\n", &["p.yaml:2:32", "divides by zero"]),
         ("rules:\n\tr: {}\n", &["p.yaml:2", "spaces"]),
         ("rules:\n  r: {metric: m, add: {above: 1}}\n  r: {metric: m}\n", &["p.yaml:3:3", "given twice"]),
         ("rule:\n  r: {}\n", &["p.yaml:1:1", "did you mean `rules`?"]),
