@@ -101,7 +101,10 @@ impl Remote {
     }
 
     pub fn ask<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, String> {
-        match self.exchange(request).map_err(|unreachable| unreachable.reason)? {
+        let explain = |Unreachable { reason, is_refused }| {
+            reason + if is_refused { "; start one with `trimtab run`, or give --url" } else { "" }
+        };
+        match self.exchange(request).map_err(explain)? {
             (401, _) => Err("the host needs a token; give --token-file".into()),
             (_, body) if body["error"].is_string() => Err(body["error"].as_str().unwrap_or_default().into()),
             (_, body) => {

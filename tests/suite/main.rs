@@ -9,6 +9,7 @@ mod engine;
 mod guards;
 mod host;
 mod properties;
+mod recipes;
 mod reload;
 mod replay;
 mod streams;
