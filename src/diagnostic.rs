@@ -37,6 +37,11 @@ impl Span {
         self.file.text.get(self.range.clone()).unwrap_or_default()
     }
 
+    /// The line that it starts on, from 1.
+    pub fn line(&self) -> usize {
+        self.file.text.bytes().take(self.range.start).filter(|&byte| byte == b'\n').count() + 1
+    }
+
     /// The place of `range` within `value`, the text that this span stands for.
     ///
     /// YAML quotes, indents and folds a scalar, so the two differ, but their visible characters come in the same order.

@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile};
 use crate::formats;
 use crate::policy::PolicySet;
 
-const LARGEST_FILE: u64 = 32 << 20;
+pub const LARGEST_FILE: u64 = 32 << 20;
 
 /// Where policies are. With none given: `policies`, and `scripts` if it is there.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,8 @@ pub struct Paths(pub Vec<PathBuf>);
 pub struct Files {
     policies: Vec<Arc<SourceFile>>,
     scripts: Vec<Arc<SourceFile>>,
+    /// None unless they are asked for, so that an edit to a test is no reload.
+    tests: Option<Vec<Arc<SourceFile>>>,
     faults: Vec<Diagnostic>,
 }
 
@@ -29,7 +31,8 @@ pub struct Files {
 pub enum FileKind {
     Policy,
     Script,
-    /// Tests, and definitions for editors.
+    Test,
+    /// Definitions for editors.
     Companion,
 }
 
@@ -38,7 +41,7 @@ impl FileKind {
     pub fn of(path: &Path) -> Option<FileKind> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         match name.rsplit_once('.')? {
-            (stem, "yaml" | "yml") if stem.ends_with(".test") => Some(FileKind::Companion),
+            (stem, "yaml" | "yml") if stem.ends_with(".test") => Some(FileKind::Test),
             (stem, "rhai") if stem.ends_with(".d") => Some(FileKind::Companion),
             (_, "yaml" | "yml") => Some(FileKind::Policy),
             (_, "rhai") => Some(FileKind::Script),
@@ -57,7 +60,17 @@ impl Paths {
     }
 
     pub fn read(&self) -> Files {
-        let mut files = Files::default();
+        self.gather(Files::default())
+    }
+
+    /// The test files, and what could not be read.
+    pub fn tests(&self) -> (Vec<Arc<SourceFile>>, Report) {
+        let files = self.gather(Files { tests: Some(Vec::new()), ..Files::default() });
+        let report = files.report();
+        (files.tests.unwrap_or_default(), report)
+    }
+
+    fn gather(&self, mut files: Files) -> Files {
         let mut seen = BTreeSet::new();
         for (root, _) in self.roots().into_iter().filter(|(root, required)| *required || root.exists()) {
             // Hidden entries include the `..data` of a ConfigMap, whose files are reached through their links.
@@ -90,10 +103,11 @@ impl Paths {
 
 impl Files {
     fn add(&mut self, path: &Path) {
-        let list = match FileKind::of(path) {
-            Some(FileKind::Policy) => &mut self.policies,
-            Some(FileKind::Script) => &mut self.scripts,
-            Some(FileKind::Companion) | None => return,
+        let list = match (FileKind::of(path), &mut self.tests) {
+            (Some(FileKind::Policy), _) => &mut self.policies,
+            (Some(FileKind::Script), _) => &mut self.scripts,
+            (Some(FileKind::Test), Some(tests)) => tests,
+            _ => return,
         };
         let mut bytes = Vec::new();
         match std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
@@ -127,9 +141,23 @@ impl Files {
         self.faults.push(Diagnostic::unplaced(format!("cannot read {}: {cause}", path.display())));
     }
 
-    pub fn compile(&self) -> Result<PolicySet, Diagnostics> {
+    pub fn is_empty(&self) -> bool {
+        *self == Files::default()
+    }
+
+    /// Takes the scripts of another set, unless it has some of its own.
+    pub fn or_scripts_of(self, other: &PolicySet) -> Files {
+        let [_, scripts] = &other.files;
+        if self.scripts.is_empty() { Files { scripts: scripts.clone(), ..self } } else { self }
+    }
+
+    fn report(&self) -> Report {
         let report = Report::default();
         self.faults.iter().for_each(|fault| report.add(fault.clone()));
-        PolicySet::compile(&self.policies, &self.scripts, report)
+        report
+    }
+
+    pub fn compile(&self) -> Result<PolicySet, Diagnostics> {
+        PolicySet::compile(&self.policies, &self.scripts, self.report())
     }
 }

@@ -1,11 +1,14 @@
 //! `trimtab check`
 
+use std::io::Write;
+
 use super::{Failure, PolicyPaths, plural, print};
 use crate::number::Short;
-use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, Pool, ReceiverKind, Rule, Target, Watchdog, zone};
+use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, Pool, ReceiverKind, Rule, Target, Watchdog, probe, zone};
 
 pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     let policies = paths.load()?;
+    write!(anstream::stderr(), "{}", probe(&policies).coloured())?;
     let mut lines = Vec::new();
     policies.rules.iter().for_each(|rule| describe_rule(&policies, rule, &mut lines));
     lines.extend(policies.targets.iter().map(describe_target));

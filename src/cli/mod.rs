@@ -1,21 +1,25 @@
 //! The commands: arguments in, text out.
 
 mod check;
+mod compare;
 mod constraints;
 mod exec;
 mod explain;
+mod history;
+mod init;
 mod pause;
 mod remote;
 mod replay;
 mod routes;
 mod run;
 mod status;
+mod test;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::{Diagnostics, printable};
 use crate::formats::timestamp::TimeReader;
@@ -37,8 +41,10 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Report every error in the policies, or print each rule's equilibrium zone
     Check(PolicyPaths),
-    /// Run the policies over recorded data, and send nothing
-    Replay(replay::Arguments),
+    /// Run the tests in *.test.yaml
+    Test(test::Arguments),
+    /// Run the policies over recorded data or the history in Prometheus, and send nothing
+    Replay(Box<replay::Arguments>),
     /// Print the route table: metric, policy and stream
     Routes(routes::Arguments),
     /// Show how each policy of a running host stands, trouble first
@@ -55,6 +61,12 @@ enum Command {
     Constraints(PolicyPaths),
     /// Print every function that scripts can call, as a Rhai definition file
     Functions,
+    /// Write starter policies, a script and a test; never overwrites
+    Init(init::Arguments),
+    /// Print the JSON Schema of policy files, for editors
+    Schema,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -81,6 +93,7 @@ enum Format {
 
 enum Failure {
     Policies(Diagnostics),
+    Tests(Diagnostics),
     Message(String),
     Output(io::Error),
 }
@@ -112,6 +125,16 @@ fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value).map_err(io::Error::from)?)?)
 }
 
+fn write_file(path: &Path, text: &str) -> Result<(), String> {
+    std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
+/// Writes a file that must not be there yet.
+fn create_file(path: &Path, text: &str) -> Result<(), String> {
+    let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
 /// Rows in aligned columns.
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let rows: Vec<[String; N]> = std::iter::once(header.map(String::from)).chain(rows).collect();
@@ -136,7 +159,8 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Check(paths) => check::run(paths),
-        Command::Replay(arguments) => replay::run(arguments),
+        Command::Replay(arguments) => replay::run(*arguments),
+        Command::Test(arguments) => test::run(arguments),
         Command::Constraints(paths) => constraints::run(paths),
         Command::Routes(arguments) => routes::run(arguments),
         Command::Status(arguments) => status::run(arguments),
@@ -148,6 +172,14 @@ pub fn main() -> ExitCode {
             Err(failure) => Err(failure),
         },
         Command::Functions => print(crate::expr::definitions()),
+        Command::Init(arguments) => init::run(arguments),
+        Command::Schema => print_json(&crate::policy::schema()),
+        Command::Completions { shell } => {
+            // Straight into a closed pipe, it would panic.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
+            io::stdout().write_all(&script).map_err(Failure::Output)
+        }
     };
     let message = match result {
         Ok(()) => return ExitCode::SUCCESS,
@@ -155,6 +187,9 @@ pub fn main() -> ExitCode {
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
         Err(Failure::Output(error)) => format!("error: cannot write the output: {error}"),
         Err(Failure::Message(message)) => format!("error: {}", printable(&message)),
+        Err(Failure::Tests(errors)) => {
+            format!("{}The tests have {}.", errors.coloured(), plural(errors.errors(), "error"))
+        }
         Err(Failure::Policies(errors)) => {
             format!("{}The policies have {}.", errors.coloured(), plural(errors.errors(), "error"))
         }

@@ -7,26 +7,35 @@ use std::sync::Arc;
 use clap::Args;
 use jiff::tz::TimeZone;
 
-use super::{Failure, Format, PolicyPaths, moment, print};
+use super::history::History;
+use super::{Failure, Format, PolicyPaths, compare, create_file, moment, print, write_file};
 use crate::diagnostic::printable;
 use crate::engine::Budgets;
 use crate::formats::gauges;
 use crate::formats::timestamp::{DateOrder, TimeReader};
-use crate::offline::{DataFile, DataOptions, Decimal, Recording, Replay, Summary};
+use crate::loader::{FileKind, Paths};
+use crate::offline::{Course, DataFile, DataOptions, Decimal, Replay, Summary, testing};
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     paths: PolicyPaths,
     /// CSV or JSON Lines; NAME= names the metric of a CSV that has only a `value` column
-    #[arg(long, value_name = "[NAME=]FILE", required = true, num_args = 1..)]
+    /// [default: the history in the `prometheus` sources]
+    #[arg(long, value_name = "[NAME=]FILE", num_args = 1..)]
     data: Vec<DataFile>,
-    /// When ticks begin [default: the first record]
-    #[arg(long, value_name = "TIME")]
+    /// When ticks begin: a time, or how long ago, such as 14d [default: the first record]
+    #[arg(long, value_name = "TIME", required_unless_present = "data")]
     from: Option<String>,
-    /// When ticks end [default: the last record]
+    /// When ticks end [default: the last record, or without --data now]
     #[arg(long, value_name = "TIME")]
     to: Option<String>,
+    /// Compare with the policies in these files or directories, over the same history
+    #[arg(long, value_name = "OLD_PATH", num_args = 1..)]
+    against: Vec<PathBuf>,
+    /// Write the range as a policy test, to a new file that ends in .test.yaml
+    #[arg(long, value_name = "FILE", value_parser = test_file)]
+    save_test: Option<PathBuf>,
     /// A summary, or every decision as a line of JSON
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
@@ -46,33 +55,50 @@ pub struct Arguments {
     budgets: Budgets,
 }
 
+fn test_file(text: &str) -> Result<PathBuf, &'static str> {
+    let is_test = FileKind::of(text.as_ref()) == Some(FileKind::Test);
+    if is_test { Ok(text.into()) } else { Err("it must end in .test.yaml, or it would be loaded as a policy") }
+}
+
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let times = TimeReader { zone: arguments.timezone, order: arguments.date_order };
     let (from, to) = (moment("--from", arguments.from, &times), moment("--to", arguments.to, &times));
+    if let Some(path) = arguments.save_test.as_ref().filter(|path| path.exists()) {
+        return Err(format!("{} is there already; remove it, or choose another name", path.display()).into());
+    }
     let policies = Arc::new(arguments.paths.load()?);
-    let recording = Recording::read(&arguments.data, &DataOptions { times, decimal: arguments.decimal }, &policies)?;
-    let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, from, to)?;
-    let mut summary = Summary::new(policies, &recording, replay.range);
+    let history = History::new(arguments.data, DataOptions { times, decimal: arguments.decimal }, from, to);
+    let old =
+        (!arguments.against.is_empty()).then(|| Paths(arguments.against).read().or_scripts_of(&policies).compile());
+    let old = old.transpose()?.map(Arc::new);
+    let recording = history.read(&policies)?;
+    let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, history.from, history.to)?;
+    let mut summary = Summary::new(policies.clone(), &recording, replay.range);
+    let mut course = (old.is_some() || arguments.save_test.is_some()).then(|| Course::new(policies.clone()));
+    let lists_decisions = arguments.format == Format::Json && old.is_none();
     let mut out = BufWriter::new(io::stdout().lock());
     let end = replay.run(|now, snapshot, effects| {
-        for decision in effects.decisions.iter().filter(|_| arguments.format == Format::Json) {
+        for decision in effects.decisions.iter().filter(|_| lists_decisions) {
             serde_json::to_writer(&mut out, decision)?;
             writeln!(out)?;
         }
+        course.iter_mut().for_each(|course| course.note(now, snapshot, &effects.decisions));
         summary.note(now, snapshot, effects.decisions);
         io::Result::Ok(())
     })?;
     out.flush()?;
     summary.finish(replay.range, &end);
     if let Some(path) = &arguments.gauges {
-        std::fs::write(path, gauges::render(&end))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        write_file(path, &gauges::render(&end))?;
     }
-    if arguments.format == Format::Text {
+    if let Some((path, course)) = arguments.save_test.as_ref().zip(course.as_ref()) {
+        create_file(path, &testing::as_test(&policies, &recording, replay.range, &course.decisions)?)?;
+    }
+    let mut warnings = [recording.warnings(), summary.warnings()].concat();
+    if let Some((old, new)) = old.zip(course) {
+        warnings.extend(compare::run(old, &new, &history, replay.range, arguments.budgets, arguments.format)?);
+    } else if arguments.format == Format::Text {
         print(&summary)?;
     }
-    Ok([recording.warnings(), summary.warnings()]
-        .concat()
-        .iter()
-        .try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))?)
+    Ok(warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))?)
 }

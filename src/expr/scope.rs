@@ -112,6 +112,12 @@ impl Output {
     }
 }
 
+impl std::fmt::Display for Output {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.0.is_unit() { f.write_str("()") } else { self.0.fmt(f) }
+    }
+}
+
 impl From<f64> for Output {
     fn from(number: f64) -> Output {
         Output(number.into())

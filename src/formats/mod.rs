@@ -2,6 +2,7 @@
 
 pub mod exposition;
 pub mod gauges;
+pub mod notation;
 pub mod records;
 pub mod remote_write;
 pub mod timestamp;

@@ -17,6 +17,8 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
+pub use self::sources::past;
+
 use self::api::{Guard, Server, Tls, Tokens};
 use self::delivery::{Cluster, Outbox};
 use self::desk::Desk;

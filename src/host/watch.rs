@@ -78,7 +78,7 @@ impl Shared {
         let Some(event) = event.filter(|event| !event.need_rescan()) else { return self.changed.notify_one() };
         let is_ours = |path: &&PathBuf| roots.iter().any(|root| path.starts_with(root)) || path.ends_with("..data");
         for path in event.paths.iter().filter(is_ours) {
-            let is_loaded = FileKind::of(path).is_some_and(|kind| kind != FileKind::Companion)
+            let is_loaded = FileKind::of(path).is_some_and(|kind| matches!(kind, FileKind::Policy | FileKind::Script))
                 && !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
             let Ok(mut unfinished) = self.unfinished.lock() else { return };
             match event.kind {

@@ -1,13 +1,16 @@
 //! Running policies over history instead of the present.
 
 mod cells;
+mod comparison;
 mod recording;
 mod replay;
 mod summary;
 mod table;
+pub mod testing;
 mod waits;
 
 pub use cells::Decimal;
+pub use comparison::{Comparison, Course, Difference, Figure};
 pub use recording::{DataFile, DataOptions, Recording};
 pub use replay::{Range, Replay};
 pub use summary::Summary;

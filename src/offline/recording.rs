@@ -51,11 +51,13 @@ pub struct Recording {
     pub jobs: Vec<Job>,
     policies: Arc<PolicySet>,
     pub(super) ignored_columns: BTreeSet<String>,
+    /// A stretch that it covers even where it has no record.
+    covers: Option<(Time, Time)>,
 }
 
 impl Recording {
-    pub fn read(files: &[DataFile], options: &DataOptions, policies: &Arc<PolicySet>) -> Result<Recording, String> {
-        let mut recording = Recording {
+    fn empty(policies: &Arc<PolicySet>) -> Recording {
+        Recording {
             wanted: policies.wanted(),
             gauges: policies
                 .metrics
@@ -71,7 +73,29 @@ impl Recording {
             jobs: Vec::new(),
             policies: policies.clone(),
             ignored_columns: BTreeSet::new(),
-        };
+            covers: None,
+        }
+    }
+
+    /// Of records that come from no file.
+    pub fn of(
+        records: impl IntoIterator<Item = Record>,
+        covers: Option<(Time, Time)>,
+        policies: &Arc<PolicySet>,
+    ) -> Self {
+        let mut recording = Recording { covers, ..Recording::empty(policies) };
+        for record in records {
+            match record {
+                Record::Sample(sample) => recording.add_sample(sample),
+                Record::Event(event) => recording.events.push(event),
+                Record::Job(job) => recording.jobs.push(job),
+            }
+        }
+        recording.in_order()
+    }
+
+    pub fn read(files: &[DataFile], options: &DataOptions, policies: &Arc<PolicySet>) -> Result<Recording, String> {
+        let mut recording = Recording::empty(policies);
         for file in files {
             let path = file.path.display();
             let bytes = std::fs::read(&file.path).map_err(|error| format!("cannot read {path}: {error}"))?;
@@ -79,12 +103,16 @@ impl Recording {
                 formats::decode(&bytes).and_then(|text| recording.add_file(&text, file.metric.as_deref(), options));
             added.map_err(|LineError { line, message }| format!("{path}:{line}: {message}"))?;
         }
-        recording.respell();
+        Ok(recording.in_order())
+    }
+
+    fn in_order(mut self) -> Recording {
+        self.respell();
         // Both sorts are stable: of two records with one time, the later in the files comes later.
-        recording.samples.sort_by_key(|&(time, ..)| time);
-        recording.events.sort_by_key(|event| event.time);
-        recording.jobs.sort_by_key(|job| job.time);
-        Ok(recording)
+        self.samples.sort_by_key(|&(time, ..)| time);
+        self.events.sort_by_key(|event| event.time);
+        self.jobs.sort_by_key(|job| job.time);
+        self
     }
 
     fn add_file(&mut self, text: &str, metric: Option<&str>, options: &DataOptions) -> Result<(), LineError> {
@@ -95,15 +123,17 @@ impl Recording {
         }
         records::read(text, &options.times, None, |record| {
             match record {
-                Record::Sample(Sample { metric, labels, time, value }) => {
-                    let series = self.series(metric, labels);
-                    self.add(time, series, value);
-                }
+                Record::Sample(sample) => self.add_sample(sample),
                 Record::Event(event) => self.events.push(event),
                 Record::Job(job) => self.add_job(job)?,
             }
             Ok(())
         })
+    }
+
+    fn add_sample(&mut self, Sample { metric, labels, time, value }: Sample) {
+        let series = self.series(metric, labels);
+        self.add(time, series, value);
     }
 
     /// The number by which a series' samples are added.
@@ -195,6 +225,7 @@ impl Recording {
         let events = [self.events.first(), self.events.last()].map(|event| event.map(|event| event.time));
         let jobs = [self.jobs.first(), self.jobs.last()].map(|job| job.map(|job| job.time));
         let ends = samples.into_iter().chain(events).chain(jobs).flatten();
+        let ends = ends.chain(self.covers.into_iter().flat_map(<[Time; 2]>::from));
         ends.clone().min().zip(ends.max())
     }
 }

@@ -47,9 +47,7 @@ impl<'a> Replay<'a> {
                 "from {from} to {to} is more than {MOST_TICKS} ticks; check those times, or give --from and --to"
             ));
         }
-        // Windows may read metrics that have windows of their own.
-        let longest = policies.readings.iter().map(|reading| reading.window).max().unwrap_or_default();
-        let start = first.max(from - longest.times(4.0));
+        let start = first.max(from - policies.warm_up());
         let engine = Engine::new(start, policies, Setting::Replay { from, recorded: recording.metrics() }, budgets);
         Ok(Replay { engine, recording, range: Range { from, to }, drains })
     }

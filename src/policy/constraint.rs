@@ -14,7 +14,7 @@ use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::time::Time;
 
-const PERMITS: [&str; 4] = ["activity", "functions", "operators", "parameters"];
+pub const PERMITS: [&str; 4] = ["activity", "functions", "operators", "parameters"];
 pub const KEYS: &[&str] = &["description", "metrics", "check"];
 
 /// A list that is left out permits all.

@@ -19,7 +19,7 @@ impl From<Diagnostic> for Option<Box<Diagnostic>> {
 }
 
 impl Report {
-    pub(super) fn parsed<T>(&self, parsed: Parsed<T>) -> Option<T> {
+    pub fn parsed<T>(&self, parsed: Parsed<T>) -> Option<T> {
         parsed.map_err(|fault| fault.map(|fault| self.add(*fault))).ok()
     }
 }

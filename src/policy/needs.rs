@@ -78,6 +78,16 @@ impl PolicySet {
         on_activity.map(|reading| reading.window).max().unwrap_or_default()
     }
 
+    /// How long before its first tick a replay begins. Windows may read metrics that have windows of their own.
+    pub fn warm_up(&self) -> Duration {
+        self.readings.iter().map(|reading| reading.window).max().unwrap_or_default().times(4.0)
+    }
+
+    /// How long a sample can bear on decisions, if only by keeping its series from being forgotten.
+    pub fn memory(&self) -> Duration {
+        self.needed_readings().into_iter().map(|reading| self[reading].silence()).fold(self.warm_up(), Duration::max)
+    }
+
     fn direct_needs(&self) -> Vec<(ReadingId, Need)> {
         let needs = self.all().flat_map(|policy| {
             let need = Need { every: policy.common.every, forget_after: policy.common.forget_after };

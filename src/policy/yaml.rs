@@ -38,7 +38,25 @@ pub struct Entry {
     pub value: Node,
 }
 
+/// A scalar as the number or truth value that it looks like, or else as text.
+pub fn typed(text: &str) -> serde_json::Value {
+    let number = || text.parse().ok().and_then(serde_json::Number::from_f64).map(Into::into);
+    let plain =
+        serde_json::from_str(text).ok().filter(|value: &serde_json::Value| value.is_number() || value.is_boolean());
+    plain.or_else(number).unwrap_or_else(|| text.into())
+}
+
 impl Node {
+    /// The content as JSON, with each scalar as `scalar` reads it.
+    pub fn json(&self, scalar: fn(&str) -> serde_json::Value) -> serde_json::Value {
+        match &self.content {
+            Content::Null | Content::Broken => serde_json::Value::Null,
+            Content::Text(text) => scalar(text),
+            Content::List(items) => items.iter().map(|item| item.json(scalar)).collect(),
+            Content::Map(entries) => entries.iter().map(|entry| (&*entry.key, entry.value.json(scalar))).collect(),
+        }
+    }
+
     /// A digest of the content that ignores layout and the order of keys.
     pub fn fingerprint(&self) -> Fingerprint {
         fn spell(node: &Node, parts: &mut Vec<Rc<str>>) {

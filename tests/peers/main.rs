@@ -6,4 +6,5 @@ mod kubernetes;
 mod prometheus;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
 mod webhooks;

@@ -1,35 +1,6 @@
 use std::fs::File;
 
-use serde_json::Value;
-
-use crate::support::{Folder, HTTP, Host, Process, Server, assert_has, free_address, run, until};
-
-pub struct Prometheus {
-    pub process: Process,
-    pub address: String,
-}
-
-impl Prometheus {
-    pub fn start(folder: &Folder, address: &str, config: &str) -> Prometheus {
-        folder.write("prometheus.yml", format!("global: {{scrape_interval: 500ms}}\n{config}"));
-        let mut command = folder.command("prometheus");
-        command.args([
-            "--config.file=prometheus.yml",
-            "--storage.tsdb.path=tsdb",
-            &format!("--web.listen-address={address}"),
-        ]);
-        let process = Process::spawn(command.stderr(File::create(folder.path("prometheus.log")).unwrap()));
-        until("Prometheus is ready", || {
-            HTTP.get(format!("http://{address}/-/ready")).send().is_ok_and(|reply| reply.status() == 200)
-        });
-        Prometheus { process, address: address.into() }
-    }
-
-    fn first(&self, query: &str) -> Option<String> {
-        let request = HTTP.get(format!("http://{}/api/v1/query", self.address)).query(&[("query", query)]);
-        Some(request.send().ok()?.json::<Value>().ok()?["data"]["result"][0]["value"][1].as_str()?.into())
-    }
-}
+use crate::support::{Folder, Host, Prometheus, Server, assert_has, free_address, run, until};
 
 pub fn lint(folder: &Folder, page: &str) {
     folder.write("page.txt", page);
@@ -122,4 +93,37 @@ fn prometheus_writes_what_is_routed_and_an_end_differs_from_a_failure() {
     host.wait_for(&series("value", "a"), 32.0);
     // Besides `up`, which comes once a scrape, the filter let nothing unread through.
     assert!(host.gauge(r#"trimtab_dropped_total{reason="unread"}"#) <= Some(exporter.requests().len() as f64));
+}
+
+#[test]
+fn a_replay_tells_a_series_that_ended_from_one_whose_scrape_failed() {
+    let [ending, failing] = ["a", "b"].map(|queue| {
+        let exporter = Server::start("");
+        let page = format!("jobs{{queue=\"{queue}\"}} 30\n");
+        exporter.answer_with(200, &[("content-type", "text/plain; version=0.0.4")], page.as_bytes());
+        exporter
+    });
+    let address = free_address();
+    let policy = format!(
+        "
+sources: {{prom: {{prometheus: 'http://{address}'}}}}
+metrics: {{queried: {{source: prom, query: 'max by (queue) (jobs)', default: 7}}}}
+rules:
+  plain: {{metric: 'jobs{{queue=~\"a|b\"}}', aggregate: max, by: queue, every: 1s, add: {{above: 99}}}}
+  asked: {{metric: queried, every: 1s, add: {{above: 99}}}}"
+    );
+    let folder = Folder::with(&[("policies/p.yaml", &policy)]);
+    let targets = format!("[{{targets: ['{}', '{}']}}]", ending.address, failing.address);
+    let prometheus =
+        Prometheus::start(&folder, &address, &format!("scrape_configs: [{{job_name: j, static_configs: {targets}}}]"));
+    until("both are scraped", || prometheus.first("count(count_over_time(jobs[1m]) > 4)").as_deref() == Some("2"));
+    ending.answer_with(200, &[("content-type", "text/plain; version=0.0.4")], b"");
+    failing.answer(500, "");
+    until("both are gone", || prometheus.first("absent(jobs)").is_some());
+    let to = (trimtab::host::now() + trimtab::time::Duration::seconds(20)).to_string();
+    folder.trimtab(&["replay", "--from", "1m", "--to", &to, "--gauges", "g.txt"]).success();
+    let value = |labels: &str| crate::support::gauge(&folder.read("g.txt"), &format!("trimtab_rule_value{{{labels}}}"));
+    assert_eq!(value(r#"rule="plain",queue="a""#), None);
+    assert_eq!(value(r#"rule="plain",queue="b""#), Some(30.0));
+    assert_eq!([value(r#"rule="asked",queue="a""#), value(r#"rule="asked""#)], [None, Some(7.0)]);
 }

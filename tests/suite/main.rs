@@ -3,15 +3,19 @@
 mod admission;
 mod cases;
 mod check;
+mod comparison;
 mod delivery;
 mod durability;
 mod engine;
 mod guards;
 mod host;
+mod policy_tests;
+mod probe;
 mod properties;
 mod recipes;
 mod reload;
 mod replay;
+mod starting;
 mod streams;
 #[path = "../support/mod.rs"]
 mod support;

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 mod host;
+mod prometheus;
 mod server;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 #[allow(unused_imports)]
-pub use {host::*, server::*};
+pub use {host::*, prometheus::*, server::*};
 
 pub struct Folder(tempfile::TempDir);
 

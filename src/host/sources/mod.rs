@@ -1,5 +1,6 @@
 //! Keeps one task running for each page, query and the system, so that none waits for another and no tick for any.
 
+pub mod past;
 mod query;
 mod scrape;
 mod system;

@@ -23,10 +23,10 @@ struct Answer<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Data<'a> {
-    result_type: String,
+pub struct Data<'a> {
+    pub result_type: String,
     #[serde(borrow)]
-    result: &'a RawValue,
+    pub result: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -40,14 +40,27 @@ pub async fn fetch(client: &Client, base: &Url, query: &str, metric: &Name, time
     Ok(Batch { samples: block_in_place(|| samples(&reply, metric, time))?, unread: 0 })
 }
 
-fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Vec<Sample>, String> {
-    let unreadable = |_| format!("HTTP {}, and no answer of the Prometheus API", reply.status);
-    let Answer { data, error, warnings } = serde_json::from_slice(&reply.body).map_err(unreadable)?;
+fn unreadable(reply: &Reply) -> String {
+    format!("HTTP {}, and no answer of the Prometheus API", reply.status)
+}
+
+/// What a whole and successful answer holds.
+pub fn data(reply: &Reply) -> Result<Data<'_>, String> {
+    let Answer { data, error, warnings } = serde_json::from_slice(&reply.body).map_err(|_| unreadable(reply))?;
     if let Some(warning) = warnings.iter().flatten().next() {
         return Err(format!("the answer may be partial: {warning}"));
     }
     let data = data.filter(|_| reply.status.is_success() && error.is_none());
-    let Data { result_type, result } = data.ok_or_else(|| error.unwrap_or_else(|| format!("HTTP {}", reply.status)))?;
+    data.ok_or_else(|| error.unwrap_or_else(|| format!("HTTP {}", reply.status)))
+}
+
+pub fn labels(metric: &BTreeMap<String, String>) -> Result<Labels, String> {
+    let pairs = metric.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| *name != "__name__");
+    Labels::new(pairs).map_err(|error| error.to_string())
+}
+
+fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Vec<Sample>, String> {
+    let (Data { result_type, result }, unreadable) = (data(reply)?, |_| unreadable(reply));
     let elements: Vec<Element> = match &*result_type {
         "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
         "scalar" => {
@@ -57,8 +70,7 @@ fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Vec<Sample>, String
     };
     let mut seen = OrderedSet::default();
     let sample = |Element { metric, value: (_, value) }| {
-        let pairs = metric.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| *name != "__name__");
-        let labels = Labels::new(pairs).map_err(|error| error.to_string())?;
+        let labels = labels(&metric)?;
         if !seen.insert(labels.clone()) {
             return Err(format!("the query gives two series with the same labels {labels}"));
         }

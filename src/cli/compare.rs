@@ -1,0 +1,63 @@
+//! `trimtab replay --against`
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use super::history::History;
+use super::{Failure, Format, plural, print, print_json, table};
+use crate::engine::Budgets;
+use crate::offline::{Comparison, Course, Difference, Figure, Range, Replay, Summary};
+use crate::policy::PolicySet;
+
+/// Of one side at one moment.
+const MOST_LISTED: usize = 5;
+
+/// Replays the old set over the range of the new one, and prints both. Returns the warnings about the old.
+pub fn run(
+    policies: Arc<PolicySet>,
+    new: &Course,
+    history: &History,
+    range: Range,
+    budgets: Budgets,
+    format: Format,
+) -> Result<Vec<String>, Failure> {
+    let recording = history.read(&policies)?;
+    let mut replay = Replay::new(policies.clone(), budgets, &recording, Some(range.from), history.to)?;
+    let (mut old, mut summary) = (Course::new(policies.clone()), Summary::new(policies, &recording, replay.range));
+    let Ok(_) = replay.run(|now, snapshot, effects| {
+        old.note(now, snapshot, &effects.decisions);
+        summary.note(now, snapshot, effects.decisions);
+        Ok::<_, Infallible>(())
+    });
+    // Pools may take longer to drain under one of them.
+    let range = Range { to: range.to.max(replay.range.to), ..range };
+    let comparison = Comparison::new(&old, new, range.to);
+    if format == Format::Json { print_json(&comparison) } else { print(describe(&comparison, range)) }?;
+    Ok(summary.warnings().iter().map(|warning| format!("in the old policies, {warning}")).collect())
+}
+
+fn describe(comparison: &Comparison, Range { from, to }: Range) -> String {
+    let cell = |figure: Option<Figure>| figure.map_or("-".into(), |figure| figure.to_string());
+    let rows = comparison.figures.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).flat_map(|rows| {
+        rows.iter().enumerate().map(|(index, row)| {
+            let policy = if index == 0 { format!("{} {}", row.kind, row.name) } else { String::new() };
+            [policy, row.figure.clone(), cell(row.old), cell(row.new)]
+        })
+    });
+    let mut lines = vec![format!("Replayed both from {from} to {to}.\n"), table(["", "", "OLD", "NEW"], rows)];
+    lines.push(match comparison.differing {
+        0 => "They made the same decisions.".into(),
+        count => format!("Their decisions differ at {}, first:", plural(count, "moment")),
+    });
+    for Difference { time, old, new } in &comparison.first_differences {
+        lines.push(format!("  {time}"));
+        for (side, decisions) in [("old", old), ("new", new)] {
+            let listed = decisions.iter().take(MOST_LISTED);
+            lines.extend(listed.map(|decision| format!("    only {side}: {decision}, as {}", decision.reason)));
+            lines.extend(
+                (decisions.len() > MOST_LISTED).then(|| format!("    … {} more", decisions.len() - MOST_LISTED)),
+            );
+        }
+    }
+    lines.join("\n") + "\n"
+}

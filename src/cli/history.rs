@@ -1,0 +1,51 @@
+//! Where the data of `trimtab replay` comes from: files, or else the `prometheus` sources.
+
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::diagnostic::printable;
+use crate::formats::records::Record;
+use crate::host::{self, past};
+use crate::offline::{DataFile, DataOptions, Recording};
+use crate::policy::PolicySet;
+use crate::time::{Duration, Time};
+
+/// A longer range is a time that was mistyped, and would ask a server for pages without end.
+const LONGEST: Duration = Duration::hours(24 * 3660);
+const BAR_STEPS: f64 = 1000.0;
+
+pub struct History {
+    files: Vec<DataFile>,
+    options: DataOptions,
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+}
+
+impl History {
+    pub fn new(files: Vec<DataFile>, options: DataOptions, from: Option<Time>, to: Option<Time>) -> History {
+        History { to: to.or(files.is_empty().then(host::now)), files, options, from }
+    }
+
+    /// Each set reads it in its own way, since two may differ in their metrics and queries.
+    pub fn read(&self, policies: &Arc<PolicySet>) -> Result<Recording, String> {
+        let (Some(from), Some(to), []) = (self.from, self.to, &self.files[..]) else {
+            return Recording::read(&self.files, &self.options, policies);
+        };
+        if from > to || to - from > LONGEST {
+            return Err(format!("from {from} to {to} is not a range of up to ten years; check --from and --to"));
+        }
+        // It draws only on a terminal.
+        let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}").map_err(|why| why.to_string())?;
+        let bar = ProgressBar::new(BAR_STEPS as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+        let samples = past::fetch(policies, from, to, |metric, done| {
+            bar.set_position(bar.position().max((done * BAR_STEPS) as u64));
+            bar.set_message(printable(metric));
+        })?;
+        if samples.is_empty() {
+            let wanted: Vec<String> = policies.wanted().iter().take(20).map(ToString::to_string).collect();
+            return Err(format!("from {from} to {to}, the sources hold none of: {}", wanted.join(", ")));
+        }
+        Ok(Recording::of(samples.into_iter().map(Record::Sample), None, policies))
+    }
+}

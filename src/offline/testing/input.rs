@@ -1,0 +1,100 @@
+//! What a test feeds the engine: series, single samples, events and jobs.
+
+use super::Reader;
+use crate::admission::Denied;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::formats::notation;
+use crate::formats::records::{self, Record};
+use crate::formats::timestamp::TimeReader;
+use crate::metrics::{Labels, Name, Sample, Selector, SelectorError, Wanted};
+use crate::policy::fields::{Fields, Parsed};
+use crate::policy::yaml::{Entry, Node};
+use crate::time::{Duration, Time};
+
+pub const KEYS: &[&str] = &["start", "interval"];
+pub const RECORDS: &[&str] = &["series", "samples", "events", "jobs"];
+/// 2026-01-05T00:00:00Z, a Monday.
+const DEFAULT_START: f64 = 1_767_571_200.0;
+
+/// `jobs{queue="a"}` as the name and labels of one series.
+pub fn series_name(text: &str) -> Result<(Name, Labels), String> {
+    let selector: Selector = text.parse().map_err(|error: SelectorError| error.message)?;
+    if selector.equalities().count() < selector.matchers.len() {
+        return Err("a series gives each label one value, with `=`".into());
+    }
+    Ok((selector.metric.clone(), Labels::new(selector.equalities()).map_err(|error| error.to_string())?))
+}
+
+/// A misspelt metric would make a test pass for lack of data.
+fn check_read(wanted: &Wanted, metric: &str, span: &Span) -> Parsed<()> {
+    if wanted.contains(metric) {
+        return Ok(());
+    }
+    let error = Diagnostic::error(span, format!("no policy takes samples of `{metric}`"));
+    Err(error.suggest(metric, wanted.iter().map(|name| &**name)).into())
+}
+
+impl Reader<'_> {
+    pub(super) fn start(&self, fields: &Fields) -> Time {
+        let read = |node: &Node| TimeReader::default().read(node.text()?).map_err(|why| node.error(why).into());
+        fields.optional("start", read).unwrap_or(Time::from_seconds(DEFAULT_START))
+    }
+
+    pub(super) fn input(&mut self, fields: &Fields, start: Time) -> Vec<Record> {
+        let interval = fields.optional("interval", Node::period).unwrap_or(Duration::minutes(1));
+        let (mut records, wanted) = (Vec::new(), self.policies.wanted());
+        for entry in fields.optional("series", Node::entries).unwrap_or_default() {
+            let samples = self.series(entry, &wanted, start, interval);
+            records.extend(self.report.parsed(samples).into_iter().flatten().map(Record::Sample));
+        }
+        for key in ["samples", "events", "jobs"] {
+            records.extend(fields.list(key, |node| self.record(node, key, &wanted, start)).unwrap_or_default());
+        }
+        records
+    }
+
+    fn series(&mut self, entry: &Entry, wanted: &Wanted, start: Time, interval: Duration) -> Parsed<Vec<Sample>> {
+        let (metric, labels) = series_name(&entry.key).map_err(|why| Diagnostic::error(&entry.key_span, why))?;
+        check_read(wanted, &metric, &entry.key_span)?;
+        let steps = notation::read(entry.value.text()?, self.room).map_err(|why| entry.value.error(why))?;
+        self.room -= steps.len();
+        let sample = |(position, value)| {
+            let time = start + interval.times(position as f64);
+            Sample { metric: metric.clone(), labels: labels.clone(), time, value }
+        };
+        Ok(steps.into_iter().map(sample).collect())
+    }
+
+    /// A record as in a data file, with `at` for its time.
+    fn record(&self, node: &Node, list: &str, wanted: &Wanted, start: Time) -> Parsed<Record> {
+        let (mut time, mut object) = (start, serde_json::Map::new());
+        for Entry { key, key_span, value } in node.entries()? {
+            match &*key.to_lowercase() {
+                "at" => time = start + value.duration()?,
+                "time" | "timestamp" => {
+                    return Err(Diagnostic::error(key_span, "a test gives times as `at`, from its start").into());
+                }
+                _ => drop(object.insert(key.to_string(), value.json(|text| text.into()))),
+            }
+        }
+        let mut found = None;
+        let text = serde_json::Value::Object(object).to_string();
+        records::read(&text, &TimeReader::default(), Some(time), |record| {
+            found = Some(record);
+            Ok(())
+        })
+        .map_err(|error| node.error(error.message))?;
+        match (&found, list) {
+            (Some(Record::Sample(sample)), "samples") => check_read(wanted, &sample.metric, &node.span)?,
+            (Some(Record::Job(job)), "jobs") => {
+                Denied::check(self.policies, &job.pool, &job.labels).map_err(|why| node.error(why.to_string()))?;
+            }
+            (Some(Record::Event(_)), "events") => {}
+            _ => {
+                let help = "`samples` have a `metric` and a `value`, `events` a `provider`, and `jobs` a `pool`";
+                return Err(node.error(format!("this does not belong under `{list}`")).help(help).into());
+            }
+        }
+        found.ok_or(None)
+    }
+}

@@ -1,0 +1,119 @@
+//! Policy tests: `*.test.yaml`, run on the same engine as everything else.
+
+mod claim;
+mod facts;
+mod input;
+mod junit;
+mod refusal;
+mod save;
+mod scenario;
+mod script;
+
+use std::sync::Arc;
+
+pub use junit::junit;
+pub use save::as_test;
+
+use self::refusal::Refusal;
+use self::scenario::Scenario;
+use self::script::Call;
+use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
+use crate::formats::notation::MOST_SAMPLES;
+use crate::policy::PolicySet;
+use crate::policy::fields::Fields;
+use crate::policy::yaml::{self, Entry, Node};
+
+const KEYS: &[&str] = &["description", "scripts", "constraints"];
+
+pub struct Test {
+    pub name: String,
+    pub span: Span,
+    scenario: Option<Scenario>,
+    calls: Vec<Call>,
+    refusals: Vec<Refusal>,
+}
+
+/// An expectation that did not hold.
+pub struct Mismatch {
+    pub place: Span,
+    pub expected: String,
+    pub actual: String,
+    pub explanation: String,
+}
+
+/// What all parts of a file are read with.
+struct Reader<'a> {
+    policies: &'a Arc<PolicySet>,
+    report: &'a Report,
+    /// How many more samples its series may expand to.
+    room: usize,
+}
+
+/// The tests of the files, or every fault in them along with those already in `report`.
+pub fn read(files: &[Arc<SourceFile>], policies: &Arc<PolicySet>, report: Report) -> Result<Vec<Test>, Diagnostics> {
+    let mut tests = Vec::new();
+    for file in files {
+        let mut reader = Reader { policies, report: &report, room: MOST_SAMPLES };
+        let before = tests.len();
+        yaml::parse(file, &report).iter().flatten().for_each(|document| tests.extend(reader.document(document)));
+        if tests.len() == before && !report.has_errors() {
+            report.add(Diagnostic::error(&Span::new(file, 0..0), format!("{} holds no test", file.name)));
+        }
+    }
+    if report.has_errors() { Err(report.finish()) } else { Ok(tests) }
+}
+
+impl Reader<'_> {
+    fn document(&mut self, node: &Node) -> Vec<Test> {
+        let Some(file) = Fields::new(node, &node.span, "a test file", &[&["policies", "tests"]], self.report) else {
+            return Vec::new();
+        };
+        let entries = file.optional("tests", Node::entries).unwrap_or_default();
+        entries.iter().filter_map(|entry| self.test(entry, &file)).collect()
+    }
+
+    fn test(&mut self, entry: &Entry, file: &Fields) -> Option<Test> {
+        let fields = Fields::of(entry, "a test", &[KEYS, input::KEYS, input::RECORDS, scenario::KEYS], self.report)?;
+        fields.optional("description", Node::text);
+        let start = self.start(&fields);
+        let test = Test {
+            name: entry.key.to_string(),
+            span: entry.key_span.clone(),
+            scenario: self.scenario(&fields, file, start),
+            calls: fields.list("scripts", |node| self.call(node, start)).unwrap_or_default(),
+            refusals: fields.list("constraints", |node| self.refusal(node)).unwrap_or_default(),
+        };
+        let has_items = |key| fields.node(key).is_some_and(|node| !node.items().is_ok_and(<[Node]>::is_empty));
+        // Of a scenario, `decisions: []` expects that nothing is decided.
+        let expects_calm = fields.node("decisions").is_some() && test.scenario.is_some();
+        if !expects_calm && !["decisions", "values", "scripts", "constraints"].into_iter().any(has_items) {
+            let help =
+                "give it `decisions`, `values`, `scripts` or `constraints`; `decisions: []` needs input or `until`";
+            self.report.add(Diagnostic::error(&test.span, "this test expects nothing").help(help));
+        }
+        Some(test)
+    }
+}
+
+impl Test {
+    /// Nothing if it passes.
+    pub fn run(&self, policies: &Arc<PolicySet>) -> Vec<Mismatch> {
+        let played = self.scenario.iter().flat_map(|scenario| scenario.run(policies, &self.span));
+        let called = self.calls.iter().filter_map(|call| call.run(policies));
+        played.chain(called).chain(self.refusals.iter().filter_map(|refusal| refusal.run(policies))).collect()
+    }
+}
+
+impl Mismatch {
+    fn new(place: &Span, expected: impl Into<String>, actual: impl Into<String>) -> Mismatch {
+        Mismatch { place: place.clone(), expected: expected.into(), actual: actual.into(), explanation: String::new() }
+    }
+}
+
+impl std::fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Mismatch { place, expected, actual, explanation } = self;
+        writeln!(f, "  {}:{}\n    expected: {expected}\n    actual:   {actual}", place.file.name, place.line())?;
+        explanation.lines().try_for_each(|line| writeln!(f, "    | {line}"))
+    }
+}

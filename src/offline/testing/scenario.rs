@@ -1,0 +1,205 @@
+//! The part of a test that runs in time: its input is replayed, and what comes of it is held against its claims.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::claim::{self, Claim};
+use super::{Mismatch, Reader, facts, input};
+use crate::decision::Decision;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::engine::{Budgets, Snapshot};
+use crate::metrics::Labels;
+use crate::offline::{Recording, Replay};
+use crate::policy::fields::{Fields, Parsed};
+use crate::policy::yaml::Node;
+use crate::policy::{Kind, Policy, PolicySet};
+use crate::time::Time;
+use crate::views;
+
+pub const KEYS: &[&str] = &["policies", "from", "until", "decisions", "values"];
+/// Later mismatches mostly follow from the first, and each explanation takes a replay.
+const MOST_SHOWN: usize = 5;
+
+pub struct Scenario {
+    recording: Recording,
+    start: Time,
+    from: Time,
+    until: Option<Time>,
+    /// The policies whose decisions count; none for all.
+    about: Option<BTreeSet<(Kind, usize)>>,
+    decisions: Vec<Claim>,
+    values: Vec<Claim>,
+}
+
+/// A mismatch, with what its explanation is of.
+struct Finding<'a> {
+    time: Time,
+    policy: Option<Policy<'a>>,
+    labels: Labels,
+    mismatch: Mismatch,
+}
+
+impl Reader<'_> {
+    /// None for a test in which no time passes.
+    pub(super) fn scenario(&mut self, fields: &Fields, file: &Fields, start: Time) -> Option<Scenario> {
+        let records = self.input(fields, start);
+        let [from, until] = ["from", "until"].map(|key| fields.optional(key, Node::duration).map(|at| start + at));
+        let from = from.unwrap_or(start);
+        let decisions = fields.list("decisions", |node| self.decision(node, start)).unwrap_or_default();
+        let values = fields.list("values", |node| self.values(node, start)).unwrap_or_default();
+        let named = if fields.node("policies").is_some() { fields } else { file };
+        let about = named.list("policies", |node| self.decider(node)).map(BTreeSet::from_iter);
+        if named.node("policies").is_some_and(|node| node.items().is_ok_and(<[Node]>::is_empty)) {
+            named.refuse(&["policies"], "is empty; leave it out for all");
+        }
+        if until.is_some_and(|until| until < from) {
+            fields.refuse(&["until"], "is before `from`");
+        }
+        let claims = || decisions.iter().chain(&values);
+        for claim in claims().filter(|claim| claim.time < from || until.is_some_and(|until| claim.time > until)) {
+            self.report.add(Diagnostic::error(&claim.span, "this moment is not between `from` and `until`"));
+        }
+        for claim in decisions.iter().filter(|claim| about.as_ref().is_some_and(|all| !all.contains(&claim.policy))) {
+            self.report.add(Diagnostic::error(&claim.span, "this policy is not among the test's `policies`"));
+        }
+        let has_input = input::RECORDS.iter().any(|key| fields.node(key).is_some());
+        let last = claims().map(|claim| claim.time).chain(until).chain(has_input.then_some(from)).max()?;
+        let recording = Recording::of(records, Some((start, last)), self.policies);
+        Some(Scenario { recording, start, from, until, about, decisions, values })
+    }
+
+    /// The policy that decides for a name: for a rule with a target, that target.
+    fn decider(&self, node: &Node) -> Parsed<(Kind, usize)> {
+        let Policy { kind, index, .. } = views::resolve(self.policies, node.text()?).map_err(|why| node.error(why))?;
+        let target = self.policies.rules.get(index).filter(|_| kind == Kind::Rule).and_then(|rule| rule.target);
+        Ok(target.map_or((kind, index), |target| (Kind::Target, target)))
+    }
+}
+
+impl Scenario {
+    pub fn run(&self, policies: &Arc<PolicySet>, test: &Span) -> Vec<Mismatch> {
+        self.check(policies, test).unwrap_or_else(|why| vec![Mismatch::new(test, "a test that can run", why)])
+    }
+
+    fn check(&self, policies: &Arc<PolicySet>, test: &Span) -> Result<Vec<Mismatch>, String> {
+        let (decisions, _) = self.play(policies, self.until)?;
+        let mut findings = self.check_decisions(policies, decisions, test);
+        let mut values: Vec<&Claim> = self.values.iter().collect();
+        values.sort_by_key(|claim| claim.time);
+        for claims in values.chunk_by(|a, b| a.time == b.time) {
+            let (_, snapshot) = self.play(policies, Some(claims[0].time))?;
+            findings.extend(claims.iter().filter_map(|claim| self.check_values(policies, claim, &snapshot)));
+        }
+        findings.sort_by_key(|finding| finding.time);
+        let more = findings.split_off(findings.len().min(MOST_SHOWN)).len();
+        let explained = findings.into_iter().map(|finding| self.explain(policies, finding));
+        let rest = (more > 0).then(|| Ok(Mismatch::new(test, "no other mismatch", format!("{more} more, later"))));
+        explained.chain(rest).collect()
+    }
+
+    /// The decisions up to a moment, and how all stands then.
+    fn play(&self, policies: &Arc<PolicySet>, to: Option<Time>) -> Result<(Vec<Decision>, Snapshot), String> {
+        let mut decisions = Vec::new();
+        let mut replay = Replay::new(policies.clone(), Budgets::default(), &self.recording, Some(self.from), to)?;
+        let Ok(end) = replay.run(|_, _, effects| {
+            decisions.extend(effects.decisions);
+            Ok::<_, Infallible>(())
+        });
+        Ok((decisions, end))
+    }
+
+    fn check_decisions<'a>(&self, policies: &'a PolicySet, made: Vec<Decision>, test: &Span) -> Vec<Finding<'a>> {
+        let counts = |decision: &Decision| {
+            self.about
+                .as_ref()
+                .is_none_or(|about| claim::position(policies, decision).is_some_and(|p| about.contains(&p)))
+        };
+        let mut open = BTreeMap::<Time, Vec<Decision>>::new();
+        made.into_iter().filter(counts).for_each(|decision| open.entry(decision.time).or_default().push(decision));
+        let mut take = |claim: &Claim, exactly: bool| {
+            let then = open.get_mut(&claim.time)?;
+            let fits = |made: &Decision| claim.is_about(policies, made) && (!exactly || claim.holds_of(&json!(made)));
+            Some(then.remove(then.iter().position(fits)?))
+        };
+        // A claim that states little must not take the decision of one that states more.
+        let mut unmet: Vec<&Claim> = self.decisions.iter().collect();
+        unmet.sort_by_key(|claim| std::cmp::Reverse(claim.stated.len()));
+        unmet.retain(|claim| take(claim, true).is_none());
+        let mut findings = Vec::new();
+        for claim in unmet {
+            let actual = take(claim, false).map_or("no such decision".into(), |made| self.describe(&made));
+            findings.push(self.finding(policies, claim, actual));
+        }
+        findings.extend(open.into_values().flatten().map(|made| Finding {
+            time: made.time,
+            policy: policies.find(made.kind, &made.name),
+            mismatch: Mismatch::new(test, "no such decision", self.describe(&made)),
+            labels: made.labels,
+        }));
+        findings
+    }
+
+    fn check_values<'a>(&self, policies: &'a PolicySet, claim: &Claim, snapshot: &Snapshot) -> Option<Finding<'a>> {
+        let policy = claim.subject(policies)?;
+        let instances = facts::of(snapshot, policy);
+        let values = match instances.iter().find(|(labels, _)| *labels == claim.labels) {
+            Some((_, values)) => values,
+            // A policy without any instance is unknown, but a misspelt label must not pass for that.
+            None if instances.is_empty() => &Value::Null,
+            None => {
+                let some =
+                    instances.iter().take(MOST_SHOWN).map(|(labels, _)| format!("{}{labels}", policy.common.name));
+                let actual = format!("no such instance; there is {}", some.collect::<Vec<_>>().join(", "));
+                return Some(self.finding(policies, claim, actual));
+            }
+        };
+        let actual = claim.stated.iter().map(|&(key, _)| (key, claim::spell(&values[key])));
+        let actual = self.line(claim.time, policy.kind, &policy.common.name, &claim.labels, actual);
+        (!claim.holds_of(values)).then(|| self.finding(policies, claim, actual))
+    }
+
+    fn finding<'a>(&self, policies: &'a PolicySet, claim: &Claim, actual: String) -> Finding<'a> {
+        let policy = claim.subject(policies);
+        let name = policy.map_or("", |policy| &policy.common.name);
+        let expected = self.line(claim.time, claim.policy.0, name, &claim.labels, claim.stated.iter().cloned());
+        let mismatch = Mismatch::new(&claim.span, expected, actual);
+        Finding { time: claim.time, policy, labels: claim.labels.clone(), mismatch }
+    }
+
+    fn describe(&self, made: &Decision) -> String {
+        let values = json!(made);
+        let present = claim::decision_keys(made.kind).iter().filter(|key| !values[key].is_null());
+        self.line(made.time, made.kind, &made.name, &made.labels, present.map(|&key| (key, claim::spell(&values[key]))))
+    }
+
+    fn line(
+        &self,
+        time: Time,
+        kind: Kind,
+        name: &str,
+        labels: &Labels,
+        values: impl Iterator<Item = (&'static str, String)>,
+    ) -> String {
+        let values: Vec<String> = values.map(|(key, value)| format!("{key}: {value}")).collect();
+        format!("at {}, {kind} {name}{labels}, {}", time - self.start, values.join(", "))
+    }
+
+    fn explain(&self, policies: &Arc<PolicySet>, finding: Finding) -> Result<Mismatch, String> {
+        let Finding { time, policy, labels, mismatch } = finding;
+        let Some(policy) = policy else { return Ok(mismatch) };
+        let (decisions, snapshot) = self.play(policies, Some(time))?;
+        let explanation = if policy.kind.ticks() {
+            let is_known = facts::of(&snapshot, policy).iter().any(|(own, _)| *own == labels);
+            views::explain(&snapshot, policy, &if is_known { labels } else { Labels::default() }).to_string()
+        } else {
+            let own = decisions.iter().rev().filter(|made| made.kind == policy.kind && made.name == policy.common.name);
+            own.take(MOST_SHOWN)
+                .map(|made| format!("at {}, {made}, as {}\n", made.time - self.start, made.reason))
+                .collect()
+        };
+        Ok(Mismatch { explanation, ..mismatch })
+    }
+}
