@@ -87,8 +87,14 @@ impl Decision {
 
 impl std::fmt::Display for Decision {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {}{}: {}", self.kind, self.name, self.labels, self.event)?;
-        match &self.detail {
+        write!(f, "{} {}{}: {}{}", self.kind, self.name, self.labels, self.event, self.detail)
+    }
+}
+
+/// To follow the event.
+impl std::fmt::Display for Detail {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
             Detail::Request { step, .. } => write!(f, " {step}"),
             Detail::Change { from, to, shadow } => {
                 write!(f, " {from} → {to}{}", if *shadow { " (shadow)" } else { "" })

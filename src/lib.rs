@@ -9,6 +9,7 @@ pub mod expr;
 pub mod fingerprint;
 pub mod formats;
 pub mod host;
+pub mod html;
 pub mod loader;
 pub mod metrics;
 pub mod number;

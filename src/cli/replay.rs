@@ -14,7 +14,7 @@ use crate::engine::Budgets;
 use crate::formats::gauges;
 use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::loader::{FileKind, Paths};
-use crate::offline::{Course, DataFile, DataOptions, Decimal, Replay, Summary, testing};
+use crate::offline::{Course, DataFile, DataOptions, Decimal, Replay, Report, Summary, testing};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -42,6 +42,9 @@ pub struct Arguments {
     /// Write the final /metrics page here
     #[arg(long, value_name = "FILE")]
     gauges: Option<PathBuf>,
+    /// Write a page of plots here, as HTML that needs nothing else
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// The IANA zone of times that name none
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = TimeZone::get)]
     timezone: TimeZone,
@@ -75,6 +78,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, history.from, history.to)?;
     let mut summary = Summary::new(policies.clone(), &recording, replay.range);
     let mut course = (old.is_some() || arguments.save_test.is_some()).then(|| Course::new(policies.clone()));
+    let mut report = arguments.report.map(|path| (path, Report::new(policies.clone(), replay.range)));
     let lists_decisions = arguments.format == Format::Json && old.is_none();
     let mut out = BufWriter::new(io::stdout().lock());
     let end = replay.run(|now, snapshot, effects| {
@@ -83,6 +87,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             writeln!(out)?;
         }
         course.iter_mut().for_each(|course| course.note(now, snapshot, &effects.decisions));
+        report.iter_mut().for_each(|(_, report)| report.note(now, snapshot, &effects.decisions));
         summary.note(now, snapshot, effects.decisions);
         io::Result::Ok(())
     })?;
@@ -95,6 +100,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         create_file(path, &testing::as_test(&policies, &recording, replay.range, &course.decisions)?)?;
     }
     let mut warnings = [recording.warnings(), summary.warnings()].concat();
+    if let Some((path, report)) = report {
+        write_file(&path, &report.render(replay.range, &summary, &warnings))?;
+    }
     if let Some((old, new)) = old.zip(course) {
         warnings.extend(compare::run(old, &new, &history, replay.range, arguments.budgets, arguments.format)?);
     } else if arguments.format == Format::Text {

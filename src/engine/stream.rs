@@ -149,6 +149,10 @@ impl Stream {
         self.store.census()
     }
 
+    pub fn samples(&self) -> &Store {
+        &self.store
+    }
+
     /// Replaces what it knows of providers. A stream hears of them only while it reads a built-in metric.
     pub fn learn(&mut self, activity: Activity) {
         self.store.learn(activity);

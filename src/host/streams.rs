@@ -16,7 +16,7 @@ use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, Stream};
 use crate::formats::exposition::Batch;
 use crate::metrics::{Labels, Name, OrderedSet, Sample};
 use crate::policy::{Kind, PolicySet};
-use crate::readings::Fetched;
+use crate::readings::{Copies, Fetched};
 use crate::rules::Sighting;
 use crate::time::{Duration, Time};
 
@@ -38,6 +38,7 @@ enum Command {
     Release(Arc<PolicySet>, oneshot::Sender<Carried>),
     Reload(Arc<PolicySet>, Arc<Carried>),
     Snapshot(oneshot::Sender<Snapshot>),
+    Lend(Vec<Name>, usize, oneshot::Sender<Option<Copies>>),
 }
 
 impl Command {
@@ -205,6 +206,17 @@ impl Streams {
         Ok(Snapshot::merge(&loaded.policies, loaded.routes.streams.iter().zip(&snapshots)))
     }
 
+    /// Copies of the samples of these metrics, unless a stream has more than `most` series of them.
+    pub async fn borrow(&self, metrics: &[Name], most: usize) -> Option<Copies> {
+        let ask = |executor: &Executor| executor.ask(|reply| Command::Lend(metrics.into(), most, reply));
+        let answers: Vec<_> = self.wiring.read().await.executors.iter().map(ask).collect();
+        let mut copies = Copies::new();
+        for answer in answers {
+            copies.extend(answer.await.ok()??);
+        }
+        Some(copies)
+    }
+
     /// Swaps policies and routes in one step, as far as any sample can tell.
     pub async fn reload(&self, new: Arc<Loaded>, activity: impl Fn() -> Activity) -> std::io::Result<()> {
         let mut wiring = self.wiring.write().await;
@@ -304,6 +316,7 @@ impl Worker {
                 let effects = self.stream.handle(now, &Input::Reload(next, &carried));
                 self.commit(effects, before, None);
             }
+            Command::Lend(metrics, most, reply) => drop(reply.send(self.stream.samples().lend(&metrics, most))),
             Command::Snapshot(reply) => drop(reply.send(self.stream.snapshot().clone())),
         }
     }

@@ -169,6 +169,13 @@ impl Store {
         self.count_series();
     }
 
+    /// Copies of the histories of these metrics, unless they have more than `most` series.
+    pub fn lend(&self, metrics: &[Name], most: usize) -> Option<Copies> {
+        let slots = || self.slots.iter().flatten().filter(|slot| metrics.contains(&slot.name));
+        let series: usize = slots().map(|slot| slot.history.series_count()).sum();
+        (series <= most).then(|| slots().map(|slot| (slot.name.clone(), slot.clone())).collect())
+    }
+
     pub fn learn(&mut self, activity: Activity) {
         self.activity = activity;
         self.activity.keep_for(self.activity_window);

@@ -284,6 +284,11 @@ impl RuleState {
         }
     }
 
+    /// Whether it comes from a definition that computes the same.
+    pub fn is_of(&self, rule: &Rule) -> bool {
+        self.fingerprint == rule.fingerprint
+    }
+
     /// Carries the state over to a definition. If that computes something else, the streaks start again.
     pub fn adapt(&mut self, rule: &Rule, by: &[String]) {
         if std::mem::replace(&mut self.fingerprint, rule.fingerprint) != rule.fingerprint {

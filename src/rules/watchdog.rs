@@ -67,6 +67,11 @@ impl Queue {
         self.tripped.is_some() && self.unknown.is_none()
     }
 
+    /// The depth and the capacity at the last check.
+    pub fn fill(&self) -> Option<(f64, f64)> {
+        self.last.map(|last| (last.depth.number, last.capacity))
+    }
+
     fn observe(
         &mut self,
         subject: Subject,

@@ -51,24 +51,24 @@ impl<'a> Options<'a> {
             .transpose()
     }
 
-    fn time(&self, name: &str) -> Result<Option<Time>, Refusal> {
+    pub fn time(&self, name: &str) -> Result<Option<Time>, Refusal> {
         self.text(name).map(|text| TimeReader::default().read_relative(text, now())).transpose().map_err(Refusal::bad)
     }
 
-    fn labels(&self) -> Result<Labels, Refusal> {
+    pub fn labels(&self) -> Result<Labels, Refusal> {
         let pairs = self.0.iter().filter(|(name, _)| name == "label").map(|(_, pair)| pair.split_once('='));
         labels(pairs.collect::<Option<Vec<_>>>().ok_or_else(|| Refusal::bad("a `label` is NAME=VALUE"))?.into_iter())
     }
 }
 
 impl Api {
-    async fn snapshot(&self) -> Result<Snapshot, Refusal> {
+    pub(super) async fn snapshot(&self) -> Result<Snapshot, Refusal> {
         let streams = self.host.streams.snapshot().await?;
         Ok(self.host.desk.look(|desk| streams.with_desk(desk, now())).await)
     }
 
     /// The state of a policy's stream, and the policy's position.
-    async fn state_of(&self, kind: Kind, name: &str) -> Result<(Snapshot, usize), Refusal> {
+    pub(super) async fn state_of(&self, kind: Kind, name: &str) -> Result<(Snapshot, usize), Refusal> {
         let snapshot = self.host.streams.snapshot_of(kind, name).await;
         let found = snapshot.and_then(|snapshot| Some((snapshot.policies.find(kind, name)?.index, snapshot)));
         found
@@ -90,7 +90,7 @@ pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusa
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page))
 }
 
-fn backlog(api: &Api) -> BTreeMap<String, usize> {
+pub fn backlog(api: &Api) -> BTreeMap<String, usize> {
     let mut backlog: BTreeMap<_, _> =
         api.host.loaded().policies.receivers.iter().map(|receiver| (receiver.name.to_string(), 0)).collect();
     api.host

@@ -1,5 +1,6 @@
 //! The HTTP interface.
 
+mod console;
 mod control;
 mod guard;
 mod ingest;
@@ -67,7 +68,7 @@ pub(super) fn router(host: Host, trigger: Trigger, guard: Guard) -> Router {
     }));
     let pause =
         |paused| post(async move |State(api), Path(name): Path<String>| control::set_paused(api, &name, paused).await);
-    let open = Router::new()
+    let open = console::shell()
         .route("/metrics", get(control::metrics))
         .route("/-/healthy", get("healthy\n"))
         .route("/-/ready", get(control::ready))
@@ -80,6 +81,7 @@ pub(super) fn router(host: Host, trigger: Trigger, guard: Guard) -> Router {
         .route("/api/v1/pools/{name}/tickets", post(tickets::request))
         .route("/api/v1/pools/{name}/tickets/{*job}", put(tickets::renew).delete(tickets::release))
         .route("/api/v1/shares/{name}", get(tickets::share))
+        .merge(console::views())
         .route("/api/v1/status", get(control::status))
         .route("/api/v1/explain/{*name}", get(control::explain))
         .route("/api/v1/decisions", get(control::decisions))

@@ -21,7 +21,7 @@ pub fn pack(value: &impl Serialize) -> Vec<u8> {
     snap::raw::Encoder::new().compress_vec(&encode(value)).unwrap_or_default()
 }
 
-fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
+pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
     Ok(postcard::from_bytes(&snap::raw::Decoder::new().decompress_vec(bytes)?)?)
 }
 

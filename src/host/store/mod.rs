@@ -10,6 +10,7 @@ mod file;
 mod history;
 mod journal;
 mod kept;
+mod recent;
 mod writer;
 
 use std::path::Path;

@@ -1,0 +1,45 @@
+//! The decision history, newest first.
+
+use maud::{Markup, html};
+use strum::VariantNames;
+
+use super::super::control::Options;
+use super::{Api, Parameters, Refusal, in_turn, links, options, unreadable};
+use crate::host::store::DecisionQuery;
+use crate::html;
+use crate::policy::{EventKind, Kind};
+
+pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
+    let given = Options::new(parameters, &["kind", "name", "event", "label", "to", "after"])?;
+    let query = DecisionQuery {
+        kind: given.get("kind")?,
+        name: given.get("name")?,
+        event: given.get("event")?,
+        labels: given.labels()?,
+        to: given.time("to")?,
+        after: given.get("after")?,
+        newest_first: true,
+        limit: links::PAGE,
+        ..DecisionQuery::default()
+    };
+    let (decisions, next) = in_turn(|| api.host.store.decisions(&query)).await.map_err(unreadable)?;
+    let text = |name| given.text(name).unwrap_or_default();
+    let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);
+    Ok(html! {
+        h1 { "Decisions" }
+        form.bar {
+            input name="name" value=(text("name")) aria-label="Name" placeholder="Name of a policy";
+            input name="label" value=(text("label")) aria-label="Label" placeholder="label=value" pattern=".+=.+";
+            input name="to" value=(text("to")) aria-label="Until" placeholder="Until: 03:12, or 2h ago as 2h";
+            select name="kind" aria-label="Kind" { (options(Kind::ALL, Some("all kinds"), text("kind"))) }
+            select name="event" aria-label="Event" { (options(EventKind::VARIANTS, Some("all events"), text("event"))) }
+        }
+        div #rows data-live {
+            (html::decisions(&decisions, links::policy))
+            nav.bar aria-label="Pages" {
+                @if query.after.is_some() { a href=(after("")) { "Newest" } }
+                @if let Some(next) = next { a rel="next" href=(after(&next.to_string())) { "Older" } }
+            }
+        }
+    })
+}

@@ -1,0 +1,118 @@
+//! The web console. The shell holds no data and needs no token; its script fetches each view as HTML, with the token.
+
+mod choices;
+mod draft;
+mod history;
+mod links;
+mod new_rule;
+mod overview;
+mod policy;
+mod preview;
+mod routes;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use maud::{Markup, html};
+use tokio::sync::Semaphore;
+
+use super::control::Parameters;
+use super::{Api, Refusal};
+use crate::html;
+use crate::views::Health;
+
+const NOTHING_FROM_OUTSIDE: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
+    img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+pub fn shell() -> Router<Api> {
+    Router::new()
+        .route("/", get(async || serve("text/html", page())))
+        .route("/console/style.css", get(async || serve("text/css", html::STYLE)))
+        .route("/console/script.js", get(async || serve("text/javascript", include_str!("script.js"))))
+}
+
+pub fn views() -> Router<Api> {
+    Router::new().route("/console/views/{view}", get(view))
+}
+
+async fn view(
+    State(api): State<Api>,
+    Path(view): Path<String>,
+    parameters: Parameters,
+) -> Result<impl IntoResponse, Refusal> {
+    let markup = match &*view {
+        "overview" => overview::view(&api, &parameters).await,
+        "decisions" => history::view(&api, &parameters).await,
+        "routes" => routes::view(&api, &parameters).await,
+        "new" => new_rule::view(&api, &parameters).await,
+        kind => match kind.parse() {
+            Ok(kind) => policy::view(&api, kind, &parameters).await,
+            Err(_) => Err(Refusal::missing("there is no such page")),
+        },
+    };
+    Ok(serve("text/html", markup?.into_string()))
+}
+
+fn serve<T: IntoResponse>(media: &str, body: T) -> impl IntoResponse + use<T> {
+    let fixed = [
+        (header::CONTENT_SECURITY_POLICY, NOTHING_FROM_OUTSIDE),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    (fixed, [(header::CONTENT_TYPE, format!("{media}; charset=utf-8"))], body)
+}
+
+/// Views are worked out one at a time, so that many open pages take one core at most, and no turn from the API.
+async fn in_turn<T>(work: impl FnOnce() -> T) -> T {
+    static TURN: Semaphore = Semaphore::const_new(1);
+    let _turn = TURN.acquire().await;
+    tokio::task::block_in_place(work)
+}
+
+fn unreadable(reason: String) -> Refusal {
+    Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read the history: {reason}"))
+}
+
+fn badge(health: Health) -> Markup {
+    html! { span class={ "badge " (health) } { (health) } }
+}
+
+/// The options of a `select`. The empty one is shown as `blank`.
+fn options(choices: impl IntoIterator<Item = impl ToString>, blank: Option<&str>, chosen: &str) -> Markup {
+    html! {
+        @if let Some(blank) = blank { option value="" { (blank) } }
+        @for choice in choices {
+            @let choice = choice.to_string();
+            option value=(choice) selected[choice == chosen] { (choice) }
+        }
+    }
+}
+
+fn page() -> String {
+    let head = html! { link rel="stylesheet" href="console/style.css"; script defer src="console/script.js" {} };
+    let body = html! {
+        header { nav {
+            b { "Trimtab" }
+            a href="#overview" { "Overview" }
+            a href="#decisions" { "Decisions" }
+            a href="#routes" { "Routes" }
+            a href="#new" { "New rule" }
+        } }
+        main {
+            noscript { p.card.bad { "The console needs JavaScript. " code { "trimtab status" } " does not." } }
+            p #problem .card.bad role="alert" hidden {}
+            form #login hidden {
+                h1 { "This host needs a token" }
+                p.muted { "One from its token file or its push token file. It is kept until this tab closes." }
+                div.bar {
+                    input type="password" name="token" aria-label="Token" required pattern="[ -~]+" autocomplete="off";
+                    button { "Sign in" }
+                }
+            }
+            div #view {}
+        }
+    };
+    html::document("Trimtab", head, body)
+}

@@ -1,0 +1,177 @@
+//! The page of one policy: its explanation, its recent plots and its decisions.
+
+use std::collections::BTreeSet;
+
+use maud::{Markup, html};
+
+use super::super::control::Options;
+use super::{Api, Parameters, Refusal, badge, in_turn, links, unreadable};
+use crate::decision::Decision;
+use crate::engine::Snapshot;
+use crate::host::now;
+use crate::host::store::{DecisionQuery, Store};
+use crate::html::{self, Figure};
+use crate::metrics::Labels;
+use crate::policy::{Kind, Policy, PolicySet};
+use crate::time::{Duration, Time};
+use crate::views::{self, Explanation};
+
+const SPANS: [Duration; 6] = [
+    Duration::minutes(5),
+    Duration::hours(1),
+    Duration::hours(6),
+    Duration::hours(24),
+    Duration::hours(7 * 24),
+    Duration::hours(30 * 24),
+];
+/// Instances with a plot of their own, and rules that are plotted with their target.
+const MOST_PLOTTED: usize = 4;
+/// The newest decisions that go into the plots, and that are listed.
+const MOST_MARKED: usize = 5_000;
+const MOST_LISTED: usize = 10;
+
+pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Markup, Refusal> {
+    let given = Options::new(parameters, &["name", "label", "span"])?;
+    let (name, filter) = (given.text("name").unwrap_or_default(), given.labels()?);
+    let missing = || Refusal::missing(format!("there is no {kind} `{name}`"));
+    let (policies, explanation) = if kind.ticks() {
+        let (snapshot, _) = api.state_of(kind, name).await?;
+        let policy = snapshot.policies.find(kind, name).ok_or_else(missing)?;
+        (snapshot.policies.clone(), in_turn(|| views::explain(&snapshot, policy, &filter)).await)
+    } else {
+        let explain = |desk: &crate::admission::Desk| {
+            Some(views::explain_desk(desk, now(), desk.policies().find(kind, name)?, &filter))
+        };
+        (api.host.loaded().policies.clone(), api.host.desk.look(explain).await.ok_or_else(missing)?)
+    };
+    let policy = policies.find(kind, name).ok_or_else(missing)?;
+    let usual = if kind.ticks() && policy.common.every <= Duration::seconds(5) { SPANS[0] } else { SPANS[1] };
+    let span = given.get("span")?.unwrap_or(usual);
+    let past = Past { store: &api.host.store, policies: &policies, filter: &filter };
+    let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await.map_err(unreadable)?;
+    let (decider, decider_name) = decisions.first().map_or((kind, name), |decision| (decision.kind, &decision.name));
+    Ok(html! {
+        h1 { span.muted { (kind) } " " (name) " " (filter) }
+        div #policy data-live {
+            (html::purpose(&policies, policy))
+            p.muted {
+                "Defined in " code { (policy.common.span.file.name) } "."
+                @if let Some(time) = explanation.time { " As of " (html::moment(time)) " UTC." }
+                @if !filter.is_empty() { " " a href=(links::instance(kind, name, &Labels::default())) { "All instances" } }
+            }
+            (accounts(&explanation, 0..MOST_PLOTTED))
+            nav.bar aria-label="Span" {
+                b { "The last" }
+                @for choice in SPANS {
+                    a href=(links::changed(kind.into(), parameters, "span", &choice.to_string()))
+                        aria-current=[(choice == span).then_some("true")] { (choice) }
+                }
+            }
+            (plots)
+            @if explanation.instances.len() > MOST_PLOTTED {
+                h2 { "More instances" }
+                (accounts(&explanation, MOST_PLOTTED..usize::MAX))
+            }
+            @if explanation.more > 0 { p.muted { "And " (explanation.more) " more, none of them worse off." } }
+            h2 { "Decisions" }
+            (html::decisions(decisions.iter().filter(|d| d.labels.agrees_with(&filter)).take(MOST_LISTED), links::policy))
+            a href=(links::address("decisions", [("kind", decider.into()), ("name", decider_name)])) { "All its decisions" }
+        }
+        form.bar {
+            input type="hidden" name="name" value=(name);
+            input type="hidden" name="span" value=(span);
+            input name="label" aria-label="Label" placeholder="Pick instances: label=value" pattern=".+=.+" required;
+            button data-go { "Show" }
+        }
+    })
+}
+
+fn accounts(explanation: &Explanation, range: std::ops::Range<usize>) -> Markup {
+    html! {
+        @for account in explanation.instances.iter().take(range.end).skip(range.start) {
+            div.card {
+                h3 {
+                    (badge(account.health)) " "
+                    @if !account.labels.is_empty() {
+                        a href=(links::instance(explanation.kind, &explanation.name, &account.labels)) { (account.labels) } " "
+                    }
+                    (account.outcome)
+                }
+                p { (account.why) }
+                @if !account.details.is_empty() { ul.muted { @for detail in &account.details { li { (detail) } } } }
+            }
+        }
+    }
+}
+
+struct Past<'a> {
+    store: &'a Store,
+    policies: &'a std::sync::Arc<PolicySet>,
+    filter: &'a Labels,
+}
+
+impl Past<'_> {
+    /// The plots of a policy and of those that it works with, and its latest decisions, newest first.
+    fn recall(&self, policy: Policy, span: Duration, present: &Explanation) -> Result<(Markup, Vec<Decision>), String> {
+        let Past { store, policies, filter } = *self;
+        let (shown, to) = (with_partners(policies, policy), now());
+        let decider = shown.iter().find(|policy| policy.kind == Kind::Target).unwrap_or(&policy);
+        let (decisions, older) = store.decisions(&DecisionQuery {
+            kind: Some(decider.kind),
+            name: Some(decider.common.name.to_string()),
+            newest_first: true,
+            limit: MOST_MARKED,
+            ..DecisionQuery::default()
+        })?;
+        let marked_from = older.and(decisions.last()).map(|oldest| oldest.time).filter(|&time| time > to - span);
+        let begins = if policy.kind.ticks() { store.frames_begin()? } else { marked_from };
+        let range = (begins.unwrap_or(Time::MIN).clamp(to - span, to), to);
+        let figure = |&other: &Policy| {
+            // The instances that are worst off come first. A pool's explanation is of its jobs instead.
+            let worst = present.instances.iter().filter(|_| other.kind == policy.kind && other.kind != Kind::Pool);
+            Figure::new(policies, other, range, MOST_PLOTTED).focus(filter, worst.map(|account| account.labels.clone()))
+        };
+        let mut figures: Vec<Figure> = shown.iter().map(figure).collect();
+        let lanes = shown.iter().filter(|policy| policy.kind.ticks()).map(|policy| policy.common.every);
+        for every in lanes.collect::<BTreeSet<_>>() {
+            store.sample_frames((&policy.common.stream, every), range, |time, lasts, states| {
+                let snapshot = Snapshot::of(policies.clone(), states);
+                for (&policy, figure) in shown.iter().zip(&mut figures) {
+                    if snapshot.ticked(policy).is_some() {
+                        figure.note(time, lasts, &snapshot);
+                    }
+                }
+            })?;
+        }
+        // A group's rank lasts from before the plot begins.
+        for decision in decisions.iter().rev().filter(|d| d.time <= to && (d.time >= range.0 || d.kind == Kind::Share))
+        {
+            figures.iter_mut().for_each(|figure| figure.decide(decision));
+        }
+        let plots = html! {
+            @for (other, figure) in shown.iter().zip(figures) {
+                @if other.kind != policy.kind {
+                    h2 { span.muted { (other.kind) } " " (links::policy(other.kind, &other.common.name)) }
+                }
+                (figure.render(to))
+            }
+            @if let Some(time) = marked_from {
+                p.muted { "Only the last " (MOST_MARKED) " decisions are drawn, from " (html::moment(time)) " on." }
+            }
+        };
+        Ok((plots, decisions))
+    }
+}
+
+/// The policy, and then a rule's target or a target's first rules.
+fn with_partners<'a>(policies: &'a PolicySet, policy: Policy<'a>) -> Vec<Policy<'a>> {
+    let rule = |&index: &usize| Policy { kind: Kind::Rule, index, common: &policies.rules[index].common };
+    let target = |index: usize| Policy { kind: Kind::Target, index, common: &policies.targets[index].common };
+    let mut all = vec![policy];
+    match policy.kind {
+        Kind::Rule => all.extend(policies.rules[policy.index].target.map(target)),
+        Kind::Target => all.extend(policies.targets[policy.index].rules.iter().take(MOST_PLOTTED).map(rule)),
+        _ => {}
+    }
+    all
+}

@@ -1,0 +1,126 @@
+//! A stretch of time as a bounded number of columns. Each keeps the lowest and highest of what fell into it, so a month
+//! takes no more room than an hour, and no spike is lost.
+
+use std::collections::BTreeMap;
+
+use crate::policy::EventKind;
+use crate::time::{Duration, Time};
+
+const COLUMNS: usize = 600;
+pub const LINES: usize = 4;
+
+/// From low to high.
+pub type Extent = (f64, f64);
+
+/// What held at one moment, or over several.
+#[derive(Clone, Copy, Default)]
+pub struct Column {
+    pub lines: [Option<Extent>; LINES],
+    /// The equilibrium zone of the latest moment. Its ends may be infinite.
+    pub zone: Option<Extent>,
+    pub unknown: bool,
+    pub trouble: bool,
+}
+
+pub fn span(a: Extent, b: Extent) -> Extent {
+    (a.0.min(b.0), a.1.max(b.1))
+}
+
+impl Column {
+    pub fn of(values: [Option<f64>; LINES]) -> Column {
+        Column { lines: values.map(|value| value.map(|value| (value, value))), ..Column::default() }
+    }
+
+    pub fn add(&mut self, later: &Column) {
+        for (own, other) in self.lines.iter_mut().zip(later.lines) {
+            *own = own.iter().copied().chain(other).reduce(span);
+        }
+        self.zone = later.zone.or(self.zone);
+        self.unknown |= later.unknown;
+        self.trouble |= later.trouble;
+    }
+}
+
+#[derive(Clone)]
+pub struct Plot {
+    pub from: Time,
+    /// The time that a column covers.
+    pub step: Duration,
+    pub columns: Vec<Column>,
+    /// How many decisions fell into a column.
+    pub marks: BTreeMap<(usize, EventKind), u64>,
+    /// The latest moment, with its time and the longest that it may last.
+    open: Option<(Column, Time, Duration)>,
+}
+
+impl Plot {
+    pub fn new(from: Time, to: Time) -> Plot {
+        let step = (to - from).times(1.0 / COLUMNS as f64) + Duration::MICROSECOND;
+        Plot { from, step, columns: vec![Column::default(); COLUMNS], marks: BTreeMap::new(), open: None }
+    }
+
+    /// Takes moments in order of time. Each holds until the next, but no longer than it `lasts`.
+    pub fn note(&mut self, time: Time, lasts: Duration, moment: Column) {
+        self.close(time);
+        self.open = Some((moment, time, lasts));
+    }
+
+    pub fn mark(&mut self, time: Time, event: EventKind) {
+        let column = self.reach(time);
+        *self.marks.entry((column, event)).or_default() += 1;
+    }
+
+    /// Draws the latest moment up to `now`.
+    pub fn close(&mut self, now: Time) {
+        let Some((moment, time, lasts)) = self.open.take() else { return };
+        let end = (now.min(time + lasts) - Duration::MICROSECOND).max(time);
+        if end >= self.from {
+            let last = self.reach(end);
+            let first = self.reach(time);
+            self.columns[first..=last].iter_mut().for_each(|column| column.add(&moment));
+        }
+    }
+
+    /// The column of a time. A replay may run past its end while pools drain, and then the columns grow wider.
+    fn reach(&mut self, time: Time) -> usize {
+        while (time - self.from).count(self.step) >= COLUMNS as u64 {
+            self.step = self.step + self.step;
+            let narrow = std::mem::replace(&mut self.columns, vec![Column::default(); COLUMNS]);
+            narrow.iter().enumerate().for_each(|(index, column)| self.columns[index / 2].add(column));
+            for ((index, event), count) in std::mem::take(&mut self.marks) {
+                *self.marks.entry((index / 2, event)).or_default() += count;
+            }
+        }
+        (time - self.from).count(self.step) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(seconds: u32) -> Time {
+        Time::from_seconds(seconds.into())
+    }
+
+    #[test]
+    fn a_spike_and_a_gap_survive_bucketing_and_running_past_the_end() {
+        let mut plot = Plot::new(at(0), at(10_000));
+        plot.mark(at(5_000), EventKind::Add);
+        for second in 0..50_000 {
+            let value = Column::of([Some(if second == 5_000 { 99.0 } else { 1.0 }), None, None, None]);
+            plot.note(at(second), Duration::seconds(1), Column { unknown: second == 30_000, ..value });
+        }
+        let spike = plot.columns.iter().position(|column| column.lines[0] == Some((1.0, 99.0))).unwrap();
+        assert_eq!(plot.marks, BTreeMap::from([((spike, EventKind::Add), 1)]));
+        assert_eq!((plot.columns.len(), plot.columns.iter().filter(|column| column.unknown).count()), (COLUMNS, 1));
+    }
+
+    #[test]
+    fn a_moment_is_not_drawn_over_downtime() {
+        let mut plot = Plot::new(at(0), at(600));
+        plot.note(at(0), Duration::seconds(60), Column::of([Some(1.0); LINES]));
+        plot.close(at(600));
+        assert_eq!(plot.columns.iter().filter(|column| column.lines[0].is_some()).count(), 60);
+    }
+}
