@@ -61,7 +61,8 @@ impl Plot {
 
     /// Takes moments in order of time. Each holds until the next, but no longer than it `lasts`.
     pub fn note(&mut self, time: Time, lasts: Duration, moment: Column) {
-        self.close(time);
+        // The last moment gives up the column that this one begins in, or every step would be drawn as a range.
+        self.close(self.from + self.step.times((time - self.from).count(self.step) as f64));
         self.open = Some((moment, time, lasts));
     }
 

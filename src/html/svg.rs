@@ -139,11 +139,11 @@ impl Scale {
         // From zero, unless that would flatten the lines.
         let low = if low > 0.0 && (low < high / 2.0 || low == high) { 0.0 } else { low };
         let size = (high - low).max(high.abs() * 1e-3).max(if is_whole { 3.0 } else { 1e-300 });
-        let power = 10_f64.powf((size / 4.0).log10().floor());
+        let power = 10_f64.powf((size / 5.0).log10().floor());
         let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
-        let step = steps.into_iter().find(|step| size / step <= 4.0).unwrap_or(power * 10.0);
+        let step = steps.into_iter().find(|step| size / step <= 5.0).unwrap_or(power * 10.0);
         let range = (low - size * 0.06, low + size * 1.08);
-        let ticks = (0..6).map(|count| ((range.0 / step).ceil() + f64::from(count)) * step);
+        let ticks = (0..7).map(|count| ((range.0 / step).ceil() + f64::from(count)) * step);
         Scale { range, ticks: ticks.filter(|&tick| tick <= range.1).map(|tick| (tick, compact(tick))).collect() }
     }
 

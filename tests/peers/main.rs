@@ -1,9 +1,12 @@
 //! Tests against the real programs that Trimtab works with. A program that is not on PATH fails its test.
 
 mod alertmanager;
+mod browser;
+mod console;
 mod git;
 mod kubernetes;
 mod prometheus;
+mod report;
 #[path = "../support/mod.rs"]
 mod support;
 mod tutorial;

@@ -49,7 +49,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
     let span = given.get("span")?.unwrap_or(usual);
     let past = Past { store: &api.host.store, policies: &policies, filter: &filter };
     let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await.map_err(unreadable)?;
-    let (decider, decider_name) = decisions.first().map_or((kind, name), |decision| (decision.kind, &decision.name));
+    let decider = decider(&policies, policy);
     Ok(html! {
         h1 { span.muted { (kind) } " " (name) " " (filter) }
         div #policy data-live {
@@ -59,7 +59,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
                 @if let Some(time) = explanation.time { " As of " (html::moment(time)) " UTC." }
                 @if !filter.is_empty() { " " a href=(links::instance(kind, name, &Labels::default())) { "All instances" } }
             }
-            (accounts(&explanation, 0..MOST_PLOTTED))
+            (accounts(&explanation, 0..1))
             nav.bar aria-label="Span" {
                 b { "The last" }
                 @for choice in SPANS {
@@ -68,14 +68,14 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
                 }
             }
             (plots)
-            @if explanation.instances.len() > MOST_PLOTTED {
-                h2 { "More instances" }
-                (accounts(&explanation, MOST_PLOTTED..usize::MAX))
+            @if explanation.instances.len() > 1 {
+                h2 { @if kind == Kind::Pool { "Jobs" } @else { "More instances" } }
+                (accounts(&explanation, 1..usize::MAX))
             }
             @if explanation.more > 0 { p.muted { "And " (explanation.more) " more, none of them worse off." } }
             h2 { "Decisions" }
             (html::decisions(decisions.iter().filter(|d| d.labels.agrees_with(&filter)).take(MOST_LISTED), links::policy))
-            a href=(links::address("decisions", [("kind", decider.into()), ("name", decider_name)])) { "All its decisions" }
+            a href=(links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)])) { "All its decisions" }
         }
         form.bar {
             input type="hidden" name="name" value=(name);
@@ -115,7 +115,7 @@ impl Past<'_> {
     fn recall(&self, policy: Policy, span: Duration, present: &Explanation) -> Result<(Markup, Vec<Decision>), String> {
         let Past { store, policies, filter } = *self;
         let (shown, to) = (with_partners(policies, policy), now());
-        let decider = shown.iter().find(|policy| policy.kind == Kind::Target).unwrap_or(&policy);
+        let decider = decider(policies, policy);
         let (decisions, older) = store.decisions(&DecisionQuery {
             kind: Some(decider.kind),
             name: Some(decider.common.name.to_string()),
@@ -123,8 +123,9 @@ impl Past<'_> {
             limit: MOST_MARKED,
             ..DecisionQuery::default()
         })?;
-        let marked_from = older.and(decisions.last()).map(|oldest| oldest.time).filter(|&time| time > to - span);
-        let begins = if policy.kind.ticks() { store.frames_begin()? } else { marked_from };
+        let oldest = decisions.last().map(|oldest| oldest.time);
+        let marked_from = older.and(oldest).filter(|&time| time > to - span);
+        let begins = if policy.kind.ticks() { store.frames_begin()? } else { oldest };
         let range = (begins.unwrap_or(Time::MIN).clamp(to - span, to), to);
         let figure = |&other: &Policy| {
             // The instances that are worst off come first. A pool's explanation is of its jobs instead.
@@ -161,6 +162,11 @@ impl Past<'_> {
         };
         Ok((plots, decisions))
     }
+}
+
+/// A rule with a target gives only the target's decisions.
+fn decider<'a>(policies: &'a PolicySet, policy: Policy<'a>) -> Policy<'a> {
+    with_partners(policies, policy).into_iter().find(|partner| partner.kind == Kind::Target).unwrap_or(policy)
 }
 
 /// The policy, and then a rule's target or a target's first rules.

@@ -102,14 +102,18 @@ function addressOf(form) {
   return `#${viewName()}?${new URLSearchParams(fields.filter(([, value]) => value))}`;
 }
 
-view.addEventListener("input", ({ target }) => {
+/** @param {Event} event A field has been edited. */
+function edited({ target }) {
   const { form } = /** @type {HTMLInputElement} */ (target);
   if (!form?.checkValidity() || form.querySelector("[data-go]")) return;
   history.replaceState(null, "", addressOf(form));
   request.abort();
   clearTimeout(timer);
   timer = setTimeout(() => load(false), TYPING_MS);
-});
+}
+
+view.addEventListener("input", edited);
+view.addEventListener("change", (event) => event.target instanceof HTMLSelectElement && edited(event));
 
 view.addEventListener("submit", (event) => {
   event.preventDefault();
