@@ -45,6 +45,8 @@ impl Figure {
             Some(target) => (Kind::Target, policies.targets[target].common.name.clone()),
             None => (kind, common.name.clone()),
         };
+        // A share has only the groups that it lists, and their ranks do not add up to one plot.
+        let most = if kind == Kind::Share { usize::MAX } else { most };
         let (filter, plots) = Default::default();
         Figure { kind, index, decider, filter, most, plots, rest: None, vacant: Plot::new(from, to) }
     }
@@ -185,7 +187,11 @@ fn look(kind: Kind) -> Look {
         Kind::Watchdog => (&[("depth", "main"), ("arms above", "up limit")], "tripped", &[]),
         Kind::Alert => (&[("state", "main")], "firing", &["quiet", "firing"]),
         Kind::Pool => (
-            &[("low: seconds waited", "main"), ("medium: seconds waited", "down"), ("high: seconds waited", "up")],
+            &[
+                ("low: seconds waited", "main spots"),
+                ("medium: seconds waited", "down spots"),
+                ("high: seconds waited", "up spots"),
+            ],
             "",
             &[],
         ),

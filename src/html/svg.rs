@@ -186,13 +186,14 @@ fn times(from: Time, to: Time) -> impl Iterator<Item = (Time, String)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::array::uniform2;
     use proptest::num::f64::{NEGATIVE, NORMAL, POSITIVE, SUBNORMAL, ZERO};
 
     use super::*;
 
     proptest::proptest! {
         #[test]
-        fn any_numbers_stay_on_the_plot(values in proptest::array::uniform2(POSITIVE | NEGATIVE | NORMAL | SUBNORMAL | ZERO)) {
+        fn any_numbers_stay_on_the_plot(values in uniform2(POSITIVE | NEGATIVE | NORMAL | SUBNORMAL | ZERO)) {
             for [a, b] in [values, [values[0]; 2]] {
                 let scale = Scale::of(&[Column::of([Some(a), Some(b), None, None])], &[]);
                 assert!([a, b].iter().all(|&value| (0.0..=HEIGHT).contains(&scale.y(value))));

@@ -85,7 +85,8 @@ impl Report {
         };
         let body = html! {
             header { nav {
-                b { "Trimtab" } a href="#plots" { "Plots" } a href="#decisions" { "Decisions" } a href="#summary" { "Summary" }
+                b { "Trimtab" } a href="#plots" { "Plots" }
+                a href="#decisions" { "Decisions" } a href="#summary" { "Summary" }
             } }
             main {
                 h1 #plots { "Replay" }
@@ -103,7 +104,10 @@ impl Report {
                 }
                 h2 #decisions { "Decisions" }
                 @if decisions > 2 * LISTED {
-                    p.muted { "The first and the last " (LISTED) " of " (decisions) ". " code { "--format json" } " lists them all." }
+                    p.muted {
+                        "The first and the last " (LISTED) " of " (decisions) ". "
+                        code { "--format json" } " lists them all."
+                    }
                 }
                 (html::decisions(first.iter().chain(&last), |_, name| html! { (name) }))
                 h2 #summary { "Summary" }

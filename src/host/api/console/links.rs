@@ -46,7 +46,9 @@ pub fn paged<'a, T>(view: &str, parameters: &Parameters, page: Option<usize>, ro
     let to = |page: usize| changed(view, parameters, "page", &page.to_string());
     let pager = html! {
         nav.bar aria-label="Pages" {
-            span.muted { @if rows.is_empty() { "Nothing matches." } @else { (first + 1) "–" (end) " of " (rows.len()) } }
+            span.muted {
+                @if rows.is_empty() { "Nothing matches." } @else { (first + 1) "–" (end) " of " (rows.len()) }
+            }
             @if page > 1 { a href=(to(1)) { "First" } a rel="prev" href=(to(page - 1)) { "Previous" } }
             @if page < pages { a rel="next" href=(to(page + 1)) { "Next" } a rel="last" href=(to(pages)) { "Last" } }
         }

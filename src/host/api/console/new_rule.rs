@@ -17,7 +17,9 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     };
     Ok(html! {
         h1 { "New rule" }
-        p.muted { "The lists offer what the constraints permit. Nothing changes until you save the YAML in a policy file." }
+        p.muted {
+            "The lists offer what the constraints permit. Nothing changes until you save the YAML in a policy file."
+        }
         div.split data-still { (form(&draft)) div #verdict data-live aria-live="polite" { (verdict) } }
     })
 }
@@ -49,11 +51,15 @@ async fn verdict(api: &Api, running: &PolicySet, draft: &Draft) -> Markup {
 
 fn form(draft: &Draft) -> Markup {
     let text = |label: &str, name: &str, example: &str| {
-        html! { label { (label) input name=(name) value=(draft.get(name)) placeholder=(example) autocapitalize="off"; } }
+        html! {
+            label { (label) input name=(name) value=(draft.get(name)) placeholder=(example) autocapitalize="off"; }
+        }
     };
     let list = |label: &str, name: &str, blank: Option<&str>| {
         let choices = draft.choices.get(name).into_iter().flatten();
-        html! { label { (label) select id=(name) name=(name) data-live { (options(choices, blank, draft.get(name))) } } }
+        html! {
+            label { (label) select id=(name) name=(name) data-live { (options(choices, blank, draft.get(name))) } }
+        }
     };
     html! {
         form autocomplete="off" spellcheck="false" {

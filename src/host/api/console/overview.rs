@@ -26,7 +26,8 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
             div #troubles data-live { (troubles(api)) }
             div #tiles .tiles data-live {
                 @for (name, count) in &tiles {
-                    @let address = links::changed("overview", parameters, "health", if name == health { "" } else { name });
+                    @let toggled = if name == health { "" } else { name };
+                    @let address = links::changed("overview", parameters, "health", toggled);
                     a class={ "tile " (if *count > 0 { name } else { "grey" }) } href=(address)
                         aria-current=[(name == health).then_some("true")] { b { (count) } (name) }
                 }

@@ -50,6 +50,9 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
     let past = Past { store: &api.host.store, policies: &policies, filter: &filter };
     let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await.map_err(unreadable)?;
     let decider = decider(&policies, policy);
+    let history = links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)]);
+    let job = if kind == Kind::Pool { filter.keep(&["job".into()]) } else { Labels::default() };
+    let listed = decisions.iter().filter(|decision| decision.labels.agrees_with(&filter) && decision.has_labels(&job));
     Ok(html! {
         h1 { span.muted { (kind) } " " (name) " " (filter) }
         div #policy data-live {
@@ -57,7 +60,9 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
             p.muted {
                 "Defined in " code { (policy.common.span.file.name) } "."
                 @if let Some(time) = explanation.time { " As of " (html::moment(time)) " UTC." }
-                @if !filter.is_empty() { " " a href=(links::instance(kind, name, &Labels::default())) { "All instances" } }
+                @if !filter.is_empty() {
+                    " " a href=(links::instance(kind, name, &Labels::default())) { "All instances" }
+                }
             }
             (accounts(&explanation, 0..1))
             nav.bar aria-label="Span" {
@@ -74,8 +79,8 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
             }
             @if explanation.more > 0 { p.muted { "And " (explanation.more) " more, none of them worse off." } }
             h2 { "Decisions" }
-            (html::decisions(decisions.iter().filter(|d| d.labels.agrees_with(&filter)).take(MOST_LISTED), links::policy))
-            a href=(links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)])) { "All its decisions" }
+            (html::decisions(listed.take(MOST_LISTED), links::policy))
+            a href=(history) { "All its decisions" }
         }
         form.bar {
             input type="hidden" name="name" value=(name);
@@ -93,7 +98,8 @@ fn accounts(explanation: &Explanation, range: std::ops::Range<usize>) -> Markup 
                 h3 {
                     (badge(account.health)) " "
                     @if !account.labels.is_empty() {
-                        a href=(links::instance(explanation.kind, &explanation.name, &account.labels)) { (account.labels) } " "
+                        @let address = links::instance(explanation.kind, &explanation.name, &account.labels);
+                        a href=(address) { (account.labels) } " "
                     }
                     (account.outcome)
                 }

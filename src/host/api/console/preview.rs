@@ -48,7 +48,9 @@ pub async fn current(api: &Api, policies: &PolicySet, policy: Policy<'_>) -> Mar
                     @match value {
                         Ok(known) => {
                             td { b { (Short(known.number)) } @if known.from.partial.is_some() { " (partial)" } }
-                            td.wide { (standing(&frame, rule, Scene::in_rule(labels, value, Some(&capacity(labels))), known)) }
+                            td.wide {
+                                (standing(&frame, rule, Scene::in_rule(labels, value, Some(&capacity(labels))), known))
+                            }
                         }
                         Err(unknown) => { td { "unknown" } td.wide { (unknown) } }
                     }
@@ -57,7 +59,9 @@ pub async fn current(api: &Api, policies: &PolicySet, policy: Policy<'_>) -> Mar
         };
         html! {
             @if let Some(metric) = unread {
-                p.muted { "Unknown: no running policy reads " code { (metric.name) } ", so the host keeps none of it yet." }
+                p.muted {
+                    "Unknown: no running policy reads " code { (metric.name) } ", so the host keeps none of it yet."
+                }
             } @else if table.rows.is_empty() {
                 p.muted { "Unknown: " (table.why_empty()) "." }
             } @else {

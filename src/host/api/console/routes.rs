@@ -15,14 +15,17 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     let (routes, pager) = links::paged("routes", parameters, page, &routes);
     let rows = html! {
         @for Route { metric, kind, policy, stream } in routes {
-            tr { td { code { (metric) } } td { span.muted { (kind) } " " (links::policy(*kind, policy)) } td { (stream) } }
+            tr {
+                td { code { (metric) } } td { span.muted { (kind) } " " (links::policy(*kind, policy)) } td { (stream) }
+            }
         }
     };
     Ok(html! {
         h1 { "Routes" }
         p.muted { "A sample goes once to each stream that reads its metric. A defined metric is listed as its inputs." }
         form.bar {
-            input type="search" name="search" value=(search) aria-label="Search" placeholder="Search metrics, policies and streams";
+            input type="search" name="search" value=(search) aria-label="Search"
+                placeholder="Search metrics, policies and streams";
         }
         div #rows data-live { (html::table(&["Metric", "Policy", "Stream"], rows)) (pager) }
     })
