@@ -3,7 +3,7 @@
 //! Whatever depends on a metric or on the time could be anything, so no warning rests on it.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Direction, Formula, Function, MetricKind, PolicySet, Rule, SYSTEM_METRICS, Side, Target};
 use crate::diagnostic::{Diagnostic, Diagnostics, Report};
@@ -25,15 +25,24 @@ pub fn probe(set: &PolicySet) -> Diagnostics {
     for rule in set.rules.iter().filter(|rule| rule.target.is_none()) {
         Trial::new(set, None, vec![rule]).never_met(&report);
     }
+    // A large set is mostly copies of a few rules, which need one search between them.
+    let mut sound = BTreeSet::new();
     for target in &set.targets {
         let mut by_reading = BTreeMap::<String, Vec<&Rule>>::new();
         for rule in target.rules.iter().map(|&index| &set.rules[index]) {
             by_reading.entry(set[rule.reading].to_string()).or_default().push(rule);
         }
         for trial in by_reading.into_values().map(|rules| Trial::new(set, Some(target), rules)) {
-            trial.never_met(&report);
-            trial.blocking(&report);
-            trial.flapping(&report);
+            let (likeness, found) = (trial.likeness(), Report::default());
+            if sound.contains(&likeness) {
+                continue;
+            }
+            trial.never_met(&found);
+            trial.blocking(&found);
+            trial.flapping(&found);
+            let Diagnostics(warnings) = found.finish();
+            sound.extend(warnings.is_empty().then_some(likeness));
+            warnings.into_iter().for_each(|warning| report.add(warning));
         }
     }
     report.finish()
@@ -64,6 +73,13 @@ impl<'a> Trial<'a> {
         let capacities = if varies { std::iter::successors(Some(min), next).collect() } else { vec![min] };
         let domain = rules.first().map_or((f64::MIN, f64::MAX), |rule| domain(set, rule));
         Trial { set, target, rules, domain, limits: (min, max), capacities, known: RefCell::default() }
+    }
+
+    /// The same for trials that must come out the same.
+    fn likeness(&self) -> String {
+        let sides = |rule: &&Rule| Direction::BOTH.map(|direction| rule.side(direction).map(Side::meaning));
+        let limits = self.target.map(|target| (target.min.constant, target.max.constant));
+        format!("{:?}", (self.rules.iter().map(sides).collect::<Vec<_>>(), limits, self.domain))
     }
 
     fn run(&self, formula: &Formula, value: f64, capacity: u32, read: fn(Output) -> Option<f64>) -> Option<f64> {

@@ -102,7 +102,7 @@ impl Side {
         [&self.threshold, &self.step].into_iter().chain(&self.when)
     }
 
-    fn meaning(&self) -> String {
+    pub(super) fn meaning(&self) -> String {
         let formulas: Vec<String> = self.formulas().map(Formula::meaning).collect();
         let margin = self.margin.map(|margin| margin.to_string()).unwrap_or_default();
         format!("{margin} {} {} {}", self.operator, self.frequency, formulas.join(" "))

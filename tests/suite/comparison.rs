@@ -64,6 +64,15 @@ fn a_saved_test_passes_until_the_policy_changes_and_is_never_overwritten() {
 }
 
 #[test]
+fn a_saved_range_may_begin_before_the_data() {
+    let folder = folder("rules: {r: {metric: jobs, function: sum, window: 3m, reduce: {below: 99}}}");
+    let range = ["--from", "1969-12-31T23:00:00Z", "--save-test", "s.test.yaml"];
+    folder.trimtab(&[&["replay", "--data", "d.csv"][..], &range].concat()).success();
+    assert_has(&folder.read("s.test.yaml"), &["interval: 1m", "{at: 3m, rule: r, event: reduce, value: 51, step: 1}"]);
+    folder.trimtab(&["test", "s.test.yaml"]).success();
+}
+
+#[test]
 fn history_is_asked_for_with_the_sources_settings_and_a_partial_answer_is_refused() {
     assert_eq!(folder(POLICY).trimtab(&["replay"]).status, 2);
     assert_has(&folder(POLICY).trimtab(&["replay", "--from", "1h"]).fault(), &["no `prometheus` source"]);

@@ -23,6 +23,18 @@ fn flapping_comes_with_an_example_that_a_replay_bears_out() {
 }
 
 #[test]
+fn a_rule_that_is_sound_within_one_targets_limits_may_flap_within_anothers() {
+    let policy = "
+rules:
+  a: &rule {metric: m, add: {above: capacity * 10}, reduce: {below: capacity * 8}, target: high}
+  b: {<<: *rule, target: low}
+  c: {<<: *rule, target: lower}
+targets: {high: {min: 5, max: 9}, low: {min: 1, max: 9}, lower: {min: 1, max: 9}}";
+    let warnings = Folder::with(&[("policies/p.yaml", policy)]).trimtab(&["check"]).stderr;
+    assert_eq!(["a", "b", "c"].map(|rule| warnings.contains(&format!("`{rule}` flaps"))), [false, true, true]);
+}
+
+#[test]
 fn each_fault_is_found() {
     let cases: [(&str, &[&str], &str); 9] = [
         ("20", &["add: {above: capacity * 10, step: 3}, reduce: {below: (capacity - 1) * 5, step: 3}"], "flaps"),

@@ -26,13 +26,15 @@ pub fn as_test(
     range: Range,
     decisions: &[Decision],
 ) -> Result<String, String> {
-    let first = recording.extent().map_or(range.from, |(first, _)| first).min(range.from);
-    let mut starts = [policies.warm_up(), policies.memory()].map(|span| first.max(range.from - span)).to_vec();
-    starts.push(first);
+    let first = recording.extent().map_or(range.from, |(first, _)| first);
+    // On a whole minute, the samples mostly come at a round interval from the start.
+    let before = |span: Duration| first.max((range.from - span).floor(Duration::minutes(1)));
+    let mut starts = vec![before(policies.warm_up()), before(policies.memory()), first, first.min(range.from)];
     starts.dedup();
     let mut fault = String::new();
     for start in starts {
-        let text = Draft { start, range }.write(policies, recording, decisions);
+        let text = Draft { start, range: Range { from: range.from.max(start), ..range } }
+            .write(policies, recording, decisions);
         if text.len() as u64 > LARGEST_FILE {
             return Err(format!("the test would be larger than {} MiB; narrow --from and --to", LARGEST_FILE >> 20));
         }
