@@ -17,6 +17,8 @@ pub struct Activity {
     /// How many subjects were dropped because nothing was heard of them.
     pub expired: u64,
     swept: Option<Time>,
+    /// Before this, providers may have subjects that only another host heard of.
+    pub complete_from: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -287,6 +289,19 @@ impl Activity {
         let subject =
             self.subject_of(event).map(|(class, stored)| (key(Some((class, event.id.clone()))), Record(stored)));
         subject.into_iter().chain([(key(None), Record(Stored::Provider(self.heard(&event.provider))))]).collect()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.providers.iter().flat_map(|(labels, Provider { jobs, sessions, instances, .. })| {
+            let of = |class| move |id: &Name| Some((class, id.clone()));
+            let subjects = jobs
+                .0
+                .keys()
+                .map(of(Class::Job))
+                .chain(sessions.0.keys().map(of(Class::Session)))
+                .chain(instances.0.keys().map(of(Class::Instance)));
+            subjects.chain([None]).map(|subject| Key(labels.clone(), subject))
+        })
     }
 
     pub fn restore(&mut self, Key(provider, subject): Key, Record(stored): Record) {

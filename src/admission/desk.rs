@@ -30,6 +30,8 @@ pub struct Desk {
     /// The [`POOL_METRICS`] that something reads, each with its interval and when it is next due.
     readings: Vec<(usize, Duration, Time)>,
     last_number: u64,
+    /// While set, no slot is granted, since tickets that another host gave out may still be held.
+    pub(super) grants_from: Option<Time>,
     pub script_failures: u64,
     outcome: Outcome,
 }
@@ -100,6 +102,7 @@ impl Desk {
             is_heard: false,
             readings: Vec::new(),
             last_number: 0,
+            grants_from: None,
             script_failures: 0,
             outcome,
         };
@@ -237,7 +240,9 @@ impl Desk {
     }
 
     fn dispatch(&mut self, now: Time, pool: &Name, line: &Labels) {
-        while let Some(ticket) = self.open(pool).and_then(|mut open| open.grant_next(now, line)) {
+        while self.grants_from.is_none()
+            && let Some(ticket) = self.open(pool).and_then(|mut open| open.grant_next(now, line))
+        {
             self.note(now, pool, &ticket, Some(JobState::Running));
             self.decide(now, pool, &ticket, EventKind::Grant, self.why_granted(now, pool, &ticket));
         }
@@ -312,12 +317,15 @@ impl Desk {
     /// When [`Desk::tick`] next has something to do.
     pub fn next_tick(&self) -> Time {
         let deadlines = self.pools.values().filter_map(|pool| pool.deadlines.first()).map(|&(deadline, _)| deadline);
-        let moves = self
-            .policies
-            .shares
-            .iter()
-            .filter_map(|share| Some(self.shares.get(&share.common.name)?.moved? + share.common.every));
-        deadlines.chain(moves).chain(self.readings.iter().map(|&(.., due)| due)).min().unwrap_or(Time::MAX)
+        let moves = self.policies.shares.iter().filter_map(|share| {
+            Some(self.shares.get(&share.common.name).filter(|state| !state.is_blank())?.moved? + share.common.every)
+        });
+        deadlines
+            .chain(self.grants_from)
+            .chain(moves)
+            .chain(self.readings.iter().map(|&(.., due)| due))
+            .min()
+            .unwrap_or(Time::MAX)
     }
 
     /// Ends the tickets whose lease or wait is over.
@@ -343,14 +351,46 @@ impl Desk {
         running.into_iter().for_each(|(pool, number, verdict)| self.end(now, &pool, number, None, Some(verdict)));
     }
 
+    /// For a desk that takes over from another: until when it grants nothing, and until when its activity is partial.
+    pub fn doubt(&mut self, grants_from: Time, complete_from: Time) {
+        (self.grants_from, self.activity.complete_from) = (Some(grants_from), Some(complete_from));
+    }
+
+    /// Drops all tickets, work and activity.
+    pub fn forget(&mut self, now: Time) {
+        let tickets = self.pools.iter().flat_map(|(name, pool)| {
+            pool.in_order().into_iter().map(|ticket| Key::Ticket(name.clone(), ticket.job.clone()))
+        });
+        let work = self.shares.iter().flat_map(|(name, share)| {
+            share.buckets.keys().map(|(bucket, group)| Key::Work(name.clone(), *bucket, group.clone()))
+        });
+        let whole = self.pools.keys().cloned().map(Key::Sizes).chain(self.shares.keys().cloned().map(Key::Ranks));
+        let keys: Vec<Key> = tickets.chain(work).chain(whole).chain(self.activity.keys().map(Key::Activity)).collect();
+        *self = Desk {
+            outcome: self.take_outcome(),
+            last_number: self.last_number,
+            ..Desk::new(now, self.policies.clone(), self.is_live, Vec::new())
+        };
+        keys.into_iter().for_each(|key| self.keep(key, || None));
+    }
+
+    fn dispatch_all(&mut self, now: Time) {
+        let lines =
+            self.pools.iter().flat_map(|(name, pool)| pool.lines.keys().map(|line| (name.clone(), line.clone())));
+        lines.collect::<Vec<_>>().iter().for_each(|(pool, line)| self.dispatch(now, pool, line));
+    }
+
     pub fn tick(&mut self, now: Time) {
         self.expire(now);
+        if self.grants_from.take_if(|from| *from <= now).is_some() {
+            self.dispatch_all(now);
+        }
         let policies = self.policies.clone();
         for share in &policies.shares {
             if self
                 .shares
                 .get(&share.common.name)
-                .is_some_and(|state| state.moved < Some(now.floor(share.common.every)))
+                .is_some_and(|state| !state.is_blank() && state.moved < Some(now.floor(share.common.every)))
             {
                 self.slide(now, share);
                 self.announce(now.floor(share.common.every), share);
@@ -441,10 +481,8 @@ impl Desk {
                 self.note(now, name, &ticket, Some(JobState::Done));
                 self.decide(now, name, &ticket, EventKind::Reject, reason);
             }
-            let lines: Vec<Labels> =
-                self.pools.get(name).into_iter().flat_map(|pool| pool.lines.keys().cloned()).collect();
-            lines.iter().for_each(|line| self.dispatch(now, name, line));
         }
+        self.dispatch_all(now);
         self.outcome
             .events
             .extend(policies.pools.iter().filter(|_| self.is_heard).map(|pool| Event::of_pool(now, &pool.common.name)));

@@ -113,12 +113,20 @@ pub fn allowed(share: &Share, is_active: impl Fn(usize) -> bool) -> Vec<f64> {
 }
 
 impl ShareState {
+    /// Whether moving the window would change nothing.
+    pub fn is_blank(&self) -> bool {
+        self.buckets.is_empty() && self.ranks.values().all(|&rank| rank == Rank::Compliant)
+    }
+
     pub fn allowed(&self, share: &Share) -> Vec<f64> {
         allowed(share, |group| self.tallies[group].is_active())
     }
 
     /// Adds finished work, unless it is beyond the horizon. Returns its bucket.
     pub fn add(&mut self, share: &Share, now: Time, finished: Time, group: usize, work: f64) -> Option<(Time, Name)> {
+        if self.is_blank() {
+            self.moved = Some((now - crate::time::Duration::MICROSECOND).floor(share.common.every));
+        }
         let (bucket, name) = (finished.floor(share.common.every), &share.groups[group].name);
         (bucket >= oldest_bucket(share, now)).then(|| {
             for total in [

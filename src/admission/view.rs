@@ -113,6 +113,7 @@ impl Desk {
                 group.name, view.rank
             ));
         }
+        why.extend(self.grants_from.map(|from| format!(" After a failover, no slot is granted before {from}.")));
         Some(format!("{why} By arrival it is number {position} of {depth}."))
     }
 }

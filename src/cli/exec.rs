@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -46,6 +47,8 @@ struct Ticket {
     job: String,
     labels: Value,
     patience: Duration,
+    /// Whether the host has said that another may take its place.
+    has_failover: AtomicBool,
 }
 
 fn complain(message: impl std::fmt::Display) {
@@ -61,7 +64,14 @@ pub fn run(Arguments { pool, label, job, patience, remote, command }: Arguments)
     let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
     let job = job.unwrap_or_else(|| format!("{program}-{unique:016x}"));
     remote.request(Method::GET, &[]).map(drop)?;
-    let ticket = Arc::new(Ticket { remote, pool, job, labels: label.into_iter().collect(), patience: patience.into() });
+    let ticket = Arc::new(Ticket {
+        remote,
+        pool,
+        job,
+        labels: label.into_iter().collect(),
+        patience: patience.into(),
+        has_failover: false.into(),
+    });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(supervise(&ticket, &command));
     runtime.shutdown_background();
@@ -153,7 +163,10 @@ impl Ticket {
         });
         match exchange.await.map_err(|error| error.to_string())?? {
             (408 | 500.., body) => Err(error_in(&body).into()),
-            answer => Ok(answer),
+            answer => {
+                self.has_failover.fetch_or(answer.1["failover"] == true, Ordering::Relaxed);
+                Ok(answer)
+            }
         }
     }
 
@@ -204,7 +217,9 @@ impl Ticket {
                 Ok((200, body)) => (safe_since, lease, pause) = (asked, lease_in(&body), lease_in(&body) / 4),
                 Ok((202 | 410, body)) => return error_in(&body),
                 // A host that is down gives no slot away, and gives a fresh lease when it is back.
-                Err(Unreachable { is_refused: true, .. }) => (safe_since, pause) = (asked, RETRY.min(lease / 4)),
+                Err(Unreachable { is_refused: true, .. }) if !self.has_failover.load(Ordering::Relaxed) => {
+                    (safe_since, pause) = (asked, RETRY.min(lease / 4))
+                }
                 Ok((_, body)) if left.is_zero() => return error_in(&body),
                 Err(Unreachable { reason, .. }) if safe_since.elapsed() >= lease.mul_f64(0.8) => return reason,
                 _ => pause = RETRY.min(lease / 10),

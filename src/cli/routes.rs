@@ -12,6 +12,9 @@ use crate::policy::{MetricKind, PolicySet};
 pub struct Arguments {
     #[command(flatten)]
     paths: PolicyPaths,
+    /// Only the routes of this stream, as for a shard
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    stream: Vec<String>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
 }
@@ -24,8 +27,8 @@ enum Format {
     Prometheus,
 }
 
-pub fn run(Arguments { paths, format }: Arguments) -> Result<(), Failure> {
-    let policies = paths.load()?;
+pub fn run(Arguments { paths, stream, format }: Arguments) -> Result<(), Failure> {
+    let policies = paths.load()?.shard(&stream)?;
     let routes = Routes::table(&policies);
     match format {
         Format::Json => print_json(&routes),

@@ -97,11 +97,29 @@ impl Engine {
     }
 
     pub fn sample(&mut self, now: Time, sample: &Sample) {
-        let readers = self.routes.readers(&sample.metric);
-        self.unread += u64::from(readers.is_empty());
-        readers
-            .iter()
-            .for_each(|&stream| drop(self.streams[stream].handle(now, &Input::Samples(std::slice::from_ref(sample)))));
+        self.take(now, std::slice::from_ref(sample));
+    }
+
+    /// Samples in order of time, each arriving at its own time, with no tick between them.
+    pub fn samples(&mut self, samples: &[Sample]) {
+        samples.last().into_iter().for_each(|last| self.take(last.time, samples));
+    }
+
+    fn take(&mut self, now: Time, samples: &[Sample]) {
+        if let [only] = &mut self.streams[..] {
+            return drop(only.handle(now, &Input::Samples(samples)));
+        }
+        for run in samples.chunk_by(|a, b| a.metric == b.metric) {
+            let readers = self.routes.readers(&run[0].metric);
+            self.unread += if readers.is_empty() { run.len() as u64 } else { 0 };
+            readers.iter().for_each(|&stream| drop(self.streams[stream].handle(now, &Input::Samples(run))));
+        }
+    }
+
+    /// Passes over ticks that could change nothing, given that no input comes before `until`.
+    pub fn skip_idle_ticks(&mut self, until: Time) {
+        let until = until.min(self.desk.next_tick());
+        self.streams.iter_mut().for_each(|stream| stream.skip_idle_ticks(until));
     }
 
     pub fn fetched(&mut self, now: Time, fetched: Fetched) {

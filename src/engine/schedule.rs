@@ -32,6 +32,16 @@ impl Schedule {
         self.next
     }
 
+    /// Counts the ticks as run, but for the last of each interval before `until`. Returns how many those are.
+    pub fn skip(&mut self, until: Time) -> u64 {
+        let (Some(&shortest), Some(&longest), done) = (self.intervals.first(), self.intervals.last(), self.done) else {
+            return 0;
+        };
+        self.done = done.max(until - longest - longest);
+        self.plan();
+        (self.done.floor(shortest) - done.floor(shortest)).count(shortest)
+    }
+
     /// The ticks to run now, in order, and how many were missed. Only the latest of each interval runs.
     pub fn advance(&mut self, now: Time) -> (BTreeSet<Time>, u64) {
         let done = self.done;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::schedule::Schedule;
-use super::{Carried, Counters, Snapshot};
+use super::{Carried, Counters, Snapshot, States};
 use crate::admission::{Activity, Event};
 use crate::decision::Effects;
 use crate::metrics::{Labels, Name, Sample};
@@ -31,6 +31,8 @@ pub enum Input<'a> {
         target: &'a str,
         paused: bool,
     },
+    /// The targets as another replica has them.
+    Follow(&'a States),
     /// A new set, with the state of the policies that come from elsewhere.
     Reload(Arc<PolicySet>, &'a Carried),
 }
@@ -66,6 +68,8 @@ impl Default for Budgets {
 
 pub struct Stream {
     pub name: Name,
+    /// While another replica leads, targets change nothing.
+    pub is_standby: bool,
     /// The states of other streams' policies stay empty.
     state: Snapshot,
     /// The policies that tick here, each with its position.
@@ -94,8 +98,17 @@ impl Stream {
         };
         let (state, store, schedule) =
             (Snapshot::empty(policies.clone()), Store::new(budgets.series), Schedule::starting(first));
-        let mut stream =
-            Stream { name, state, own: Vec::new(), store, schedule, setting, budgets, observe: Vec::new() };
+        let mut stream = Stream {
+            name,
+            is_standby: false,
+            state,
+            own: Vec::new(),
+            store,
+            schedule,
+            setting,
+            budgets,
+            observe: Vec::new(),
+        };
         stream.load(now, policies, carried, &mut Effects::default());
         stream
     }
@@ -129,10 +142,45 @@ impl Stream {
             Input::Pause { target, paused } => {
                 self.target(target).into_iter().for_each(|target| target.paused = paused)
             }
+            Input::Follow(states) => {
+                let Snapshot { policies, rules, targets, .. } = &mut self.state;
+                for target in policies.in_stream(&self.name).filter(|policy| policy.kind == Kind::Target) {
+                    if let Some(theirs) = states.targets.get(&target.common.name) {
+                        Arc::make_mut(&mut targets[target.index]).follow(
+                            &policies.targets[target.index],
+                            theirs,
+                            rules,
+                        );
+                    }
+                }
+            }
             Input::Reload(ref policies, carried) => self.load(now, policies.clone(), carried, &mut effects),
         }
         (self.state.counters.series, self.state.counters.drops) = (self.store.series_count(), self.store.drops);
         effects
+    }
+
+    /// The last tick of each interval before `until` still runs.
+    pub fn skip_idle_ticks(&mut self, until: Time) {
+        if self.store.is_empty()
+            && self.state.counters.ticked.is_some_and(|now| until - now > Duration::hours(1) && self.is_idle(now))
+        {
+            self.state.counters.ticks += self.schedule.skip(until);
+        }
+    }
+
+    /// Whether, with no series, the next ticks would all be like the last.
+    fn is_idle(&self, now: Time) -> bool {
+        let Snapshot { policies, rules, targets, watchdogs, alerts, .. } = &self.state;
+        policies.in_stream(&self.name).all(|policy| {
+            self.state.ticked(policy).is_some()
+                && match (policy.kind, policy.index) {
+                    (Kind::Rule, index) => rules[index].instances.is_empty(),
+                    (Kind::Target, index) => targets[index].is_at_rest(now, &policies.targets[index]),
+                    (Kind::Watchdog, index) => watchdogs[index].queues.is_empty(),
+                    (_, index) => alerts[index].is_at_rest(&policies.alerts[index]),
+                }
+        })
     }
 
     fn target(&mut self, name: &str) -> Option<&mut crate::rules::TargetState> {
@@ -177,6 +225,7 @@ impl Stream {
                         &frame,
                         &policies.targets[index],
                         self.observe[index],
+                        self.is_standby,
                         rules,
                         effects,
                     );

@@ -4,9 +4,9 @@ use std::fmt::{Display, Write};
 
 use crate::admission::{GroupView, LineView};
 use crate::engine::{Counters, Snapshot};
-use crate::metrics::{Labels, OrderedMap};
-use crate::policy::{Direction, Kind, Mode, Policy, Priority, Share};
-use crate::rules::{Capacity, Instance, Queue, SideState, Signal};
+use crate::metrics::Labels;
+use crate::policy::{Direction, Gauges, Kind, Mode, Policy, Priority, Share};
+use crate::rules::{Capacity, Instance, Outcome, Queue, SideState, Signal};
 
 /// Labels that are ours, or that mean something else to Prometheus. An instance's own get the prefix `exported_`.
 const RESERVED: [&str; 5] = ["rule", "side", "target", "le", "quantile"];
@@ -47,6 +47,7 @@ pub fn render(snapshot: &Snapshot) -> String {
     rules(&mut page, snapshot);
     targets(&mut page, snapshot);
     paused(&mut page, snapshot);
+    summaries(&mut page, snapshot);
     watchdogs(&mut page, snapshot);
     alerts(&mut page, snapshot);
     pools(&mut page, snapshot);
@@ -57,39 +58,106 @@ pub fn render(snapshot: &Snapshot) -> String {
 
 fn rules(page: &mut Page, snapshot: &Snapshot) {
     let states = snapshot.policies.of_kind(Kind::Rule).zip(&snapshot.rules);
-    instances(page, OF_INSTANCES, &states.map(|(policy, state)| (policy, &state.instances)).collect::<Vec<_>>());
+    let listed = instances(page, OF_INSTANCES, states.map(|(policy, state)| (policy, state.instances.iter())));
     for (family, help, read) in OF_SIDES {
         page.family(family, help);
-        for (rule, state) in snapshot.policies.rules.iter().zip(&snapshot.rules) {
-            for (labels, instance) in &state.instances {
-                let identity = identity("rule", &rule.common.name, labels);
-                for (direction, _) in rule.sides() {
-                    page.sample(format_args!("{identity},side=\"{direction}\""), read(instance.side(direction)));
-                }
+        for (identity, instance) in &listed {
+            for (label, side) in [",side=\"add\"", ",side=\"reduce\""].into_iter().zip(&instance.sides) {
+                page.sample_of([identity, label], read(side).filter(|_| side.outcome != Outcome::Absent));
             }
         }
     }
 }
 
 fn targets(page: &mut Page, snapshot: &Snapshot) {
-    let families: [Gauge<Capacity>; 3] = [
+    let states = || {
+        snapshot.policies.of_kind(Kind::Target).zip(&snapshot.targets).map(|(policy, state)| (policy, state.awake()))
+    };
+    let families: [Gauge<Capacity>; 2] = [
         ("target_desired", "The capacity that the target should have.", |capacity| capacity.desired().map(f64::from)),
-        ("target_proposed", "The capacity that a target in shadow mode would have.", |capacity| {
-            capacity.acting().map(f64::from)
-        }),
         ("target_switched_off", "1, and present only, while someone has set it to 0.", |capacity| {
             capacity.switched_off.then_some(1.0)
         }),
     ];
-    for (family, help, read) in families {
-        page.family(family, help);
-        let targets = snapshot.policies.targets.iter().zip(&snapshot.targets);
-        for (target, state) in targets.filter(|(target, _)| family != "target_proposed" || target.mode == Mode::Shadow)
-        {
-            state.awake().for_each(|(labels, capacity)| {
-                page.sample(identity("target", &target.common.name, labels), read(capacity))
-            });
+    instances(page, families, states());
+    let proposed: Gauge<Capacity> =
+        ("target_proposed", "The capacity that a target in shadow mode would have.", |capacity| {
+            capacity.acting().map(f64::from)
+        });
+    instances(
+        page,
+        [proposed],
+        states().filter(|(policy, _)| snapshot.policies.targets[policy.index].mode == Mode::Shadow),
+    );
+}
+
+/// For each policy with `gauges: summary`, how many of its instances are in each state.
+fn summaries(page: &mut Page, snapshot: &Snapshot) {
+    fn count<'a, T: 'a>(
+        page: &mut Page,
+        policy: Policy,
+        instances: impl Iterator<Item = &'a T>,
+        states: &[&str],
+        state: fn(&T) -> usize,
+    ) {
+        let mut counts = vec![0.0; states.len()];
+        instances.for_each(|instance| counts[state(instance)] += 1.0);
+        let identity = identity("name", &policy.common.name, &Labels::default());
+        states.iter().zip(counts).for_each(|(state, count)| {
+            page.sample(format_args!("kind=\"{}\",{identity},state=\"{state}\"", policy.kind), Some(count))
+        });
+    }
+    /// The position of the first that holds, or else one past them.
+    fn first<const N: usize>(conditions: [bool; N]) -> usize {
+        conditions.iter().position(|&holds| holds).unwrap_or(N)
+    }
+    let summarized = || snapshot.policies.ticking().filter(|policy| policy.common.gauges == Gauges::Summary);
+    page.family("instances", "Instances in each state, of a policy with `gauges: summary`.");
+    for policy @ Policy { kind, index, .. } in summarized() {
+        match kind {
+            Kind::Rule => count(
+                page,
+                policy,
+                snapshot.rules[index].instances.values(),
+                &["add", "unknown", "reduce", "equilibrium"],
+                |instance| {
+                    first([
+                        instance.side(Direction::Add).is_met(),
+                        instance.is_unknown(),
+                        instance.side(Direction::Reduce).is_met(),
+                    ])
+                },
+            ),
+            Kind::Target => count(
+                page,
+                policy,
+                snapshot.targets[index].awake().map(|(_, capacity)| capacity),
+                &["unknown", "switched_off", "on"],
+                |capacity| first([capacity.desired().is_none(), capacity.switched_off]),
+            ),
+            Kind::Watchdog => count(
+                page,
+                policy,
+                snapshot.watchdogs[index].queues.values(),
+                &["tripped", "unknown", "armed", "unarmed"],
+                |queue| first([queue.tripped.is_some(), queue.unknown.is_some(), queue.armed]),
+            ),
+            _ => count(
+                page,
+                policy,
+                snapshot.alerts[index].signals.values(),
+                &["firing", "unknown", "quiet"],
+                |signal| first([signal.firing.is_some(), signal.evidence.is_err()]),
+            ),
         }
+    }
+    page.family("target_desired_overall", "The sum of the capacities of a target with `gauges: summary`.");
+    for Policy { index, common, .. } in summarized().filter(|policy| policy.kind == Kind::Target) {
+        let capacities = snapshot.targets[index].awake().filter_map(|(_, capacity)| capacity.desired()).map(f64::from);
+        page.sample(
+            identity("target", &common.name, &Labels::default()),
+            capacities.reduce(|sum, capacity| sum + capacity),
+        );
     }
 }
 
@@ -107,7 +175,7 @@ fn watchdogs(page: &mut Page, snapshot: &Snapshot) {
         ("watchdog_unknown", "1 if a metric of the watchdog is unknown.", |queue| Some(queue.unknown.is_some().into())),
     ];
     let states = snapshot.policies.of_kind(Kind::Watchdog).zip(&snapshot.watchdogs);
-    instances(page, families, &states.map(|(policy, state)| (policy, &state.queues)).collect::<Vec<_>>());
+    instances(page, families, states.map(|(policy, state)| (policy, state.queues.iter())));
 }
 
 fn alerts(page: &mut Page, snapshot: &Snapshot) {
@@ -118,7 +186,7 @@ fn alerts(page: &mut Page, snapshot: &Snapshot) {
         }),
     ];
     let states = snapshot.policies.of_kind(Kind::Alert).zip(&snapshot.alerts);
-    instances(page, families, &states.map(|(policy, state)| (policy, &state.signals)).collect::<Vec<_>>());
+    instances(page, families, states.map(|(policy, state)| (policy, state.signals.iter())));
 }
 
 fn pools(page: &mut Page, snapshot: &Snapshot) {
@@ -168,24 +236,27 @@ fn shares(page: &mut Page, snapshot: &Snapshot) {
     }
 }
 
-/// Writes families with a sample for each instance. A policy without any is unknown.
-fn instances<T, const N: usize>(
+/// Writes families with a sample for each instance, and returns the instances. A policy without any is unknown.
+fn instances<'a, T, const N: usize>(
     page: &mut Page,
     families: [Gauge<T>; N],
-    policies: &[(Policy, &OrderedMap<Labels, T>)],
-) {
-    for (family, help, read) in families {
-        page.family(family, help);
-        for (Policy { kind, common, .. }, instances) in policies {
-            let identity = |labels| identity(kind.into(), &common.name, labels);
-            for (labels, instance) in *instances {
-                read(instance).into_iter().for_each(|value| page.sample(identity(labels), Some(value)));
-            }
-            if instances.is_empty() && family.ends_with("_unknown") {
-                page.sample(self::identity(kind.into(), &common.name, &Labels::default()), Some(1.0));
-            }
+    policies: impl Iterator<Item = (Policy<'a>, impl Iterator<Item = (&'a Labels, &'a T)>)>,
+) -> Vec<(String, &'a T)> {
+    let (mut listed, mut vacant) = (Vec::new(), Vec::new());
+    for (Policy { kind, common, .. }, instances) in policies {
+        let (mut instances, identity) =
+            (instances.peekable(), |labels: &Labels| identity(kind.into(), &common.name, labels));
+        vacant.extend(instances.peek().is_none().then(|| identity(&Labels::default())));
+        if common.gauges == Gauges::Instances {
+            listed.extend(instances.map(|(labels, instance)| (identity(labels), instance)));
         }
     }
+    for (family, help, read) in families {
+        page.family(family, help);
+        listed.iter().for_each(|(identity, instance)| page.sample_of([identity, ""], read(instance)));
+        vacant.iter().filter(|_| family.ends_with("_unknown")).for_each(|identity| page.sample(identity, Some(1.0)));
+    }
+    listed
 }
 
 fn counters(page: &mut Page, snapshot: &Snapshot) {
@@ -234,27 +305,30 @@ impl Page {
         (self.family, self.heading) = (family, Some(help));
     }
 
-    /// An unknown value is left out.
     fn sample(&mut self, labels: impl Display, value: Option<f64>) {
+        self.sample_of([&labels.to_string(), ""], value);
+    }
+
+    /// An unknown value is left out.
+    fn sample_of(&mut self, [labels, more]: [&str; 2], value: Option<f64>) {
         let (Some(value), family) = (value, self.family) else { return };
         if let Some(help) = self.heading.take() {
             let kind = if family.ends_with("_total") { "counter" } else { "gauge" };
             let _ = writeln!(self.text, "# HELP trimtab_{family} {help}\n# TYPE trimtab_{family} {kind}");
         }
-        let _ = write!(self.text, "trimtab_{family}{{{labels}}}");
-        if self.text.ends_with("{}") {
-            self.text.truncate(self.text.len() - "{}".len());
+        let [open, close] = if labels.is_empty() { ["", " "] } else { ["{", "} "] };
+        self.text.extend(["trimtab_", family, open, labels, more, close]);
+        match value.abs() {
+            ..1e15 if value as i64 as f64 == value => self.text.push_str(itoa::Buffer::new().format(value as i64)),
+            _ => _ = write!(self.text, "{value:?}"),
         }
-        let _ = match value.abs() {
-            ..1e15 if value.fract() == 0.0 => writeln!(self.text, " {}", value as i64),
-            _ => writeln!(self.text, " {value:?}"),
-        };
+        self.text.push('\n');
     }
 }
 
 /// The labels of an instance of a policy, as they stand between the braces.
 fn identity(kind: &str, name: &str, labels: &Labels) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(64);
     push_label(&mut text, kind, name);
     let mut renamed: Vec<String> = Vec::new();
     for (label, value) in labels.iter() {

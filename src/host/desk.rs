@@ -165,6 +165,15 @@ impl Desk {
         self.durable(host, stamp).await
     }
 
+    /// See [`admission::Desk::doubt`]. With `forget`, all that it holds has gone to another replica.
+    pub async fn doubt(&self, host: &Host, forget: bool, grants_from: Time, complete_from: Time) {
+        let mut state = self.state.lock().await;
+        forget.then(|| state.desk.forget(now()));
+        state.desk.doubt(grants_from, complete_from);
+        host.streams.learn(|| state.desk.all_activity(now())).await;
+        self.follow_up(host, &mut state).await;
+    }
+
     /// Ends leases and moves horizons when their time comes.
     pub async fn keep_time(host: Host) {
         loop {

@@ -4,6 +4,7 @@ mod api;
 pub mod client;
 mod delivery;
 mod desk;
+mod failover;
 mod reload;
 mod sources;
 mod store;
@@ -22,7 +23,8 @@ pub use self::sources::past;
 use self::api::{Guard, Server, Tls, Tokens};
 use self::delivery::{Cluster, Outbox};
 use self::desk::Desk;
-use self::reload::Reloader;
+use self::failover::{Candidate, Leadership};
+use self::reload::{Reloader, Remit};
 use self::store::{Restored, Retention, Store};
 use self::streams::Streams;
 use self::telemetry::Telemetry;
@@ -57,9 +59,10 @@ pub struct Settings {
     /// The PEM key of --tls-cert
     #[arg(long, env = "TRIMTAB_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
-    /// A program that `command` receivers may run, as the policies spell it
-    #[arg(long, env = "TRIMTAB_ALLOW_COMMAND", value_name = "PROGRAM", value_delimiter = ',')]
-    pub allow_command: Vec<String>,
+    #[command(flatten)]
+    remit: Remit,
+    #[command(flatten)]
+    failover: failover::Settings,
     /// The most connections at once
     #[arg(long, env = "TRIMTAB_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = 16_384)]
     pub max_connections: u32,
@@ -106,6 +109,7 @@ struct Host {
     store: Store,
     outbox: Arc<Outbox>,
     cluster: Arc<Cluster>,
+    leadership: Arc<Leadership>,
     telemetry: Arc<Telemetry>,
 }
 
@@ -157,7 +161,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     };
     let tls = tls_cert.zip(tls_key).map(|files| Tls::load(files.into())).transpose()?;
     let telemetry = Arc::new(Telemetry::new()?);
-    let (reloader, loaded) = Reloader::start(paths, settings.allow_command, &telemetry).map_err(Failure::Policies)?;
+    let (reloader, loaded) = Reloader::start(paths, settings.remit, &telemetry).map_err(Failure::Policies)?;
     let (store, Restored { carried, desk, outbox }) =
         Store::open(&settings.state, now(), &loaded.policies, settings.retention, telemetry.clone())?;
     let listener =
@@ -166,6 +170,8 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let most_connections =
         u64::from(settings.max_connections).min(files.saturating_sub(SPARE_FILES).max(files / 2)) as usize;
 
+    let leadership = Arc::new(Leadership::new(settings.failover.leader_lease.is_some()));
+    outbox.publish(if leadership.has_peers() { 0 } else { u64::MAX });
     let desk = crate::admission::Desk::new(now(), loaded.policies.clone(), true, desk);
     let streams = Arc::new(Streams::start(
         loaded,
@@ -173,12 +179,25 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
         || desk.all_activity(now()),
         settings.budgets,
         store.clone(),
+        leadership.clone(),
         telemetry.clone(),
     )?);
     drop(carried);
-    let host = Host { streams, desk: Arc::new(Desk::new(desk)), store, outbox, cluster: Arc::default(), telemetry };
+    let host = Host {
+        streams,
+        desk: Arc::new(Desk::new(desk)),
+        store,
+        outbox,
+        cluster: Arc::default(),
+        leadership,
+        telemetry,
+    };
     // Grants that the start has made possible are stored before anyone can ask about them.
     host.desk.act(&host, |_| ()).await;
+    let (resign, stopping) = tokio::sync::oneshot::channel::<()>();
+    let campaign = Candidate::new(&host, settings.failover, &settings.state)
+        .await?
+        .map(|candidate| tokio::spawn(candidate.run(async { drop(stopping.await) })));
     let router = api::router(host.clone(), reloader.spawn(host.clone(), hangup), guard);
     tokio::spawn(sources::supervise(host.clone()));
     tokio::spawn(delivery::supervise(host.clone()));
@@ -193,8 +212,12 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
             () = host.has_failed() => outcome = Err(Failure::Refused("a stream or the store stopped".into())),
         }
         tracing::info!("stopping");
+        drop(resign);
     };
     Server { listener, tls, most_connections }.serve(router, host.telemetry.clone(), stop).await;
+    if let Some(campaign) = campaign {
+        let _ = campaign.await;
+    }
     let _ = host.store.put(Vec::new()).await;
     outcome
 }

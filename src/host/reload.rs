@@ -24,12 +24,23 @@ const PATIENCE: usize = 25;
 
 type Outcome = Result<Changes, String>;
 
+/// Which policies this host runs, and what they may do.
+#[derive(clap::Args)]
+pub struct Remit {
+    /// Run only this stream, as a shard [default: all]
+    #[arg(long, env = "TRIMTAB_STREAM", value_name = "NAME", value_delimiter = ',')]
+    stream: Vec<String>,
+    /// A program that `command` receivers may run, as the policies spell it
+    #[arg(long, env = "TRIMTAB_ALLOW_COMMAND", value_name = "PROGRAM", value_delimiter = ',')]
+    allow_command: Vec<String>,
+}
+
 pub struct Reloader {
     paths: Paths,
     watch: Watch,
     /// What the last attempt read, whether it loaded or not.
     attempted: Files,
-    allowed_commands: Vec<String>,
+    remit: Remit,
     errors: watch::Sender<Option<String>>,
 }
 
@@ -49,9 +60,9 @@ impl Trigger {
     }
 }
 
-fn compile(files: &Files, allowed_commands: &[String]) -> Result<Arc<Loaded>, Diagnostics> {
-    let policies: PolicySet = files.compile()?;
-    policies.check_commands(allowed_commands)?;
+fn compile(files: &Files, remit: &Remit) -> Result<Arc<Loaded>, Diagnostics> {
+    let policies: PolicySet = files.compile()?.shard(&remit.stream)?;
+    policies.check_commands(&remit.allow_command)?;
     if !policies.warnings.0.is_empty() {
         tracing::warn!("{}", policies.warnings);
     }
@@ -62,20 +73,20 @@ impl Reloader {
     /// Loads the first set.
     pub(super) fn start(
         paths: Paths,
-        allowed_commands: Vec<String>,
+        remit: Remit,
         telemetry: &Telemetry,
     ) -> Result<(Reloader, Arc<Loaded>), Diagnostics> {
         let mut watch = Watch::new(&paths);
         watch.renew();
         let attempted = paths.read();
-        let first = compile(&attempted, &allowed_commands)?;
+        let first = compile(&attempted, &remit)?;
         telemetry.loaded(&first.policies);
         tracing::info!(
             policies = first.policies.all().count(),
             streams = first.routes.streams.len(),
             "loaded the policies"
         );
-        Ok((Reloader { paths, watch, attempted, allowed_commands, errors: watch::Sender::new(None) }, first))
+        Ok((Reloader { paths, watch, attempted, remit, errors: watch::Sender::new(None) }, first))
     }
 
     pub(super) fn spawn(mut self, host: Host, mut hangup: Signal) -> Trigger {
@@ -102,7 +113,7 @@ impl Reloader {
         if !asked && files == self.attempted {
             return Ok(Changes::default());
         }
-        let files = self.settled(files).await.ok_or("the policy files are still being written")?;
+        let files = self.settled(files, asked).await.ok_or("the policy files are still being written")?;
         if !asked && files == self.attempted {
             return Ok(Changes::default());
         }
@@ -124,16 +135,16 @@ impl Reloader {
     }
 
     async fn swap(&self, host: &Host) -> Outcome {
-        let loaded =
-            block_in_place(|| compile(&self.attempted, &self.allowed_commands)).map_err(|errors| errors.to_string())?;
+        let loaded = block_in_place(|| compile(&self.attempted, &self.remit)).map_err(|errors| errors.to_string())?;
         let changes = loaded.policies.changes_since(&host.loaded().policies);
         host.desk.reload(host, loaded).await.map_err(|error| format!("cannot start a stream: {error}"))?;
         Ok(changes)
     }
 
-    async fn settled(&self, mut files: Files) -> Option<Files> {
-        for _ in 0..PATIENCE {
-            tokio::time::sleep(SETTLE).await;
+    async fn settled(&self, mut files: Files, asked: bool) -> Option<Files> {
+        for attempt in 0..PATIENCE {
+            // Whoever asks for a reload has most likely finished writing.
+            tokio::time::sleep(if asked && attempt == 0 { SETTLE / 20 } else { SETTLE }).await;
             let again = block_in_place(|| self.paths.read());
             if again == files && !self.watch.is_mid_write() {
                 return Some(files);

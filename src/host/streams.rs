@@ -7,12 +7,13 @@ use std::time::Instant;
 
 use tokio::sync::{RwLock, oneshot, watch};
 
+use super::failover::Leadership;
 use super::store::{Ack, Commit, Store};
 use super::telemetry::Telemetry;
 use super::{Loaded, now};
 use crate::admission::{Activity, Event};
 use crate::decision::{Effects, Notice};
-use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, Stream};
+use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, States, Stream};
 use crate::formats::exposition::Batch;
 use crate::metrics::{Labels, Name, OrderedSet, Sample};
 use crate::policy::{Kind, PolicySet};
@@ -33,6 +34,7 @@ enum Command {
     Lost(Vec<Name>),
     Events(Arc<[Event]>),
     Learn(Activity),
+    Follow(Arc<States>, Ack),
     Sighted(Name, Labels, Sighting),
     Pause(Name, bool, Ack),
     Release(Arc<PolicySet>, oneshot::Sender<Carried>),
@@ -72,6 +74,7 @@ pub struct Streams {
     pub loaded: watch::Sender<Arc<Loaded>>,
     budgets: Budgets,
     store: Store,
+    leadership: Arc<Leadership>,
     telemetry: Arc<Telemetry>,
 }
 
@@ -99,10 +102,12 @@ impl Streams {
         activity: impl Fn() -> Activity,
         budgets: Budgets,
         store: Store,
+        leadership: Arc<Leadership>,
         telemetry: Arc<Telemetry>,
     ) -> std::io::Result<Streams> {
         let wiring = RwLock::new(Wiring { loaded: loaded.clone(), executors: Vec::new() });
-        let mut streams = Streams { wiring, loaded: watch::Sender::new(loaded.clone()), budgets, store, telemetry };
+        let mut streams =
+            Streams { wiring, loaded: watch::Sender::new(loaded.clone()), budgets, store, leadership, telemetry };
         for (name, &hears) in loaded.routes.streams.iter().zip(&loaded.routes.hears_activity) {
             let executor = streams.spawn(name, &loaded.policies, carried)?;
             hears.then(|| executor.send(Command::Learn(activity())));
@@ -114,8 +119,13 @@ impl Streams {
     fn spawn(&self, name: &Name, policies: &Arc<PolicySet>, carried: &Carried) -> std::io::Result<Executor> {
         let ((commands, inbox), queued) = (mpsc::channel(), Arc::<AtomicUsize>::default());
         let stream = Stream::new(now(), name.clone(), policies.clone(), Setting::Live, self.budgets, carried);
-        let worker =
-            Worker { stream, queued: queued.clone(), store: self.store.clone(), telemetry: self.telemetry.clone() };
+        let worker = Worker {
+            stream,
+            queued: queued.clone(),
+            store: self.store.clone(),
+            leadership: self.leadership.clone(),
+            telemetry: self.telemetry.clone(),
+        };
         let thread = std::thread::Builder::new()
             .name("stream".into())
             .stack_size(crate::expr::STACK_SIZE)
@@ -162,6 +172,30 @@ impl Streams {
         let wiring = self.wiring.read().await;
         let hearing = wiring.executors.iter().zip(&wiring.loaded.routes.hears_activity).filter(|(_, hears)| **hears);
         hearing.for_each(|(executor, _)| executor.send(Command::Events(events.clone())));
+    }
+
+    /// Replaces what the streams know of providers.
+    pub async fn learn(&self, activity: impl Fn() -> Activity) {
+        let wiring = self.wiring.read().await;
+        let hearing = wiring.executors.iter().zip(&wiring.loaded.routes.hears_activity).filter(|(_, hears)| **hears);
+        hearing.for_each(|(executor, _)| executor.send(Command::Learn(activity())));
+    }
+
+    /// Gives the targets a leader's capacities. Resolves once those are stored.
+    pub async fn follow(&self, states: States) -> Result<(), String> {
+        let states = Arc::new(states);
+        let asked: Vec<_> = self
+            .wiring
+            .read()
+            .await
+            .executors
+            .iter()
+            .map(|executor| executor.ask(|ack| Command::Follow(states.clone(), ack)))
+            .collect();
+        for stored in asked {
+            stored.await.map_err(|_| "the host is stopping")??;
+        }
+        Ok(())
     }
 
     /// Runs `act` on the stream of a policy, if there is such a policy.
@@ -263,6 +297,7 @@ struct Worker {
     stream: Stream,
     queued: Arc<AtomicUsize>,
     store: Store,
+    leadership: Arc<Leadership>,
     telemetry: Arc<Telemetry>,
 }
 
@@ -288,6 +323,7 @@ impl Worker {
             }
             let (now, due, started) = (now(), self.stream.next_tick(), Instant::now());
             if due <= now {
+                self.stream.is_standby = !self.leadership.may_act();
                 let effects = self.stream.handle(now, &Input::Tick);
                 self.telemetry.ticked(&self.stream.name, now - due, started.elapsed());
                 self.commit(effects, None, None);
@@ -308,6 +344,10 @@ impl Worker {
             Command::Learn(activity) => self.stream.learn(activity),
             Command::Pause(target, paused, ack) => {
                 let effects = self.stream.handle(now, &Input::Pause { target: &target, paused });
+                self.commit(effects, policies(self), Some(ack));
+            }
+            Command::Follow(states, ack) => {
+                let effects = self.stream.handle(now, &Input::Follow(&states));
                 self.commit(effects, policies(self), Some(ack));
             }
             Command::Release(next, reply) => drop(reply.send(self.stream.release(&next))),

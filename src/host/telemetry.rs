@@ -26,6 +26,7 @@ pub struct Telemetry {
     pub delivery_failures: IntCounterVec,
     pub undelivered: IntCounterVec,
     pub store_ok: IntGauge,
+    pub leader: IntGauge,
     pub tracked: IntGauge,
     /// Samples dropped before they reached a stream: because nothing reads them, and because it was behind.
     pub unread: AtomicU64,
@@ -78,6 +79,7 @@ impl Telemetry {
             delivery_failures: counters("delivery_failures_total", "Attempts to deliver that failed.", "receiver")?,
             undelivered: counters("delivery_abandoned_total", "Letters that were given up.", "receiver")?,
             store_ok: gauge("store_writable", "1 if the last write of the state succeeded.")?,
+            leader: gauge("leader", "1 unless this replica is a standby.")?,
             tracked: gauge("activity_tracked", "Providers, jobs, sessions and instances held.")?,
             queue_full: AtomicU64::new(0),
             unread: AtomicU64::new(0),

@@ -40,6 +40,8 @@ impl Selection {
 #[derive(Clone, Debug)]
 pub struct History {
     series: OrderedMap<Labels, Series>,
+    /// Series mostly come in the order of the last time, so this one is tried before any is looked up.
+    expected: usize,
     selections: Vec<Selection>,
     /// Selections by a label and the value that they demand of it, so that a new series meets only likely ones.
     demanding: OrderedMap<String, OrderedMap<String, Vec<usize>>>,
@@ -53,6 +55,7 @@ impl History {
     pub fn new(now: Time, retention: Retention) -> History {
         History {
             series: OrderedMap::default(),
+            expected: 0,
             selections: Vec::new(),
             demanding: OrderedMap::default(),
             undemanding: Vec::new(),
@@ -98,11 +101,15 @@ impl History {
 
     /// The series with these labels, which is added if it is new.
     pub fn entry(&mut self, labels: &Labels, interner: &mut Interner) -> &mut Series {
-        let position = self.series.get_index_of(labels).unwrap_or_else(|| {
-            let (position, _) = self.series.insert_full(interner.intern(labels), Series::default());
-            self.select(position);
-            position
-        });
+        let position = match self.series.get_index(self.expected) {
+            Some((known, _)) if known == labels => self.expected,
+            _ => self.series.get_index_of(labels).unwrap_or_else(|| {
+                let (position, _) = self.series.insert_full(interner.intern(labels), Series::default());
+                self.select(position);
+                position
+            }),
+        };
+        self.expected = if position + 1 < self.series.len() { position + 1 } else { 0 };
         &mut self.series[position]
     }
 

@@ -44,7 +44,7 @@ impl Series {
         }
         if self.points.len() == self.points.capacity() {
             // A window settles at one size, so doubling would waste up to half of it for good.
-            self.points.reserve_exact(self.points.len() / 4 + 2);
+            self.points.reserve_exact(self.points.len() / 4 + 3);
         }
         if newest < Some(point.time) {
             self.points.push_back(point);
@@ -121,7 +121,10 @@ impl Series {
     /// The finite points in (`start`, `end`].
     pub fn window(&self, start: Time, end: Time) -> impl DoubleEndedIterator<Item = Point> + Clone {
         let end = self.count_until(end);
-        self.points.range(self.count_until(start).min(end)..end).copied().filter(|point| point.value.is_finite())
+        // Trimming leaves few points before the window, unless another reader has a longer one.
+        let before =
+            self.points.iter().take(3).position(|point| point.time > start).unwrap_or_else(|| self.count_until(start));
+        self.points.range(before.min(end)..end).copied().filter(|point| point.value.is_finite())
     }
 
     pub fn fault(&self) -> Option<&Unknown> {

@@ -5,9 +5,11 @@ mod comparison;
 mod recording;
 mod replay;
 mod report;
+mod spool;
 mod summary;
 mod table;
 pub mod testing;
+mod text;
 mod waits;
 
 pub use cells::Decimal;

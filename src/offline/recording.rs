@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::spool::Spool;
+use super::text::{Cut, Text};
 use super::{Decimal, table};
 use crate::admission::{Denied, Event, Job};
 use crate::formats::records::{self, Record};
 use crate::formats::timestamp::TimeReader;
-use crate::formats::{self, LineError, quoted};
+use crate::formats::{LineError, quoted};
 use crate::metrics::{Labels, Name, Observation, OrderedSet, Sample, Wanted};
 use crate::policy::PolicySet;
 use crate::time::Time;
@@ -46,7 +48,10 @@ pub struct Recording {
     series: OrderedSet<(Name, Labels)>,
     /// As the policies do, in the same order.
     respelt: Vec<(Name, Labels)>,
-    samples: Vec<(Time, usize, Observation)>,
+    samples: Spool,
+    /// Each series' last sample so far. How many contradicted theirs, with the time and series of the first.
+    latest: Vec<Option<(Time, Observation)>>,
+    replaced: Option<(usize, Time, usize)>,
     pub events: Vec<Event>,
     pub jobs: Vec<Job>,
     policies: Arc<PolicySet>,
@@ -68,7 +73,9 @@ impl Recording {
             label_names: policies.label_names(),
             series: OrderedSet::default(),
             respelt: Vec::new(),
-            samples: Vec::new(),
+            samples: Spool::default(),
+            latest: Vec::new(),
+            replaced: None,
             events: Vec::new(),
             jobs: Vec::new(),
             policies: policies.clone(),
@@ -82,7 +89,7 @@ impl Recording {
         records: impl IntoIterator<Item = Record>,
         covers: Option<(Time, Time)>,
         policies: &Arc<PolicySet>,
-    ) -> Self {
+    ) -> Result<Self, String> {
         let mut recording = Recording { covers, ..Recording::empty(policies) };
         for record in records {
             match record {
@@ -98,36 +105,44 @@ impl Recording {
         let mut recording = Recording::empty(policies);
         for file in files {
             let path = file.path.display();
-            let bytes = std::fs::read(&file.path).map_err(|error| format!("cannot read {path}: {error}"))?;
-            let added =
-                formats::decode(&bytes).and_then(|text| recording.add_file(&text, file.metric.as_deref(), options));
+            let text = Text::open(&file.path).map_err(|error| format!("cannot read {path}: {error}"))?;
+            let added = recording.add_file(&text, file.metric.as_deref(), options);
             added.map_err(|LineError { line, message }| format!("{path}:{line}: {message}"))?;
         }
-        Ok(recording.in_order())
+        recording.in_order()
     }
 
-    fn in_order(mut self) -> Recording {
+    fn in_order(mut self) -> Result<Recording, String> {
         self.respell();
-        // Both sorts are stable: of two records with one time, the later in the files comes later.
-        self.samples.sort_by_key(|&(time, ..)| time);
+        // The sorts are stable: of two records with one time, the later in the files comes later.
+        self.samples.finish().map_err(|error| format!("cannot write a temporary file: {error}"))?;
         self.events.sort_by_key(|event| event.time);
         self.jobs.sort_by_key(|job| job.time);
-        self
+        Ok(self)
     }
 
-    fn add_file(&mut self, text: &str, metric: Option<&str>, options: &DataOptions) -> Result<(), LineError> {
-        if !text.trim_start().starts_with(['{', '[']) {
+    fn add_file(&mut self, text: &Text, metric: Option<&str>, options: &DataOptions) -> Result<(), LineError> {
+        if !text.head.trim_start().starts_with(['{', '[']) {
             return table::read(text, metric, options, self);
         } else if metric.is_some() {
-            return Err(LineError::at(text, 0, "JSON records name their own metrics, so NAME= does not apply"));
+            return Err(LineError::at("", 0, "JSON records name their own metrics, so NAME= does not apply"));
         }
-        records::read(text, &options.times, None, |record| {
+        let is_one_a_line = text
+            .head
+            .trim_start()
+            .lines()
+            .next()
+            .is_some_and(|line| line.starts_with('{') && line.trim_end().ends_with('}'));
+        let mut take = |record| {
             match record {
                 Record::Sample(sample) => self.add_sample(sample),
                 Record::Event(event) => self.events.push(event),
                 Record::Job(job) => self.add_job(job)?,
             }
             Ok(())
+        };
+        text.each_piece(if is_one_a_line { Cut::AfterLine } else { Cut::Nowhere }, |piece, _| {
+            records::read(piece, &options.times, None, &mut take)
         })
     }
 
@@ -138,11 +153,18 @@ impl Recording {
 
     /// The number by which a series' samples are added.
     pub(super) fn series(&mut self, metric: Name, labels: Labels) -> usize {
-        self.series.insert_full((metric, labels)).0
+        let (position, _) = self.series.insert_full((metric, labels));
+        self.latest.resize(self.series.len(), None);
+        position
     }
 
     pub(super) fn add(&mut self, time: Time, series: usize, value: Observation) {
-        self.samples.push((time, series, value));
+        let (before, name) =
+            (self.latest.get_mut(series).and_then(|latest| latest.replace((time, value))), &self.series[series].0);
+        if before.is_some_and(|before| before.0 == time && before.1 != value) && self.gauges.contains(name) {
+            self.replaced.get_or_insert((0, time, series)).0 += 1;
+        }
+        self.samples.push((time, series as u32, value));
     }
 
     pub(super) fn add_job(&mut self, job: Job) -> Result<(), String> {
@@ -183,17 +205,9 @@ impl Recording {
         });
         let ignored =
             self.ignored_columns.iter().map(|column| format!("the text in column {} was ignored", quoted(column)));
-        let mut latest = vec![None; self.respelt.len()];
-        let mut replaced = self.samples.iter().filter(|&&(time, series, value)| {
-            let (before, metric) = (latest[series].replace((time, value)), &self.respelt[series].0);
-            before.is_some_and(|before| before.0 == time && before.1 != value) && self.gauges.contains(metric)
-        });
-        let first = replaced.next().map(|&(time, series, _)| (time, &self.respelt[series]));
-        let replaced = first.map(|(time, (metric, labels))| {
-            format!(
-                "{} samples replaced another of the same time, first in {metric}{labels} at {time}",
-                replaced.count() + 1
-            )
+        let replaced = self.replaced.map(|(count, time, series)| {
+            let (metric, labels) = &self.respelt[series];
+            format!("{count} samples replaced another of the same time, first in {metric}{labels} at {time}")
         });
         lookalikes.chain(ignored).chain(replaced).collect()
     }
@@ -203,14 +217,14 @@ impl Recording {
         let metrics: BTreeSet<&str> = self.series.iter().map(|(metric, _)| &**metric).collect();
         let respelt = self.series.iter().map(|(metric, labels)| {
             let metric = usual(metric, self.wanted.iter().map(|name| &**name), |name| metrics.contains(name));
-            (metric.into(), self.respelt_labels(labels))
+            (self.wanted.get(metric).cloned().unwrap_or_else(|| metric.into()), self.respelt_labels(labels))
         });
         self.respelt = respelt.collect();
     }
 
     pub fn samples(&self) -> impl ExactSizeIterator<Item = Sample> {
-        self.samples.iter().map(|&(time, series, value)| {
-            let (metric, labels) = self.respelt[series].clone();
+        self.samples.iter().map(|(time, series, value)| {
+            let (metric, labels) = self.respelt[series as usize].clone();
             Sample { metric, labels, time, value }
         })
     }
@@ -221,7 +235,7 @@ impl Recording {
 
     /// The times of the first and the last record.
     pub fn extent(&self) -> Option<(Time, Time)> {
-        let samples = [self.samples.first(), self.samples.last()].map(|sample| sample.map(|&(time, ..)| time));
+        let samples = <[_; 2]>::from(self.samples.extent.unzip());
         let events = [self.events.first(), self.events.last()].map(|event| event.map(|event| event.time));
         let jobs = [self.jobs.first(), self.jobs.last()].map(|job| job.map(|job| job.time));
         let ends = samples.into_iter().chain(events).chain(jobs).flatten();

@@ -11,6 +11,8 @@ use crate::time::{Duration, Time};
 /// More would take hours, and is nearly always a time that was mistyped.
 const MOST_TICKS: u64 = 100_000_000;
 
+const BATCH: usize = 1024;
+
 /// The stretch in which ticks fall. Earlier records still fill the windows.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
@@ -60,14 +62,25 @@ impl<'a> Replay<'a> {
         let Replay { engine, recording, range, drains } = self;
         let (mut samples, mut events, mut jobs) =
             (recording.samples().peekable(), recording.events.iter().peekable(), recording.jobs.iter().peekable());
+        let mut batch = Vec::new();
         loop {
+            let records = [
+                samples.peek().map(|sample| sample.time),
+                events.peek().map(|event| event.time),
+                jobs.peek().map(|job| job.time),
+            ];
+            engine.skip_idle_ticks(records.into_iter().flatten().fold(range.to, Time::min));
             let next = jobs.peek().map_or(Time::MAX, |job| job.time).min(engine.next_tick());
             if *drains && engine.has_tickets() {
                 range.to = range.to.max(next);
             }
             // Samples and events do not affect each other before a tick.
-            while let Some(sample) = samples.next_if(|sample| sample.time <= next.min(range.to)) {
-                engine.sample(sample.time, &sample);
+            while samples.peek().is_some_and(|sample| sample.time <= next.min(range.to)) {
+                batch.extend(
+                    std::iter::from_fn(|| samples.next_if(|sample| sample.time <= next.min(range.to))).take(BATCH),
+                );
+                engine.samples(&batch);
+                batch.clear();
             }
             while let Some(event) = events.next_if(|event| event.time <= next.min(range.to)) {
                 engine.event(event.time, event);

@@ -13,7 +13,7 @@ use crate::metrics::{Name, Unknown};
 use crate::number::Short;
 use crate::policy::{EventKind, Kind, MetricKind, POOL_METRICS, Policy, PolicySet, Rule, zone};
 use crate::rules::{Instance, RuleState, TargetState};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// How many decisions are listed from each end.
 const LISTED: usize = 15;
@@ -40,6 +40,7 @@ pub struct Summary {
 #[derive(Clone, Default)]
 struct RuleTally {
     ticks: u64,
+    last: Option<Time>,
     had_instance: bool,
     values: Option<(f64, f64)>,
     /// Ticks on which some instance was unknown, by the first reason.
@@ -62,9 +63,11 @@ fn widen(extremes: &mut Option<(f64, f64)>, value: f64) {
 }
 
 impl RuleTally {
-    fn note(&mut self, state: &RuleState) {
+    /// Idle ticks that the engine passed over count as this one does.
+    fn note(&mut self, now: Time, every: Duration, state: &RuleState) {
         let instances = || state.instances.values();
-        self.ticks += 1;
+        let ticks = self.last.replace(now).map_or(1, |last| (now - last).count(every));
+        self.ticks += ticks;
         self.had_instance |= !state.instances.is_empty();
         instances()
             .filter_map(|instance| instance.value.as_ref().ok())
@@ -77,7 +80,7 @@ impl RuleTally {
             Some(Unknown::Stale(metric, _)) => Unknown::Stale(metric.clone(), Time::MIN),
             Some(reason) => reason.clone(),
         };
-        *self.unknown.entry(reason).or_default() += 1;
+        *self.unknown.entry(reason).or_default() += ticks;
     }
 }
 
@@ -129,11 +132,9 @@ impl Summary {
     pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: Vec<Decision>) {
         if let Some(snapshot) = ticked {
             self.ticks += 1;
-            self.rules
-                .iter_mut()
-                .zip(&snapshot.rules)
-                .filter(|(_, state)| state.ticked == Some(now))
-                .for_each(|(tally, state)| tally.note(state));
+            for ((tally, state), rule) in self.rules.iter_mut().zip(&snapshot.rules).zip(&self.policies.rules) {
+                (state.ticked == Some(now)).then(|| tally.note(now, rule.common.every, state));
+            }
             self.targets.iter_mut().zip(&snapshot.targets).for_each(|(tally, state)| tally.note(now, state));
         }
         for decision in decisions {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use csv::StringRecord;
 
+use super::text::{Cut, Text};
 use super::{DataOptions, Decimal, Recording, cells};
 use crate::admission::Job;
 use crate::formats::timestamp::{DateOrder, TimeReader};
@@ -17,7 +18,7 @@ const TIME_COLUMNS: [&str; 3] = ["timestamp", "time", "date"];
 const MOST_TITLE_LINES: usize = 100;
 
 struct Table<'a> {
-    text: &'a str,
+    file: &'a Text,
     /// Where the header begins.
     start: usize,
     delimiter: u8,
@@ -39,38 +40,51 @@ struct Layout<'a> {
     is_wide: bool,
 }
 
-pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &mut Recording) -> Result<(), LineError> {
-    let table = Table::find(text, options)?;
+pub fn read(
+    file: &Text,
+    name: Option<&str>,
+    options: &DataOptions,
+    recording: &mut Recording,
+) -> Result<(), LineError> {
+    let table = Table::find(file, options)?;
     let has = |name| column(&table.header, name).is_some();
     if has("duration") && !has("value") && name.map_or(has("pool"), |name| recording.is_pool(name)) {
         return table.read_jobs(name, recording);
     }
-    let layout = table.layout(name, recording).map_err(|message| LineError::at(text, table.start, message))?;
+    let layout = table.layout(name, recording).map_err(|message| LineError::at(&file.head, table.start, message))?;
     let mut series = OrderedMap::<String, Vec<Option<usize>>>::default();
     let mut remarks = OrderedMap::<(Time, usize), String>::default();
-    let (mut key, mut last_time) = (String::new(), (String::new(), None));
+    let (mut key, mut text, mut last_time, mut expected) = (String::new(), String::new(), (String::new(), None), 0);
     table.each_row(|row| {
-        let cell = |column: usize| row.get(column).unwrap_or_default().trim();
-        table.time_text(row, &mut key);
-        let time = match &last_time {
-            (text, Some(time)) if *text == key => *time,
-            (_, known) => table.time(&key, known.is_none())?,
+        let cell = |column: usize| cell(row, column);
+        let written = table.time_text(row, &mut text);
+        let time = match &mut last_time {
+            (last, Some(time)) if last == written => *time,
+            (last, known) => {
+                written.clone_into(last);
+                *known.insert(table.time(written, known.is_none())?)
+            }
         };
-        last_time.0.clone_from(&key);
-        last_time.1 = Some(time);
-
         key.clear();
-        key.extend(layout.metric.iter().chain(&layout.labels).flat_map(|&column| [cell(column), "\0"]));
-        let position = series
-            .get_index_of(&key)
-            .unwrap_or_else(|| series.insert_full(key.clone(), vec![None; layout.values.len()]).0);
+        for &column in layout.metric.iter().chain(&layout.labels) {
+            key.push_str(cell(column));
+            key.push('\0');
+        }
+        // Each time has its series in the same order, as a rule.
+        let position = match series.get_index(expected) {
+            Some((known, _)) if *known == key => expected,
+            _ => series
+                .get_index_of(&key)
+                .unwrap_or_else(|| series.insert_full(key.clone(), vec![None; layout.values.len()]).0),
+        };
+        expected = position + 1;
         for (&(column, name), known) in
             layout.values.iter().zip(&mut series[position]).filter(|((column, _), _)| !cell(*column).is_empty())
         {
-            let value = match (table.value(cell(column), &layout), &table.header[column]) {
-                (Ok(value), _) => value,
+            let value = match table.value(cell(column), &layout).map_err(|message| (message, &table.header[column])) {
+                Ok(value) => value,
                 // Remarks do no harm. Text that tells rows of one time apart is a label, and must not be lost.
-                (Err(_), header)
+                Err((_, header))
                     if layout.is_wide
                         && !recording.is_named(header)
                         && *remarks.entry((time, column)).or_insert_with(|| cell(column).into()) == cell(column) =>
@@ -78,13 +92,13 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
                     recording.ignored_columns.insert(header.into());
                     continue;
                 }
-                (Err(message), header) if layout.is_wide && !recording.is_wanted(header) => {
+                Err((message, header)) if layout.is_wide && !recording.is_wanted(header) => {
                     return Err(format!(
                         "{message} (column {}); a file with labels needs a `value` column",
                         quoted(header)
                     ));
                 }
-                (Err(message), _) => return Err(message),
+                Err((message, _)) => return Err(message),
             };
             let series = match *known {
                 Some(series) => series,
@@ -103,6 +117,17 @@ pub fn read(text: &str, name: Option<&str>, options: &DataOptions, recording: &m
     })
 }
 
+#[inline]
+fn cell(row: &StringRecord, column: usize) -> &str {
+    let cell = row.get(column).unwrap_or_default();
+    let is_bare = cell
+        .as_bytes()
+        .first()
+        .zip(cell.as_bytes().last())
+        .is_some_and(|(a, z)| a.is_ascii_graphic() && z.is_ascii_graphic());
+    if is_bare { cell } else { cell.trim() }
+}
+
 fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes())
 }
@@ -113,7 +138,8 @@ fn column(header: &StringRecord, name: &str) -> Option<usize> {
 
 impl<'a> Table<'a> {
     /// The header is the first line with a time column and another. A title such as `Date;5 January` has figures in it.
-    fn find(text: &'a str, options: &'a DataOptions) -> Result<Table<'a>, LineError> {
+    fn find(file: &'a Text, options: &'a DataOptions) -> Result<Table<'a>, LineError> {
+        let text = &*file.head;
         let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).take(MOST_TITLE_LINES);
         let lines = starts.map(|start| (start, text[start..].lines().next().unwrap_or_default()));
         let candidates = lines.filter(|(_, line)| !line.starts_with("# ")).flat_map(|(start, line)| {
@@ -128,7 +154,7 @@ impl<'a> Table<'a> {
                     .iter()
                     .filter(|cell| cell.contains(char::is_alphabetic) && !cell.starts_with(char::is_numeric));
                 (names.count() > 1).then(|| Table {
-                    text,
+                    file,
                     start,
                     delimiter,
                     header,
@@ -220,7 +246,6 @@ impl<'a> Table<'a> {
                 Err(ambiguous) if !cell.contains(|c: char| c.is_alphabetic() || c == ':') => Err(ambiguous),
                 _ => Ok(cell.into()),
             };
-            self.time_text(row, &mut text);
             let labels = Labels::new(
                 self.header
                     .iter()
@@ -229,7 +254,7 @@ impl<'a> Table<'a> {
                     .map(|(column, name)| (name, cell(Some(column)).unwrap_or_default())),
             );
             recording.add_job(Job {
-                time: self.time(&text, recording.jobs.len() == first)?,
+                time: self.time(self.time_text(row, &mut text), recording.jobs.len() == first)?,
                 pool: name.or(cell(pool)).ok_or("the row has no pool")?.into(),
                 name: cell(job).map_or_else(|| format!("job-{}", recording.jobs.len() + 1).into(), Into::into),
                 labels: labels.map_err(|error| error.to_string())?,
@@ -241,46 +266,53 @@ impl<'a> Table<'a> {
 
     /// Visits the rows that are not blank, comments, or the header again.
     fn each_row(&self, mut visit: impl FnMut(&StringRecord) -> Result<(), String>) -> Result<(), LineError> {
-        let body = &self.text[self.start..];
-        let (mut reader, mut row) = (reader(body, self.delimiter), StringRecord::new());
-        loop {
-            let offset = reader.position().byte() as usize;
-            let fault = |message| {
-                LineError::at(self.text, self.text.len() - body[offset..].trim_start_matches('\n').len(), message)
-            };
-            if !reader.read_record(&mut row).map_err(|error| fault(error.to_string()))? {
-                return Ok(());
-            }
-            let written = body.get(offset..reader.position().byte() as usize).unwrap_or_default();
-            if row.as_slice().contains('\n') && written.matches('"').count() % 2 == 1 {
-                return Err(fault("a quote is never closed".into()));
-            }
-            let time = row.get(self.time.1).unwrap_or_default().trim();
-            let is_blank = time.is_empty() && row.iter().all(|cell| cell.trim().is_empty());
-            let is_comment = row.as_slice().starts_with('#') && !time.starts_with(|c: char| c.is_ascii_digit());
-            if !is_blank && !is_comment && time.trim_matches('"') != &self.header[self.time.1] {
-                if let Some(extra) = row.iter().skip(self.header.len()).find(|extra| !extra.trim().is_empty()) {
-                    return Err(fault(format!(
-                        "{} has no column: the row has {} cells, the header {}",
-                        quoted(extra),
-                        row.len(),
-                        self.header.len()
-                    )));
+        self.file.each_piece(Cut::AfterRow, |piece, is_first| {
+            let body = piece.get(if is_first { self.start } else { 0 }..).unwrap_or_default();
+            let (mut reader, mut row, has_quotes) =
+                (reader(body, self.delimiter), StringRecord::new(), body.contains('"'));
+            loop {
+                let offset = reader.position().byte() as usize;
+                let fault = |message| {
+                    LineError::at(piece, piece.len() - body[offset..].trim_start_matches('\n').len(), message)
+                };
+                if !reader.read_record(&mut row).map_err(|error| fault(error.to_string()))? {
+                    return Ok(());
                 }
-                visit(&row).map_err(fault)?;
+                let written = || body.get(offset..reader.position().byte() as usize).unwrap_or_default();
+                if has_quotes && row.as_slice().contains('\n') && written().matches('"').count() % 2 == 1 {
+                    return Err(fault("a quote is never closed".into()));
+                }
+                self.is_data(&row).and_then(|is_data| if is_data { visit(&row) } else { Ok(()) }).map_err(fault)?;
             }
+        })
+    }
+
+    fn is_data(&self, row: &StringRecord) -> Result<bool, String> {
+        let time = cell(row, self.time.1);
+        if !time.starts_with(|c: char| c.is_ascii_digit()) {
+            let is_blank = row.iter().all(|cell| cell.trim().is_empty());
+            if is_blank || row.as_slice().starts_with('#') || time.trim_matches('"') == &self.header[self.time.1] {
+                return Ok(false);
+            }
+        }
+        match (self.header.len()..row.len()).map(|column| cell(row, column)).find(|extra| !extra.is_empty()) {
+            Some(extra) => Err(format!(
+                "{} has no column: the row has {} cells, the header {}",
+                quoted(extra),
+                row.len(),
+                self.header.len()
+            )),
+            None => Ok(true),
         }
     }
 
-    fn time_text(&self, row: &StringRecord, text: &mut String) {
-        let cell = |column| row.get(column).unwrap_or_default().trim();
-        let time = cell(self.time.1);
-        text.clear();
+    fn time_text<'b>(&self, row: &'b StringRecord, joined: &'b mut String) -> &'b str {
+        let time = cell(row, self.time.1);
         // A date column completes a time of day, and says nothing new beside a full time.
-        if let Some(date) = self.time.0.filter(|_| time.find(':').is_some_and(|colon| colon <= 2)) {
-            text.extend([cell(date), " "]);
-        }
-        text.push_str(time);
+        let Some(date) = self.time.0.filter(|_| time.find(':').is_some_and(|colon| colon <= 2)) else { return time };
+        joined.clear();
+        joined.extend([cell(row, date), " ", time]);
+        joined
     }
 
     fn time(&self, text: &str, is_first: bool) -> Result<Time, String> {
@@ -302,8 +334,7 @@ impl<'a> Table<'a> {
             let order = *self.order.get_or_init(|| {
                 let mut text = String::new();
                 self.consensus(|row, found| {
-                    self.time_text(row, &mut text);
-                    found.extend(DateOrder::shown_by(&text));
+                    found.extend(DateOrder::shown_by(self.time_text(row, &mut text)));
                 })
             });
             let order = order.filter(|_| self.options.times.order.is_none()).ok_or(error)?;

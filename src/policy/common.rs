@@ -10,7 +10,8 @@ use crate::diagnostic::Span;
 use crate::metrics::Name;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["description", "every", "stream", "notify", "labels", "annotations", "forget_after"];
+pub const KEYS: &[&str] =
+    &["description", "every", "stream", "notify", "labels", "annotations", "forget_after", "gauges"];
 pub const KEYS_WITHOUT_TICKS: &[&str] = &["description", "stream", "notify", "labels", "annotations"];
 pub const DEFAULT_EVERY: Duration = Duration::minutes(1);
 pub const DEFAULT_STREAM: &str = "default";
@@ -27,6 +28,16 @@ pub struct Common {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     pub forget_after: Option<Duration>,
+    pub gauges: Gauges,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Gauges {
+    #[default]
+    Instances,
+    /// Counts of instances, for a policy too wide to export each.
+    Summary,
 }
 
 impl Compiler<'_> {
@@ -45,6 +56,7 @@ impl Compiler<'_> {
             labels: fields.optional("labels", Node::alert_labels).unwrap_or_default(),
             annotations: fields.optional("annotations", Node::alert_labels).unwrap_or_default(),
             forget_after: fields.optional("forget_after", Node::period),
+            gauges: fields.optional("gauges", Node::choice).unwrap_or_default(),
         }
     }
 }

@@ -175,6 +175,11 @@ impl PolicySet {
         self.ticking().map(|policy| policy.common.every).max().unwrap_or_default()
     }
 
+    /// Of any pool's tickets.
+    pub fn longest_lease(&self) -> Duration {
+        self.pools.iter().map(|pool| pool.lease).max().unwrap_or_default()
+    }
+
     pub fn shortest_interval(&self) -> Option<Duration> {
         self.ticking().map(|policy| policy.common.every).min()
     }

@@ -20,6 +20,7 @@ mod receiver;
 mod rule;
 mod schema;
 mod sections;
+mod shard;
 mod share;
 mod source;
 mod target;
@@ -34,7 +35,7 @@ use std::sync::Arc;
 
 pub use alert::{Alert, Condition, Step};
 pub use builtin::{ActivityKind, Builtin};
-pub use common::Common;
+pub use common::{Common, Gauges};
 pub use connection::Connection;
 pub use constraint::Constraint;
 pub use formula::Formula;

@@ -13,6 +13,7 @@ use crate::time::Duration;
 
 pub const KEYS: &[&str] = &[
     "description",
+    "gauges",
     "notify",
     "labels",
     "annotations",

@@ -194,7 +194,8 @@ impl<'a> Frame<'a> {
         if points.is_empty() && silent_for >= reading.silence() && (reading.forget_after.is_some() || !reads_zero) {
             return None;
         }
-        let zero = Value::new_at(self.now, 0.0);
+        let partial = (self.store.activity.complete_from > Some(self.now)).then_some(Partial::Missing);
+        let zero = Value { number: 0.0, from: Provenance { newest: self.now, partial } };
         Some(match points.is_empty() && reads_zero {
             true => Ok(zero),
             false => self.synthesize(reading, provider, points.iter().copied()).map(|value| value.and(zero.from)),

@@ -355,6 +355,10 @@ impl Store {
         self.series = all - count(&self.computed) - count(&self.builtins);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.series == 0 && self.slots.iter().flatten().all(|slot| slot.history.series_count() == 0)
+    }
+
     pub fn series_count(&self) -> usize {
         self.series
     }

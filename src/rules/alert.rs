@@ -186,6 +186,12 @@ impl AlertState {
         findings
     }
 
+    /// Whether, with no data, it will never change again.
+    pub fn is_at_rest(&self, alert: &Alert) -> bool {
+        let is_absent = matches!(alert.condition, Condition::Absent { .. });
+        self.signals.iter().all(|(labels, signal)| is_absent && labels.is_empty() && signal.firing.is_some())
+    }
+
     /// Whoever heard of a fire hears of its end too.
     pub fn drop_where(
         &mut self,

@@ -90,6 +90,7 @@ pub enum Hold {
     Unobserved,
     Cooldown { until: Time },
     Settling { until: Time },
+    Standby,
 }
 
 impl Course {
@@ -196,11 +197,11 @@ impl Capacity {
         (self.observed, self.unobserved, self.switched_off) = (None, None, false);
     }
 
-    pub(super) fn decide(&mut self, now: Time, target: &Target, ballot: Ballot, paused: bool) {
+    pub(super) fn decide(&mut self, now: Time, target: &Target, ballot: Ballot, stopped: Option<Hold>) {
         self.blind_since = (!ballot.any_known && !target.rules.is_empty()).then(|| self.blind_since.unwrap_or(now));
         self.ballot = ballot;
         let Some(mut course) = self.shadow.or(self.real) else { return self.verdict = Verdict::Unstarted };
-        self.verdict = self.verdict_on(now, target, &course, paused);
+        self.verdict = self.verdict_on(now, target, &course, stopped);
         if let Verdict::Moved { to, .. } = self.verdict {
             course.move_to(now, to);
             self.ordered = if target.mode == Mode::Shadow { self.ordered } else { Some(now) };
@@ -208,7 +209,7 @@ impl Capacity {
         }
     }
 
-    fn verdict_on(&self, now: Time, target: &Target, course: &Course, paused: bool) -> Verdict {
+    fn verdict_on(&self, now: Time, target: &Target, course: &Course, stopped: Option<Hold>) -> Verdict {
         let from = course.capacity;
         let blind_for = self.blind_since.map(|since| now - since);
         let fallback = target.fallback.filter(|fallback| blind_for >= Some(fallback.after));
@@ -232,7 +233,7 @@ impl Capacity {
             }
         };
         let hold = match direction {
-            _ if paused => Some(Hold::Paused),
+            _ if stopped.is_some() => stopped,
             _ if self.switched_off => Some(Hold::SwitchedOff),
             Direction::Add if cause == Cause::Votes && self.max.value.is_none() => Some(Hold::UnknownLimit),
             Direction::Reduce if self.min.value.is_none() => Some(Hold::UnknownLimit),

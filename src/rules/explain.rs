@@ -180,6 +180,7 @@ fn held_by(hold: Hold, direction: Direction, target: &Target, capacity: &Capacit
         if direction == Direction::Add { ("max", &capacity.max) } else { ("min", &capacity.min) };
     let reason = |unknown: &Option<_>| unknown.iter().map(|unknown| format!(": {unknown}")).collect::<String>();
     match hold {
+        Hold::Standby => "this replica is a standby".into(),
         Hold::Paused => "the target is paused".into(),
         Hold::SwitchedOff => "someone switched it off by setting it to 0".into(),
         Hold::AtLimit => format!("it is at its {name} of {}", value.unwrap_or_default()),

@@ -110,6 +110,12 @@ impl SideState {
     }
 
     fn judge(&mut self, frame: &Frame, side: &Side, direction: Direction, scene: Scene, value: Option<Value>) {
+        // Most sides are a constant that most values miss.
+        if let (Some(threshold), None, Some(value)) = (side.threshold.constant, &side.when, value)
+            && !side.operator.holds(side.with_margin(value.number), threshold)
+        {
+            return (self.threshold, self.outcome) = (Some(threshold), Outcome::Missed);
+        }
         let threshold = frame.number_and_terms(&side.threshold, scene, true).map(|(threshold, terms)| {
             self.terms = terms;
             threshold
@@ -200,6 +206,7 @@ impl RuleState {
     pub(super) fn read(&mut self, now: Time, rows: Vec<Row>, stand_ins: Vec<Row>, why_empty: Unknown, by: &[String]) {
         let (real, total) = (rows.len(), rows.len() + stand_ins.len());
         let is_holding = self.held_until > Some(now);
+        self.instances.reserve_exact(if self.instances.is_empty() { total } else { 0 });
         // Instances come in the order of the last tick, so the next one is tried before any is looked up.
         let mut expected = 0;
         for (count, (labels, value)) in rows.into_iter().chain(stand_ins).enumerate() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::ballot::Ballot;
 use super::capacity::{self, Cause};
-use super::{Capacity, Instance, RuleState, Verdict, explain};
+use super::{Capacity, Hold, Instance, RuleState, Verdict, explain};
 use crate::decision::{Detail, Effects, Subject};
 use crate::metrics::{Labels, OrderedMap, Row, Table, Unknown};
 use crate::policy::{Kind, Mode, Rule, Target};
@@ -42,12 +42,40 @@ impl TargetState {
         }
     }
 
+    /// Whether, with no data, it will never change again.
+    pub fn is_at_rest(&self, now: Time, target: &Target) -> bool {
+        let is_scheduled = [&target.min, &target.max].iter().any(|limit| limit.reads_time());
+        let has_fallen_back = |capacity: &Capacity| {
+            target
+                .fallback
+                .is_none_or(|fallback| capacity.blind_since.is_some_and(|since| now - since >= fallback.after))
+        };
+        self.awake().all(|(labels, capacity)| {
+            labels.is_empty() && !is_scheduled && capacity.verdict == Verdict::Steady && has_fallen_back(capacity)
+        })
+    }
+
+    /// Takes over another replica's capacities. Its changes end the streaks here as they did there.
+    pub fn follow(&mut self, target: &Target, theirs: &TargetState, states: &mut [Arc<RuleState>]) {
+        let mut changed = Vec::new();
+        for (labels, their) in &theirs.capacities {
+            let own = self.capacities.entry(labels.clone()).or_insert_with(|| their.clone());
+            changed.extend(((own.real, own.shadow) != (their.real, their.shadow)).then(|| labels.clone()));
+            let Capacity { real, shadow, observed, ordered, switched_off, .. } = *their;
+            *own = Capacity { real, shadow, observed, ordered, switched_off, sighting: None, ..std::mem::take(own) };
+        }
+        self.paused = theirs.paused;
+        self.adapt(target);
+        self.restart_streaks(target, states, &changed, |_, _, _| {});
+    }
+
     /// `states` are those of all rules, of which the target's own are used.
     pub fn tick(
         &mut self,
         frame: &Frame,
         target: &Target,
         observe: Observe,
+        is_standby: bool,
         states: &mut [Arc<RuleState>],
         effects: &mut Effects,
     ) {
@@ -77,7 +105,12 @@ impl TargetState {
         for ((labels, capacity), ballot) in
             self.capacities.iter_mut().zip(ballots).filter(|((_, capacity), _)| !capacity.dormant)
         {
-            capacity.decide(frame.now, target, ballot, self.paused);
+            capacity.decide(
+                frame.now,
+                target,
+                ballot,
+                self.paused.then_some(Hold::Paused).or(is_standby.then_some(Hold::Standby)),
+            );
             if let Some((event, from, to)) = capacity.verdict.event() {
                 let reason = explain::why(frame.policies, states, target, capacity);
                 let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow };

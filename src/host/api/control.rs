@@ -83,6 +83,7 @@ pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusa
     let drops = &mut snapshot.counters.drops;
     (drops.unread, drops.queue_full) =
         (telemetry.unread.load(Ordering::Relaxed), telemetry.queue_full.load(Ordering::Relaxed));
+    telemetry.leader.set(api.host.leadership.may_act().into());
     let mut page = api.work(HEAVY, move || gauges::render(&snapshot)).await;
     telemetry
         .render(&backlog(&api), &mut page)
@@ -216,6 +217,7 @@ pub async fn target(
 }
 
 pub async fn set_paused(api: Api, name: &str, paused: bool) -> Result<Json<Value>, Refusal> {
+    api.leads()?;
     let stored = api
         .host
         .streams
@@ -229,6 +231,9 @@ pub async fn set_paused(api: Api, name: &str, paused: bool) -> Result<Json<Value
             format!("it is in effect, but will not survive a restart yet: {reason}"),
         )
     })?;
+    if !api.host.leadership.publish().await {
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "this replica stopped leading meanwhile; try again"));
+    }
     Ok(Json(json!({"name": name, "paused": paused})))
 }
 

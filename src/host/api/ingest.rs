@@ -131,6 +131,7 @@ fn read_samples(body: &[u8], content_type: &str, wanted: &Wanted, now: Time) -> 
 }
 
 pub async fn events(State(api): State<Api>, body: Body) -> Result<impl IntoResponse, Refusal> {
+    api.leads()?;
     let (now, mut events) = (now(), Vec::new());
     let take = |record| match record {
         Record::Event(event) if event.time > now + FUTURE_TOLERANCE => Err(formats::in_the_future(event.time)),

@@ -49,6 +49,13 @@ impl std::ops::Deref for Api {
 }
 
 impl Api {
+    /// For all that needs one owner. The connection is closed, so that the next attempt may reach the other replica.
+    fn leads(&self) -> Result<(), Refusal> {
+        let standby =
+            || Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "standby", "this replica is a standby; try again");
+        self.host.leadership.may_act().then_some(()).ok_or_else(standby)
+    }
+
     async fn work<T>(&self, size: usize, work: impl FnOnce() -> T) -> T {
         if size < HEAVY {
             return work();
@@ -72,6 +79,7 @@ pub(super) fn router(host: Host, trigger: Trigger, guard: Guard) -> Router {
         .route("/metrics", get(control::metrics))
         .route("/-/healthy", get("healthy\n"))
         .route("/-/ready", get(control::ready))
+        .route("/-/leader", get(async |State(api): State<Api>| api.leads().map(|()| "leader\n")))
         .route("/api/v1/watchdogs/{name}/health", get(control::watchdog_health));
     let push = Router::new()
         .route("/api/v1/samples", post(ingest::samples))
@@ -136,6 +144,7 @@ impl IntoResponse for Refusal {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
             }
             StatusCode::SERVICE_UNAVAILABLE => {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
                 response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"))
             }
             _ => None,

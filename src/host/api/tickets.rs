@@ -26,6 +26,9 @@ pub struct Answer {
     state: &'static str,
     priority: Priority,
     lease_seconds: f64,
+    /// Another replica may give the slot away while this one is down.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    failover: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     slot: Option<Priority>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +90,7 @@ async fn attend(
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
     let (host, until, mut first) = (&api.host, now() + wait, Some(first));
     loop {
+        api.leads()?;
         let act =
             |desk: &mut Desk| first.take().map_or(Ok(()), |first| first(desk)).map(|()| desk.renew(now(), pool, job));
         let look = |outcome: Result<bool, Denied>, state: &mut desk::State| {
@@ -103,6 +107,7 @@ async fn attend(
                 state: word,
                 priority: ticket.standing.priority,
                 lease_seconds: lease.as_seconds(),
+                failover: host.leadership.has_peers(),
                 slot,
                 position,
                 waiting,
@@ -117,6 +122,7 @@ async fn attend(
         let (answer, lease, stamp, changed) = host.desk.act_and_look(host, act, look).await?;
         let Some(changed) = changed else {
             host.desk.durable(host, stamp).await?;
+            api.leads()?;
             return Ok((if answer.slot.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(answer)));
         };
         let _ = tokio::time::timeout((until - now()).min(lease.times(0.3)).into(), changed).await;
@@ -130,6 +136,7 @@ pub async fn release(
 ) -> Result<Json<Value>, Refusal> {
     let work =
         Options::new(&parameters, &["work"])?.text("work").map(records::work).transpose().map_err(Refusal::bad)?;
+    api.leads()?;
     let release = |desk: &mut Desk| match desk.release(now(), &pool, &job, work) {
         false if desk.policies().find(Kind::Pool, &pool).is_none() => Err(Denied::UnknownPool(pool.clone())),
         released => Ok(released),
@@ -140,6 +147,7 @@ pub async fn release(
 }
 
 pub async fn share(State(api): State<Api>, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
+    api.leads()?;
     let ranking = |desk: &Desk| {
         Some(desk.ranking(now(), &desk.policies().shares[desk.policies().find(Kind::Share, &name)?.index]))
     };

@@ -83,6 +83,14 @@ impl Notification {
         self.life == Life::Lasting
     }
 
+    pub fn decided(&self) -> Option<Time> {
+        match self.life {
+            Life::Lasting => None,
+            Life::Ended(time) => Some(time),
+            Life::Passing => Some(self.starts),
+        }
+    }
+
     pub fn says_the_same_as(&self, other: &Notification) -> bool {
         (self.starts, &self.annotations) == (other.starts, &other.annotations)
     }

@@ -6,6 +6,7 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::Failure;
+use crate::host::failover::Leadership;
 use crate::metrics::Labels;
 use crate::policy::{Resource, Template};
 
@@ -63,8 +64,15 @@ impl Cluster {
         })
     }
 
+    pub async fn outcome<T>(&self, result: kube::Result<T>) -> Result<T, String> {
+        match result {
+            Ok(value) => Ok(value),
+            Err(error) => Err(self.describe(error).await),
+        }
+    }
+
     /// Puts an error into words. Unless the server accepted who we are, the credentials are read anew.
-    pub async fn describe(&self, error: kube::Error) -> String {
+    async fn describe(&self, error: kube::Error) -> String {
         if !matches!(&error, kube::Error::Api(status) if status.code != 401) {
             *self.0.lock().await = None;
         }
@@ -83,10 +91,7 @@ fn replicas(scale: &Scale) -> u32 {
 
 impl Scalable<'_> {
     async fn scale(&self) -> Result<Scale, String> {
-        match self.api.get_scale(&self.name).await {
-            Ok(scale) => Ok(scale),
-            Err(error) => Err(self.cluster.describe(error).await),
-        }
+        self.cluster.outcome(self.api.get_scale(&self.name).await).await
     }
 
     pub async fn size(&self) -> Result<u32, String> {
@@ -94,12 +99,14 @@ impl Scalable<'_> {
     }
 
     /// Sets the size if it is within `expected`. Returns the size that it found otherwise.
-    pub async fn resize(&self, to: u32, expected: (u32, u32)) -> Result<Option<u32>, String> {
+    pub async fn resize(&self, to: u32, expected: (u32, u32), leadership: &Leadership) -> Result<Option<u32>, String> {
         for _ in 0..MOST_CONFLICTS {
             let scale = self.scale().await?;
             match replicas(&scale) {
                 size if size == to => return Ok(None),
                 size if !(expected.0..=expected.1).contains(&size) => return Ok(Some(size)),
+                // If the term ends after this, any change by the next leader makes the patch conflict.
+                _ if !leadership.may_act() => return Err("this replica no longer leads".into()),
                 _ => {}
             }
             let patch =

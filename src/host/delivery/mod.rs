@@ -15,8 +15,8 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 pub use self::kubernetes::Cluster;
-pub use self::outbox::Outbox;
-use self::outbox::{Address, Content, Letter};
+use self::outbox::{Address, Content};
+pub use self::outbox::{Letter, Outbox};
 use super::client::{Client, Redirects};
 use super::{Host, Loaded, now};
 use crate::policy::{Receiver, ReceiverKind};
@@ -95,6 +95,7 @@ impl<'a> Courier<'a> {
             self.news.mark_unchanged();
             let due = match self.host.outbox.next(&self.address) {
                 _ if self.reloads.has_changed().unwrap_or(false) => Time::MIN,
+                _ if !self.host.leadership.may_act() => deadline.min(now() + REST),
                 // A due time far ahead was set before the clock went back.
                 Some((due, letter)) if due <= now() || due - now() > Duration::minutes(2) => return Some(letter),
                 waiting => waiting.map_or(deadline, |(due, _)| due.min(deadline)),
@@ -105,6 +106,19 @@ impl<'a> Courier<'a> {
                 _ = self.news.changed() => {}
                 () = tokio::time::sleep((due - now()).min(Duration::minutes(1)).into()) => if due == deadline { return None },
             }
+        }
+    }
+
+    /// Breaks off when its time is up, or this replica's term.
+    async fn attempt<T>(
+        &self,
+        timeout: Duration,
+        attempt: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            () = self.host.leadership.ended() => Err(Failure::Passing("this replica no longer leads".into())),
+            outcome = within(timeout, attempt) => outcome,
         }
     }
 
@@ -159,7 +173,7 @@ async fn serve(host: Host, address: Address) {
         }
         let Some((receiver, client)) = known.as_ref().filter(|_| now() < leaves) else { return courier.close() };
         if let Some(letter) = courier.next(leaves).await {
-            let outcome = within(receiver.timeout, deliver(receiver, client, &letter)).await;
+            let outcome = courier.attempt(receiver.timeout, deliver(receiver, client, &letter)).await;
             courier.settle(&letter, outcome).await;
         }
     }

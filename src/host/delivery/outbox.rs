@@ -12,7 +12,7 @@ use crate::fingerprint::Fingerprint;
 use crate::host::store::{Change, Commit, Space};
 use crate::host::telemetry::Telemetry;
 use crate::metrics::{Labels, Name};
-use crate::policy::PolicySet;
+use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
 
 /// For each address. Beyond it the oldest letter is dropped and counted.
@@ -48,6 +48,30 @@ pub enum Content {
         to: u32,
         expected: (u32, u32),
     },
+}
+
+/// The stored letters, as far as a replica that takes over needs to know of them.
+pub struct Undelivered {
+    pub capacities: Vec<Arc<Letter>>,
+    /// When the oldest of the others was decided.
+    pub oldest_other: Time,
+    /// The number of the last that is stored.
+    pub covered: u64,
+}
+
+impl Letter {
+    fn is_capacity(&self) -> bool {
+        matches!(&self.content, Content::Resize { .. } | Content::Decision(Decision { kind: Kind::Target, .. }))
+    }
+
+    /// None for a state that lasts.
+    fn decided(&self) -> Option<Time> {
+        match &self.content {
+            Content::Decision(decision) => Some(decision.time),
+            Content::Notification(notification) => notification.decided(),
+            Content::Resize { .. } => None,
+        }
+    }
 }
 
 impl Address {
@@ -103,6 +127,8 @@ pub(super) struct Mail {
     last_number: u64,
     /// Letters up to this number are on disk.
     released: u64,
+    /// And up to this, a replica that took over would know of them.
+    published: u64,
     changes: Vec<Change>,
     overflow: Vec<Address>,
     /// For each target with a workload, the time up to which its decisions have been posted.
@@ -150,9 +176,20 @@ impl Mail {
         taken
     }
 
-    pub fn to_alertmanagers(&self) -> Vec<Arc<Letter>> {
-        let boxes = self.boxes.iter().filter(|(address, _)| matches!(address, Address::Alertmanager(..)));
+    pub fn letters(&self, is_meant: impl Fn(&Address) -> bool) -> Vec<Arc<Letter>> {
+        let boxes = self.boxes.iter().filter(|(address, _)| is_meant(address));
         boxes.flat_map(|(_, mailbox)| mailbox.queues.values().flatten()).map(|slot| slot.letter.clone()).collect()
+    }
+
+    /// Uses up a number, so that a change with no letter is news all the same.
+    pub fn note_change(&mut self) {
+        self.last_number += 1;
+    }
+
+    fn withdraw_all(&mut self, is_meant: impl Fn(&Letter) -> bool) {
+        for letter in self.letters(|_| true).iter().filter(|letter| is_meant(letter)) {
+            self.withdraw(&letter.address, &letter.subject, |other| other.number == letter.number);
+        }
     }
 }
 
@@ -205,11 +242,46 @@ impl Outbox {
         }
     }
 
+    /// Letters up to this number may go.
+    pub fn publish(&self, number: u64) {
+        if std::mem::replace(&mut self.mail().published, number) != number {
+            self.news.send_replace(());
+        }
+    }
+
+    pub fn undelivered(&self) -> Undelivered {
+        let mail = self.mail();
+        let (capacities, others): (Vec<_>, Vec<_>) =
+            mail.letters(|_| true).into_iter().partition(|letter| letter.is_capacity());
+        Undelivered {
+            capacities,
+            oldest_other: others.iter().filter_map(|letter| letter.decided()).min().unwrap_or(Time::MAX),
+            covered: mail.released,
+        }
+    }
+
+    /// As a standby: drops what the leader has delivered, and all capacities, which are the leader's to decide.
+    pub fn defer(&self, delivered: Time) -> Vec<Change> {
+        self.write(|mail| {
+            mail.withdraw_all(|letter| letter.is_capacity() || letter.decided().is_some_and(|time| time < delivered))
+        })
+    }
+
+    /// Takes over the capacities that a leader left undelivered.
+    pub fn adopt(&self, letters: Vec<Letter>) -> Vec<Change> {
+        self.write(|mail| {
+            letters
+                .into_iter()
+                .for_each(|Letter { address, subject, content, .. }| mail.add(&address, &subject, content))
+        })
+    }
+
     /// The stored letter that is due first, and when.
     pub fn next(&self, address: &Address) -> Option<(Time, Arc<Letter>)> {
         let mail = self.mail();
         let mailbox = mail.boxes.get(address)?;
-        let (due, _, subject) = mailbox.firsts.iter().find(|(_, number, _)| *number <= mail.released)?;
+        let (due, _, subject) =
+            mailbox.firsts.iter().find(|(_, number, _)| *number <= mail.released.min(mail.published))?;
         Some((*due, mailbox.queues.get(subject)?.front()?.letter.clone()))
     }
 

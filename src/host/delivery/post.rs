@@ -35,6 +35,7 @@ pub(super) fn letters(mail: &mut Mail, commit: &Commit, troubles_changed: bool) 
         if let (&Detail::Change { from, to, .. }, Some(policy)) =
             (&decision.detail, policies.find(decision.kind, &decision.name))
         {
+            mail.note_change();
             to_workload(mail, &commit.snapshot, policy, &decision.labels, from, to);
         }
     }
@@ -127,7 +128,7 @@ fn reconcile_alertmanagers(mail: &mut Mail, Commit { time, stream, snapshot, .. 
             wanted.extend(troubles.iter().map(|trouble| ((address.clone(), trouble.subject()), trouble.clone())));
         }
     }
-    for letter in mail.to_alertmanagers() {
+    for letter in mail.letters(|address| matches!(address, Address::Alertmanager(..))) {
         let Letter { address, subject, content: Content::Notification(sent), .. } = &*letter else { continue };
         let is_elsewhere = policies.find(sent.kind, &sent.name).is_some_and(|policy| policy.common.stream != *stream);
         let key = (address.clone(), subject.clone());

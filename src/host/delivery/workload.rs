@@ -51,9 +51,12 @@ impl Workload {
                 // The letter is removed after this in the store's order, so a crash cannot lose both.
                 host.desk.act(host, resize).await.0.ok_or_else(|| no_pool(&name))
             }
-            Workload::Kubernetes { namespace, resource, name } => {
-                Ok(host.cluster.find(namespace.as_ref(), *resource, name, labels).await?.resize(to, expected).await?)
-            }
+            Workload::Kubernetes { namespace, resource, name } => Ok(host
+                .cluster
+                .find(namespace.as_ref(), *resource, name, labels)
+                .await?
+                .resize(to, expected, &host.leadership)
+                .await?),
         }
     }
 }
@@ -71,12 +74,15 @@ pub(super) async fn tend(host: Host, name: Name) {
         };
         drop(loaded);
         if !(now() < next_look && next_look - now() <= every + every) {
-            look(&host, &name, &workload).await;
+            // A standby would take the leader's changes for somebody else's.
+            if host.leadership.may_act() {
+                look(&host, &name, &workload).await;
+            }
             next_look = before_next(now(), every);
         }
         let Some(letter) = courier.next(next_look).await else { continue };
         let Content::Resize { labels, to, expected } = &letter.content else { return courier.close() };
-        let outcome = within(TIMEOUT, workload.resize(&host, labels, *to, *expected)).await;
+        let outcome = courier.attempt(TIMEOUT, workload.resize(&host, labels, *to, *expected)).await;
         if let Ok(Some(size)) = outcome {
             tracing::warn!("target {name}{labels} was not set to {to}: someone else has set it to {size}");
         }

@@ -12,7 +12,7 @@ use super::Fault;
 const FORMAT: u32 = 1;
 /// "TRIM"
 const APPLICATION: u32 = 0x5452_494d;
-const DATABASE: &str = "state.db";
+pub const DATABASE: &str = "state.db";
 
 const TABLES: &str = "
     CREATE TABLE kept (space INTEGER, key BLOB, value BLOB NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;

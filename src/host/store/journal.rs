@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Fault, Store, encode};
+use super::{Fault, Store};
 use crate::diagnostic::{Report, SourceFile};
 use crate::engine::{Snapshot, States};
 use crate::policy::PolicySet;
@@ -17,12 +17,18 @@ use crate::redact::redact;
 use crate::time::Time;
 
 pub fn pack(value: &impl Serialize) -> Vec<u8> {
-    // Snappy fails only beyond 4 GiB.
-    snap::raw::Encoder::new().compress_vec(&encode(value)).unwrap_or_default()
+    let compressor = std::io::BufWriter::with_capacity(1 << 16, snap::write::FrameEncoder::new(Vec::new()));
+    // Writing to memory cannot fail.
+    postcard::to_io(value, compressor)
+        .ok()
+        .and_then(|done| done.into_inner().ok()?.into_inner().ok())
+        .unwrap_or_default()
 }
 
 pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
-    Ok(postcard::from_bytes(&snap::raw::Decoder::new().decompress_vec(bytes)?)?)
+    let mut plain = Vec::new();
+    std::io::Read::read_to_end(&mut snap::read::FrameDecoder::new(bytes), &mut plain)?;
+    Ok(postcard::from_bytes(&plain)?)
 }
 
 pub fn pack_policies(policies: &PolicySet) -> Vec<u8> {

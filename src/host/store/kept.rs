@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Fault, Restored, Space, journal};
+use super::{Change, Fault, Restored, Space, Store, journal};
 
 use crate::engine::{Carried, Snapshot};
 use crate::fingerprint::Fingerprint;
@@ -159,6 +159,27 @@ pub fn restore(
     }
 
     Ok((Restored { carried, desk, outbox: Arc::new(Outbox::new(letters, telemetry.clone())) }, written))
+}
+
+/// The targets from their records, as [`Store::targets`] gives them.
+pub fn decode_targets(records: &[(Vec<u8>, Vec<u8>)], now: Time) -> postcard::Result<BTreeMap<Name, Arc<TargetState>>> {
+    records
+        .iter()
+        .map(|(key, value)| Ok((postcard::from_bytes(key)?, Arc::new(target(now, postcard::from_bytes(value)?)))))
+        .collect()
+}
+
+impl Store {
+    /// Through a connection of its own, since a Lease cannot wait for a search of the history.
+    pub fn targets(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>, String> {
+        let read = || -> rusqlite::Result<Vec<_>> { let connection = Connection::open_with_flags(&*self.path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            connection
+                .prepare("SELECT key, value FROM kept WHERE space = ?")?
+                .query_map([Space::Target as u8], |row| row.try_into())?
+                .collect()
+        };
+        read().map_err(|error: rusqlite::Error| error.to_string())
+    }
 }
 
 fn target(now: Time, KeptTarget { paused, capacities }: KeptTarget) -> TargetState {

@@ -21,6 +21,8 @@ use serde::Serialize;
 use tokio::sync::{oneshot, watch};
 
 pub use self::history::{DecisionQuery, Retention};
+pub use self::journal::{pack, unpack};
+pub use self::kept::decode_targets;
 use self::writer::{Job, Writer};
 use super::delivery::Outbox;
 use super::telemetry::Telemetry;
@@ -83,6 +85,7 @@ pub struct Store {
     jobs: mpsc::Sender<(Job, Option<Ack>)>,
     failure: watch::Receiver<Option<String>>,
     reader: Arc<Mutex<Connection>>,
+    path: Arc<Path>,
 }
 
 /// What was stored before this start.
@@ -113,7 +116,10 @@ impl Store {
             drop(lock);
         };
         std::thread::Builder::new().name("store".into()).spawn(run).map_err(|error| error.to_string())?;
-        Ok((Store { jobs, failure, reader: Arc::new(Mutex::new(reader)) }, restored))
+        Ok((
+            Store { jobs, failure, reader: Arc::new(Mutex::new(reader)), path: directory.join(file::DATABASE).into() },
+            restored,
+        ))
     }
 
     pub fn commit(&self, commit: Commit, ack: Option<Ack>) {
