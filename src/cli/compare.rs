@@ -1,6 +1,5 @@
 //! `trimtab replay --against`
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use super::history::History;
@@ -24,11 +23,11 @@ pub fn run(
     let recording = history.read(&policies)?;
     let mut replay = Replay::new(policies.clone(), budgets, &recording, Some(range.from), history.to)?;
     let (mut old, mut summary) = (Course::new(policies.clone()), Summary::new(policies, &recording, replay.range));
-    let Ok(_) = replay.run(|now, snapshot, effects| {
+    replay.run(|now, snapshot, effects| {
         old.note(now, snapshot, &effects.decisions);
         summary.note(now, snapshot, effects.decisions);
-        Ok::<_, Infallible>(())
-    });
+        Ok(())
+    })?;
     // Pools may take longer to drain under one of them.
     let range = Range { to: range.to.max(replay.range.to), ..range };
     let comparison = Comparison::new(&old, new, range.to);

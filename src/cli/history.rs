@@ -46,6 +46,6 @@ impl History {
             let wanted: Vec<String> = policies.wanted().iter().take(20).map(ToString::to_string).collect();
             return Err(format!("from {from} to {to}, the sources hold none of: {}", wanted.join(", ")));
         }
-        Ok(Recording::of(samples.into_iter().map(Record::Sample), None, policies))
+        Recording::of(samples.into_iter().map(Record::Sample), None, policies)
     }
 }

@@ -89,7 +89,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         course.iter_mut().for_each(|course| course.note(now, snapshot, &effects.decisions));
         report.iter_mut().for_each(|(_, report)| report.note(now, snapshot, &effects.decisions));
         summary.note(now, snapshot, effects.decisions);
-        io::Result::Ok(())
+        Ok(())
     })?;
     out.flush()?;
     summary.finish(replay.range, &end);

@@ -1,5 +1,6 @@
 //! Feeds a recording to the engine, with every tick in its place between the records.
 
+use std::io;
 use std::sync::Arc;
 
 use super::Recording;
@@ -55,10 +56,10 @@ impl<'a> Replay<'a> {
     }
 
     /// Runs to the end. `observe` gets all effects, with the state of the streams whenever one has ticked.
-    pub fn run<E>(
+    pub fn run(
         &mut self,
-        mut observe: impl FnMut(Time, Option<&Snapshot>, Effects) -> Result<(), E>,
-    ) -> Result<Snapshot, E> {
+        mut observe: impl FnMut(Time, Option<&Snapshot>, Effects) -> io::Result<()>,
+    ) -> io::Result<Snapshot> {
         let Replay { engine, recording, range, drains } = self;
         let (mut samples, mut events, mut jobs) =
             (recording.samples().peekable(), recording.events.iter().peekable(), recording.jobs.iter().peekable());
@@ -70,7 +71,7 @@ impl<'a> Replay<'a> {
                 jobs.peek().map(|job| job.time),
             ];
             engine.skip_idle_ticks(records.into_iter().flatten().fold(range.to, Time::min));
-            let next = jobs.peek().map_or(Time::MAX, |job| job.time).min(engine.next_tick());
+            let mut next = jobs.peek().map_or(Time::MAX, |job| job.time).min(engine.next_tick());
             if *drains && engine.has_tickets() {
                 range.to = range.to.max(next);
             }
@@ -82,8 +83,13 @@ impl<'a> Replay<'a> {
                 engine.samples(&batch);
                 batch.clear();
             }
+            if samples.peek().is_none() && samples.len() > 0 {
+                return Err(io::Error::other("cannot read the samples back from their temporary file"));
+            }
             while let Some(event) = events.next_if(|event| event.time <= next.min(range.to)) {
                 engine.event(event.time, event);
+                // Finished work starts a share's clock.
+                next = next.min(engine.next_tick());
             }
             if next > range.to || next == Time::MAX {
                 return Ok(engine.full_snapshot(range.to));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use super::{ActivityKind, Builtin, EventKind, Mode, Operator, Priority};
+use super::{ActivityKind, Builtin, EventKind, Gauges, Mode, Operator, Priority};
 use crate::metrics::{Aggregation, Synthesis};
 
 /// A key, its type and its description.
@@ -97,10 +97,15 @@ fn streamed() -> Vec<Key> {
     [told(), vec![("stream", text(), "The stream that it belongs to. Default: `default`.")]].concat()
 }
 
+fn gauges() -> Key {
+    ("gauges", choice(Gauges::VARIANTS), "Export each instance, or only a summary. Default: `instances`.")
+}
+
 fn ticking() -> Vec<Key> {
     let own = vec![
         ("every", duration(), "The time between ticks. Default: 1m, and 1s for a watchdog."),
         ("forget_after", duration(), "How long a silent instance is kept. Default: 1h."),
+        gauges(),
     ];
     [streamed(), own].concat()
 }
@@ -204,6 +209,7 @@ fn target() -> Value {
         ("statefulset", text(), "The name of a StatefulSet."),
     ];
     let own = vec![
+        gauges(),
         ("by", list(text()), "One capacity for each value of these labels."),
         ("min", text(), "The least capacity: a number or an expression."),
         ("max", text(), "The most capacity: a number or an expression."),

@@ -3,6 +3,7 @@
 mod alertmanager;
 mod browser;
 mod console;
+mod failover;
 mod git;
 mod kubernetes;
 mod prometheus;

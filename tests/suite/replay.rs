@@ -104,3 +104,31 @@ shares: {s: {groups: {a: {min: 50}, b: {min: 50}}}}";
     assert_snapshot!(folder.trimtab(&["replay", "--data", "db=d.csv"]).success());
     assert_has(&folder.trimtab(&["replay", "--data", "bad.csv"]).fault(), &["bad.csv:2: there is no pool `bd`"]);
 }
+
+#[test]
+fn a_summary_counts_instances_instead_of_listing_them() {
+    let policy = "rules: {r: {metric: m, add: {above: 5}, reduce: {below: 2}, gauges: summary}}";
+    let data = "time,queue,value\n2026-01-01T00:00:00Z,a,9\n2026-01-01T00:00:00Z,b,9\n2026-01-01T00:00:00Z,c,1\n2026-01-01T00:00:00Z,d,3\n";
+    let folder = Folder::with(&[("policies/p.yaml", policy), ("d.csv", data)]);
+    folder.trimtab(&["replay", "--data", "m=d.csv", "--gauges", "page"]).success();
+    let page = folder.read("page");
+    let count = |state| {
+        crate::support::gauge(&page, &format!("trimtab_instances{{kind=\"rule\",name=\"r\",state=\"{state}\"}}"))
+    };
+    assert_eq!(["add", "reduce", "equilibrium", "unknown"].map(count), [2.0, 1.0, 1.0, 0.0].map(Some));
+    assert!(!page.contains("queue="), "{page}");
+}
+
+#[test]
+fn a_file_of_many_chunks_is_read_whole_and_its_faults_are_placed() {
+    let rows = 150_000;
+    let row = |n: i64| format!("{},\"a\r\né\",1\r\n", 1_767_225_600 + rows - n);
+    let data = format!("time,queue,m\r\n{}", (0..rows).map(row).collect::<String>());
+    let policy = "metrics: {m: {kind: event}}\nrules: {r: {metric: m, function: count, window: 2d, every: 1d, add: {above: 1e9}}}";
+    let folder =
+        Folder::with(&[("policies/p.yaml", policy), ("d.csv", &data), ("bad.csv", &format!("{data}soon,a,1\r\n"))]);
+    folder.trimtab(&["replay", "--data", "d.csv", "--to", "2026-01-03T00:00:00Z", "--gauges", "page"]).success();
+    let page = folder.read("page");
+    assert!(page.lines().any(|line| line.starts_with("trimtab_rule_value") && line.ends_with(" 150000")), "{page}");
+    assert_has(&folder.trimtab(&["replay", "--data", "bad.csv"]).fault(), &["bad.csv:300002:"]);
+}

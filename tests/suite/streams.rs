@@ -127,3 +127,56 @@ receivers:
     assert_eq!((events(), health("")), (["arm", "trip", "recover"].map(String::from).into(), 200));
     assert_eq!(folder.read("starts").lines().count(), 2);
 }
+
+const SHARDED: &str = "
+rules:
+  web: {metric: requests, every: 200ms, add: {above: 5}, reduce: {below: 2}, target: web, stream: front}
+  batch: {metric: backlog, every: 200ms, add: {above: 5, frequency: 2}, reduce: {below: 2}, target: batch, stream: back}
+targets:
+  web: {min: 1, max: 9, initial: 1, cooldown: {add: 400ms}}
+  batch: {min: 1, max: 9, initial: 3}
+alerts:
+  both: {when: 'requests > backlog', every: 200ms, stream: back}";
+
+#[test]
+fn two_shards_together_decide_as_one_host() {
+    let folder = Folder::with(&[("policies/p.yaml", SHARDED)]);
+    let hosts =
+        [&["--state", "whole"][..], &["--state", "f", "--stream", "front"], &["--state", "b", "--stream", "back"]]
+            .map(|arguments| Host::start(&folder, arguments));
+    let start = Time::from(jiff::Timestamp::now()).next(Duration::seconds(1)) + Duration::seconds(2);
+    let at = |tick: i64| start + Duration::millis(200 * tick);
+    let records = |metric: &str, values: [u8; 10]| {
+        let record =
+            |(tick, value)| format!("{{\"metric\":\"{metric}\",\"value\":{value},\"time\":\"{}\"}}\n", at(tick));
+        (0..).zip(values).map(record).collect::<String>()
+    };
+    let records =
+        [records("requests", [9, 9, 9, 3, 1, 1, 9, 1, 9, 3]), records("backlog", [1, 9, 9, 9, 9, 1, 3, 9, 9, 3])]
+            .concat();
+    hosts.iter().for_each(|host| host.push(&records));
+    until("the data has passed", || Time::from(jiff::Timestamp::now()) > at(10));
+    let decided = |hosts: &[Host]| {
+        hosts.iter().for_each(|host| host.wait_ticks(6));
+        let all = hosts.iter().flat_map(|host| host.decisions("")).filter(|decision| time(decision) < at(10));
+        let mut lines: Vec<String> = all.map(|decision| decision.to_string()).collect();
+        lines.sort();
+        lines
+    };
+    let whole = decided(&hosts[..1]);
+    assert_has(&whole.concat(), &["\"web\"", "\"batch\"", "\"both\"", "\"target\""]);
+    assert_eq!(decided(&hosts[1..]), whole);
+
+    let filter = |stream| folder.trimtab(&["routes", "--format", "prometheus", "--stream", stream]);
+    assert_has(&filter("front").success(), &["regex: \"requests|up\""]);
+    assert_has(&filter("back").success(), &["regex: \"backlog|requests|up\""]);
+    assert_has(&filter("frnt").fault(), &["no policy is in stream `frnt`", "front"]);
+}
+
+#[test]
+fn no_shard_parts_a_pool_from_its_share() {
+    let policy =
+        "pools: {db: {slots: {low: 1}, share: teams, stream: a}}\nshares: {teams: {groups: {x: {min: 50}}, stream: b}}";
+    let refusal = Folder::with(&[("policies/p.yaml", policy)]).trimtab(&["routes", "--stream", "a"]).fault();
+    assert_has(&refusal, &["`teams` needs pool `db`, which is in another shard"]);
+}

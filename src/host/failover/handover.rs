@@ -20,7 +20,7 @@ pub struct Handover {
     /// The targets' records, as the store has them.
     pub targets: Vec<(Vec<u8>, Vec<u8>)>,
     /// The capacities that have yet to be delivered, as JSON.
-    letters: Vec<String>,
+    pub(super) letters: Vec<String>,
     /// Every other decision before this has been delivered.
     pub delivered: Time,
 }

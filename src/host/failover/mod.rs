@@ -136,7 +136,8 @@ impl Candidate {
 
     /// Fails if anyone has written the Lease since it was read.
     async fn write(&self, mut lease: Lease, holder: Option<&str>, handover: Option<String>) -> Result<(), String> {
-        let ((api, name), time) = (self.api().await?, k8s_openapi::jiff::Timestamp::from_microsecond(now().micros()).ok().map(MicroTime));
+        let ((api, name), time) =
+            (self.api().await?, k8s_openapi::jiff::Timestamp::from_microsecond(now().micros()).ok().map(MicroTime));
         lease.annotations_mut().extend(handover.map(|text| (ANNOTATION.into(), text)));
         let old = lease.spec.take().unwrap_or_default();
         let is_new = old.holder_identity.as_deref() != holder;

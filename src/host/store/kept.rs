@@ -172,7 +172,8 @@ pub fn decode_targets(records: &[(Vec<u8>, Vec<u8>)], now: Time) -> postcard::Re
 impl Store {
     /// Through a connection of its own, since a Lease cannot wait for a search of the history.
     pub fn targets(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>, String> {
-        let read = || -> rusqlite::Result<Vec<_>> { let connection = Connection::open_with_flags(&*self.path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let read = || -> rusqlite::Result<Vec<_>> {
+            let connection = Connection::open_with_flags(&*self.path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             connection
                 .prepare("SELECT key, value FROM kept WHERE space = ?")?
                 .query_map([Space::Target as u8], |row| row.try_into())?

@@ -1,7 +1,7 @@
 //! The part of a test that runs in time: its input is replayed, and what comes of it is held against its claims.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::convert::Infallible;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -68,6 +68,7 @@ impl Reader<'_> {
         let has_input = input::RECORDS.iter().any(|key| fields.node(key).is_some());
         let last = claims().map(|claim| claim.time).chain(until).chain(has_input.then_some(from)).max()?;
         let recording = Recording::of(records, Some((start, last)), self.policies);
+        let recording = recording.map_err(|reason| self.report.add(Diagnostic::unplaced(reason))).ok()?;
         Some(Scenario { recording, start, from, until, about, decisions, values })
     }
 
@@ -104,11 +105,11 @@ impl Scenario {
     fn play(&self, policies: &Arc<PolicySet>, to: Option<Time>) -> Result<(Vec<Decision>, Snapshot), String> {
         let mut decisions = Vec::new();
         let mut replay = Replay::new(policies.clone(), Budgets::default(), &self.recording, Some(self.from), to)?;
-        let Ok(end) = replay.run(|_, _, effects| {
+        let end = replay.run(|_, _, effects| {
             decisions.extend(effects.decisions);
-            Ok::<_, Infallible>(())
+            Ok(())
         });
-        Ok((decisions, end))
+        Ok((decisions, end.map_err(|error| error.to_string())?))
     }
 
     fn check_decisions<'a>(&self, policies: &'a PolicySet, made: Vec<Decision>, test: &Span) -> Vec<Finding<'a>> {
