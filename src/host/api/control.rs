@@ -179,7 +179,13 @@ pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result
         from: options.time("from")?,
         to: options.time("to")?,
         after: options.get("after")?,
-        newest_first: options.text("order") == Some("newest"),
+        newest_first: match options.text("order") {
+            Some("newest") => true,
+            Some("oldest") | None => false,
+            Some(other) => {
+                return Err(Refusal::bad(format!("`{other}` is no valid `order`; there are oldest, newest")));
+            }
+        },
         limit: options.get("limit")?.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE),
     };
     let page = api.work(HEAVY, || api.host.store.decisions(&query)).await;

@@ -1,0 +1,538 @@
+openapi: 3.1.0
+info:
+  title: Trimtab
+  version: 0.1.0
+  license: {name: MIT OR Apache-2.0, identifier: MIT OR Apache-2.0}
+  description: >-
+    The HTTP API of `trimtab run`. Answers may gain fields. A host without `--token-file` listens on loopback only and
+    asks for no token. Any request can meet 431 (a head over 64 KiB) or 503 (too many connections) before it is routed.
+servers:
+  - url: http://127.0.0.1:7410
+security:
+  - admin: []
+  - push: []
+tags:
+  - {name: host, description: Health and reloading}
+  - {name: data, description: Samples and events}
+  - {name: decisions, description: What was decided and why}
+  - {name: pools, description: Tickets and rankings}
+
+paths:
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [host]
+      summary: The gauges, in Prometheus's text format
+      security: []
+      responses:
+        "200": {description: The page., content: &text {text/plain: {schema: {type: string}}}}
+        "403": &forbidden {$ref: "#/components/responses/Forbidden"}
+        "500": &failed {$ref: "#/components/responses/Failed"}
+        "503": &unavailable {$ref: "#/components/responses/Unavailable"}
+  /-/healthy:
+    get:
+      operationId: getHealthy
+      tags: [host]
+      summary: Whether the host runs
+      security: []
+      responses:
+        "200": {description: It does., content: *text}
+        "403": *forbidden
+  /-/ready:
+    get:
+      operationId: getReady
+      tags: [host]
+      summary: Whether the host can store its state
+      security: []
+      responses:
+        "200": {description: "It can, as leader or standby.", content: *text}
+        "403": *forbidden
+        "503": {description: Why it cannot., content: *text}
+  /-/leader:
+    get:
+      operationId: getLeader
+      tags: [host]
+      summary: Whether this replica acts
+      security: []
+      responses:
+        "200": {description: "It holds the lease, or runs without one.", content: *text}
+        "403": *forbidden
+        "503": {description: It is a standby., content: *text}
+  /-/reload:
+    post: &reload
+      operationId: reload
+      tags: [host]
+      summary: Load the policies again
+      security: &admin [{admin: []}]
+      responses:
+        "200":
+          description: What changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}
+        "401": &unauthorized {$ref: "#/components/responses/Unauthorized"}
+        "403": *forbidden
+        "500": {description: The errors. The last good set keeps running., content: *text}
+    put: {<<: *reload, operationId: reloadByPut}
+
+  /api/v1/samples:
+    post:
+      operationId: pushSamples
+      tags: [data]
+      summary: Send samples
+      description: The format is told from the content. The body may be gzipped. A bad batch is refused whole.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/Sample"
+                - {type: array, items: {$ref: "#/components/schemas/Sample"}}
+          application/jsonl: &lines {schema: {type: string, description: One JSON object a line.}}
+          text/plain: {schema: {type: string}, example: 'jobs_waiting{queue="email"} 120'}
+          application/openmetrics-text: {schema: {type: string}}
+      responses:
+        "200":
+          description: The batch was taken.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [accepted, unread]
+                properties:
+                  accepted: &count {type: integer, minimum: 0}
+                  unread: {<<: *count, description: Dropped because no policy reads them.}
+        "400": &bad {$ref: "#/components/responses/Bad"}
+        "401": *unauthorized
+        "403": *forbidden
+        "408": &slow {$ref: "#/components/responses/Slow"}
+        "413": &large {$ref: "#/components/responses/Large"}
+        "415": &encoding {description: The `Content-Encoding` is not gzip.}
+        "503": *unavailable
+  /api/v1/events:
+    post:
+      operationId: pushEvents
+      tags: [data]
+      summary: Report jobs, sessions and instances
+      description: The body may be gzipped. A bad batch is refused whole. A repeated event changes nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/Event"
+                - {type: array, items: {$ref: "#/components/schemas/Event"}}
+          application/jsonl: *lines
+      responses:
+        "200":
+          description: The batch is stored.
+          content:
+            application/json:
+              schema: {type: object, required: [accepted], properties: {accepted: *count}}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "408": *slow
+        "413": *large
+        "415": *encoding
+        "429":
+          description: The host tracks as many jobs, sessions and instances as it can.
+          content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+        "503": *unavailable
+  /api/v1/write:
+    post:
+      operationId: remoteWrite
+      tags: [data]
+      summary: Prometheus remote write 1.0
+      requestBody:
+        required: true
+        description: A `prometheus.WriteRequest` in Snappy's block format.
+        content: {application/x-protobuf: {}}
+      responses:
+        "204": {description: The samples were taken.}
+        "400": {description: "The body is malformed, or some samples were left out and the rest taken.", content: *error}
+        "401": *unauthorized
+        "403": *forbidden
+        "408": *slow
+        "413": *large
+        "415": {description: "Remote write 2.0, or another compression.", content: *error}
+        "503": *unavailable
+
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      tags: [decisions]
+      summary: One line on each policy, trouble first
+      responses:
+        "200":
+          description: The host at a glance.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "401": *unauthorized
+        "403": *forbidden
+        "503": *unavailable
+  /api/v1/explain/{name}:
+    get:
+      operationId: explain
+      tags: [decisions]
+      summary: Why a policy did what it did, or why not
+      parameters:
+        - {name: name, in: path, required: true, description: "`NAME` or `KIND/NAME`.", schema: {type: string}}
+        - {name: at, in: query, description: A past moment., schema: &moment {$ref: "#/components/schemas/Moment"}}
+        - &label {$ref: "#/components/parameters/Label"}
+      responses:
+        "200":
+          description: The explanation.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "404": {description: "The name is unknown or ambiguous, or the history lacks that moment.", content: *error}
+  /api/v1/decisions:
+    get:
+      operationId: listDecisions
+      tags: [decisions]
+      summary: The stored decisions, oldest first
+      parameters:
+        - {name: kind, in: query, schema: &kind {$ref: "#/components/schemas/Kind"}}
+        - {name: name, in: query, schema: {type: string}}
+        - {name: event, in: query, schema: &event {$ref: "#/components/schemas/DecisionEvent"}}
+        - *label
+        - {name: from, in: query, schema: *moment}
+        - {name: to, in: query, schema: *moment}
+        - {name: after, in: query, description: The `next` of the last page., schema: {type: integer}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+        - {name: order, in: query, schema: {enum: [oldest, newest], default: oldest}}
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [decisions, next]
+                properties:
+                  decisions: {type: array, items: {$ref: "#/components/schemas/Decision"}}
+                  next: {type: [integer, "null"], description: Null on the last page.}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "500": *failed
+  /api/v1/targets/{name}:
+    get:
+      operationId: getTarget
+      tags: [decisions]
+      summary: The capacities of a target
+      parameters: [&name {$ref: "#/components/parameters/Name"}, &labels {$ref: "#/components/parameters/Labels"}]
+      responses:
+        "200":
+          description: The capacities with those labels. If there is exactly one, its fields also stand at the top.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "404": &missing {$ref: "#/components/responses/Missing"}
+        "503": {description: The capacity is not known. It is never given as 0., content: *error}
+  /api/v1/targets/{name}/pause:
+    post: &pause
+      operationId: pauseTarget
+      tags: [decisions]
+      summary: Hold every change of a target
+      security: *admin
+      parameters: [*name]
+      responses:
+        "200":
+          description: It is in effect, and stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, paused]
+                properties: {name: {type: string}, paused: {type: boolean}}
+        "401": *unauthorized
+        "403": *forbidden
+        "404": *missing
+        "503": *unavailable
+  /api/v1/targets/{name}/resume:
+    post: {<<: *pause, operationId: resumeTarget, summary: Let a paused target go on}
+  /api/v1/watchdogs/{name}/health:
+    get:
+      operationId: getWatchdogHealth
+      tags: [decisions]
+      summary: A watchdog as a liveness probe
+      security: []
+      parameters: [*name, *labels]
+      responses:
+        "200": {description: No instance with those labels is tripped on current data., content: *text}
+        "400": *bad
+        "403": *forbidden
+        "404": *missing
+        "503": {description: One is., content: *text}
+
+  /api/v1/pools/{name}/tickets:
+    post:
+      operationId: requestTicket
+      tags: [pools]
+      summary: Ask for a slot
+      description: The same `job` again is the same ticket.
+      parameters: [*name, &wait {$ref: "#/components/parameters/Wait"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [job]
+              properties: {job: {type: string}, labels: &map {$ref: "#/components/schemas/Labels"}}
+      responses:
+        "200": &granted
+          description: The job has a slot.
+          content: &ticket {application/json: {schema: {$ref: "#/components/schemas/Ticket"}}}
+        "202": &waiting {description: The job still waits., content: *ticket}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "404": *missing
+        "408": *slow
+        "410": &gone {description: "The ticket is gone, and the job must not use the slot.", content: *error}
+        "413": *large
+        "429": {description: The queue is full., content: *error}
+        "503": *unavailable
+  /api/v1/pools/{name}/tickets/{job}:
+    parameters:
+      - *name
+      - {name: job, in: path, required: true, schema: {type: string}}
+    put:
+      operationId: renewTicket
+      tags: [pools]
+      summary: Renew a ticket's lease
+      parameters: [*wait]
+      responses:
+        "200": *granted
+        "202": *waiting
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "410": *gone
+        "503": *unavailable
+    delete:
+      operationId: releaseTicket
+      tags: [pools]
+      summary: Release a slot, or leave the queue
+      parameters:
+        - name: work
+          in: query
+          description: What the job's group is charged. The default is the seconds that it ran.
+          schema: {type: number, minimum: 0}
+      responses:
+        "200":
+          description: The ticket is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [job, released]
+                properties:
+                  job: {type: string}
+                  released: {type: boolean, description: False if it was gone already.}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "404": *missing
+        "503": *unavailable
+  /api/v1/shares/{name}:
+    get:
+      operationId: getShare
+      tags: [pools]
+      summary: The groups of a share, most underserved first
+      parameters: [*name]
+      responses:
+        "200":
+          description: The ranking.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [name, groups]
+                properties:
+                  name: {type: string}
+                  groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+        "401": *unauthorized
+        "403": *forbidden
+        "404": *missing
+        "503": *unavailable
+
+components:
+  securitySchemes:
+    admin: {type: http, scheme: bearer, description: A token from `--token-file`.}
+    push: {type: http, scheme: bearer, description: A token from `--push-token-file`.}
+
+  parameters:
+    Name: {name: name, in: path, required: true, schema: {type: string}}
+    Label:
+      name: label
+      in: query
+      description: "`NAME=VALUE`, a label that the instances must have."
+      schema: {type: array, items: {type: string}}
+    Labels:
+      name: labels
+      in: query
+      description: Each parameter is a label that the instances must have, as in `?queue=email`.
+      style: form
+      explode: true
+      schema: *map
+    Wait:
+      name: wait
+      in: query
+      description: How long to wait for a slot, at most `10m`. The lease is renewed meanwhile.
+      schema: {type: string, default: 0s, examples: [30s]}
+
+  responses:
+    Bad: {description: A parameter or the body is wrong. For a batch it names the line., content: *error}
+    Unauthorized: {description: The token is missing or unknown., content: *error}
+    Forbidden: {description: "The token lacks the right, or the `Origin` or `Host` is foreign.", content: *error}
+    Missing: {description: There is no policy of that kind and name., content: *error}
+    Slow: {description: The body took more than 20 s., content: *error}
+    Large: {description: "The body is over 32 MiB after decompression, or over 1 MiB for a ticket.", content: *error}
+    Failed: {description: A fault in the host., content: *error}
+    Unavailable:
+      description: Try again. The host is a standby, is busy or stopping, or cannot store its state.
+      headers: {Retry-After: {schema: {type: integer}}}
+      content: *error
+
+  schemas:
+    Error: {type: object, required: [error], properties: {error: {type: string}}}
+    Labels: {type: object, additionalProperties: {type: string}}
+    Kind: {enum: [rule, target, watchdog, alert, pool, share]}
+    Health: {enum: [trouble, unknown, busy, fine], description: "`busy` is met, armed or held back."}
+    Priority: {enum: [high, medium, low]}
+    Rank: {enum: [very_underserved, underserved, compliant, overserved, very_overserved]}
+    Moment: {type: string, description: "RFC 3339, Unix seconds, a time of day such as `03:12`, or `10m` for so long ago."}
+    DecisionEvent:
+      anyOf:
+        - enum: [add, reduce, fallback, arm, disarm, trip, recover, fire, resolve, grant, reject, timeout, expire]
+        - &rank {$ref: "#/components/schemas/Rank"}
+    Sample:
+      type: object
+      required: [metric, value]
+      properties:
+        metric: {type: string}
+        labels: *map
+        value: {type: [number, string, "null"], description: '`"stale"` ends the series, and null is no sample.'}
+        time: &stamp {type: [string, number], description: "RFC 3339, or Unix seconds or milliseconds. The default is now."}
+    Event:
+      type: object
+      required: [provider, state]
+      properties:
+        provider: {type: string}
+        job: {type: string}
+        session: {type: string}
+        instance: {type: string}
+        state: {type: string}
+        activity: {enum: [interactive, stateful], description: Required to open a session.}
+        labels: *map
+        work: {type: number, minimum: 0}
+        time: *stamp
+        ttl: {type: [string, number], default: 24h}
+      oneOf:
+        - {required: [job], properties: {state: {enum: [waiting, running, done]}}}
+        - {required: [session], properties: {state: {enum: [open, closed]}}}
+        - {required: [instance], properties: {state: {enum: [up, down]}}}
+    Changes:
+      type: object
+      required: [added, changed, removed]
+      properties: {added: &texts {type: array, items: {type: string}}, changed: *texts, removed: *texts}
+    Decision:
+      type: object
+      required: [time, kind, name, labels, event, reason, id]
+      properties:
+        time: &time {type: string, format: date-time}
+        kind: *kind
+        name: {type: string}
+        labels: *map
+        event: *event
+        reason: {type: string}
+        id: {type: string, description: The same on every replica and every delivery.}
+        value: {type: number, description: Of a rule.}
+        step: {<<: *count, description: Of a rule.}
+        from: {<<: *count, description: Of a target.}
+        to: {<<: *count, description: Of a target.}
+        shadow: {const: true, description: Of a target in shadow mode.}
+        job: {type: string, description: Of a pool.}
+        priority: &priority {$ref: "#/components/schemas/Priority"}
+        slot: *priority
+        waited: {type: number, description: Seconds in the pool's queue.}
+    Status:
+      type: object
+      required: [time, hash, reload_errors, store_error, backlog, policies]
+      properties:
+        time: *time
+        hash: {type: string, description: Of the policies in force.}
+        reload_errors: {type: [string, "null"]}
+        store_error: {type: [string, "null"]}
+        backlog: {type: object, additionalProperties: *count, description: "Undelivered decisions, by receiver."}
+        policies:
+          type: array
+          items:
+            type: object
+            required: [kind, name, health, instances, summary]
+            properties:
+              kind: *kind
+              name: {type: string}
+              health: &health {$ref: "#/components/schemas/Health"}
+              instances: *count
+              summary: {type: string, description: Of the instance that is worst off.}
+    Explanation:
+      type: object
+      required: [kind, name, time, instances, more]
+      properties:
+        kind: *kind
+        name: {type: string}
+        time: {type: [string, "null"], format: date-time, description: Its last tick.}
+        instances:
+          type: array
+          description: The worst off first.
+          items:
+            type: object
+            required: [labels, health, outcome, why, details]
+            properties: {labels: *map, health: *health, outcome: {type: string}, why: {type: string}, details: *texts}
+        more: {<<: *count, description: Instances that were left out.}
+    Capacity:
+      type: object
+      required: [desired, labels, proposed, observed, min, max]
+      properties: &capacity
+        desired: *count
+        labels: *map
+        proposed: {type: [integer, "null"], description: In shadow mode.}
+        observed: {type: [integer, "null"], description: "The real capacity, if it is known."}
+        min: {type: [integer, "null"]}
+        max: {type: [integer, "null"]}
+    Target:
+      type: object
+      required: [name, paused, capacities]
+      properties:
+        <<: *capacity
+        name: {type: string}
+        paused: {type: boolean}
+        capacities: {type: array, items: {$ref: "#/components/schemas/Capacity"}}
+    Ticket:
+      type: object
+      required: [job, state, priority, lease_seconds]
+      properties:
+        job: {type: string}
+        state: {enum: [granted, waiting]}
+        priority: *priority
+        lease_seconds: {type: number, description: Renew well within this.}
+        slot: *priority
+        position: {type: integer, minimum: 1, description: "By arrival, while it waits."}
+        waiting: {<<: *count, description: The length of its queue.}
+    Group:
+      type: object
+      required: [group, rank, allowed, actual, work, waiting, running]
+      properties:
+        group: {type: string}
+        rank: *rank
+        allowed: {type: number, description: A fraction of 1.}
+        actual: {type: number, description: A fraction of 1.}
+        work: {type: number, description: Within the horizon.}
+        waiting: *count
+        running: *count
