@@ -4,8 +4,10 @@ mod alertmanager;
 mod browser;
 mod console;
 mod failover;
+mod deploy;
 mod git;
 mod kubernetes;
+mod openapi;
 mod prometheus;
 mod report;
 #[path = "../support/mod.rs"]
