@@ -4,7 +4,8 @@ info:
   version: 0.1.0
   license: {name: MIT OR Apache-2.0, identifier: MIT OR Apache-2.0}
   description: >-
-    The HTTP API of `trimtab run`. Answers may gain fields. A host without `--token-file` listens on loopback only and
+    The HTTP API of `trimtab run`; the pages of the console, at `/` and under `/console/`, are no part of it.
+    Answers may gain fields. A host without `--token-file` listens on loopback only and
     asks for no token. Any request can meet 431 (a head over 64 KiB) or 503 (too many connections) before it is routed.
 servers:
   - url: http://127.0.0.1:7410
