@@ -58,7 +58,7 @@ paths:
       responses:
         "200": {description: "It holds the lease, or runs without one.", content: *text}
         "403": *forbidden
-        "503": {description: It is a standby., content: *text}
+        "503": *unavailable
   /-/reload:
     post: &reload
       operationId: reload
@@ -523,6 +523,7 @@ components:
         state: {enum: [granted, waiting]}
         priority: *priority
         lease_seconds: {type: number, description: Renew well within this.}
+        failover: {const: true, description: Another replica may give the slot away while this one is down.}
         slot: *priority
         position: {type: integer, minimum: 1, description: "By arrival, while it waits."}
         waiting: {<<: *count, description: The length of its queue.}

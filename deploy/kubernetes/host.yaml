@@ -12,6 +12,16 @@ spec:
   ports:
     - {name: http, port: 7410, targetPort: http}
 ---
+# For events, tickets and commands. A standby answers 503 and hangs up, so a client that tries again finds the leader.
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab-api
+spec:
+  selector: {app.kubernetes.io/name: trimtab}
+  ports:
+    - {name: http, port: 7410, targetPort: http}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -30,7 +40,7 @@ spec:
       labels: {app.kubernetes.io/name: trimtab}
     spec:
       serviceAccountName: trimtab
-      # A Service named trimtab would otherwise add variables that look like flags.
+      # The Service trimtab-api would otherwise add variables that look like flags.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true

@@ -6,7 +6,7 @@ use regex::Regex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Folder, HTTP, Host, run, shipped, until};
+use crate::support::{BINARY, Folder, HTTP, Host, Server, run, shipped, until};
 
 const POLICY: &str = "
 rules:
@@ -106,16 +106,34 @@ fn the_reference_has_every_route_and_every_answer_fits_it() {
         exchanges.extend(["wrong", "push", "admin"].map(|token| exchange(&host, token, method, path, body)));
         assert_eq!(exchanges.last().unwrap()["status"], status, "{:?}", exchanges.last());
     };
-    for line in REQUESTS.trim().lines() {
+    let requests = REQUESTS.trim().lines().map(|line| {
         let words: Vec<&str> = line.splitn(4, ' ').collect();
-        expect(words[0].parse().unwrap(), words[1], words[2], words.get(3).copied().unwrap_or_default());
-    }
+        (words[0].parse().unwrap(), words[1], words[2], words.get(3).copied().unwrap_or_default())
+    });
+    requests.clone().for_each(|(status, method, path, body)| expect(status, method, path, body));
     // An empty message in Snappy's block format.
     expect(204, "POST", "/api/v1/write", "\0");
+
+    // A host that cannot get its lease stays a standby.
+    let kubernetes = Server::start("");
+    kubernetes.hang();
+    let config = json!({
+        "current-context": "test",
+        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", kubernetes.address)}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+    });
+    folder.write("kubeconfig", config.to_string());
+    let arguments = ["run", "--leader-lease", "test", "--state", ".standby", "--token-file", "admin"];
+    let standby = Host::launch(&folder, folder.command(BINARY).args(arguments).env("KUBECONFIG", "kubeconfig"));
+    let refusals: Vec<Value> =
+        requests.map(|(_, method, path, body)| exchange(&standby, "admin", method, path, body)).collect();
+    assert!(refusals.iter().any(|exchange| exchange["route"] == "/-/leader" && exchange["status"] == 503));
+
     folder.write("policies/p.yaml", "rules: 1");
     expect(500, "POST", "/-/reload", "");
     expect(200, "GET", "/api/v1/status", "");
 
+    exchanges.extend(refusals);
     folder.write("exchanges.json", json!(exchanges).to_string());
     let arguments = [shipped("tests/peers/openapi.py"), shipped("docs/openapi.yaml"), "exchanges.json".into()];
     let documented: BTreeSet<String> =
