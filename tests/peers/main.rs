@@ -3,8 +3,8 @@
 mod alertmanager;
 mod browser;
 mod console;
-mod failover;
 mod deploy;
+mod failover;
 mod git;
 mod kubernetes;
 mod openapi;
