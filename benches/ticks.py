@@ -69,12 +69,14 @@ def measure(name: str, work: Work, servers: list[Server], found: Callable[[], fl
     print(f"{name}: {cpu:.3f} CPU s a tick, {mib:.0f} MiB, found {found():.0f} of {work.queues // 10}")
 
 
-def reload(name: str, server: Server, file: Path, text: str) -> None:
-    def after_edit(turn: int) -> float:
-        file.write_text(file.read_text().replace(text, text + "0" * turn, 1))
+def reload(name: str, server: Server, file: Path) -> None:
+    original = file.read_text()
+
+    def after_edit(seconds_of_window: int) -> float:
+        file.write_text(original.replace("25s", f"{seconds_of_window}s", 1))
         return seconds(lambda: server.ask("/-/reload", b""))
 
-    print(f"{name}: reload in {statistics.median(map(after_edit, [1, 2, 3])):.2f} s")
+    print(f"{name}: reload in {statistics.median(map(after_edit, [26, 27, 28])):.2f} s")
 
 
 def trimtab(work: Work) -> None:
@@ -87,7 +89,7 @@ def trimtab(work: Work) -> None:
         measure("trimtab", work, [server], found)
         scrape = statistics.median(seconds(lambda: server.ask("/metrics")) for _ in range(3))
         print(f"trimtab: /metrics in {scrape:.2f} s, {len(server.ask('/metrics')) / 1e6:.1f} MB")
-        reload("trimtab", server, file, '"below": 1')
+        reload("trimtab", server, file)
         print(f"trimtab: {server.total('trimtab_ticks_missed_total'):.0f} ticks missed")
 
 
@@ -99,7 +101,7 @@ def prometheus(work: Work) -> None:
         serve(where, f"{command} --web.enable-lifecycle") as server,
     ):
         measure("prometheus", work, [server], lambda: server.ask("/api/v1/alerts").count('"firing"'))
-        reload("prometheus", server, where / "rules.yml", "< 1")
+        reload("prometheus", server, where / "rules.yml")
 
 
 def victoria(work: Work) -> None:

@@ -52,6 +52,8 @@ static NATIVE: LazyLock<Arc<Module>> = LazyLock::new(|| {
     packages::BasicFnPackage::init(&mut module);
     packages::BasicArrayPackage::init(&mut module);
     packages::BasicMapPackage::init(&mut module);
+    // Otherwise each call searches all these functions in turn.
+    module.register_lazy_functions();
     numbers::register(&mut module);
     arrays::register(&mut module);
     calendar::register(&mut module);

@@ -44,7 +44,7 @@ impl Series {
         }
         if self.points.len() == self.points.capacity() {
             // A window settles at one size, so doubling would waste up to half of it for good.
-            self.points.reserve_exact(self.points.len() / 4 + 3);
+            self.points.reserve_exact(self.points.len() / 4 + 2);
         }
         if newest < Some(point.time) {
             self.points.push_back(point);

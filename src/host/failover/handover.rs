@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::host::delivery::Letter;
+use crate::host::store::RawRecord;
 use crate::time::{Duration, Time};
 
 pub const ANNOTATION: &str = "trimtab/handover-1";
@@ -18,7 +19,7 @@ pub struct Handover {
     pub took_over: Option<(Time, Duration)>,
     pub longest_lease: Duration,
     /// The targets' records, as the store has them.
-    pub targets: Vec<(Vec<u8>, Vec<u8>)>,
+    pub targets: Vec<RawRecord>,
     /// The capacities that have yet to be delivered, as JSON.
     pub(super) letters: Vec<String>,
     /// Every other decision before this has been delivered.

@@ -14,7 +14,7 @@ use tokio::task::block_in_place;
 
 use self::handover::{ANNOTATION, Handover};
 pub use self::leadership::Leadership;
-use super::store::decode_targets;
+use super::store::{RawRecord, decode_targets};
 use super::{Host, now};
 use crate::engine::States;
 use crate::time::{Duration, Time};
@@ -47,7 +47,7 @@ pub struct Candidate {
     /// The Lease's version, and since when we have seen it so. Nobody else's clock is trusted.
     seen: Option<(Option<String>, Instant)>,
     /// The targets' records that the streams follow; none unless they follow another replica.
-    followed: Option<Vec<(Vec<u8>, Vec<u8>)>>,
+    followed: Option<Vec<RawRecord>>,
     was_leading: bool,
     trouble: Option<String>,
 }

@@ -161,8 +161,11 @@ pub fn restore(
     Ok((Restored { carried, desk, outbox: Arc::new(Outbox::new(letters, telemetry.clone())) }, written))
 }
 
+/// A key and a value, as they are stored.
+pub type RawRecord = (Vec<u8>, Vec<u8>);
+
 /// The targets from their records, as [`Store::targets`] gives them.
-pub fn decode_targets(records: &[(Vec<u8>, Vec<u8>)], now: Time) -> postcard::Result<BTreeMap<Name, Arc<TargetState>>> {
+pub fn decode_targets(records: &[RawRecord], now: Time) -> postcard::Result<BTreeMap<Name, Arc<TargetState>>> {
     records
         .iter()
         .map(|(key, value)| Ok((postcard::from_bytes(key)?, Arc::new(target(now, postcard::from_bytes(value)?)))))
@@ -171,7 +174,7 @@ pub fn decode_targets(records: &[(Vec<u8>, Vec<u8>)], now: Time) -> postcard::Re
 
 impl Store {
     /// Through a connection of its own, since a Lease cannot wait for a search of the history.
-    pub fn targets(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>, String> {
+    pub fn targets(&self) -> Result<Vec<RawRecord>, String> {
         let read = || -> rusqlite::Result<Vec<_>> {
             let connection = Connection::open_with_flags(&*self.path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             connection

@@ -22,7 +22,7 @@ use tokio::sync::{oneshot, watch};
 
 pub use self::history::{DecisionQuery, Retention};
 pub use self::journal::{pack, unpack};
-pub use self::kept::decode_targets;
+pub use self::kept::{RawRecord, decode_targets};
 use self::writer::{Job, Writer};
 use super::delivery::Outbox;
 use super::telemetry::Telemetry;
