@@ -1,15 +1,15 @@
 //! Writes the policies' gauges in Prometheus's text format, straight from a snapshot.
 
-use std::fmt::{Display, Write};
+mod page;
+mod summary;
 
+use self::page::{Page, identity};
+use self::summary::summaries;
 use crate::admission::{GroupView, LineView};
 use crate::engine::{Counters, Snapshot};
 use crate::metrics::Labels;
 use crate::policy::{Direction, Gauges, Kind, Mode, Policy, Priority, Share};
 use crate::rules::{Capacity, Instance, Outcome, Queue, SideState, Signal};
-
-/// Labels that are ours, or that mean something else to Prometheus. An instance's own get the prefix `exported_`.
-const RESERVED: [&str; 5] = ["rule", "side", "target", "le", "quantile"];
 
 type Gauge<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
@@ -33,14 +33,6 @@ const OF_SIDES: [Gauge<SideState>; 3] = [
         Some(side.requests.into())
     }),
 ];
-
-/// The text of a page, with each family's heading written before its first sample.
-#[derive(Default)]
-struct Page {
-    text: String,
-    family: &'static str,
-    heading: Option<&'static str>,
-}
 
 pub fn render(snapshot: &Snapshot) -> String {
     let mut page = Page::default();
@@ -89,76 +81,6 @@ fn targets(page: &mut Page, snapshot: &Snapshot) {
         [proposed],
         states().filter(|(policy, _)| snapshot.policies.targets[policy.index].mode == Mode::Shadow),
     );
-}
-
-/// For each policy with `gauges: summary`, how many of its instances are in each state.
-fn summaries(page: &mut Page, snapshot: &Snapshot) {
-    fn count<'a, T: 'a>(
-        page: &mut Page,
-        policy: Policy,
-        instances: impl Iterator<Item = &'a T>,
-        states: &[&str],
-        state: fn(&T) -> usize,
-    ) {
-        let mut counts = vec![0.0; states.len()];
-        instances.for_each(|instance| counts[state(instance)] += 1.0);
-        let identity = identity("name", &policy.common.name, &Labels::default());
-        states.iter().zip(counts).for_each(|(state, count)| {
-            page.sample(format_args!("kind=\"{}\",{identity},state=\"{state}\"", policy.kind), Some(count))
-        });
-    }
-    /// The position of the first that holds, or else one past them.
-    fn first<const N: usize>(conditions: [bool; N]) -> usize {
-        conditions.iter().position(|&holds| holds).unwrap_or(N)
-    }
-    let summarized = || snapshot.policies.ticking().filter(|policy| policy.common.gauges == Gauges::Summary);
-    page.family("instances", "Instances in each state, of a policy with `gauges: summary`.");
-    for policy @ Policy { kind, index, .. } in summarized() {
-        match kind {
-            Kind::Rule => count(
-                page,
-                policy,
-                snapshot.rules[index].instances.values(),
-                &["add", "unknown", "reduce", "equilibrium"],
-                |instance| {
-                    first([
-                        instance.side(Direction::Add).is_met(),
-                        instance.is_unknown(),
-                        instance.side(Direction::Reduce).is_met(),
-                    ])
-                },
-            ),
-            Kind::Target => count(
-                page,
-                policy,
-                snapshot.targets[index].awake().map(|(_, capacity)| capacity),
-                &["unknown", "switched_off", "on"],
-                |capacity| first([capacity.desired().is_none(), capacity.switched_off]),
-            ),
-            Kind::Watchdog => count(
-                page,
-                policy,
-                snapshot.watchdogs[index].queues.values(),
-                &["tripped", "unknown", "armed", "unarmed"],
-                |queue| first([queue.tripped.is_some(), queue.unknown.is_some(), queue.armed]),
-            ),
-            _ => count(
-                page,
-                policy,
-                snapshot.alerts[index].signals.values(),
-                &["firing", "unknown", "quiet"],
-                |signal| first([signal.firing.is_some(), signal.evidence.is_err()]),
-            ),
-        }
-    }
-    page.family("target_desired_overall", "The sum of the capacities of a target with `gauges: summary`.");
-    for Policy { index, common, .. } in summarized().filter(|policy| policy.kind == Kind::Target) {
-        let capacities = snapshot.targets[index].awake().filter_map(|(_, capacity)| capacity.desired()).map(f64::from);
-        page.sample(
-            identity("target", &common.name, &Labels::default()),
-            capacities.reduce(|sum, capacity| sum + capacity),
-        );
-    }
 }
 
 fn paused(page: &mut Page, snapshot: &Snapshot) {
@@ -296,89 +218,6 @@ fn counters(page: &mut Page, snapshot: &Snapshot) {
         page.sample(
             format_args!("reason=\"{reason}\""),
             Some(drops.iter().map(|drops| drops[index].1).sum::<u64>() as f64),
-        );
-    }
-}
-
-impl Page {
-    fn family(&mut self, family: &'static str, help: &'static str) {
-        (self.family, self.heading) = (family, Some(help));
-    }
-
-    fn sample(&mut self, labels: impl Display, value: Option<f64>) {
-        self.sample_of([&labels.to_string(), ""], value);
-    }
-
-    /// An unknown value is left out.
-    fn sample_of(&mut self, [labels, more]: [&str; 2], value: Option<f64>) {
-        let (Some(value), family) = (value, self.family) else { return };
-        if let Some(help) = self.heading.take() {
-            let kind = if family.ends_with("_total") { "counter" } else { "gauge" };
-            let _ = writeln!(self.text, "# HELP trimtab_{family} {help}\n# TYPE trimtab_{family} {kind}");
-        }
-        let [open, close] = if labels.is_empty() { ["", " "] } else { ["{", "} "] };
-        self.text.extend(["trimtab_", family, open, labels, more, close]);
-        match value.abs() {
-            ..1e15 if value as i64 as f64 == value => self.text.push_str(itoa::Buffer::new().format(value as i64)),
-            _ => _ = write!(self.text, "{value:?}"),
-        }
-        self.text.push('\n');
-    }
-}
-
-/// The labels of an instance of a policy, as they stand between the braces.
-fn identity(kind: &str, name: &str, labels: &Labels) -> String {
-    let mut text = String::with_capacity(64);
-    push_label(&mut text, kind, name);
-    let mut renamed: Vec<String> = Vec::new();
-    for (label, value) in labels.iter() {
-        text.push(',');
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let is_free = |label: &str| {
-            label != kind
-                && (kind, label) != ("pool", "priority")
-                && !RESERVED.contains(&label)
-                && !label.starts_with("__")
-                && !label.starts_with(char::is_numeric)
-        };
-        if label.chars().all(is_plain) && is_free(label) {
-            push_label(&mut text, label, value);
-            continue;
-        }
-        let mut new = label.replace(|c| !is_plain(c), "_");
-        while !is_free(&new) || labels.get(&new).is_some() || renamed.contains(&new) {
-            new.insert_str(0, "exported_");
-        }
-        push_label(&mut text, &new, value);
-        renamed.push(new);
-    }
-    text
-}
-
-fn push_label(text: &mut String, name: &str, value: &str) {
-    text.extend([name, "=\""]);
-    for c in value.chars() {
-        match c {
-            '\\' | '"' => text.extend(['\\', c]),
-            '\n' => text.push_str("\\n"),
-            _ => text.push(c),
-        }
-    }
-    text.push('"');
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn any_labels_make_a_valid_line() {
-        let labels =
-            Labels::new([("rule", "a"), ("exported_rule", "b"), ("k8s.pod", "\"\\\n"), ("1st", "c"), ("le", "5")])
-                .unwrap();
-        assert_eq!(
-            identity("rule", "r", &labels),
-            r#"rule="r",exported_1st="c",exported_rule="b",k8s_pod="\"\\\n",exported_le="5",exported_exported_rule="a""#
         );
     }
 }

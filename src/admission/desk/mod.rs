@@ -1,5 +1,9 @@
 //! The desk: the one owner of tickets, shares and providers' activity. Like a stream, it has no clock and no I/O.
 
+mod reload;
+mod shares;
+mod takeover;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,7 +14,7 @@ use super::share::ShareState;
 use super::{Activity, Change, Event, JobState, Rank, Ticket, TicketState, activity};
 use crate::decision::{Decision, Detail, Subject};
 use crate::metrics::{Labels, Name, Observation, Sample};
-use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Share, Workload};
+use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Share};
 use crate::time::{Duration, Time};
 
 const MOST_TICKETS: usize = 1_000_000;
@@ -272,15 +276,6 @@ impl Desk {
         );
     }
 
-    fn credit(&mut self, now: Time, name: &Name, finished: Time, group: Option<&str>, work: f64) {
-        let share = self.policies.find(Kind::Share, name).map(|policy| &self.policies.shares[policy.index]);
-        let Some((share, state)) = share.zip(self.shares.get_mut(name)) else { return };
-        if let Some(bucket) = state.add(share, now, finished, share.group(group), work) {
-            let total = state.buckets.get(&bucket).copied();
-            self.keep(Key::Work(name.clone(), bucket.0, bucket.1), || total.map(Record::Work));
-        }
-    }
-
     /// Takes a provider's event.
     pub fn report(&mut self, now: Time, event: &Event) {
         let finished = self.activity.apply(event);
@@ -351,29 +346,6 @@ impl Desk {
         running.into_iter().for_each(|(pool, number, verdict)| self.end(now, &pool, number, None, Some(verdict)));
     }
 
-    /// For a desk that takes over from another: until when it grants nothing, and until when its activity is partial.
-    pub fn doubt(&mut self, grants_from: Time, complete_from: Time) {
-        (self.grants_from, self.activity.complete_from) = (Some(grants_from), Some(complete_from));
-    }
-
-    /// Drops all tickets, work and activity.
-    pub fn forget(&mut self, now: Time) {
-        let tickets = self.pools.iter().flat_map(|(name, pool)| {
-            pool.in_order().into_iter().map(|ticket| Key::Ticket(name.clone(), ticket.job.clone()))
-        });
-        let work = self.shares.iter().flat_map(|(name, share)| {
-            share.buckets.keys().map(|(bucket, group)| Key::Work(name.clone(), *bucket, group.clone()))
-        });
-        let whole = self.pools.keys().cloned().map(Key::Sizes).chain(self.shares.keys().cloned().map(Key::Ranks));
-        let keys: Vec<Key> = tickets.chain(work).chain(whole).chain(self.activity.keys().map(Key::Activity)).collect();
-        *self = Desk {
-            outcome: self.take_outcome(),
-            last_number: self.last_number,
-            ..Desk::new(now, self.policies.clone(), self.is_live, Vec::new())
-        };
-        keys.into_iter().for_each(|key| self.keep(key, || None));
-    }
-
     fn dispatch_all(&mut self, now: Time) {
         let lines =
             self.pools.iter().flat_map(|(name, pool)| pool.lines.keys().map(|line| (name.clone(), line.clone())));
@@ -407,34 +379,6 @@ impl Desk {
         }
     }
 
-    fn slide(&mut self, now: Time, share: &Share) {
-        let name = &share.common.name;
-        for (bucket, group) in self.shares.entry(name.clone()).or_default().slide(share, now) {
-            self.keep(Key::Work(name.clone(), bucket, group), || None);
-        }
-    }
-
-    /// Gives a decision for each group whose rank has changed.
-    fn announce(&mut self, now: Time, share: &Share) {
-        let (name, ranking) = (&share.common.name, self.ranking(now, share));
-        let Some(state) = self.shares.get_mut(name) else { return };
-        let before =
-            std::mem::replace(&mut state.ranks, ranking.iter().map(|view| (view.group.clone(), view.rank)).collect());
-        for view in
-            ranking.iter().filter(|view| view.rank != before.get(&view.group).copied().unwrap_or(Rank::Compliant))
-        {
-            let labels = &Labels::new([(Share::LABEL, &*view.group)]).unwrap_or_default();
-            self.outcome.decisions.push(Subject { time: now, kind: Kind::Share, name, labels }.decides(
-                view.rank.event(),
-                Detail::Plain {},
-                view.to_string(),
-            ));
-        }
-        if let Some(ranks) = Some(state.ranks.clone()).filter(|ranks| *ranks != before) {
-            self.keep(Key::Ranks(name.clone()), || Some(Record::Ranks(ranks)));
-        }
-    }
-
     fn sample(&mut self, now: Time) {
         for (which, every, due) in self.readings.iter_mut().filter(|(.., due)| *due <= now) {
             let (metric, time) = (Name::from(POOL_METRICS[*which]), now.floor(*every));
@@ -447,83 +391,6 @@ impl Desk {
             }
             *due = time + *every;
         }
-    }
-
-    /// Takes up a new set. Waiting jobs keep their order and get their priority anew; running ones keep their slot.
-    pub fn load(&mut self, now: Time, policies: Arc<PolicySet>) {
-        self.policies = policies.clone();
-        self.activity.keep_for(policies.activity_window());
-        let inputs = policies.inputs(policies.needed_readings());
-        self.is_heard = inputs.iter().any(|metric| !metric.is_recorded());
-        let reading = |(which, name): (usize, &str)| {
-            let every = inputs.iter().find(|metric| &*metric.name == name && !policies.pools.is_empty())?.every?;
-            Some((which, every, (now - Duration::MICROSECOND).next(every)))
-        };
-        self.readings = POOL_METRICS.into_iter().enumerate().filter_map(reading).collect();
-
-        for (name, state) in std::mem::take(&mut self.shares) {
-            if policies.find(Kind::Share, &name).is_some() {
-                self.shares.insert(name, ShareState { tallies: Vec::new(), ..state });
-            } else {
-                state
-                    .buckets
-                    .into_keys()
-                    .for_each(|(bucket, group)| self.keep(Key::Work(name.clone(), bucket, group), || None));
-                self.keep(Key::Ranks(name), || None);
-            }
-        }
-        policies.shares.iter().for_each(|share| self.slide(now, share));
-        policies.pools.iter().for_each(|pool| _ = self.pools.entry(pool.common.name.clone()).or_default());
-        let names: Vec<Name> = self.pools.keys().cloned().collect();
-        let refused: Vec<_> = names.iter().map(|name| self.refile(now, name)).collect();
-        for (name, refused) in names.iter().zip(refused) {
-            for (ticket, reason) in refused {
-                self.note(now, name, &ticket, Some(JobState::Done));
-                self.decide(now, name, &ticket, EventKind::Reject, reason);
-            }
-        }
-        self.dispatch_all(now);
-        self.outcome
-            .events
-            .extend(policies.pools.iter().filter(|_| self.is_heard).map(|pool| Event::of_pool(now, &pool.common.name)));
-    }
-
-    /// Files a pool's tickets under the present policies, and returns the waiting ones that no longer fit.
-    fn refile(&mut self, now: Time, name: &Name) -> Vec<(Ticket, String)> {
-        let policies = self.policies.clone();
-        let is_targeted = |target: &crate::policy::Target| matches!(&target.workload, Some(Workload::Pool(pool)) if name.starts_with(&pool.start()));
-        let Some(mut open) = self.open(name) else { return Vec::new() };
-        let old = std::mem::take(open.state);
-        let (tickets, written) = (old.in_order(), open.pool.map_or(0, |pool| pool.slots[0]));
-        let keeps_sizes = old.sizes.written == written && policies.targets.iter().any(is_targeted);
-        open.state.sizes = if keeps_sizes { old.sizes.clone() } else { Sizes { written, ..Sizes::default() } };
-        let fits = |labels: &Labels| {
-            open.pool.is_some_and(|pool| labels.has_all(&pool.per) && labels.keep(&pool.per) == *labels)
-        };
-        for labels in old.lines.keys().chain([&Labels::default()]).filter(|labels| fits(labels)) {
-            let line = open.state.lines.entry(labels.clone()).or_default();
-            (line.granted, line.last_used) =
-                old.lines.get(labels).map_or((0, now), |line| (line.granted, line.last_used));
-        }
-        let mut refused = Vec::new();
-        for ticket in tickets {
-            match (ticket.state, Denied::check(&policies, name, &ticket.labels)) {
-                (TicketState::Running { .. }, _) => open.insert(now, ticket.clone()),
-                (_, Ok(pool)) => open.insert(
-                    now,
-                    Ticket {
-                        standing: policies.pools[pool].standing(&policies, ticket.arrived, &ticket.labels),
-                        ..ticket.clone()
-                    },
-                ),
-                (_, Err(Denied::UnknownPool(_))) => refused.push((ticket.clone(), "the pool was removed".into())),
-                (_, Err(denied)) => refused.push((ticket.clone(), denied.to_string())),
-            }
-        }
-        if !keeps_sizes && !old.sizes.low.is_empty() {
-            self.keep(Key::Sizes(name.clone()), || None);
-        }
-        refused
     }
 
     /// All activity, with the tickets as jobs, for a stream that begins to read built-in metrics.

@@ -1,0 +1,91 @@
+//! Carrying tickets over to a new policy set.
+
+use std::sync::Arc;
+
+use crate::admission::pool::Sizes;
+use crate::admission::share::ShareState;
+use crate::admission::{Event, JobState, Ticket, TicketState};
+use crate::metrics::{Labels, Name};
+use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Workload};
+use crate::time::{Duration, Time};
+
+use super::{Denied, Desk, Key};
+
+impl Desk {
+    /// Takes up a new set. Waiting jobs keep their order and get their priority anew; running ones keep their slot.
+    pub fn load(&mut self, now: Time, policies: Arc<PolicySet>) {
+        self.policies = policies.clone();
+        self.activity.keep_for(policies.activity_window());
+        let inputs = policies.inputs(policies.needed_readings());
+        self.is_heard = inputs.iter().any(|metric| !metric.is_recorded());
+        let reading = |(which, name): (usize, &str)| {
+            let every = inputs.iter().find(|metric| &*metric.name == name && !policies.pools.is_empty())?.every?;
+            Some((which, every, (now - Duration::MICROSECOND).next(every)))
+        };
+        self.readings = POOL_METRICS.into_iter().enumerate().filter_map(reading).collect();
+
+        for (name, state) in std::mem::take(&mut self.shares) {
+            if policies.find(Kind::Share, &name).is_some() {
+                self.shares.insert(name, ShareState { tallies: Vec::new(), ..state });
+            } else {
+                state
+                    .buckets
+                    .into_keys()
+                    .for_each(|(bucket, group)| self.keep(Key::Work(name.clone(), bucket, group), || None));
+                self.keep(Key::Ranks(name), || None);
+            }
+        }
+        policies.shares.iter().for_each(|share| self.slide(now, share));
+        policies.pools.iter().for_each(|pool| _ = self.pools.entry(pool.common.name.clone()).or_default());
+        let names: Vec<Name> = self.pools.keys().cloned().collect();
+        let refused: Vec<_> = names.iter().map(|name| self.refile(now, name)).collect();
+        for (name, refused) in names.iter().zip(refused) {
+            for (ticket, reason) in refused {
+                self.note(now, name, &ticket, Some(JobState::Done));
+                self.decide(now, name, &ticket, EventKind::Reject, reason);
+            }
+        }
+        self.dispatch_all(now);
+        self.outcome
+            .events
+            .extend(policies.pools.iter().filter(|_| self.is_heard).map(|pool| Event::of_pool(now, &pool.common.name)));
+    }
+
+    /// Files a pool's tickets under the present policies, and returns the waiting ones that no longer fit.
+    fn refile(&mut self, now: Time, name: &Name) -> Vec<(Ticket, String)> {
+        let policies = self.policies.clone();
+        let is_targeted = |target: &crate::policy::Target| matches!(&target.workload, Some(Workload::Pool(pool)) if name.starts_with(&pool.start()));
+        let Some(mut open) = self.open(name) else { return Vec::new() };
+        let old = std::mem::take(open.state);
+        let (tickets, written) = (old.in_order(), open.pool.map_or(0, |pool| pool.slots[0]));
+        let keeps_sizes = old.sizes.written == written && policies.targets.iter().any(is_targeted);
+        open.state.sizes = if keeps_sizes { old.sizes.clone() } else { Sizes { written, ..Sizes::default() } };
+        let fits = |labels: &Labels| {
+            open.pool.is_some_and(|pool| labels.has_all(&pool.per) && labels.keep(&pool.per) == *labels)
+        };
+        for labels in old.lines.keys().chain([&Labels::default()]).filter(|labels| fits(labels)) {
+            let line = open.state.lines.entry(labels.clone()).or_default();
+            (line.granted, line.last_used) =
+                old.lines.get(labels).map_or((0, now), |line| (line.granted, line.last_used));
+        }
+        let mut refused = Vec::new();
+        for ticket in tickets {
+            match (ticket.state, Denied::check(&policies, name, &ticket.labels)) {
+                (TicketState::Running { .. }, _) => open.insert(now, ticket.clone()),
+                (_, Ok(pool)) => open.insert(
+                    now,
+                    Ticket {
+                        standing: policies.pools[pool].standing(&policies, ticket.arrived, &ticket.labels),
+                        ..ticket.clone()
+                    },
+                ),
+                (_, Err(Denied::UnknownPool(_))) => refused.push((ticket.clone(), "the pool was removed".into())),
+                (_, Err(denied)) => refused.push((ticket.clone(), denied.to_string())),
+            }
+        }
+        if !keeps_sizes && !old.sizes.low.is_empty() {
+            self.keep(Key::Sizes(name.clone()), || None);
+        }
+        refused
+    }
+}
