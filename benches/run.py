@@ -12,7 +12,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "wide": lambda: ticks.compare(ticks.wide(100_000)),
     "many": lambda: ticks.compare(ticks.many(10_000)),
     "scripted": lambda: ticks.compare(ticks.Work(100_000, ["load"], is_scripted=True)),
-    "wider": lambda: ticks.trimtab(ticks.wide(1_000_000, "--stream-series 2000000")),
+    "wider": lambda: ticks.trimtab(ticks.wide(1_000_000)),
     "more": lambda: ticks.trimtab(ticks.many(100_000)),
     "replay": replays.month,
     "longer": replays.growth,

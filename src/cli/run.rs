@@ -34,6 +34,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     };
     // Only our own: libraries log URLs and headers, which may hold secrets.
     tracing_subscriber::registry().with(log).with(Targets::new().with_target("trimtab", arguments.log_level)).init();
+    // A host sleeps between ticks, and would keep what a tick freed until the next one.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     host::run(Paths(arguments.paths.paths), arguments.settings).map_err(|failure| match failure {
         host::Failure::Policies(errors) => Failure::Policies(errors),
         other => Failure::Message(other.to_string()),

@@ -97,7 +97,11 @@ impl Reloader {
                 let (asked, reply) = tokio::select! {
                     Some(reply) = requests.recv() => (true, Some(reply)),
                     _ = hangup.recv() => (true, None),
-                    () = self.watch.changed() => (false, None),
+                    () = self.watch.changed() => {
+                        // A script that edits often asks next, and one load serves both.
+                        let reply = tokio::time::timeout(SETTLE / 4, requests.recv()).await.ok().flatten();
+                        (reply.is_some(), reply)
+                    }
                     () = tokio::time::sleep(POLL) => (false, None),
                 };
                 let outcome = self.reload(&host, asked).await;
