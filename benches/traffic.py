@@ -109,16 +109,19 @@ def tickets() -> None:
 
 
 def churn() -> None:
-    """Before each reload, the threshold is edited and 500 series that were never seen arrive."""
+    """Before each reload, the threshold is edited and 500 new series arrive. Old ones are freed once a minute."""
 
     def policy(turn: int) -> str:
-        rule = f"metric: m, every: 200ms, forget_after: 2s, add: {{above: '{turn} + 9'}}"
+        rule = f"metric: m, every: 200ms, window: 2s, forget_after: 2s, add: {{above: '{turn} + 9'}}"
         return f"metrics: {{m: {{max_age: 1s}}}}\nrules: {{r: {{{rule}}}}}"
 
     with host(policy(0)) as (server, file):
+        mib = []
         for turn in range(1, 1001):
+            time.sleep(0.25)
             server.ask("/api/v1/samples", "".join(f'm{{id="{turn}-{n}"}} 1\n' for n in range(500)).encode())
             file.write_text(policy(turn))
             server.ask("/-/reload", b"")
+            mib.append(server.mib())
             if turn % 250 == 0:
-                print(f"{turn} reloads: {server.mib():.0f} MiB, {server.total('trimtab_series'):.0f} series")
+                print(f"up to reload {turn}: at most {max(mib[-250:]):.0f} MiB")
