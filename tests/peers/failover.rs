@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use trimtab::time::{Duration, Time};
 
 use crate::kubernetes::Cluster;
-use crate::support::{BINARY, Folder, HTTP, Host, eventually, send, until};
+use crate::support::{BINARY, Folder, HTTP, Host, Server, assert_has, eventually, send, until};
 
 const WORKER: &str = "deployments/worker";
 /// Longer than a takeover, so that a leader that did not know of it would break it.
@@ -78,7 +78,7 @@ impl Replica {
 }
 
 /// The first of the two leads.
-fn start() -> (Cluster, Replica, Replica) {
+fn start(policy: &str) -> (Cluster, Replica, Replica) {
     let cluster = Cluster::start();
     cluster.create(WORKER, 1);
     cluster.grant("deploy/kubernetes/role.yaml", "trimtab-scale");
@@ -86,7 +86,7 @@ fn start() -> (Cluster, Replica, Replica) {
     let replica = || {
         let link = Link::to(cluster.address.clone());
         let folder =
-            Folder::with(&[("policies/p.yaml", POLICY), ("kubeconfig", &cluster.kubeconfig("trimtab", &link.address))]);
+            Folder::with(&[("policies/p.yaml", policy), ("kubeconfig", &cluster.kubeconfig("trimtab", &link.address))]);
         Replica { host: launch(&folder), folder, link }
     };
     let first = replica();
@@ -101,7 +101,7 @@ fn time(decision: &Value) -> Time {
 
 #[test]
 fn a_leader_that_is_killed_frozen_or_cut_off_is_replaced_and_no_step_comes_early_or_twice() {
-    let (cluster, mut a, b) = start();
+    let (cluster, mut a, b) = start(POLICY);
     let reaches = |replicas| {
         let seen =
             eventually("the next step is taken", || Some(cluster.replicas(WORKER)).filter(|&seen| seen >= replicas));
@@ -142,7 +142,7 @@ fn a_leader_that_is_killed_frozen_or_cut_off_is_replaced_and_no_step_comes_early
 
 #[test]
 fn a_pause_is_handed_over_and_no_slot_is_granted_while_an_old_ticket_may_hold_it() {
-    let (_cluster, a, b) = start();
+    let (_cluster, a, b) = start(POLICY);
     assert_eq!((a.take("old"), b.take("new")), (200, 503));
     let event = r#"{"provider":"p","job":"j","state":"waiting"}"#;
     assert_eq!((a.host.post("/api/v1/events", event).0, b.host.post("/api/v1/events", event).0), (200, 503));
@@ -155,5 +155,28 @@ fn a_pause_is_handed_over_and_no_slot_is_granted_while_an_old_ticket_may_hold_it
     until("the slot is granted", || b.take("new") == 200);
     let grant = b.host.decisions("name=db").into_iter().find(|decision| decision["event"] == "grant").unwrap();
     assert!(time(&grant) - renewed >= Duration::seconds(3), "{grant}");
-    crate::support::assert_has(&b.host.ask(&["explain", "target/workers"]).success(), &["paused"]);
+    assert_has(&b.host.ask(&["explain", "target/workers"]).success(), &["paused"]);
+}
+
+#[test]
+fn a_capacity_that_was_not_delivered_is_delivered_by_the_next_leader() {
+    let hook = Server::start("");
+    hook.answer(500, "");
+    let policy = format!(
+        "rules: {{grow: {{metric: load, every: 200ms, add: {{above: 5}}, target: fleet}}}}\n\
+         targets: {{fleet: {{min: 1, max: 2, initial: 1, notify: [hook]}}}}\n\
+         receivers: {{hook: {{webhook: 'http://{}'}}}}",
+        hook.address
+    );
+    // Only the first hears of the load, so the second cannot come to the same decision by itself.
+    let (_cluster, mut a, b) = start(&policy);
+    a.host.push_until("load 9", "it is tried", || !hook.requests().is_empty());
+    a.host.process.signal("KILL");
+    a.host.process.wait();
+    let refused = hook.bodies();
+    hook.answer(200, "");
+    until("the second leads", || b.leads());
+    let delivered = eventually("it is sent again", || hook.bodies().get(refused.len()).cloned());
+    assert_eq!((&delivered, &delivered["to"]), (&refused[0], &json!(2)));
+    b.host.wait_for(r#"trimtab_target_desired{target="fleet"}"#, 2.0);
 }
