@@ -171,14 +171,8 @@ pub async fn explain(
 pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result<Json<Value>, Refusal> {
     let options =
         Options::new(&parameters, &["kind", "name", "event", "label", "from", "to", "after", "limit", "order"])?;
+    let filter = decision_filter(&options)?;
     let query = DecisionQuery {
-        kind: options.get("kind")?,
-        name: options.get("name")?,
-        event: options.get("event")?,
-        labels: options.labels()?,
-        from: options.time("from")?,
-        to: options.time("to")?,
-        after: options.get("after")?,
         newest_first: match options.text("order") {
             Some("newest") => true,
             Some("oldest") | None => false,
@@ -187,10 +181,25 @@ pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result
             }
         },
         limit: options.get("limit")?.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE),
+        ..filter
     };
     let page = api.work(HEAVY, || api.host.store.decisions(&query)).await;
     let (decisions, next) = page.map_err(|reason| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, reason))?;
     Ok(Json(json!({"decisions": decisions, "next": next})))
+}
+
+/// The options that pick decisions, in the API and the console alike.
+pub(super) fn decision_filter(options: &Options) -> Result<DecisionQuery, Refusal> {
+    Ok(DecisionQuery {
+        kind: options.get("kind")?,
+        name: options.get("name")?,
+        event: options.get("event")?,
+        labels: options.labels()?,
+        from: options.time("from")?,
+        to: options.time("to")?,
+        after: options.get("after")?,
+        ..DecisionQuery::default()
+    })
 }
 
 /// `desired` is there only when it is one known number, so that no client takes a 0 for it.

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use strum::VariantNames;
 
-use super::super::control::Options;
+use super::super::control::{Options, decision_filter};
 use super::{Api, Parameters, Refusal, in_turn, links, options, unreadable};
 use crate::host::store::DecisionQuery;
 use crate::html;
@@ -11,17 +11,7 @@ use crate::policy::{EventKind, Kind};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let given = Options::new(parameters, &["kind", "name", "event", "label", "to", "after"])?;
-    let query = DecisionQuery {
-        kind: given.get("kind")?,
-        name: given.get("name")?,
-        event: given.get("event")?,
-        labels: given.labels()?,
-        to: given.time("to")?,
-        after: given.get("after")?,
-        newest_first: true,
-        limit: links::PAGE,
-        ..DecisionQuery::default()
-    };
+    let query = DecisionQuery { newest_first: true, limit: links::PAGE, ..decision_filter(&given)? };
     let (decisions, next) = in_turn(|| api.host.store.decisions(&query)).await.map_err(unreadable)?;
     let text = |name| given.text(name).unwrap_or_default();
     let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);
