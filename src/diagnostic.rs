@@ -12,7 +12,7 @@ use crate::redact::redact;
 /// Rendering searches the file for each diagnostic, and nobody reads more than this.
 const MOST_SHOWN: usize = 100;
 
-#[derive(Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct SourceFile {
     /// The path, as the user would type it.
     pub name: String,

@@ -87,28 +87,33 @@ impl fmt::Display for Time {
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_i64(self.0) }
+        serializer.collect_str(self)
     }
 }
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
-        if !deserializer.is_human_readable() {
-            return i64::deserialize(deserializer).map(Time::from_micros);
-        }
         let text = String::deserialize(deserializer)?;
         text.parse::<jiff::Timestamp>().map(Time::from).map_err(serde::de::Error::custom)
     }
 }
 
 /// A length of time that is never negative.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Duration(i64);
 
 impl Duration {
     pub const ZERO: Duration = Duration(0);
     pub const MICROSECOND: Duration = Duration(1);
     const LONGEST: Duration = Duration::hours(24 * 3660);
+
+    pub fn from_micros(micros: i64) -> Duration {
+        Duration(micros.max(0))
+    }
+
+    pub fn micros(self) -> i64 {
+        self.0
+    }
 
     pub const fn millis(count: i64) -> Duration {
         Duration(count * 1_000)

@@ -1,7 +1,5 @@
 //! The jobs, sessions and instances of each provider, from which the built-in metrics are read.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Change, DEFAULT_TTL, Event, JobState};
 use crate::metrics::{Labels, Name, OrderedMap, Point};
 use crate::policy::{ActivityKind, Builtin, Share};
@@ -29,31 +27,31 @@ struct Provider {
     instances: Ledger<Instance>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Job {
-    queued: Option<Time>,
-    started: Option<Time>,
-    done: Option<Time>,
-    group: Option<Name>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Job {
+    pub queued: Option<Time>,
+    pub started: Option<Time>,
+    pub done: Option<Time>,
+    pub group: Option<Name>,
     /// A ticket's events come once, so it need not be remembered beyond the window.
-    is_ticket: bool,
+    pub is_ticket: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Session {
-    open: Option<(ActivityKind, Time)>,
-    closed: Option<Time>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Session {
+    pub open: Option<(ActivityKind, Time)>,
+    pub closed: Option<Time>,
     /// When it was open as an interactive session before, in the last hour.
-    spells: Vec<(Time, Time)>,
+    pub spells: Vec<(Time, Time)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Instance {
-    up: bool,
-    since: Option<Time>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Instance {
+    pub up: bool,
+    pub since: Option<Time>,
 }
 
-trait Subject: Default {
+pub trait Subject: Default {
     /// When it was over, if it is.
     fn over(&self) -> Option<Time>;
 }
@@ -127,22 +125,19 @@ impl Session {
 }
 
 /// What a [`Record`] is of: a provider, and one of its subjects unless it is the provider itself.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Key(Labels, Option<(Class, Name)>);
+#[derive(Clone, Debug)]
+pub struct Key(pub Labels, pub Option<(Class, Name)>);
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-enum Class {
+#[derive(Clone, Copy, Debug)]
+pub enum Class {
     Job,
     Session,
     Instance,
 }
 
 /// The state of one provider or subject, for storing.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Record(Stored);
-
-#[derive(Debug, Serialize, Deserialize)]
-enum Stored {
+#[derive(Debug)]
+pub enum Record {
     Provider(Time),
     Job(Entry<Job>),
     Session(Entry<Session>),
@@ -153,11 +148,11 @@ enum Stored {
 #[derive(Clone, Debug, Default)]
 struct Ledger<T>(OrderedMap<Name, Entry<T>>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Entry<T> {
-    subject: T,
-    heard: Time,
-    ttl: Duration,
+#[derive(Clone, Debug)]
+pub struct Entry<T> {
+    pub subject: T,
+    pub heard: Time,
+    pub ttl: Duration,
 }
 
 impl<T: Subject> Entry<T> {
@@ -267,15 +262,15 @@ impl Activity {
             .sum()
     }
 
-    fn subject_of(&self, Event { provider, id, change, .. }: &Event) -> Option<(Class, Stored)> {
+    fn subject_of(&self, Event { provider, id, change, .. }: &Event) -> Option<(Class, Record)> {
         let provider = self.providers.get(provider)?;
         Some(match change {
             Change::Present | Change::Ticket(_) => return None,
-            Change::Job { .. } => (Class::Job, Stored::Job(provider.jobs.0.get(id)?.clone())),
+            Change::Job { .. } => (Class::Job, Record::Job(provider.jobs.0.get(id)?.clone())),
             Change::SessionOpened(_) | Change::SessionClosed => {
-                (Class::Session, Stored::Session(provider.sessions.0.get(id)?.clone()))
+                (Class::Session, Record::Session(provider.sessions.0.get(id)?.clone()))
             }
-            Change::Instance { .. } => (Class::Instance, Stored::Instance(provider.instances.0.get(id)?.clone())),
+            Change::Instance { .. } => (Class::Instance, Record::Instance(provider.instances.0.get(id)?.clone())),
         })
     }
 
@@ -286,9 +281,8 @@ impl Activity {
     /// The records that an event has touched.
     pub fn records_of(&self, event: &Event) -> Vec<(Key, Record)> {
         let key = |subject| Key(event.provider.clone(), subject);
-        let subject =
-            self.subject_of(event).map(|(class, stored)| (key(Some((class, event.id.clone()))), Record(stored)));
-        subject.into_iter().chain([(key(None), Record(Stored::Provider(self.heard(&event.provider))))]).collect()
+        let subject = self.subject_of(event).map(|(class, record)| (key(Some((class, event.id.clone()))), record));
+        subject.into_iter().chain([(key(None), Record::Provider(self.heard(&event.provider)))]).collect()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = Key> {
@@ -304,14 +298,14 @@ impl Activity {
         })
     }
 
-    pub fn restore(&mut self, Key(provider, subject): Key, Record(stored): Record) {
+    pub fn restore(&mut self, Key(provider, subject): Key, record: Record) {
         let (provider, id) =
             (self.providers.entry(provider).or_default(), subject.map(|(_, id)| id).unwrap_or_default());
-        match stored {
-            Stored::Provider(heard) => provider.heard = heard,
-            Stored::Job(entry) => drop(provider.jobs.0.insert(id, entry)),
-            Stored::Session(entry) => drop(provider.sessions.0.insert(id, entry)),
-            Stored::Instance(entry) => drop(provider.instances.0.insert(id, entry)),
+        match record {
+            Record::Provider(heard) => provider.heard = heard,
+            Record::Job(entry) => drop(provider.jobs.0.insert(id, entry)),
+            Record::Session(entry) => drop(provider.sessions.0.insert(id, entry)),
+            Record::Instance(entry) => drop(provider.instances.0.insert(id, entry)),
         }
     }
 

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::line::Line;
 use super::share::ShareState;
 use crate::metrics::{Labels, Name};
@@ -11,7 +9,7 @@ use crate::number;
 use crate::policy::{Pool, Priority, Share, Standing};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Ticket {
     pub job: Name,
     /// Rises with arrival.
@@ -22,25 +20,21 @@ pub struct Ticket {
     pub state: TicketState,
     pub lease: Duration,
     /// The rest follows from the policies and the time.
-    #[serde(skip)]
     pub line: Labels,
-    #[serde(skip)]
-    pub(super) group: usize,
-    #[serde(skip)]
-    pub(super) lease_ends: Time,
+    pub group: usize,
+    pub lease_ends: Time,
     /// When its lease or its wait ends, whichever comes first.
-    #[serde(skip)]
-    pub(super) deadline: Time,
+    pub deadline: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TicketState {
     Waiting,
     Running { since: Time, slot: Priority },
 }
 
 /// The numbers of `low` slots that a target has set: for single lines, and without labels for all.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sizes {
     /// What the policy said then. An edit to that overrules the target.
     pub written: u32,

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::admission::{Desk, DeskView};
 use crate::decision::Effects;
 use crate::metrics::Name;
@@ -39,7 +37,7 @@ pub struct Counters {
     pub drops: Drops,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct States {
     pub rules: BTreeMap<Name, Arc<RuleState>>,
     pub targets: BTreeMap<Name, Arc<TargetState>>,

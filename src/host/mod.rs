@@ -5,6 +5,7 @@ pub mod client;
 mod delivery;
 mod desk;
 mod failover;
+pub mod format;
 mod reload;
 mod sources;
 mod store;

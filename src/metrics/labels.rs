@@ -59,7 +59,8 @@ impl Labels {
         Ok(Labels::pack(pairs))
     }
 
-    fn pack<'a>(sorted: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
+    /// For pairs that come from label sets: nothing is sorted or checked.
+    pub fn pack<'a>(sorted: impl IntoIterator<Item = (&'a str, &'a str)>) -> Labels {
         let mut text = String::with_capacity(128);
         for part in sorted.into_iter().flat_map(|(name, value)| [name, value]) {
             text.extend(char::from_u32(part.len() as u32));
@@ -182,19 +183,12 @@ impl fmt::Debug for Labels {
 
 impl Serialize for Labels {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() {
-            serializer.collect_map(self.iter())
-        } else {
-            serializer.serialize_str(&self.0.text)
-        }
+        serializer.collect_map(self.iter())
     }
 }
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
-        if !deserializer.is_human_readable() {
-            return Box::deserialize(deserializer).map(Labels::from_packed);
-        }
         let pairs = BTreeMap::<String, String>::deserialize(deserializer)?;
         Labels::new(pairs.iter().map(|(name, value)| (&**name, &**value))).map_err(serde::de::Error::custom)
     }

@@ -3,13 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::Name;
 use crate::time::Time;
 
 /// A finite number.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Value {
     pub number: f64,
     pub from: Provenance,
@@ -27,7 +25,7 @@ impl Value {
 }
 
 /// What a value inherits from all that went into it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Provenance {
     /// The time of the newest sample.
     pub newest: Time,
@@ -43,7 +41,7 @@ impl Provenance {
 }
 
 /// Why a value may be too low. It can meet `add`, never `reduce`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Partial {
     /// The window reaches back to before collection began.
     Warming,
@@ -60,7 +58,7 @@ impl fmt::Display for Partial {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
 pub enum Unknown {
     #[error("no series of {0}")]
     NoSeries(Name),
@@ -88,6 +86,9 @@ pub enum Unknown {
     Restarted,
     #[error("a value is partial: {0}")]
     Partial(Partial),
+    /// Any of the others, as a stored frame has it: in words.
+    #[error("{0}")]
+    Recalled(Arc<str>),
 }
 
 impl Unknown {

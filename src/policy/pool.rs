@@ -78,13 +78,13 @@ enum Test {
 }
 
 /// What the priority map says of a job.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Standing {
     pub priority: Priority,
     pub borrows: bool,
     /// The position of the entry that decided, and of the first whose `when` failed.
-    entry: Option<usize>,
-    failed: Option<usize>,
+    pub entry: Option<usize>,
+    pub failed: Option<usize>,
 }
 
 impl Standing {

@@ -1,7 +1,5 @@
 //! An alert: it fires once, resolves once, and stays as it is while unknown.
 
-use serde::{Deserialize, Serialize};
-
 use super::{explain, sequence};
 use crate::decision::{Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
@@ -10,7 +8,7 @@ use crate::policy::{Alert, Condition, EventKind, Formula, Kind, PolicySet, Readi
 use crate::readings::{Frame, Scene, Terms};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct AlertState {
     pub signals: OrderedMap<Labels, Signal>,
     /// Why there is no instance.
@@ -21,18 +19,18 @@ pub struct AlertState {
     pub fingerprint: Fingerprint,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Signal {
     pub firing: Option<Time>,
     pub streak: u32,
     pub newest: Time,
     pub evidence: Result<Evidence, Unknown>,
     /// When the host restarted, until there is data for it again.
-    resumed: Option<Time>,
+    pub resumed: Option<Time>,
 }
 
 /// What a tick found.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Evidence {
     When {
         holds: bool,

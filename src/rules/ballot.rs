@@ -1,20 +1,18 @@
 //! The votes of a target's rules on one capacity.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Instance, Outcome};
 use crate::metrics::{Labels, Name, Partial};
 use crate::policy::{Direction, Rule};
 
 /// An instance of a rule, or without labels a rule that has none for this capacity.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Voter {
     pub rule: Name,
     pub labels: Option<Labels>,
 }
 
 /// What stands against reducing, the gravest last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Objection {
     NotDue,
     /// With series missing, the rule may meet `add` unseen.
@@ -23,7 +21,7 @@ pub enum Objection {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ballot {
     /// The largest step among those due to add.
     pub add: Option<(u32, Voter)>,

@@ -1,14 +1,12 @@
 //! One capacity of a target, and what moves it or holds it back.
 
-use serde::{Deserialize, Serialize};
-
 use super::ballot::Ballot;
 use crate::metrics::{Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, EventKind, Mode, Target};
 use crate::time::Time;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Capacity {
     /// None until it is known where it starts.
     pub real: Option<Course>,
@@ -20,7 +18,6 @@ pub struct Capacity {
     pub observed: Option<u32>,
     pub unobserved: Option<Unknown>,
     /// The latest look at its workload, until a tick takes it.
-    #[serde(skip)]
     pub sighting: Option<Sighting>,
     /// When it last decided on a change.
     pub ordered: Option<Time>,
@@ -35,7 +32,7 @@ pub struct Capacity {
     pub verdict: Verdict,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Course {
     pub capacity: u32,
     pub last_increase: Option<Time>,
@@ -50,7 +47,7 @@ pub struct Sighting {
     pub settled: Time,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Limit {
     /// The last that was known.
     pub value: Option<u32>,
@@ -58,7 +55,7 @@ pub struct Limit {
     pub partial: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Verdict {
     /// The capacity is not known.
     #[default]
@@ -73,14 +70,14 @@ pub enum Verdict {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Votes,
     Limit,
     Fallback,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hold {
     Paused,
     SwitchedOff,

@@ -10,10 +10,11 @@ mod sequence;
 mod target;
 mod watchdog;
 
-pub use alert::{AlertState, Signal};
-pub use capacity::{Capacity, Course, Hold, Sighting, Verdict};
+pub use alert::{AlertState, Evidence, Signal};
+pub use ballot::{Ballot, Objection, Voter};
+pub use capacity::{Capacity, Cause, Course, Hold, Limit, Sighting, Verdict};
 
 pub use explain::{explain_capacity, explain_instance};
 pub use rule::{Instance, Outcome, RuleState, SideState, is_brief_outage};
 pub use target::{Observe, TargetState};
-pub use watchdog::{Queue, WatchdogState};
+pub use watchdog::{Check, Finding, Queue, WatchdogState};

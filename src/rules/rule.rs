@@ -1,7 +1,5 @@
 //! A capacity rule: for each instance, a streak on each side.
 
-use serde::{Deserialize, Serialize};
-
 use super::explain;
 use crate::decision::{Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
@@ -11,25 +9,22 @@ use crate::policy::{Direction, Kind, Rule, Side};
 use crate::readings::{Frame, Scene, Terms};
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct RuleState {
     pub instances: OrderedMap<Labels, Instance>,
     /// Why there is no instance.
     pub vacancy: Option<Unknown>,
     pub ticked: Option<Time>,
-    fingerprint: Fingerprint,
+    pub fingerprint: Fingerprint,
     /// The labels that the instances are grouped by.
-    #[serde(skip)]
     by: Option<Vec<String>>,
     /// After a restart: until when an instance keeps its streaks without data.
-    #[serde(skip)]
     held_until: Option<Time>,
     /// Whether the last tick had an unknown instance, and one in conflict.
-    #[serde(skip)]
     troubles: [bool; 2],
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Instance {
     pub value: Result<Value, Unknown>,
     /// By [`Direction`].
@@ -39,18 +34,15 @@ pub struct Instance {
     /// Whether this tick was the first to have it.
     pub fresh: bool,
     /// The labels of its target's capacity; none if it lacks some, and so votes on several.
-    #[serde(skip)]
     pub(super) group: Option<Labels>,
     /// Whether it has no series and is a metric's default, there to vote on a capacity.
-    #[serde(skip)]
     pub(super) stand_in: bool,
-    #[serde(skip)]
     present: bool,
     /// Whether it has had no value since a restart.
     held: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct SideState {
     pub outcome: Outcome,
     pub threshold: Option<f64>,
@@ -62,7 +54,7 @@ pub struct SideState {
     pub requests: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Outcome {
     /// The rule has no such side.
     #[default]

@@ -11,7 +11,7 @@ use crate::policy::{Kind, Mode, Rule, Target};
 use crate::readings::{Frame, Scene};
 use crate::time::Time;
 
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct TargetState {
     pub capacities: OrderedMap<Labels, Capacity>,
     pub paused: bool,

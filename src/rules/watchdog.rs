@@ -1,7 +1,5 @@
 //! A watchdog: is a queue full, and no longer draining?
 
-use serde::{Deserialize, Serialize};
-
 use crate::decision::{Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap, OrderedSet, Unknown, Value, join};
@@ -10,7 +8,7 @@ use crate::policy::{EventKind, Kind, Watchdog};
 use crate::readings::{Frame, Scene};
 use crate::time::Time;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct WatchdogState {
     pub queues: OrderedMap<Labels, Queue>,
     /// Why there is no instance.
@@ -19,28 +17,28 @@ pub struct WatchdogState {
     pub fingerprint: Fingerprint,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Queue {
     pub armed: bool,
     pub tripped: Option<Time>,
     pub grace_until: Option<Time>,
     pub unknown: Option<Unknown>,
-    failures: u32,
-    last: Option<Check>,
+    pub failures: u32,
+    pub last: Option<Check>,
     /// After a restart: until when it is kept without a series.
-    held_until: Option<Time>,
+    pub held_until: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Check {
-    depth: Value,
-    processed: Value,
-    capacity: f64,
-    finding: Finding,
+#[derive(Clone, Copy, Debug)]
+pub struct Check {
+    pub depth: Value,
+    pub processed: Value,
+    pub capacity: f64,
+    pub finding: Finding,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Finding {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Finding {
     First,
     Unarmed,
     CounterRestarted,

@@ -7,6 +7,7 @@ use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng};
 use trimtab::admission::{Desk, Job, Ticket, TicketState};
 use trimtab::decision::Detail;
 use trimtab::engine::{Budgets, Engine, Setting};
+use trimtab::host::format::records;
 use trimtab::metrics::Labels;
 use trimtab::policy::{EventKind, Priority};
 use trimtab::time::{Duration, Time};
@@ -129,14 +130,14 @@ proptest! {
                     desk.load(now, compile(&pool.yaml()));
                 }
                 Step::Restart => {
-                    let stored = disk.iter().map(|(key, record)| (postcard::from_bytes(key).unwrap(), postcard::from_bytes(record).unwrap()));
+                    let stored = disk.iter().map(|(key, record)| (records::desk::decode_key(key).unwrap(), records::desk::decode(record).unwrap()));
                     desk = Desk::new(now, compile(&pool.yaml()), true, stored.collect());
                 }
             }
             let (outcome, tickets) = (desk.take_outcome(), desk.tickets("p"));
             for (key, record) in outcome.records {
-                let key = postcard::to_stdvec(&key).unwrap();
-                if let Some(record) = record { disk.insert(key, postcard::to_stdvec(&record).unwrap()) } else { disk.remove(&key) };
+                let key = records::desk::encode_key(&key);
+                if let Some(record) = record { disk.insert(key, records::desk::encode(&record)) } else { disk.remove(&key) };
             }
             for decision in outcome.decisions {
                 let Detail::Ticket { job, slot, .. } = decision.detail else { continue };

@@ -7,8 +7,6 @@ mod takeover;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::pool::{Open, PoolState, Sizes};
 use super::share::ShareState;
 use super::{Activity, Change, Event, JobState, Rank, Ticket, TicketState, activity};
@@ -51,7 +49,7 @@ pub struct Outcome {
     pub records: Vec<(Key, Option<Record>)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Key {
     Activity(activity::Key),
     /// A pool and a job.
@@ -62,7 +60,7 @@ pub enum Key {
     Ranks(Name),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub enum Record {
     Activity(activity::Record),
     Ticket(Ticket),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
@@ -18,19 +17,19 @@ use crate::time::{Duration, Time};
 pub const RESEND: Duration = Duration::minutes(1);
 const LIFETIME: Duration = Duration::minutes(4);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Notification {
     pub kind: Kind,
     pub name: Name,
-    labels: BTreeMap<String, String>,
-    annotations: BTreeMap<String, String>,
-    reason: String,
-    starts: Time,
-    life: Life,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+    pub reason: String,
+    pub starts: Time,
+    pub life: Life,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Life {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Life {
     Lasting,
     Ended(Time),
     /// A single event, which Alertmanager lets lapse.

@@ -14,9 +14,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+pub use self::alertmanager::{Life, Notification};
 pub use self::kubernetes::Cluster;
-use self::outbox::{Address, Content};
-pub use self::outbox::{Letter, Outbox};
+pub use self::outbox::{Address, Content, Letter, Outbox};
 use super::client::{Client, Redirects};
 use super::{Host, Loaded, now};
 use crate::policy::{Receiver, ReceiverKind};

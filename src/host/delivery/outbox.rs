@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::alertmanager::Notification;
 use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
-use crate::host::store::{Change, Commit, Space};
+use crate::host::format::records::{self, Space};
+use crate::host::store::{Change, Commit};
 use crate::host::telemetry::Telemetry;
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, PolicySet};
@@ -20,7 +20,7 @@ const MOST_LETTERS: usize = 100_000;
 const FIRST_RETRY: Duration = Duration::millis(500);
 const LONGEST_RETRY: Duration = Duration::minutes(1);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Address {
     Receiver(Name),
     /// One member of a cluster, by the hash of its URL.
@@ -29,7 +29,7 @@ pub enum Address {
     Workload(Name),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Letter {
     pub number: u64,
     pub address: Address,
@@ -38,7 +38,7 @@ pub struct Letter {
     pub content: Content,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Content {
     Decision(Decision),
     Notification(Notification),
@@ -60,6 +60,14 @@ pub struct Undelivered {
 }
 
 impl Letter {
+    fn storing(&self) -> Change {
+        Change::set(Space::Letter, records::letter::encode_key(self.number), records::letter::encode(self))
+    }
+
+    fn deleting(&self) -> Change {
+        Change::delete(Space::Letter, records::letter::encode_key(self.number))
+    }
+
     fn is_capacity(&self) -> bool {
         matches!(&self.content, Content::Resize { .. } | Content::Decision(Decision { kind: Kind::Target, .. }))
     }
@@ -151,11 +159,7 @@ impl Mail {
         }
         self.last_number += 1;
         let letter = Letter { number: self.last_number, address: address.clone(), subject: subject.clone(), content };
-        self.changes.push(Change::set(
-            Space::Letter,
-            &letter.number,
-            &serde_json::to_string(&letter).unwrap_or_default(),
-        ));
+        self.changes.push(letter.storing());
         self.file(letter);
     }
 
@@ -172,7 +176,7 @@ impl Mail {
                 queue.retain(|slot| is_meant(&slot.letter).then(|| taken.push(slot.letter.clone())).is_none())
             });
         }
-        self.changes.extend(taken.iter().map(|letter| Change::delete(Space::Letter, &letter.number)));
+        self.changes.extend(taken.iter().map(|letter| letter.deleting()));
         taken
     }
 
@@ -312,7 +316,7 @@ impl Outbox {
     pub fn close(&self, address: &Address) -> Vec<Change> {
         let slots =
             self.mail().boxes.remove(address).into_iter().flat_map(|mailbox| mailbox.queues.into_values().flatten());
-        slots.map(|slot| Change::delete(Space::Letter, &slot.letter.number)).collect()
+        slots.map(|slot| slot.letter.deleting()).collect()
     }
 
     /// The time up to which every change to a workload has been applied or given up.

@@ -1,17 +1,17 @@
 //! What a leader leaves for the next. It travels in an annotation of the Lease, so that only the holder can write it.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
-
 use crate::host::delivery::Letter;
+use crate::host::format;
 use crate::host::store::RawRecord;
 use crate::time::{Duration, Time};
 
+/// Every format has this name, so that a replica which is too old finds a handover that it cannot read. Under another
+/// name it would find a stale one or none, and take over.
 pub const ANNOTATION: &str = "trimtab/handover-1";
 /// Kubernetes allows 256 KiB for all annotations.
 const LARGEST: usize = 250_000;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Handover {
     /// The replica whose tickets and activity are the valid ones.
     pub owner: String,
@@ -20,36 +20,45 @@ pub struct Handover {
     pub longest_lease: Duration,
     /// The targets' records, as the store has them.
     pub targets: Vec<RawRecord>,
-    /// The capacities that have yet to be delivered, as JSON.
-    pub(super) letters: Vec<String>,
+    /// The capacities that have yet to be delivered.
+    pub letters: Vec<Letter>,
     /// Every other decision before this has been delivered.
     pub delivered: Time,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum HandoverError {
+    #[error("the targets' state takes {0} bytes, and a Lease has room for {LARGEST}; use more shards")]
+    TooLarge(usize),
+    #[error(
+        "its handover has format {0}, from a newer Trimtab; this one reads format {current}, and will not lead until it is upgraded",
+        current = format::FORMAT
+    )]
+    Newer(u32),
+    #[error("the annotation {ANNOTATION} of the Lease is damaged: {0}; remove it to go on without it")]
+    Damaged(format::Error),
+}
+
+impl From<HandoverError> for String {
+    fn from(error: HandoverError) -> String {
+        error.to_string()
+    }
+}
+
 impl Handover {
-    pub fn letters(&self) -> Result<Vec<Letter>, String> {
-        self.letters.iter().map(|letter| serde_json::from_str(letter).map_err(|error| error.to_string())).collect()
+    pub fn encode(&self) -> Result<String, HandoverError> {
+        let text = format::handover::encode(self);
+        if text.len() > LARGEST {
+            return Err(HandoverError::TooLarge(text.len()));
+        }
+        Ok(text)
     }
 
-    pub fn set_letters<'a>(&mut self, letters: impl Iterator<Item = &'a Letter>) {
-        self.letters = letters.filter_map(|letter| serde_json::to_string(letter).ok()).collect();
-    }
-
-    pub fn encode(&self) -> Result<String, String> {
-        let text = BASE64_STANDARD.encode(crate::host::store::pack(self));
-        let too_large = || {
-            format!(
-                "the targets' state takes {} bytes, and a Lease has room for {LARGEST}; use more shards",
-                text.len()
-            )
-        };
-        if text.len() > LARGEST { Err(too_large()) } else { Ok(text) }
-    }
-
-    pub fn decode(text: &str) -> Result<Handover, String> {
-        let handover = BASE64_STANDARD.decode(text).ok().and_then(|bytes| crate::host::store::unpack(&bytes).ok());
-        handover.ok_or_else(|| {
-            format!("the annotation {ANNOTATION} of the Lease is damaged; remove it to go on without it")
-        })
+    pub fn decode(text: &str) -> Result<Handover, HandoverError> {
+        match format::handover::decode(text) {
+            Ok(handover) => Ok(handover),
+            Err(format::Error::Newer(format)) => Err(HandoverError::Newer(format)),
+            Err(error) => Err(HandoverError::Damaged(error)),
+        }
     }
 }

@@ -4,6 +4,7 @@ mod handover;
 mod leadership;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
@@ -12,7 +13,8 @@ use kube::api::PostParams;
 use kube::{Api, ResourceExt};
 use tokio::task::block_in_place;
 
-use self::handover::{ANNOTATION, Handover};
+use self::handover::ANNOTATION;
+pub use self::handover::Handover;
 pub use self::leadership::Leadership;
 use super::store::{RawRecord, decode_targets};
 use super::{Host, now};
@@ -107,7 +109,9 @@ impl Candidate {
     }
 
     fn account(&mut self, outcome: Result<(), String>) {
-        if let (Err(reason), None) = (&outcome, &self.trouble) {
+        if let Err(reason) = &outcome
+            && self.trouble.as_ref() != Some(reason)
+        {
             tracing::warn!(lease = self.lease, "cannot use the Lease: {reason}");
         }
         self.trouble = outcome.err();
@@ -184,7 +188,7 @@ impl Candidate {
         // Another's state is made ours first. If we then lose the race, we only go on following.
         let mut next = handover.clone().unwrap_or_default();
         if self.followed.is_some() && next.owner != self.identity {
-            host.store.put(host.outbox.adopt(next.letters()?)).await?;
+            host.store.put(host.outbox.adopt(next.letters.clone())).await?;
             next.took_over =
                 Some((now(), next.longest_lease.max(host.loaded().policies.longest_lease()) + lasts.times(0.5)));
         }
@@ -195,15 +199,16 @@ impl Candidate {
             Handover { owner: next.owner.clone(), took_over: next.took_over, ..handover.clone().unwrap_or_default() }
                 .encode()
         };
-        self.write(lease, Some(&self.identity), Some(text.clone().or_else(|_| fallback())?)).await?;
+        let annotation = text.as_ref().cloned().or_else(|_| fallback())?;
+        self.write(lease, Some(&self.identity), Some(annotation)).await?;
         if !host.leadership.may_act() {
             self.assume(&next).await?;
         }
         host.leadership.extend(start, self.duration.times(2.0 / 3.0));
-        text.map(|_| {
-            host.outbox.publish(published);
-            host.leadership.mark_published(read);
-        })
+        text?;
+        host.outbox.publish(published);
+        host.leadership.mark_published(read);
+        Ok(())
     }
 
     /// Puts the stored state into a handover. Returns the number of the last letter that it covers.
@@ -218,7 +223,7 @@ impl Candidate {
                 break (undelivered, targets);
             }
         };
-        handover.set_letters(undelivered.capacities.iter().map(|letter| &**letter));
+        handover.letters = undelivered.capacities.into_iter().map(Arc::unwrap_or_clone).collect();
         handover.owner.clone_from(&self.identity);
         handover.targets = targets;
         // Tickets granted before an edit keep their longer lease until they are renewed.

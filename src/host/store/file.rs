@@ -7,9 +7,8 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Fault;
+use crate::host::format::FORMAT;
 
-/// Raise it, and add a migration, with any change to the tables or to a type that is stored in them.
-const FORMAT: u32 = 1;
 /// "TRIM"
 const APPLICATION: u32 = 0x5452_494d;
 pub const DATABASE: &str = "state.db";
@@ -18,9 +17,9 @@ const TABLES: &str = "
     CREATE TABLE kept (space INTEGER, key BLOB, value BLOB NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;
     CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL);
     CREATE INDEX decisions_by_name ON decisions (name);
-    CREATE TABLE frames (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, policies TEXT NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE frames (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, policies TEXT NOT NULL, data BLOB NOT NULL, format INTEGER NOT NULL);
     CREATE INDEX frames_by_lane ON frames (stream, every, time);
-    CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL);";
+    CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL, format INTEGER NOT NULL);";
 
 pub fn damaged(directory: &Path, cause: Fault) -> String {
     format!(
@@ -29,9 +28,15 @@ pub fn damaged(directory: &Path, cause: Fault) -> String {
     )
 }
 
+pub struct Opened {
+    pub lock: File,
+    pub reader: Connection,
+    pub format: u32,
+}
+
 /// Locks the directory, and opens a database that is ours, of a known format, and sound. It is opened only for reading,
 /// so that one which is refused stays as it was.
-pub fn open(directory: &Path) -> Result<(File, Connection), String> {
+pub fn open(directory: &Path) -> Result<Opened, String> {
     let (shown, path) = (directory.display(), directory.join(DATABASE));
     let unusable = |error: &dyn std::fmt::Display| format!("cannot use the state directory {shown}: {error}");
     fs::DirBuilder::new().recursive(true).mode(0o700).create(directory).map_err(|error| unusable(&error))?;
@@ -56,8 +61,8 @@ pub fn open(directory: &Path) -> Result<(File, Connection), String> {
         Ok((application?, format?, verdict, connection))
     };
     match inspect().map_err(|error| damaged(directory, error.into()))? {
-        (APPLICATION, FORMAT, verdict, connection) if verdict == "ok" => Ok((lock, connection)),
-        (APPLICATION, FORMAT, verdict, _) => Err(damaged(directory, verdict.into())),
+        (APPLICATION, format @ 1..=FORMAT, verdict, reader) if verdict == "ok" => Ok(Opened { lock, reader, format }),
+        (APPLICATION, 1..=FORMAT, verdict, _) => Err(damaged(directory, verdict.into())),
         (APPLICATION, format, ..) if format > FORMAT => Err(format!(
             "the state in {shown} has format {format}, from a newer Trimtab; this one reads format {FORMAT}. It was left as it is"
         )),

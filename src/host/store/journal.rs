@@ -5,47 +5,85 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rusqlite::{Connection, OptionalExtension, params};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::{Fault, Store};
-use crate::diagnostic::{Report, SourceFile};
+use super::Store;
+use crate::diagnostic::Report;
 use crate::engine::{Snapshot, States};
-use crate::policy::PolicySet;
-use crate::redact::redact;
+use crate::host::format::{self, frame, policy_texts};
+use crate::policy::{Kind, PolicySet};
+use crate::rules::{AlertState, is_brief_outage};
 use crate::time::Time;
 
-pub fn pack(value: &impl Serialize) -> Vec<u8> {
-    let compressor = std::io::BufWriter::with_capacity(1 << 16, snap::write::FrameEncoder::new(Vec::new()));
-    // Writing to memory cannot fail.
-    postcard::to_io(value, compressor)
-        .ok()
-        .and_then(|done| done.into_inner().ok()?.into_inner().ok())
-        .unwrap_or_default()
+/// A frame, or the texts of a policy set, in the format that it was written in.
+pub struct Stored {
+    format: u32,
+    pub data: Vec<u8>,
 }
 
-pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Fault> {
-    let mut plain = Vec::new();
-    std::io::Read::read_to_end(&mut snap::read::FrameDecoder::new(bytes), &mut plain)?;
-    Ok(postcard::from_bytes(&plain)?)
+impl Stored {
+    /// From the columns `format` and `data`. One of the wrong type is damage like any other, which decoding reports.
+    pub fn from_row(row: &Row) -> rusqlite::Result<Stored> {
+        Ok(Stored { format: row.get("format").unwrap_or_default(), data: row.get("data").unwrap_or_default() })
+    }
+
+    pub fn frame(&self) -> Result<States, format::Error> {
+        frame::decode(self.format, &self.data)
+    }
 }
 
-pub fn pack_policies(policies: &PolicySet) -> Vec<u8> {
-    let hidden = |file: &Arc<SourceFile>| SourceFile { name: file.name.clone(), text: redact(&file.text) };
-    pack(&policies.files.each_ref().map(|files| files.iter().map(hidden).collect::<Vec<_>>()))
-}
-
-/// The last state of every policy.
-pub fn latest(connection: &Connection) -> Result<States, Fault> {
+/// The last state of every policy, but for those whose last frame is damaged.
+fn latest(connection: &Connection) -> rusqlite::Result<States> {
     let mut statement = connection.prepare(
-        "SELECT data FROM frames WHERE seq IN (SELECT max(seq) FROM frames GROUP BY stream, every) ORDER BY seq",
+        "SELECT stream, every, format, data FROM frames \
+         WHERE seq IN (SELECT max(seq) FROM frames GROUP BY stream, every) ORDER BY seq",
     )?;
+    let mut rows = statement.query([])?;
     let mut states = States::default();
-    for frame in statement.query_map([], |row| row.get::<_, Vec<u8>>(0))? {
-        states.add(unpack(&frame?)?);
+    while let Some(row) = rows.next()? {
+        match Stored::from_row(row)?.frame() {
+            Ok(frame) => states.add(frame),
+            Err(error) => {
+                let (stream, every): (String, String) = (row.get("stream")?, row.get("every")?);
+                tracing::warn!(stream, every, "the last stored tick is damaged, so its streaks start again: {error}");
+            }
+        }
     }
     Ok(states)
+}
+
+/// Adds the streaks of the last frames to the states that the records gave. A host can start without them.
+pub fn resume_streaks(connection: &Connection, states: &mut States, now: Time, policies: &PolicySet) {
+    let frames = match latest(connection) {
+        Ok(frames) => frames,
+        Err(error) => {
+            tracing::warn!("the last stored ticks cannot be read, so streaks start again: {error}");
+            return;
+        }
+    };
+    for (name, mut state) in frames.rules {
+        if let Some(rule) = policies.find(Kind::Rule, &name) {
+            Arc::make_mut(&mut state).resume(now, rule.common.every);
+            states.rules.insert(name, state);
+        }
+    }
+    for (name, state) in &mut states.alerts {
+        if let Some((alert, framed)) = policies.find(Kind::Alert, name).zip(frames.alerts.get(name))
+            && is_brief_outage(framed.ticked, now, alert.common.every)
+        {
+            resume_alert(Arc::make_mut(state), framed);
+        }
+    }
+}
+
+fn resume_alert(state: &mut AlertState, framed: &AlertState) {
+    state.fingerprint = framed.fingerprint;
+    for (labels, signal) in &mut state.signals {
+        if let Some(earlier) = framed.signals.get(labels) {
+            signal.streak = earlier.streak;
+            signal.newest = earlier.newest;
+        }
+    }
 }
 
 impl Store {
@@ -55,26 +93,34 @@ impl Store {
         time: Time,
         pick: impl FnOnce(&PolicySet) -> Result<crate::metrics::Name, String>,
     ) -> Result<Snapshot, String> {
-        let files = self.read(|connection| {
-            let in_force = "SELECT data FROM policies WHERE hash = (SELECT policies FROM frames WHERE time <= ? ORDER BY seq DESC LIMIT 1)";
-            let Some(files) = connection.query_row(in_force, [time.micros()], |row| row.get::<_, Vec<u8>>(0)).optional()? else {
+        let texts = self.read(|connection| {
+            let in_force = "SELECT format, data FROM policies WHERE hash = (SELECT policies FROM frames WHERE time <= ? ORDER BY seq DESC LIMIT 1)";
+            let Some(texts) = connection.query_row(in_force, [time.micros()], Stored::from_row).optional()? else {
                 let first = connection.query_row("SELECT time FROM frames ORDER BY seq LIMIT 1", [], |row| row.get(0)).optional()?;
                 let first = first.map(|first| format!("; the history begins at {}", Time::from_micros(first)));
                 return Err(format!("nothing is known of {time}{}", first.unwrap_or_default()).into());
             };
-            unpack::<[Vec<Arc<SourceFile>>; 2]>(&files)
+            Ok(texts)
         })?;
+        let files = policy_texts::decode(texts.format, &texts.data)
+            .map_err(|error| format!("cannot explain {time}: the stored policies of that time are damaged: {error}"))?;
         let policies = PolicySet::compile(&files[0], &files[1], Report::default());
         let policies =
             Arc::new(policies.map_err(|errors| format!("the policies of that time no longer load:\n{errors}"))?);
         let stream = pick(&policies)?;
         let mut states = States::default();
         for every in policies.in_stream(&stream).map(|policy| policy.common.every).collect::<BTreeSet<_>>() {
-            states.add(self.read(|connection| {
-                let lane = "SELECT data FROM frames WHERE stream = ? AND every = ? AND time <= ? ORDER BY time DESC, seq DESC LIMIT 1";
-                let frame = connection.query_row(lane, params![&*stream, every.to_string(), time.micros()], |row| row.get::<_, Vec<u8>>(0));
-                frame.optional()?.map_or(Ok(States::default()), |frame| unpack(&frame))
-            })?);
+            let stored = self.read(|connection| {
+                let last = "SELECT format, data FROM frames WHERE stream = ? AND every = ? AND time <= ? \
+                            ORDER BY time DESC, seq DESC LIMIT 1";
+                let lane = params![&*stream, every.to_string(), time.micros()];
+                Ok(connection.query_row(last, lane, Stored::from_row).optional()?)
+            })?;
+            if let Some(stored) = stored {
+                let damaged =
+                    |error| format!("cannot explain {time}: the stored tick of that time is damaged: {error}");
+                states.add(stored.frame().map_err(damaged)?);
+            }
         }
         Ok(Snapshot::of(policies, &states))
     }

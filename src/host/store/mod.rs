@@ -4,12 +4,15 @@
 //! |---|---|
 //! | `kept` | what must survive: one checksummed record for each target, watchdog, alert, job, ticket and letter |
 //! | `decisions` | the history |
-//! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past |
+//! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past; each row has its own format |
+//!
+//! The bytes in them are those of [`super::format`].
 
 mod file;
 mod history;
 mod journal;
 mod kept;
+mod migration;
 mod recent;
 mod writer;
 
@@ -17,14 +20,16 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, mpsc};
 
 use rusqlite::Connection;
-use serde::Serialize;
 use tokio::sync::{oneshot, watch};
 
+use self::file::Opened;
+use self::history::Log;
 pub use self::history::{DecisionQuery, Retention};
-pub use self::journal::{pack, unpack};
 pub use self::kept::{RawRecord, decode_targets};
 use self::writer::{Job, Writer};
 use super::delivery::Outbox;
+use super::format::FORMAT;
+use super::format::records::Space;
 use super::telemetry::Telemetry;
 use crate::admission::{Key, Record};
 use crate::decision::Decision;
@@ -47,18 +52,6 @@ pub struct Commit {
     pub census: Vec<(Name, usize)>,
 }
 
-/// The kinds of record in `kept`. The numbers are part of the format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::FromRepr)]
-#[repr(u8)]
-pub enum Space {
-    Target = 1,
-    Watchdog = 2,
-    Alert = 3,
-    Stream = 4,
-    Desk = 5,
-    Letter = 6,
-}
-
 pub struct Change {
     space: Space,
     key: Vec<u8>,
@@ -66,18 +59,13 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn set(space: Space, key: &impl Serialize, value: &impl Serialize) -> Change {
-        Change { space, key: encode(key), value: Some(encode(value)) }
+    pub fn set(space: Space, key: Vec<u8>, value: Vec<u8>) -> Change {
+        Change { space, key, value: Some(value) }
     }
 
-    pub fn delete(space: Space, key: &impl Serialize) -> Change {
-        Change { space, key: encode(key), value: None }
+    pub fn delete(space: Space, key: Vec<u8>) -> Change {
+        Change { space, key, value: None }
     }
-}
-
-fn encode(value: &impl Serialize) -> Vec<u8> {
-    // Postcard fails only on types that this format does not use.
-    postcard::to_stdvec(value).unwrap_or_default()
 }
 
 #[derive(Clone)]
@@ -103,14 +91,28 @@ impl Store {
         retention: Retention,
         telemetry: Arc<Telemetry>,
     ) -> Result<(Store, Restored), String> {
-        let (lock, reader) = file::open(directory)?;
+        let Opened { lock, reader, format } = file::open(directory)?;
+        let shown = directory.display();
+        // All that can lead to a refusal comes before the first write.
         let damaged = |error| file::damaged(directory, error);
-        let (restored, written) = kept::restore(&reader, now, policies, &telemetry).map_err(damaged)?;
-        let connection = file::open_for_writing(directory)
-            .map_err(|error| format!("cannot open the state in {}: {error}", directory.display()))?;
+        let records = kept::read(&reader, format).map_err(damaged)?;
+        let (mut restored, written) =
+            kept::restore(&records, now, policies, &telemetry).map_err(|error| damaged(error.into()))?;
+        let measure = |table| Log::measure(&reader, table).map_err(|error| damaged(error.into()));
+        let logs = [measure("decisions")?, measure("frames")?];
+
+        let mut connection =
+            file::open_for_writing(directory).map_err(|error| format!("cannot open the state in {shown}: {error}"))?;
+        if format < FORMAT {
+            migration::migrate(&mut connection, format, &records).map_err(|error| {
+                format!("cannot migrate the state in {shown} to format {FORMAT}: {error}. It still has format {format}")
+            })?;
+            tracing::info!("migrated the state in {shown} from format {format} to format {FORMAT}");
+        }
+        journal::resume_streaks(&reader, &mut restored.carried.states, now, policies);
+
         let ((jobs, inbox), (report, failure)) = (mpsc::channel(), watch::channel(None));
-        let writer = Writer::new(connection, written, restored.outbox.clone(), retention, report, telemetry)
-            .map_err(|error| damaged(error.into()))?;
+        let writer = Writer::new(connection, written, logs, restored.outbox.clone(), retention, report, telemetry);
         let run = move || {
             writer.run(&inbox);
             drop(lock);

@@ -3,7 +3,7 @@
 use rusqlite::{OptionalExtension, params};
 
 use super::Store;
-use super::journal::unpack;
+use super::journal::Stored;
 use crate::engine::States;
 use crate::time::{Duration, Time};
 
@@ -31,21 +31,24 @@ impl Store {
         let latest = |after: Time, until: Time| {
             self.read(|connection| {
                 let mut statement = connection.prepare_cached(
-                    "SELECT time, data FROM frames WHERE stream = ? AND every = ? AND time > ? AND time <= ? \
+                    "SELECT time, format, data FROM frames WHERE stream = ? AND every = ? AND time > ? AND time <= ? \
                      ORDER BY time DESC, seq DESC LIMIT 1",
                 )?;
                 let lane = params![stream, every.to_string(), after.micros(), until.micros()];
-                Ok(statement.query_row(lane, |row| <(i64, Vec<u8>)>::try_from(row)).optional()?)
+                Ok(statement.query_row(lane, |row| Ok((row.get("time")?, Stored::from_row(row)?))).optional()?)
             })
         };
         let Some((_, newest)) = latest(from - every, to)? else { return Ok(()) };
-        let count = (MOST_BYTES / newest.len().max(1) as u64).clamp(FEWEST_FRAMES, MOST_FRAMES);
+        let count = (MOST_BYTES / newest.data.len().max(1) as u64).clamp(FEWEST_FRAMES, MOST_FRAMES);
         // Whole ticks, so that a page that refreshes shows the same ones again.
         let step = every.times(((to - from).count(every) / count + 1) as f64);
         let mut until = from.floor(step);
         while until < to + step {
-            if let Some((time, data)) = latest(until - step, until.min(to))? {
-                visit(Time::from_micros(time), step + every, &unpack(&data).map_err(|error| error.to_string())?);
+            // A damaged frame leaves a gap in the plot.
+            if let Some((time, stored)) = latest(until - step, until.min(to))?
+                && let Ok(states) = stored.frame()
+            {
+                visit(Time::from_micros(time), step + every, &states);
             }
             until = until + step;
         }

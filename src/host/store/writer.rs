@@ -7,11 +7,14 @@ use rusqlite::{Connection, params};
 use tokio::sync::watch;
 
 use super::history::{Log, ROW_OVERHEAD, Retention};
-use super::kept::{self, KeptStream, Written};
-use super::{Ack, Change, Commit, Space, journal};
+use super::kept::{self, Written};
+use super::{Ack, Change, Commit};
 use crate::admission::{Key, Record};
 use crate::decision::Decision;
 use crate::host::delivery::Outbox;
+use crate::host::format::records::stream::{self, Progress};
+use crate::host::format::records::{Space, desk, encode_name};
+use crate::host::format::{FORMAT, frame, policy_texts};
 use crate::host::now;
 use crate::host::telemetry::Telemetry;
 use crate::metrics::Name;
@@ -66,15 +69,15 @@ impl Writer {
     pub fn new(
         connection: Connection,
         written: Written,
+        logs: [Log; 2],
         outbox: Arc<Outbox>,
         retention: Retention,
         failure: watch::Sender<Option<String>>,
         telemetry: Arc<Telemetry>,
-    ) -> rusqlite::Result<Writer> {
-        let logs = [Log::measure(&connection, "decisions")?, Log::measure(&connection, "frames")?];
+    ) -> Writer {
         telemetry.store_ok.set(1);
         let (pending, lanes, known) = Default::default();
-        Ok(Writer { connection, pending, written, lanes, known, logs, outbox, retention, failure, telemetry })
+        Writer { connection, pending, written, lanes, known, logs, outbox, retention, failure, telemetry }
     }
 
     pub fn run(mut self, inbox: &mpsc::Receiver<(Job, Option<Ack>)>) {
@@ -96,8 +99,9 @@ impl Writer {
                     Job::Put(changes) => self.stage(changes),
                     Job::Desk(policies, records, decisions) => {
                         let change = |(key, record): &(Key, Option<Record>)| Change {
-                            value: record.as_ref().map(super::encode),
-                            ..Change::delete(Space::Desk, key)
+                            space: Space::Desk,
+                            key: desk::encode_key(key),
+                            value: record.as_ref().map(desk::encode),
                         };
                         self.stage(records.iter().map(change).chain(self.outbox.post_decisions(&policies, &decisions)));
                         self.stage_decisions(decisions);
@@ -144,7 +148,7 @@ impl Writer {
         let policies = &snapshot.policies;
         if !std::ptr::eq(self.known.0.as_ptr(), Arc::as_ptr(policies)) {
             self.known = (Arc::downgrade(policies), policies.fingerprint().to_string());
-            self.pending.policies.insert(self.known.1.clone(), journal::pack_policies(policies));
+            self.pending.policies.insert(self.known.1.clone(), policy_texts::encode(&policies.files));
         }
         let mut troubles_changed = before.is_some();
         let mut lanes = BTreeMap::<Duration, Vec<Policy>>::new();
@@ -161,12 +165,12 @@ impl Writer {
                 troubles_changed |= self.stage_if_changed(record) && kind != Kind::Target;
             }
             let (time, data) =
-                (ticked.filter(|_| before.is_none()).unwrap_or(*time), journal::pack(&snapshot.states(members)));
+                (ticked.filter(|_| before.is_none()).unwrap_or(*time), frame::encode(&snapshot.states(members)));
             self.pending.frames.push(Frame { time, lane, policies: self.known.1.clone(), data });
         }
-        let of_stream: KeptStream = (snapshot.counters.ticked, census.clone());
-        if of_stream.0.is_some() {
-            self.stage_if_changed(Change::set(Space::Stream, stream, &of_stream));
+        let progress = Progress { ticked: snapshot.counters.ticked, census: census.clone() };
+        if progress.ticked.is_some() {
+            self.stage_if_changed(Change::set(Space::Stream, encode_name(stream), stream::encode(&progress)));
         }
         if before.is_some() {
             self.forget_deleted(policies);
@@ -175,11 +179,10 @@ impl Writer {
     }
 
     fn forget_deleted(&mut self, policies: &PolicySet) {
-        let of_policies = policies
-            .all()
-            .filter_map(|policy| Some((kept::space_of(policy.kind)?, super::encode(&policy.common.name))));
+        let of_policies =
+            policies.all().filter_map(|policy| Some((kept::space_of(policy.kind)?, encode_name(&policy.common.name))));
         let present: BTreeSet<_> =
-            of_policies.chain(policies.streams().iter().map(|stream| (Space::Stream, super::encode(stream)))).collect();
+            of_policies.chain(policies.streams().iter().map(|stream| (Space::Stream, encode_name(stream)))).collect();
         self.pending
             .changes
             .extend(self.written.extract_if(.., |key, _| !present.contains(key)).map(|(key, _)| (key, None)));
@@ -215,12 +218,11 @@ impl Writer {
         let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| transaction.prepare_cached(sql)?.execute(values);
         for ((space, key), value) in changes {
             match value {
-                Some(value) => execute(
-                    "REPLACE INTO kept VALUES (?, ?, ?, ?)",
-                    params![*space as u8, key, value, kept::checksum(key, value).to_string()],
-                )?,
-                None => execute("DELETE FROM kept WHERE space = ? AND key = ?", params![*space as u8, key])?,
-            };
+                Some(value) => kept::write(&transaction, *space, key, value)?,
+                None => {
+                    execute("DELETE FROM kept WHERE space = ? AND key = ?", params![*space as u8, key])?;
+                }
+            }
         }
         for decision in decisions {
             let data = serde_json::to_string(decision).unwrap_or_default();
@@ -231,13 +233,13 @@ impl Writer {
             of_decisions.bytes += data.len() as u64 + ROW_OVERHEAD;
         }
         for (hash, data) in policies {
-            execute("REPLACE INTO policies VALUES (?, NULL, ?)", params![hash, data])?;
+            execute("REPLACE INTO policies VALUES (?, NULL, ?, ?)", params![hash, data, FORMAT])?;
         }
         let mut first_new = None;
         for Frame { time, lane: (stream, every), policies, data } in frames {
             execute(
-                "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?)",
-                params![time.micros(), &**stream, every.to_string(), policies, data],
+                "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                params![time.micros(), &**stream, every.to_string(), policies, data, FORMAT],
             )?;
             first_new = first_new.or(Some(transaction.last_insert_rowid()));
             of_frames.bytes += data.len() as u64 + ROW_OVERHEAD;

@@ -1,0 +1,42 @@
+//! A label set as bytes: names and values in turn, sorted by name, each after its length as a varint.
+//! Equal sets give equal bytes, so they can be part of a key.
+
+use prost::encoding::{decode_varint, encode_varint};
+
+use super::Error;
+use crate::metrics::Labels;
+
+pub fn append<'a>(sorted: impl IntoIterator<Item = (&'a str, &'a str)>, bytes: &mut Vec<u8>) {
+    for (name, value) in sorted {
+        for text in [name, value] {
+            encode_varint(text.len() as u64, bytes);
+            bytes.extend_from_slice(text.as_bytes());
+        }
+    }
+}
+
+pub fn encode(labels: &Labels) -> Vec<u8> {
+    // Room for most sets, so that they take one allocation.
+    let mut bytes = Vec::with_capacity(64);
+    append(labels.iter(), &mut bytes);
+    bytes
+}
+
+pub fn decode(mut bytes: &[u8]) -> Result<Labels, Error> {
+    let mut pairs = Vec::new();
+    while !bytes.is_empty() {
+        let name = take_text(&mut bytes).ok_or(Error::Labels)?;
+        let value = take_text(&mut bytes).ok_or(Error::Labels)?;
+        pairs.push((name, value));
+    }
+    if !pairs.is_sorted_by(|(earlier, _), (later, _)| earlier < later) {
+        return Err(Error::Labels);
+    }
+    // Not `Labels::new`: its limits are for input, and a join can give an instance more labels than they allow.
+    Ok(Labels::pack(pairs))
+}
+
+fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
+    let length = usize::try_from(decode_varint(bytes).ok()?).ok()?;
+    str::from_utf8(bytes.split_off(..length)?).ok()
+}

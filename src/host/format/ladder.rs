@@ -1,0 +1,59 @@
+//! Brings bytes of any earlier format up to the current one, a step at a time.
+
+use super::records::Record;
+use super::{Error, FORMAT, v1};
+
+type Convert<T> = fn(T) -> Result<T, Error>;
+
+/// From one format to the next. Conversions take and give uncompressed bytes.
+struct Step {
+    /// SQL that changes the tables. It runs at start, so it must not rewrite the history.
+    tables: &'static str,
+    record: Convert<Record>,
+    frame: Convert<Vec<u8>>,
+    policy_texts: Convert<Vec<u8>>,
+    handover: Convert<Vec<u8>>,
+}
+
+/// The first starts from format 1.
+static STEPS: [Step; FORMAT as usize - 1] = [Step {
+    tables: "ALTER TABLE frames ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+             ALTER TABLE policies ADD COLUMN format INTEGER NOT NULL DEFAULT 1;",
+    record: v1::record,
+    frame: v1::frame,
+    policy_texts: v1::policy_texts,
+    handover: v1::handover,
+}];
+
+fn steps_from(format: u32) -> Result<&'static [Step], Error> {
+    let first = format.checked_sub(1).ok_or(Error::NoFormat)?;
+    STEPS.get(first as usize..).ok_or(Error::Newer(format))
+}
+
+fn climb<T>(format: u32, mut stored: T, conversion: fn(&Step) -> Convert<T>) -> Result<T, Error> {
+    for step in steps_from(format)? {
+        stored = conversion(step)(stored)?;
+    }
+    Ok(stored)
+}
+
+/// The SQL that gives a database of this format the current tables.
+pub fn tables(format: u32) -> Result<String, Error> {
+    Ok(steps_from(format)?.iter().map(|step| step.tables).collect())
+}
+
+pub fn record(format: u32, record: Record) -> Result<Record, Error> {
+    climb(format, record, |step| step.record)
+}
+
+pub(super) fn frame(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
+    climb(format, plain, |step| step.frame)
+}
+
+pub(super) fn policy_texts(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
+    climb(format, plain, |step| step.policy_texts)
+}
+
+pub(super) fn handover(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
+    climb(format, plain, |step| step.handover)
+}

@@ -1,0 +1,44 @@
+//! An alert's record: its instances, and since when each fires.
+
+use prost::Message;
+
+use crate::host::format::{Error, labels};
+use crate::metrics::Labels;
+use crate::rules::{self, AlertState};
+use crate::time::Time;
+
+#[derive(Message)]
+pub struct Alert {
+    #[prost(message, repeated, tag = 1)]
+    pub signals: Vec<Signal>,
+}
+
+pub fn encode(state: &AlertState) -> Vec<u8> {
+    let signals = state.signals.iter().map(|(labels, signal)| Signal::new(labels, signal));
+    Alert { signals: signals.collect() }.encode_to_vec()
+}
+
+/// The alert as it resumes at `now`, without streaks: those are in the frames.
+pub fn decode(value: &[u8], now: Time) -> Result<AlertState, Error> {
+    let signals = Alert::decode(value)?.signals.into_iter().map(|signal| signal.into_live(now));
+    Ok(AlertState { signals: signals.collect::<Result<_, _>>()?, ..AlertState::default() })
+}
+
+#[derive(Message)]
+pub struct Signal {
+    #[prost(bytes, tag = 1)]
+    pub labels: Vec<u8>,
+    #[prost(sfixed64, optional, tag = 2)]
+    pub firing: Option<i64>,
+}
+
+impl Signal {
+    fn new(labels: &Labels, live: &rules::Signal) -> Signal {
+        Signal { labels: labels::encode(labels), firing: live.firing.map(Time::micros) }
+    }
+
+    fn into_live(self, now: Time) -> Result<(Labels, rules::Signal), Error> {
+        let signal = rules::Signal::resumed(now, self.firing.map(Time::from_micros), 0, Time::MIN);
+        Ok((labels::decode(&self.labels)?, signal))
+    }
+}

@@ -1,0 +1,51 @@
+//! The records that must survive. They hold only what seldom changes, so that most ticks rewrite none.
+//!
+//! A record is replaced and deleted by the bytes of its key, so each thing has exactly one encoding as a key. A key
+//! message holds no map and no float, and gains no field without a migration of the stored keys.
+
+pub(super) mod activity;
+pub mod alert;
+pub mod desk;
+pub mod letter;
+pub mod stream;
+pub mod target;
+pub mod watchdog;
+
+use prost::Message;
+
+use super::Error;
+use crate::metrics::Name;
+
+/// The kinds of record. The numbers are part of the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::FromRepr)]
+#[repr(u8)]
+pub enum Space {
+    Target = 1,
+    Watchdog = 2,
+    Alert = 3,
+    Stream = 4,
+    Desk = 5,
+    Letter = 6,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub space: Space,
+    pub key: Vec<u8>,
+    pub value: Vec<u8>,
+}
+
+#[derive(Message)]
+struct NameKey {
+    #[prost(string, tag = 1)]
+    name: String,
+}
+
+/// The key of a target, a watchdog, an alert or a stream.
+pub fn encode_name(name: &str) -> Vec<u8> {
+    NameKey { name: name.into() }.encode_to_vec()
+}
+
+pub fn decode_name(key: &[u8]) -> Result<Name, Error> {
+    Ok(NameKey::decode(key)?.name.into())
+}

@@ -1,0 +1,197 @@
+//! Golden bytes. Those of the current format are snapshots of the `samples`; those of format 1 are in `format-1.txt`.
+
+mod samples;
+
+use std::fmt::Debug;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost::Message;
+
+use super::compression::{compress, decompress};
+use super::records::{self, Record, Space, decode_name, encode_name};
+use super::{Error, FORMAT, frame, handover, labels, ladder, policy_texts};
+use crate::metrics::{Labels, Unknown};
+use crate::rules::Instance;
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn unhex(text: &str) -> Vec<u8> {
+    (0..text.len()).step_by(2).map(|at| u8::from_str_radix(&text[at..at + 2], 16).unwrap()).collect()
+}
+
+/// A line of bytes for each sample.
+#[derive(Default)]
+struct Golden(String);
+
+impl Golden {
+    fn note(&mut self, name: &str, bytes: &[u8]) {
+        self.0.push_str(&format!("{name}: {}\n", hex(bytes)));
+    }
+
+    /// Notes the bytes of a sample, which must decode to it again.
+    fn check<T: Debug>(&mut self, name: &str, sample: &T, bytes: &[u8], decode: impl Fn(&[u8]) -> Result<T, Error>) {
+        assert_eq!(format!("{:?}", decode(bytes).unwrap()), format!("{sample:?}"), "{name}");
+        self.note(name, bytes);
+    }
+}
+
+#[test]
+fn records_have_their_golden_bytes() {
+    use records::{alert, desk, letter, stream, target, watchdog};
+    let (mut golden, now) = (Golden::default(), samples::now());
+    golden.check("name key", &"web".into(), &encode_name("web"), decode_name);
+    let state = samples::target();
+    golden.check("target", &state, &target::encode(&state), |bytes| target::decode(bytes, now));
+    let state = samples::watchdog();
+    golden.check("watchdog", &state, &watchdog::encode(&state), |bytes| watchdog::decode(bytes, now));
+    let state = samples::alert();
+    golden.check("alert", &state, &alert::encode(&state), |bytes| alert::decode(bytes, now));
+    let progress = samples::stream();
+    golden.check("stream", &progress, &stream::encode(&progress), stream::decode);
+    for (name, key, record) in samples::desk() {
+        golden.check(&format!("desk {name} key"), &key, &desk::encode_key(&key), desk::decode_key);
+        golden.check(&format!("desk {name}"), &record, &desk::encode(&record), desk::decode);
+    }
+    golden.note("letter key", &letter::encode_key(300));
+    for (name, sample) in samples::letters() {
+        golden.check(&format!("letter {name}"), &sample, &letter::encode(&sample), letter::decode);
+    }
+    insta::assert_snapshot!("records", golden.0);
+}
+
+// The golden bytes are those before compression, which another version of the compressor may do differently.
+
+#[test]
+fn frames_and_policy_texts_have_their_golden_bytes() {
+    let mut golden = Golden::default();
+    for (name, states) in samples::frames() {
+        let plain = decompress(&frame::encode(&states)).unwrap();
+        golden.check(&format!("frame {name}"), &states, &plain, |plain| frame::decode(FORMAT, &compress(plain)));
+    }
+    let files = samples::policy_texts();
+    let plain = decompress(&policy_texts::encode(&files)).unwrap();
+    golden.check("policy texts", &files, &plain, |plain| policy_texts::decode(FORMAT, &compress(plain)));
+    insta::assert_snapshot!("history", golden.0);
+}
+
+#[test]
+fn a_handover_has_its_golden_bytes_and_is_no_base64_to_format_1() {
+    let (mut golden, sample) = (Golden::default(), samples::handover());
+    let text = handover::encode(&sample);
+    assert!(BASE64_STANDARD.decode(&text).is_err());
+    let base64 = text.strip_prefix(&format!("{FORMAT}:")).unwrap();
+    let plain = decompress(&BASE64_STANDARD.decode(base64).unwrap()).unwrap();
+    golden.check("handover", &sample, &plain, |_| handover::decode(&text));
+    insta::assert_snapshot!("handover", golden.0);
+    assert!(matches!(handover::decode("99:anything"), Err(Error::Newer(99))));
+}
+
+/// The lines of `format-1.txt`: a name, and a value or a key and a value.
+fn format_1() -> Vec<(&'static str, Vec<Vec<u8>>)> {
+    let lines = include_str!("format-1.txt").lines().filter(|line| !line.starts_with('#'));
+    let parts = lines.map(|line| line.split_once(": ").unwrap());
+    parts.map(|(name, parts)| (name, parts.split(' ').map(unhex).collect())).collect()
+}
+
+/// Takes a line of format 1 up the ladder, and decodes the result.
+fn climb(name: &str, parts: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
+    let (first, now) = (parts[0].clone(), samples::now());
+    let space = match name.split(' ').next().unwrap() {
+        "frame" => return frame::decode(1, &compress(&first)).and(Ok(vec![ladder::frame(1, first)?])),
+        "policy" => return policy_texts::decode(1, &compress(&first)).and(Ok(vec![ladder::policy_texts(1, first)?])),
+        "handover" => {
+            handover::decode(&BASE64_STANDARD.encode(compress(&first)))?;
+            return Ok(vec![ladder::handover(1, first)?]);
+        }
+        "target" => Space::Target,
+        "watchdog" => Space::Watchdog,
+        "alert" => Space::Alert,
+        "stream" => Space::Stream,
+        "desk" => Space::Desk,
+        "letter" => Space::Letter,
+        other => panic!("no record is called {other}"),
+    };
+    let Record { key, value, .. } = ladder::record(1, Record { space, key: first, value: parts[1].clone() })?;
+    match space {
+        Space::Target => drop(records::target::decode(&value, now)?),
+        Space::Watchdog => drop(records::watchdog::decode(&value, now)?),
+        Space::Alert => drop(records::alert::decode(&value, now)?),
+        Space::Stream => drop(records::stream::decode(&value)?),
+        Space::Desk => drop(records::desk::decode(&value)?),
+        Space::Letter => drop(records::letter::decode(&value)?),
+    }
+    // Under any other key, a migrated record would never be replaced or deleted.
+    let own_key = match space {
+        Space::Target | Space::Watchdog | Space::Alert | Space::Stream => encode_name(&decode_name(&key)?),
+        Space::Desk => records::desk::encode_key(&records::desk::decode_key(&key)?),
+        Space::Letter => records::letter::encode_key(300),
+    };
+    if key != own_key {
+        return Err(Error::Missing("a canonical key"));
+    }
+    Ok(vec![key, value])
+}
+
+#[test]
+fn format_1_climbs_the_ladder() {
+    let mut golden = Golden::default();
+    for (name, parts) in format_1() {
+        let climbed = climb(name, &parts).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let (value, keys) = climbed.split_last().unwrap();
+        for key in keys {
+            golden.note(&format!("{name} key"), key);
+        }
+        golden.note(name, value);
+    }
+    insta::assert_snapshot!("from_format_1", golden.0);
+}
+
+#[test]
+fn format_1_that_is_cut_short_is_an_error() {
+    for (name, mut parts) in format_1() {
+        while parts.last_mut().unwrap().pop().is_some() {
+            assert!(climb(name, &parts).is_err(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_frame_that_is_cut_short_or_altered_is_an_error() {
+    let sound = frame::encode(&samples::frames()[0].1);
+    for at in 0..sound.len() {
+        assert!(frame::decode(FORMAT, &sound[..at]).is_err(), "cut at {at}");
+        let mut altered = sound.clone();
+        altered[at] ^= 0xff;
+        assert!(frame::decode(FORMAT, &altered).is_err(), "altered at {at}");
+    }
+    assert!(matches!(frame::decode(0, &sound), Err(Error::NoFormat)));
+    assert!(matches!(frame::decode(99, &sound), Err(Error::Newer(99))));
+}
+
+#[test]
+fn a_large_frame_has_each_reason_once_and_recalls_it_in_words() {
+    let unknown = |number: usize| Unknown::NoSeries(format!("m{}", number % 2).into());
+    let labels = |number: usize| Labels::new([("n", &*number.to_string())]).unwrap();
+    let instances = (0..10_000).map(|number| (labels(number), Instance::new(Err(unknown(number)))));
+    let bytes = frame::encode(&samples::rule_frame(instances.collect()));
+
+    let stored = frame::Frame::decode(&*decompress(&bytes).unwrap()).unwrap();
+    assert_eq!(stored.reasons, [unknown(0).to_string(), unknown(1).to_string()]);
+    let rule = &frame::decode(FORMAT, &bytes).unwrap().rules["r"];
+    assert_eq!(rule.instances.len(), 10_000);
+    assert_eq!(rule.instances[&labels(9_999)].value, Err(Unknown::Recalled(unknown(1).to_string().into())));
+}
+
+#[test]
+fn a_label_set_may_be_as_large_as_a_join_makes_it_and_must_be_sorted() {
+    let many = |prefix: &str| {
+        let names: Vec<String> = (0..64).map(|number| format!("{prefix}{number}")).collect();
+        Labels::new(names.iter().map(|name| (name.as_str(), "x"))).unwrap()
+    };
+    let joined = many("a").union(&many("b"));
+    assert_eq!(labels::decode(&labels::encode(&joined)).unwrap(), joined);
+    assert!(labels::decode(b"\x01b\x01x\x01a\x01x").is_err());
+    assert!(labels::decode(b"\x01a\x09x").is_err());
+}

@@ -1,0 +1,93 @@
+//! Format 1's records of targets, watchdogs, alerts and streams.
+
+use prost::Message;
+use serde::Deserialize;
+
+use super::{Labels, Map, Time, frozen_enum};
+use crate::host::format::Error;
+use crate::host::format::records::{alert, stream, target, watchdog};
+
+frozen_enum!(Direction => target::Direction { Add, Reduce });
+
+#[derive(Deserialize)]
+struct Target {
+    paused: bool,
+    capacities: Vec<Capacity>,
+}
+
+#[derive(Deserialize)]
+struct Capacity {
+    labels: Labels,
+    real: Option<Course>,
+    shadow: Option<Course>,
+    min: Option<u32>,
+    max: Option<u32>,
+    observed: Option<u32>,
+    ordered: Option<Time>,
+    switched_off: bool,
+    dormant: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Course {
+    capacity: u32,
+    last_increase: Option<Time>,
+    last_change: Option<(Time, Direction)>,
+}
+
+impl Course {
+    pub fn upgrade(self) -> target::Course {
+        target::Course {
+            capacity: self.capacity,
+            last_increase: self.last_increase,
+            last_change: self.last_change.map(|(time, _)| time),
+            direction: self.last_change.map_or(0, |(_, direction)| direction.number()),
+        }
+    }
+}
+
+pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
+    let Target { paused, capacities } = postcard::from_bytes(value)?;
+    let capacities = capacities.into_iter().map(|old| target::Capacity {
+        labels: old.labels.0,
+        real: old.real.map(Course::upgrade),
+        shadow: old.shadow.map(Course::upgrade),
+        min: old.min,
+        max: old.max,
+        observed: old.observed,
+        ordered: old.ordered,
+        switched_off: old.switched_off,
+        dormant: old.dormant,
+    });
+    Ok(target::Target { paused, capacities: capacities.collect() }.encode_to_vec())
+}
+
+#[derive(Deserialize)]
+struct Queue {
+    labels: Labels,
+    armed: bool,
+    tripped: Option<Time>,
+    grace_until: Option<Time>,
+}
+
+pub fn watchdog(value: &[u8]) -> Result<Vec<u8>, Error> {
+    let queues = postcard::from_bytes::<Vec<Queue>>(value)?.into_iter().map(|old| watchdog::Queue {
+        labels: old.labels.0,
+        armed: old.armed,
+        tripped: old.tripped,
+        grace_until: old.grace_until,
+    });
+    Ok(watchdog::Watchdog { queues: queues.collect() }.encode_to_vec())
+}
+
+pub fn alert(value: &[u8]) -> Result<Vec<u8>, Error> {
+    let signals: Map<Labels, Option<Time>> = postcard::from_bytes(value)?;
+    let signals = signals.into_iter().map(|(labels, firing)| alert::Signal { labels: labels.0, firing });
+    Ok(alert::Alert { signals: signals.collect() }.encode_to_vec())
+}
+
+pub fn stream(value: &[u8]) -> Result<Vec<u8>, Error> {
+    let (ticked, census): (Option<Time>, Map<String, u64>) = postcard::from_bytes(value)?;
+    let census = census.into_iter().map(|(metric, series)| stream::SeriesCount { metric, series });
+    Ok(stream::Stream { ticked, census: census.collect() }.encode_to_vec())
+}

@@ -1,0 +1,29 @@
+//! Brings a database of an earlier format up to date. Frames and policy texts stay as they are, and are converted when
+//! they are read.
+
+use rusqlite::Connection;
+
+use super::kept;
+use crate::host::format::records::Record;
+use crate::host::format::{self, FORMAT, ladder};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MigrationError {
+    #[error(transparent)]
+    Format(#[from] format::Error),
+    #[error(transparent)]
+    Database(#[from] rusqlite::Error),
+}
+
+/// `records` are all that the database keeps, already in the current format. One transaction covers the tables, the
+/// records and the format's number, so a crash leaves the database whole in one format or the other.
+pub fn migrate(connection: &mut Connection, from: u32, records: &[Record]) -> Result<(), MigrationError> {
+    let transaction = connection.transaction()?;
+    transaction.execute_batch(&ladder::tables(from)?)?;
+    transaction.execute("DELETE FROM kept", [])?;
+    for Record { space, key, value } in records {
+        kept::write(&transaction, *space, key, value)?;
+    }
+    transaction.pragma_update(None, "user_version", FORMAT)?;
+    Ok(transaction.commit()?)
+}
