@@ -62,8 +62,9 @@ fn everything_survives_a_kill_and_an_edit() {
 /// `tests/state/N` was written in format N by `live_a_little`, under `POLICY`.
 #[test]
 fn every_stored_format_still_opens() {
-    let formats: Vec<_> =
-        std::fs::read_dir(shipped("tests/state")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let entries = std::fs::read_dir(shipped("tests/state")).unwrap().map(|entry| entry.unwrap());
+    let numbered = entries.filter(|entry| entry.file_name().to_string_lossy().parse::<u32>().is_ok());
+    let formats: Vec<_> = numbered.map(|entry| entry.path()).collect();
     assert!(!formats.is_empty());
     for format in formats {
         let folder = Folder::with(&[("policies/p.yaml", POLICY)]);

@@ -9,6 +9,7 @@ mod durability;
 mod engine;
 mod guards;
 mod host;
+mod migration;
 mod policy_tests;
 mod probe;
 mod properties;
