@@ -5,6 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::Method;
 use serde_json::{Value, json};
 use trimtab::time::{Duration, Time};
 
@@ -77,21 +79,27 @@ impl Replica {
     }
 }
 
-/// The first of the two leads.
-fn start(policy: &str) -> (Cluster, Replica, Replica) {
+fn cluster() -> Cluster {
     let cluster = Cluster::start();
     cluster.create(WORKER, 1);
     cluster.grant("deploy/kubernetes/role.yaml", "trimtab-scale");
     cluster.grant("deploy/kubernetes/lease-role.yaml", "trimtab-lease");
-    let replica = || {
-        let link = Link::to(cluster.address.clone());
-        let folder =
-            Folder::with(&[("policies/p.yaml", policy), ("kubeconfig", &cluster.kubeconfig("trimtab", &link.address))]);
-        Replica { host: launch(&folder), folder, link }
-    };
-    let first = replica();
+    cluster
+}
+
+fn replica(cluster: &Cluster, policy: &str) -> Replica {
+    let link = Link::to(cluster.address.clone());
+    let folder =
+        Folder::with(&[("policies/p.yaml", policy), ("kubeconfig", &cluster.kubeconfig("trimtab", &link.address))]);
+    Replica { host: launch(&folder), folder, link }
+}
+
+/// The first of the two leads.
+fn start(policy: &str) -> (Cluster, Replica, Replica) {
+    let cluster = cluster();
+    let first = replica(&cluster, policy);
     until("the first leads", || first.leads());
-    let second = replica();
+    let second = replica(&cluster, policy);
     (cluster, first, second)
 }
 
@@ -131,7 +139,7 @@ fn a_leader_that_is_killed_frozen_or_cut_off_is_replaced_and_no_step_comes_early
     reaches(7);
 
     // Every write of the replicas counts in the generation, so none was undone or repeated.
-    let deployment = cluster.call(reqwest::Method::GET, &format!("apps/v1/namespaces/default/{WORKER}"), &Value::Null);
+    let deployment = cluster.call(Method::GET, &format!("apps/v1/namespaces/default/{WORKER}"), &Value::Null);
     assert_eq!(deployment["metadata"]["generation"], deployment["spec"]["replicas"]);
     let mut steps: Vec<Value> = [&a, &b].iter().flat_map(|replica| replica.host.decisions("name=workers")).collect();
     steps.sort_by_key(time);
@@ -179,4 +187,73 @@ fn a_capacity_that_was_not_delivered_is_delivered_by_the_next_leader() {
     let delivered = eventually("it is sent again", || hook.bodies().get(refused.len()).cloned());
     assert_eq!((&delivered, &delivered["to"]), (&refused[0], &json!(2)));
     b.host.wait_for(r#"trimtab_target_desired{target="fleet"}"#, 2.0);
+}
+
+const LEASES: &str = "coordination.k8s.io/v1/namespaces/default/leases";
+const ANNOTATION: &str = "trimtab/handover-1";
+
+/// The policies under which Trimtab 0.1.0 wrote `handover-1.txt`. It had raised `web` from 2 to 6, could not deliver
+/// that, and had `frozen` paused.
+fn upgrade_policy(hook: &Server) -> String {
+    format!(
+        "rules: {{load: {{metric: m, every: 200ms, add: {{above: 10, step: 4}}, target: web}}}}\n\
+         targets:\n  \
+           web: {{by: [queue], min: 1, max: 50, initial: 2, cooldown: {{add: 80000h}}, notify: [hook]}}\n  \
+           frozen: {{min: 3, max: 9}}\n\
+         receivers: {{hook: {{webhook: 'http://{}'}}}}",
+        hook.address
+    )
+}
+
+/// A Lease whose holder outlasts any test.
+fn create_held_lease(cluster: &Cluster, handover: &str) {
+    let lease = json!({
+        "metadata": {"name": "trimtab", "annotations": {ANNOTATION: handover}},
+        "spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600},
+    });
+    cluster.call(Method::POST, LEASES, &lease);
+}
+
+fn release_lease(cluster: &Cluster) {
+    cluster.call(Method::PATCH, &format!("{LEASES}/trimtab"), &json!({"spec": {"holderIdentity": null}}));
+}
+
+fn annotation(cluster: &Cluster) -> String {
+    let lease = cluster.call(Method::GET, &format!("{LEASES}/trimtab"), &Value::Null);
+    lease["metadata"]["annotations"][ANNOTATION].as_str().unwrap().into()
+}
+
+#[test]
+fn a_leader_of_format_1_is_followed_and_succeeded_and_cannot_return() {
+    const DESIRED: &str = r#"trimtab_target_desired{target="web",queue="mail"}"#;
+    const PAUSED: &str = r#"trimtab_target_paused{target="frozen"}"#;
+    let (cluster, hook) = (cluster(), Server::start(""));
+    create_held_lease(&cluster, include_str!("handover-1.txt").trim());
+    let new = replica(&cluster, &upgrade_policy(&hook));
+    new.host.wait_for(DESIRED, 6.0);
+    new.host.wait_for(PAUSED, 1.0);
+    assert!(!new.leads() && hook.requests().is_empty());
+
+    release_lease(&cluster);
+    until("it leads", || new.leads());
+    let delivered = eventually("the capacity is delivered", || hook.bodies().pop());
+    assert_eq!((&delivered["id"], &delivered["to"]), (&json!("f3b5aa2fa3c24f7f0abe3f584376e35d"), &json!(6)));
+    new.host.push_until(r#"m{queue="mail"} 50"#, "the cooldown holds", || {
+        new.host.ask(&["explain", "web"]).success().contains("but the add cooldown of 3333d8h lasts")
+    });
+    assert_eq!([new.host.gauge(DESIRED), new.host.gauge(PAUSED)], [Some(6.0), Some(1.0)]);
+    // 0.1.0 refuses to lead while this annotation is there and is not Base64.
+    assert!(BASE64_STANDARD.decode(annotation(&cluster)).is_err());
+}
+
+#[test]
+fn a_handover_from_a_newer_trimtab_is_refused_and_left_alone() {
+    let cluster = cluster();
+    create_held_lease(&cluster, "99:anything");
+    release_lease(&cluster);
+    let old = replica(&cluster, POLICY);
+    old.host.wait_for_log("its handover has format 99, from a newer Trimtab");
+    old.host.wait_ticks(10);
+    assert!(!old.leads());
+    assert_eq!((annotation(&cluster).as_str(), cluster.replicas(WORKER)), ("99:anything", 1));
 }
