@@ -43,7 +43,22 @@ pub enum Detail {
         /// Seconds.
         waited: f64,
     },
+    /// A `resolve` or `recover` that is no good news.
+    Gone {
+        cause: Departure,
+    },
     Plain {},
+}
+
+/// Why an instance is gone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Departure {
+    Ended,
+    Forgotten,
+    Edited,
+    Deleted,
 }
 
 /// An instance of a policy at a moment.
@@ -63,7 +78,7 @@ impl Subject<'_> {
             Detail::Request { step, .. } => step.to_string(),
             Detail::Change { from, to, shadow } => format!("{from} {to} {shadow}"),
             Detail::Ticket { job, waited, .. } => format!("{job} {waited}"),
-            Detail::Plain {} => String::new(),
+            Detail::Gone { .. } | Detail::Plain {} => String::new(),
         };
         let head = format!("{} {kind} {event} {outcome}", time.micros());
         let id = Fingerprint::long(
@@ -102,6 +117,7 @@ impl std::fmt::Display for Detail {
             Detail::Ticket { job, slot, .. } => {
                 write!(f, " {job}{}", slot.map(|slot| format!(" ({slot} slot)")).unwrap_or_default())
             }
+            Detail::Gone { cause } => write!(f, " ({cause})"),
             Detail::Plain {} => Ok(()),
         }
     }

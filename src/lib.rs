@@ -5,6 +5,7 @@ pub mod cli;
 pub mod decision;
 pub mod diagnostic;
 pub mod engine;
+pub mod evidence;
 pub mod expr;
 pub mod fingerprint;
 pub mod formats;

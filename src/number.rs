@@ -5,7 +5,7 @@ use std::fmt;
 
 const TOLERANCE: f64 = 1e-12;
 
-/// Orders two finite numbers, taking those that differ only by noise as equal.
+/// Orders two numbers, taking those that differ only by noise as equal.
 pub fn compare(a: f64, b: f64) -> Ordering {
     if a == b || (a - b).abs() < TOLERANCE * a.abs().max(b.abs()) { Ordering::Equal } else { a.total_cmp(&b) }
 }
@@ -21,6 +21,30 @@ pub fn round_up(x: f64) -> f64 {
 
 pub fn round_down(x: f64) -> f64 {
     whole(x).unwrap_or(x.floor())
+}
+
+/// The least and the most that a number may be. Either may be infinite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Bounds {
+    pub const ANY: Bounds = Bounds { low: f64::NEG_INFINITY, high: f64::INFINITY };
+
+    pub fn exactly(number: f64) -> Bounds {
+        Bounds { low: number, high: number }
+    }
+
+    /// The one number within them, if they hold no other.
+    pub fn exact(self) -> Option<f64> {
+        (self.low == self.high).then_some(self.low)
+    }
+
+    pub fn union(self, other: Bounds) -> Bounds {
+        Bounds { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
 }
 
 /// Prints a number for people: all of its whole part, and at least six significant digits.

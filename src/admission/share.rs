@@ -135,7 +135,7 @@ impl ShareState {
                 &mut self.tallies[group].work,
             ] {
                 // Sums of all groups must stay finite too.
-                *total = (*total + work).min(1e300);
+                *total = (*total + work).clamp(0.0, 1e300);
             }
             (bucket, name.clone())
         })

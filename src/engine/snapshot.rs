@@ -7,7 +7,7 @@ use crate::admission::{Desk, DeskView};
 use crate::decision::Effects;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
-use crate::readings::{Copies, Drops};
+use crate::readings::{Copies, Drops, Roster};
 use crate::rules::{AlertState, RuleState, TargetState, WatchdogState};
 use crate::time::Time;
 
@@ -50,8 +50,8 @@ pub struct States {
 pub struct Carried {
     pub states: States,
     pub samples: Copies,
-    /// How many series each pushed metric had.
-    pub census: Vec<(Name, usize)>,
+    /// Who reported to each stream before a restart.
+    pub rosters: Vec<Roster>,
     /// The latest tick that has run.
     pub ticked: Option<Time>,
 }
@@ -73,12 +73,12 @@ impl States {
     }
 
     /// Ends the troubles of the policies that a new set lacks.
-    pub(super) fn end_deleted(&mut self, now: Time, new: &PolicySet, effects: &mut Effects) {
-        for (name, state) in self.watchdogs.iter_mut().filter(|(name, _)| new.find(Kind::Watchdog, name).is_none()) {
-            Arc::make_mut(state).drop_where(now, name, "the watchdog was deleted", effects, |_, _| true);
+    pub(super) fn end_deleted(&self, now: Time, new: &PolicySet, effects: &mut Effects) {
+        for (name, state) in self.watchdogs.iter().filter(|(name, _)| new.find(Kind::Watchdog, name).is_none()) {
+            state.end_deleted(now, name, effects);
         }
-        for (name, state) in self.alerts.iter_mut().filter(|(name, _)| new.find(Kind::Alert, name).is_none()) {
-            Arc::make_mut(state).drop_where(now, name, "the alert was deleted", effects, |_, _| true);
+        for (name, state) in self.alerts.iter().filter(|(name, _)| new.find(Kind::Alert, name).is_none()) {
+            state.end_deleted(now, name, effects);
         }
     }
 }
@@ -195,7 +195,7 @@ impl Snapshot {
             Kind::Target => take(&mut self.targets[index], name, &mut kept.targets, &carried.targets)
                 .adapt(&policies.targets[index]),
             Kind::Watchdog => take(&mut self.watchdogs[index], name, &mut kept.watchdogs, &carried.watchdogs)
-                .adapt(&policies.watchdogs[index]),
+                .adapt(now, &policies.watchdogs[index]),
             Kind::Alert => take(&mut self.alerts[index], name, &mut kept.alerts, &carried.alerts)
                 .adapt(now, &policies.alerts[index]),
             Kind::Pool | Kind::Share => {}

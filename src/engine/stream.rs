@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::schedule::Schedule;
 use super::{Carried, Counters, Snapshot, States};
 use crate::admission::{Activity, Event};
-use crate::decision::Effects;
+use crate::decision::{Decision, Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
-use crate::policy::{Kind, PolicySet, Target};
-use crate::readings::{Fetched, Frame, Memo, Store};
+use crate::policy::{EventKind, Kind, PolicySet, Reader, Target};
+use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView};
 use crate::rules::{Observe, Sighting};
 use crate::time::{Duration, Time};
 
@@ -19,6 +19,8 @@ pub enum Input<'a> {
     Samples(&'a [Sample]),
     /// Samples of these metrics were dropped on the way.
     Lost(&'a [Name]),
+    /// The host took in nothing from one time to another.
+    StoodStill(Time, Time),
     Events(&'a [Event]),
     Fetched(&'a Fetched),
     /// What a workload really has.
@@ -74,7 +76,7 @@ pub struct Stream {
     state: Snapshot,
     /// The policies that tick here, each with its position.
     own: Vec<(Kind, usize)>,
-    store: Store,
+    store: SampleStore,
     schedule: Schedule,
     setting: Setting,
     budgets: Budgets,
@@ -96,8 +98,8 @@ impl Stream {
             Setting::Live => carried.ticked.map_or(now, |ticked| now.max(ticked + Duration::MICROSECOND)),
             Setting::Replay { from, .. } => from.min(now),
         };
-        let (state, store, schedule) =
-            (Snapshot::empty(policies.clone()), Store::new(budgets.series), Schedule::starting(first));
+        let store = SampleStore::new(budgets.series, matches!(setting, Setting::Live));
+        let (state, schedule) = (Snapshot::empty(policies.clone()), Schedule::starting(first));
         let mut stream = Stream {
             name,
             is_standby: false,
@@ -129,8 +131,9 @@ impl Stream {
             Input::Tick => {}
             Input::Samples(samples) => self.store.push(now, samples),
             Input::Lost(metrics) => self.store.lose(now, metrics),
+            Input::StoodStill(from, to) => self.store.stood_still(from, to),
             Input::Events(events) => events.iter().for_each(|event| self.store.report(event)),
-            Input::Fetched(fetched) => self.store.fetched(now, &self.state.policies, fetched),
+            Input::Fetched(fetched) => self.store.fetched(now, fetched),
             Input::Sighted { target, labels, sighting } => {
                 // A target without `by` has its one capacity before its first tick.
                 let known =
@@ -177,8 +180,8 @@ impl Stream {
                 && match (policy.kind, policy.index) {
                     (Kind::Rule, index) => rules[index].instances.is_empty(),
                     (Kind::Target, index) => targets[index].is_at_rest(now, &policies.targets[index]),
-                    (Kind::Watchdog, index) => watchdogs[index].queues.is_empty(),
-                    (_, index) => alerts[index].is_at_rest(&policies.alerts[index]),
+                    (Kind::Watchdog, index) => watchdogs[index].queues.values().all(|queue| queue.tripped.is_some()),
+                    (_, index) => alerts[index].is_at_rest(),
                 }
         })
     }
@@ -192,12 +195,11 @@ impl Stream {
         &self.state
     }
 
-    /// How many series each pushed metric has, or should have once they are back after a restart.
-    pub fn census(&self) -> Vec<(Name, usize)> {
-        self.store.census()
+    pub fn roster(&self) -> &Arc<Roster> {
+        self.store.roster()
     }
 
-    pub fn samples(&self) -> &Store {
+    pub fn samples(&self) -> &SampleStore {
         &self.store
     }
 
@@ -208,35 +210,55 @@ impl Stream {
 
     fn tick(&mut self, now: Time, effects: &mut Effects) {
         let Snapshot { policies, rules, targets, watchdogs, alerts, counters, .. } = &mut self.state;
-        let memo = Memo::new(policies, self.budgets.script_time);
+        let memo = Memo::new(self.budgets.script_time);
         self.store.tick(now, policies, &memo);
         if matches!(self.setting, Setting::Replay { from, .. } if now < from) {
             return;
         }
-        let frame = Frame::new(now, policies, &self.store, &memo);
+        let view = |reader: Reader| TickView::new(now, policies, &self.store, &memo, reader);
         let (first, is_due) = (effects.decisions.len(), |every| now.is_multiple_of(every));
         for &(kind, index) in &self.own {
             match kind {
-                Kind::Rule if policies.rules[index].target.is_none() && is_due(policies.rules[index].common.every) => {
-                    Arc::make_mut(&mut rules[index]).tick(&frame, &policies.rules[index], effects);
+                Kind::Rule => {
+                    let rule = &policies.rules[index];
+                    if rule.target.is_none() && is_due(rule.common.every) {
+                        Arc::make_mut(&mut rules[index]).tick(&view((&rule.common).into()), rule, effects);
+                    }
                 }
-                Kind::Target if policies.targets[index].ticks.iter().copied().any(is_due) => {
-                    Arc::make_mut(&mut targets[index]).tick(
-                        &frame,
-                        &policies.targets[index],
-                        self.observe[index],
-                        self.is_standby,
-                        rules,
-                        effects,
-                    );
+                Kind::Target => {
+                    let (target, observe) = (&policies.targets[index], self.observe[index]);
+                    if target.ticks.iter().copied().any(is_due) {
+                        let view = view((&target.common).into());
+                        Arc::make_mut(&mut targets[index]).tick(
+                            &view,
+                            target,
+                            observe,
+                            self.is_standby,
+                            rules,
+                            effects,
+                        );
+                    }
                 }
-                Kind::Watchdog if is_due(policies.watchdogs[index].common.every) => {
-                    Arc::make_mut(&mut watchdogs[index]).tick(&frame, &policies.watchdogs[index], effects);
+                Kind::Watchdog => {
+                    let watchdog = &policies.watchdogs[index];
+                    if is_due(watchdog.common.every) {
+                        Arc::make_mut(&mut watchdogs[index]).tick(&view((&watchdog.common).into()), watchdog, effects);
+                    }
                 }
-                Kind::Alert if is_due(policies.alerts[index].common.every) => {
-                    Arc::make_mut(&mut alerts[index]).tick(&frame, &policies.alerts[index], effects);
+                Kind::Alert => {
+                    let alert = &policies.alerts[index];
+                    if is_due(alert.common.every) {
+                        Arc::make_mut(&mut alerts[index]).tick(&view(alert.reader()), alert, effects);
+                    }
                 }
-                _ => {}
+                Kind::Pool | Kind::Share => {}
+            }
+        }
+        for Decision { event, name, labels, detail, .. } in &effects.decisions[first..] {
+            if let (EventKind::Reduce, &Detail::Change { from, to, shadow: false }) = (event, detail)
+                && let Some(target) = policies.find(Kind::Target, name)
+            {
+                self.store.note_reduce(now, policies, target.index, labels, from - to, to);
             }
         }
         // The order in which series first appeared must not show.
@@ -277,12 +299,13 @@ impl Stream {
         own.iter().for_each(|&policy| self.state.adopt(now, policy, &mut kept, &carried.states));
         self.own = own.iter().map(|policy| (policy.kind, policy.index)).collect();
 
-        let readings = new.closure(own.iter().flat_map(|&policy| new.read_by(policy)));
-        self.store.configure(now, &new, &readings, matches!(self.setting, Setting::Live), &carried.samples);
-        self.store.expect(now, &carried.census);
+        self.store.configure(now, &new, &new.needs(own.iter().copied()), &carried.samples);
+        for roster in &carried.rosters {
+            self.store.recall(now, &new, roster);
+        }
         self.observe = new.targets.iter().map(|target| self.observing(&new, target)).collect();
         self.schedule
-            .set_intervals(own.iter().map(|policy| policy.common.every).chain(self.store.intervals(&new)).collect());
+            .set_intervals(own.iter().map(|policy| policy.common.every).chain(self.store.intervals()).collect());
     }
 
     fn observing(&self, policies: &PolicySet, target: &Target) -> Observe {

@@ -25,6 +25,8 @@ pub struct Mention {
     /// What the script knows it as.
     pub variable: String,
     pub span: Span,
+    /// Whether it stands only in operands of `||` and `&&`, where the other side may settle the result without it.
+    pub is_optional: bool,
 }
 
 #[derive(Debug)]
@@ -45,6 +47,7 @@ pub struct Analysis {
     /// Where it assigns to a name that it does not define.
     pub assigned: Vec<Span>,
     pub edits: Vec<Edit>,
+    pub has_or: bool,
 }
 
 impl Analysis {
@@ -102,8 +105,10 @@ impl<'a> Walker<'a> {
         match path.last() {
             // The parser gives an index to every variable that is declared.
             Some(ASTNode::Expr(Expr::Variable(variable, None, at))) if variable.0.is_none() => {
-                self.mention(&variable.1, *at)
+                let is_logic = |node: &ASTNode| matches!(node, ASTNode::Expr(Expr::And(..) | Expr::Or(..)));
+                self.mention(&variable.1, *at, path.iter().any(is_logic))
             }
+            Some(ASTNode::Expr(Expr::Or(..))) => self.analysis.has_or = true,
             Some(ASTNode::Expr(Expr::FnCall(call, at)) | ASTNode::Stmt(Stmt::FnCall(call, at))) => {
                 self.call(call, *at, false)
             }
@@ -165,7 +170,7 @@ impl<'a> Walker<'a> {
         true
     }
 
-    fn mention(&mut self, word: &str, at: Position) {
+    fn mention(&mut self, word: &str, at: Position, is_optional: bool) {
         let is_free_outside = self.analysis.mentions.iter().any(|mention| mention.name.split('.').next() == Some(word));
         if self.parameters.iter().any(|parameter| parameter == word) && !is_free_outside {
             return;
@@ -181,9 +186,12 @@ impl<'a> Walker<'a> {
         if name != word {
             self.analysis.edits.push(Edit::dotted(start, name));
         }
-        if self.analysis.mentions.iter().all(|mention| mention.name != name) {
-            let span = self.source.place(start..start + name.len());
-            self.analysis.mentions.push(Mention { name: name.into(), variable: rewrite::variable(name), span });
+        match self.analysis.mentions.iter_mut().find(|mention| mention.name == name) {
+            Some(known) => known.is_optional &= is_optional,
+            None => {
+                let (variable, span) = (rewrite::variable(name), self.source.place(start..start + name.len()));
+                self.analysis.mentions.push(Mention { name: name.into(), variable, span, is_optional });
+            }
         }
     }
 

@@ -8,6 +8,8 @@ mod library;
 mod numbers;
 mod rewrite;
 mod scope;
+mod sums;
+mod uncertain;
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -18,6 +20,7 @@ use rhai::{AST, Engine, EvalAltResult, FuncRegistration, Module, OptimizationLev
 pub use analysis::Mention;
 pub use catalog::definitions;
 pub use scope::{Output, Scope};
+pub use sums::Summands;
 
 use self::analysis::Analysis;
 use self::library::Library;
@@ -92,6 +95,8 @@ fn engine(limits: &Limits) -> Engine {
 pub struct Sandbox {
     tight: Engine,
     roomy: Engine,
+    /// Also takes numbers that are known only within bounds.
+    uncertain: Engine,
     library: Library,
 }
 
@@ -102,17 +107,20 @@ pub struct Script {
     /// The names that it reads and does not define, each once.
     pub mentions: Vec<Mention>,
     pub reads_time: bool,
+    pub has_or: bool,
     /// Covers the script functions that it calls, and ignores comments and spacing.
     pub fingerprint: Fingerprint,
 }
 
 impl Sandbox {
     pub fn new(files: &[Arc<SourceFile>], report: &Report) -> Sandbox {
-        let (mut tight, mut roomy) = (engine(&TIGHT), engine(&ROOMY));
+        let (mut tight, mut roomy, mut uncertain) = (engine(&TIGHT), engine(&ROOMY), engine(&TIGHT));
+        uncertain.register_global_module(uncertain::FUNCTIONS.clone());
         let (library, functions) = Library::compile(&tight, files, report);
-        tight.register_global_module(functions.clone());
-        roomy.register_global_module(functions);
-        Sandbox { tight, roomy, library }
+        for engine in [&mut tight, &mut roomy, &mut uncertain] {
+            engine.register_global_module(functions.clone());
+        }
+        Sandbox { tight, roomy, uncertain, library }
     }
 
     /// Compiles `text`, which stands at `span`. The `given` names are variables, so a dot after one reads a property.
@@ -132,9 +140,17 @@ impl Sandbox {
         sound.then(|| Script {
             ast,
             reads_time: analysis.reads_time() || reached.iter().any(|function| function.analysis.reads_time()),
+            has_or: analysis.has_or,
             fingerprint: Fingerprint::of(parts),
             mentions: analysis.mentions,
         })
+    }
+}
+
+impl Script {
+    /// What it adds up, if it does nothing else.
+    pub fn summands(&self) -> Option<Summands> {
+        sums::summands(&self.ast)
     }
 }
 

@@ -49,17 +49,19 @@ pub fn register(module: &mut Module) {
     mathematics(module);
 }
 
+type Test = fn(Ordering) -> bool;
+
+pub const COMPARISONS: [(&str, Test); 6] = [
+    ("==", Ordering::is_eq),
+    ("!=", Ordering::is_ne),
+    ("<", Ordering::is_lt),
+    ("<=", Ordering::is_le),
+    (">", Ordering::is_gt),
+    (">=", Ordering::is_ge),
+];
+
 fn comparisons(module: &mut Module) {
-    type Test = fn(Ordering) -> bool;
-    let tests: [(&str, Test); 6] = [
-        ("==", Ordering::is_eq),
-        ("!=", Ordering::is_ne),
-        ("<", Ordering::is_lt),
-        ("<=", Ordering::is_le),
-        (">", Ordering::is_gt),
-        (">=", Ordering::is_ge),
-    ];
-    for (name, test) in tests {
+    for (name, test) in COMPARISONS {
         with_floats!(module, name, move |a, b| -> Fallible<bool> { Ok(test(number::compare(finite(a)?, finite(b)?))) });
         FuncRegistration::new(name).set_into_module(module, move |a: i64, b: i64| test(a.cmp(&b)));
         let equality = matches!(name, "==" | "!=");
@@ -110,10 +112,10 @@ fn arithmetic(module: &mut Module) {
 
 /// A range with a fraction at either end.
 #[derive(Clone)]
-struct Interval {
-    start: f64,
-    end: f64,
-    inclusive: bool,
+pub struct Interval {
+    pub start: f64,
+    pub end: f64,
+    pub inclusive: bool,
 }
 
 impl Interval {

@@ -13,7 +13,7 @@ use super::numbers::finite;
 use crate::number;
 
 const AS_INDEX: &str = "__as_index";
-const AS_CASE: &str = "__as_case";
+pub(super) const AS_CASE: &str = "__as_case";
 const COPY: &str = "__copy";
 const DOT: &str = "__dot__";
 

@@ -5,8 +5,13 @@ use std::cell::Cell;
 use rhai::{Dynamic, Engine, EvalAltResult};
 
 use super::numbers::{as_number, kind_of};
+use super::uncertain::{Path, bounds_of};
 use super::{ROOMY, Sandbox, Script, TIGHT, calendar};
+use crate::number::Bounds;
 use crate::time::Time;
+
+/// Of a script whose comparisons are not all decided.
+const MOST_PATHS: usize = 256;
 
 thread_local! {
     /// Operations left to the evaluation under way. Rhai's own count forgets those of closures.
@@ -54,6 +59,32 @@ impl<'a> Scope<'a> {
 
     pub fn set(&mut self, variable: &str, value: impl Into<Output>) {
         self.variables.push_constant_dynamic(variable, value.into().0);
+    }
+
+    /// Sets a number that may be anywhere within bounds. What is run on it must be [explored](Scope::explore).
+    pub fn set_within(&mut self, variable: &str, bounds: Bounds) {
+        match bounds.exact() {
+            Some(number) => self.set(variable, number),
+            None => {
+                self.engine = &self.sandbox.uncertain;
+                self.set(variable, Output(Dynamic::from(bounds)));
+            }
+        }
+    }
+
+    /// All that `run` can give, over the numbers within the bounds that were set.
+    pub fn explore(&mut self, run: impl Fn(&mut Scope) -> Result<Output, String>) -> Result<Vec<Output>, String> {
+        let (given, mut outputs, mut next) = (self.variables.len(), Vec::new(), Some(Path::FIRST));
+        while let Some(path) = next {
+            if outputs.len() == MOST_PATHS {
+                return Err("too much of it is uncertain".into());
+            }
+            self.variables.rewind(given);
+            let output;
+            (output, next) = path.follow(|| run(self));
+            outputs.push(output?);
+        }
+        Ok(outputs)
     }
 
     /// Sets an array that the script may sort or change.
@@ -105,6 +136,11 @@ fn describe(mut error: EvalAltResult) -> String {
 impl Output {
     pub fn number(&self) -> Result<f64, String> {
         as_number(&self.0).map_err(|error| describe(*error))
+    }
+
+    pub fn bounds(&self) -> Result<Bounds, String> {
+        let bounds = bounds_of(&self.0).map_err(|error| describe(*error))?;
+        Ok(if bounds.low <= bounds.high { bounds } else { Bounds::ANY })
     }
 
     pub fn truth(&self) -> Result<bool, String> {

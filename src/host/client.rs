@@ -40,6 +40,8 @@ pub struct Reply {
     pub status: StatusCode,
     pub content_type: String,
     pub body: Vec<u8>,
+    /// Whether the body had a length or came in chunks. Otherwise a broken connection looks like its end.
+    pub has_known_length: bool,
 }
 
 impl Client {
@@ -56,6 +58,9 @@ impl Client {
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default()
             .into();
+        let has_known_length = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING]
+            .iter()
+            .any(|name| response.headers().contains_key(name));
         let mut body =
             Vec::with_capacity(response.content_length().map_or(0, |length| (length as usize).min(LARGEST_REPLY)));
         while let Some(chunk) = response.chunk().await.map_err(describe)? {
@@ -64,7 +69,7 @@ impl Client {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Reply { status: response.status(), content_type, body })
+        Ok(Reply { status: response.status(), content_type, body, has_known_length })
     }
 
     /// Only 2xx is success. The reply is not read, since it may repeat a secret.

@@ -6,6 +6,7 @@ mod delivery;
 mod desk;
 mod failover;
 pub mod format;
+mod pulse;
 mod reload;
 mod sources;
 mod store;

@@ -8,6 +8,7 @@ use std::time::Instant;
 use tokio::sync::{RwLock, oneshot, watch};
 
 use super::failover::Leadership;
+use super::pulse::Pulse;
 use super::store::{Ack, Commit, Store};
 use super::telemetry::Telemetry;
 use super::{Loaded, now};
@@ -76,6 +77,7 @@ pub struct Streams {
     store: Store,
     leadership: Arc<Leadership>,
     telemetry: Arc<Telemetry>,
+    pulse: Arc<Pulse>,
 }
 
 /// A stream's thread has ended.
@@ -106,8 +108,8 @@ impl Streams {
         telemetry: Arc<Telemetry>,
     ) -> std::io::Result<Streams> {
         let wiring = RwLock::new(Wiring { loaded: loaded.clone(), executors: Vec::new() });
-        let mut streams =
-            Streams { wiring, loaded: watch::Sender::new(loaded.clone()), budgets, store, leadership, telemetry };
+        let (loads, pulse) = (watch::Sender::new(loaded.clone()), Pulse::start()?);
+        let mut streams = Streams { wiring, loaded: loads, budgets, store, leadership, telemetry, pulse };
         for (name, &hears) in loaded.routes.streams.iter().zip(&loaded.routes.hears_activity) {
             let executor = streams.spawn(name, &loaded.policies, carried)?;
             hears.then(|| executor.send(Command::Learn(activity())));
@@ -125,6 +127,7 @@ impl Streams {
             store: self.store.clone(),
             leadership: self.leadership.clone(),
             telemetry: self.telemetry.clone(),
+            pulse: self.pulse.clone(),
         };
         let thread = std::thread::Builder::new()
             .name("stream".into())
@@ -299,6 +302,7 @@ struct Worker {
     store: Store,
     leadership: Arc<Leadership>,
     telemetry: Arc<Telemetry>,
+    pulse: Arc<Pulse>,
 }
 
 impl Worker {
@@ -307,6 +311,7 @@ impl Worker {
             tracing::warn!(stream = %self.stream.name, "the clock is behind the last stored tick; ticks resume at {}", self.stream.next_tick());
         }
         self.commit(Effects::default(), Some(self.stream.snapshot().policies.clone()), None);
+        let mut awake_since = now();
         loop {
             let first = match inbox.recv_timeout((self.stream.next_tick() - now()).min(LONGEST_SLEEP).into()) {
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
@@ -322,6 +327,10 @@ impl Worker {
                 }
             }
             let (now, due, started) = (now(), self.stream.next_tick(), Instant::now());
+            for (from, to) in self.pulse.standstills_after(awake_since) {
+                self.stream.handle(now.min(due), &Input::StoodStill(from, to));
+                awake_since = to;
+            }
             if due <= now {
                 self.stream.is_standby = !self.leadership.may_act();
                 let effects = self.stream.handle(now, &Input::Tick);
@@ -365,8 +374,8 @@ impl Worker {
         for Notice { kind, name, labels, text } in notices {
             tracing::warn!(%kind, %name, "{kind} {name}{labels}: {text}");
         }
-        let (stream, snapshot, census) =
-            (self.stream.name.clone(), self.stream.snapshot().clone(), self.stream.census());
-        self.store.commit(Commit { time: now(), stream, snapshot, before, decisions, census }, ack);
+        let (stream, snapshot, roster) =
+            (self.stream.name.clone(), self.stream.snapshot().clone(), self.stream.roster().clone());
+        self.store.commit(Commit { time: now(), stream, snapshot, before, decisions, roster }, ack);
     }
 }

@@ -6,6 +6,7 @@ use super::plot::{Column, Extent, LINES, Plot};
 use super::svg::{self, Look};
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
+use crate::evidence::Grade;
 use crate::metrics::{Labels, Name, OrderedMap};
 use crate::policy::{Direction, EventKind, Kind, Policy, PolicySet, Rule, Side};
 use crate::rules::Instance;
@@ -66,26 +67,26 @@ impl Figure {
                 let rule = Some(rule).filter(|rule| state.is_of(rule));
                 self.note_all(time, lasts, state.instances.iter(), |instance| of_instance(rule, instance));
             }
-            Kind::Target => self.note_all(time, lasts, snapshot.targets[index].awake(), |capacity| {
+            Kind::Target => self.note_all(time, lasts, snapshot.targets[index].capacities.iter(), |capacity| {
                 let lines = [capacity.acting(), capacity.ceiling(), capacity.min.value, capacity.observed];
                 Column {
-                    unknown: capacity.acting().is_none() || capacity.blind_since.is_some(),
-                    trouble: capacity.switched_off || snapshot.targets[index].paused,
+                    grade: capacity.grade(),
+                    trouble: capacity.is_in_trouble() || snapshot.targets[index].paused,
                     ..Column::of(lines.map(|number| number.map(f64::from)))
                 }
             }),
             Kind::Watchdog => {
                 let (watchdog, state) = (&policies.watchdogs[index], &snapshot.watchdogs[index]);
                 self.note_all(time, lasts, state.queues.iter(), |queue| {
-                    let (depth, capacity) = queue.fill().filter(|_| queue.unknown.is_none()).unzip();
+                    let (depth, capacity) = queue.fill().filter(|_| queue.grade() != Grade::Unknown).unzip();
                     let capacity = capacity.filter(|_| state.fingerprint == watchdog.fingerprint);
                     let lines = [depth, capacity.map(|capacity| capacity * watchdog.arm_above), None, None];
-                    Column { unknown: queue.unknown.is_some(), trouble: queue.tripped.is_some(), ..Column::of(lines) }
+                    Column { grade: queue.grade(), trouble: queue.tripped.is_some(), ..Column::of(lines) }
                 });
             }
             Kind::Alert => self.note_all(time, lasts, snapshot.alerts[index].signals.iter(), |signal| {
                 let trouble = signal.firing.is_some();
-                Column { unknown: signal.evidence.is_err(), trouble, ..line(0, u8::from(trouble).into()) }
+                Column { grade: signal.grade(), trouble, ..line(0, u8::from(trouble).into()) }
             }),
             Kind::Pool | Kind::Share => {}
         }
@@ -113,7 +114,7 @@ impl Figure {
         }
         if is_vacant {
             let plots = self.plots.values_mut().flatten().chain(&mut self.rest).chain([&mut self.vacant]);
-            plots.for_each(|plot| plot.note(time, lasts, Column { unknown: true, ..Column::default() }));
+            plots.for_each(|plot| plot.note(time, lasts, Column { grade: Grade::Unknown, ..Column::default() }));
         } else {
             self.vacant.close(time);
         }
@@ -181,7 +182,7 @@ fn look(kind: Kind) -> Look {
         }
         Kind::Target => (
             &[("capacity", "main"), ("max", "grey limit"), ("min", "grey limit"), ("observed", "down")],
-            "paused or off",
+            "paused, off or short",
             &[],
         ),
         Kind::Watchdog => (&[("depth", "main"), ("arms above", "up limit")], "tripped", &[]),
@@ -216,8 +217,8 @@ fn of_instance(rule: Option<&Rule>, instance: &Instance) -> Column {
         })
     });
     let value = instance.value.as_ref().ok().map(|value| value.number);
-    let (unknown, trouble) = (instance.is_unknown(), instance.is_in_conflict());
-    Column { zone, unknown, trouble, ..Column::of([value, add, reduce, None]) }
+    let (grade, trouble) = (instance.grade(), instance.is_in_conflict());
+    Column { zone, grade, trouble, ..Column::of([value, add, reduce, None]) }
 }
 
 /// The value that meets a threshold exactly, once the margin is applied.

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::evidence::Grade;
 use crate::policy::EventKind;
 use crate::time::{Duration, Time};
 
@@ -18,7 +19,7 @@ pub struct Column {
     pub lines: [Option<Extent>; LINES],
     /// The equilibrium zone of the latest moment. Its ends may be infinite.
     pub zone: Option<Extent>,
-    pub unknown: bool,
+    pub grade: Grade,
     pub trouble: bool,
 }
 
@@ -36,7 +37,7 @@ impl Column {
             *own = own.iter().copied().chain(other).reduce(span);
         }
         self.zone = later.zone.or(self.zone);
-        self.unknown |= later.unknown;
+        self.grade = self.grade.max(later.grade);
         self.trouble |= later.trouble;
     }
 }
@@ -110,11 +111,18 @@ mod tests {
         plot.mark(at(5_000), EventKind::Add);
         for second in 0..50_000 {
             let value = Column::of([Some(if second == 5_000 { 99.0 } else { 1.0 }), None, None, None]);
-            plot.note(at(second), Duration::seconds(1), Column { unknown: second == 30_000, ..value });
+            plot.note(
+                at(second),
+                Duration::seconds(1),
+                Column { grade: if second == 30_000 { Grade::Unknown } else { Grade::Whole }, ..value },
+            );
         }
         let spike = plot.columns.iter().position(|column| column.lines[0] == Some((1.0, 99.0))).unwrap();
         assert_eq!(plot.marks, BTreeMap::from([((spike, EventKind::Add), 1)]));
-        assert_eq!((plot.columns.len(), plot.columns.iter().filter(|column| column.unknown).count()), (COLUMNS, 1));
+        assert_eq!(
+            (plot.columns.len(), plot.columns.iter().filter(|column| column.grade == Grade::Unknown).count()),
+            (COLUMNS, 1)
+        );
     }
 
     #[test]

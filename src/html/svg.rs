@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use maud::{Markup, html};
 
 use super::plot::{Column, Extent, Plot, span};
+use crate::evidence::Grade;
 use crate::number::Short;
 use crate::policy::EventKind;
 use crate::time::{Duration, Time};
@@ -26,9 +27,9 @@ pub struct Look {
 pub fn tone(event: EventKind) -> &'static str {
     use EventKind::*;
     match event {
-        Add | Arm | Underserved | Overserved => "up",
+        Add | Adopt | Arm | Underserved | Overserved => "up",
         Reduce | Disarm | Recover | Resolve | Grant | Compliant => "down",
-        Fallback | Trip | Fire | Reject | Timeout | Expire | VeryUnderserved | VeryOverserved => "bad",
+        Fallback | Resend | Trip | Fire | Reject | Timeout | Expire | VeryUnderserved | VeryOverserved => "bad",
     }
 }
 
@@ -41,7 +42,9 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, look: &Look) -> Markup {
     let whole = |is: fn(&Column) -> bool| area(columns, |column| is(column).then_some((HEIGHT, 0.0)));
     let areas = [
         ("equilibrium zone", "zone", area(columns, |column| column.zone.map(|zone| scale.extent(zone)))),
-        ("unknown", "gap", whole(|column| column.unknown)),
+        ("idle", "idle", whole(|column| column.grade == Grade::Idle)),
+        ("partial", "lack", whole(|column| column.grade == Grade::Partial)),
+        ("unknown", "gap", whole(|column| column.grade == Grade::Unknown)),
         (look.trouble, "alarm", whole(|column| column.trouble)),
     ];
     let areas: Vec<_> = areas.into_iter().filter(|(.., path)| !path.is_empty()).collect();

@@ -126,7 +126,7 @@ impl Labels {
     }
 
     /// A hash of the values that these labels have under `names`.
-    pub(super) fn hash_of<'a>(&self, names: impl Iterator<Item = &'a str>) -> u64 {
+    pub fn hash_of<'a>(&self, names: impl Iterator<Item = &'a str>) -> u64 {
         let mut hasher = HASHER.build_hasher();
         names.for_each(|name| self.get(name).hash(&mut hasher));
         hasher.finish()

@@ -1,20 +1,16 @@
-//! Samples, the series that hold them, and the numbers that are read from those.
+//! Samples, their labels, and the built-in ways to make one number of many.
 
-mod history;
+mod counter;
 mod labels;
+mod point;
 mod selector;
-mod series;
 mod synthesis;
-mod table;
-mod value;
 
-pub use history::{History, Retention, Selection};
+pub use counter::{Counter, Rise};
 pub use labels::{Interner, LabelError, Labels};
+pub use point::{Marker, Point};
 pub use selector::{Matcher, Selector, SelectorError, unquote};
-pub use series::{Point, Series};
-pub use synthesis::{Accumulator, Aggregation, Synthesis, mean, percentile};
-pub use table::{Row, Table, join};
-pub use value::{Partial, Provenance, Unknown, Value};
+pub use synthesis::{Aggregation, Synthesis, mean, percentile};
 
 use crate::time::Time;
 

@@ -9,7 +9,8 @@ use super::{Range, Recording};
 use crate::admission::DeskView;
 use crate::decision::Decision;
 use crate::engine::Snapshot;
-use crate::metrics::{Name, Unknown};
+use crate::evidence::{Grade, Unknown};
+use crate::metrics::Name;
 use crate::number::Short;
 use crate::policy::{EventKind, Kind, MetricKind, POOL_METRICS, Policy, PolicySet, Rule, zone};
 use crate::rules::{Instance, RuleState, TargetState};
@@ -44,8 +45,9 @@ struct RuleTally {
     had_instance: bool,
     values: Option<(f64, f64)>,
     /// Ticks on which some instance was unknown, by the first reason.
-    unknown: BTreeMap<Unknown, u64>,
+    unknown: BTreeMap<String, u64>,
     partial: u64,
+    idle: u64,
     conflicts: u64,
 }
 
@@ -72,15 +74,14 @@ impl RuleTally {
         instances()
             .filter_map(|instance| instance.value.as_ref().ok())
             .for_each(|value| widen(&mut self.values, value.number));
-        self.partial += u64::from(instances().any(|instance| instance.partial().is_some()));
+        self.partial += u64::from(instances().any(|instance| instance.grade() == Grade::Partial));
         self.conflicts += u64::from(instances().any(Instance::is_in_conflict));
-        let reason = match state.vacancy.as_ref().or_else(|| instances().find_map(Instance::why_unknown)) {
-            None => return,
-            // All gaps in one metric count together.
-            Some(Unknown::Stale(metric, _)) => Unknown::Stale(metric.clone(), Time::MIN),
-            Some(reason) => reason.clone(),
-        };
-        *self.unknown.entry(reason).or_default() += ticks;
+        let reasons = || state.vacancy.iter().chain(instances().filter_map(Instance::why_unjudged));
+        match reasons().find(|why| why.grade() == Grade::Unknown) {
+            Some(reason) => *self.unknown.entry(reason.in_general()).or_default() += ticks,
+            None if reasons().any(Unknown::is_idle) => self.idle += ticks,
+            None => {}
+        }
     }
 }
 
@@ -228,15 +229,11 @@ impl Summary {
             writeln!(f, "  unknown         never")?;
         }
         for (reason, &ticks) in &tally.unknown {
-            match reason {
-                Unknown::Stale(metric, _) => {
-                    writeln!(f, "  unknown         {}: the newest sample of {metric} was too old", time(ticks))?
-                }
-                reason => writeln!(f, "  unknown         {}: {reason}", time(ticks))?,
-            }
+            writeln!(f, "  unknown         {}: {reason}", time(ticks))?;
         }
         for (what, ticks, effect) in [
             ("partial ", tally.partial, "it could add but not reduce"),
+            ("idle    ", tally.idle, "there was nothing to measure"),
             ("conflict", tally.conflicts, "both sides were met"),
         ] {
             if ticks > 0 {

@@ -4,7 +4,7 @@ use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
 use super::yaml::{Entry, Node};
-use super::{Common, Formula, Function, MetricKind, Reading, ReadingId, Section, common};
+use super::{Common, Formula, Function, MetricKind, Reader, Reading, ReadingId, Section, common};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Synthesis;
 use crate::time::Duration;
@@ -33,6 +33,16 @@ pub struct Step {
     pub reading: ReadingId,
     /// Without one, any sample meets the step.
     pub when: Option<Formula>,
+}
+
+impl Alert {
+    pub fn reader(&self) -> Reader {
+        match self.condition {
+            // The series behind a defined metric must outlast `within` too.
+            Condition::Absent { .. } => Reader { forget_after: Some(self.forget_after), ..(&self.common).into() },
+            Condition::When(_) | Condition::Sequence { .. } => (&self.common).into(),
+        }
+    }
 }
 
 impl Condition {

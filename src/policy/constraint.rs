@@ -198,7 +198,7 @@ fn as_map(rule: &Rule, reading: &Reading, fields: &Fields) -> Value {
         "aggregate": aggregate.map(|aggregate| <&str>::from(aggregate.aggregation)),
         "by": aggregate.map(|aggregate| &aggregate.by).filter(|by| !by.is_empty()),
         "every": number(common.every.as_seconds()),
-        "forget_after": number(reading.silence().as_seconds()),
+        "forget_after": number(reading.silence(common.into()).as_seconds()),
         "stream": common.stream,
     "notify": fields.node("notify").map(|_| &common.notify),
         "labels": fields.node("labels").map(|_| &common.labels),

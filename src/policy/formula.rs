@@ -30,6 +30,7 @@ struct Expression {
     /// The variables that the place of use must supply.
     variables: Vec<&'static str>,
     reads_time: bool,
+    has_or: bool,
     fingerprint: Fingerprint,
 }
 
@@ -109,6 +110,17 @@ impl Formula {
 
     pub fn reads_time(&self) -> bool {
         self.script.as_ref().is_some_and(|expression| expression.reads_time)
+    }
+
+    pub fn has_or(&self) -> bool {
+        self.script.as_ref().is_some_and(|expression| expression.has_or)
+    }
+
+    /// The metrics that it adds up, each with its factor, if it does nothing else.
+    pub(super) fn summands(&self) -> Option<Vec<(MetricId, f64)>> {
+        let metric = |variable: &str| self.metrics().iter().find(|(mention, _)| mention.variable == variable);
+        let summands = self.script.as_ref()?.script.summands()?;
+        summands.into_iter().map(|(variable, factor)| Some((metric(&variable)?.1, factor))).collect()
     }
 
     fn needs_input(&self) -> bool {
@@ -194,10 +206,17 @@ impl<'a> Compiler<'a> {
 
     fn expression(&mut self, text: &str, span: &Span, place: Place) -> Option<Expression> {
         let script = self.sandbox.compile(text, span, place.variables(), self.report)?;
-        let (mentions, fingerprint, reads_time) = (script.mentions.clone(), script.fingerprint, script.reads_time);
-        let (metrics, parameters, variables) = (Vec::new(), Vec::new(), Vec::new());
-        let mut expression =
-            Expression { text: text.trim().into(), script, metrics, parameters, variables, reads_time, fingerprint };
+        let (mentions, fingerprint) = (script.mentions.clone(), script.fingerprint);
+        let mut expression = Expression {
+            text: text.trim().into(),
+            metrics: Vec::new(),
+            parameters: Vec::new(),
+            variables: Vec::new(),
+            reads_time: script.reads_time,
+            has_or: script.has_or,
+            fingerprint,
+            script,
+        };
         let meanings: Vec<_> = mentions.iter().map(|mention| self.resolve(mention, place, &mut expression)).collect();
         let meanings = meanings.into_iter().chain([Some(fingerprint.to_string())]).collect::<Option<Vec<_>>>()?;
         Some(Expression { fingerprint: Fingerprint::of(meanings), ..expression })
@@ -224,7 +243,12 @@ impl<'a> Compiler<'a> {
                 expression.variables.sort_unstable();
                 expression.variables.dedup();
                 expression.reads_time |= inner.reads_time;
-                include(&mut expression.metrics, &inner.metrics);
+                expression.has_or |= inner.has_or;
+                let mut metrics = inner.metrics.clone();
+                for (metric, _) in &mut metrics {
+                    metric.is_optional |= mention.is_optional;
+                }
+                include(&mut expression.metrics, &metrics);
                 include(&mut expression.parameters, &inner.parameters);
             }
             include(&mut expression.parameters, &[(mention.clone(), parameter.clone())]);
@@ -288,8 +312,9 @@ impl<'a> Compiler<'a> {
 
 fn include<T: Clone>(list: &mut Vec<(Mention, T)>, more: &[(Mention, T)]) {
     for item in more {
-        if list.iter().all(|(mention, _)| mention.name != item.0.name) {
-            list.push(item.clone());
+        match list.iter_mut().find(|(mention, _)| mention.name == item.0.name) {
+            Some((known, _)) => known.is_optional &= item.0.is_optional,
+            None => list.push(item.clone()),
         }
     }
 }

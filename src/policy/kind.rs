@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Common, Direction, PolicySet, ReadingId};
+use super::{Alert, Common, Direction, PolicySet, ReadingId};
 use crate::metrics::Name;
 use crate::time::Duration;
 
@@ -52,6 +52,8 @@ pub enum EventKind {
     Add,
     Reduce,
     Fallback,
+    Adopt,
+    Resend,
     Arm,
     Disarm,
     Trip,
@@ -163,12 +165,13 @@ impl PolicySet {
                 let watchdog = &self.watchdogs[index];
                 self.bare_readings([&watchdog.capacity]).chain([watchdog.depth, watchdog.processed]).collect()
             }
-            Kind::Alert => {
-                let condition = &self.alerts[index].condition;
-                self.bare_readings(condition.formulas()).chain(condition.readings()).collect()
-            }
+            Kind::Alert => self.read_by_alert(&self.alerts[index]),
             Kind::Pool | Kind::Share => Vec::new(),
         }
+    }
+
+    pub fn read_by_alert(&self, Alert { condition, .. }: &Alert) -> Vec<ReadingId> {
+        self.bare_readings(condition.formulas()).chain(condition.readings()).collect()
     }
 
     pub fn longest_interval(&self) -> Duration {

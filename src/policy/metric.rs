@@ -10,10 +10,10 @@ use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["description", "expr", "source", "query", "kind", "default", "every"];
+pub const KEYS: &[&str] = &["description", "expr", "source", "query", "kind", "default", "every", "healthy"];
 
 /// A position in [`PolicySet::metrics`](super::PolicySet::metrics).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MetricId(pub usize);
 
 #[derive(Debug)]
@@ -23,8 +23,12 @@ pub struct Metric {
     pub default: Option<f64>,
     /// The default for its readers.
     pub max_age: Option<Duration>,
-    /// How often it is computed or queried; none if it has no `every` and no reader.
+    /// As stated. Without it, each reader has it computed or queried on its own ticks.
     pub every: Option<Duration>,
+    /// For a query or a pool's metric that has readers: how often it is asked for, to serve them all.
+    pub polled_every: Option<Duration>,
+    /// The [condition](MetricKind::Health) under which its values are whole.
+    pub healthy: Option<MetricId>,
     /// What the bare name means in an expression.
     pub bare: ReadingId,
     /// Changes when its past values no longer fit its definition.
@@ -46,6 +50,8 @@ pub enum MetricKind {
     },
     Reading(ReadingId),
     Expression(Formula),
+    /// Another metric's `healthy`. It has a value wherever that is true.
+    Health(Formula),
 }
 
 #[derive(strum::EnumString, strum::VariantNames)]
@@ -57,8 +63,29 @@ enum Declared {
 }
 
 impl Metric {
+    fn plain(name: &str, kind: MetricKind, span: &Span) -> Metric {
+        Metric {
+            name: name.into(),
+            kind,
+            default: None,
+            max_age: None,
+            every: None,
+            polled_every: None,
+            healthy: None,
+            bare: ReadingId(0),
+            fingerprint: Fingerprint::default(),
+            is_defined: false,
+            span: span.clone(),
+        }
+    }
+
+    /// Whether an empty answer to it can mean idle as well as broken.
+    pub fn is_unguarded_query(&self) -> bool {
+        matches!(self.kind, MetricKind::Query { .. }) && self.healthy.is_none()
+    }
+
     pub fn is_computed(&self) -> bool {
-        matches!(self.kind, MetricKind::Reading(_) | MetricKind::Expression(_))
+        matches!(self.kind, MetricKind::Reading(_) | MetricKind::Expression(_) | MetricKind::Health(_))
     }
 
     /// Whether it arrives as samples, as a query's stand-in does in a replay.
@@ -77,17 +104,7 @@ impl<'a> Compiler<'a> {
         if let Some(&known) = self.metric_ids.get(name) {
             return known;
         }
-        let plain = Metric {
-            name: name.into(),
-            kind: name.parse().map_or(MetricKind::Samples, MetricKind::Builtin),
-            default: None,
-            max_age: None,
-            every: None,
-            bare: ReadingId(0),
-            fingerprint: Fingerprint::default(),
-            is_defined: false,
-            span: mention.clone(),
-        };
+        let plain = Metric::plain(name, name.parse().map_or(MetricKind::Samples, MetricKind::Builtin), mention);
         let metric = match self.sections.get(Section::Metrics, name) {
             Some(entry) => self.descend(Section::Metrics, entry, mention, |compiler| compiler.define(entry, plain)),
             None => Some(plain),
@@ -104,10 +121,11 @@ impl<'a> Compiler<'a> {
             MetricKind::Events => "events".into(),
             MetricKind::Query { source, query } => format!("{source} {query}"),
             MetricKind::Reading(reading) => self.readings[reading.0].meaning(&self.metrics),
-            MetricKind::Expression(formula) => formula.meaning(),
+            MetricKind::Expression(formula) | MetricKind::Health(formula) => formula.meaning(),
         };
         let default = metric.default.map(|default| default.to_string()).unwrap_or_default();
-        metric.fingerprint = Fingerprint::of([&*metric.name, &meaning, &default]);
+        let healthy = metric.healthy.map(|health| self.metrics[health.0].fingerprint.to_string());
+        metric.fingerprint = Fingerprint::of([metric.name.to_string(), meaning, default].into_iter().chain(healthy));
         self.meanings.insert((Section::Metrics, metric.name.clone()), metric.fingerprint);
         metric.bare = self.add_reading(Reading::bare(id, &metric));
         self.metrics.push(metric);
@@ -126,6 +144,10 @@ impl<'a> Compiler<'a> {
         let fields = Fields::of(entry, "a metric", &[KEYS, reading::KEYS], self.report)?;
         fields.optional("description", Node::text);
         let (default, every) = (fields.optional("default", Node::number), fields.optional("every", Node::interval));
+        let healthy = fields.optional("healthy", |node| {
+            let condition = MetricKind::Health(self.condition(node, Place::Metric)?);
+            Ok(self.add_metric(Metric::plain(&format!("`healthy` of {}", entry.key), condition, &node.span)))
+        });
         let form = fields.at_most_one_of(&["metric", "expr", "query", "kind"]);
         let mut max_age = None;
         if form != Some("metric") {
@@ -145,7 +167,7 @@ impl<'a> Compiler<'a> {
             }
             _ => {
                 fields
-                    .any_of(&["metric", "expr", "query", "kind", "default", "max_age", "description"])
+                    .any_of(&["metric", "expr", "query", "kind", "default", "max_age", "healthy", "description"])
                     .then_some(())?;
                 fields.refuse(&["every"], "is for a metric that is computed or queried");
                 match fields.optional("kind", Node::choice) {
@@ -154,7 +176,7 @@ impl<'a> Compiler<'a> {
                 }
             }
         };
-        Some(Metric { kind, default, max_age, every, is_defined: true, span: entry.key_span.clone(), ..plain })
+        Some(Metric { kind, default, max_age, every, healthy, is_defined: true, span: entry.key_span.clone(), ..plain })
     }
 
     fn prometheus(&self, node: &Node) -> Parsed<Name> {

@@ -2,10 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use super::reading::DEFAULT_FORGET_AFTER;
-use super::{Condition, Formula, Metric, MetricId, MetricKind, PolicySet, ReadingId};
+use super::{
+    Common, Condition, Formula, Kind, Metric, MetricId, MetricKind, POOL_METRICS, Policy, PolicySet, ReadingId,
+};
 use crate::metrics::Wanted;
 use crate::time::Duration;
+
+/// `healthy` is judged at least this often, so that a window knows of a fault between two ticks.
+const HEALTH_EVERY: Duration = Duration::seconds(15);
+
+/// All that matters of a policy for what it reads. A defined metric is computed for each kind of reader on its own, so
+/// that no policy changes what another sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reader {
+    pub every: Duration,
+    pub forget_after: Option<Duration>,
+}
+
+impl From<&Common> for Reader {
+    fn from(common: &Common) -> Reader {
+        Reader { every: common.every, forget_after: common.forget_after }
+    }
+}
+
+impl Reader {
+    /// What a metric's own inputs are read as, when it is computed or queried for this reader.
+    pub fn of(self, metric: &Metric) -> Reader {
+        let every = match metric.kind {
+            MetricKind::Health(_) => self.every.min(HEALTH_EVERY),
+            _ => metric.every.unwrap_or(self.every),
+        };
+        Reader { every, ..self }
+    }
+}
 
 impl PolicySet {
     pub(super) fn bare_readings<'a>(
@@ -15,11 +44,18 @@ impl PolicySet {
         formulas.into_iter().flat_map(Formula::metrics).map(|&(_, id)| self[id].bare)
     }
 
-    fn read_by_metric(&self, metric: &Metric) -> Vec<ReadingId> {
+    /// What a reading uses itself.
+    fn read_by_reading(&self, id: ReadingId) -> impl Iterator<Item = ReadingId> {
+        let reading = &self[id];
+        let metrics = reading.operands().chain(self[reading.metric].healthy);
+        metrics.map(|metric| self[metric].bare).chain(reading.summands.iter().map(|&(summand, _)| summand))
+    }
+
+    pub(super) fn read_by_metric(&self, metric: &Metric) -> Vec<ReadingId> {
         match &metric.kind {
             MetricKind::Reading(reading) => vec![*reading],
-            MetricKind::Expression(formula) => self.bare_readings([formula]).collect(),
-            _ => Vec::new(),
+            MetricKind::Expression(formula) | MetricKind::Health(formula) => self.bare_readings([formula]).collect(),
+            MetricKind::Samples | MetricKind::Events | MetricKind::Builtin(_) | MetricKind::Query { .. } => Vec::new(),
         }
     }
 
@@ -29,16 +65,46 @@ impl PolicySet {
         let mut found = BTreeSet::new();
         while let Some(id) = pending.pop() {
             if found.insert(id) {
-                pending.extend(self[id].operands().map(|operand| self[operand].bare));
+                pending.extend(self.read_by_reading(id));
                 pending.extend(self.read_by_metric(&self[self[id].metric]));
             }
         }
         found
     }
 
+    fn reader(&self, policy: Policy) -> Reader {
+        if policy.kind == Kind::Alert { self.alerts[policy.index].reader() } else { policy.common.into() }
+    }
+
+    /// Every reading that these policies depend on, once for each reader that it has.
+    pub fn needs<'a>(&self, policies: impl IntoIterator<Item = Policy<'a>>) -> BTreeSet<(ReadingId, Reader)> {
+        let mut pending = Vec::new();
+        for policy in policies {
+            pending.extend(self.read_by(policy).into_iter().map(|id| (id, self.reader(policy))));
+        }
+        let mut found = BTreeSet::new();
+        while let Some((id, reader)) = pending.pop() {
+            if found.insert((id, reader)) {
+                let metric = &self[self[id].metric];
+                pending.extend(self.read_by_reading(id).map(|used| (used, reader)));
+                pending.extend(self.read_by_metric(metric).into_iter().map(|input| (input, reader.of(metric))));
+            }
+        }
+        found
+    }
+
+    /// The readings that a target and its rules use themselves.
+    pub fn read_for_target(&self, index: usize) -> Vec<ReadingId> {
+        let target = &self.targets[index];
+        let rules =
+            target.rules.iter().map(|&index| Policy { kind: Kind::Rule, index, common: &self.rules[index].common });
+        let policies = rules.chain([Policy { kind: Kind::Target, index, common: &target.common }]);
+        policies.flat_map(|policy| self.read_by(policy)).collect()
+    }
+
     /// Every reading that some policy depends on.
     pub fn needed_readings(&self) -> BTreeSet<ReadingId> {
-        self.closure(self.direct_needs().into_iter().map(|(reading, _)| reading))
+        self.closure(self.all().flat_map(|policy| self.read_by(policy)))
     }
 
     /// The metrics that these readings come down to: all but the computed ones.
@@ -85,58 +151,24 @@ impl PolicySet {
 
     /// How long a sample can bear on decisions, if only by keeping its series from being forgotten.
     pub fn memory(&self) -> Duration {
-        self.needed_readings().into_iter().map(|reading| self[reading].silence()).fold(self.warm_up(), Duration::max)
-    }
-
-    fn direct_needs(&self) -> Vec<(ReadingId, Need)> {
-        let needs = self.all().flat_map(|policy| {
-            let need = Need { every: policy.common.every, forget_after: policy.common.forget_after };
-            self.read_by(policy).into_iter().map(move |reading| (reading, need))
-        });
-        needs.collect()
+        let silences = self.needs(self.all()).into_iter().map(|(reading, reader)| self[reading].silence(reader));
+        silences.fold(self.warm_up(), Duration::max)
     }
 }
 
-/// The most that any reader asks.
-#[derive(Clone, Copy)]
-struct Need {
-    every: Duration,
-    forget_after: Option<Duration>,
-}
-
-impl Need {
-    fn add_to(self, slot: &mut Option<Need>) {
-        let other = slot.unwrap_or(self);
-        let forget_after = match (self.forget_after, other.forget_after) {
-            (Some(stated), None) | (None, Some(stated)) if stated <= DEFAULT_FORGET_AFTER => None,
-            (a, b) => a.max(b),
-        };
-        *slot = Some(Need { every: self.every.min(other.every), forget_after });
-    }
-}
-
-/// Hands `every` and `forget_after` down from the policies to the metrics and readings that they depend on.
+/// Tells each metric that is asked for how often that is, and each reading which targets depend on it.
 pub fn propagate(set: &mut PolicySet) {
-    let mut of_readings = vec![None; set.readings.len()];
-    let mut of_metrics = vec![None; set.metrics.len()];
-    set.direct_needs().into_iter().for_each(|(reading, need)| need.add_to(&mut of_readings[reading.0]));
-    // A reading comes after those that it depends on, and a metric's bare reading before its other readings.
-    for index in (0..set.readings.len()).rev() {
-        let id = set.readings[index].metric;
-        if let Some(need) = of_readings[index] {
-            let reading = &mut set.readings[index];
-            // A reader's short memory must not cut off a slow metric that is still fresh.
-            reading.forget_after = reading
-                .forget_after
-                .or(need.forget_after.map(|stated| stated.max(reading.max_age.unwrap_or_default())));
-            set.readings[index].operands().for_each(|operand| need.add_to(&mut of_readings[set[operand].bare.0]));
-            need.add_to(&mut of_metrics[id.0]);
+    for (reading, reader) in set.needs(set.all()) {
+        let metric = &mut set.metrics[set.readings[reading.0].metric.0];
+        let is_of_pools = !set.pools.is_empty() && POOL_METRICS.contains(&&*metric.name);
+        if is_of_pools || matches!(metric.kind, MetricKind::Query { .. }) {
+            let every = reader.of(metric).every;
+            metric.polled_every = Some(metric.polled_every.map_or(every, |other| other.min(every)));
         }
-        if let Some(need) = of_metrics[id.0].filter(|_| set[id].bare.0 == index) {
-            let every = *set.metrics[id.0].every.get_or_insert(need.every);
-            set.read_by_metric(&set[id])
-                .into_iter()
-                .for_each(|input| Need { every, ..need }.add_to(&mut of_readings[input.0]));
+    }
+    for index in 0..set.targets.len() {
+        for reading in set.closure(set.read_for_target(index)) {
+            set.readings[reading.0].targets.insert(set.targets[index].common.name.clone());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Readings: how samples become one number for each instance.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use strum::VariantNames;
@@ -7,7 +8,7 @@ use strum::VariantNames;
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::yaml::Node;
-use super::{Formula, Metric, MetricId, MetricKind, Section};
+use super::{Formula, Metric, MetricId, MetricKind, Reader, Section};
 use crate::diagnostic::Diagnostic;
 use crate::metrics::{Aggregation, Matcher, Name, Selector, SelectorError, Synthesis};
 use crate::time::Duration;
@@ -21,10 +22,10 @@ pub const DEFAULT_FORGET_AFTER: Duration = Duration::hours(1);
 const QUIET_EVENTS_KEPT: Duration = Duration::hours(7 * 24);
 
 /// A position in [`PolicySet::readings`](super::PolicySet::readings).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ReadingId(pub usize);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Reading {
     pub metric: MetricId,
     pub selector: Selector,
@@ -33,8 +34,12 @@ pub struct Reading {
     /// None where silence is no fault, as for events.
     pub max_age: Option<Duration>,
     pub aggregate: Option<Aggregate>,
-    /// As stated by the policies that depend on it.
+    /// As stated by the policy that it belongs to.
     pub forget_after: Option<Duration>,
+    /// If it follows a counter, and its metric sums counters: the readings of those, each with its factor.
+    pub summands: Vec<(ReadingId, f64)>,
+    /// The targets that depend on it. Their reduces account for series that fall silent.
+    pub targets: BTreeSet<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +48,7 @@ pub enum Function {
     Custom(Name, Arc<Formula>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Aggregate {
     pub aggregation: Aggregation,
     pub by: Vec<String>,
@@ -54,6 +59,14 @@ impl Function {
         match self {
             Function::Builtin(synthesis) => <&str>::from(synthesis),
             Function::Custom(name, _) => name,
+        }
+    }
+
+    /// None for one written in Rhai.
+    pub fn builtin(&self) -> Option<Synthesis> {
+        match self {
+            Function::Builtin(synthesis) => Some(*synthesis),
+            Function::Custom(..) => None,
         }
     }
 
@@ -74,12 +87,24 @@ impl Reading {
             }
         };
         let (selector, function) = (Selector::all_of(&metric.name), Function::Builtin(function));
-        Reading { metric: id, selector, function, window, max_age, aggregate: None, forget_after: None }
+        Reading {
+            metric: id,
+            selector,
+            function,
+            window,
+            max_age,
+            aggregate: None,
+            forget_after: None,
+            summands: Vec::new(),
+            targets: BTreeSet::new(),
+        }
     }
 
     /// How long a series may be silent before it no longer counts. By default it is always unknown for a while first.
-    pub fn silence(&self) -> Duration {
-        self.forget_after.unwrap_or(match self.max_age {
+    pub fn silence(&self, reader: Reader) -> Duration {
+        // A reader's short memory must not cut off a slow metric that is still fresh.
+        let inherited = reader.forget_after.map(|stated| stated.max(self.max_age.unwrap_or_default()));
+        self.forget_after.or(inherited).unwrap_or(match self.max_age {
             None if matches!(self.function, Function::Builtin(Synthesis::Count | Synthesis::Sum)) => {
                 QUIET_EVENTS_KEPT.max(self.window)
             }
@@ -142,13 +167,17 @@ impl Compiler<'_> {
         }
         let mut reading = selected.filter(|_| function.is_some() == fields.node("function").is_some())?;
         reading.selector.matchers.extend(provider.map(|provider| Matcher::equal("provider", provider)));
-        Some(self.add_reading(Reading {
+        let reading = Reading {
             function: function.unwrap_or(reading.function),
             window: window.unwrap_or(reading.window),
             max_age: max_age.or(reading.max_age),
             aggregate,
             ..reading
-        }))
+        };
+        Some(match reading.function.builtin() {
+            Some(function) if function.reads_a_counter() => self.add_counter_reading(reading),
+            _ => self.add_reading(reading),
+        })
     }
 
     /// The default reading of the series that a selector picks.

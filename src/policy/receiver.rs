@@ -33,6 +33,8 @@ pub enum ReceiverKind {
 impl Receiver {
     pub fn takes(&self, event: EventKind) -> bool {
         match &self.events {
+            // Whoever missed an add needs to hear it again.
+            Some(events) if event == EventKind::Resend && events.contains(&EventKind::Add) => true,
             Some(events) => events.contains(&event),
             None if event.ends_trouble() => !matches!(self.kind, ReceiverKind::Command { .. }),
             None => !matches!(event, EventKind::Arm | EventKind::Disarm),

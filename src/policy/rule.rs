@@ -117,6 +117,11 @@ impl Rule {
         Direction::BOTH.into_iter().filter_map(|direction| Some((direction, self.side(direction)?)))
     }
 
+    /// Whether its add threshold uses `capacity`, and so already counts what is on its way.
+    pub fn adds_against_capacity(&self) -> bool {
+        self.add.as_ref().is_some_and(|side| side.threshold.uses("capacity"))
+    }
+
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
         self.sides().flat_map(|(_, side)| side.formulas())
     }

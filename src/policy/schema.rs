@@ -158,7 +158,8 @@ fn metric() -> Value {
         ("source", text(), "The `prometheus` source that answers the query."),
         ("query", text(), "PromQL that gives an instant vector or a scalar."),
         ("kind", choice(&["gauge", "counter", "event"]), "With `event`, each sample is one occurrence."),
-        ("default", number(), "Stands in where there is no series."),
+        ("default", number(), "Stands in for a series that never was or that ended."),
+        ("healthy", text(), "A condition over other metrics. While it is not true, the values are partial."),
         ("every", duration(), "How often it is computed or queried. Default: the shortest among its readers."),
     ];
     object([own, reading()].concat(), &[])

@@ -87,6 +87,11 @@ impl Target {
         self.cooldowns[direction as usize]
     }
 
+    /// Whether nothing tells where its capacity starts, so that `min` is a guess.
+    pub fn starts_on_a_guess(&self) -> bool {
+        self.initial.is_none() && self.current.is_none() && self.workload.is_none()
+    }
+
     /// The pool that a capacity is of, if it is of one.
     pub fn pool<'a>(&self, policies: &'a PolicySet, labels: &crate::metrics::Labels) -> Option<&'a Pool> {
         let Some(Workload::Pool(name)) = &self.workload else { return None };
@@ -184,9 +189,9 @@ impl Compiler<'_> {
             if let Err(position) = target.ticks.binary_search(&common.every) {
                 target.ticks.insert(position, common.every);
             }
-            target.forget_after = target
-                .forget_after
-                .max(reading.silence() + target.fallback.map_or(Duration::ZERO, |fallback| fallback.after));
+            target.forget_after = target.forget_after.max(
+                reading.silence(common.into()) + target.fallback.map_or(Duration::ZERO, |fallback| fallback.after),
+            );
             target.rules.push(index);
             target.common.every = target.ticks[0];
             let unknown: Vec<_> =

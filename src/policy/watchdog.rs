@@ -32,8 +32,10 @@ impl Compiler<'_> {
         let common = self.common(entry, &fields, Duration::seconds(1));
         let [depth, processed] = ["depth", "processed"].map(|key| {
             let reading = fields.required(key, |node| self.selected(node))?;
-            Some(self.add_reading(Reading { forget_after: common.forget_after, ..reading }))
+            Some(Reading { forget_after: common.forget_after, ..reading })
         });
+        let depth = depth.map(|reading| self.add_reading(reading));
+        let processed = processed.map(|reading| self.add_counter_reading(reading));
         let capacity = fields.required("capacity", |node| match self.numeric(node, Place::Limit)? {
             Formula { constant: Some(..=0.0), .. } => Err(node.error("a capacity must be above 0").into()),
             capacity => Ok(capacity),

@@ -1,19 +1,32 @@
 //! The health of whatever is scraped or queried. It tells a series that is absent from one that cannot be seen.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use url::Url;
+
+use super::Roster;
+use crate::evidence::{Lack, Unknown, Unseen};
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{Labels, Name, Sample, Unknown};
-use crate::policy::{Metric, MetricKind, PolicySet, SourceKind};
+use crate::metrics::{Labels, Name, Sample};
+use crate::policy::{Metric, MetricKind, PolicySet, SYSTEM_METRICS, SourceKind};
 use crate::time::Time;
 
 /// Something that is asked for all its series at once.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feed {
     System,
-    Page(url::Url),
+    Page(Url),
     /// With the metric's fingerprint, so that a late answer to a query since edited is ignored.
     Query(Name, Fingerprint),
+}
+
+/// Where a feed belongs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    pub source: Name,
+    /// A page's `instance`, a query's metric, or `system`.
+    pub label: String,
 }
 
 #[derive(Clone, Debug)]
@@ -25,27 +38,42 @@ pub struct Fetched {
 }
 
 #[derive(Debug, Default)]
-pub struct Feeds(BTreeMap<Feed, FeedState>);
-
-#[derive(Debug, Default)]
-pub struct FeedState {
-    pub source: Name,
-    /// The series of its last answer.
-    pub series: Vec<(Name, Labels)>,
-    /// Every metric that it has supplied.
-    metrics: BTreeSet<Name>,
-    added: Time,
-    answered: Option<Time>,
-    failure: Option<Unknown>,
+pub(super) struct Feeds {
+    states: BTreeMap<Feed, FeedState>,
+    /// The metrics that are taken from pages, and since when.
+    wanted: Arc<BTreeSet<Name>>,
+    wanted_since: Time,
 }
 
-/// How the feeds of one metric are doing.
-#[derive(Clone, Debug, Default)]
-pub struct Supply {
-    /// Why series may be missing.
-    pub outage: Option<Unknown>,
-    /// Since when a page of its source has been wanted and never seen.
-    pub unheard_since: Option<Time>,
+#[derive(Debug, Default)]
+struct FeedState {
+    origin: Origin,
+    /// The series of its last answer.
+    series: Vec<(Name, Labels)>,
+    /// Every metric that it has supplied, and those that were looked for.
+    supplied: BTreeSet<Name>,
+    searched: Arc<BTreeSet<Name>>,
+    added: Time,
+    answered: Option<Time>,
+    /// Since when it fails, and why.
+    failure: Option<(Time, Unknown)>,
+}
+
+/// What an answer says besides its samples.
+pub(super) struct Answer {
+    /// The series of the last answer that it lacks.
+    pub ended: Vec<(Name, Labels)>,
+    /// Since when the fetches before it failed.
+    pub failed_since: Option<Time>,
+    /// When the answer before it was asked for.
+    previous: Option<Time>,
+}
+
+impl Answer {
+    /// Whether the feed was answering already, and this is its first answer after that time.
+    pub fn is_first_since(&self, time: Time) -> bool {
+        self.previous.is_some_and(|previous| previous < time)
+    }
 }
 
 impl Feed {
@@ -53,91 +81,168 @@ impl Feed {
         Feed::Query(metric.name.clone(), metric.fingerprint)
     }
 
-    /// The feeds that a set needs for these metrics, each with the name of its source.
-    pub fn all<'a>(policies: &PolicySet, metrics: impl Iterator<Item = &'a Metric>) -> BTreeMap<Feed, Name> {
+    /// The feeds that a set needs for these metrics.
+    pub fn all<'a>(policies: &PolicySet, metrics: impl Iterator<Item = &'a Metric>) -> BTreeMap<Feed, Origin> {
         let mut feeds = BTreeMap::new();
+        let mut pages = BTreeMap::new();
         for source in &policies.sources {
             match &source.kind {
-                SourceKind::System => drop(feeds.insert(Feed::System, source.name.clone())),
-                SourceKind::Scrape(pages) => {
-                    feeds.extend(pages.iter().map(|page| (Feed::Page(page.clone()), source.name.clone())))
+                SourceKind::System => {
+                    feeds.insert(Feed::System, Origin { source: source.name.clone(), label: "system".into() });
                 }
+                SourceKind::Scrape(urls) => pages.extend(urls.iter().map(|url| (url, &source.name))),
                 SourceKind::Prometheus(_) => {}
             }
         }
+        for ((url, source), label) in pages.iter().zip(instances(pages.keys().copied())) {
+            feeds.insert(Feed::Page((*url).clone()), Origin { source: (*source).clone(), label });
+        }
         for metric in metrics {
             if let MetricKind::Query { source, .. } = &metric.kind {
-                feeds.insert(Feed::of_query(metric), source.clone());
+                feeds.insert(Feed::of_query(metric), Origin { source: source.clone(), label: metric.name.to_string() });
             }
         }
         feeds
     }
 }
 
+/// For each page `host:port`, and as much more as it takes to tell it from the others.
+fn instances<'a>(pages: impl Iterator<Item = &'a Url> + Clone) -> impl Iterator<Item = String> {
+    let names = |url: &Url| {
+        let address = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+        [format!("{address}{}", url.path()), address]
+    };
+    let mut claims = BTreeMap::<String, usize>::new();
+    for name in pages.clone().flat_map(names) {
+        *claims.entry(name).or_default() += 1;
+    }
+    pages.map(move |url| match names(url) {
+        [_, address] if claims[&address] == 1 => address,
+        [path, _] if claims[&path] == 1 => path,
+        // The query may hold a secret.
+        [path, _] => format!("{path}#{}", page_key(url)),
+    })
+}
+
+fn page_key(url: &Url) -> Fingerprint {
+    Fingerprint::of([url.as_str()])
+}
+
 impl FeedState {
-    /// Notes an answer, and returns the series of the last one that it lacks.
-    pub fn answer(&mut self, time: Time, samples: &[Sample]) -> Vec<(Name, Labels)> {
-        (self.answered, self.failure) = (Some(time), None);
-        let keys = || samples.iter().map(|sample| (&sample.metric, &sample.labels));
-        if samples.len() == self.series.len() && keys().zip(&self.series).all(|(new, old)| new == (&old.0, &old.1)) {
-            return Vec::new();
+    /// Why it may have series of a metric, wanted `since` then, that cannot be seen.
+    fn trouble(&self, since: Time) -> Option<Unknown> {
+        if let Some((_, failure)) = &self.failure {
+            return Some(failure.clone());
         }
-        self.metrics.extend(samples.chunk_by(|a, b| a.metric == b.metric).map(|run| run[0].metric.clone()));
-        let present: foldhash::HashSet<_> = keys().collect();
-        let mut ended = std::mem::replace(
-            &mut self.series,
-            keys().map(|(metric, labels)| (metric.clone(), labels.clone())).collect(),
-        );
-        ended.retain(|(metric, labels)| !present.contains(&(metric, labels)));
-        ended
-    }
-
-    pub fn fail(&mut self, reason: &str) -> Unknown {
-        self.failure.insert(Unknown::Source(format!("source {} failed: {reason}", self.source).into())).clone()
-    }
-
-    fn trouble(&self) -> Unknown {
-        self.failure
-            .clone()
-            .unwrap_or_else(|| Unknown::Source(format!("source {} has not answered yet", self.source).into()))
+        // An answer from before the metric was wanted left it out.
+        (self.answered < Some(since)).then(|| {
+            let (Origin { source, label }, since) = (&self.origin, since.max(self.added));
+            Unknown::Source(format!("source {source} has not answered yet: {label} is asked for since {since}").into())
+        })
     }
 }
 
 impl Feeds {
     /// Keeps the state of the feeds that stay, and returns the series of those that go.
-    pub fn replace(&mut self, now: Time, wanted: BTreeMap<Feed, Name>) -> Vec<(Name, Labels)> {
-        let mut old = std::mem::take(&mut self.0);
-        for (feed, source) in wanted {
+    pub fn replace(&mut self, now: Time, feeds: BTreeMap<Feed, Origin>, wanted: BTreeSet<Name>) -> Vec<(Name, Labels)> {
+        if *self.wanted != wanted {
+            (self.wanted, self.wanted_since) = (wanted.into(), now);
+        }
+        let mut old = std::mem::take(&mut self.states);
+        for (feed, origin) in feeds {
             let state = old.remove(&feed).unwrap_or(FeedState { added: now, ..FeedState::default() });
-            self.0.insert(feed, FeedState { source, ..state });
+            self.states.insert(feed, FeedState { origin, ..state });
         }
         old.into_values().flat_map(|state| state.series).collect()
     }
 
-    pub fn get_mut(&mut self, feed: &Feed) -> Option<&mut FeedState> {
-        self.0.get_mut(feed)
+    pub fn is_empty(&self) -> bool {
+        self.states.is_empty()
     }
 
-    /// The supply of a metric that has been wanted since `since`, and whether anything has pushed it.
-    pub fn supply(&self, metric: &Metric, since: Time, pushed: bool) -> Supply {
-        // An answer from before the metric was wanted left it out.
-        let unheard = |state: &&FeedState| state.answered < Some(since);
-        let troubled = |state: &&FeedState| unheard(state) || state.failure.is_some();
-        if matches!(metric.kind, MetricKind::Query { .. }) {
-            let outage = self.0.get(&Feed::of_query(metric)).filter(troubled).map(FeedState::trouble);
-            return Supply { outage, unheard_since: None };
+    /// None if there is no such feed any more.
+    pub fn answer(&mut self, feed: &Feed, time: Time, samples: &[Sample]) -> Option<Answer> {
+        let state = self.states.get_mut(feed)?;
+        let previous = state.answered.replace(time);
+        if time >= self.wanted_since {
+            state.searched = self.wanted.clone();
         }
-        let pages = || self.0.iter().take_while(|(feed, _)| !matches!(feed, Feed::Query(..))).map(|(_, state)| state);
-        let sources: BTreeSet<&Name> =
-            pages().filter(|state| state.metrics.contains(&metric.name)).map(|state| &state.source).collect();
-        if sources.is_empty() && !pushed {
-            // It could come from anywhere.
-            return Supply { outage: pages().find(unheard).map(FeedState::trouble), unheard_since: None };
+        let failed_since = state.failure.take().map(|(since, _)| since);
+        let keys = || samples.iter().map(|sample| (&sample.metric, &sample.labels));
+        if samples.len() == state.series.len() && keys().zip(&state.series).all(|(new, old)| new == (&old.0, &old.1)) {
+            return Some(Answer { ended: Vec::new(), failed_since, previous });
         }
-        let suppliers = || pages().filter(|state| sources.contains(&state.source));
-        Supply {
-            outage: suppliers().find(troubled).map(FeedState::trouble),
-            unheard_since: suppliers().filter(unheard).map(|state| state.added.max(since)).max(),
+        state.supplied.extend(samples.chunk_by(|a, b| a.metric == b.metric).map(|run| run[0].metric.clone()));
+        let present: foldhash::HashSet<_> = keys().collect();
+        let series = keys().map(|(metric, labels)| (metric.clone(), labels.clone())).collect();
+        let mut ended = std::mem::replace(&mut state.series, series);
+        ended.retain(|(metric, labels)| !present.contains(&(metric, labels)));
+        Some(Answer { ended, failed_since, previous })
+    }
+
+    /// Gives the failure as a reason, with the series that it hides.
+    pub fn fail(&mut self, feed: &Feed, time: Time, reason: &str) -> Option<(Unknown, &[(Name, Labels)])> {
+        let state = self.states.get_mut(feed)?;
+        let since = state.failure.as_ref().map_or(time, |&(since, _)| since);
+        let why = Unknown::Source(format!("source {} failed at {since}: {reason}", state.origin.source).into());
+        state.failure = Some((since, why.clone()));
+        Some((why, &state.series))
+    }
+
+    /// The series that feeds may be hiding of a metric, which is wanted `since` then.
+    pub fn unseen(&self, metric: &Metric, since: Time, is_pushed: bool) -> Vec<Unseen> {
+        let hidden = |labels, why| Unseen { labels, lack: Lack::Outage(why) };
+        if let Some(only) = self.only_feed_of(metric) {
+            return only.trouble(since).map(|why| hidden(Labels::default(), why)).into_iter().collect();
+        }
+        // A page that has never been searched for the metric may have it.
+        let may_have = |state: &&FeedState| {
+            state.supplied.contains(&metric.name) || !(is_pushed || state.searched.contains(&metric.name))
+        };
+        let troubled = self.pages().map(|(_, state)| state).filter(may_have).filter_map(|state| {
+            let why = state.trouble(since)?;
+            Some(hidden(Labels::new([("instance", &*state.origin.label)]).unwrap_or_default(), why))
+        });
+        troubled.collect()
+    }
+
+    /// Whether answers list all series of the metric, so that one which is not there has ended.
+    pub fn lists(&self, metric: &Metric) -> bool {
+        self.only_feed_of(metric).is_some() || self.pages().any(|(_, state)| state.supplied.contains(&metric.name))
+    }
+
+    fn only_feed_of(&self, metric: &Metric) -> Option<&FeedState> {
+        match metric.kind {
+            MetricKind::Query { .. } => self.states.get(&Feed::of_query(metric)),
+            _ if SYSTEM_METRICS.contains(&&*metric.name) => self.states.get(&Feed::System),
+            _ => None,
+        }
+    }
+
+    fn pages(&self) -> impl Iterator<Item = (&Url, &FeedState)> {
+        let feeds = self.states.iter().skip_while(|(feed, _)| **feed == Feed::System);
+        feeds.map_while(|(feed, state)| if let Feed::Page(url) = feed { Some((url, state)) } else { None })
+    }
+
+    /// Writes down which of the wanted metrics each page has.
+    pub fn list_pages(&self, roster: &mut Roster) {
+        let searched = self.pages().filter(|(_, state)| self.wanted.is_subset(&state.searched));
+        roster.pages = searched.map(|(url, state)| (page_key(url), state.supplied.clone())).collect();
+        if !roster.pages.is_empty() {
+            roster.searched = self.wanted.clone();
+        }
+    }
+
+    /// Takes up what was known of the pages before a restart.
+    pub fn recall_pages(&mut self, roster: &Roster) {
+        for (feed, state) in &mut self.states {
+            let Feed::Page(url) = feed else { continue };
+            let Some(supplied) = roster.pages.get(&page_key(url)) else { continue };
+            state.supplied.extend(supplied.iter().cloned());
+            state.searched = match state.searched.is_empty() {
+                true => roster.searched.clone(),
+                false => Arc::new(state.searched.union(&roster.searched).cloned().collect()),
+            };
         }
     }
 }

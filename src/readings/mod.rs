@@ -1,9 +1,25 @@
 //! From samples to numbers: the store of all that has come in, and a tick's view of it.
 
+mod activity;
+mod counters;
+mod expressions;
 mod feeds;
-mod frame;
+mod health;
+mod history;
+mod intake;
+mod presence;
+mod roster;
+mod series;
+mod slot;
 mod store;
+mod view;
 
-pub use feeds::{Feed, Fetched};
-pub use frame::{Frame, Memo, Scene, Terms};
-pub use store::{Copies, Drops, FUTURE_TOLERANCE, Store};
+pub use counters::Counters;
+pub use expressions::{Bindings, Terms, Truth};
+pub use feeds::{Feed, Fetched, Origin};
+use history::{History, Retention, Selection};
+pub use intake::{Drops, FUTURE_TOLERANCE};
+pub use roster::{Attendance, Listed, Roster};
+pub use series::Series;
+pub use store::{Copies, SampleStore};
+pub use view::{Heard, Memo, TickView};

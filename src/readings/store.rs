@@ -1,167 +1,119 @@
 //! Holds the samples and activity that the policies read, and drops the rest.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
 
-use super::feeds::{Feeds, Supply};
-use super::{Feed, Fetched, Frame, Memo};
+use super::feeds::Feeds;
+use super::slot::Slot;
+use super::{Drops, Feed, Memo, Retention, Roster, Selection, TickView};
 use crate::admission::{Activity, Event};
+use crate::evidence::{Cadence, Gaps, Lack, Removal};
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{History, Interner, Labels, Name, Observation, Point, Retention, Sample, Selection, Unknown};
-use crate::policy::{MetricId, MetricKind, PolicySet, ReadingId};
+use crate::metrics::{Interner, Labels, Name};
+use crate::policy::{MetricId, MetricKind, POOL_METRICS, PolicySet, Reader, ReadingId};
 use crate::time::{Duration, Time};
 
-/// How far ahead of the clock a sample may be dated.
-pub const FUTURE_TOLERANCE: Duration = Duration::minutes(10);
-/// How long after a loss or a restart the series at hand may not be all.
-const DOUBT_LASTS: Duration = Duration::minutes(5);
 const SWEEP_EVERY: Duration = Duration::minutes(1);
+/// A roster is stored whole, so a large one is renewed less often: after this time for each entry.
+const ROSTER_REST: Duration = Duration::millis(1);
 
 #[derive(Default)]
-pub struct Store {
-    /// By [`MetricId`]; none for a metric that nothing here reads.
-    slots: Vec<Option<Slot>>,
-    /// The metrics that take samples.
-    routes: foldhash::HashMap<Name, MetricId>,
+pub struct SampleStore {
+    /// In the order of the metrics. A defined metric has one for each reader, and any other metric one for all.
+    pub(super) slots: Vec<Slot>,
+    /// By [`MetricId`]: the positions of its slots.
+    positions: Vec<Range<usize>>,
+    /// The slots that take pushed and scraped samples.
+    pub(super) routes: foldhash::HashMap<Name, usize>,
     /// By [`ReadingId`]: its position among the selections of its metric.
     selections: Vec<usize>,
-    computed: Vec<MetricId>,
-    builtins: Vec<MetricId>,
-    interner: Interner,
-    feeds: Feeds,
+    /// The slots that have work on ticks, each with its interval: defined metrics, and queries with a default.
+    scheduled: Vec<(usize, Duration)>,
+    builtins: Vec<usize>,
+    pub(super) interner: Interner,
+    pub(super) feeds: Feeds,
+    /// In a replay there are no sources, and no sample is late.
+    pub(super) is_live: bool,
+    /// When the host stood still.
+    pub(super) frozen: Gaps,
     /// How many series take samples, and how many may.
-    series: usize,
-    budget: usize,
+    pub(super) series: usize,
+    pub(super) budget: usize,
     activity_window: Duration,
     swept: Option<Time>,
+    /// With when it was last drawn up.
+    roster: (Arc<Roster>, Option<Time>),
     pub(super) activity: Activity,
     pub drops: Drops,
 }
 
 /// Histories for another stream, by the name of their metric.
-pub type Copies = BTreeMap<Name, Slot>;
+pub type Copies = BTreeMap<Name, Vec<Slot>>;
 
-#[derive(Clone, Debug)]
-pub struct Slot {
-    pub(super) history: History,
-    name: Name,
-    /// A history is kept over a reload while this stays the same.
-    identity: Fingerprint,
-    since: Time,
-    pushed: bool,
-    /// When a sample was last turned away.
-    refused: Option<Time>,
-    /// After a restart: how many series it had, and until when they are waited for.
-    expected: Option<(usize, Time)>,
-    /// For a computed metric, why series may be missing from its last result.
-    outage: Option<Unknown>,
+/// What the readers of one metric ask of it.
+#[derive(Default)]
+struct Demand {
+    readings: BTreeSet<ReadingId>,
+    readers: BTreeSet<Reader>,
+    retention: Retention,
+    max_age: Option<Duration>,
 }
 
-impl Slot {
-    /// Why the series that it has may not be all.
-    pub(super) fn shortfall(&self, now: Time) -> Option<Unknown> {
-        if self.refused.is_some_and(|refused| now - refused < DOUBT_LASTS) {
-            return Some(Unknown::Source(
-                format!("samples of {} were dropped: its stream is over budget", self.name).into(),
-            ));
+fn demands(policies: &PolicySet, needs: &BTreeSet<(ReadingId, Reader)>) -> BTreeMap<MetricId, Demand> {
+    let mut demands = BTreeMap::<MetricId, Demand>::new();
+    for &(id, reader) in needs {
+        let (reading, metric) = (&policies[id], &policies[policies[id].metric]);
+        let window = if reading.function.is_last() { Duration::ZERO } else { reading.window };
+        let before = Cadence::entries_before(reading.function.builtin());
+        // A window has to know when in it the metric was not healthy.
+        for kept in metric.healthy.into_iter().chain([reading.metric]) {
+            let retention = &mut demands.entry(kept).or_default().retention;
+            retention.window = retention.window.max(window);
+            retention.before = retention.before.max(before);
         }
-        self.expected
-            .filter(|&(count, until)| self.history.series_count() < count && now < until)
-            .map(|_| Unknown::Restarted)
+        let demand = demands.entry(reading.metric).or_default();
+        demand.readings.insert(id);
+        demand.readers.insert(reader.of(metric));
+        demand.max_age = demand.max_age.into_iter().chain(reading.max_age).min();
+        demand.retention.silence = demand.retention.silence.max(reading.silence(reader));
+        demand.retention.events = metric.is_events();
+        demand.retention.minds_ends = metric.is_unguarded_query();
     }
+    demands
 }
 
-/// Counts of what was let go, by reason.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Drops {
-    pub unread: u64,
-    pub future: u64,
-    pub series_limit: u64,
-    pub sample_limit: u64,
-    pub ttl: u64,
-    pub queue_full: u64,
-}
-
-impl Drops {
-    pub fn by_reason(&self) -> [(&'static str, u64); 6] {
-        let Drops { unread, future, series_limit, sample_limit, ttl, queue_full } = *self;
-        [
-            ("unread", unread),
-            ("future", future),
-            ("series_limit", series_limit),
-            ("sample_limit", sample_limit),
-            ("ttl", ttl),
-            ("queue_full", queue_full),
-        ]
-    }
-}
-
-impl Store {
-    pub fn new(budget: usize) -> Store {
-        Store { budget, ..Store::default() }
+impl SampleStore {
+    pub fn new(budget: usize, is_live: bool) -> SampleStore {
+        SampleStore { budget, is_live, ..SampleStore::default() }
     }
 
-    /// Serves these readings of a new set, and keeps what still fits. Sources count only when `live`.
+    /// Serves these needs of a new set, and keeps what still fits.
     pub fn configure(
         &mut self,
         now: Time,
         policies: &PolicySet,
-        readings: &BTreeSet<ReadingId>,
-        live: bool,
+        needs: &BTreeSet<(ReadingId, Reader)>,
         copies: &Copies,
     ) {
-        let mut readers = BTreeMap::<MetricId, Vec<ReadingId>>::new();
-        readings.iter().for_each(|&reading| readers.entry(policies[reading].metric).or_default().push(reading));
-        let wanted = Feed::all(policies, readers.keys().map(|&id| &policies[id]));
-        let orphans = self.feeds.replace(now, if live { wanted } else { BTreeMap::new() });
-        self.end(now, &orphans);
-
-        let mut old: BTreeMap<Name, Slot> =
-            self.slots.drain(..).flatten().map(|slot| (slot.name.clone(), slot)).collect();
-        self.slots.resize_with(policies.metrics.len(), || None);
+        let demands = demands(policies, needs);
+        if self.is_live {
+            let metrics = || demands.keys().map(|&id| &policies[id]);
+            let wanted = metrics().filter(|metric| metric.is_recorded()).map(|metric| metric.name.clone());
+            let orphans = self.feeds.replace(now, Feed::all(policies, metrics()), wanted.collect());
+            self.end(now, None, &orphans);
+        }
+        let mut old = Copies::new();
+        for slot in self.slots.drain(..) {
+            old.entry(slot.name.clone()).or_default().push(slot);
+        }
+        self.positions = vec![0..0; policies.metrics.len()];
         self.selections = vec![0; policies.readings.len()];
-        (self.routes, self.computed, self.builtins) = Default::default();
-
-        for (id, readings) in readers {
-            let metric = &policies[id];
-            let mut retention = Retention { events: metric.is_events(), ..Retention::default() };
-            let mut selections = Vec::new();
-            for reading_id in readings {
-                let reading = &policies[reading_id];
-                retention.window =
-                    retention.window.max(if reading.function.is_last() { Duration::ZERO } else { reading.window });
-                retention.silence = retention.silence.max(reading.silence());
-
-                self.selections[reading_id.0] = selections.len();
-                selections.push(Selection::new(
-                    reading.selector.clone(),
-                    reading.aggregate.as_ref().map(|aggregate| aggregate.by.clone()),
-                ));
-            }
-            let identity =
-                if matches!(metric.kind, MetricKind::Samples) { Fingerprint::default() } else { metric.fingerprint };
-            let mut slot = old
-                .remove(&metric.name)
-                .or_else(|| copies.get(&metric.name).cloned())
-                .filter(|slot| slot.identity == identity)
-                .unwrap_or_else(|| Slot {
-                    history: History::new(now, retention),
-                    name: metric.name.clone(),
-                    identity,
-                    since: now,
-                    pushed: false,
-                    refused: None,
-                    expected: None,
-                    outage: metric.is_computed().then(|| Unknown::Pending(metric.name.clone())),
-                });
-            slot.history.serve(now, retention, selections);
-            match metric.kind {
-                MetricKind::Builtin(_) => self.builtins.push(id),
-                _ if metric.is_computed() => self.computed.push(id),
-                // A live query has only one origin.
-                MetricKind::Query { .. } if live => {}
-                _ => drop(self.routes.insert(metric.name.clone(), id)),
-            }
-            self.slots[id.0] = Some(slot);
+        (self.routes, self.scheduled, self.builtins) = Default::default();
+        for (id, demand) in demands {
+            let name = &policies[id].name;
+            let earlier = old.remove(name).or_else(|| copies.get(name).cloned()).unwrap_or_default();
+            self.add_slots(now, policies, id, demand, earlier);
         }
         self.activity_window = policies.activity_window();
         self.activity.keep_for(self.activity_window);
@@ -169,11 +121,55 @@ impl Store {
         self.count_series();
     }
 
+    fn add_slots(&mut self, now: Time, policies: &PolicySet, id: MetricId, demand: Demand, mut earlier: Vec<Slot>) {
+        let (metric, first) = (&policies[id], self.slots.len());
+        let mut selections = Vec::new();
+        for &reading_id in &demand.readings {
+            let reading = &policies[reading_id];
+            let by = reading.aggregate.as_ref().map(|aggregate| aggregate.by.clone());
+            self.selections[reading_id.0] = selections.len();
+            selections.push(Selection::new(reading.selector.clone(), by));
+        }
+        let identity =
+            if matches!(metric.kind, MetricKind::Samples) { Fingerprint::default() } else { metric.fingerprint };
+        let readers =
+            if metric.is_computed() { demand.readers.iter().copied().map(Some).collect() } else { vec![None] };
+        for reader in readers {
+            let fits = |slot: &Slot| slot.identity == identity && slot.reader == reader;
+            let mut slot = match earlier.iter().position(fits) {
+                Some(position) => earlier.swap_remove(position),
+                None => Slot::new(now, id, metric, identity, demand.retention),
+            };
+            (slot.metric, slot.reader, slot.max_age) = (id, reader, demand.max_age);
+            slot.history.serve(now, demand.retention, selections.clone());
+            self.scheduled.extend(reader.map(|reader| (self.slots.len(), reader.every)));
+            self.slots.push(slot);
+        }
+        self.positions[id.0] = first..self.slots.len();
+        let is_query = matches!(metric.kind, MetricKind::Query { .. });
+        if is_query && metric.default.is_some() {
+            let intervals: BTreeSet<Duration> = demand.readers.iter().map(|reader| reader.every).collect();
+            self.scheduled.extend(intervals.into_iter().map(|every| (first, every)));
+        }
+        if matches!(metric.kind, MetricKind::Builtin(_)) {
+            self.builtins.push(first);
+        }
+        // A live query has only one origin.
+        if metric.is_recorded() && !(is_query && self.is_live) {
+            self.routes.insert(metric.name.clone(), first);
+        }
+    }
+
     /// Copies of the histories of these metrics, unless they have more than `most` series.
     pub fn lend(&self, metrics: &[Name], most: usize) -> Option<Copies> {
-        let slots = || self.slots.iter().flatten().filter(|slot| metrics.contains(&slot.name));
+        let slots = || self.slots.iter().filter(|slot| metrics.contains(&slot.name));
         let series: usize = slots().map(|slot| slot.history.series_count()).sum();
-        (series <= most).then(|| slots().map(|slot| (slot.name.clone(), slot.clone())).collect())
+        (series <= most).then(|| self.copy(slots().map(|slot| slot.metric)))
+    }
+
+    pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
+        let of_each = metrics.collect::<BTreeSet<_>>().into_iter().map(|id| self.slots_of(id));
+        of_each.filter_map(|slots| Some((slots.first()?.name.clone(), slots.to_vec()))).collect()
     }
 
     pub fn learn(&mut self, activity: Activity) {
@@ -182,134 +178,75 @@ impl Store {
         self.enrol_providers();
     }
 
-    fn enrol_providers(&mut self) {
-        for id in &self.builtins {
-            if let Some(slot) = &mut self.slots[id.0] {
-                self.activity.providers().for_each(|provider| _ = slot.history.entry(provider, &mut self.interner));
-            }
-        }
-    }
-
-    pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
-        let metrics: BTreeSet<MetricId> = metrics.collect();
-        metrics.into_iter().filter_map(|id| self.slot(id)).map(|slot| (slot.name.clone(), slot.clone())).collect()
-    }
-
-    /// Samples do not survive a restart. Until the series that were pushed before it are back, their absence is no news.
-    pub fn expect(&mut self, now: Time, census: &[(Name, usize)]) {
-        for (metric, count) in census {
-            self.routed(metric).into_iter().for_each(|slot| slot.expected = Some((*count, now + DOUBT_LASTS)));
-        }
-    }
-
-    pub fn census(&self) -> Vec<(Name, usize)> {
-        let pushed = self.slots.iter().flatten().filter(|slot| slot.pushed || slot.expected.is_some());
-        pushed
-            .map(|slot| {
-                (slot.name.clone(), slot.history.series_count().max(slot.expected.map_or(0, |(count, _)| count)))
-            })
-            .collect()
-    }
-
-    /// Notes that samples were dropped on their way here.
-    pub fn lose(&mut self, now: Time, metrics: &[Name]) {
-        for metric in metrics {
-            if let Some(slot) = self.routed(metric) {
-                slot.refused = Some(now);
-                slot.history.lose(now);
-            }
-        }
-    }
-
-    fn routed(&mut self, metric: &str) -> Option<&mut Slot> {
-        self.slots[self.routes.get(metric)?.0].as_mut()
-    }
-
-    pub fn push(&mut self, now: Time, samples: &[Sample]) {
-        for run in samples.chunk_by(|a, b| a.metric == b.metric) {
-            let id = self.routes.get(&run[0].metric).copied();
-            if let Some(slot) = id.and_then(|id| self.slots[id.0].as_mut()) {
-                slot.pushed = true;
-            }
-            self.insert(now, id, run);
-        }
-    }
-
-    fn insert(&mut self, now: Time, metric: Option<MetricId>, samples: &[Sample]) {
-        let Some(Slot { history, refused, .. }) = metric.and_then(|id| self.slots[id.0].as_mut()) else {
-            self.drops.unread += samples.len() as u64;
-            return;
-        };
-        let others = self.series.saturating_sub(history.series_count());
-        for &Sample { ref labels, time, value, .. } in samples {
-            match value {
-                _ if time > now + FUTURE_TOLERANCE => self.drops.future += 1,
-                Observation::Ended => history.end(labels, time),
-                Observation::Failed => history.fail(labels, &Unknown::Source("Prometheus could not scrape it".into())),
-                _ if others + history.series_count() >= self.budget && !history.contains(labels) => {
-                    self.drops.series_limit += 1;
-                    *refused = Some(now);
-                }
-                Observation::Number(value) => {
-                    self.drops.sample_limit +=
-                        u64::from(!history.insert(now, labels, Point { time, value }, &mut self.interner));
-                }
-            }
-        }
-        self.series = others + history.series_count();
-    }
-
-    /// Takes the outcome of a scrape or query.
-    pub fn fetched(&mut self, now: Time, policies: &PolicySet, Fetched { feed, time, result }: &Fetched) {
-        let Some(state) = self.feeds.get_mut(feed) else { return };
-        let query = match feed {
-            Feed::Query(name, _) => {
-                self.slots.iter().position(|slot| slot.as_ref().is_some_and(|slot| slot.name == *name)).map(MetricId)
-            }
-            _ => None,
-        };
-        let id_of =
-            |routes: &foldhash::HashMap<Name, MetricId>, metric: &Name| query.or_else(|| routes.get(metric).copied());
-        match result {
-            Ok(samples) => {
-                // The default goes into the history like any other answer.
-                let default = query.filter(|_| samples.is_empty()).and_then(|id| {
-                    let value = Observation::Number(policies[id].default?);
-                    Some([Sample { metric: policies[id].name.clone(), labels: Labels::default(), time: *time, value }])
-                });
-                let samples = default.as_ref().map_or(&samples[..], |default| default);
-                for (metric, labels) in state.answer(*time, samples) {
-                    let ended = Sample { labels, time: now, value: Observation::Ended, metric };
-                    self.insert(now, id_of(&self.routes, &ended.metric), &[ended]);
-                }
-                for run in samples.chunk_by(|a, b| a.metric == b.metric) {
-                    self.insert(now, id_of(&self.routes, &run[0].metric), run);
-                }
-            }
-            Err(reason) => {
-                let reason = state.fail(reason);
-                for (metric, labels) in &state.series {
-                    if let Some(slot) = id_of(&self.routes, metric).and_then(|id| self.slots[id.0].as_mut()) {
-                        slot.history.fail(labels, &reason);
-                    }
-                }
-            }
-        }
-    }
-
-    fn end(&mut self, now: Time, series: &[(Name, Labels)]) {
-        for (metric, labels) in series {
-            if let Some(slot) = self.routed(metric) {
-                slot.history.end(labels, now);
-            }
-        }
-    }
-
     pub fn report(&mut self, event: &Event) {
         self.activity.apply(event);
-        for id in &self.builtins {
-            if let Some(slot) = &mut self.slots[id.0] {
-                slot.history.entry(&event.provider, &mut self.interner);
+        for &position in &self.builtins {
+            self.slots[position].history.entry(&event.provider, None, &mut self.interner);
+        }
+    }
+
+    /// A built-in metric has a series without samples for each provider, so that selectors can pick among them.
+    fn enrol_providers(&mut self) {
+        for &position in &self.builtins {
+            for provider in self.activity.providers() {
+                self.slots[position].history.entry(provider, None, &mut self.interner);
+            }
+        }
+    }
+
+    /// Takes up who reported before a restart.
+    pub fn recall(&mut self, now: Time, policies: &PolicySet, roster: &Roster) {
+        self.feeds.recall_pages(roster);
+        for slot in self.slots.iter_mut().filter(|slot| policies[slot.metric].is_recorded()) {
+            slot.is_unlisted |= roster.unlisted.contains(&slot.name);
+            if let Some(listed) = roster.series.get(&slot.name) {
+                let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
+                slot.recall(now, listed, is_query, &mut self.interner);
+            }
+        }
+        self.count_series();
+        self.renew_roster(now, policies);
+    }
+
+    /// It stays the same allocation for as long as it says the same.
+    pub fn roster(&self) -> &Arc<Roster> {
+        &self.roster.0
+    }
+
+    fn renew_roster(&mut self, now: Time, policies: &PolicySet) {
+        let mut roster = Roster::default();
+        self.feeds.list_pages(&mut roster);
+        for slot in &self.slots {
+            let metric = &policies[slot.metric];
+            // A pool says anew which lines it has.
+            if (slot.is_pushed && !POOL_METRICS.contains(&&*slot.name)) || metric.is_unguarded_query() {
+                roster.series.insert(slot.name.clone(), slot.list(now));
+            }
+            if slot.awaits_the_unlisted() {
+                roster.unlisted.insert(slot.name.clone());
+            }
+        }
+        if *self.roster.0 != roster {
+            self.roster.0 = Arc::new(roster);
+        }
+        self.roster.1 = Some(now);
+    }
+
+    /// Notes that a target has gone down by `step`, so that as many of its series may fall silent.
+    pub fn note_reduce(&mut self, now: Time, policies: &PolicySet, target: usize, labels: &Labels, step: u32, to: u32) {
+        let mut paths = BTreeMap::<MetricId, Vec<_>>::new();
+        for direct in policies.read_for_target(target) {
+            for reading in policies.closure([direct]).into_iter().map(|id| &policies[id]) {
+                let path = vec![policies[direct].selector.clone(), reading.selector.clone()];
+                paths.entry(reading.metric).or_default().push(path);
+            }
+        }
+        let target = &policies.targets[target];
+        let removal =
+            Removal { from: now - target.common.every, until: now + target.settle, left: step, leaves_none: to == 0 };
+        for (metric, paths) in paths {
+            for slot in self.slots[self.positions[metric.0].clone()].iter_mut().filter(|slot| slot.is_pushed) {
+                slot.removals.add(&target.common.name, &target.by, paths.clone(), labels, removal.clone());
             }
         }
     }
@@ -319,69 +256,73 @@ impl Store {
         if self.swept.is_none_or(|swept| now - swept >= SWEEP_EVERY) {
             self.sweep(now);
         }
-        for index in 0..self.computed.len() {
-            let id = self.computed[index];
-            if policies[id].every.is_some_and(|every| now.is_multiple_of(every)) {
-                let table = Frame::new(now, policies, self, memo).compute(id);
-                if let Some(slot) = &mut self.slots[id.0] {
-                    slot.history.record(now, &table.rows, &mut self.interner);
-                    slot.outage = table.outage;
-                }
+        for slot in &mut self.slots {
+            slot.claim_removed(now);
+        }
+        for index in 0..self.scheduled.len() {
+            let (position, every) = self.scheduled[index];
+            if now.is_multiple_of(every) {
+                self.advance(now, policies, memo, position);
             }
         }
+        let (roster, drawn_up) = &self.roster;
+        if self.is_live && drawn_up.is_none_or(|time| now - time >= ROSTER_REST.times(roster.size() as f64)) {
+            self.renew_roster(now, policies);
+        }
+    }
+
+    fn advance(&mut self, now: Time, policies: &PolicySet, memo: &Memo, position: usize) {
+        let Slot { metric, reader, wanted_since, .. } = self.slots[position];
+        if let Some(reader) = reader {
+            let table = TickView::new(now, policies, self, memo, reader).compute(metric);
+            return self.slots[position].record(now, table, &mut self.interner);
+        }
+        let outage = match self.feeds.unseen(&policies[metric], wanted_since, false).pop().map(|unseen| unseen.lack) {
+            Some(Lack::Outage(why)) => Some(why),
+            _ => None,
+        };
+        self.slots[position].stand_in(now, &policies[metric], outage, &mut self.interner);
     }
 
     fn sweep(&mut self, now: Time) {
         self.swept = Some(now);
-        for (index, slot) in self.slots.iter_mut().enumerate() {
-            // A provider has no samples, and stays.
-            if let Some(slot) = slot.as_mut().filter(|_| !self.builtins.contains(&MetricId(index))) {
-                slot.history.sweep(now);
-                slot.expected =
-                    slot.expected.filter(|&(count, until)| slot.history.series_count() < count && now < until);
-            }
+        for slot in &mut self.slots {
+            slot.history.sweep(now, self.budget);
         }
         self.interner.sweep();
         self.activity.sweep(now);
-
         self.count_series();
     }
 
     fn count_series(&mut self) {
-        let count = |ids: &[MetricId]| {
-            ids.iter().filter_map(|&id| self.slot(id)).map(|slot| slot.history.series_count()).sum::<usize>()
-        };
-        let all: usize = self.slots.iter().flatten().map(|slot| slot.history.series_count()).sum();
-        self.series = all - count(&self.computed) - count(&self.builtins);
+        let all: usize = self.slots.iter().filter(|slot| slot.reader.is_none()).map(|s| s.history.series_count()).sum();
+        self.series = all - self.builtins.iter().map(|&slot| self.slots[slot].history.series_count()).sum::<usize>();
     }
 
+    /// Whether no series could still bear on a tick.
     pub fn is_empty(&self) -> bool {
-        self.series == 0 && self.slots.iter().flatten().all(|slot| slot.history.series_count() == 0)
+        self.slots.iter().all(|slot| slot.history.series_count() == 0)
     }
 
     pub fn series_count(&self) -> usize {
         self.series
     }
 
-    /// How often the computed metrics are due.
-    pub fn intervals(&self, policies: &PolicySet) -> impl Iterator<Item = Duration> {
-        self.computed.iter().filter_map(|&id| policies[id].every)
+    /// The intervals on which it has work.
+    pub fn intervals(&self) -> impl Iterator<Item = Duration> {
+        self.scheduled.iter().map(|&(_, every)| every)
     }
 
-    pub(super) fn slot(&self, metric: MetricId) -> Option<&Slot> {
-        self.slots.get(metric.0)?.as_ref()
+    fn slots_of(&self, metric: MetricId) -> &[Slot] {
+        self.positions.get(metric.0).map_or(&[], |positions| &self.slots[positions.clone()])
+    }
+
+    /// The slot that serves a reader, which is given [as the metric has it](Reader::of).
+    pub(super) fn slot(&self, metric: MetricId, reader: Reader) -> Option<&Slot> {
+        self.slots_of(metric).iter().find(|slot| slot.reader.is_none_or(|own| own == reader))
     }
 
     pub(super) fn selection(&self, reading: ReadingId) -> usize {
         self.selections[reading.0]
-    }
-
-    pub(super) fn supply(&self, policies: &PolicySet, metric: MetricId) -> Supply {
-        match self.slot(metric) {
-            Some(slot) if policies[metric].is_recorded() => {
-                self.feeds.supply(&policies[metric], slot.since, slot.pushed)
-            }
-            slot => Supply { outage: slot.and_then(|slot| slot.outage.clone()), unheard_since: None },
-        }
     }
 }

@@ -1,12 +1,14 @@
 //! An alert: it fires once, resolves once, and stays as it is while unknown.
 
-use super::{explain, sequence};
-use crate::decision::{Detail, Effects, Subject};
+use super::trouble::{Awaited, Situation, farewell};
+use super::{absence, explain, sequence};
+use crate::decision::{Departure, Detail, Effects, Subject};
+use crate::evidence::{Fate, Grade, Table, Unknown, Value};
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{Labels, Name, OrderedMap, Unknown};
-use crate::policy::{Alert, Condition, EventKind, Formula, Kind, PolicySet, ReadingId};
-use crate::readings::{Frame, Scene, Terms};
-use crate::time::{Duration, Time};
+use crate::metrics::{Labels, Name, OrderedMap};
+use crate::policy::{Alert, Condition, EventKind, Formula, Kind, PolicySet};
+use crate::readings::{Bindings, Terms, TickView, Truth};
+use crate::time::Time;
 
 #[derive(Clone, Debug, Default)]
 pub struct AlertState {
@@ -25,8 +27,8 @@ pub struct Signal {
     pub streak: u32,
     pub newest: Time,
     pub evidence: Result<Evidence, Unknown>,
-    /// When the host restarted, until there is data for it again.
-    pub resumed: Option<Time>,
+    /// After a restart or an edit, until there is data for it again.
+    pub awaited: Option<Awaited>,
 }
 
 /// What a tick found.
@@ -77,32 +79,62 @@ impl Evidence {
 }
 
 impl Signal {
-    fn new(evidence: Result<Evidence, Unknown>) -> Signal {
-        Signal { firing: None, streak: 0, newest: Time::MIN, evidence, resumed: None }
+    fn new() -> Signal {
+        Signal { firing: None, streak: 0, newest: Time::MIN, evidence: Ok(Evidence::Sequence(None)), awaited: None }
     }
 
-    pub fn resumed(now: Time, firing: Option<Time>, streak: u32, newest: Time) -> Signal {
-        Signal { firing, streak, newest, evidence: Err(Unknown::Restarted), resumed: Some(now) }
+    pub fn resumed(now: Time, firing: Option<Time>) -> Signal {
+        Signal { firing, evidence: Err(Unknown::Restarted), awaited: Some(Awaited::Restart(now)), ..Signal::new() }
+    }
+
+    pub(super) fn take(
+        &mut self,
+        view: &TickView,
+        alert: &Alert,
+        labels: &Labels,
+        evidence: Result<Evidence, Unknown>,
+        effects: &mut Effects,
+    ) {
+        self.evidence = evidence;
+        if let Some(event) = self.count(view.now, alert.frequency) {
+            let subject = Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels };
+            effects.decisions.push(subject.decides(event, Detail::Plain {}, self.why(view.policies, alert)));
+        }
     }
 
     /// Counts the evidence, and gives the event that it leads to.
     fn count(&mut self, now: Time, frequency: u32) -> Option<EventKind> {
         let Ok(evidence) = &self.evidence else {
             // A restart alone breaks no streak.
-            self.streak *= u32::from(self.resumed.is_some());
+            if self.awaited.is_none() {
+                self.streak = 0;
+            }
             return None;
         };
         let newest = if let Evidence::When { newest, .. } = *evidence { newest } else { now };
         self.streak = if evidence.holds() { self.streak.saturating_add((newest > self.newest).into()) } else { 0 };
         self.newest = self.newest.max(newest);
-        if !evidence.holds() {
-            self.firing.take().map(|_| EventKind::Resolve)
-        } else {
-            (self.firing.is_none() && self.streak >= frequency).then(|| {
+        match self.firing {
+            Some(_) if !evidence.holds() => {
+                self.firing = None;
+                Some(EventKind::Resolve)
+            }
+            None if self.streak >= frequency => {
                 self.firing = Some(now);
-                EventKind::Fire
-            })
+                Some(EventKind::Fire)
+            }
+            Some(_) | None => None,
         }
+    }
+
+    /// Whether it fires on a match whose samples a restart or an edit has lost, and that may still count.
+    fn may_still_match(&self, now: Time, alert: &Alert) -> bool {
+        let Condition::Sequence { within, .. } = alert.condition else { return false };
+        self.firing.is_some() && self.awaited.is_some_and(|awaited| now - awaited.since() < within)
+    }
+
+    pub fn grade(&self) -> Grade {
+        self.evidence.as_ref().err().map_or(Grade::Whole, Unknown::grade)
     }
 
     pub fn why(&self, policies: &PolicySet, alert: &Alert) -> String {
@@ -116,131 +148,117 @@ impl Signal {
                 )
             }
             Ok(evidence) => evidence.in_words(policies, &alert.condition),
-            Err(unknown) => format!("it is unknown, and stays as it was: {unknown}"),
+            Err(unknown) => explain::undecided(unknown, "it"),
         }
     }
 }
 
 impl AlertState {
-    pub fn tick(&mut self, frame: &Frame, alert: &Alert, effects: &mut Effects) {
-        let (now, name) = (frame.now, &alert.common.name);
+    pub fn tick(&mut self, view: &TickView, alert: &Alert, effects: &mut Effects) {
         let (findings, why_empty) = match &alert.condition {
-            Condition::When(formula) => when(frame, formula),
-            Condition::Absent { reading, within } => (self.absent(frame, alert, *reading, *within), None),
-            Condition::Sequence { steps, within, by } => sequence::find(frame, steps, *within, by, alert.common.every),
+            Condition::When(formula) => (when(view, formula), view.why_no_instance(formula)),
+            Condition::Absent { reading, within } => {
+                return absence::tick(self, view, alert, *reading, *within, effects);
+            }
+            Condition::Sequence { steps, within, by } => sequence::find(view, steps, *within, by, alert.common.every),
         };
-        self.drop_where(now, name, "its series are gone", effects, |labels, signal| {
-            !findings.contains_key(labels) && signal.resumed.is_none_or(|resumed| now - resumed >= alert.forget_after)
-        });
+        let fate = |labels: &Labels| match &alert.condition {
+            Condition::When(formula) => view.fate(formula, labels),
+            Condition::Absent { .. } | Condition::Sequence { .. } => Fate::Ended,
+        };
+        self.see_off(view, alert, &findings, fate, effects);
         for (labels, evidence) in findings {
-            let signal = self.signals.entry(labels.clone()).or_insert_with(|| Signal::new(evidence.clone()));
-            // The samples of a match did not survive the restart, so it is given its full time.
-            let may_still_match =
-                |resumed: Time| matches!(alert.condition, Condition::Sequence { within, .. } if now - resumed < within);
-            if matches!(evidence, Ok(Evidence::Sequence(None)))
-                && signal.firing.is_some()
-                && signal.resumed.is_some_and(may_still_match)
-            {
+            let signal = self.signal(&labels);
+            if matches!(evidence, Ok(Evidence::Sequence(None))) && signal.may_still_match(view.now, alert) {
                 continue;
             }
-            let has_returned = evidence.as_ref().is_ok_and(
-                |evidence| !matches!(evidence, Evidence::Absent { heard, .. } if Some(*heard) <= signal.resumed),
-            );
-            signal.resumed = signal.resumed.filter(|_| !has_returned);
-            signal.evidence = evidence;
-            if let Some(event) = signal.count(now, alert.frequency) {
-                let subject = Subject { time: now, kind: Kind::Alert, name, labels: &labels };
-                effects.decisions.push(subject.decides(event, Detail::Plain {}, signal.why(frame.policies, alert)));
+            if evidence.is_ok() {
+                signal.awaited = None;
             }
+            signal.take(view, alert, &labels, evidence, effects);
         }
         self.vacancy = why_empty.filter(|_| self.signals.is_empty());
-        self.ticked = Some(now);
+        self.ticked = Some(view.now);
     }
 
-    fn absent(&mut self, frame: &Frame, alert: &Alert, reading: ReadingId, within: Duration) -> Findings {
-        let evidence = |heard: Time| Ok(Evidence::Absent { holds: frame.now - heard >= within, heard });
-        let series: Vec<(Labels, Time)> = frame.heard(reading).collect();
-        let heard =
-            series.iter().map(|&(_, heard)| heard).chain(self.heard).max().unwrap_or(frame.collected_since(reading));
-        self.heard = Some(heard);
-        let mut findings: Findings = series.into_iter().map(|(labels, heard)| (labels, evidence(heard))).collect();
-        // What was known before a restart is silent from then on, or since before if it was firing.
-        for (labels, signal) in &self.signals {
-            if let Some(resumed) = signal.resumed.filter(|&resumed| frame.now - resumed < alert.forget_after) {
-                findings
-                    .entry(labels.clone())
-                    .or_insert_with(|| evidence(signal.firing.map_or(resumed, |since| since - within)));
+    pub(super) fn signal(&mut self, labels: &Labels) -> &mut Signal {
+        self.signals.entry(labels.clone()).or_insert_with(Signal::new)
+    }
+
+    /// Drops the instances that have no finding and are over. The others without one are unknown.
+    pub(super) fn see_off(
+        &mut self,
+        view: &TickView,
+        alert: &Alert,
+        findings: &Findings,
+        fate: impl Fn(&Labels) -> Fate,
+        effects: &mut Effects,
+    ) {
+        let with_results = std::cell::LazyCell::new(|| {
+            let rows = findings.iter().filter(|(_, evidence)| evidence.is_ok());
+            let rows = rows.map(|(labels, _)| (labels.clone(), Ok(Value::new_at(view.now, 0.0))));
+            Table::of(alert.common.name.clone(), rows.collect())
+        });
+        let is_listed = std::cell::LazyCell::new(|| view.is_listed(view.policies.read_by_alert(alert)));
+        let situation = Situation {
+            now: view.now,
+            forget_after: match alert.condition {
+                // A match ends by itself.
+                Condition::Sequence { within, .. } => Some(within),
+                Condition::When(_) | Condition::Absent { .. } => alert.common.forget_after,
+            },
+            is_listed: &|| *is_listed,
+            has_result: &|labels| with_results.has_partner(labels),
+        };
+        self.signals.retain(|labels, signal| {
+            if findings.contains_key(labels) || signal.may_still_match(view.now, alert) {
+                return true;
             }
-        }
-        if findings.len() > 1
-            && self.signals.get(&Labels::default()).is_some_and(|signal| signal.resumed.is_some())
-            && heard > frame.collected_since(reading)
-        {
-            findings.insert(Labels::default(), evidence(heard));
-        } else if findings.is_empty() {
-            let firing_since = self.signals.get(&Labels::default()).and_then(|signal| signal.firing);
-            findings.insert(Labels::default(), evidence(firing_since.map_or(heard, |since| heard.min(since - within))));
-        }
-        findings
+            match situation.departure(labels, fate(labels), signal.awaited, signal.firing.is_some()) {
+                Ok(cause) => {
+                    let subject = Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels };
+                    effects.decisions.extend(signal.firing.map(|_| farewell(subject, EventKind::Resolve, cause)));
+                    false
+                }
+                Err(why) => {
+                    signal.evidence = Err(why);
+                    signal.count(view.now, alert.frequency);
+                    true
+                }
+            }
+        });
     }
 
     /// Whether, with no data, it will never change again.
-    pub fn is_at_rest(&self, alert: &Alert) -> bool {
-        let is_absent = matches!(alert.condition, Condition::Absent { .. });
-        self.signals.iter().all(|(labels, signal)| is_absent && labels.is_empty() && signal.firing.is_some())
+    pub fn is_at_rest(&self) -> bool {
+        self.signals.values().all(|signal| signal.firing.is_some() && signal.awaited.is_none())
     }
 
-    /// Whoever heard of a fire hears of its end too.
-    pub fn drop_where(
-        &mut self,
-        now: Time,
-        name: &Name,
-        why: &str,
-        effects: &mut Effects,
-        is_gone: impl Fn(&Labels, &Signal) -> bool,
-    ) {
-        self.signals.retain(|labels, signal| {
-            let (subject, gone) = (Subject { time: now, kind: Kind::Alert, name, labels }, is_gone(labels, signal));
-            effects.decisions.extend(
-                (gone && signal.firing.is_some())
-                    .then(|| subject.decides(EventKind::Resolve, Detail::Plain {}, why.into())),
-            );
-            !gone
-        });
+    pub fn end_deleted(&self, time: Time, name: &Name, effects: &mut Effects) {
+        for (labels, _) in self.signals.iter().filter(|(_, signal)| signal.firing.is_some()) {
+            let subject = Subject { time, kind: Kind::Alert, name, labels };
+            effects.decisions.push(farewell(subject, EventKind::Resolve, Departure::Deleted));
+        }
     }
 
     /// Carries the state over to a definition. If that computes something else, counting starts again.
     pub fn adapt(&mut self, now: Time, alert: &Alert) {
-        if std::mem::replace(&mut self.fingerprint, alert.fingerprint) != alert.fingerprint {
+        let before = std::mem::replace(&mut self.fingerprint, alert.fingerprint);
+        if before != alert.fingerprint && before != Fingerprint::default() {
             self.heard = None;
             for signal in self.signals.values_mut() {
-                // A firing pattern has lost its samples as in a restart.
-                let is_pattern = matches!(alert.condition, Condition::Sequence { .. });
-                (signal.streak, signal.resumed) =
-                    (0, signal.resumed.or(signal.firing.filter(|_| is_pattern).map(|_| now)));
+                (signal.streak, signal.awaited) = (0, Some(Awaited::Edit(now)));
             }
         }
     }
 }
 
-fn when(frame: &Frame, formula: &Formula) -> (Findings, Option<Unknown>) {
-    let evidence = |labels: &Labels| {
-        let (holds, from, terms) = frame.truth_and_terms(formula, Scene::of(labels))?;
-        // A partial value may be too low. It decides only what a higher one would decide too.
-        match from.partial {
-            Some(partial) if frame.truth(formula, Scene::of(labels).with_partials_raised())?.0 != holds => {
-                Err(Unknown::Partial(partial))
-            }
-            _ => Ok(Evidence::When {
-                holds,
-                newest: if formula.metrics().is_empty() { frame.now } else { from.newest },
-                terms,
-            }),
-        }
-    };
-    let findings = frame.instances(formula).into_iter().map(|labels| {
-        let evidence = evidence(&labels);
+fn when(view: &TickView, formula: &Formula) -> Findings {
+    let findings = view.instances(formula).into_iter().map(|labels| {
+        let evidence = view.verdict(formula, Bindings::of(&labels)).map(|Truth { holds, from, terms }| {
+            Evidence::When { holds, newest: if formula.metrics().is_empty() { view.now } else { from.newest }, terms }
+        });
         (labels, evidence)
     });
-    (findings.collect(), frame.why_no_instance(formula))
+    findings.collect()
 }

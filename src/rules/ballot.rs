@@ -1,7 +1,8 @@
 //! The votes of a target's rules on one capacity.
 
-use super::{Instance, Outcome};
-use crate::metrics::{Labels, Name, Partial};
+use super::Instance;
+use crate::evidence::Grade;
+use crate::metrics::{Labels, Name};
 use crate::policy::{Direction, Rule};
 
 /// An instance of a rule, or without labels a rule that has none for this capacity.
@@ -15,7 +16,7 @@ pub struct Voter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Objection {
     NotDue,
-    /// With series missing, the rule may meet `add` unseen.
+    /// With data missing, the rule may meet `add` unseen.
     Partial,
     MeetsAdd,
     Unknown,
@@ -25,6 +26,8 @@ pub enum Objection {
 pub struct Ballot {
     /// The largest step among those due to add.
     pub add: Option<(u32, Voter)>,
+    /// The same among those that already count what is on its way, and so need not wait for it.
+    pub add_at_once: Option<(u32, Voter)>,
     /// The smallest step among those due to reduce.
     pub reduce: Option<(u32, Voter)>,
     pub objection: Option<(Objection, Voter)>,
@@ -35,30 +38,30 @@ impl Ballot {
     pub fn cast(&mut self, rule: &Rule, labels: &Labels, instance: &Instance) {
         let voter = || Voter { rule: rule.common.name.clone(), labels: Some(labels.clone()) };
         let due = |direction| instance.side(direction).due(rule.side(direction)?);
-        if let Some(step) =
-            due(Direction::Add).filter(|&step| step > self.add.as_ref().map_or(0, |(largest, _)| *largest))
-        {
-            self.add = Some((step, voter()));
+        if let Some(step) = due(Direction::Add) {
+            keep_largest(&mut self.add, step, voter);
+            if rule.adds_against_capacity() {
+                keep_largest(&mut self.add_at_once, step, voter);
+            }
         }
         let reduce = due(Direction::Reduce);
         if let Some(step) = reduce.filter(|step| self.reduce.as_ref().is_none_or(|(smallest, _)| step < smallest)) {
             self.reduce = Some((step, voter()));
         }
         let meets_add = instance.side(Direction::Add).is_met();
-        self.any_known |= meets_add || !instance.is_unknown();
-        if meets_add {
-            self.object(Objection::MeetsAdd, voter);
-        } else if instance.is_unknown() {
-            self.object(Objection::Unknown, voter);
-        } else if instance.partial() == Some(Partial::Missing) {
-            self.object(Objection::Partial, voter);
-        } else if reduce.is_none() && instance.side(Direction::Reduce).outcome != Outcome::Absent {
-            self.object(Objection::NotDue, voter);
+        self.any_known |= meets_add || instance.is_judged();
+        let has_a_say = instance.value.is_ok() && !instance.side(Direction::Reduce).abstains();
+        match instance.grade() {
+            _ if meets_add => self.object(Objection::MeetsAdd, voter),
+            Grade::Unknown => self.object(Objection::Unknown, voter),
+            Grade::Partial => self.object(Objection::Partial, voter),
+            Grade::Whole | Grade::Idle if has_a_say && reduce.is_none() => self.object(Objection::NotDue, voter),
+            Grade::Whole | Grade::Idle => {}
         }
     }
 
     /// A rule with no instance is unknown.
-    pub fn abstain(&mut self, rule: &Rule) {
+    pub fn miss(&mut self, rule: &Rule) {
         self.object(Objection::Unknown, || Voter { rule: rule.common.name.clone(), labels: None });
     }
 
@@ -68,6 +71,20 @@ impl Ballot {
         }
     }
 
+    pub fn gravest(&self) -> Option<Objection> {
+        self.objection.as_ref().map(|&(objection, _)| objection)
+    }
+
+    /// Whether some rule is unknown, and no other has anything to say. An idle rule counts as neither.
+    pub fn is_blind(&self) -> bool {
+        !self.any_known && self.gravest() == Some(Objection::Unknown)
+    }
+
+    /// Whether no rule lacks data or meets `add`.
+    pub fn is_content(&self) -> bool {
+        self.gravest() <= Some(Objection::NotDue)
+    }
+
     /// The direction and step that the rules agree on.
     pub fn wish(&self) -> Option<(Direction, u32)> {
         match (&self.add, &self.reduce, &self.objection) {
@@ -75,5 +92,11 @@ impl Ballot {
             (None, Some((step @ 1.., _)), None) => Some((Direction::Reduce, *step)),
             _ => None,
         }
+    }
+}
+
+fn keep_largest(largest: &mut Option<(u32, Voter)>, step: u32, voter: impl FnOnce() -> Voter) {
+    if step > largest.as_ref().map_or(0, |(step, _)| *step) {
+        *largest = Some((step, voter()));
     }
 }

@@ -1,7 +1,7 @@
 //! One capacity of a target, and what moves it or holds it back.
 
-use super::ballot::Ballot;
-use crate::metrics::{Unknown, Value};
+use super::{Ballot, Drift, Objection, Sighting};
+use crate::evidence::{Grade, Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, EventKind, Mode, Target};
 use crate::time::Time;
@@ -12,22 +12,27 @@ pub struct Capacity {
     pub real: Option<Course>,
     /// Where the decisions of shadow mode have led.
     pub shadow: Option<Course>,
+    /// Whether it stands at `min` only because nothing says better. Nobody is told such a number.
+    pub is_guess: bool,
+    /// Whether it has no rules and is where its `min` put it, so that it comes down with that.
+    pub follows_min: bool,
     pub min: Limit,
     pub max: Limit,
     /// What was last seen of the real thing.
     pub observed: Option<u32>,
     pub unobserved: Option<Unknown>,
+    pub drift: Option<Drift>,
     /// The latest look at its workload, until a tick takes it.
     pub sighting: Option<Sighting>,
-    /// When it last decided on a change.
+    /// When it was last sent.
     pub ordered: Option<Time>,
     pub switched_off: bool,
     /// Since when all its rules have been unknown.
     pub blind_since: Option<Time>,
     /// The newest sample that a rule has had for it.
     pub heard: Time,
-    /// Forgotten, but for the number that it resumes from.
-    pub dormant: bool,
+    /// Whether its series are gone, and it stays only because it is above `min`.
+    pub is_abandoned: bool,
     pub ballot: Ballot,
     pub verdict: Verdict,
 }
@@ -37,14 +42,8 @@ pub struct Course {
     pub capacity: u32,
     pub last_increase: Option<Time>,
     pub last_change: Option<(Time, Direction)>,
-}
-
-/// A look at a workload.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
-    pub size: Result<u32, Unknown>,
-    /// Every change decided up to this time has been applied or given up.
-    pub settled: Time,
+    /// When the real thing was first seen. It may have just been scaled, so the reduce cooldown starts then.
+    pub first_seen: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,7 +54,7 @@ pub struct Limit {
     pub partial: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Verdict {
     /// The capacity is not known.
     #[default]
@@ -75,6 +74,8 @@ pub enum Cause {
     Votes,
     Limit,
     Fallback,
+    /// Its `min` has fallen, and it has no rules.
+    Schedule,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,20 +86,43 @@ pub enum Hold {
     UnknownLimit,
     PartialLimit,
     Unobserved,
-    Cooldown { until: Time },
-    Settling { until: Time },
+    Cooldown {
+        until: Time,
+    },
+    Settling {
+        until: Time,
+    },
     Standby,
+    /// More is running than was asked for.
+    Surplus {
+        until: Time,
+    },
+    /// More than `max` is running, so that an add would cut it.
+    BeyondMax,
+}
+
+/// A change that is called for.
+struct Wish {
+    direction: Direction,
+    to: u32,
+    cause: Cause,
 }
 
 impl Course {
-    fn at(capacity: u32) -> Course {
-        Course { capacity, last_increase: None, last_change: None }
+    pub(super) fn at(capacity: u32) -> Course {
+        Course { capacity, last_increase: None, last_change: None, first_seen: None }
     }
 
-    fn move_to(&mut self, now: Time, capacity: u32) {
+    pub(super) fn move_to(&mut self, now: Time, capacity: u32) {
         let direction = direction(self.capacity, capacity);
-        let last_increase = if direction == Direction::Add { Some(now) } else { self.last_increase };
-        *self = Course { capacity, last_increase, last_change: Some((now, direction)) };
+        if direction == Direction::Add {
+            self.last_increase = Some(now);
+        }
+        (self.capacity, self.last_change) = (capacity, Some((now, direction)));
+    }
+
+    fn changed(&self) -> Option<Time> {
+        self.last_change.map(|(time, _)| time)
     }
 }
 
@@ -111,7 +135,7 @@ impl Verdict {
         match *self {
             Verdict::Moved { from, to, cause: Cause::Fallback } => Some((EventKind::Fallback, from, to)),
             Verdict::Moved { from, to, .. } => Some((direction(from, to).into(), from, to)),
-            _ => None,
+            Verdict::Unstarted | Verdict::Steady | Verdict::Held(..) => None,
         }
     }
 }
@@ -122,7 +146,8 @@ impl Limit {
         match result {
             Ok(Value { number, from }) => {
                 let (value, partial) = (Some(round(number) as u32), from.partial.is_some());
-                *self = Limit { value: if partial { value.max(self.value) } else { value }, unknown: None, partial };
+                let unknown = from.partial.map(Unknown::Partial);
+                *self = Limit { value: if partial { value.max(self.value) } else { value }, unknown, partial };
             }
             Err(unknown) => self.unknown = Some(unknown),
         }
@@ -130,13 +155,22 @@ impl Limit {
 }
 
 impl Capacity {
+    /// The capacity as others are told it.
     pub fn desired(&self) -> Option<u32> {
-        self.real.map(|course| course.capacity)
+        self.real.filter(|_| !self.is_guess).map(|course| course.capacity)
     }
 
     /// The capacity that decisions start from: in shadow mode, the proposed one.
     pub fn acting(&self) -> Option<u32> {
-        self.shadow.or(self.real).map(|course| course.capacity)
+        self.course().map(|course| course.capacity)
+    }
+
+    fn course(&self) -> Option<Course> {
+        self.shadow.or(self.real)
+    }
+
+    pub(super) fn last_change(&self) -> Option<Time> {
+        self.course()?.changed()
     }
 
     /// `min` wins over `max`.
@@ -144,118 +178,158 @@ impl Capacity {
         self.max.value.map(|max| max.max(self.min.value.unwrap_or(0)))
     }
 
+    /// How much is known of it. It is partial while some rule lacks data, and unknown once all do.
+    pub fn grade(&self) -> Grade {
+        let unobserved = self.unobserved.as_ref().map_or(Grade::Whole, Unknown::grade);
+        match self.ballot.gravest() {
+            _ if self.real.is_none() || self.blind_since.is_some() => Grade::Unknown,
+            Some(Objection::Partial | Objection::Unknown) => unobserved.max(Grade::Partial),
+            Some(Objection::NotDue | Objection::MeetsAdd) | None => unobserved,
+        }
+    }
+
+    pub fn is_in_trouble(&self) -> bool {
+        self.switched_off || self.falls_short() || (self.is_abandoned && self.blind_since.is_some())
+    }
+
     pub(super) fn set_limits(&mut self, min: Result<Value, Unknown>, max: Result<Value, Unknown>) {
         self.min.update(min, number::round_up);
         self.max.update(max, number::round_down);
     }
 
-    pub(super) fn start(&mut self, capacity: Option<u32>) {
-        self.real = self.real.or(capacity.map(Course::at));
-    }
-
-    pub fn leave_shadow(&mut self) {
-        self.shadow = None;
-    }
-
-    /// Takes what a metric says of the real thing, which may lag. Returns the capacity before a change by someone else.
-    pub(super) fn observe(&mut self, now: Time, seen: Result<u32, Unknown>) -> Option<u32> {
-        let span = self.observed.zip(self.desired()).map(|(before, desired)| before.min(desired)..=before.max(desired));
-        self.compare(now, seen, |seen| span.is_some_and(|span| span.contains(&seen)))
-    }
-
-    /// The same for a workload, which differs from the capacity only while a change is on its way.
-    pub(super) fn sight(&mut self, now: Time) -> Option<u32> {
-        let Sighting { size, settled } = self.sighting.take()?;
-        let (on_its_way, desired) = (self.ordered > Some(settled), self.desired());
-        self.compare(now, size, |seen| desired.is_some_and(|desired| on_its_way || seen == desired))
-    }
-
-    /// Adopts what is seen, unless our own decisions account for it.
-    fn compare(&mut self, now: Time, seen: Result<u32, Unknown>, is_ours: impl FnOnce(u32) -> bool) -> Option<u32> {
-        self.unobserved = seen.as_ref().err().cloned();
-        let seen = seen.ok()?;
-        let (before, desired) = (self.observed.replace(seen), self.desired());
-        self.switched_off &= seen == 0;
-        if is_ours(seen) {
-            return None;
+    /// Starts at `min`, for want of anything better.
+    pub(super) fn start_at_min(&mut self, target: &Target) {
+        if let (None, Some(min)) = (self.real, self.min.value) {
+            self.real = Some(Course::at(min));
+            self.is_guess = target.starts_on_a_guess();
+            self.follows_min = target.rules.is_empty();
         }
-        self.switched_off = seen == 0 && self.min.value > Some(0);
-        self.shadow = None;
-        match &mut self.real {
-            Some(course) if before.is_some() => course.move_to(now, seen),
-            // The first sight of it is no change.
-            _ => self.real = Some(Course { capacity: seen, ..self.real.unwrap_or(Course::at(seen)) }),
+    }
+
+    /// Takes the votes, and works out what follows from them. Nothing changes before [`Capacity::act`].
+    pub(super) fn weigh(&mut self, now: Time, target: &Target, mut ballot: Ballot, stopped: Option<Hold>) {
+        let Some(course) = self.course() else {
+            (self.ballot, self.verdict) = (ballot, Verdict::Unstarted);
+            return;
+        };
+        if ballot.add_at_once.is_some() && self.settling(now, target, &course, Direction::Add).is_some() {
+            ballot.add.clone_from(&ballot.add_at_once);
         }
-        desired.filter(|_| before.is_some())
-    }
-
-    /// Stops comparing with the real thing.
-    pub(super) fn stop_observing(&mut self) {
-        (self.observed, self.unobserved, self.switched_off) = (None, None, false);
-    }
-
-    pub(super) fn decide(&mut self, now: Time, target: &Target, ballot: Ballot, stopped: Option<Hold>) {
-        self.blind_since = (!ballot.any_known && !target.rules.is_empty()).then(|| self.blind_since.unwrap_or(now));
         self.ballot = ballot;
-        let Some(mut course) = self.shadow.or(self.real) else { return self.verdict = Verdict::Unstarted };
-        self.verdict = self.verdict_on(now, target, &course, stopped);
-        if let Verdict::Moved { to, .. } = self.verdict {
-            course.move_to(now, to);
-            self.ordered = if target.mode == Mode::Shadow { self.ordered } else { Some(now) };
-            *(if target.mode == Mode::Shadow { &mut self.shadow } else { &mut self.real }) = Some(course);
+        self.verdict = match self.wish(now, target, course.capacity) {
+            None => Verdict::Steady,
+            Some(wish) => match stopped.or_else(|| self.hold(now, target, &course, &wish)) {
+                Some(hold) => Verdict::Held(wish.direction, hold),
+                None => Verdict::Moved { from: course.capacity, to: wish.to, cause: wish.cause },
+            },
+        };
+    }
+
+    pub(super) fn act(&mut self, now: Time, target: &Target) {
+        self.blind_since = self.ballot.is_blind().then(|| self.blind_since.unwrap_or(now));
+        // With `min` and `max` alike, there is nothing to guess.
+        if self.ballot.is_content() || self.min.value == self.ceiling() {
+            self.is_guess = false;
+        }
+        let (Verdict::Moved { to, cause, .. }, Some(mut course)) = (self.verdict, self.course()) else { return };
+        course.move_to(now, to);
+        self.is_guess = false;
+        self.follows_min = target.rules.is_empty() && cause != Cause::Fallback && self.min.value == Some(to);
+        match target.mode {
+            Mode::Shadow => self.shadow = Some(course),
+            Mode::Active => (self.real, self.ordered) = (Some(course), Some(now)),
         }
     }
 
-    fn verdict_on(&self, now: Time, target: &Target, course: &Course, stopped: Option<Hold>) -> Verdict {
-        let from = course.capacity;
-        let blind_for = self.blind_since.map(|since| now - since);
-        let fallback = target.fallback.filter(|fallback| blind_for >= Some(fallback.after));
-        let fallback =
-            fallback.map(|fallback| fallback.capacity.min(self.ceiling().unwrap_or(u32::MAX))).filter(|&to| to > from);
-        let (direction, to, cause) = if let Some(min) = self.min.value.filter(|&min| from < min) {
-            (Direction::Add, min, Cause::Limit)
-        } else if let Some(max) = self.ceiling().filter(|&max| from > max) {
-            (Direction::Reduce, max, Cause::Limit)
-        } else if let Some(to) = fallback {
-            (Direction::Add, to, Cause::Fallback)
-        } else {
-            match self.ballot.wish() {
-                Some((Direction::Add, step)) => {
-                    (Direction::Add, from.saturating_add(step).min(self.ceiling().unwrap_or(from)), Cause::Votes)
-                }
-                Some((Direction::Reduce, step)) => {
-                    (Direction::Reduce, from.saturating_sub(step).max(self.min.value.unwrap_or(from)), Cause::Votes)
-                }
-                None => return Verdict::Steady,
-            }
-        };
-        let hold = match direction {
-            _ if stopped.is_some() => stopped,
-            _ if self.switched_off => Some(Hold::SwitchedOff),
-            Direction::Add if cause == Cause::Votes && self.max.value.is_none() => Some(Hold::UnknownLimit),
-            Direction::Reduce if self.min.value.is_none() => Some(Hold::UnknownLimit),
-            Direction::Reduce if self.min.partial || (self.max.partial && cause == Cause::Limit) => {
-                Some(Hold::PartialLimit)
-            }
-            _ if to == from => Some(Hold::AtLimit),
-            _ if cause == Cause::Votes => self.wait(now, target, course, direction),
-            _ => None,
-        };
-        hold.map_or(Verdict::Moved { from, to, cause }, |hold| Verdict::Held(direction, hold))
+    /// Whether the capacity is to be sent again, since `current` has not followed it. If so, it counts as sent.
+    pub(super) fn resend(&mut self, now: Time, target: &Target) -> bool {
+        let is_due = self.falls_short()
+            && self.unobserved.is_none()
+            && self.ordered.is_none_or(|ordered| ordered < now && now - ordered >= target.settle);
+        if is_due {
+            self.ordered = Some(now);
+        }
+        is_due
     }
 
-    /// What a request of the rules has to wait for.
-    fn wait(&self, now: Time, target: &Target, course: &Course, wanted: Direction) -> Option<Hold> {
-        let cooling_since = match wanted {
-            Direction::Add => course.last_increase,
-            Direction::Reduce => course.last_change.map(|(time, _)| time),
-        };
-        let cooldown = cooling_since.map(|since| since + target.cooldown(wanted)).filter(|&until| now < until);
-        let lags =
-            self.observed.is_some_and(|seen| seen != course.capacity && direction(seen, course.capacity) == wanted);
-        let last_change = course.last_change.filter(|&(_, last)| last == wanted && lags && target.mode == Mode::Active);
-        let settling = last_change.map(|(time, _)| time + target.settle).filter(|&until| now < until);
-        let unobserved = (wanted == Direction::Reduce && self.unobserved.is_some()).then_some(Hold::Unobserved);
-        cooldown.map(|until| Hold::Cooldown { until }).or(unobserved).or(settling.map(|until| Hold::Settling { until }))
+    fn wish(&self, now: Time, target: &Target, from: u32) -> Option<Wish> {
+        let (min, ceiling) = (self.min.value, self.ceiling());
+        let add = |to: u32, cause| Some(Wish { direction: Direction::Add, to: to.max(self.running(target)), cause });
+        let reduce = |to, cause| Some(Wish { direction: Direction::Reduce, to, cause });
+        if let Some(min) = min.filter(|&min| from < min) {
+            return add(min, Cause::Limit);
+        }
+        if let Some(max) = ceiling.filter(|&max| from > max) {
+            return reduce(max, Cause::Limit);
+        }
+        if let Some(min) = min.filter(|&min| from > min && self.follows_min && target.rules.is_empty()) {
+            return reduce(min, Cause::Schedule);
+        }
+        let blind_for = self.ballot.is_blind().then(|| now - self.blind_since.unwrap_or(now));
+        if let Some(fallback) = target.fallback.filter(|fallback| blind_for >= Some(fallback.after)) {
+            let to = fallback.capacity.min(ceiling.unwrap_or(u32::MAX));
+            return if to > from { add(to, Cause::Fallback) } else { None };
+        }
+        match self.ballot.wish()? {
+            (Direction::Add, step) => add(from.saturating_add(step).min(ceiling.unwrap_or(from)), Cause::Votes),
+            (Direction::Reduce, step) => reduce(from.saturating_sub(step).max(min.unwrap_or(from)), Cause::Votes),
+        }
     }
+
+    /// What `current` says is running. An add to less than that would be a cut.
+    pub(super) fn running(&self, target: &Target) -> u32 {
+        self.observed.filter(|_| target.current.is_some() && target.mode == Mode::Active).unwrap_or(0)
+    }
+
+    fn hold(&self, now: Time, target: &Target, course: &Course, wish: &Wish) -> Option<Hold> {
+        if self.switched_off {
+            return Some(Hold::SwitchedOff);
+        }
+        let by_limits = match wish.direction {
+            Direction::Add if wish.cause == Cause::Votes && self.max.value.is_none() => Some(Hold::UnknownLimit),
+            Direction::Add if self.ceiling().is_some_and(|max| wish.to > max) => Some(Hold::BeyondMax),
+            Direction::Reduce if self.min.value.is_none() => Some(Hold::UnknownLimit),
+            Direction::Reduce if self.min.partial => Some(Hold::PartialLimit),
+            Direction::Reduce if self.max.partial && wish.cause == Cause::Limit => Some(Hold::PartialLimit),
+            Direction::Add | Direction::Reduce => (wish.to == course.capacity).then_some(Hold::AtLimit),
+        };
+        if by_limits.is_some() || wish.cause != Cause::Votes {
+            return by_limits;
+        }
+        match wish.direction {
+            Direction::Add => self.add_waits(now, target, course),
+            Direction::Reduce => self.reduce_waits(now, target, course),
+        }
+    }
+
+    fn add_waits(&self, now: Time, target: &Target, course: &Course) -> Option<Hold> {
+        let settling = self.settling(now, target, course, Direction::Add).filter(|_| self.ballot.add_at_once.is_none());
+        cooldown(now, target, Direction::Add, course.last_increase).or(settling)
+    }
+
+    fn reduce_waits(&self, now: Time, target: &Target, course: &Course) -> Option<Hold> {
+        if let Some(cooldown) = cooldown(now, target, Direction::Reduce, course.changed().max(course.first_seen)) {
+            return Some(cooldown);
+        }
+        if self.unobserved.is_some() {
+            return Some(Hold::Unobserved);
+        }
+        if let Some(Drift::Surplus { since }) = self.drift {
+            return Some(Hold::Surplus { until: since + target.settle });
+        }
+        self.settling(now, target, course, Direction::Reduce)
+    }
+
+    /// The wait for the last change, if it went in this direction and has not arrived.
+    fn settling(&self, now: Time, target: &Target, course: &Course, wanted: Direction) -> Option<Hold> {
+        let ((changed, last), seen) = course.last_change.zip(self.observed)?;
+        let (lags, until) =
+            (seen != course.capacity && direction(seen, course.capacity) == wanted, changed + target.settle);
+        (last == wanted && lags && target.mode == Mode::Active && now < until).then_some(Hold::Settling { until })
+    }
+}
+
+fn cooldown(now: Time, target: &Target, direction: Direction, since: Option<Time>) -> Option<Hold> {
+    let until = since? + target.cooldown(direction);
+    (now < until).then_some(Hold::Cooldown { until })
 }

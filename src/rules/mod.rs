@@ -1,20 +1,26 @@
 //! The state machines that turn readings into decisions.
 
+mod absence;
 mod alert;
 mod ballot;
 mod capacity;
-
 mod explain;
+mod instance;
+mod observation;
+mod progress;
 mod rule;
 mod sequence;
 mod target;
+mod trouble;
 mod watchdog;
 
 pub use alert::{AlertState, Evidence, Signal};
 pub use ballot::{Ballot, Objection, Voter};
-pub use capacity::{Capacity, Cause, Course, Hold, Limit, Sighting, Verdict};
-
-pub use explain::{explain_capacity, explain_instance};
-pub use rule::{Instance, Outcome, RuleState, SideState, is_brief_outage};
+pub use capacity::{Capacity, Cause, Course, Hold, Limit, Verdict};
+pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss};
+pub use instance::{Instance, Outcome, SideState, Working};
+pub use observation::{Drift, Sighting};
+pub use rule::{RuleState, is_brief_outage};
 pub use target::{Observe, TargetState};
+pub use trouble::Awaited;
 pub use watchdog::{Check, Finding, Queue, WatchdogState};

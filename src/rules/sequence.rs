@@ -3,16 +3,17 @@
 //! Nothing is kept between ticks, so a late sample takes its place, and what never arrives costs nothing.
 
 use super::alert::{Evidence, Findings};
-use crate::metrics::{Labels, OrderedMap, Unknown, Value};
+use crate::evidence::{Unknown, Unseen, Value};
+use crate::metrics::{Labels, OrderedMap};
 use crate::policy::Step;
-use crate::readings::{Frame, Scene};
+use crate::readings::{Bindings, TickView};
 use crate::time::{Duration, Time};
 
 /// For each step, the times at which it was met.
 type Hits = Vec<Vec<Time>>;
 
 pub(super) fn find(
-    frame: &Frame,
+    view: &TickView,
     steps: &[Step],
     within: Duration,
     by: &[String],
@@ -20,20 +21,22 @@ pub(super) fn find(
 ) -> (Findings, Option<Unknown>) {
     let mut groups = OrderedMap::<Labels, (Hits, Option<Unknown>)>::default();
     for (index, step) in steps.iter().enumerate() {
-        for (labels, series) in frame.series(step.reading) {
+        let outages = view.outages(step.reading);
+        for (labels, series) in view.series(step.reading) {
             let (hits, doubt) = groups.entry(labels.keep(by)).or_insert_with(|| (vec![Vec::new(); steps.len()], None));
-            *doubt = doubt.take().or(series.fault().cloned());
+            let outage = || outages.iter().find(|unseen| unseen.labels.agrees_with(labels)).map(Unseen::why);
+            *doubt = doubt.take().or(series.fault(view.now).filter(|why| !why.is_idle()).cloned()).or_else(outage);
             // Neighbouring samples are often equal.
             let mut last: Option<(f64, bool)> = None;
-            for point in series.window(frame.now - frame.policies[step.reading].window, frame.now) {
+            for point in series.window(view.now - view.policies[step.reading].window, view.now) {
                 let value = Ok(Value::new_at(point.time, point.value));
                 let meets = match (&step.when, last) {
                     (None, _) => true,
                     (_, Some((number, meets))) if number == point.value => meets,
-                    (Some(when), _) => frame
-                        .truth(when, Scene::in_rule(labels, &value, None))
+                    (Some(when), _) => view
+                        .truth(when, Bindings::in_rule(labels, &value, None))
                         .map_err(|unknown| *doubt = Some(unknown))
-                        .is_ok_and(|(meets, _)| meets),
+                        .is_ok_and(|truth| truth.holds),
                 };
                 last = Some((point.value, meets));
                 hits[index].extend(meets.then_some(point.time));
@@ -41,7 +44,7 @@ pub(super) fn find(
         }
     }
     // A match that comes and goes between two ticks is still seen by the second.
-    let counts = |&(_, last): &(Time, Time)| frame.now - last < within.max(every);
+    let counts = |&(_, last): &(Time, Time)| view.now - last < within.max(every);
     let findings =
         groups.into_iter().map(|(labels, (hits, doubt))| match (latest_match(hits, within).filter(counts), doubt) {
             (None, Some(unknown)) => (labels, Err(unknown)),
@@ -49,7 +52,7 @@ pub(super) fn find(
         });
     (
         findings.collect(),
-        steps.first().map(|step| Unknown::NoSeries(frame.policies[step.reading].selector.metric.clone())),
+        steps.first().map(|step| Unknown::NoSeries(view.policies[step.reading].selector.metric.clone())),
     )
 }
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::ballot::Ballot;
 use super::capacity::{self, Cause};
-use super::{Capacity, Hold, Instance, RuleState, Verdict, explain};
-use crate::decision::{Detail, Effects, Subject};
-use crate::metrics::{Labels, OrderedMap, Row, Table, Unknown};
-use crate::policy::{Kind, Mode, Rule, Target};
-use crate::readings::{Frame, Scene};
+use super::observation::Adoption;
+use super::rule::Occasion;
+use super::{Ballot, Capacity, Course, Hold, Instance, RuleState, Verdict, explain};
+use crate::decision::{Decision, Detail, Effects, Subject};
+use crate::evidence::{Row, Table, Unknown, Value};
+use crate::metrics::{Labels, OrderedMap};
+use crate::policy::{EventKind, Kind, Mode, Rule, Target};
+use crate::readings::{Bindings, TickView};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default)]
@@ -30,15 +32,16 @@ pub enum Observe {
 }
 
 impl TargetState {
-    pub fn awake(&self) -> impl Iterator<Item = (&Labels, &Capacity)> {
-        self.capacities.iter().filter(|(_, capacity)| !capacity.dormant)
-    }
-
     /// Carries the state over to a new definition.
     pub fn adapt(&mut self, target: &Target) {
         self.capacities.retain(|labels, _| labels.has_all(&target.by) && labels.keep(&target.by) == *labels);
-        if target.mode == Mode::Active {
-            self.capacities.values_mut().for_each(Capacity::leave_shadow);
+        for capacity in self.capacities.values_mut() {
+            if target.mode == Mode::Active {
+                capacity.shadow = None;
+            }
+            if capacity.is_guess && !target.starts_on_a_guess() {
+                (capacity.real, capacity.is_guess) = (None, false);
+            }
         }
     }
 
@@ -50,8 +53,9 @@ impl TargetState {
                 .fallback
                 .is_none_or(|fallback| capacity.blind_since.is_some_and(|since| now - since >= fallback.after))
         };
-        self.awake().all(|(labels, capacity)| {
-            labels.is_empty() && !is_scheduled && capacity.verdict == Verdict::Steady && has_fallen_back(capacity)
+        self.capacities.iter().all(|(labels, capacity)| {
+            let stays = labels.is_empty() || capacity.is_abandoned;
+            stays && !is_scheduled && capacity.verdict == Verdict::Steady && has_fallen_back(capacity)
         })
     }
 
@@ -60,9 +64,13 @@ impl TargetState {
         let mut changed = Vec::new();
         for (labels, their) in &theirs.capacities {
             let own = self.capacities.entry(labels.clone()).or_insert_with(|| their.clone());
-            changed.extend(((own.real, own.shadow) != (their.real, their.shadow)).then(|| labels.clone()));
-            let Capacity { real, shadow, observed, ordered, switched_off, .. } = *their;
-            *own = Capacity { real, shadow, observed, ordered, switched_off, sighting: None, ..std::mem::take(own) };
+            if (own.real, own.shadow) != (their.real, their.shadow) {
+                changed.push(labels.clone());
+            }
+            (own.real, own.shadow, own.ordered) = (their.real, their.shadow, their.ordered);
+            (own.is_guess, own.follows_min) = (their.is_guess, their.follows_min);
+            (own.observed, own.drift, own.switched_off) = (their.observed, their.drift, their.switched_off);
+            own.sighting = None;
         }
         self.paused = theirs.paused;
         self.adapt(target);
@@ -72,75 +80,81 @@ impl TargetState {
     /// `states` are those of all rules, of which the target's own are used.
     pub fn tick(
         &mut self,
-        frame: &Frame,
+        view: &TickView,
         target: &Target,
         observe: Observe,
         is_standby: bool,
         states: &mut [Arc<RuleState>],
         effects: &mut Effects,
     ) {
-        let rules = || target.rules.iter().map(|&index| (index, &frame.policies.rules[index]));
-        let due_rules = || rules().filter(|(_, rule)| frame.now.is_multiple_of(rule.common.every));
-        self.ticked = Some(frame.now);
-        for (index, rule) in due_rules() {
-            let table = frame.read(rule.reading);
-            let (stand_ins, why_empty) = (self.stand_ins(frame, rule, &table), table.why_empty());
-            Arc::make_mut(&mut states[index]).read(frame.now, table.rows, stand_ins, why_empty, &target.by);
+        let is_due = |index: &usize| view.now.is_multiple_of(view.policies.rules[*index].common.every);
+        let (due, slower) =
+            (target.rules.iter().copied().filter(is_due), target.rules.iter().copied().filter(|i| !is_due(i)));
+        self.ticked = Some(view.now);
+        for index in due.clone() {
+            self.read(view, target, index, Occasion::Tick, states);
         }
-        self.muster(frame.now, target, states);
-        let adopted = self.look(frame, target, observe, effects);
-        self.restart_streaks(target, states, &adopted, |_, _, _| {});
+        self.update_capacities(view.now, target, states);
+        self.look(view, target, observe, is_standby, states, effects);
+        for index in due {
+            self.judge(view, target, index, Occasion::Tick, states, effects);
+        }
+        let stopped = if self.paused { Some(Hold::Paused) } else { is_standby.then_some(Hold::Standby) };
+        self.weigh(view, target, stopped, states);
 
+        // The vote of a rule that ticks less often may be out of date.
+        let by_votes = |capacity: &Capacity| matches!(capacity.verdict, Verdict::Moved { cause: Cause::Votes, .. });
+        if slower.clone().next().is_some() && self.capacities.values().any(by_votes) {
+            for index in slower {
+                if states[index].ticked.is_some() {
+                    self.read(view, target, index, Occasion::SecondLook, states);
+                    self.judge(view, target, index, Occasion::SecondLook, states, effects);
+                }
+            }
+            self.weigh(view, target, stopped, states);
+        }
+        self.act(view, target, stopped.is_none(), states, effects);
+    }
+
+    fn read(&self, view: &TickView, target: &Target, index: usize, occasion: Occasion, states: &mut [Arc<RuleState>]) {
+        let rule = &view.policies.rules[index];
+        let table = view.for_reader((&rule.common).into()).read_for_vote(rule.reading, &target.by);
+        let stand_ins = self.stand_ins(view, rule, &table);
+        let last_change = |group: &Labels| self.capacities.get(group)?.last_change();
+        Arc::make_mut(&mut states[index]).read(view.now, occasion, table, stand_ins, &target.by, last_change);
+    }
+
+    fn judge(
+        &self,
+        view: &TickView,
+        target: &Target,
+        index: usize,
+        occasion: Occasion,
+        states: &mut [Arc<RuleState>],
+        effects: &mut Effects,
+    ) {
         let capacity_of = |group: Option<&Labels>| {
-            group
-                .and_then(|group| self.capacities.get(group)?.acting())
-                .ok_or_else(|| Unknown::NoCapacity(target.common.name.clone()))
+            let capacity = group.and_then(|group| self.capacities.get(group)?.acting());
+            capacity.ok_or_else(|| Unknown::NoCapacity(target.common.name.clone()))
         };
-        due_rules()
-            .for_each(|(index, rule)| Arc::make_mut(&mut states[index]).judge(frame, rule, capacity_of, effects));
+        let rule = &view.policies.rules[index];
+        let view = view.for_reader((&rule.common).into());
+        Arc::make_mut(&mut states[index]).judge(&view, rule, occasion, capacity_of, effects);
+    }
 
-        let mut ballots = vec![Ballot::default(); self.capacities.len()];
-        rules().for_each(|(index, rule)| self.poll(frame, rule, &states[index], &mut ballots));
-        let mut moved = Vec::new();
-        for ((labels, capacity), ballot) in
-            self.capacities.iter_mut().zip(ballots).filter(|((_, capacity), _)| !capacity.dormant)
-        {
-            capacity.decide(
-                frame.now,
-                target,
-                ballot,
-                self.paused.then_some(Hold::Paused).or(is_standby.then_some(Hold::Standby)),
-            );
-            if let Some((event, from, to)) = capacity.verdict.event() {
-                let reason = explain::why(frame.policies, states, target, capacity);
-                let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow };
-                effects.decisions.push(
-                    Subject { time: frame.now, kind: Kind::Target, name: &target.common.name, labels }
-                        .decides(event, detail, reason),
-                );
-                moved.push(labels.clone());
-            }
+    /// Rows for the capacities for which a rule has no series, and yet knows enough: its default, or that it is idle.
+    fn stand_ins(&self, view: &TickView, rule: &Rule, table: &Table) -> Vec<Row> {
+        if table.default().is_none() && table.absent.is_empty() {
+            return Vec::new();
         }
-        self.restart_streaks(target, states, &moved, |index, instance, capacity| {
-            if let Verdict::Moved { from, to, cause: Cause::Votes } = capacity.verdict {
-                let direction = capacity::direction(from, to);
-                let side = &mut instance.sides[direction as usize];
-                let asked = frame.policies.rules[index].side(direction).and_then(|policy| side.due(policy)) > Some(0);
-                side.requests = side.requests.saturating_add(asked.into());
-            }
-        });
+        let selector = &view.policies[rule.reading].selector;
+        let lacking = self.capacities.keys().filter(|labels| selector.admits(labels) && !table.has_partner(labels));
+        let rows = lacking.map(|labels| (labels.clone(), table.lookup(labels)));
+        rows.filter(|(_, result)| result.as_ref().err().is_none_or(Unknown::is_idle)).collect()
     }
 
-    /// A metric's default votes on the capacities for which the rule has no series.
-    fn stand_ins(&self, frame: &Frame, rule: &Rule, table: &Table) -> Vec<Row> {
-        let Some(default) = table.default else { return Vec::new() };
-        let lacking =
-            |labels: &&Labels| frame.policies[rule.reading].selector.admits(labels) && !table.has_partner(labels);
-        self.awake().map(|(labels, _)| labels).filter(lacking).map(|labels| (labels.clone(), Ok(default))).collect()
-    }
-
-    /// Adds a capacity for each group that the rules have, and forgets those that have been silent for too long.
-    fn muster(&mut self, now: Time, target: &Target, states: &[Arc<RuleState>]) {
+    /// Adds a capacity for each group that the rules have, and drops those that are silent and at `min`.
+    fn update_capacities(&mut self, now: Time, target: &Target, states: &[Arc<RuleState>]) {
         if target.by.is_empty() {
             self.capacities.entry(Labels::default()).or_default();
             return;
@@ -152,70 +166,75 @@ impl TargetState {
             let entry = self.capacities.entry(group.clone());
             let position = entry.index();
             let capacity = entry.or_insert_with(|| Capacity { heard: now, ..Capacity::default() });
-            // A default keeps a capacity only until it has brought it down.
+            // A stand-in keeps a capacity only until it has brought it down.
             if !instance.stand_in || capacity.acting() > capacity.min.value {
                 capacity.heard = capacity.heard.max(instance.newest);
-                capacity.dormant = false;
-                present.get_mut(position).into_iter().for_each(|present| *present = true);
+                if let Some(is_present) = present.get_mut(position) {
+                    *is_present = true;
+                }
             }
         }
         let mut present = present.into_iter();
         self.capacities.retain(|_, capacity| {
-            if present.next() == Some(false) && now - capacity.heard >= target.forget_after {
-                (capacity.dormant, capacity.blind_since) = (true, None);
-            }
-            // Starting afresh from a lower number would turn the next `add` into a cut.
-            !capacity.dormant
-                || (target.current.is_none()
-                    && target.workload.is_none()
-                    && capacity.desired() > target.initial.or(capacity.min.value))
+            let is_long_gone = capacity.is_abandoned || now - capacity.heard >= target.forget_after;
+            capacity.is_abandoned = present.next() == Some(false) && is_long_gone;
+            !capacity.is_abandoned || capacity.acting().max(capacity.desired()) > capacity.min.value
         });
     }
 
-    /// Updates the limits and what is seen of the real thing. Returns the capacities that someone else changed.
-    fn look(&mut self, frame: &Frame, target: &Target, observe: Observe, effects: &mut Effects) -> Vec<Labels> {
-        let current = target.current.filter(|_| observe != Observe::Never).map(|reading| frame.read(reading));
+    /// Updates the limits and what is seen of the real thing.
+    fn look(
+        &mut self,
+        view: &TickView,
+        target: &Target,
+        observe: Observe,
+        is_standby: bool,
+        states: &mut [Arc<RuleState>],
+        effects: &mut Effects,
+    ) {
+        let current = target.current.filter(|_| observe != Observe::Never).map(|reading| view.read(reading));
         let mut adopted = Vec::new();
-        for (labels, capacity) in self.capacities.iter_mut().filter(|(_, capacity)| !capacity.dormant) {
-            let [min, max] = [&target.min, &target.max].map(|limit| frame.number(limit, Scene::of(labels)));
+        for (labels, capacity) in &mut self.capacities {
+            let [min, max] = [&target.min, &target.max].map(|limit| view.number(limit, Bindings::of(labels)));
             capacity.set_limits(min, max);
             let was_off = capacity.switched_off;
-            let before = if observe == Observe::Workload {
-                capacity.sight(frame.now)
-            } else {
-                capacity.start(
-                    target
-                        .initial
-                        .or_else(|| target.pool(frame.policies, labels).map(|pool| pool.slots[0]))
-                        .or(capacity.min.value.filter(|_| current.is_none())),
-                );
-                let watching = observe == Observe::Always || capacity.desired().is_none() || was_off;
-                let Some(current) = current.as_ref().filter(|_| watching) else {
-                    capacity.stop_observing();
-                    continue;
-                };
-                capacity.observe(
-                    frame.now,
-                    current.lookup_whole(labels).and_then(|value| match value.number {
-                        ..0.0 => Err(Unknown::Source(format!("{} is negative", current.metric).into())),
-                        number => Ok(number.round() as u32),
-                    }),
-                )
-            };
-            let text = match before.zip(capacity.desired()) {
-                _ if capacity.switched_off && !was_off => {
-                    Some("Someone set it to 0, so it is left switched off.".into())
+            let adoption = match (observe, &current) {
+                (Observe::Workload, _) => capacity.sight(view.now),
+                // A standby is told by the leader what is adopted.
+                (Observe::Always, Some(_)) if is_standby => None,
+                (Observe::Always, Some(current)) => capacity.observe(view.now, running(current, labels), target.settle),
+                (Observe::AtStart, Some(current)) if target.initial.is_none() && capacity.real.is_none() => {
+                    capacity.observe(view.now, running(current, labels), target.settle)
                 }
-                change => change.map(|(from, to)| format!("Someone else changed it from {from} to {to}.")),
+                (Observe::Always | Observe::AtStart | Observe::Never, _) => {
+                    start_unobserved(view, target, labels, capacity);
+                    None
+                }
             };
-            let subject = Subject { time: frame.now, kind: Kind::Target, name: &target.common.name, labels };
-            effects.notices.extend(text.map(|text| subject.notes(text)));
-            adopted.extend(before.map(|_| labels.clone()));
+            if capacity.switched_off && !was_off {
+                let text = "Someone set it to 0, so it is left switched off.".into();
+                effects.notices.push(subject(view.now, target, labels).notes(text));
+            }
+            if let Some(Adoption { from, to }) = adoption {
+                let reason = explain::adoption(view.policies, target, to);
+                effects.decisions.push(change(view.now, target, labels, (EventKind::Adopt, from, to), reason));
+                adopted.push(labels.clone());
+            }
         }
-        adopted
+        self.restart_streaks(target, states, &adopted, |_, _, _| {});
     }
 
-    fn poll(&self, frame: &Frame, rule: &Rule, state: &RuleState, ballots: &mut [Ballot]) {
+    fn weigh(&mut self, view: &TickView, target: &Target, stopped: Option<Hold>, states: &[Arc<RuleState>]) {
+        let mut ballots = vec![Ballot::default(); self.capacities.len()];
+        for &index in &target.rules {
+            self.poll(view, &view.policies.rules[index], &states[index], &mut ballots);
+        }
+        for (capacity, ballot) in self.capacities.values_mut().zip(ballots) {
+            capacity.weigh(view.now, target, ballot, stopped);
+        }
+    }
+
+    fn poll(&self, view: &TickView, rule: &Rule, state: &RuleState, ballots: &mut [Ballot]) {
         let mut voted = vec![false; ballots.len()];
         for (labels, instance) in &state.instances {
             for position in self.concerning(labels, instance.group.as_ref()) {
@@ -223,15 +242,50 @@ impl TargetState {
                 voted[position] = true;
             }
         }
+        if state.vacancy.as_ref().is_some_and(Unknown::is_idle) {
+            return;
+        }
         // A rule has no say on a capacity that its selector rules out.
-        let selector = &frame.policies[rule.reading].selector;
-        let unvoted = self
-            .capacities
-            .keys()
-            .zip(ballots)
-            .zip(voted)
-            .filter(|((labels, _), voted)| !voted && selector.admits(labels));
-        unvoted.for_each(|((_, ballot), _)| ballot.abstain(rule));
+        let selector = &view.policies[rule.reading].selector;
+        for ((labels, ballot), voted) in self.capacities.keys().zip(ballots).zip(voted) {
+            if !voted && selector.admits(labels) {
+                ballot.miss(rule);
+            }
+        }
+    }
+
+    fn act(
+        &mut self,
+        view: &TickView,
+        target: &Target,
+        may_send: bool,
+        states: &mut [Arc<RuleState>],
+        effects: &mut Effects,
+    ) {
+        let mut moved = Vec::new();
+        for (labels, capacity) in &mut self.capacities {
+            capacity.act(view.now, target);
+            if let Some(event) = capacity.verdict.event() {
+                let reason = explain::why(view.policies, states, target, capacity);
+                effects.decisions.push(change(view.now, target, labels, event, reason));
+                moved.push(labels.clone());
+            } else if may_send
+                && target.mode == Mode::Active
+                && let Some((running, desired)) = capacity.observed.zip(capacity.desired())
+                && capacity.resend(view.now, target)
+            {
+                let reason = explain::drift(capacity).unwrap_or_default();
+                effects.decisions.push(change(view.now, target, labels, (EventKind::Resend, running, desired), reason));
+            }
+        }
+        self.restart_streaks(target, states, &moved, |index, instance, capacity| {
+            if let Verdict::Moved { from, to, cause: Cause::Votes } = capacity.verdict {
+                let direction = capacity::direction(from, to);
+                let side = &mut instance.sides[direction as usize];
+                let asked = view.policies.rules[index].side(direction).and_then(|policy| side.due(policy)) > Some(0);
+                side.requests = side.requests.saturating_add(asked.into());
+            }
+        });
     }
 
     /// The positions of the capacities that an instance votes on.
@@ -259,11 +313,45 @@ impl TargetState {
             for (labels, instance) in &mut Arc::make_mut(&mut states[index]).instances {
                 let position =
                     self.concerning(labels, instance.group.as_ref()).find(|position| changed.contains(position));
-                if let Some(position) = position {
-                    before(index, instance, &self.capacities[position]);
-                    instance.reset();
+                if let Some(capacity) = position.map(|position| &self.capacities[position]) {
+                    before(index, instance, capacity);
+                    instance.restart(capacity.last_change());
                 }
             }
         }
     }
+}
+
+/// What `current` says of one capacity.
+fn running(current: &Table, labels: &Labels) -> Result<u32, Unknown> {
+    let Value { number, from } = current.lookup(labels)?.whole()?;
+    if number < 0.0 { Err(Unknown::Negative(current.metric.clone(), from.newest)) } else { Ok(number.round() as u32) }
+}
+
+/// Starts a capacity whose real size is not watched, unless it has started.
+fn start_unobserved(view: &TickView, target: &Target, labels: &Labels, capacity: &mut Capacity) {
+    capacity.stop_observing();
+    if capacity.real.is_some() {
+        return;
+    }
+    match (target.initial, target.pool(view.policies, labels)) {
+        (Some(initial), _) => capacity.real = Some(Course::at(initial)),
+        // A live host would see the pool at this size.
+        (None, Some(pool)) => capacity.real = Some(Course { first_seen: Some(view.now), ..Course::at(pool.slots[0]) }),
+        (None, None) => capacity.start_at_min(target),
+    }
+}
+
+fn subject<'a>(time: Time, target: &'a Target, labels: &'a Labels) -> Subject<'a> {
+    Subject { time, kind: Kind::Target, name: &target.common.name, labels }
+}
+
+fn change(
+    now: Time,
+    target: &Target,
+    labels: &Labels,
+    (event, from, to): (EventKind, u32, u32),
+    why: String,
+) -> Decision {
+    subject(now, target, labels).decides(event, Detail::Change { from, to, shadow: target.mode == Mode::Shadow }, why)
 }

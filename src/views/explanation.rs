@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::status::{self, Health};
 use crate::engine::Snapshot;
+use crate::evidence::Grade;
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Policy};
-use crate::rules::{explain_capacity, explain_instance};
+use crate::rules::{explain_capacity, explain_instance, what_is_amiss};
 use crate::time::Time;
 
 /// Of instances in an explanation, and of the votes on a capacity.
@@ -70,9 +71,9 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
                 let (outcome, why) = explain_capacity(policies, &snapshot.rules, target, capacity);
                 let details = std::iter::once(standing(capacity, state.paused))
                     .chain(votes(snapshot, target, labels).take(MOST_SHOWN));
-                (outcome, why + ".", details.collect())
+                (outcome, why, details.collect())
             };
-            (pick(state.awake(), filter, status::of_capacity, account), &None)
+            (pick(state.capacities.iter(), filter, status::of_capacity, account), &None)
         }
         Kind::Watchdog => {
             let state = &snapshot.watchdogs[index];
@@ -104,7 +105,12 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
         (None, Some(_)) => "it has no instance with these labels".into(),
         (vacancy, _) => status::vacant(vacancy.as_ref()),
     };
-    Explanation::of(policy.kind, &policy.common.name, time, instances, more, filter, &why_none)
+    let is_vacant = instances.is_empty();
+    let mut explanation = Explanation::of(policy.kind, &policy.common.name, time, instances, more, filter, &why_none);
+    if let (true, Some(why), [only]) = (is_vacant, vacancy, &mut explanation.instances[..]) {
+        (only.health, only.outcome) = (status::of_vacancy(Some(why)), why.grade().to_string());
+    }
+    explanation
 }
 
 impl Explanation {
@@ -138,8 +144,8 @@ fn rule_outcome(rule: &crate::policy::Rule, instance: &crate::rules::Instance) -
         }
         Some((direction, side, frequency)) if side.counted >= frequency => format!("due to {direction}"),
         Some((direction, ..)) => format!("no {direction} yet"),
-        None if instance.is_unknown() => "unknown".into(),
-        None => "no request".into(),
+        None if instance.grade() == Grade::Whole => "no request".into(),
+        None => instance.grade().to_string(),
     }
 }
 
@@ -149,18 +155,23 @@ fn standing(capacity: &crate::rules::Capacity, paused: bool) -> String {
     let proposed =
         capacity.shadow.map(|course| format!(" In shadow mode it proposes {}.", course.capacity)).unwrap_or_default();
     let [desired, min, max] = [capacity.desired(), capacity.min.value, capacity.max.value].map(known);
-    format!(
-        "The capacity is {desired} (min {min}, max {max}){observed}.{proposed}{}",
-        if paused { " It is paused." } else { "" }
-    )
+    let guess = if capacity.is_guess {
+        " Nothing says where it starts, so none is given out until it has decided, or its rules are whole and none \
+         meets add."
+    } else {
+        ""
+    };
+    let amiss = what_is_amiss(capacity).map(|amiss| format!(" Note that {amiss}.")).unwrap_or_default();
+    let paused = if paused { " It is paused." } else { "" };
+    format!("The capacity is {desired} (min {min}, max {max}){observed}.{guess}{amiss}{proposed}{paused}")
 }
 
 /// What a target did with the capacities that an instance votes on.
 fn verdicts(snapshot: &Snapshot, index: usize, labels: &Labels) -> impl Iterator<Item = String> {
     let target = &snapshot.policies.targets[index];
-    snapshot.targets[index].awake().filter(|(own, _)| own.agrees_with(labels)).map(move |(own, capacity)| {
+    snapshot.targets[index].capacities.iter().filter(|(own, _)| own.agrees_with(labels)).map(move |(own, capacity)| {
         let (outcome, why) = explain_capacity(&snapshot.policies, &snapshot.rules, target, capacity);
-        format!("target {}{own}: {outcome}. {why}.", target.common.name)
+        format!("target {}{own}: {outcome}. {why}", target.common.name)
     })
 }
 
@@ -172,8 +183,12 @@ fn votes(snapshot: &Snapshot, target: &crate::policy::Target, labels: &Labels) -
         let voters = voters.map(move |(own, instance)| {
             format!("rule {}{own}: {}", rule.common.name, explain_instance(rule, instance).join(" "))
         });
-        voters
-            .chain(state.vacancy.iter().map(move |vacancy| format!("rule {} is unknown: {vacancy}.", rule.common.name)))
+        voters.chain(
+            state
+                .vacancy
+                .iter()
+                .map(move |vacancy| format!("rule {} is {}: {vacancy}.", rule.common.name, vacancy.grade())),
+        )
     })
 }
 

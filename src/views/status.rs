@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Snapshot;
-use crate::metrics::{Name, Unknown};
+use crate::evidence::{Grade, Unknown};
+use crate::metrics::Name;
 use crate::number::Short;
-use crate::policy::{Direction, Kind, Mode, Policy};
-use crate::rules::{Capacity, Instance, Queue, Signal, Verdict};
+use crate::policy::{Direction, Kind, Mode, Policy, Rule, Target};
+use crate::rules::{Capacity, Instance, Outcome, Queue, Signal, Verdict, what_holds_it, what_is_amiss};
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -15,6 +16,8 @@ use crate::rules::{Capacity, Instance, Queue, Signal, Verdict};
 pub enum Health {
     Trouble,
     Unknown,
+    /// Something is missing, so that it cannot give good news.
+    Partial,
     /// Something is met, armed or held back.
     Busy,
     Fine,
@@ -43,41 +46,83 @@ pub struct Row {
     pub summary: String,
 }
 
-pub(super) fn of_instance(instance: &Instance) -> Health {
-    match () {
-        () if instance.is_in_conflict() => Health::Trouble,
-        () if instance.is_unknown() => Health::Unknown,
-        () if instance.sides.iter().any(|side| side.is_met()) => Health::Busy,
-        () => Health::Fine,
+impl Health {
+    fn of(is_in_trouble: bool, grade: Grade, is_busy: bool) -> Health {
+        match grade {
+            _ if is_in_trouble => Health::Trouble,
+            Grade::Unknown => Health::Unknown,
+            Grade::Partial => Health::Partial,
+            Grade::Whole | Grade::Idle if is_busy => Health::Busy,
+            Grade::Whole | Grade::Idle => Health::Fine,
+        }
     }
+}
+
+pub(super) fn of_instance(instance: &Instance) -> Health {
+    Health::of(instance.is_in_conflict(), instance.grade(), instance.sides.iter().any(|side| side.is_met()))
 }
 
 pub(super) fn of_capacity(capacity: &Capacity) -> Health {
-    match capacity.verdict {
-        _ if capacity.switched_off => Health::Trouble,
-        _ if capacity.blind_since.is_some() || capacity.unobserved.is_some() => Health::Unknown,
-        Verdict::Unstarted => Health::Unknown,
-        Verdict::Held(Direction::Add, _) | Verdict::Moved { .. } => Health::Busy,
-        Verdict::Held(..) | Verdict::Steady => Health::Fine,
-    }
+    let is_busy = matches!(capacity.verdict, Verdict::Held(Direction::Add, _) | Verdict::Moved { .. });
+    let grade = if capacity.verdict == Verdict::Unstarted { Grade::Unknown } else { capacity.grade() };
+    Health::of(capacity.is_in_trouble(), grade, is_busy || capacity.is_guess || capacity.drift.is_some())
 }
 
 pub(super) fn of_queue(queue: &Queue) -> Health {
-    match queue {
-        Queue { tripped: Some(_), .. } => Health::Trouble,
-        Queue { unknown: Some(_), .. } => Health::Unknown,
-        Queue { armed: true, .. } => Health::Busy,
-        _ => Health::Fine,
-    }
+    Health::of(queue.tripped.is_some(), queue.grade(), queue.armed)
 }
 
 pub(super) fn of_signal(signal: &Signal) -> Health {
-    match signal {
-        Signal { firing: Some(_), .. } => Health::Trouble,
-        Signal { evidence: Err(_), .. } => Health::Unknown,
-        Signal { streak: 1.., .. } => Health::Busy,
-        _ => Health::Fine,
+    Health::of(signal.firing.is_some(), signal.grade(), signal.streak > 0)
+}
+
+pub(super) fn of_vacancy(vacancy: Option<&Unknown>) -> Health {
+    Health::of(false, vacancy.map_or(Grade::Unknown, Unknown::grade), false)
+}
+
+fn with_reason(state: String, reason: Option<impl std::fmt::Display>) -> String {
+    match reason {
+        Some(reason) => format!("{state}; {reason}"),
+        None => state,
     }
+}
+
+fn describe_instance(rule: &Rule, instance: &Instance) -> String {
+    let value = match (instance.why_unjudged(), &instance.value) {
+        (Some(why), _) | (_, Err(why)) if why.is_idle() => return format!("idle: {why}"),
+        (Some(why), _) | (_, Err(why)) => return why.to_string(),
+        (None, Ok(_)) if instance.is_in_conflict() => return "meets both sides".into(),
+        (None, Ok(value)) => Short(value.number),
+    };
+    let standing = rule.sides().find_map(|(direction, side)| {
+        let state = instance.side(direction);
+        match &state.outcome {
+            Outcome::Met { .. } => {
+                Some(format!("meets {direction}, {} of {}", state.counted.min(side.frequency), side.frequency))
+            }
+            Outcome::Gated => Some(format!("would meet {direction}, but `{}` is false", side.when.as_ref()?)),
+            _ => None,
+        }
+    });
+    match (standing, &instance.partial) {
+        (Some(standing), partial) => {
+            with_reason(format!("{value} {standing}"), partial.as_ref().map(|partial| &partial.lack))
+        }
+        (None, Some(partial)) => format!("{value} is partial: {}", partial.lack),
+        (None, None) => format!("{value} in equilibrium"),
+    }
+}
+
+fn describe_capacity(snapshot: &Snapshot, target: &Target, capacity: &Capacity) -> String {
+    let state = match capacity.desired().zip(capacity.acting()) {
+        _ if capacity.switched_off => return "switched off".into(),
+        Some((desired, proposed)) if target.mode == Mode::Shadow => format!("desired {desired}, proposed {proposed}"),
+        Some((desired, _)) => format!("desired {desired}"),
+        None => "its capacity is not known".into(),
+    };
+    let unobserved = || capacity.unobserved.as_ref().map(ToString::to_string);
+    let held = || what_holds_it(&snapshot.policies, &snapshot.rules, capacity);
+    with_reason(state, what_is_amiss(capacity).or_else(unobserved).or_else(held))
 }
 
 pub(super) fn vacant(vacancy: Option<&Unknown>) -> String {
@@ -108,7 +153,7 @@ fn row(snapshot: &Snapshot, policy: Policy) -> Row {
             Some((labels, instance)) => {
                 (health(instance), format!("{labels} {}", describe(instance)).trim_start().into())
             }
-            None => (Health::Unknown, vacant(vacancy)),
+            None => (of_vacancy(vacancy), vacant(vacancy)),
         };
         Row { kind: policy.kind, name: policy.common.name.clone(), health, instances: all.len(), summary }
     }
@@ -116,35 +161,14 @@ fn row(snapshot: &Snapshot, policy: Policy) -> Row {
     match policy.kind {
         Kind::Rule => {
             let (rule, state) = (&snapshot.policies.rules[index], &snapshot.rules[index]);
-            worst(policy, state.instances.iter(), state.vacancy.as_ref(), of_instance, |instance| {
-                let met = rule.sides().find(|&(direction, _)| instance.side(direction).is_met());
-                let met = met.map(|(direction, side)| {
-                    format!(
-                        "meets {direction}, {} of {}",
-                        instance.side(direction).counted.min(side.frequency),
-                        side.frequency
-                    )
-                });
-                match (instance.why_unknown(), &instance.value) {
-                    (Some(unknown), _) | (_, Err(unknown)) => unknown.to_string(),
-                    _ if instance.is_in_conflict() => "meets both sides".into(),
-                    (None, Ok(value)) => format!("{} {}", Short(value.number), met.unwrap_or("in equilibrium".into())),
-                }
-            })
+            let describe = |instance: &Instance| describe_instance(rule, instance);
+            worst(policy, state.instances.iter(), state.vacancy.as_ref(), of_instance, describe)
         }
         Kind::Target => {
             let (target, state) = (&snapshot.policies.targets[index], &snapshot.targets[index]);
             let no_group = state.ticked.map(|_| Unknown::NoCapacity(target.common.name.clone()));
-            let mut row = worst(policy, state.awake(), no_group.as_ref(), of_capacity, |capacity| {
-                match capacity.desired().zip(capacity.acting()) {
-                    _ if capacity.switched_off => "switched off".into(),
-                    Some((desired, proposed)) if target.mode == Mode::Shadow => {
-                        format!("desired {desired}, proposed {proposed}")
-                    }
-                    Some((desired, _)) => format!("desired {desired}"),
-                    None => "its capacity is not known".into(),
-                }
-            });
+            let describe = |capacity: &Capacity| describe_capacity(snapshot, target, capacity);
+            let mut row = worst(policy, state.capacities.iter(), no_group.as_ref(), of_capacity, describe);
             if state.paused {
                 (row.health, row.summary) = (Health::Trouble, format!("paused; {}", row.summary));
             }
@@ -154,7 +178,7 @@ fn row(snapshot: &Snapshot, policy: Policy) -> Row {
             let state = &snapshot.watchdogs[index];
             worst(policy, state.queues.iter(), state.vacancy.as_ref(), of_queue, |queue| {
                 match (queue.tripped, &queue.unknown) {
-                    (Some(since), _) => format!("tripped since {since}"),
+                    (Some(since), why) => with_reason(format!("tripped since {since}"), why.as_ref()),
                     (None, Some(unknown)) => unknown.to_string(),
                     (None, None) => if queue.armed { "armed" } else { "not armed" }.into(),
                 }
@@ -164,7 +188,7 @@ fn row(snapshot: &Snapshot, policy: Policy) -> Row {
             let state = &snapshot.alerts[index];
             worst(policy, state.signals.iter(), state.vacancy.as_ref(), of_signal, |signal| {
                 match (signal.firing, &signal.evidence) {
-                    (Some(since), _) => format!("firing since {since}"),
+                    (Some(since), why) => with_reason(format!("firing since {since}"), why.as_ref().err()),
                     (None, Err(unknown)) => unknown.to_string(),
                     (None, Ok(_)) => "not firing".into(),
                 }

@@ -276,7 +276,7 @@ impl Desk {
 
     /// Takes a provider's event.
     pub fn report(&mut self, now: Time, event: &Event) {
-        let finished = self.activity.apply(event);
+        let credits = self.activity.apply(event);
         if self.is_live {
             let records = self.activity.records_of(event).into_iter();
             self.outcome
@@ -285,9 +285,10 @@ impl Desk {
         }
         self.outcome.events.extend(self.is_heard.then(|| event.clone()));
         let policies = self.policies.clone();
-        let Some((group, work)) = finished else { return };
         for share in policies.shares.iter().filter(|share| share.provider.as_ref() == Some(&event.provider)) {
-            self.credit(now, &share.common.name, event.time, group.as_deref(), work);
+            for activity::Credit { finished, group, work } in &credits {
+                self.credit(now, &share.common.name, *finished, group.as_deref(), *work);
+            }
         }
     }
 
@@ -367,8 +368,10 @@ impl Desk {
             }
         }
         self.sample(now);
-        if let Some(gone) = self.activity.sweep(now) {
-            gone.into_iter().for_each(|key| self.keep(Key::Activity(key), || None));
+        if let Some(changes) = self.activity.sweep(now) {
+            for (key, record) in changes {
+                self.keep(Key::Activity(key), || record.map(Record::Activity));
+            }
             for pool in self.pools.values_mut() {
                 pool.lines
                     .retain(|labels, line| labels.is_empty() || !line.is_idle() || now - line.last_used < IDLE_LINE);

@@ -19,7 +19,8 @@ impl Desk {
         let inputs = policies.inputs(policies.needed_readings());
         self.is_heard = inputs.iter().any(|metric| !metric.is_recorded());
         let reading = |(which, name): (usize, &str)| {
-            let every = inputs.iter().find(|metric| &*metric.name == name && !policies.pools.is_empty())?.every?;
+            let every =
+                inputs.iter().find(|metric| &*metric.name == name && !policies.pools.is_empty())?.polled_every?;
             Some((which, every, (now - Duration::MICROSECOND).next(every)))
         };
         self.readings = POOL_METRICS.into_iter().enumerate().filter_map(reading).collect();

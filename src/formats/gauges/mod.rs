@@ -7,23 +7,27 @@ use self::page::{Page, identity};
 use self::summary::summaries;
 use crate::admission::{GroupView, LineView};
 use crate::engine::{Counters, Snapshot};
+use crate::evidence::Grade;
 use crate::metrics::Labels;
 use crate::policy::{Direction, Gauges, Kind, Mode, Policy, Priority, Share};
 use crate::rules::{Capacity, Instance, Outcome, Queue, SideState, Signal};
 
 type Gauge<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const OF_INSTANCES: [Gauge<Instance>; 5] = [
+const OF_INSTANCES: [Gauge<Instance>; 6] = [
     ("rule_value", "The rule's reading.", |instance| instance.value.as_ref().ok().map(|value| value.number)),
     ("rule_state", "1 if the value meets add, -1 if it meets reduce, 0 in equilibrium.", |instance| {
         let [add, reduce] = Direction::BOTH.map(|direction| instance.side(direction).is_met());
-        (add || !instance.is_unknown()).then_some(f64::from(add) - f64::from(reduce))
+        (add || instance.is_judged()).then_some(f64::from(add) - f64::from(reduce))
     }),
     ("rule_unknown", "1 if the value or a side is unknown.", |instance| Some(instance.is_unknown().into())),
-    ("rule_partial", "1, and present only, while the value is partial.", |instance| instance.partial().map(|_| 1.0)),
-    ("rule_conflict", "1, and present only, while both sides are met.", |instance| {
-        instance.is_in_conflict().then_some(1.0)
+    ("rule_partial", "1, and present only, while the value is partial.", |instance| {
+        only(instance.partial.is_some() || instance.grade() == Grade::Partial)
     }),
+    ("rule_idle", "1, and present only, while there is nothing to measure.", |instance| {
+        only(instance.grade() == Grade::Idle)
+    }),
+    ("rule_conflict", "1, and present only, while both sides are met.", |instance| only(instance.is_in_conflict())),
 ];
 
 const OF_SIDES: [Gauge<SideState>; 3] = [
@@ -33,6 +37,11 @@ const OF_SIDES: [Gauge<SideState>; 3] = [
         Some(side.requests.into())
     }),
 ];
+
+/// For a gauge that is there only while something holds.
+fn only(holds: bool) -> Option<f64> {
+    holds.then_some(1.0)
+}
 
 pub fn render(snapshot: &Snapshot) -> String {
     let mut page = Page::default();
@@ -50,6 +59,8 @@ pub fn render(snapshot: &Snapshot) -> String {
 
 fn rules(page: &mut Page, snapshot: &Snapshot) {
     let states = snapshot.policies.of_kind(Kind::Rule).zip(&snapshot.rules);
+    // A rule whose idle series are all forgotten has no instance, and is not unknown for that.
+    let states = states.filter(|(_, state)| state.vacancy.as_ref().is_none_or(|why| !why.is_idle()));
     let listed = instances(page, OF_INSTANCES, states.map(|(policy, state)| (policy, state.instances.iter())));
     for (family, help, read) in OF_SIDES {
         page.family(family, help);
@@ -63,18 +74,27 @@ fn rules(page: &mut Page, snapshot: &Snapshot) {
 
 fn targets(page: &mut Page, snapshot: &Snapshot) {
     let states = || {
-        snapshot.policies.of_kind(Kind::Target).zip(&snapshot.targets).map(|(policy, state)| (policy, state.awake()))
+        snapshot
+            .policies
+            .of_kind(Kind::Target)
+            .zip(&snapshot.targets)
+            .map(|(policy, state)| (policy, state.capacities.iter()))
     };
-    let families: [Gauge<Capacity>; 2] = [
+    let families: [Gauge<Capacity>; 3] = [
         ("target_desired", "The capacity that the target should have.", |capacity| capacity.desired().map(f64::from)),
         ("target_switched_off", "1, and present only, while someone has set it to 0.", |capacity| {
-            capacity.switched_off.then_some(1.0)
+            only(capacity.switched_off)
         }),
+        (
+            "target_short",
+            "1, and present only, while `current` has been below it for longer than `settle`.",
+            |capacity| only(capacity.falls_short()),
+        ),
     ];
     instances(page, families, states());
     let proposed: Gauge<Capacity> =
         ("target_proposed", "The capacity that a target in shadow mode would have.", |capacity| {
-            capacity.acting().map(f64::from)
+            capacity.acting().filter(|_| !capacity.is_guess).map(f64::from)
         });
     instances(
         page,
@@ -94,7 +114,9 @@ fn watchdogs(page: &mut Page, snapshot: &Snapshot) {
     let families: [Gauge<Queue>; 3] = [
         ("watchdog_armed", "1 while the queue is deep enough to be judged.", |queue| Some(queue.armed.into())),
         ("watchdog_tripped", "1 while the queue is not draining.", |queue| Some(queue.tripped.is_some().into())),
-        ("watchdog_unknown", "1 if a metric of the watchdog is unknown.", |queue| Some(queue.unknown.is_some().into())),
+        ("watchdog_unknown", "1 if a metric of the watchdog is unknown or partial.", |queue| {
+            Some(queue.unknown.is_some().into())
+        }),
     ];
     let states = snapshot.policies.of_kind(Kind::Watchdog).zip(&snapshot.watchdogs);
     instances(page, families, states.map(|(policy, state)| (policy, state.queues.iter())));

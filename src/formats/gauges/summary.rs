@@ -2,6 +2,7 @@
 
 use super::page::{Page, identity};
 use crate::engine::Snapshot;
+use crate::evidence::Grade;
 use crate::metrics::Labels;
 use crate::policy::{Direction, Gauges, Kind, Policy};
 
@@ -33,19 +34,21 @@ pub fn summaries(page: &mut Page, snapshot: &Snapshot) {
                 page,
                 policy,
                 snapshot.rules[index].instances.values(),
-                &["add", "unknown", "reduce", "equilibrium"],
+                &["add", "unknown", "reduce", "partial", "idle", "equilibrium"],
                 |instance| {
                     first([
                         instance.side(Direction::Add).is_met(),
                         instance.is_unknown(),
                         instance.side(Direction::Reduce).is_met(),
+                        instance.grade() == Grade::Partial,
+                        instance.grade() == Grade::Idle,
                     ])
                 },
             ),
             Kind::Target => count(
                 page,
                 policy,
-                snapshot.targets[index].awake().map(|(_, capacity)| capacity),
+                snapshot.targets[index].capacities.values(),
                 &["unknown", "switched_off", "on"],
                 |capacity| first([capacity.desired().is_none(), capacity.switched_off]),
             ),
@@ -67,7 +70,8 @@ pub fn summaries(page: &mut Page, snapshot: &Snapshot) {
     }
     page.family("target_desired_overall", "The sum of the capacities of a target with `gauges: summary`.");
     for Policy { index, common, .. } in summarized().filter(|policy| policy.kind == Kind::Target) {
-        let capacities = snapshot.targets[index].awake().filter_map(|(_, capacity)| capacity.desired()).map(f64::from);
+        let capacities =
+            snapshot.targets[index].capacities.values().filter_map(|capacity| capacity.desired()).map(f64::from);
         page.sample(
             identity("target", &common.name, &Labels::default()),
             capacities.reduce(|sum, capacity| sum + capacity),

@@ -211,7 +211,7 @@ pub async fn target(
     let filter = labels(parameters.iter().map(|(name, value)| (&**name, &**value)))?;
     let (snapshot, index) = api.state_of(Kind::Target, &name).await?;
     let (target, state) = (&snapshot.policies.targets[index], &snapshot.targets[index]);
-    let capacities = state.awake().filter(|(labels, _)| filter.is_subset_of(labels)).filter_map(|(labels, capacity)| {
+    let capacities = state.capacities.iter().filter(|(labels, _)| filter.is_subset_of(labels)).filter_map(|(labels, capacity)| {
         let proposed = capacity.acting().filter(|_| target.mode == Mode::Shadow);
         let (min, max, observed) = (capacity.min.value, capacity.ceiling(), capacity.observed);
         Some(json!({"desired": capacity.desired()?, "labels": labels, "proposed": proposed, "observed": observed, "min": min, "max": max}))

@@ -36,7 +36,10 @@ pub(super) fn letters(mail: &mut Mail, commit: &Commit, troubles_changed: bool) 
             (&decision.detail, policies.find(decision.kind, &decision.name))
         {
             mail.note_change();
-            to_workload(mail, &commit.snapshot, policy, &decision.labels, from, to);
+            // A workload is already at the size that was adopted from it.
+            if decision.event != EventKind::Adopt {
+                to_workload(mail, &commit.snapshot, policy, &decision.labels, from, to);
+            }
         }
     }
     for target in

@@ -2,8 +2,9 @@
 
 use super::outbox::{Address, Content};
 use super::{Courier, Failure, post, within};
+use crate::evidence::Unknown;
 use crate::host::{Host, before_next, now};
-use crate::metrics::{Labels, Name, Unknown};
+use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Template, Workload};
 use crate::rules::Sighting;
 use crate::time::{Duration, Time};
@@ -93,7 +94,7 @@ pub(super) async fn tend(host: Host, name: Name) {
 async fn look(host: &Host, name: &Name, workload: &Workload) {
     let instances = |snapshot: crate::engine::Snapshot| {
         let index = snapshot.policies.find(Kind::Target, name)?.index;
-        let grouped = snapshot.targets[index].awake().map(|(labels, _)| labels.clone());
+        let grouped = snapshot.targets[index].capacities.iter().map(|(labels, _)| labels.clone());
         Some(if snapshot.policies.targets[index].by.is_empty() { vec![Labels::default()] } else { grouped.collect() })
     };
     let deadline = now() + TIMEOUT + TIMEOUT;

@@ -257,7 +257,7 @@ impl Candidate {
             let snapshot = host.streams.snapshot().await.map_err(|_| "the host is stopping")?;
             let restore_pools = |desk: &mut crate::admission::Desk| {
                 for (target, state) in snapshot.policies.targets.iter().zip(&snapshot.targets) {
-                    for (labels, capacity) in state.awake() {
+                    for (labels, capacity) in state.capacities.iter() {
                         if let Some((pool, size)) = target.pool(&snapshot.policies, labels).zip(capacity.desired()) {
                             desk.resize(now(), &pool.common.name, labels, size);
                         }

@@ -9,7 +9,8 @@ type Convert<T> = fn(T) -> Result<T, Error>;
 struct Step {
     /// SQL that changes the tables. It runs at start, so it must not rewrite the history.
     tables: &'static str,
-    record: Convert<Record>,
+    /// One record may become several.
+    record: fn(Record) -> Result<Vec<Record>, Error>,
     frame: Convert<Vec<u8>>,
     policy_texts: Convert<Vec<u8>>,
     handover: Convert<Vec<u8>>,
@@ -42,8 +43,12 @@ pub fn tables(format: u32) -> Result<String, Error> {
     Ok(steps_from(format)?.iter().map(|step| step.tables).collect())
 }
 
-pub fn record(format: u32, record: Record) -> Result<Record, Error> {
-    climb(format, record, |step| step.record)
+pub fn record(format: u32, record: Record) -> Result<Vec<Record>, Error> {
+    let mut records = vec![record];
+    for step in steps_from(format)? {
+        records = records.into_iter().map(step.record).collect::<Result<Vec<_>, _>>()?.concat();
+    }
+    Ok(records)
 }
 
 pub(super) fn frame(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {

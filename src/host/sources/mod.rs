@@ -12,9 +12,9 @@ use tokio::task::JoinHandle;
 
 use super::client::{Client, Redirects};
 use super::{Host, before_next, now};
-use crate::formats::exposition::{Batch, Parser};
+use crate::formats::exposition::Batch;
 use crate::policy::{MetricKind, PolicySet, Source, SourceKind};
-use crate::readings::{Feed, Fetched};
+use crate::readings::{Feed, Fetched, Origin};
 use crate::time::{Duration, Time};
 
 const SHORTEST_TIMEOUT: Duration = Duration::seconds(1);
@@ -32,18 +32,14 @@ struct Job {
 
 fn jobs(policies: &PolicySet) -> impl Iterator<Item = Job> {
     let metrics = policies.inputs(policies.needed_readings());
-    let feeds = Feed::all(policies, metrics.iter().copied());
-    let pages: Vec<url::Url> =
-        feeds.keys().filter_map(|feed| if let Feed::Page(url) = feed { Some(url.clone()) } else { None }).collect();
-    feeds.into_iter().filter_map(move |(feed, source)| {
+    Feed::all(policies, metrics.iter().copied()).into_iter().filter_map(move |(feed, Origin { source, label })| {
         let source = policies.sources.iter().find(|other| other.name == source)?.clone();
-        let (every, label, query) = match &feed {
-            Feed::System => (source.every, "system".into(), None),
-            Feed::Page(url) => (source.every, scrape::instance(url, &pages), None),
+        let (every, query) = match &feed {
+            Feed::System | Feed::Page(_) => (source.every, None),
             Feed::Query(name, _) => {
                 let metric = metrics.iter().find(|metric| metric.name == *name)?;
                 let MetricKind::Query { query, .. } = &metric.kind else { return None };
-                (metric.every?, name.to_string(), Some(query.clone()))
+                (metric.polled_every?, Some(query.clone()))
             }
         };
         Some(Job { feed, source, every, label, query })
@@ -79,14 +75,14 @@ pub(super) async fn supervise(host: Host) {
 /// What a task keeps from one fetch to the next.
 struct Fetcher {
     client: Client,
-    parser: Parser,
+    scraper: scrape::Scraper,
     system: system::System,
 }
 
 impl Fetcher {
     async fn fetch(&mut self, job: &Job, host: &Host, time: Time) -> Result<Batch, String> {
         match (&job.feed, &job.source.kind, &job.query) {
-            (Feed::Page(url), ..) => scrape::fetch(&self.client, url, &mut self.parser, host, time).await,
+            (Feed::Page(url), ..) => self.scraper.fetch(&self.client, url, host, time).await,
             (Feed::Query(metric, _), SourceKind::Prometheus(url), Some(text)) => {
                 query::fetch(&self.client, url, text, metric, time).await
             }
@@ -98,7 +94,7 @@ impl Fetcher {
 /// Fetches at once, and then a little before each multiple of `every`, so that a tick finds a new answer waiting.
 async fn poll(job: Job, client: Client, host: Host) {
     let mut fetcher =
-        Fetcher { client, parser: Parser::for_instance(job.label.clone()), system: system::System::default() };
+        Fetcher { client, scraper: scrape::Scraper::new(job.label.clone()), system: system::System::default() };
 
     // While a fetch hangs, the last answer still counts.
     let timeout = job.source.timeout.min(job.every.max(SHORTEST_TIMEOUT));

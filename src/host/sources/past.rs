@@ -56,7 +56,7 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
     let (range, mut samples) = ((from - policies.memory(), to), Vec::new());
     for (done, metric) in metrics.iter().enumerate() {
         let advance = |part: f64| progress(&metric.name, (done as f64 + part) / metrics.len() as f64);
-        let (before, every) = (samples.len(), metric.every.or(policies.shortest_interval()).unwrap_or(RAW_PAGE));
+        let (before, every) = (samples.len(), metric.polled_every.or(policies.shortest_interval()).unwrap_or(RAW_PAGE));
         for server in &servers {
             let mut job = Job { server, metric, range, every, advance: &advance, samples: &mut samples };
             let fetched = match &metric.kind {
@@ -115,7 +115,7 @@ impl Job<'_> {
         }
     }
 
-    /// As in a live run, a series that an answer lacks has ended, and the default stands in for an empty answer.
+    /// As in a live run, a series that an answer lacks has ended.
     async fn query(&mut self, query: &str) -> Result<(), String> {
         let (mut pages, mut present) = (self.pages(self.every.times(MOST_POINTS)), BTreeSet::new());
         while let Some(((after, until), points)) = self.next(&mut pages, Question::Stepped(query, self.every)).await? {
@@ -127,8 +127,7 @@ impl Job<'_> {
             }
             let mut time = after.next(self.every);
             while time <= until {
-                let default = self.metric.default.map(|default| (Labels::default(), Observation::Number(default)));
-                let answer = answers.remove(&time).unwrap_or_else(|| default.into_iter().collect());
+                let answer = answers.remove(&time).unwrap_or_default();
                 let before = std::mem::replace(&mut present, answer.keys().cloned().collect());
                 before.difference(&present).try_for_each(|gone| self.add(gone.clone(), time, Observation::Ended))?;
                 answer.into_iter().try_for_each(|(labels, value)| self.add(labels, time, value))?;

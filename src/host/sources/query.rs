@@ -19,6 +19,9 @@ struct Answer<'a> {
     data: Option<Data<'a>>,
     error: Option<String>,
     warnings: Option<Vec<String>>,
+    /// From a VictoriaMetrics cluster.
+    #[serde(default, rename = "isPartial")]
+    is_partial: bool,
 }
 
 #[derive(Deserialize)]
@@ -44,11 +47,19 @@ fn unreadable(reply: &Reply) -> String {
     format!("HTTP {}, and no answer of the Prometheus API", reply.status)
 }
 
+/// Thanos says under `warnings` that a store is missing, but notes on the query itself stand there too.
+fn is_harmless(warning: &str) -> bool {
+    warning.starts_with("PromQL info:") || (warning.starts_with("PromQL warning:") && warning.contains("sort"))
+}
+
 /// What a whole and successful answer holds.
 pub fn data(reply: &Reply) -> Result<Data<'_>, String> {
-    let Answer { data, error, warnings } = serde_json::from_slice(&reply.body).map_err(|_| unreadable(reply))?;
-    if let Some(warning) = warnings.iter().flatten().next() {
+    let Answer { data, error, warnings, is_partial } =
+        serde_json::from_slice(&reply.body).map_err(|_| unreadable(reply))?;
+    if let Some(warning) = warnings.iter().flatten().find(|warning| !is_harmless(warning)) {
         return Err(format!("the answer may be partial: {warning}"));
+    } else if is_partial {
+        return Err("the answer is marked as partial".into());
     }
     let data = data.filter(|_| reply.status.is_success() && error.is_none());
     data.ok_or_else(|| error.unwrap_or_else(|| format!("HTTP {}", reply.status)))
@@ -86,7 +97,12 @@ mod tests {
     #[test]
     fn a_partial_answer_is_a_failure() {
         let body = br#"{"status":"success","data":{"resultType":"vector","result":[]},"warnings":["store down"]}"#;
-        let reply = Reply { status: reqwest::StatusCode::OK, content_type: String::new(), body: body.into() };
+        let reply = Reply {
+            status: reqwest::StatusCode::OK,
+            content_type: String::new(),
+            body: body.into(),
+            has_known_length: true,
+        };
         assert_eq!(samples(&reply, &"m".into(), Time::default()), Err("the answer may be partial: store down".into()));
     }
 }

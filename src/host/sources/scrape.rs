@@ -11,34 +11,37 @@ use crate::time::Time;
 
 const ACCEPT: &str = "text/plain;version=0.0.4, application/openmetrics-text;version=1.0.0;q=0.5, */*;q=0.1";
 
-/// `host:port`, and as much more as it takes to tell the page from the others.
-pub fn instance(url: &Url, all: &[Url]) -> String {
-    let address = |url: &Url| {
-        format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
-    };
-    let neighbours: Vec<&Url> = all.iter().filter(|other| *other != url && address(other) == address(url)).collect();
-    if neighbours.is_empty() {
-        address(url)
-    } else if neighbours.iter().all(|other| other.path() != url.path()) {
-        format!("{}{}", address(url), url.path())
-    } else {
-        // The query may hold a secret.
-        format!("{}{}#{}", address(url), url.path(), crate::fingerprint::Fingerprint::of([url.as_str()]))
-    }
+/// Fetches one page again and again.
+pub struct Scraper {
+    parser: Parser,
+    /// Whether the page has ended in a line break before.
+    ends_its_lines: bool,
 }
 
-pub async fn fetch(client: &Client, url: &Url, parser: &mut Parser, host: &Host, time: Time) -> Result<Batch, String> {
-    let reply = client.fetch(|client| client.get(url.clone()).header(header::ACCEPT, ACCEPT)).await?;
-    if !reply.status.is_success() {
-        return Err(format!("HTTP {}", reply.status));
+impl Scraper {
+    pub fn new(instance: String) -> Scraper {
+        Scraper { parser: Parser::for_instance(instance), ends_its_lines: false }
     }
-    block_in_place(|| {
-        let text = &crate::formats::decode(&reply.body)?;
-        // One sample from the future is no reason to lose the page; the engine drops and counts it.
-        parser.parse(
-            &Page { text, content_type: &reply.content_type, time, latest: Time::MAX, strict: false },
-            &host.loaded().routes.wanted,
-        )
-    })
-    .map_err(|error| error.to_string())
+
+    pub async fn fetch(&mut self, client: &Client, url: &Url, host: &Host, time: Time) -> Result<Batch, String> {
+        let reply = client.fetch(|client| client.get(url.clone()).header(header::ACCEPT, ACCEPT)).await?;
+        if !reply.status.is_success() {
+            return Err(format!("HTTP {}", reply.status));
+        }
+        block_in_place(|| {
+            let text = &crate::formats::decode(&reply.body).map_err(|error| error.to_string())?;
+            if text.trim().is_empty() {
+                return Err("the page is empty".into());
+            }
+            // One sample from the future is no reason to lose the page; the engine drops and counts it.
+            let page = Page { text, content_type: &reply.content_type, time, latest: Time::MAX, strict: false };
+            let batch = self.parser.parse(&page, &host.loaded().routes.wanted).map_err(|error| error.to_string())?;
+            let is_terminated = text.ends_with('\n') || text.ends_with("# EOF");
+            if !is_terminated && (self.ends_its_lines || !reply.has_known_length) {
+                return Err("the page may have been cut off: its last line has no line break".into());
+            }
+            self.ends_its_lines |= is_terminated;
+            Ok(batch)
+        })
+    }
 }

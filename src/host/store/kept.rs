@@ -13,9 +13,9 @@ use crate::host::format::records::{self, Record, Space, decode_name, encode_name
 use crate::host::format::{self, ladder};
 use crate::host::telemetry::Telemetry;
 use crate::metrics::Name;
-use crate::policy::{Kind, Policy, PolicySet};
+use crate::policy::{Kind, Policy};
 use crate::rules::TargetState;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 /// The checksums of the policies' records, as they are on disk or about to be.
 pub type Written = BTreeMap<(Space, Vec<u8>), Fingerprint>;
@@ -61,18 +61,13 @@ pub fn read(connection: &Connection, format: u32) -> Result<Vec<Record>, Fault> 
         if checksum(&record.key, &record.value).to_string() != row.get_ref(3)?.as_str()? {
             return Err("a record does not match its checksum".into());
         }
-        records.push(ladder::record(format, record)?);
+        records.extend(ladder::record(format, record)?);
     }
     Ok(records)
 }
 
 /// The state that the records hold, as it resumes at `now`.
-pub fn restore(
-    stored: &[Record],
-    now: Time,
-    policies: &PolicySet,
-    telemetry: &Arc<Telemetry>,
-) -> Result<(Restored, Written), format::Error> {
+pub fn restore(stored: &[Record], now: Time, telemetry: &Arc<Telemetry>) -> Result<(Restored, Written), format::Error> {
     let (mut carried, mut written) = (Carried::default(), Written::new());
     let (mut desk, mut letters) = (Vec::new(), Vec::new());
     for Record { space, key, value } in stored {
@@ -81,23 +76,17 @@ pub fn restore(
                 carried.states.targets.insert(decode_name(key)?, Arc::new(records::target::decode(value, now)?));
             }
             Space::Watchdog => {
-                let name = decode_name(key)?;
-                let forget_after = policies.find(Kind::Watchdog, &name).and_then(|policy| policy.common.forget_after);
-                let held_until = now + forget_after.unwrap_or(Duration::hours(1));
-                carried.states.watchdogs.insert(name, Arc::new(records::watchdog::decode(value, held_until)?));
+                carried.states.watchdogs.insert(decode_name(key)?, Arc::new(records::watchdog::decode(value, now)?));
             }
             Space::Alert => {
                 carried.states.alerts.insert(decode_name(key)?, Arc::new(records::alert::decode(value, now)?));
             }
-            Space::Stream => {
-                let progress = records::stream::decode(value)?;
-                carried.ticked = carried.ticked.max(progress.ticked);
-                carried.census.extend(progress.census);
-            }
+            Space::Stream => carried.ticked = carried.ticked.max(records::stream::decode(value)?),
+            Space::Roster => carried.rosters.push(records::roster::decode(value)?),
             Space::Desk => desk.push((records::desk::decode_key(key)?, records::desk::decode(value)?)),
             Space::Letter => letters.push(records::letter::decode(value)?),
         }
-        if *space <= Space::Stream {
+        if !matches!(space, Space::Desk | Space::Letter) {
             written.insert((*space, key.clone()), checksum(key, value));
         }
     }

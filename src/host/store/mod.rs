@@ -36,6 +36,7 @@ use crate::decision::Decision;
 use crate::engine::{Carried, Snapshot};
 use crate::metrics::Name;
 use crate::policy::PolicySet;
+use crate::readings::Roster;
 use crate::time::Time;
 
 /// Told once the work is on disk, or could not be put there.
@@ -49,7 +50,7 @@ pub struct Commit {
     /// The policies until now, if more than a tick has happened.
     pub before: Option<Arc<PolicySet>>,
     pub decisions: Vec<Decision>,
-    pub census: Vec<(Name, usize)>,
+    pub roster: Arc<Roster>,
 }
 
 pub struct Change {
@@ -97,7 +98,7 @@ impl Store {
         let damaged = |error| file::damaged(directory, error);
         let records = kept::read(&reader, format).map_err(damaged)?;
         let (mut restored, written) =
-            kept::restore(&records, now, policies, &telemetry).map_err(|error| damaged(error.into()))?;
+            kept::restore(&records, now, &telemetry).map_err(|error| damaged(error.into()))?;
         let measure = |table| Log::measure(&reader, table).map_err(|error| damaged(error.into()));
         let logs = [measure("decisions")?, measure("frames")?];
 

@@ -12,13 +12,13 @@ use super::{Ack, Change, Commit};
 use crate::admission::{Key, Record};
 use crate::decision::Decision;
 use crate::host::delivery::Outbox;
-use crate::host::format::records::stream::{self, Progress};
-use crate::host::format::records::{Space, desk, encode_name};
+use crate::host::format::records::{self, Space, desk, encode_name};
 use crate::host::format::{FORMAT, frame, policy_texts};
 use crate::host::now;
 use crate::host::telemetry::Telemetry;
 use crate::metrics::Name;
 use crate::policy::{EventKind, Kind, Policy, PolicySet};
+use crate::readings::Roster;
 use crate::time::{Duration, Time};
 
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);
@@ -57,6 +57,8 @@ pub struct Writer {
     lanes: BTreeMap<(Name, Duration), Option<Time>>,
     /// The set that the last commit had, and its hash.
     known: (Weak<PolicySet>, String),
+    /// The roster that each stream's last commit had.
+    rosters: BTreeMap<Name, Arc<Roster>>,
     /// Of decisions and of frames.
     logs: [Log; 2],
     outbox: Arc<Outbox>,
@@ -76,8 +78,8 @@ impl Writer {
         telemetry: Arc<Telemetry>,
     ) -> Writer {
         telemetry.store_ok.set(1);
-        let (pending, lanes, known) = Default::default();
-        Writer { connection, pending, written, lanes, known, logs, outbox, retention, failure, telemetry }
+        let (pending, lanes, known, rosters) = Default::default();
+        Writer { connection, pending, written, lanes, known, rosters, logs, outbox, retention, failure, telemetry }
     }
 
     pub fn run(mut self, inbox: &mpsc::Receiver<(Job, Option<Ack>)>) {
@@ -144,7 +146,7 @@ impl Writer {
     }
 
     /// Returns whether a watchdog or an alert may have changed.
-    fn stage_state(&mut self, Commit { time, stream, snapshot, before, census, .. }: &Commit) -> bool {
+    fn stage_state(&mut self, Commit { time, stream, snapshot, before, roster, .. }: &Commit) -> bool {
         let policies = &snapshot.policies;
         if !std::ptr::eq(self.known.0.as_ptr(), Arc::as_ptr(policies)) {
             self.known = (Arc::downgrade(policies), policies.fingerprint().to_string());
@@ -168,9 +170,9 @@ impl Writer {
                 (ticked.filter(|_| before.is_none()).unwrap_or(*time), frame::encode(&snapshot.states(members)));
             self.pending.frames.push(Frame { time, lane, policies: self.known.1.clone(), data });
         }
-        let progress = Progress { ticked: snapshot.counters.ticked, census: census.clone() };
-        if progress.ticked.is_some() {
-            self.stage_if_changed(Change::set(Space::Stream, encode_name(stream), stream::encode(&progress)));
+        if let Some(ticked) = snapshot.counters.ticked {
+            self.stage_if_changed(Change::set(Space::Stream, encode_name(stream), records::stream::encode(ticked)));
+            self.stage_roster(stream, roster);
         }
         if before.is_some() {
             self.forget_deleted(policies);
@@ -178,11 +180,22 @@ impl Writer {
         troubles_changed
     }
 
+    /// A roster can be large, so it is encoded only when the stream has drawn up a new one.
+    fn stage_roster(&mut self, stream: &Name, roster: &Arc<Roster>) {
+        let last = self.rosters.insert(stream.clone(), roster.clone());
+        if last.is_none_or(|last| !Arc::ptr_eq(&last, roster)) {
+            self.stage_if_changed(Change::set(Space::Roster, encode_name(stream), records::roster::encode(roster)));
+        }
+    }
+
     fn forget_deleted(&mut self, policies: &PolicySet) {
         let of_policies =
             policies.all().filter_map(|policy| Some((kept::space_of(policy.kind)?, encode_name(&policy.common.name))));
-        let present: BTreeSet<_> =
-            of_policies.chain(policies.streams().iter().map(|stream| (Space::Stream, encode_name(stream)))).collect();
+        let streams = policies.streams();
+        let of_streams =
+            streams.iter().flat_map(|stream| [Space::Stream, Space::Roster].map(|space| (space, encode_name(stream))));
+        let present: BTreeSet<_> = of_policies.chain(of_streams).collect();
+        self.rosters.retain(|stream, _| streams.contains(stream));
         self.pending
             .changes
             .extend(self.written.extract_if(.., |key, _| !present.contains(key)).map(|(key, _)| (key, None)));

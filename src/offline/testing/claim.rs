@@ -27,7 +27,8 @@ pub fn decision_keys(kind: Kind) -> &'static [&'static str] {
         Kind::Rule => &["event", "value", "step"],
         Kind::Target => &["event", "from", "to"],
         Kind::Pool => &["event", "job", "priority", "slot", "waited"],
-        Kind::Watchdog | Kind::Alert | Kind::Share => &["event"],
+        Kind::Watchdog | Kind::Alert => &["event", "cause"],
+        Kind::Share => &["event"],
     }
 }
 

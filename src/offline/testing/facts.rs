@@ -9,7 +9,9 @@ use crate::rules::Instance;
 
 pub fn keys(kind: Kind) -> &'static [&'static str] {
     match kind {
-        Kind::Rule => &["value", "meets", "add_streak", "reduce_streak", "add_threshold", "reduce_threshold"],
+        Kind::Rule => {
+            &["value", "meets", "evidence", "add_streak", "reduce_streak", "add_threshold", "reduce_threshold"]
+        }
         Kind::Target => &["capacity"],
         Kind::Watchdog => &["armed", "tripped"],
         Kind::Alert => &["firing"],
@@ -28,7 +30,9 @@ pub fn of(snapshot: &Snapshot, Policy { kind, index, common }: Policy) -> Vec<(L
     }
     match kind {
         Kind::Rule => each(snapshot.rules[index].instances.iter(), of_instance),
-        Kind::Target => each(snapshot.targets[index].awake(), |capacity| json!({"capacity": capacity.acting()})),
+        Kind::Target => {
+            each(snapshot.targets[index].capacities.iter(), |capacity| json!({"capacity": capacity.acting()}))
+        }
         Kind::Watchdog => each(
             snapshot.watchdogs[index].queues.iter(),
             |queue| json!({"armed": queue.armed, "tripped": queue.tripped.is_some()}),
@@ -57,7 +61,8 @@ fn of_instance(instance: &Instance) -> Value {
     let met = Direction::BOTH.into_iter().find(|&direction| instance.side(direction).is_met());
     json!({
         "value": instance.value.as_ref().ok().map(|value| value.number),
-        "meets": met.map(<&str>::from).or((!instance.is_unknown()).then_some("neither")),
+        "meets": met.map(<&str>::from).or(instance.is_judged().then_some("neither")),
+        "evidence": instance.grade().to_string(),
         "add_streak": add.counted,
         "reduce_streak": reduce.counted,
         "add_threshold": add.threshold,

@@ -17,7 +17,7 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
         let mut rows = views::status(&snapshot);
         rows.retain(|row| kind.is_empty() || <&str>::from(row.kind) == kind);
         rows.retain(|row| links::finds(search, || searchable(policies, row)));
-        let tiles = [Health::Trouble, Health::Unknown, Health::Busy, Health::Fine]
+        let tiles = [Health::Trouble, Health::Unknown, Health::Partial, Health::Busy, Health::Fine]
             .map(|health| (health.to_string(), rows.iter().filter(|row| row.health == health).count()));
         rows.retain(|row| health.is_empty() || row.health.to_string() == health);
         let (rows, pager) = links::paged("overview", parameters, page, &rows);

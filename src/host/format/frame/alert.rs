@@ -4,9 +4,10 @@ use prost::{Message, Oneof};
 
 use super::reasons::{ReasonNumbers, Reasons};
 use super::value::{live_terms, stored_terms};
+use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
 use crate::host::format::Error;
-use crate::metrics::{Labels, OrderedMap, Unknown};
+use crate::metrics::{Labels, OrderedMap};
 use crate::rules::{self, AlertState};
 use crate::time::Time;
 
@@ -78,7 +79,7 @@ impl Signal {
             streak: self.streak,
             newest: Time::from_micros(self.newest),
             evidence: self.evidence.ok_or(Error::Missing("an alert's evidence"))?.into_live(reasons)?,
-            resumed: None,
+            awaited: None,
         })
     }
 }

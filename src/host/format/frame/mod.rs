@@ -16,7 +16,7 @@ use std::sync::Arc;
 use prost::{Message, encoding};
 
 use self::alert::{Alert, Signal};
-use self::reasons::{ReasonNumbers, Reasons};
+use self::reasons::{Reason, ReasonNumbers, Reasons};
 use self::rule::{Instance, Rule};
 use self::target::{Capacity, Target};
 use self::watchdog::{Queue, Watchdog};
@@ -30,9 +30,9 @@ pub(super) struct Frame {
     /// One for each instance: first those of the rules, and then of the targets, the watchdogs and the alerts.
     #[prost(bytes, repeated, tag = 1)]
     pub labels: Vec<Vec<u8>>,
-    /// Why values are unknown or partial. Each text is here once, and is referred to by its position.
-    #[prost(string, repeated, tag = 2)]
-    pub reasons: Vec<String>,
+    /// Why values are not whole. Each is here once, and is referred to by its position.
+    #[prost(message, repeated, tag = 2)]
+    pub reasons: Vec<Reason>,
     #[prost(message, repeated, tag = 3)]
     pub rules: Vec<Rule>,
     #[prost(message, repeated, tag = 4)]
@@ -94,12 +94,12 @@ pub fn encode(states: &States) -> Vec<u8> {
             writer.put_instance(tag::SIGNALS, labels, &Signal::new(signal, &mut reasons));
         }
     }
-    writer.finish(&reasons.into_texts())
+    writer.finish(&reasons.into_reasons())
 }
 
 pub fn decode(format: u32, compressed: &[u8]) -> Result<States, Error> {
     let frame = Frame::decode(&*ladder::frame(format, decompress(compressed)?)?)?;
-    let reasons = Reasons::new(frame.reasons);
+    let reasons = Reasons::new(frame.reasons)?;
     let mut labels = frame.labels.into_iter();
     let mut states = States::default();
 
@@ -168,8 +168,8 @@ impl FrameWriter {
         self.put(tag, instance);
     }
 
-    fn finish(mut self, reasons: &[String]) -> Vec<u8> {
-        encoding::string::encode_repeated(tag::REASONS, reasons, &mut self.plain);
+    fn finish(mut self, reasons: &[Reason]) -> Vec<u8> {
+        encoding::message::encode_repeated(tag::REASONS, reasons, &mut self.plain);
         self.compressor.write(&self.plain);
         self.compressor.finish()
     }

@@ -65,6 +65,9 @@ pub struct Instance {
     pub newest: i64,
     #[prost(bool, tag = 6)]
     pub fresh: bool,
+    /// A reason, where a side lacks something and the value does not.
+    #[prost(uint32, optional, tag = 7)]
+    pub partial: Option<u32>,
 }
 
 impl Instance {
@@ -75,6 +78,7 @@ impl Instance {
             Err(unknown) => (None, reasons.unknown(unknown)),
         };
         let [add, reduce] = &live.sides;
+        let of_sides = live.partial.as_ref().filter(|_| value.as_ref().is_some_and(|value| value.partial.is_none()));
         Instance {
             value,
             unknown,
@@ -82,6 +86,7 @@ impl Instance {
             reduce: Side::new(reduce, reasons, spent.reduce.terms),
             newest: live.newest.micros(),
             fresh: live.fresh,
+            partial: of_sides.map(|partial| reasons.partial(partial)),
         }
     }
 
@@ -90,6 +95,8 @@ impl Instance {
             Some(value) => Ok(value.into_live(reasons)?),
             None => Err(reasons.unknown(self.unknown)?),
         });
+        let of_value = live.value.as_ref().ok().and_then(|value| value.from.partial.clone());
+        live.partial = of_value.or(reasons.optional_partial(self.partial)?);
         live.sides = [self.add.into_live(reasons)?, self.reduce.into_live(reasons)?];
         live.newest = Time::from_micros(self.newest);
         live.fresh = self.fresh;
@@ -101,7 +108,7 @@ impl Instance {
 pub struct Side {
     #[prost(enumeration = "Outcome", tag = 1)]
     pub outcome: i32,
-    /// The step of `Met`, or the reason of `Unknown` and `Partial`.
+    /// The step of `Met`, or the reason of `Unknown`.
     #[prost(uint32, tag = 2)]
     pub detail: u32,
     #[prost(double, optional, tag = 3)]
@@ -114,6 +121,16 @@ pub struct Side {
     pub counted: u32,
     #[prost(uint32, tag = 7)]
     pub requests: u32,
+    #[prost(message, optional, tag = 8)]
+    pub working: Option<Working>,
+}
+
+#[derive(Message)]
+pub struct Working {
+    #[prost(double, tag = 1)]
+    pub unrounded: f64,
+    #[prost(double, repeated, tag = 2)]
+    pub terms: Vec<f64>,
 }
 
 impl Side {
@@ -129,12 +146,18 @@ impl Side {
             streak: live.streak,
             counted: live.counted,
             requests: live.requests,
+            working: match &live.outcome {
+                rules::Outcome::Met { working: Some(working), .. } => {
+                    Some(Working { unrounded: working.unrounded, terms: stored_terms(&working.terms).collect() })
+                }
+                _ => None,
+            },
         }
     }
 
     fn into_live(self, reasons: &Reasons) -> Result<SideState, Error> {
         Ok(SideState {
-            outcome: Outcome::try_from(self.outcome)?.into_live(self.detail, reasons)?,
+            outcome: Outcome::try_from(self.outcome)?.into_live(self.detail, self.working, reasons)?,
             threshold: self.threshold,
             terms: live_terms(&self.terms),
             streak: self.streak,
@@ -168,13 +191,13 @@ impl Outcome {
             rules::Outcome::Unknown(unknown) => (Outcome::Unknown, reasons.unknown(unknown)),
             rules::Outcome::Missed => (Outcome::Missed, 0),
             rules::Outcome::Gated => (Outcome::Gated, 0),
-            rules::Outcome::Partial(partial) => (Outcome::Partial, reasons.partial(partial)),
+            rules::Outcome::Partial => (Outcome::Partial, 0),
             rules::Outcome::Conflict => (Outcome::Conflict, 0),
-            rules::Outcome::Met { step } => (Outcome::Met, *step),
+            rules::Outcome::Met { step, .. } => (Outcome::Met, *step),
         }
     }
 
-    fn into_live(self, detail: u32, reasons: &Reasons) -> Result<rules::Outcome, Error> {
+    fn into_live(self, detail: u32, working: Option<Working>, reasons: &Reasons) -> Result<rules::Outcome, Error> {
         Ok(match self {
             Outcome::Absent => rules::Outcome::Absent,
             Outcome::Pending => rules::Outcome::Pending,
@@ -182,9 +205,13 @@ impl Outcome {
             Outcome::Unknown => rules::Outcome::Unknown(reasons.unknown(detail)?.into()),
             Outcome::Missed => rules::Outcome::Missed,
             Outcome::Gated => rules::Outcome::Gated,
-            Outcome::Partial => rules::Outcome::Partial(reasons.partial(detail)?),
+            Outcome::Partial => rules::Outcome::Partial,
             Outcome::Conflict => rules::Outcome::Conflict,
-            Outcome::Met => rules::Outcome::Met { step: detail },
+            Outcome::Met => {
+                let working =
+                    working.map(|Working { unrounded, terms }| rules::Working { unrounded, terms: live_terms(&terms) });
+                rules::Outcome::Met { step: detail, working: working.map(Box::new) }
+            }
         })
     }
 }

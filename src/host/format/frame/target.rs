@@ -3,13 +3,13 @@
 use prost::Message;
 
 use super::reasons::{ReasonNumbers, Reasons};
-use crate::host::format::records::target::{Course, Direction};
+use crate::host::format::records::target::{Course, Direction, Drift};
 use crate::host::format::{Error, labels, stored_enum};
 use crate::metrics::{Labels, OrderedMap};
 use crate::rules::{self, TargetState};
 use crate::time::Time;
 
-stored_enum!(Cause for rules::Cause { Votes = 0, Limit = 1, Fallback = 2 });
+stored_enum!(Cause for rules::Cause { Votes = 0, Limit = 1, Fallback = 2, Schedule = 3 });
 stored_enum!(Objection for rules::Objection { NotDue = 0, Partial = 1, MeetsAdd = 2, Unknown = 3 });
 
 #[derive(Message)]
@@ -63,11 +63,17 @@ pub struct Capacity {
     #[prost(sfixed64, tag = 10)]
     pub heard: i64,
     #[prost(bool, tag = 11)]
-    pub dormant: bool,
+    pub is_abandoned: bool,
     #[prost(message, required, tag = 12)]
     pub ballot: Ballot,
     #[prost(message, required, tag = 13)]
     pub verdict: Verdict,
+    #[prost(bool, tag = 14)]
+    pub is_guess: bool,
+    #[prost(bool, tag = 15)]
+    pub follows_min: bool,
+    #[prost(message, optional, tag = 16)]
+    pub drift: Option<Drift>,
 }
 
 impl Capacity {
@@ -83,7 +89,10 @@ impl Capacity {
             switched_off: live.switched_off,
             blind_since: live.blind_since.map(Time::micros),
             heard: live.heard.micros(),
-            dormant: live.dormant,
+            is_abandoned: live.is_abandoned,
+            is_guess: live.is_guess,
+            follows_min: live.follows_min,
+            drift: live.drift.map(Drift::new),
             ballot: Ballot::new(&live.ballot),
             verdict: Verdict::new(&live.verdict),
         }
@@ -102,7 +111,10 @@ impl Capacity {
             switched_off: self.switched_off,
             blind_since: self.blind_since.map(Time::from_micros),
             heard: Time::from_micros(self.heard),
-            dormant: self.dormant,
+            is_abandoned: self.is_abandoned,
+            is_guess: self.is_guess,
+            follows_min: self.follows_min,
+            drift: self.drift.map(Drift::into_live),
             ballot: self.ballot.into_live()?,
             verdict: self.verdict.into_live()?,
         })
@@ -276,6 +288,8 @@ pub enum Hold {
     Cooldown = 6,
     Settling = 7,
     Standby = 8,
+    Surplus = 9,
+    BeyondMax = 10,
 }
 
 impl Hold {
@@ -291,6 +305,8 @@ impl Hold {
             rules::Hold::Cooldown { until } => (Hold::Cooldown, until.micros()),
             rules::Hold::Settling { until } => (Hold::Settling, until.micros()),
             rules::Hold::Standby => (Hold::Standby, 0),
+            rules::Hold::Surplus { until } => (Hold::Surplus, until.micros()),
+            rules::Hold::BeyondMax => (Hold::BeyondMax, 0),
         }
     }
 
@@ -305,6 +321,8 @@ impl Hold {
             Hold::Cooldown => rules::Hold::Cooldown { until },
             Hold::Settling => rules::Hold::Settling { until },
             Hold::Standby => rules::Hold::Standby,
+            Hold::Surplus => rules::Hold::Surplus { until },
+            Hold::BeyondMax => rules::Hold::BeyondMax,
         }
     }
 }

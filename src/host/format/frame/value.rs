@@ -3,8 +3,8 @@
 use prost::Message;
 
 use super::reasons::{ReasonNumbers, Reasons};
+use crate::evidence::{self, Provenance};
 use crate::host::format::Error;
-use crate::metrics::{self, Provenance};
 use crate::readings::Terms;
 use crate::time::Time;
 
@@ -20,7 +20,7 @@ pub struct Value {
 }
 
 impl Value {
-    pub fn new(live: &metrics::Value, reasons: &mut ReasonNumbers) -> Value {
+    pub fn new(live: &evidence::Value, reasons: &mut ReasonNumbers) -> Value {
         Value {
             number: live.number,
             newest: live.from.newest.micros(),
@@ -28,9 +28,12 @@ impl Value {
         }
     }
 
-    pub fn into_live(self, reasons: &Reasons) -> Result<metrics::Value, Error> {
-        let partial = self.partial.map(|number| reasons.partial(number)).transpose()?;
-        Ok(metrics::Value { number: self.number, from: Provenance { newest: Time::from_micros(self.newest), partial } })
+    pub fn into_live(self, reasons: &Reasons) -> Result<evidence::Value, Error> {
+        let partial = reasons.optional_partial(self.partial)?;
+        Ok(evidence::Value {
+            number: self.number,
+            from: Provenance { newest: Time::from_micros(self.newest), partial },
+        })
     }
 }
 

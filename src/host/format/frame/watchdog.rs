@@ -87,7 +87,7 @@ impl Queue {
             unknown: reasons.optional_unknown(self.unknown)?,
             failures: self.failures,
             last: self.last.map(|check| check.into_live(reasons)).transpose()?,
-            held_until: None,
+            ..rules::Queue::default()
         })
     }
 }
@@ -96,8 +96,8 @@ impl Queue {
 pub struct Check {
     #[prost(message, required, tag = 1)]
     pub depth: Value,
-    #[prost(message, required, tag = 2)]
-    pub processed: Value,
+    #[prost(sfixed64, tag = 2)]
+    pub sampled: i64,
     #[prost(double, tag = 3)]
     pub capacity: f64,
     #[prost(enumeration = "Finding", tag = 4)]
@@ -132,7 +132,7 @@ impl Check {
         };
         Check {
             depth: Value::new(&live.depth, reasons),
-            processed: Value::new(&live.processed, reasons),
+            sampled: live.sampled.micros(),
             capacity: live.capacity,
             finding: finding.into(),
             drained,
@@ -151,7 +151,7 @@ impl Check {
         };
         Ok(rules::Check {
             depth: self.depth.into_live(reasons)?,
-            processed: self.processed.into_live(reasons)?,
+            sampled: Time::from_micros(self.sampled),
             capacity: self.capacity,
             finding,
         })

@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use crate::fingerprint::Fingerprint;
 use crate::host::format::{Error, labels};
 use crate::metrics::Labels;
 use crate::rules::{self, AlertState};
@@ -11,17 +12,21 @@ use crate::time::Time;
 pub struct Alert {
     #[prost(message, repeated, tag = 1)]
     pub signals: Vec<Signal>,
+    /// Of its definition; 0 where that is not known.
+    #[prost(fixed64, tag = 2)]
+    pub fingerprint: u64,
 }
 
 pub fn encode(state: &AlertState) -> Vec<u8> {
     let signals = state.signals.iter().map(|(labels, signal)| Signal::new(labels, signal));
-    Alert { signals: signals.collect() }.encode_to_vec()
+    Alert { signals: signals.collect(), fingerprint: state.fingerprint.0 }.encode_to_vec()
 }
 
 /// The alert as it resumes at `now`, without streaks: those are in the frames.
 pub fn decode(value: &[u8], now: Time) -> Result<AlertState, Error> {
-    let signals = Alert::decode(value)?.signals.into_iter().map(|signal| signal.into_live(now));
-    Ok(AlertState { signals: signals.collect::<Result<_, _>>()?, ..AlertState::default() })
+    let Alert { signals, fingerprint } = Alert::decode(value)?;
+    let signals = signals.into_iter().map(|signal| signal.into_live(now)).collect::<Result<_, _>>()?;
+    Ok(AlertState { signals, fingerprint: Fingerprint(fingerprint), ..AlertState::default() })
 }
 
 #[derive(Message)]
@@ -38,7 +43,7 @@ impl Signal {
     }
 
     fn into_live(self, now: Time) -> Result<(Labels, rules::Signal), Error> {
-        let signal = rules::Signal::resumed(now, self.firing.map(Time::from_micros), 0, Time::MIN);
+        let signal = rules::Signal::resumed(now, self.firing.map(Time::from_micros));
         Ok((labels::decode(&self.labels)?, signal))
     }
 }

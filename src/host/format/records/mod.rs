@@ -7,6 +7,7 @@ pub(super) mod activity;
 pub mod alert;
 pub mod desk;
 pub mod letter;
+pub mod roster;
 pub mod stream;
 pub mod target;
 pub mod watchdog;
@@ -26,6 +27,7 @@ pub enum Space {
     Stream = 4,
     Desk = 5,
     Letter = 6,
+    Roster = 7,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,7 @@ struct NameKey {
     name: String,
 }
 
-/// The key of a target, a watchdog, an alert or a stream.
+/// The key of a target, a watchdog, an alert, a stream or its roster.
 pub fn encode_name(name: &str) -> Vec<u8> {
     NameKey { name: name.into() }.encode_to_vec()
 }

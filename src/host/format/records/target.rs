@@ -2,8 +2,9 @@
 
 use prost::Message;
 
+use crate::evidence::Unknown;
 use crate::host::format::{Error, labels, stored_enum};
-use crate::metrics::{Labels, Unknown};
+use crate::metrics::Labels;
 use crate::rules::{self, Limit, TargetState};
 use crate::time::Time;
 
@@ -48,7 +49,13 @@ pub struct Capacity {
     #[prost(bool, tag = 8)]
     pub switched_off: bool,
     #[prost(bool, tag = 9)]
-    pub dormant: bool,
+    pub is_abandoned: bool,
+    #[prost(bool, tag = 10)]
+    pub is_guess: bool,
+    #[prost(bool, tag = 11)]
+    pub follows_min: bool,
+    #[prost(message, optional, tag = 12)]
+    pub drift: Option<Drift>,
 }
 
 impl Capacity {
@@ -62,7 +69,10 @@ impl Capacity {
             observed: live.observed,
             ordered: live.ordered.map(Time::micros),
             switched_off: live.switched_off,
-            dormant: live.dormant,
+            is_abandoned: live.is_abandoned,
+            is_guess: live.is_guess,
+            follows_min: live.follows_min,
+            drift: live.drift.map(Drift::new),
         }
     }
 
@@ -77,7 +87,10 @@ impl Capacity {
             ordered: self.ordered.map(Time::from_micros),
             switched_off: self.switched_off,
             heard: now,
-            dormant: self.dormant,
+            is_abandoned: self.is_abandoned,
+            is_guess: self.is_guess,
+            follows_min: self.follows_min,
+            drift: self.drift.map(Drift::into_live),
             ..rules::Capacity::default()
         };
         Ok((labels::decode(&self.labels)?, capacity))
@@ -96,6 +109,8 @@ pub struct Course {
     /// Of the last change, if there was one.
     #[prost(enumeration = "Direction", tag = 4)]
     pub direction: i32,
+    #[prost(sfixed64, optional, tag = 5)]
+    pub first_seen: Option<i64>,
 }
 
 impl Course {
@@ -105,6 +120,7 @@ impl Course {
             last_increase: live.last_increase.map(Time::micros),
             last_change: live.last_change.map(|(time, _)| time.micros()),
             direction: live.last_change.map_or(0, |(_, direction)| Direction::number(direction)),
+            first_seen: live.first_seen.map(Time::micros),
         }
     }
 
@@ -114,6 +130,38 @@ impl Course {
             capacity: self.capacity,
             last_increase: self.last_increase.map(Time::from_micros),
             last_change: self.last_change.map(|time| (Time::from_micros(time), direction)),
+            first_seen: self.first_seen.map(Time::from_micros),
         })
+    }
+}
+
+/// Frames hold it too.
+#[derive(Message)]
+pub struct Drift {
+    #[prost(sfixed64, tag = 1)]
+    pub since: i64,
+    /// What a shortfall falls short of. None for a surplus.
+    #[prost(uint32, optional, tag = 2)]
+    pub wanted: Option<u32>,
+    #[prost(bool, tag = 3)]
+    pub is_overdue: bool,
+}
+
+impl Drift {
+    pub fn new(live: rules::Drift) -> Drift {
+        match live {
+            rules::Drift::Shortfall { since, wanted, is_overdue } => {
+                Drift { since: since.micros(), wanted: Some(wanted), is_overdue }
+            }
+            rules::Drift::Surplus { since } => Drift { since: since.micros(), wanted: None, is_overdue: false },
+        }
+    }
+
+    pub fn into_live(self) -> rules::Drift {
+        let since = Time::from_micros(self.since);
+        match self.wanted {
+            Some(wanted) => rules::Drift::Shortfall { since, wanted, is_overdue: self.is_overdue },
+            None => rules::Drift::Surplus { since },
+        }
     }
 }

@@ -2,25 +2,32 @@
 
 use prost::Message;
 
+use crate::evidence::Unknown;
+use crate::fingerprint::Fingerprint;
 use crate::host::format::{Error, labels};
 use crate::metrics::Labels;
-use crate::rules::{self, WatchdogState};
+use crate::rules::{self, Awaited, WatchdogState};
 use crate::time::Time;
 
 #[derive(Message)]
 pub struct Watchdog {
     #[prost(message, repeated, tag = 1)]
     pub queues: Vec<Queue>,
+    /// Of its definition; 0 where that is not known.
+    #[prost(fixed64, tag = 2)]
+    pub fingerprint: u64,
 }
 
 pub fn encode(state: &WatchdogState) -> Vec<u8> {
-    Watchdog { queues: state.queues.iter().map(|(labels, queue)| Queue::new(labels, queue)).collect() }.encode_to_vec()
+    let queues = state.queues.iter().map(|(labels, queue)| Queue::new(labels, queue));
+    Watchdog { queues: queues.collect(), fingerprint: state.fingerprint.0 }.encode_to_vec()
 }
 
-/// The watchdog as it resumes. A queue whose series do not return stays until `held_until`.
-pub fn decode(value: &[u8], held_until: Time) -> Result<WatchdogState, Error> {
-    let queues = Watchdog::decode(value)?.queues.into_iter().map(|queue| queue.into_live(held_until));
-    Ok(WatchdogState { queues: queues.collect::<Result<_, _>>()?, ..WatchdogState::default() })
+/// The watchdog as it resumes at `now`.
+pub fn decode(value: &[u8], now: Time) -> Result<WatchdogState, Error> {
+    let Watchdog { queues, fingerprint } = Watchdog::decode(value)?;
+    let queues = queues.into_iter().map(|queue| queue.into_live(now)).collect::<Result<_, _>>()?;
+    Ok(WatchdogState { queues, fingerprint: Fingerprint(fingerprint), ..WatchdogState::default() })
 }
 
 #[derive(Message)]
@@ -33,6 +40,8 @@ pub struct Queue {
     pub tripped: Option<i64>,
     #[prost(sfixed64, optional, tag = 4)]
     pub grace_until: Option<i64>,
+    #[prost(bool, tag = 5)]
+    pub has_excused_a_restart: bool,
 }
 
 impl Queue {
@@ -42,12 +51,20 @@ impl Queue {
             armed: live.armed,
             tripped: live.tripped.map(Time::micros),
             grace_until: live.grace_until.map(Time::micros),
+            has_excused_a_restart: live.has_excused_a_restart,
         }
     }
 
-    fn into_live(self, held_until: Time) -> Result<(Labels, rules::Queue), Error> {
-        let tripped = self.tripped.map(Time::from_micros);
-        let grace_until = self.grace_until.map(Time::from_micros);
-        Ok((labels::decode(&self.labels)?, rules::Queue::resumed(self.armed, tripped, grace_until, held_until)))
+    fn into_live(self, now: Time) -> Result<(Labels, rules::Queue), Error> {
+        let queue = rules::Queue {
+            armed: self.armed,
+            tripped: self.tripped.map(Time::from_micros),
+            grace_until: self.grace_until.map(Time::from_micros),
+            has_excused_a_restart: self.has_excused_a_restart,
+            unknown: Some(Unknown::Restarted),
+            awaited: Some(Awaited::Restart(now)),
+            ..rules::Queue::default()
+        };
+        Ok((labels::decode(&self.labels)?, queue))
     }
 }

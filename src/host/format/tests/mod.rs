@@ -10,7 +10,8 @@ use prost::Message;
 use super::compression::{compress, decompress};
 use super::records::{self, Record, Space, decode_name, encode_name};
 use super::{Error, FORMAT, frame, handover, labels, ladder, policy_texts};
-use crate::metrics::{Labels, Unknown};
+use crate::evidence::{Grade, Unknown};
+use crate::metrics::Labels;
 use crate::rules::Instance;
 
 fn hex(bytes: &[u8]) -> String {
@@ -39,7 +40,7 @@ impl Golden {
 
 #[test]
 fn records_have_their_golden_bytes() {
-    use records::{alert, desk, letter, stream, target, watchdog};
+    use records::{alert, desk, letter, roster, stream, target, watchdog};
     let (mut golden, now) = (Golden::default(), samples::now());
     golden.check("name key", &"web".into(), &encode_name("web"), decode_name);
     let state = samples::target();
@@ -48,8 +49,9 @@ fn records_have_their_golden_bytes() {
     golden.check("watchdog", &state, &watchdog::encode(&state), |bytes| watchdog::decode(bytes, now));
     let state = samples::alert();
     golden.check("alert", &state, &alert::encode(&state), |bytes| alert::decode(bytes, now));
-    let progress = samples::stream();
-    golden.check("stream", &progress, &stream::encode(&progress), stream::decode);
+    golden.check("stream", &Some(now), &stream::encode(now), stream::decode);
+    let state = samples::roster();
+    golden.check("roster", &state, &roster::encode(&state), roster::decode);
     for (name, key, record) in samples::desk() {
         golden.check(&format!("desk {name} key"), &key, &desk::encode_key(&key), desk::decode_key);
         golden.check(&format!("desk {name}"), &record, &desk::encode(&record), desk::decode);
@@ -97,7 +99,7 @@ fn format_1() -> Vec<(&'static str, Vec<Vec<u8>>)> {
 
 /// Takes a line of format 1 up the ladder, and decodes the result.
 fn climb(name: &str, parts: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
-    let (first, now) = (parts[0].clone(), samples::now());
+    let first = parts[0].clone();
     let space = match name.split(' ').next().unwrap() {
         "frame" => return frame::decode(1, &compress(&first)).and(Ok(vec![ladder::frame(1, first)?])),
         "policy" => return policy_texts::decode(1, &compress(&first)).and(Ok(vec![ladder::policy_texts(1, first)?])),
@@ -113,18 +115,27 @@ fn climb(name: &str, parts: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
         "letter" => Space::Letter,
         other => panic!("no record is called {other}"),
     };
-    let Record { key, value, .. } = ladder::record(1, Record { space, key: first, value: parts[1].clone() })?;
+    let records = ladder::record(1, Record { space, key: first, value: parts[1].clone() })?;
+    Ok(records.into_iter().map(decodes).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// The key and the value of a record, if it can be read.
+fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> {
+    let now = samples::now();
     match space {
         Space::Target => drop(records::target::decode(&value, now)?),
         Space::Watchdog => drop(records::watchdog::decode(&value, now)?),
         Space::Alert => drop(records::alert::decode(&value, now)?),
         Space::Stream => drop(records::stream::decode(&value)?),
+        Space::Roster => drop(records::roster::decode(&value)?),
         Space::Desk => drop(records::desk::decode(&value)?),
         Space::Letter => drop(records::letter::decode(&value)?),
     }
     // Under any other key, a migrated record would never be replaced or deleted.
     let own_key = match space {
-        Space::Target | Space::Watchdog | Space::Alert | Space::Stream => encode_name(&decode_name(&key)?),
+        Space::Target | Space::Watchdog | Space::Alert | Space::Stream | Space::Roster => {
+            encode_name(&decode_name(&key)?)
+        }
         Space::Desk => records::desk::encode_key(&records::desk::decode_key(&key)?),
         Space::Letter => records::letter::encode_key(300),
     };
@@ -139,11 +150,13 @@ fn format_1_climbs_the_ladder() {
     let mut golden = Golden::default();
     for (name, parts) in format_1() {
         let climbed = climb(name, &parts).unwrap_or_else(|error| panic!("{name}: {error}"));
-        let (value, keys) = climbed.split_last().unwrap();
-        for key in keys {
-            golden.note(&format!("{name} key"), key);
+        for record in climbed.chunks(2) {
+            let (value, keys) = record.split_last().unwrap();
+            for key in keys {
+                golden.note(&format!("{name} key"), key);
+            }
+            golden.note(name, value);
         }
-        golden.note(name, value);
     }
     insta::assert_snapshot!("from_format_1", golden.0);
 }
@@ -178,10 +191,14 @@ fn a_large_frame_has_each_reason_once_and_recalls_it_in_words() {
     let bytes = frame::encode(&samples::rule_frame(instances.collect()));
 
     let stored = frame::Frame::decode(&*decompress(&bytes).unwrap()).unwrap();
-    assert_eq!(stored.reasons, [unknown(0).to_string(), unknown(1).to_string()]);
+    let texts: Vec<_> = stored.reasons.into_iter().map(|reason| reason.text).collect();
+    assert_eq!(texts, [unknown(0).to_string(), unknown(1).to_string()]);
     let rule = &frame::decode(FORMAT, &bytes).unwrap().rules["r"];
     assert_eq!(rule.instances.len(), 10_000);
-    assert_eq!(rule.instances[&labels(9_999)].value, Err(Unknown::Recalled(unknown(1).to_string().into())));
+    assert_eq!(
+        rule.instances[&labels(9_999)].value,
+        Err(Unknown::Recalled(unknown(1).to_string().into(), Grade::Unknown))
+    );
 }
 
 #[test]

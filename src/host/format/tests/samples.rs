@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use crate::admission::activity::{self, Class, Entry, Job, Session};
-use crate::admission::{Key, Rank, Record, Sizes, Ticket, TicketState};
+use crate::admission::{JobState, Key, Rank, Record, Sizes, Ticket, TicketState};
 use crate::decision::{Detail, Subject};
 use crate::diagnostic::SourceFile;
 use crate::engine::States;
+use crate::evidence::{Grade, Lack, Leeway, Partial, Provenance, Unknown, Value};
 use crate::fingerprint::Fingerprint;
 use crate::host::delivery::{Address, Content, Letter, Life, Notification};
 use crate::host::failover::Handover;
 use crate::host::format::policy_texts::Files;
-use crate::host::format::records::stream::Progress;
 use crate::host::format::records::{self, encode_name};
-use crate::metrics::{Labels, OrderedMap, Partial, Provenance, Unknown, Value};
+use crate::metrics::{Labels, OrderedMap};
 use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Standing};
+use crate::readings::{Attendance, Listed, Roster};
 use crate::rules::{
-    AlertState, Ballot, Capacity, Cause, Check, Course, Evidence, Finding, Hold, Instance, Limit, Objection, Outcome,
-    Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter, WatchdogState,
+    AlertState, Awaited, Ballot, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Hold, Instance, Limit,
+    Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter, WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
 
@@ -44,11 +45,20 @@ fn only<T>(instance: T) -> OrderedMap<Labels, T> {
 }
 
 fn reason(text: &str) -> Unknown {
-    Unknown::Recalled(text.into())
+    Unknown::Recalled(text.into(), Grade::Unknown)
+}
+
+fn lack(text: &str) -> Arc<Partial> {
+    Partial::new(Lack::Recalled { reason: text.into(), remedy: "it is back".into() }, Leeway::AS_SEEN)
 }
 
 fn course(capacity: u32, direction: Direction) -> Option<Course> {
-    Some(Course { capacity, last_increase: Some(at(1)), last_change: Some((at(2), direction)) })
+    Some(Course {
+        capacity,
+        last_increase: Some(at(1)),
+        last_change: Some((at(2), direction)),
+        first_seen: Some(at(0)),
+    })
 }
 
 pub fn target() -> TargetState {
@@ -62,24 +72,47 @@ pub fn target() -> TargetState {
         ordered: Some(at(3)),
         switched_off: true,
         heard: now(),
+        is_guess: true,
+        follows_min: true,
+        drift: Some(Drift::Shortfall { since: at(4), wanted: 6, is_overdue: true }),
         ..Capacity::default()
     };
-    let bare = Capacity { heard: now(), dormant: true, ..Capacity::default() };
+    let bare = Capacity {
+        heard: now(),
+        is_abandoned: true,
+        drift: Some(Drift::Surplus { since: at(4) }),
+        ..Capacity::default()
+    };
     TargetState { capacities: instances(full, bare), paused: true, ticked: None }
 }
 
 pub fn watchdog() -> WatchdogState {
-    let full = Queue::resumed(true, Some(at(1)), Some(at(2)), now());
-    WatchdogState { queues: instances(full, Queue::resumed(false, None, None, now())), ..WatchdogState::default() }
+    let bare = Queue { unknown: Some(Unknown::Restarted), awaited: Some(Awaited::Restart(now())), ..Queue::default() };
+    let full = Queue {
+        armed: true,
+        tripped: Some(at(1)),
+        grace_until: Some(at(2)),
+        has_excused_a_restart: true,
+        ..bare.clone()
+    };
+    WatchdogState { queues: instances(full, bare), fingerprint: Fingerprint(2), ..WatchdogState::default() }
 }
 
 pub fn alert() -> AlertState {
-    let signal = |firing| Signal::resumed(now(), firing, 0, Time::MIN);
-    AlertState { signals: instances(signal(Some(at(1))), signal(None)), ..AlertState::default() }
+    let signals = instances(Signal::resumed(now(), Some(at(1))), Signal::resumed(now(), None));
+    AlertState { signals, fingerprint: Fingerprint(3), ..AlertState::default() }
 }
 
-pub fn stream() -> Progress {
-    Progress { ticked: Some(at(1)), census: vec![("depth".into(), 300), ("done".into(), 0)] }
+pub fn roster() -> Roster {
+    let listed =
+        |attendance| Listed { labels: labels(), joined: Some(at(1)), attendance, removed_by: ["web".into()].into() };
+    let series = [Attendance::Reports, Attendance::SilentSince(at(2)), Attendance::EndedAt(at(3))].map(listed);
+    Roster {
+        series: [("depth".into(), series.into())].into(),
+        unlisted: ["done".into()].into(),
+        pages: [(Fingerprint(4), ["load".into()].into())].into(),
+        searched: Arc::new(["load".into(), "up".into()].into()),
+    }
 }
 
 pub fn desk() -> Vec<(String, Key, Record)> {
@@ -129,18 +162,24 @@ fn activities() -> Vec<(String, Option<Class>, activity::Record)> {
     fn entry<T>(subject: T) -> Entry<T> {
         Entry { subject, heard: at(9), ttl: Duration::hours(1) }
     }
-    let job =
-        Job { queued: Some(at(1)), started: Some(at(2)), done: Some(at(3)), group: Some("a".into()), is_ticket: true };
+    let events = [(at(1), JobState::Waiting), (at(2), JobState::Running), (at(3), JobState::Done)];
+    let job = Job {
+        events: events.into_iter().collect(),
+        group: Some((at(2), "a".into())),
+        work: Some((at(3), 1.5)),
+        is_ticket: true,
+    };
+    let expiries = [Some(at(3)), Some(at(4)), Some(at(5))];
     let instance = activity::Instance { up: true, since: Some(at(1)) };
     let mut samples = vec![
-        ("provider".into(), None, activity::Record::Provider(at(1))),
+        ("provider".into(), None, activity::Record::Provider { heard: at(1), last_down: Some(at(2)), expiries }),
         ("job".into(), Some(Class::Job), activity::Record::Job(entry(job))),
         ("job bare".into(), Some(Class::Job), activity::Record::Job(entry(Job::default()))),
         ("instance".into(), Some(Class::Instance), activity::Record::Instance(entry(instance))),
         ("session bare".into(), Some(Class::Session), activity::Record::Session(entry(Session::default()))),
     ];
     for kind in [ActivityKind::Background, ActivityKind::Interactive, ActivityKind::Stateful] {
-        let session = Session { open: Some((kind, at(4))), closed: Some(at(3)), spells: vec![(at(1), at(2))] };
+        let session = Session { events: [(at(1), Some(kind)), (at(2), None)].into_iter().collect() };
         samples.push((format!("session {kind}"), Some(Class::Session), activity::Record::Session(entry(session))));
     }
     samples
@@ -209,7 +248,7 @@ pub fn frames() -> Vec<(String, States)> {
         samples.push((format!("finding {name}"), States { watchdogs, ..States::default() }));
     }
     for (name, evidence) in evidences() {
-        let signals = only(Signal { firing: None, streak: 0, newest: at(1), evidence, resumed: None });
+        let signals = only(Signal { firing: None, streak: 0, newest: at(1), evidence, awaited: None });
         let alerts = [("a".into(), Arc::new(AlertState { signals, ..AlertState::default() }))].into();
         samples.push((format!("evidence {name}"), States { alerts, ..States::default() }));
     }
@@ -224,10 +263,14 @@ fn outcomes() -> Vec<(&'static str, Outcome)> {
         ("unknown", Outcome::Unknown(reason("why").into())),
         ("missed", Outcome::Missed),
         ("gated", Outcome::Gated),
-        ("warming", Outcome::Partial(Partial::Warming)),
-        ("missing", Outcome::Partial(Partial::Missing)),
+        ("idle", Outcome::Unknown(Unknown::Recalled("why".into(), Grade::Idle).into())),
+        ("partial", Outcome::Partial),
         ("conflict", Outcome::Conflict),
-        ("met", Outcome::Met { step: 3 }),
+        ("met", Outcome::Met { step: 3, working: None }),
+        (
+            "worked out",
+            Outcome::Met { step: 3, working: Some(Working { unrounded: 2.5, terms: [Some(5.0)].into() }.into()) },
+        ),
     ]
 }
 
@@ -244,6 +287,9 @@ fn verdicts() -> Vec<(&'static str, Verdict)> {
         ("cooldown", Verdict::Held(Direction::Add, Hold::Cooldown { until: at(1) })),
         ("settling", Verdict::Held(Direction::Add, Hold::Settling { until: at(1) })),
         ("standby", Verdict::Held(Direction::Add, Hold::Standby)),
+        ("surplus", Verdict::Held(Direction::Reduce, Hold::Surplus { until: at(1) })),
+        ("beyond max", Verdict::Held(Direction::Add, Hold::BeyondMax)),
+        ("schedule", Verdict::Moved { from: 6, to: 2, cause: Cause::Schedule }),
         ("votes", Verdict::Moved { from: 2, to: 6, cause: Cause::Votes }),
         ("limit", Verdict::Moved { from: 2, to: 6, cause: Cause::Limit }),
         ("fallback", Verdict::Moved { from: 2, to: 6, cause: Cause::Fallback }),
@@ -264,6 +310,7 @@ fn findings() -> Vec<(&'static str, Finding)> {
 fn evidences() -> Vec<(&'static str, Result<Evidence, Unknown>)> {
     vec![
         ("unknown", Err(reason("why"))),
+        ("partial", Err(Unknown::Partial(lack("what")))),
         ("when", Ok(Evidence::When { holds: true, newest: at(2), terms: [Some(5.0), None].into() })),
         ("absent", Ok(Evidence::Absent { holds: true, heard: at(2) })),
         ("matched", Ok(Evidence::Sequence(Some((at(2), at(3)))))),
@@ -271,12 +318,12 @@ fn evidences() -> Vec<(&'static str, Result<Evidence, Unknown>)> {
     ]
 }
 
-fn value(number: f64, partial: Option<Partial>) -> Value {
+fn value(number: f64, partial: Option<Arc<Partial>>) -> Value {
     Value { number, from: Provenance { newest: at(1), partial } }
 }
 
 fn check(finding: Finding) -> Check {
-    Check { depth: value(45.0, None), processed: value(7.0, None), capacity: 50.0, finding }
+    Check { depth: value(45.0, None), sampled: at(2), capacity: 50.0, finding }
 }
 
 pub fn rule_frame(instances: OrderedMap<Labels, Instance>) -> States {
@@ -300,7 +347,8 @@ fn whole_frame() -> States {
         counted: 2,
         requests: 3,
     };
-    let mut instance = Instance::new(Ok(value(9.5, Some(Partial::Missing))));
+    let mut instance = Instance::new(Ok(value(9.5, Some(lack("a sender")))));
+    instance.partial = Some(lack("a sender"));
     instance.sides = [side(20.0, &[None, Some(2.0)]), side(0.0, &[Some(1.0)])];
     instance.newest = at(2);
     instance.fresh = true;
@@ -323,15 +371,19 @@ fn whole_frame() -> States {
         switched_off: true,
         blind_since: Some(at(4)),
         heard: at(5),
+        is_guess: true,
+        follows_min: true,
+        drift: Some(Drift::Surplus { since: at(4) }),
         ballot: Ballot {
             add: Some((2, voter("a", Some(labels())))),
+            add_at_once: None,
             reduce: Some((1, voter("b", Some(Labels::default())))),
             objection: Some((Objection::Unknown, voter("c", None))),
             any_known: true,
         },
         ..Capacity::default()
     };
-    let capacities = instances(capacity, Capacity { dormant: true, ..Capacity::default() });
+    let capacities = instances(capacity, Capacity { is_abandoned: true, ..Capacity::default() });
     let target = TargetState { capacities, paused: true, ticked: Some(at(6)) };
 
     let queue = Queue {
@@ -341,7 +393,7 @@ fn whole_frame() -> States {
         unknown: Some(reason("silent")),
         failures: 2,
         last: Some(check(Finding::First)),
-        held_until: None,
+        ..Queue::default()
     };
     let watchdog = WatchdogState {
         queues: instances(queue, Queue::default()),
@@ -350,7 +402,7 @@ fn whole_frame() -> States {
         fingerprint: Fingerprint(2),
     };
 
-    let signal = Signal { firing: Some(at(1)), streak: 2, newest: at(2), evidence: Err(reason("why")), resumed: None };
+    let signal = Signal { firing: Some(at(1)), streak: 2, newest: at(2), evidence: Err(reason("why")), awaited: None };
     let alert = AlertState {
         signals: only(signal),
         vacancy: Some(reason("vacant")),

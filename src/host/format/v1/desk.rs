@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{Duration, Labels, Map, Time, frozen_enum};
 use crate::host::format::Error;
+use crate::host::format::records::activity::JobState;
 use crate::host::format::records::{activity, desk};
 
 frozen_enum!(Class => activity::Class { Job, Session, Instance });
@@ -122,7 +123,7 @@ impl Activity {
                 (heard, ttl, Some(activity::Subject::Instance(activity::Instance { up, since })))
             }
         };
-        activity::Activity { heard, ttl, subject }
+        activity::Activity { heard, ttl, subject, ..activity::Activity::default() }
     }
 }
 
@@ -138,7 +139,17 @@ struct Job {
 impl Job {
     fn upgrade(self) -> activity::Job {
         let Job { queued, started, done, group, is_ticket } = self;
-        activity::Job { queued, started, done, group, is_ticket }
+        // Format 1 never put a job back in the queue, so no step may come after the next one.
+        let no_later = |step: Option<Time>, next: Option<Time>| step.map(|step| step.min(next.unwrap_or(step)));
+        let started = no_later(started, done);
+        let queued = no_later(queued, started.or(done));
+        let steps = [(queued, JobState::Waiting), (started, JobState::Running), (done, JobState::Done)];
+        let events: Vec<_> = steps
+            .into_iter()
+            .filter_map(|(time, state)| Some(activity::JobEvent { time: time?, state: state.into() }))
+            .collect();
+        let group_stated = events.first().map_or(0, |first| first.time);
+        activity::Job { events, group, group_stated, work: None, work_stated: 0, is_ticket }
     }
 }
 
@@ -151,11 +162,15 @@ struct Session {
 
 impl Session {
     fn upgrade(self) -> activity::Session {
-        activity::Session {
-            opened: self.open.map(|(_, opened)| opened),
-            kind: self.open.map_or(0, |(kind, _)| kind.number()),
-            closed: self.closed,
-            spells: self.spells.into_iter().map(|(start, end)| activity::Spell { start, end }).collect(),
+        let opening = |kind: SessionKind, time| activity::SessionEvent { time, opened_as: Some(kind.number()) };
+        let closing = |time| activity::SessionEvent { time, opened_as: None };
+        let mut events = Vec::new();
+        for (start, end) in self.spells {
+            events.extend([opening(SessionKind::Interactive, start), closing(end)]);
         }
+        let is_listed = events.last().map(|last| last.time) == self.closed;
+        events.extend(self.closed.filter(|_| !is_listed).map(closing));
+        events.extend(self.open.map(|(kind, time)| opening(kind, time)));
+        activity::Session { events }
     }
 }

@@ -35,7 +35,7 @@ impl States {
         for (name, alert) in self.alerts {
             alert.add_to(&mut frame, name, &mut reasons);
         }
-        frame.reasons = reasons.into_texts();
+        frame.reasons = reasons.into_reasons();
         frame
     }
 }
@@ -94,6 +94,9 @@ impl Instance {
             Ok(value) => (Some(value.upgrade(reasons)), 0),
             Err(unknown) => (None, unknown.number(reasons)),
         };
+        // Format 1 said what a side lacks only where that held back a reduce.
+        let partial =
+            if let Outcome::Partial(partial) = self.reduce.outcome { Some(partial.number(reasons)) } else { None };
         rule::Instance {
             value,
             unknown,
@@ -101,6 +104,7 @@ impl Instance {
             reduce: self.reduce.upgrade(reasons),
             newest: self.newest,
             fresh: self.fresh,
+            partial,
         }
     }
 }
@@ -137,7 +141,7 @@ impl Side {
             Outcome::Unknown(unknown) => (rule::Outcome::Unknown, unknown.number(reasons)),
             Outcome::Missed => (rule::Outcome::Missed, 0),
             Outcome::Gated => (rule::Outcome::Gated, 0),
-            Outcome::Partial(partial) => (rule::Outcome::Partial, partial.number(reasons)),
+            Outcome::Partial(_) => (rule::Outcome::Partial, 0),
             Outcome::Conflict => (rule::Outcome::Conflict, 0),
             Outcome::Met { step } => (rule::Outcome::Met, step),
         };
@@ -149,6 +153,7 @@ impl Side {
             streak: self.streak,
             counted: self.counted,
             requests: self.requests,
+            working: None,
         }
     }
 }
@@ -201,7 +206,10 @@ impl Capacity {
             switched_off: self.switched_off,
             blind_since: self.blind_since,
             heard: self.heard,
-            dormant: self.dormant,
+            is_abandoned: self.dormant,
+            is_guess: false,
+            follows_min: false,
+            drift: None,
             ballot: self.ballot.upgrade(),
             verdict: self.verdict.upgrade(),
         }
@@ -392,7 +400,7 @@ impl Check {
         };
         watchdog::Check {
             depth: self.depth.upgrade(reasons),
-            processed: self.processed.upgrade(reasons),
+            sampled: self.processed.newest,
             capacity: self.capacity,
             finding: finding.into(),
             drained,

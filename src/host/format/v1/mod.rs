@@ -66,20 +66,25 @@ impl TryFrom<String> for Labels {
     }
 }
 
-pub fn record(Record { space, key, value }: Record) -> Result<Record, Error> {
+pub fn record(Record { space, key, value }: Record) -> Result<Vec<Record>, Error> {
     let name = || postcard::from_bytes(&key).map(encode_name);
     let (key, value) = match space {
         Space::Target => (name()?, policy_records::target(&value)?),
         Space::Watchdog => (name()?, policy_records::watchdog(&value)?),
         Space::Alert => (name()?, policy_records::alert(&value)?),
-        Space::Stream => (name()?, policy_records::stream(&value)?),
+        Space::Stream => {
+            let [stream, roster] = policy_records::stream(&value)?;
+            let roster = Record { space: Space::Roster, key: name()?, value: roster };
+            return Ok(vec![Record { space, key: name()?, value: stream }, roster]);
+        }
+        Space::Roster => return Err(Error::Missing("a kind that format 1 has")),
         Space::Desk => (desk::key(&key)?, desk::value(&value)?),
         Space::Letter => {
             let letter = letter::letter(postcard::from_bytes(&value)?)?;
             (records::letter::encode_key(postcard::from_bytes(&key)?), letter.encode_to_vec())
         }
     };
-    Ok(Record { space, key, value })
+    Ok(vec![Record { space, key, value }])
 }
 
 pub fn frame(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
@@ -107,8 +112,9 @@ pub fn handover(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
     let old: Handover = postcard::from_bytes(&plain)?;
     let mut targets = Vec::new();
     for (key, value) in old.targets {
-        let Record { key, value, .. } = record(Record { space: Space::Target, key, value })?;
-        targets.push(handover::TargetRecord { key, value });
+        for Record { key, value, .. } in record(Record { space: Space::Target, key, value })? {
+            targets.push(handover::TargetRecord { key, value });
+        }
     }
     let handover = handover::Handover {
         owner: old.owner,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Labels, Map, Time, frozen_enum};
 use crate::host::format::Error;
-use crate::host::format::records::{alert, stream, target, watchdog};
+use crate::host::format::records::{alert, roster, stream, target, watchdog};
 
 frozen_enum!(Direction => target::Direction { Add, Reduce });
 
@@ -42,6 +42,7 @@ impl Course {
             last_increase: self.last_increase,
             last_change: self.last_change.map(|(time, _)| time),
             direction: self.last_change.map_or(0, |(_, direction)| direction.number()),
+            first_seen: None,
         }
     }
 }
@@ -49,6 +50,10 @@ impl Course {
 pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
     let Target { paused, capacities } = postcard::from_bytes(value)?;
     let capacities = capacities.into_iter().map(|old| target::Capacity {
+        // This counts only for a target without rules.
+        follows_min: old.real.as_ref().is_some_and(|course| Some(course.capacity) == old.min),
+        is_guess: false,
+        drift: None,
         labels: old.labels.0,
         real: old.real.map(Course::upgrade),
         shadow: old.shadow.map(Course::upgrade),
@@ -57,7 +62,7 @@ pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
         observed: old.observed,
         ordered: old.ordered,
         switched_off: old.switched_off,
-        dormant: old.dormant,
+        is_abandoned: old.dormant,
     });
     Ok(target::Target { paused, capacities: capacities.collect() }.encode_to_vec())
 }
@@ -76,18 +81,21 @@ pub fn watchdog(value: &[u8]) -> Result<Vec<u8>, Error> {
         armed: old.armed,
         tripped: old.tripped,
         grace_until: old.grace_until,
+        has_excused_a_restart: false,
     });
-    Ok(watchdog::Watchdog { queues: queues.collect() }.encode_to_vec())
+    Ok(watchdog::Watchdog { queues: queues.collect(), fingerprint: 0 }.encode_to_vec())
 }
 
 pub fn alert(value: &[u8]) -> Result<Vec<u8>, Error> {
     let signals: Map<Labels, Option<Time>> = postcard::from_bytes(value)?;
     let signals = signals.into_iter().map(|(labels, firing)| alert::Signal { labels: labels.0, firing });
-    Ok(alert::Alert { signals: signals.collect() }.encode_to_vec())
+    Ok(alert::Alert { signals: signals.collect(), fingerprint: 0 }.encode_to_vec())
 }
 
-pub fn stream(value: &[u8]) -> Result<Vec<u8>, Error> {
+/// The stream's record, and its roster. Format 1 only counted the series of each pushed metric.
+pub fn stream(value: &[u8]) -> Result<[Vec<u8>; 2], Error> {
     let (ticked, census): (Option<Time>, Map<String, u64>) = postcard::from_bytes(value)?;
-    let census = census.into_iter().map(|(metric, series)| stream::SeriesCount { metric, series });
-    Ok(stream::Stream { ticked, census: census.collect() }.encode_to_vec())
+    let unlisted = census.into_iter().filter(|&(_, series)| series > 0).map(|(metric, _)| metric);
+    let roster = roster::Roster { unlisted: unlisted.collect(), ..roster::Roster::default() };
+    Ok([stream::Stream { ticked }.encode_to_vec(), roster.encode_to_vec()])
 }

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::Time;
-use crate::host::format::frame::reasons::ReasonNumbers;
+use crate::host::format::frame::reasons::{Grade, Reason, ReasonNumbers};
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 pub enum Partial {
     Warming,
     Missing,
@@ -20,7 +20,11 @@ impl Partial {
     }
 
     pub fn number(self, reasons: &mut ReasonNumbers) -> u32 {
-        reasons.text(self.text().into())
+        let remedy = match self {
+            Partial::Warming => "the window has filled",
+            Partial::Missing => "those are known",
+        };
+        reasons.add(Reason { text: self.text().into(), grade: Grade::Partial.into(), remedy: remedy.into() })
     }
 }
 
@@ -43,7 +47,7 @@ pub enum Unknown {
 
 impl Unknown {
     pub fn number(self, reasons: &mut ReasonNumbers) -> u32 {
-        reasons.text(match self {
+        let text = match self {
             Unknown::NoSeries(metric) => format!("no series of {metric}"),
             Unknown::Stale(metric, since) => {
                 let since = jiff::Timestamp::from_microsecond(since).unwrap_or(jiff::Timestamp::MAX);
@@ -59,6 +63,7 @@ impl Unknown {
             Unknown::NoCapacity(target) => format!("the capacity of target {target} is not known"),
             Unknown::Restarted => "no sample has come since the host restarted".into(),
             Unknown::Partial(partial) => format!("a value is partial: {}", partial.text()),
-        })
+        };
+        reasons.add(Reason { text, grade: Grade::Unknown.into(), remedy: String::new() })
     }
 }

@@ -1,0 +1,92 @@
+//! Matching label sets on the labels that they share.
+
+use std::cell::RefCell;
+
+use super::Table;
+use crate::metrics::{Labels, OrderedMap, OrderedSet};
+
+/// Finds the partners of a label set in a list, without comparing every pair.
+#[derive(Clone, Debug)]
+pub(super) struct Index {
+    exact: foldhash::HashMap<Labels, usize>,
+    /// The label names that every entry has.
+    common: Vec<String>,
+    /// For each subset of `common` that a probe has had, as a bit mask: the entries by their values under it.
+    by_subset: RefCell<OrderedMap<u64, foldhash::HashMap<u64, Vec<usize>>>>,
+}
+
+impl Index {
+    pub fn of<T>(list: &[(Labels, T)]) -> Index {
+        let names = list.iter().take(1).flat_map(|(labels, _)| labels.iter().map(|(name, _)| name));
+        let common = names.filter(|name| list.iter().all(|(labels, _)| labels.get(name).is_some()));
+        Index {
+            exact: list.iter().enumerate().map(|(position, (labels, _))| (labels.clone(), position)).collect(),
+            common: common.take(u64::BITS as usize).map(String::from).collect(),
+            by_subset: RefCell::default(),
+        }
+    }
+
+    pub fn exactly(&self, labels: &Labels) -> Option<usize> {
+        self.exact.get(labels).copied()
+    }
+
+    /// The positions of up to `most` entries that agree with `labels` on the labels that they share.
+    pub fn partners<T>(&self, list: &[(Labels, T)], labels: &Labels, most: usize) -> Vec<usize> {
+        let shared = || self.common.iter().enumerate().filter(|(_, name)| labels.get(name).is_some());
+        let key = |of: &Labels| of.hash_of(shared().map(|(_, name)| &**name));
+        let mut by_subset = self.by_subset.borrow_mut();
+        let buckets = by_subset.entry(shared().map(|(bit, _)| 1 << bit).sum()).or_insert_with(|| {
+            let mut buckets = foldhash::HashMap::<u64, Vec<usize>>::default();
+            for (position, (own, _)) in list.iter().enumerate() {
+                buckets.entry(key(own)).or_default().push(position);
+            }
+            buckets
+        });
+        let candidates = buckets.get(&key(labels)).into_iter().flatten().copied();
+        candidates.filter(|&position| list[position].0.agrees_with(labels)).take(most).collect()
+    }
+}
+
+/// The instances of an expression over these operands.
+///
+/// One-to-one and one-to-many matches give an instance with the labels of both sides. A series with no partner, or in a
+/// many-to-many match, keeps its own labels, under which [`Table::lookup`] then finds it missing or ambiguous.
+/// With `keeps_both_sides`, as for `||`, that goes for both sides of a many-to-many match.
+pub fn join(operands: &[&Table], keeps_both_sides: bool) -> Vec<Labels> {
+    let mut operands = operands.to_vec();
+    operands.sort_by_key(|table| std::cmp::Reverse(table.rows.first().map(|(labels, _)| labels.iter().count())));
+    let Some((first, others)) = operands.split_first() else { return vec![Labels::default()] };
+    let start = first.rows.iter().map(|(labels, _)| labels.clone()).collect();
+    others.iter().fold(start, |instances, table| widen(instances, table, keeps_both_sides))
+}
+
+fn widen(instances: Vec<Labels>, table: &Table, keeps_both_sides: bool) -> Vec<Labels> {
+    // Instances with the same partners have the same first one, so it is enough to count the claims on that.
+    let mut claims = vec![0_u32; table.rows.len()];
+    let firsts: Vec<Vec<usize>> = instances
+        .iter()
+        .map(|labels| table.exactly(labels).map_or_else(|| table.partners(labels, 2), |row| vec![row]))
+        .inspect(|partners| partners.iter().take(1).for_each(|&row| claims[row] += 1))
+        .collect();
+    let mut matched = vec![false; table.rows.len()];
+    let mut joined = OrderedSet::default();
+    for (labels, mut partners) in instances.into_iter().zip(firsts) {
+        let contested = partners.len() > 1 && claims[partners[0]] > 1;
+        if contested && keeps_both_sides {
+            joined.insert(labels);
+            continue;
+        }
+        if partners.len() > 1 && !matched[partners[0]] {
+            partners = table.partners(&labels, usize::MAX);
+        }
+        partners.iter().for_each(|&row| matched[row] = true);
+        if partners.is_empty() || contested {
+            joined.insert(labels);
+        } else {
+            joined.extend(partners.iter().map(|&row| labels.union(&table.rows[row].0)));
+        }
+    }
+    joined
+        .extend(table.rows.iter().zip(matched).filter(|(_, matched)| !matched).map(|((labels, _), _)| labels.clone()));
+    joined.into_iter().collect()
+}

@@ -1,0 +1,35 @@
+//! What may be concluded from incomplete data. There is one rule: missing data is never good news.
+//!
+//! | a value that is | add | reduce | fire, trip | resolve, recover |
+//! |---|---|---|---|---|
+//! | whole | yes | yes | yes | yes |
+//! | partial | yes | no, and it objects | if what is missing could not undo it | the same |
+//! | idle | no | abstains | no | no |
+//! | unknown | no | no, and it objects | no | no |
+//!
+//! A value is a `Result<Value, Unknown>`, and its [`Grade`] is its row. This module decides the grades: [`Window`] for
+//! time that is missing, [`RollCall`] for series that are, and [`Table`] for instances that are not there at all.
+//! [`Leeway`] says how far off a partial value may be.
+
+mod aggregate;
+mod gaps;
+mod join;
+mod leeway;
+mod reason;
+mod removal;
+mod roll_call;
+mod rounds;
+mod table;
+mod value;
+mod window;
+
+pub use gaps::{Gap, GapCause, Gaps, Lateness};
+pub use join::join;
+pub use leeway::{Leeway, News};
+pub use reason::{Lack, Unknown};
+pub use removal::{Removal, Removals};
+pub use roll_call::{Grouping, Member, Presence, RollCall};
+pub use rounds::Rounds;
+pub use table::{Absence, Fate, Row, Table, Unseen};
+pub use value::{Grade, Partial, Provenance, Value};
+pub use window::{Cadence, Window};

@@ -1,0 +1,187 @@
+//! The instances of a reading at one tick, and what is known of those that are not there.
+
+use std::cell::OnceCell;
+
+use super::join::Index;
+use super::{Lack, Leeway, Partial, Unknown, Value};
+use crate::metrics::{Labels, Name};
+
+pub type Row = (Labels, Result<Value, Unknown>);
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub metric: Name,
+    pub rows: Vec<Row>,
+    /// What may stand in for a series that is not there.
+    default: Option<Value>,
+    pub unseen: Vec<Unseen>,
+    /// The instances that had a row, and did not plainly end.
+    pub absent: Vec<(Labels, Absence)>,
+    row_index: OnceCell<Index>,
+    absent_index: OnceCell<Index>,
+}
+
+/// Series with these labels may exist that a table does not have.
+#[derive(Clone, Debug)]
+pub struct Unseen {
+    pub labels: Labels,
+    pub lack: Lack,
+}
+
+#[derive(Clone, Debug)]
+pub enum Absence {
+    /// It fell silent, and was forgotten.
+    Silent(Unknown),
+    /// It had nothing to measure, and was forgotten.
+    Idle(Unknown),
+    /// It is not in the answer to a query, and nothing says whether that is as it should be.
+    Unanswered { lack: Lack, has_default: bool },
+}
+
+/// What became of an instance that a table does not have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    /// It may well be there.
+    Hidden(Unknown),
+    Forgotten(Unknown),
+    /// Or it never was.
+    Ended,
+}
+
+impl Table {
+    pub fn new(metric: Name, rows: Vec<Row>, unseen: Vec<Unseen>, absent: Vec<(Labels, Absence)>) -> Table {
+        Table { metric, rows, default: None, unseen, absent, row_index: OnceCell::new(), absent_index: OnceCell::new() }
+    }
+
+    pub fn of(metric: Name, rows: Vec<Row>) -> Table {
+        Table::new(metric, rows, Vec::new(), Vec::new())
+    }
+
+    /// An empty table gets a row with these labels, if the default may stand in for it.
+    pub fn set_default(&mut self, default: Value, labels: Labels) {
+        self.default = Some(default);
+        for (_, absence) in &mut self.absent {
+            if let Absence::Unanswered { has_default, .. } = absence {
+                *has_default = true;
+            }
+        }
+        if self.rows.is_empty()
+            && let Some(default) = self.default_for(&labels)
+        {
+            (self.rows, self.row_index) = (vec![(labels, Ok(default))], OnceCell::new());
+        }
+    }
+
+    pub fn default(&self) -> Option<&Value> {
+        self.default.as_ref()
+    }
+
+    /// A default stands in for a series that never was or that ended, never for one that fell silent or is hidden.
+    pub fn default_for(&self, labels: &Labels) -> Option<Value> {
+        let mut default = self.default.clone()?;
+        let mut doubt = |lack: &Lack| default.from.lack(Some(&Partial::new(lack.clone(), Leeway::AS_SEEN)));
+        for unseen in self.unseen.iter().filter(|unseen| unseen.labels.agrees_with(labels)) {
+            match &unseen.lack {
+                Lack::Outage(_) => return None,
+                lack => doubt(lack),
+            }
+        }
+        for absence in self.absences(labels) {
+            match absence {
+                Absence::Silent(_) => return None,
+                Absence::Unanswered { lack, .. } => doubt(lack),
+                Absence::Idle(_) => {}
+            }
+        }
+        Some(default)
+    }
+
+    pub fn fate(&self, labels: &Labels) -> Fate {
+        if let Some(why) = self.why_hidden(labels) {
+            return Fate::Hidden(why);
+        }
+        let fates = self.absences(labels).map(|absence| match absence {
+            Absence::Silent(why) | Absence::Idle(why) => Fate::Forgotten(why.clone()),
+            Absence::Unanswered { lack, has_default: true } => {
+                Fate::Forgotten(Unknown::Partial(Partial::new(lack.clone(), Leeway::AS_SEEN)))
+            }
+            Absence::Unanswered { has_default: false, .. } => Fate::Ended,
+        });
+        fates.fold(Fate::Ended, Fate::or)
+    }
+
+    /// Why no row goes with these labels.
+    pub fn why_none(&self, labels: &Labels) -> Unknown {
+        match self.fate(labels) {
+            Fate::Hidden(why) | Fate::Forgotten(why) => why,
+            Fate::Ended if self.rows.is_empty() => Unknown::NoSeries(self.metric.clone()),
+            Fate::Ended => Unknown::NoPartner(self.metric.clone()),
+        }
+    }
+
+    /// The value that goes with an instance.
+    pub fn lookup(&self, labels: &Labels) -> Result<Value, Unknown> {
+        if let Some(row) = self.exactly(labels) {
+            return self.rows[row].1.clone();
+        }
+        match self.partners(labels, 2)[..] {
+            [row] => self.rows[row].1.clone(),
+            [] => self.default_for(labels).ok_or_else(|| self.why_none(labels)),
+            _ => Err(Unknown::Ambiguous(self.metric.clone())),
+        }
+    }
+
+    pub fn has_partner(&self, labels: &Labels) -> bool {
+        !self.partners(labels, 1).is_empty()
+    }
+
+    /// The positions of up to `most` rows that agree with `labels` on the labels that they share.
+    pub fn partners(&self, labels: &Labels, most: usize) -> Vec<usize> {
+        self.row_index.get_or_init(|| Index::of(&self.rows)).partners(&self.rows, labels, most)
+    }
+
+    /// Why there may be series with these labels that it does not have.
+    pub fn why_hidden(&self, labels: &Labels) -> Option<Unknown> {
+        self.unseen_among(labels).map(Unseen::why)
+    }
+
+    pub(super) fn unseen_among(&self, labels: &Labels) -> Option<&Unseen> {
+        self.unseen.iter().find(|unseen| unseen.labels.agrees_with(labels))
+    }
+
+    pub(super) fn exactly(&self, labels: &Labels) -> Option<usize> {
+        match &self.rows[..] {
+            [(only, _)] => (only.is_empty() || only == labels).then_some(0),
+            rows => self.row_index.get_or_init(|| Index::of(rows)).exactly(labels),
+        }
+    }
+
+    fn absences(&self, labels: &Labels) -> impl Iterator<Item = &Absence> {
+        let positions = match &self.absent[..] {
+            [] => Vec::new(),
+            absent => self.absent_index.get_or_init(|| Index::of(absent)).partners(absent, labels, usize::MAX),
+        };
+        positions.into_iter().map(|position| &self.absent[position].1)
+    }
+}
+
+impl Unseen {
+    pub fn why(&self) -> Unknown {
+        match &self.lack {
+            Lack::Outage(why) => why.clone(),
+            lack => Unknown::Partial(Partial::new(lack.clone(), Leeway::AS_SEEN)),
+        }
+    }
+}
+
+impl Fate {
+    /// Of an instance that rests on two series: the one that says less.
+    pub fn or(self, other: Fate) -> Fate {
+        match (self, other) {
+            (Fate::Hidden(why), _) | (_, Fate::Hidden(why)) => Fate::Hidden(why),
+            (Fate::Forgotten(a), Fate::Forgotten(b)) => Fate::Forgotten(if b.grade() > a.grade() { b } else { a }),
+            (Fate::Forgotten(why), Fate::Ended) | (Fate::Ended, Fate::Forgotten(why)) => Fate::Forgotten(why),
+            (Fate::Ended, Fate::Ended) => Fate::Ended,
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! What a stale marker means. Prometheus sends the same one for a series that ended and for a scrape that failed. Only
+//! a target's `up` tells them apart, and it may come in another request, before or after.
+//!
+//! A marker stands as a failure until it proves to be an end. Its series is of the target whose labels it has. With
+//! `honor_labels` it has those of none, but the marker has the time of its scrape. That of a recording rule has
+//! neither, so any target that has just gone down may be the cause.
+
+use std::collections::BTreeMap;
+
+use super::Request;
+use crate::formats::exposition::Batch;
+use crate::metrics::{Labels, Observation, OrderedMap, Sample};
+use crate::time::{Duration, Time};
+
+/// How long a marker waits for the `up` that says what it means.
+const UP_AWAITED: Duration = Duration::seconds(30);
+/// How long after a target is back its series may take to return, through other shards and through rules.
+const RETURN_AWAITED: Duration = Duration::minutes(2);
+/// How long after a failure a rule over it can lose its series.
+const RULES_FOLLOW_WITHIN: Duration = Duration::minutes(10);
+/// A target that sends no `up` for so long, while others do, was removed without a word.
+const TARGET_REMEMBERED: Duration = Duration::hours(1);
+const REVIEW_EVERY: Duration = Duration::seconds(1);
+const MOST_TARGETS: usize = 1_000_000;
+
+#[derive(Debug, Default)]
+pub struct ScrapeTargets {
+    /// By `job` and `instance`. Several clusters can have the same, and differ in their other labels.
+    targets: OrderedMap<Labels, Vec<Target>>,
+    /// The newest `up` of all.
+    latest: Option<Time>,
+    /// The times of recent scrapes, each with whether all of that time succeeded.
+    scrapes: BTreeMap<Time, bool>,
+    /// The labels of the targets whose latest outage began recently or lasts.
+    troubled: OrderedMap<Labels, Outage>,
+    undecided: Vec<Undecided>,
+    reviewed: Time,
+}
+
+#[derive(Debug)]
+struct Target {
+    labels: Labels,
+    latest: Time,
+    is_removed: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Outage {
+    began: Time,
+    /// The time of the first good scrape after it, and when that was heard of.
+    ended: Option<(Time, Time)>,
+}
+
+#[derive(Debug)]
+struct Undecided {
+    marker: Sample,
+    came: Time,
+    /// The targets that were down for it. It waits for all of them.
+    suspects: Vec<Labels>,
+    /// The last of their returns so far.
+    back: Option<Time>,
+}
+
+fn key(labels: &Labels) -> Labels {
+    labels.keep(&["instance".into(), "job".into()])
+}
+
+impl ScrapeTargets {
+    /// The request's samples with each marker given its meaning, followed by earlier markers that proved to be ends.
+    pub fn interpret(&mut self, now: Time, Request { mut batch, ups, .. }: Request) -> Batch {
+        for up in &ups {
+            self.note(now, up);
+        }
+        let mut ends = Vec::new();
+        // With a large outage, a review takes too long to make one for every request.
+        if (!ups.is_empty() && self.undecided.len() <= 1_000) || now - self.reviewed >= REVIEW_EVERY {
+            ends = self.review(now);
+        }
+        for marker in &mut batch.samples {
+            if marker.value != Observation::Ended || &*marker.metric == "up" || self.latest.is_none() {
+                continue;
+            }
+            let mut undecided = Undecided { marker: marker.clone(), came: now, suspects: Vec::new(), back: None };
+            if self.end_of(now, &mut undecided).is_none() {
+                marker.value = Observation::Failed;
+                if self.undecided.len() < Batch::MOST {
+                    self.undecided.push(undecided);
+                }
+            }
+        }
+        batch.samples.append(&mut ends);
+        batch
+    }
+
+    fn note(&mut self, now: Time, Sample { labels, time, value, .. }: &Sample) {
+        let (key, time, is_down) = (key(labels), *time, *value == Observation::Number(0.0));
+        if self.targets.len() >= MOST_TARGETS && !self.targets.contains_key(&key) {
+            return;
+        }
+        let namesakes = self.targets.entry(key).or_default();
+        let target = Target { labels: labels.clone(), latest: time, is_removed: *value == Observation::Ended };
+        match namesakes.iter_mut().find(|known| known.labels == *labels) {
+            Some(known) if known.latest > time => return,
+            Some(known) => *known = target,
+            None => namesakes.push(target),
+        }
+        self.latest = self.latest.max(Some(time));
+        *self.scrapes.entry(time).or_insert(true) &= !is_down;
+        match self.troubled.get_mut(labels) {
+            Some(outage) if is_down => {
+                (outage.began, outage.ended) = (outage.ended.map_or(outage.began, |_| time), None)
+            }
+            Some(outage) => outage.ended = outage.ended.or(Some((time, now))),
+            None if is_down => drop(self.troubled.insert(labels.clone(), Outage { began: time, ended: None })),
+            None => {}
+        }
+    }
+
+    fn target_of(&self, series: &Labels) -> Option<&Target> {
+        let namesakes = self.targets.get(&key(series))?.iter();
+        namesakes.filter(|target| target.labels.is_subset_of(series)).max_by_key(|target| target.labels.iter().count())
+    }
+
+    /// When a marker's series ended, once that is certain. If it came back meanwhile, its later samples undo that.
+    fn end_of(&self, now: Time, undecided: &mut Undecided) -> Option<Time> {
+        let Sample { labels, time, .. } = &undecided.marker;
+        if undecided.suspects.is_empty() && undecided.back.is_none() {
+            let target = self.target_of(labels);
+            if target.is_some_and(|target| target.is_removed) {
+                return Some(*time);
+            }
+            undecided.suspects = self.suspects(labels, *time, target);
+            if undecided.suspects.is_empty() {
+                let is_known = target.map_or(self.scrapes.get(time) == Some(&true), |target| target.latest >= *time);
+                return (is_known || now - undecided.came >= UP_AWAITED).then_some(*time);
+            }
+        }
+        let mut back = undecided.back;
+        undecided.suspects.retain(|suspect| {
+            let is_removed = self.target_of(suspect).is_none_or(|target| target.is_removed);
+            match self.troubled.get(suspect).and_then(|outage| outage.ended) {
+                Some((time, heard)) if is_removed || now - heard >= RETURN_AWAITED => back = back.max(Some(time)),
+                _ if is_removed => back = back.max(self.latest),
+                _ => return true,
+            }
+            false
+        });
+        undecided.back = back;
+        back.filter(|_| undecided.suspects.is_empty()).map(|back| (back - Duration::MICROSECOND).max(*time))
+    }
+
+    /// The targets whose failure may have caused a marker.
+    fn suspects(&self, series: &Labels, time: Time, target: Option<&Target>) -> Vec<Labels> {
+        let was_down = |outage: &Outage| outage.began <= time && outage.ended.is_none_or(|(ended, _)| ended > time);
+        if let Some(Target { labels, .. }) = target {
+            return self
+                .troubled
+                .get(labels)
+                .filter(|outage| was_down(outage))
+                .map(|_| labels.clone())
+                .into_iter()
+                .collect();
+        }
+        let earliest = match self.scrapes.get(&time) {
+            Some(true) => return Vec::new(),
+            Some(false) => time - RETURN_AWAITED,
+            None => time - RULES_FOLLOW_WITHIN,
+        };
+        let is_elsewhere = |target: &Labels| {
+            let mut shared = target.iter().filter(|(name, _)| !["instance", "job"].contains(name));
+            shared.any(|(name, value)| series.get(name).is_some_and(|own| own != value))
+        };
+        let down = self.troubled.iter().filter(|(_, outage)| was_down(outage) && outage.began >= earliest);
+        down.map(|(labels, _)| labels).filter(|labels| !is_elsewhere(labels)).cloned().collect()
+    }
+
+    /// Gives the markers that have proved to be ends, and lets go of what is over.
+    fn review(&mut self, now: Time) -> Vec<Sample> {
+        let mut ends = Vec::new();
+        for mut undecided in std::mem::take(&mut self.undecided) {
+            match self.end_of(now, &mut undecided) {
+                Some(time) => ends.push(Sample { time, ..undecided.marker }),
+                None => self.undecided.push(undecided),
+            }
+        }
+        if now - self.reviewed < REVIEW_EVERY {
+            return ends;
+        }
+        let (is_time_to_sweep, latest) = (now.floor(UP_AWAITED) > self.reviewed, self.latest.unwrap_or(now));
+        self.reviewed = now;
+        self.scrapes = self.scrapes.split_off(&(latest - RETURN_AWAITED));
+        self.troubled.retain(|_, outage| outage.ended.is_none_or(|(_, heard)| now - heard < RETURN_AWAITED));
+        if is_time_to_sweep {
+            self.targets.retain(|_, namesakes| {
+                let kept_for = |target: &Target| if target.is_removed { UP_AWAITED } else { TARGET_REMEMBERED };
+                for gone in namesakes.extract_if(.., |target| latest - target.latest >= kept_for(target)) {
+                    self.troubled.swap_remove(&gone.labels);
+                }
+                !namesakes.is_empty()
+            });
+        }
+        ends
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Observation::{Ended, Failed, Number};
+
+    const UP: Observation = Number(1.0);
+    const DOWN: Observation = Number(0.0);
+
+    /// Sends one sample a request, each as (series, second, value), and gives what comes out for all but `up`.
+    fn interpret(samples: &[(&str, f64, Observation)]) -> Vec<Observation> {
+        let mut targets = ScrapeTargets::default();
+        let outcomes = samples.iter().flat_map(|&(series, second, value)| {
+            let selector: crate::metrics::Selector = series.parse().unwrap();
+            let (labels, time) = (Labels::new(selector.equalities()).unwrap(), Time::from_seconds(second));
+            let (sample, mut request) = (Sample { metric: selector.metric, labels, time, value }, Request::default());
+            if &*sample.metric == "up" {
+                request.ups.push(sample)
+            } else {
+                request.batch.samples.push(sample)
+            }
+            targets.interpret(time, request).samples
+        });
+        outcomes.map(|sample| sample.value).collect()
+    }
+
+    #[test]
+    fn up_tells_an_end_from_a_failure_in_either_order() {
+        let up = |second, value| ("up{job='j',instance='i'}", second, value);
+        // The second is of a page with `honor_labels`.
+        for series in ["m{job='j',instance='i',q='a'}", "m{job='batch'}"] {
+            let (before, marker) = (up(1.0, UP), (series, 2.0, Ended));
+            assert_eq!(interpret(&[marker]), [Ended]);
+            assert_eq!(interpret(&[before, up(2.0, UP), marker]), [Ended]);
+            assert_eq!(interpret(&[before, marker, up(2.0, UP)]), [Failed, Ended]);
+            assert_eq!(interpret(&[before, up(2.0, DOWN), marker, up(900.0, DOWN), up(9000.0, DOWN)]), [Failed]);
+            assert_eq!(interpret(&[before, marker, up(2.0, DOWN), up(99.0, UP)]), [Failed]);
+            assert_eq!(interpret(&[before, marker, up(2.0, DOWN), up(99.0, UP), up(300.0, UP)]), [Failed, Ended]);
+            assert_eq!(interpret(&[before, marker, up(2.0, DOWN), up(99.0, Ended)]), [Failed, Ended]);
+        }
+    }
+
+    #[test]
+    fn another_cluster_does_not_speak_for_a_target() {
+        let [east, west] = ["up{job='j',instance='i',cluster='east'}", "up{job='j',instance='i',cluster='west'}"];
+        let marker = |cluster| (format!("m{{job='j',instance='i',cluster='{cluster}'}}"), 2.0, Ended);
+        for (cluster, meaning) in [("east", Failed), ("west", Ended)] {
+            let (series, second, value) = marker(cluster);
+            assert_eq!(interpret(&[(east, 2.0, DOWN), (west, 2.5, UP), (&series, second, value)]), [meaning]);
+        }
+    }
+
+    #[test]
+    fn the_marker_of_a_recording_rule_is_a_failure_only_after_a_target_went_down() {
+        let up = |second, value| ("up{job='j',instance='i'}", second, value);
+        let marker = |second| ("job:m:sum", second, Ended);
+        assert_eq!(interpret(&[up(1.0, UP), up(2.0, DOWN), marker(9.0), up(99.0, DOWN)]), [Failed]);
+        assert_eq!(interpret(&[up(1.0, UP), marker(9.0), up(99.0, UP)]), [Failed, Ended]);
+        assert_eq!(interpret(&[up(1.0, DOWN), up(990.0, DOWN), marker(999.0), up(1099.0, DOWN)]), [Failed, Ended]);
+    }
+}

@@ -1,0 +1,205 @@
+//! Evaluates expressions over a tick's values, of which some may be partial or unknown.
+
+use super::TickView;
+use crate::evidence::{Leeway, News, Provenance, Unknown, Value};
+use crate::expr::{Output, Scope};
+use crate::metrics::Labels;
+use crate::number::Bounds;
+use crate::policy::Formula;
+
+/// What an evaluation may use without drawing on the budget, so that no runaway script starves a plain one.
+const FREE_OPERATIONS: u64 = 200;
+
+/// The numbers behind the names in an expression, in the order of its [mentions](Formula::mentions).
+pub type Terms = Box<[Option<f64>]>;
+
+/// The instance that an expression is evaluated for, and the variables that it has there.
+#[derive(Clone, Copy)]
+pub struct Bindings<'a> {
+    labels: &'a Labels,
+    value: Option<&'a Result<Value, Unknown>>,
+    capacity: Option<&'a Result<u32, Unknown>>,
+    values: Option<&'a [f64]>,
+}
+
+impl<'a> Bindings<'a> {
+    pub fn of(labels: &'a Labels) -> Bindings<'a> {
+        Bindings { labels, value: None, capacity: None, values: None }
+    }
+
+    pub fn in_rule(
+        labels: &'a Labels,
+        value: &'a Result<Value, Unknown>,
+        capacity: Option<&'a Result<u32, Unknown>>,
+    ) -> Bindings<'a> {
+        Bindings { value: Some(value), capacity, ..Bindings::of(labels) }
+    }
+
+    pub(super) fn of_window(labels: &'a Labels, values: &'a [f64]) -> Bindings<'a> {
+        Bindings { values: Some(values), ..Bindings::of(labels) }
+    }
+}
+
+pub struct Truth {
+    pub holds: bool,
+    pub from: Provenance,
+    pub terms: Terms,
+}
+
+/// A scope with the operands of an expression in it.
+struct Operands<'a> {
+    scope: Scope<'a>,
+    from: Provenance,
+    /// Why an operand is missing that `||` or `&&` may do without.
+    missing: Option<Unknown>,
+}
+
+impl<'a> TickView<'a> {
+    /// The result on the values as they are. If one of them is partial, it could be anything.
+    pub fn number(&self, formula: &Formula, bindings: Bindings) -> Result<Value, Unknown> {
+        match formula.constant {
+            Some(number) => Ok(Value { number, from: Provenance::NONE }),
+            None => self.evaluate(formula, bindings, Output::number).map(|(number, ran)| as_seen(number, ran.from)),
+        }
+    }
+
+    pub fn number_and_terms(&self, formula: &Formula, bindings: Bindings) -> Result<(Value, Terms), Unknown> {
+        if let Some(number) = formula.constant {
+            return Ok((Value { number, from: Provenance::NONE }, Terms::default()));
+        }
+        let (number, Operands { scope, from, .. }) = self.evaluate(formula, bindings, Output::number)?;
+        Ok((as_seen(number, from), terms(formula, &scope)))
+    }
+
+    /// As [`TickView::number`], and works out how far off a partial result may be.
+    pub fn estimate(&self, formula: &Formula, bindings: Bindings) -> Result<Value, Unknown> {
+        let mut value = self.number(formula, bindings)?;
+        if let Some(partial) = &mut value.from.partial {
+            let bounds =
+                |news| self.outcomes(formula, bindings, news, Output::bounds)?.into_iter().reduce(Bounds::union);
+            *partial = partial.with_leeway(Leeway::within(value.number, bounds));
+        }
+        Ok(value)
+    }
+
+    /// The truth of a condition on the values as they are.
+    pub fn truth(&self, formula: &Formula, bindings: Bindings) -> Result<Truth, Unknown> {
+        let (holds, Operands { scope, from, .. }) = self.evaluate(formula, bindings, Output::truth)?;
+        Ok(Truth { holds, from, terms: terms(formula, &scope) })
+    }
+
+    /// The truth of a condition that is bad news when it holds, unless what is missing could undo it.
+    pub fn verdict(&self, formula: &Formula, bindings: Bindings) -> Result<Truth, Unknown> {
+        let truth = self.truth(formula, bindings)?;
+        let news = if truth.holds { News::Bad } else { News::Good };
+        match &truth.from.partial {
+            Some(partial) if !self.stands(formula, bindings, truth.holds, news) => {
+                Err(Unknown::Partial(partial.clone()))
+            }
+            _ => Ok(truth),
+        }
+    }
+
+    /// Whether a condition holds, whatever is missing.
+    pub(super) fn is_certain(&self, formula: &Formula, bindings: Bindings) -> bool {
+        self.truth(formula, bindings).is_ok_and(|Truth { holds, from, .. }| {
+            holds && (from.partial.is_none() || self.stands(formula, bindings, true, News::Good))
+        })
+    }
+
+    fn stands(&self, formula: &Formula, bindings: Bindings, holds: bool, news: News) -> bool {
+        match self.outcomes(formula, bindings, news, Output::truth) {
+            Some(outcomes) => outcomes.iter().all(|&outcome| outcome == holds),
+            // Nothing is known of which way it may be off, so it is taken as seen.
+            None => news == News::Bad,
+        }
+    }
+
+    /// All that an expression may give over the leeway of its operands. None if that cannot be worked out.
+    fn outcomes<T>(&self, formula: &Formula, bindings: Bindings, news: News, convert: Conversion<T>) -> Option<Vec<T>> {
+        let mut scope = self.bind(formula, bindings, Some(news)).ok()?.scope;
+        let outputs = self.metered(&mut scope, |scope| scope.explore(|scope| formula.run(scope))).ok()?;
+        outputs.iter().map(|output| convert(output).ok()).collect()
+    }
+
+    fn evaluate<T: PartialEq>(
+        &self,
+        formula: &Formula,
+        bindings: Bindings,
+        convert: Conversion<T>,
+    ) -> Result<(T, Operands<'a>), Unknown> {
+        let mut operands = self.bind(formula, bindings, None)?;
+        if let Some(missing) = operands.missing.take() {
+            let outputs = self.metered(&mut operands.scope, |scope| scope.explore(|scope| formula.run(scope)));
+            let results = outputs.and_then(|outputs| outputs.iter().map(convert).collect::<Result<Vec<T>, _>>());
+            let mut results = results.unwrap_or_default();
+            results.dedup();
+            return results.pop().filter(|_| results.is_empty()).map(|result| (result, operands)).ok_or(missing);
+        }
+        match self.metered(&mut operands.scope, |scope| convert(&formula.run(scope)?)) {
+            Ok(result) => Ok((result, operands)),
+            Err(reason) => {
+                self.memo.script_failures.update(|count| count + 1);
+                let text: String = formula.to_string().chars().take(60).collect();
+                Err(Unknown::Script(format!("`{text}` failed: {reason}").into()))
+            }
+        }
+    }
+
+    /// Sets each operand: as it is, or with the leeway that it has for this kind of news.
+    fn bind(&self, formula: &Formula, bindings: Bindings, news: Option<News>) -> Result<Operands<'a>, Unknown> {
+        let mut scope = Scope::new(&self.policies.sandbox, self.now);
+        let (mut from, mut missing, mut is_needed) = (Provenance::NONE, None::<Unknown>, false);
+        let value = bindings.value.filter(|_| formula.uses("value")).map(|value| ("value", false, value.clone()));
+        let metrics = formula
+            .metrics()
+            .iter()
+            .map(|(mention, id)| (&*mention.variable, mention.is_optional, self.operand(*id).lookup(bindings.labels)));
+        for (variable, is_optional, operand) in value.into_iter().chain(metrics) {
+            match operand {
+                Ok(operand) => {
+                    from.add(&operand.from);
+                    scope.set_within(
+                        variable,
+                        news.map_or(Bounds::exactly(operand.number), |news| operand.bounds(news)),
+                    );
+                }
+                Err(why) => {
+                    scope.set_within(variable, Bounds::ANY);
+                    is_needed |= !is_optional;
+                    // With one operand idle and another unknown, the result is unknown.
+                    missing = missing.filter(|first| first.grade() >= why.grade()).or(Some(why));
+                }
+            }
+        }
+        if let Some(why) = missing.take_if(|_| is_needed) {
+            return Err(why);
+        }
+        if let Some(capacity) = bindings.capacity.filter(|_| formula.uses("capacity")) {
+            scope.set("capacity", capacity.clone()?);
+        }
+        if let Some(values) = bindings.values {
+            scope.set_array("values", values);
+        }
+        Ok(Operands { scope, from, missing })
+    }
+
+    /// Runs a script on the stream's budget.
+    fn metered<T>(&self, scope: &mut Scope, run: impl FnOnce(&mut Scope) -> T) -> T {
+        scope.allowance = self.memo.operations_left.get() + FREE_OPERATIONS;
+        let result = run(scope);
+        self.memo.operations_left.update(|left| left.saturating_sub(scope.used.saturating_sub(FREE_OPERATIONS)));
+        result
+    }
+}
+
+type Conversion<T> = fn(&Output) -> Result<T, String>;
+
+fn as_seen(number: f64, Provenance { newest, partial }: Provenance) -> Value {
+    let partial = partial.map(|partial| partial.with_leeway(Leeway::AS_SEEN));
+    Value { number, from: Provenance { newest, partial } }
+}
+
+fn terms(formula: &Formula, scope: &Scope) -> Terms {
+    formula.mentions().iter().map(|mention| scope.number(&mention.variable)).collect()
+}

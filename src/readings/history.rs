@@ -1,0 +1,281 @@
+//! All series of one metric, and which of them each reading selects.
+
+use super::Series;
+use crate::evidence::{Rounds, Row, Unknown, Value};
+use crate::metrics::{Interner, Labels, Marker, OrderedMap, OrderedSet, Point, Selector};
+use crate::time::{Duration, Time};
+
+/// So many series that are over can be remembered in any case, and more where more have been there at once.
+const FEWEST_REMEMBERED: usize = 10_000;
+
+/// How much of a metric its readers need.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Retention {
+    /// How far back samples are read. The newest is always kept.
+    pub window: Duration,
+    /// How many entries are read from before that.
+    pub before: usize,
+    /// How long a silent series counts as missing.
+    pub silence: Duration,
+    /// Whether samples are occurrences, of which several may have one time.
+    pub events: bool,
+    /// Whether a series that has ended differs from one that never was.
+    pub minds_ends: bool,
+}
+
+/// The series that one reading selects. A series is matched and grouped once, when it appears.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    selector: Selector,
+    by: Option<Vec<String>>,
+    /// Positions in the history and in `groups`.
+    members: Vec<(u32, u32)>,
+    groups: OrderedSet<Labels>,
+}
+
+impl Selection {
+    pub fn new(selector: Selector, by: Option<Vec<String>>) -> Selection {
+        Selection { selector, by, members: Vec::new(), groups: OrderedSet::default() }
+    }
+
+    fn offer(&mut self, position: usize, labels: &Labels) {
+        if self.selector.matches(labels) {
+            let group = self.by.as_ref().map_or(0, |by| self.groups.insert_full(labels.keep(by)).0);
+            self.members.push((position as u32, group as u32));
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct History {
+    series: OrderedMap<Labels, Series>,
+    /// Series mostly come in the order of the last time, so this one is tried before any is looked up.
+    expected: usize,
+    selections: Vec<Selection>,
+    /// Selections by a label and the value that they demand of it, so that a new series meets only likely ones.
+    demanding: OrderedMap<String, OrderedMap<String, Vec<usize>>>,
+    undemanding: Vec<usize>,
+    retention: Retention,
+    /// No sample after this time has been let go too early.
+    kept_since: Time,
+    rounds: Rounds,
+    /// At the last sweep: how many series were over and only remembered, and the most that have been there besides.
+    remembered: usize,
+    peak: usize,
+}
+
+impl History {
+    pub fn new(now: Time, retention: Retention) -> History {
+        History {
+            series: OrderedMap::default(),
+            expected: 0,
+            selections: Vec::new(),
+            demanding: OrderedMap::default(),
+            undemanding: Vec::new(),
+            retention,
+            kept_since: now,
+            rounds: Rounds::default(),
+            remembered: 0,
+            peak: 0,
+        }
+    }
+
+    /// Replaces the readers and keeps the samples.
+    pub fn serve(&mut self, now: Time, retention: Retention, selections: Vec<Selection>) {
+        if retention.window > self.retention.window {
+            self.kept_since = self.kept_since.max(now - self.retention.window);
+        }
+        self.retention = retention;
+        self.selections = selections;
+        self.demanding.clear();
+        self.undemanding.clear();
+        for (index, selection) in self.selections.iter().enumerate() {
+            match selection.selector.equalities().last() {
+                Some((name, value)) => self.demanding.entry(name.into()).or_default().entry(value.into()).or_default(),
+                None => &mut self.undemanding,
+            }
+            .push(index);
+        }
+        self.reselect();
+    }
+
+    fn reselect(&mut self) {
+        for selection in &mut self.selections {
+            selection.members.clear();
+            selection.groups.clear();
+        }
+        (0..self.series.len()).for_each(|position| self.select(position));
+    }
+
+    fn select(&mut self, position: usize) {
+        let Some((labels, _)) = self.series.get_index(position) else { return };
+        let likely = self.demanding.iter().filter_map(|(name, by_value)| by_value.get(labels.get(name)?)).flatten();
+        for &index in likely.chain(&self.undemanding) {
+            self.selections[index].offer(position, labels);
+        }
+    }
+
+    /// The position of the series with these labels. If it is new, it is added as having `joined` then.
+    fn position(&mut self, labels: &Labels, joined: Option<Time>, interner: &mut Interner) -> usize {
+        let position = match self.series.get_index(self.expected) {
+            Some((known, _)) if known == labels => self.expected,
+            _ => self.series.get_index_of(labels).unwrap_or_else(|| {
+                let (position, _) = self.series.insert_full(interner.intern(labels), Series::new(joined));
+                self.select(position);
+                position
+            }),
+        };
+        self.expected = if position + 1 < self.series.len() { position + 1 } else { 0 };
+        position
+    }
+
+    pub fn entry(&mut self, labels: &Labels, joined: Option<Time>, interner: &mut Interner) -> &mut Series {
+        let position = self.position(labels, joined, interner);
+        &mut self.series[position]
+    }
+
+    /// Adds a sample. Returns false if its series was full and lost its oldest one.
+    pub fn insert(&mut self, now: Time, labels: &Labels, point: Point, interner: &mut Interner) -> bool {
+        let Retention { window, before, events, .. } = self.retention;
+        let series = self.entry(labels, self.rounds.is_past_first().then_some(point.time), interner);
+        let previous = series.heard(point.time);
+        series.stop_awaiting(point.time);
+        series.trim(now - window, before, now);
+        let has_room = series.insert(point, events);
+        if self.rounds.hear(point.time, previous) {
+            self.end_first_round(point.time);
+        }
+        has_room
+    }
+
+    /// Of the samples of one time, it must not matter which came first.
+    fn end_first_round(&mut self, time: Time) {
+        for series in self.series.values_mut() {
+            let first = series.entries(Time::MIN, Time::MAX, 0).next();
+            if let Some(first) = first.filter(|first| first.time >= time && first.marker().is_none()) {
+                series.set_joined(first.time);
+            }
+        }
+    }
+
+    /// Adds the results of a defined metric. The series that have none end.
+    pub fn record(&mut self, now: Time, rows: &[Row], is_first_round: bool, interner: &mut Interner) {
+        for (labels, result) in rows {
+            self.record_one(now, labels, result, (!is_first_round).then_some(now), interner);
+        }
+        for series in self.series.values_mut() {
+            if series.computed().is_some_and(|computed| computed.at < now) {
+                series.mark(now, Marker::Ended, None);
+            }
+        }
+    }
+
+    pub fn record_one(
+        &mut self,
+        now: Time,
+        labels: &Labels,
+        result: &Result<Value, Unknown>,
+        joined: Option<Time>,
+        interner: &mut Interner,
+    ) {
+        let Retention { window, before, .. } = self.retention;
+        let series = self.entry(labels, joined, interner);
+        series.trim(now - window, before, now);
+        series.record(now, result);
+    }
+
+    /// Notes that collection really begins only at `time`.
+    pub fn begin(&mut self, time: Time) {
+        self.kept_since = self.kept_since.max(time);
+    }
+
+    /// Frees what no reader needs. A series that fell silent is remembered while there is room, at most `budget`, so
+    /// that it is not taken for one that ended or never was.
+    pub fn sweep(&mut self, now: Time, budget: usize) {
+        let Retention { window, silence, minds_ends, .. } = self.retention;
+        let (mut over, mut ended, mut any_silent) = (Vec::new(), 0, false);
+        for (position, series) in self.series.values_mut().enumerate() {
+            series.tidy(now - window);
+            let Some(newest) = series.newest(Time::MAX) else { continue };
+            let has_ended = newest.marker() == Some(Marker::Ended);
+            let is_over = match newest.marker() {
+                Some(Marker::Failed | Marker::Idle) => false,
+                Some(Marker::Ended) => now - newest.time >= window,
+                Some(Marker::Awaited) | None => now - newest.time >= silence + window,
+            };
+            if is_over {
+                series.retire();
+                over.push((newest.time, position, has_ended));
+                any_silent |= !has_ended;
+            } else if has_ended {
+                ended += 1;
+            }
+        }
+        self.peak = self.peak.max(self.series.len() - over.len());
+        let room = self.peak.max(FEWEST_REMEMBERED).min(budget);
+        over.sort_unstable();
+        let excess = over.len().saturating_sub(room);
+        // One that ended may have replaced a silent one, or shown that its group went on without that.
+        let is_needless = |left: Time| !minds_ends && !any_silent && now - left >= silence + window;
+        let is_freed = |&(rank, &(left, _, has_ended)): &(usize, &_)| rank < excess || (has_ended && is_needless(left));
+        let mut freed: Vec<usize> = over.iter().enumerate().filter(is_freed).map(|(_, entry)| entry.1).collect();
+        // Freeing means selecting anew, so it waits until there are enough.
+        if freed.len() * 8 <= self.series.len() {
+            freed.clear();
+        }
+        self.remembered = over.len() + ended - freed.len();
+        self.free(freed);
+    }
+
+    fn free(&mut self, mut positions: Vec<usize>) {
+        if positions.is_empty() {
+            return;
+        }
+        positions.sort_unstable();
+        let mut is_kept = (0..).map(|position| positions.binary_search(&position).is_err());
+        self.series.retain(|_, _| is_kept.next() == Some(true));
+        self.series.shrink_to(self.series.len() * 2);
+        self.reselect();
+    }
+
+    /// The series of a selection, each with the position of its group.
+    pub fn members(&self, selection: usize) -> impl Iterator<Item = (&Labels, &Series, usize)> {
+        self.selections[selection].members.iter().filter_map(|&(position, group)| {
+            let (labels, series) = self.series.get_index(position as usize)?;
+            Some((labels, series, group as usize))
+        })
+    }
+
+    pub fn member_count(&self, selection: usize) -> usize {
+        self.selections[selection].members.len()
+    }
+
+    pub fn groups(&self, selection: usize) -> &OrderedSet<Labels> {
+        &self.selections[selection].groups
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&Labels, &Series)> + Clone {
+        self.series.iter()
+    }
+
+    pub fn get_mut(&mut self, labels: &Labels) -> Option<&mut Series> {
+        self.series.get_mut(labels)
+    }
+
+    pub fn get(&self, labels: &Labels) -> Option<&Series> {
+        self.series.get(labels)
+    }
+
+    /// Without those that are over and only remembered.
+    pub fn series_count(&self) -> usize {
+        self.series.len() - self.remembered
+    }
+
+    pub fn kept_since(&self) -> Time {
+        self.kept_since
+    }
+
+    pub fn rounds(&self) -> &Rounds {
+        &self.rounds
+    }
+}

@@ -1,0 +1,153 @@
+//! How samples and answers get into the store, and what is turned away.
+
+use super::{Feed, Fetched, SampleStore};
+use crate::evidence::{Gap, GapCause, Unknown};
+use crate::metrics::{Labels, Marker, Name, Observation, Point, Sample};
+use crate::time::{Duration, Time};
+
+/// How far ahead of the clock a sample may be dated.
+pub const FUTURE_TOLERANCE: Duration = Duration::minutes(10);
+
+/// Counts of what was let go, by reason.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Drops {
+    pub unread: u64,
+    pub future: u64,
+    pub series_limit: u64,
+    pub sample_limit: u64,
+    pub ttl: u64,
+    pub queue_full: u64,
+}
+
+impl Drops {
+    pub fn by_reason(&self) -> [(&'static str, u64); 6] {
+        let Drops { unread, future, series_limit, sample_limit, ttl, queue_full } = *self;
+        [
+            ("unread", unread),
+            ("future", future),
+            ("series_limit", series_limit),
+            ("sample_limit", sample_limit),
+            ("ttl", ttl),
+            ("queue_full", queue_full),
+        ]
+    }
+}
+
+fn by_metric(samples: &[Sample]) -> impl Iterator<Item = &[Sample]> {
+    samples.chunk_by(|a, b| a.metric == b.metric)
+}
+
+impl SampleStore {
+    /// Notes that samples were dropped on their way here.
+    pub fn lose(&mut self, now: Time, metrics: &[Name]) {
+        for slot in self.slots.iter_mut().filter(|slot| metrics.contains(&slot.name)) {
+            slot.lose(now);
+        }
+    }
+
+    /// Notes that the host took in nothing for a time.
+    pub fn stood_still(&mut self, from: Time, to: Time) {
+        self.frozen.add(Gap { from, to, cause: GapCause::Frozen });
+    }
+
+    pub fn push(&mut self, now: Time, samples: &[Sample]) {
+        for run in by_metric(samples) {
+            let position = self.routes.get(&run[0].metric).copied();
+            if let Some(position) = position {
+                self.slots[position].is_pushed = true;
+            }
+            self.insert(now, position, run);
+        }
+    }
+
+    fn insert(&mut self, now: Time, position: Option<usize>, samples: &[Sample]) {
+        let Some(slot) = position.map(|position| &mut self.slots[position]) else {
+            self.drops.unread += samples.len() as u64;
+            return;
+        };
+        let history = &mut slot.history;
+        let (others, mut oldest) = (self.series.saturating_sub(history.series_count()), now);
+        for &Sample { ref labels, time, value, .. } in samples {
+            match value {
+                _ if time > now + FUTURE_TOLERANCE => self.drops.future += 1,
+                Observation::Ended => {
+                    if let Some(series) = history.get_mut(labels) {
+                        series.stop_awaiting(time);
+                        series.mark(time, Marker::Ended, None);
+                    }
+                }
+                Observation::Failed => {
+                    if let Some(series) = history.get_mut(labels) {
+                        let why = Unknown::Source(format!("Prometheus could not scrape it at {time}").into());
+                        series.mark(time, Marker::Failed, Some(&why));
+                    }
+                }
+                _ if others + history.series_count() >= self.budget && history.get(labels).is_none() => {
+                    self.drops.series_limit += 1;
+                    slot.refused = Some(now);
+                }
+                Observation::Number(number) => {
+                    let has_room = history.insert(now, labels, Point::sample(time, number), &mut self.interner);
+                    self.drops.sample_limit += u64::from(!has_room);
+                    oldest = oldest.min(time);
+                }
+            }
+        }
+        self.series = others + history.series_count();
+        slot.arrived = Some(now);
+        if self.is_live {
+            slot.lateness.note(now, now - oldest);
+        }
+    }
+
+    /// Takes the outcome of a scrape or query.
+    pub fn fetched(&mut self, now: Time, Fetched { feed, time, result }: &Fetched) {
+        let query = match feed {
+            Feed::Query(name, _) => self.slots.iter().position(|slot| slot.name == *name),
+            Feed::System | Feed::Page(_) => None,
+        };
+        match result {
+            Ok(samples) => self.take_answer(now, feed, query, *time, samples),
+            Err(reason) => {
+                let Some((why, hidden)) = self.feeds.fail(feed, *time, reason) else { return };
+                for (metric, labels) in hidden {
+                    let position = query.or_else(|| self.routes.get(metric).copied());
+                    if let Some(series) = position.and_then(|position| self.slots[position].history.get_mut(labels)) {
+                        series.cut_off(now, *time, Marker::Failed, Some(&why));
+                    }
+                }
+            }
+        }
+    }
+
+    fn take_answer(&mut self, now: Time, feed: &Feed, query: Option<usize>, time: Time, samples: &[Sample]) {
+        let Some(answer) = self.feeds.answer(feed, time, samples) else { return };
+        self.end(now, query, &answer.ended);
+        for run in by_metric(samples) {
+            let position = query.or_else(|| self.routes.get(&run[0].metric).copied());
+            // A page whose next fetch is some way off does not yet supply a metric that an edit has just begun to read.
+            if let Some(slot) = position.map(|position| &mut self.slots[position])
+                && answer.is_first_since(slot.wanted_since)
+            {
+                slot.history.begin(time);
+            }
+            self.insert(now, position, run);
+            let Some((position, since)) = position.zip(answer.failed_since) else { continue };
+            for sample in run {
+                if let Some(series) = self.slots[position].history.get_mut(&sample.labels) {
+                    series.recover(since);
+                }
+            }
+        }
+    }
+
+    /// Ends series that a feed no longer has.
+    pub(super) fn end(&mut self, now: Time, query: Option<usize>, ended: &[(Name, Labels)]) {
+        for (metric, labels) in ended {
+            let position = query.or_else(|| self.routes.get(metric).copied());
+            if let Some(series) = position.and_then(|position| self.slots[position].history.get_mut(labels)) {
+                series.cut_off(now, Time::MIN, Marker::Ended, None);
+            }
+        }
+    }
+}

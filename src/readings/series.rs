@@ -1,0 +1,224 @@
+//! The recent entries of one label set.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::evidence::{Partial, Unknown, Value};
+use crate::metrics::{Marker, Name, Point};
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Debug)]
+pub struct Series {
+    /// In order of time.
+    points: VecDeque<Point>,
+    /// When it first reported, or [`Time::MIN`] if that was in the first round.
+    joined: Time,
+    /// Most series are plain samples from a healthy source, and need none.
+    notes: Option<Box<Notes>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Notes {
+    /// The reason for its latest marker.
+    fault: Option<Unknown>,
+    /// For each kind of leeway, the latest sample that had it.
+    partials: Vec<(Time, Arc<Partial>)>,
+    /// The time of the newest sample that there was no room for.
+    overflowed: Option<Time>,
+    /// The targets whose reduces account for its silence.
+    removed_by: Vec<Name>,
+    computed: Option<Computed>,
+}
+
+/// What a series of a defined metric has besides its samples.
+#[derive(Clone, Copy, Debug)]
+pub struct Computed {
+    /// The last tick that gave it a result.
+    pub at: Time,
+    /// The time of the newest sample that went into it, and the first tick that had that.
+    pub newest_input: Option<(Time, Time)>,
+}
+
+impl Series {
+    pub const MOST_POINTS: usize = 1_000_000;
+
+    pub(super) fn new(joined: Option<Time>) -> Series {
+        Series { points: VecDeque::new(), joined: joined.unwrap_or(Time::MIN), notes: None }
+    }
+
+    /// Files a point by its time. Returns false if the oldest had to go to make room.
+    pub(super) fn insert(&mut self, point: Point, keep_equal_times: bool) -> bool {
+        if self.points.len() == self.points.capacity() {
+            // A window settles at one size, so doubling would waste up to half of it for good.
+            self.points.reserve_exact(self.points.len() / 4 + 2);
+        }
+        if self.points.back().is_none_or(|newest| newest.time < point.time) {
+            self.points.push_back(point);
+            if let Some(notes) = &mut self.notes {
+                notes.removed_by.clear();
+            }
+        } else {
+            let after = self.count_until(point.time);
+            match after.checked_sub(1).and_then(|index| self.points.get_mut(index)) {
+                Some(twin) if twin.time == point.time && (!keep_equal_times || twin.marker().is_some()) => {
+                    *twin = point
+                }
+                _ => self.points.insert(after, point),
+            }
+        }
+        if self.points.len() > Series::MOST_POINTS {
+            self.notes().overflowed = self.points.pop_front().map(|lost| lost.time);
+            return false;
+        }
+        true
+    }
+
+    /// Puts a marker at `time`, or after the sample of that time. Where it already holds, nothing changes.
+    pub(super) fn mark(&mut self, time: Time, marker: Marker, fault: Option<&Unknown>) {
+        if self.newest(time).and_then(Point::marker) != Some(marker) {
+            self.insert(Point::marking(time, marker), true);
+        }
+        if let Some(fault) = fault {
+            self.notes().fault = Some(fault.clone());
+        }
+    }
+
+    /// Any sample shows that a series is back after a restart, even one that is stamped before it.
+    pub(super) fn stop_awaiting(&mut self, sampled: Time) {
+        self.points.pop_back_if(|newest| newest.time >= sampled && newest.marker() == Some(Marker::Awaited));
+    }
+
+    /// Makes a marker hold from `now` at the latest, whatever times its page gave the samples.
+    pub(super) fn cut_off(&mut self, now: Time, from: Time, marker: Marker, fault: Option<&Unknown>) {
+        self.points.truncate(self.count_until(now));
+        let after_newest = self.points.back().map_or(Time::MIN, |newest| newest.time + Duration::MICROSECOND);
+        self.mark(from.max(after_newest).min(now), marker, fault);
+    }
+
+    /// Notes that it was not fetched from `since` until the sample that it has just been given.
+    pub(super) fn recover(&mut self, since: Time) {
+        self.points.pop_back_if(|newest| newest.marker() == Some(Marker::Failed));
+        if self.points.back().is_some_and(|newest| newest.time > since) {
+            self.mark(since, Marker::Failed, None);
+        }
+    }
+
+    /// Records the result of a defined metric.
+    pub(super) fn record(&mut self, now: Time, result: &Result<Value, Unknown>) {
+        let mut newest_input = self.computed().and_then(|computed| computed.newest_input);
+        match result {
+            Ok(Value { number, from }) => {
+                self.insert(Point::sample(now, *number), false);
+                if newest_input.is_none_or(|(newest, _)| newest != from.newest) {
+                    newest_input = Some((from.newest, now));
+                }
+                if let Some(partial) = &from.partial {
+                    let partials = &mut self.notes().partials;
+                    partials.retain(|(_, earlier)| earlier.leeway.unbounded() != partial.leeway.unbounded());
+                    partials.push((now, partial.clone()));
+                }
+            }
+            Err(why) => self.mark(now, if why.is_idle() { Marker::Idle } else { Marker::Failed }, Some(why)),
+        }
+        self.notes().computed = Some(Computed { at: now, newest_input });
+    }
+
+    /// Drops the points up to `horizon`, but for the `spared` newest of them. What a tick at `now` sees last stays.
+    pub(super) fn trim(&mut self, horizon: Time, spared: usize, now: Time) {
+        while self.points.get(spared).is_some_and(|point| point.time <= horizon)
+            && self.points.get(1).is_some_and(|second| second.time <= now)
+        {
+            self.points.pop_front();
+        }
+    }
+
+    /// Keeps only how it left, for a series that no window reaches any more.
+    pub(super) fn retire(&mut self) {
+        self.points.drain(..self.points.len().saturating_sub(1));
+        self.points.shrink_to_fit();
+    }
+
+    /// Frees the notes of a fault that is over.
+    pub(super) fn tidy(&mut self, horizon: Time) {
+        let has_value = self.points.back().is_some_and(|newest| newest.marker().is_none());
+        self.notes.take_if(|notes| {
+            has_value && notes.computed.is_none() && notes.removed_by.is_empty() && notes.overflowed <= Some(horizon)
+        });
+    }
+
+    pub(super) fn set_joined(&mut self, time: Time) {
+        self.joined = time;
+    }
+
+    pub(super) fn note_removal(&mut self, target: Name) {
+        self.notes().removed_by.push(target);
+    }
+
+    fn notes(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
+    }
+
+    fn count_until(&self, time: Time) -> usize {
+        match self.points.back() {
+            Some(newest) if newest.time > time => self.points.partition_point(|point| point.time <= time),
+            _ => self.points.len(),
+        }
+    }
+
+    /// The newest entry that a tick at `now` sees.
+    pub fn newest(&self, now: Time) -> Option<Point> {
+        self.points.get(self.count_until(now).checked_sub(1)?).copied()
+    }
+
+    /// The entries in (`start`, `end`], and so many from `before`.
+    pub fn entries(&self, start: Time, end: Time, before: usize) -> impl DoubleEndedIterator<Item = Point> + Clone {
+        let end = self.count_until(end);
+        // Trimming leaves few points before the window, unless another reader has a longer one.
+        let first = self.points.iter().take(before + 3).position(|point| point.time > start);
+        let first = first.unwrap_or_else(|| self.count_until(start));
+        self.points.range(first.min(end).saturating_sub(before)..end).copied()
+    }
+
+    /// The finite samples in (`start`, `end`].
+    pub fn window(&self, start: Time, end: Time) -> impl DoubleEndedIterator<Item = Point> + Clone {
+        self.entries(start, end, 0).filter(|point| point.value.is_finite())
+    }
+
+    /// The time of the newest sample that a tick at `now` sees.
+    pub fn heard(&self, now: Time) -> Option<Time> {
+        let mut entries = self.points.range(..self.count_until(now));
+        entries.rfind(|point| point.marker().is_none()).map(|point| point.time)
+    }
+
+    pub fn has_ended(&self, now: Time) -> bool {
+        self.newest(now).is_none_or(|newest| newest.marker() == Some(Marker::Ended))
+    }
+
+    pub fn joined(&self) -> Option<Time> {
+        Some(self.joined).filter(|&joined| joined > Time::MIN)
+    }
+
+    /// Why it has no value at `now`, if its source or its computation has said so.
+    pub fn fault(&self, now: Time) -> Option<&Unknown> {
+        let is_marked = matches!(self.newest(now)?.marker()?, Marker::Failed | Marker::Idle);
+        self.notes.as_ref().filter(|_| is_marked)?.fault.as_ref()
+    }
+
+    pub fn computed(&self) -> Option<Computed> {
+        self.notes.as_ref()?.computed
+    }
+
+    /// What its samples after `start` lack.
+    pub fn partials_after(&self, start: Time) -> impl Iterator<Item = &Arc<Partial>> {
+        let partials = self.notes.iter().flat_map(|notes| notes.partials.iter().rev());
+        partials.filter(move |(time, _)| *time > start).map(|(_, partial)| partial)
+    }
+
+    pub fn overflowed(&self) -> Option<Time> {
+        self.notes.as_ref()?.overflowed
+    }
+
+    pub fn removed_by(&self) -> &[Name] {
+        self.notes.as_ref().map_or(&[], |notes| &notes.removed_by)
+    }
+}

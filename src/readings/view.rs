@@ -1,0 +1,317 @@
+//! The store as one reader sees it at one tick.
+
+use std::cell::{Cell, RefCell};
+use std::hash::Hash;
+use std::rc::Rc;
+
+use super::health::Health;
+use super::presence::Inspector;
+use super::slot::Slot;
+use super::{Bindings, SampleStore, Series};
+use crate::evidence::{Absence, Fate, Grouping, Lack, Member, RollCall, Table, Unknown, Unseen, Value, join};
+use crate::metrics::{Interner, Labels, Marker, OrderedSet};
+use crate::policy::{Formula, Metric, MetricId, MetricKind, PolicySet, Reader, Reading, ReadingId};
+use crate::time::{Duration, Time};
+
+/// Script time is counted in operations, so that a replay runs out of it exactly where a live run does.
+const OPERATIONS_PER_SECOND: f64 = 1e7;
+
+/// What is worked out at most once in a tick.
+#[derive(Default)]
+pub struct Memo {
+    operands: Cache<(MetricId, Reader), Table>,
+    /// Defined metrics that are read between their own ticks.
+    previews: Cache<(MetricId, Reader), Slot>,
+    pub(super) healths: Cache<(MetricId, Reader, Duration), Health>,
+    outages: Cache<MetricId, Vec<Unseen>>,
+    pub script_failures: Cell<u64>,
+    pub(super) operations_left: Cell<u64>,
+}
+
+impl Memo {
+    pub fn new(script_time: Duration) -> Memo {
+        Memo {
+            operations_left: Cell::new((script_time.as_seconds() * OPERATIONS_PER_SECOND) as u64),
+            ..Memo::default()
+        }
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.operations_left.get() == 0
+    }
+}
+
+pub(super) struct Cache<K, V>(RefCell<foldhash::HashMap<K, Rc<V>>>);
+
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Cache(RefCell::default())
+    }
+}
+
+impl<K: Hash + Eq, V> Cache<K, V> {
+    /// `make` may use the cache itself.
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Rc<V> {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let made = Rc::new(make());
+        self.0.borrow_mut().insert(key, made.clone());
+        made
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TickView<'a> {
+    pub now: Time,
+    pub policies: &'a PolicySet,
+    pub(super) store: &'a SampleStore,
+    pub(super) memo: &'a Memo,
+    pub(super) reader: Reader,
+}
+
+/// When a series last had a sample, or for a defined metric an input.
+pub struct Heard {
+    pub labels: Labels,
+    pub time: Time,
+    /// Whether it is not back since a restart, so that its last sample may be older.
+    pub is_awaited: bool,
+    pub is_forgotten: bool,
+}
+
+impl<'a> TickView<'a> {
+    pub fn new(now: Time, policies: &'a PolicySet, store: &'a SampleStore, memo: &'a Memo, reader: Reader) -> Self {
+        TickView { now, policies, store, memo, reader }
+    }
+
+    pub fn for_reader(&self, reader: Reader) -> TickView<'a> {
+        TickView { reader, ..*self }
+    }
+
+    pub fn read(&self, id: ReadingId) -> Table {
+        self.read_as(id, true, None)
+    }
+
+    /// For instances that go into one decision for each value of the `by` labels, where a missing one matters.
+    pub fn read_for_vote(&self, id: ReadingId, by: &[String]) -> Table {
+        self.read_as(id, true, Some(by))
+    }
+
+    pub(super) fn read_as(&self, id: ReadingId, aggregates: bool, vote: Option<&[String]>) -> Table {
+        let reading = &self.policies[id];
+        self.with_slot(reading.metric, |slot| {
+            let inspector = Inspector::new(self, reading, slot);
+            let summed = self.sum_summands(reading, vote);
+            let (selection, mut summed_groups) = (self.store.selection(id), OrderedSet::default());
+            let aggregate = reading.aggregate.as_ref().filter(|_| aggregates);
+            if let Some((summed, aggregate)) = summed.as_ref().zip(aggregate) {
+                summed_groups.extend(summed.rows.iter().map(|(labels, _)| labels.keep(&aggregate.by)));
+            }
+            let groups = if summed.is_some() { &summed_groups } else { slot.history.groups(selection) };
+            let grouping = Grouping {
+                aggregate: aggregate.map(|aggregate| (aggregate.aggregation, &aggregate.by[..], groups)),
+                vote,
+                max_age: reading.max_age.unwrap_or_default(),
+                forget_after: reading.silence(self.reader),
+            };
+            let mut roll = RollCall::new(&slot.name, grouping, slot.history.member_count(selection));
+            match &summed {
+                Some(summed) => {
+                    for (labels, result) in &summed.rows {
+                        let group = aggregate.and_then(|aggregate| groups.get_index_of(&labels.keep(&aggregate.by)));
+                        let presence = inspector.presence_of_sum(labels, result.clone());
+                        roll.call(Member { labels, group: group.unwrap_or(0), joined: None, presence });
+                    }
+                }
+                None => {
+                    for (labels, series, group) in slot.history.members(selection) {
+                        if let Some(presence) = inspector.presence(labels, series) {
+                            roll.call(Member { labels, group, joined: series.joined(), presence });
+                        }
+                    }
+                }
+            }
+            let mut table = roll.finish(self.unseen(reading, slot, inspector.health()));
+            let absent = self.absent(id, slot).map(|(labels, absence)| match aggregate {
+                Some(aggregate) => (labels.keep(&aggregate.by), absence),
+                None => (labels, absence),
+            });
+            table.absent.extend(absent);
+            if let Some(default) = inspector.default() {
+                let labels = Labels::new(reading.selector.equalities()).unwrap_or_default();
+                table.set_default(default, aggregate.map_or(labels.clone(), |aggregate| labels.keep(&aggregate.by)));
+            }
+            table
+        })
+        .unwrap_or_else(|| Table::of(reading.selector.metric.clone(), Vec::new()))
+    }
+
+    /// A defined metric that is not due at this tick is computed for the occasion, without a trace in its history.
+    pub(super) fn with_slot<T>(&self, id: MetricId, look: impl FnOnce(&Slot) -> T) -> Option<T> {
+        let (metric, slot) = (&self.policies[id], self.slot(id)?);
+        let Some(reader) = slot.reader.filter(|_| slot.computed != Some(self.now) && metric.every.is_none()) else {
+            return Some(look(slot));
+        };
+        let preview = self.memo.previews.get((id, reader), || {
+            let mut preview = slot.clone();
+            preview.record(self.now, self.for_reader(reader).compute(id), &mut Interner::default());
+            preview
+        });
+        Some(look(&preview))
+    }
+
+    fn slot(&self, id: MetricId) -> Option<&'a Slot> {
+        self.store.slot(id, self.reader.of(&self.policies[id]))
+    }
+
+    /// The series of a reading that may exist and cannot be seen.
+    fn unseen(&self, reading: &Reading, slot: &Slot, health: Option<&Health>) -> Vec<Unseen> {
+        let metric = &self.policies[reading.metric];
+        let mut unseen = Vec::new();
+        if self.store.is_live && metric.is_recorded() && !self.store.feeds.is_empty() {
+            let of_feeds = || self.store.feeds.unseen(metric, slot.wanted_since, slot.is_pushed);
+            unseen.extend_from_slice(&self.memo.outages.get(reading.metric, of_feeds));
+        }
+        unseen.extend(slot.unseen(self.now, slot.is_pushed && matches!(metric.kind, MetricKind::Samples)));
+        unseen.extend(health.into_iter().flat_map(Health::unseen));
+        unseen.retain(|unseen| reading.selector.admits(&unseen.labels));
+        unseen
+    }
+
+    /// Where a reading's source has failed or its metric is not healthy.
+    pub fn outages(&self, id: ReadingId) -> Vec<Unseen> {
+        let reading = &self.policies[id];
+        let health = self.health(reading);
+        let unseen = self.with_slot(reading.metric, |slot| self.unseen(reading, slot, health.as_deref()));
+        unseen.into_iter().flatten().filter(|unseen| !matches!(unseen.lack, Lack::FirstRound { .. })).collect()
+    }
+
+    /// The series of a reading that are gone, though not for certain, as far as the roll call cannot tell.
+    fn absent(&self, id: ReadingId, slot: &Slot) -> impl Iterator<Item = (Labels, Absence)> {
+        let (reading, metric) = (&self.policies[id], &self.policies[slot.metric]);
+        let mut absent: Vec<_> =
+            slot.absent.iter().filter(|(labels, _)| reading.selector.admits(labels)).cloned().collect();
+        if metric.is_unguarded_query() {
+            let ended = slot.history.members(self.store.selection(id)).filter_map(|(labels, series, _)| {
+                let marker = series.newest(self.now).filter(|newest| newest.marker() == Some(Marker::Ended))?;
+                Some((labels.clone(), marker.time)).filter(|_| !labels.is_empty())
+            });
+            for (labels, since) in ended.chain(slot.empty_since(self.now).map(|since| (Labels::default(), since))) {
+                let lack = Lack::Unanswered { metric: metric.name.clone(), labels: labels.clone(), since };
+                absent.push((labels, Absence::Unanswered { lack, has_default: false }));
+            }
+        }
+        absent.into_iter()
+    }
+
+    /// The present result of a defined metric.
+    pub(super) fn compute(&self, id: MetricId) -> Table {
+        let Metric { name, kind, default, .. } = &self.policies[id];
+        let mut table = match kind {
+            MetricKind::Reading(reading) => {
+                let Table { rows, unseen, absent, .. } = self.read(*reading);
+                Table::new(name.clone(), rows, unseen, absent)
+            }
+            MetricKind::Expression(formula) => self.tabulate(id, formula, |labels| {
+                let value = self.estimate(formula, Bindings::of(labels))?;
+                Ok(if formula.metrics().is_empty() { Value::new_at(self.now, value.number) } else { value })
+            }),
+            MetricKind::Health(formula) => return self.judge_health(id, formula),
+            MetricKind::Samples | MetricKind::Events | MetricKind::Builtin(_) | MetricKind::Query { .. } => {
+                Table::of(name.clone(), Vec::new())
+            }
+        };
+        if let Some(default) = default {
+            table.set_default(Value::new_at(self.now, *default), Labels::default());
+        }
+        table
+    }
+
+    /// A row for each instance of an expression. What its operands may lack, it may lack too.
+    pub(super) fn tabulate(
+        &self,
+        id: MetricId,
+        formula: &Formula,
+        row: impl Fn(&Labels) -> Result<Value, Unknown>,
+    ) -> Table {
+        let rows = self.instances(formula).into_iter().map(|labels| {
+            let result = row(&labels);
+            (labels, result)
+        });
+        let mut table = Table::of(self.policies[id].name.clone(), rows.collect());
+        for operand in self.operands(formula) {
+            table.unseen.extend_from_slice(&operand.unseen);
+            table.absent.extend_from_slice(&operand.absent);
+        }
+        table
+    }
+
+    /// The instances of the join of an expression's metrics.
+    pub fn instances(&self, formula: &Formula) -> Vec<Labels> {
+        let operands: Vec<Rc<Table>> = self.operands(formula).collect();
+        join(&operands.iter().map(|table| &**table).collect::<Vec<_>>(), formula.has_or())
+    }
+
+    pub fn why_no_instance(&self, formula: &Formula) -> Option<Unknown> {
+        self.operands(formula).next().map(|table| table.why_none(&Labels::default()))
+    }
+
+    /// What became of an instance that an expression no longer has.
+    pub fn fate(&self, formula: &Formula, labels: &Labels) -> Fate {
+        self.operands(formula).map(|table| table.fate(labels)).fold(Fate::Ended, Fate::or)
+    }
+
+    /// Whether sources list all series behind these readings, so that one which never came has ended.
+    pub fn is_listed(&self, readings: impl IntoIterator<Item = ReadingId>) -> bool {
+        let lists = |metric: &Metric| !metric.is_recorded() || self.store.feeds.lists(metric);
+        self.policies.inputs(readings).into_iter().all(lists)
+    }
+
+    /// The series of a reading that have neither ended nor been forgotten.
+    pub fn series(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> {
+        let (now, silence) = (self.now, self.policies[id].silence(self.reader));
+        self.members(id).filter(move |(_, series)| {
+            series.fault(now).is_some() || series.newest(now).is_some_and(|newest| now - newest.time < silence)
+        })
+    }
+
+    /// Of each series of a reading that has not ended.
+    pub fn heard(&self, id: ReadingId) -> impl Iterator<Item = Heard> {
+        let (now, reading) = (self.now, &self.policies[id]);
+        let silence = reading.silence(self.reader);
+        let heard = self.members(id).filter_map(move |(labels, series)| {
+            let newest_input = series.computed().and_then(|computed| computed.newest_input).map(|(newest, _)| newest);
+            let known = newest_input.or_else(|| series.heard(now));
+            let time = known.or(series.fault(now).and_then(Unknown::silent_since)).unwrap_or(series.newest(now)?.time);
+            let is_forgotten = series.fault(now).is_none() && now - time >= silence;
+            Some(Heard { labels: labels.clone(), time, is_awaited: known.is_none(), is_forgotten })
+        });
+        let behind = self.slot(reading.metric).into_iter().flat_map(|slot| &slot.absent);
+        let forgotten = behind.filter_map(|(labels, absence)| match absence {
+            Absence::Silent(why) if reading.selector.matches(labels) => {
+                Some(Heard { labels: labels.clone(), time: why.silent_since()?, is_awaited: true, is_forgotten: true })
+            }
+            _ => None,
+        });
+        heard.chain(forgotten)
+    }
+
+    fn members(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> + use<'a> {
+        let (now, selection) = (self.now, self.store.selection(id));
+        let members =
+            self.slot(self.policies[id].metric).into_iter().flat_map(move |slot| slot.history.members(selection));
+        members.filter(move |(_, series, _)| !series.has_ended(now)).map(|(labels, series, _)| (labels, series))
+    }
+
+    pub fn collected_since(&self, id: ReadingId) -> Time {
+        self.slot(self.policies[id].metric).map_or(self.now, |slot| slot.history.kept_since())
+    }
+
+    fn operands(&self, formula: &Formula) -> impl Iterator<Item = Rc<Table>> {
+        formula.metrics().iter().map(|&(_, id)| self.operand(id))
+    }
+
+    pub(super) fn operand(&self, id: MetricId) -> Rc<Table> {
+        self.memo.operands.get((id, self.reader), || self.read(self.policies[id].bare))
+    }
+}

@@ -1,0 +1,73 @@
+//! An `absent` alert: it holds for a series that has fallen silent, and without labels where there is none at all.
+
+use super::alert::{Evidence, Findings};
+use super::{AlertState, Awaited, Signal};
+use crate::decision::Effects;
+use crate::evidence::{Fate, Unknown};
+use crate::metrics::{Labels, OrderedSet};
+use crate::policy::{Alert, ReadingId};
+use crate::readings::{Heard, TickView};
+use crate::time::{Duration, Time};
+
+pub(super) fn tick(
+    state: &mut AlertState,
+    view: &TickView,
+    alert: &Alert,
+    reading: ReadingId,
+    within: Duration,
+    effects: &mut Effects,
+) {
+    let now = view.now;
+    let fired = |state: &AlertState, labels: &Labels| state.signals.get(labels)?.firing;
+    // What fired before a restart has been silent for longer than the host can tell.
+    let silent_since = |heard: Time, fired: Option<Time>| {
+        let heard = fired.map_or(heard, |fired| heard.min(fired - within));
+        Ok(Evidence::Absent { holds: now - heard >= within, heard })
+    };
+    let (mut findings, mut forgotten, mut newest) = (Findings::default(), OrderedSet::default(), None);
+    for Heard { labels, time, is_awaited, is_forgotten } in view.heard(reading) {
+        let fired = fired(state, &labels);
+        if is_forgotten && (fired.is_none() || alert.common.forget_after.is_some()) {
+            forgotten.insert(labels);
+            continue;
+        }
+        if !is_awaited {
+            newest = newest.max(Some(time));
+        }
+        findings.insert(labels, silent_since(time, fired.filter(|_| is_awaited)));
+    }
+    let heard = newest.max(state.heard).unwrap_or(view.collected_since(reading));
+    state.heard = Some(heard);
+
+    // The instance without labels lasts until it has heard of a series.
+    let unlabelled = Labels::default();
+    let is_awaited = |(labels, signal): (&Labels, &Signal)| {
+        !labels.is_empty() && matches!(signal.awaited, Some(Awaited::Restart(_)))
+    };
+    let fired_unlabelled = fired(state, &unlabelled);
+    if (findings.is_empty() && !state.signals.iter().any(is_awaited)) || fired_unlabelled.is_some() {
+        findings
+            .entry(unlabelled)
+            .or_insert_with(|| silent_since(heard, fired_unlabelled.filter(|_| newest.is_none())));
+    }
+
+    let outages = view.outages(reading);
+    let fate = |labels: &Labels| match outages.iter().find(|unseen| unseen.labels.agrees_with(labels)) {
+        _ if labels.is_empty() => Fate::Ended,
+        Some(unseen) => Fate::Hidden(unseen.why()),
+        None if forgotten.contains(labels) => Fate::Forgotten(Unknown::Restarted),
+        None => Fate::Ended,
+    };
+    state.see_off(view, alert, &findings, fate, effects);
+    for (labels, signal) in &mut state.signals {
+        if let Some(Awaited::Restart(since)) = signal.awaited.filter(|_| !findings.contains_key(labels)) {
+            signal.take(view, alert, labels, silent_since(since, signal.firing), effects);
+        }
+    }
+    for (labels, evidence) in findings {
+        let signal = state.signal(&labels);
+        signal.awaited = None;
+        signal.take(view, alert, &labels, evidence, effects);
+    }
+    (state.vacancy, state.ticked) = (None, Some(now));
+}

@@ -1,0 +1,98 @@
+//! What is seen of the real thing behind a capacity. A workload's size is an order, and is adopted at once. A metric
+//! of what runs is only an observation.
+
+use super::{Capacity, Course};
+use crate::evidence::Unknown;
+use crate::time::{Duration, Time};
+
+/// A look at a workload.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    pub size: Result<u32, Unknown>,
+    /// Every change decided up to this time has been applied or given up.
+    pub settled: Time,
+}
+
+/// How `current` differs from the capacity.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Drift {
+    /// It has been below `wanted` since then. After `settle`, that is overdue.
+    Shortfall { since: Time, wanted: u32, is_overdue: bool },
+    /// It has been above the capacity since then, and no change of ours explains that.
+    Surplus { since: Time },
+}
+
+/// The capacity was set to what is really there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Adoption {
+    pub from: u32,
+    pub to: u32,
+}
+
+impl Capacity {
+    /// Takes what `current` says. A lower number is never adopted, and a higher one only once it has lasted.
+    pub(super) fn observe(&mut self, now: Time, seen: Result<u32, Unknown>, settle: Duration) -> Option<Adoption> {
+        self.switched_off = false;
+        let (seen, before) = self.note(now, seen)?;
+        let desired = self.desired()?;
+        self.drift = match self.drift {
+            _ if seen == desired => None,
+            Some(Drift::Shortfall { since, wanted, .. }) if seen < desired.min(wanted) => {
+                Some(Drift::Shortfall { since, wanted, is_overdue: now - since >= settle })
+            }
+            _ if seen < desired => Some(Drift::Shortfall { since: now, wanted: desired, is_overdue: false }),
+            Some(surplus @ Drift::Surplus { .. }) => Some(surplus),
+            // It has yet to follow a reduce.
+            _ if before >= Some(seen) => None,
+            _ => Some(Drift::Surplus { since: now }),
+        };
+        let Some(Drift::Surplus { since }) = self.drift else { return None };
+        if before.is_some() && now - since < settle {
+            return None;
+        }
+        self.adopt(now, seen)
+    }
+
+    /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
+    pub(super) fn sight(&mut self, now: Time) -> Option<Adoption> {
+        let Sighting { size, settled } = self.sighting.take()?;
+        let is_first = self.desired().is_none();
+        let (seen, _) = self.note(now, size)?;
+        self.switched_off &= seen == 0;
+        self.drift = None;
+        if !is_first && (self.ordered > Some(settled) || self.desired() == Some(seen)) {
+            return None;
+        }
+        self.switched_off = seen == 0 && self.min.value > Some(0);
+        self.adopt(now, seen)
+    }
+
+    /// Gives what is seen, if it is known, and what was seen before. The first sight gives the start.
+    fn note(&mut self, now: Time, seen: Result<u32, Unknown>) -> Option<(u32, Option<u32>)> {
+        self.unobserved = seen.as_ref().err().cloned();
+        let seen = seen.ok()?;
+        let before = self.observed.replace(seen);
+        if before.is_none() {
+            self.real.get_or_insert(Course::at(seen)).first_seen = Some(now);
+        }
+        Some((seen, before))
+    }
+
+    fn adopt(&mut self, now: Time, seen: u32) -> Option<Adoption> {
+        let course = self.real.as_mut().filter(|course| course.capacity != seen)?;
+        let adoption = Adoption { from: course.capacity, to: seen };
+        course.move_to(now, seen);
+        (self.shadow, self.drift, self.follows_min) = (None, None, false);
+        Some(adoption)
+    }
+
+    /// Stops comparing with the real thing.
+    pub(super) fn stop_observing(&mut self) {
+        (self.observed, self.unobserved, self.drift, self.switched_off) = (None, None, None, false);
+    }
+
+    /// Whether less than the capacity has been running for longer than `settle`.
+    pub fn falls_short(&self) -> bool {
+        matches!(self.drift, Some(Drift::Shortfall { is_overdue: true, .. }))
+    }
+}

@@ -1,0 +1,95 @@
+//! How far the counters of one queue have come since its last check.
+
+use crate::evidence::Unknown;
+use crate::metrics::{Counter, Labels, Name};
+use crate::readings::Counters;
+use crate::time::Time;
+
+/// A counter as a check left it.
+#[derive(Clone, Debug)]
+pub struct Baseline {
+    series: (Name, Labels),
+    counter: Counter,
+    sampled: Time,
+}
+
+pub(super) struct Progress {
+    pub done: f64,
+    /// Whether a counter fell back to zero, or another took its place.
+    pub restarted: bool,
+    /// Whether some counters, and whether all, have a newer sample.
+    pub any_newer: bool,
+    pub all_newer: bool,
+    /// Whether a counter came or went, so that some of the work cannot be counted.
+    pub has_changed: bool,
+    /// Why more may have been done.
+    pub missing: Option<Unknown>,
+    /// The time of the newest sample.
+    pub sampled: Time,
+    pub baselines: Vec<Baseline>,
+}
+
+impl Progress {
+    /// Of the counters that go with a queue. It is unknown if none of them has a value.
+    pub fn since(baselines: &[Baseline], counters: &Counters, queue: &Labels) -> Result<Progress, Unknown> {
+        let rows = counters.table.partners(queue, usize::MAX);
+        let mut progress = Progress {
+            done: 0.0,
+            restarted: false,
+            any_newer: false,
+            all_newer: true,
+            has_changed: false,
+            missing: counters.table.why_hidden(queue),
+            sampled: Time::MIN,
+            baselines: Vec::with_capacity(rows.len()),
+        };
+        let (mut by_series, mut found, mut any_new) = (None, 0, false);
+        for (position, &row) in rows.iter().enumerate() {
+            let (series, factor) = &counters.origins[row];
+            // Counters mostly come in the order of the last check.
+            let baseline = baselines.get(position).filter(|baseline| baseline.series == *series).or_else(|| {
+                let index = || baselines.iter().map(|own| (&own.series, own)).collect::<foldhash::HashMap<_, _>>();
+                by_series.get_or_insert_with(index).get(series).copied()
+            });
+            found += usize::from(baseline.is_some());
+            match &counters.table.rows[row].1 {
+                Ok(value) if Counter::takes(value.number) => {
+                    any_new |= baseline.is_none();
+                    progress.advance(series, baseline, (value.from.newest, value.number), *factor);
+                }
+                Ok(value) => progress.miss(baseline, Unknown::Negative(series.0.clone(), value.from.newest)),
+                Err(why) => progress.miss(baseline, why.clone()),
+            }
+        }
+        if progress.sampled == Time::MIN {
+            return Err(progress.missing.unwrap_or_else(|| counters.table.why_none(queue)));
+        }
+        let any_gone = found < baselines.len();
+        progress.has_changed = any_new || any_gone;
+        progress.restarted |= any_new && any_gone;
+        Ok(progress)
+    }
+
+    fn advance(
+        &mut self,
+        series: &(Name, Labels),
+        baseline: Option<&Baseline>,
+        (sampled, value): (Time, f64),
+        factor: f64,
+    ) {
+        let mut counter = baseline.map_or(Counter::at(value), |baseline| baseline.counter);
+        let is_newer = baseline.is_none_or(|baseline| sampled > baseline.sampled);
+        let rise = counter.advance(value);
+        self.done += rise.amount * factor;
+        self.restarted |= rise.restarted;
+        self.any_newer |= is_newer;
+        self.all_newer &= is_newer;
+        self.sampled = self.sampled.max(sampled);
+        self.baselines.push(Baseline { series: series.clone(), counter, sampled });
+    }
+
+    fn miss(&mut self, baseline: Option<&Baseline>, why: Unknown) {
+        self.baselines.extend(baseline.cloned());
+        self.missing.get_or_insert(why);
+    }
+}
