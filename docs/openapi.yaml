@@ -226,13 +226,13 @@ paths:
       parameters: [&name {$ref: "#/components/parameters/Name"}, &labels {$ref: "#/components/parameters/Labels"}]
       responses:
         "200":
-          description: The capacities with those labels. If there is exactly one, its fields also stand at the top.
+          description: The known capacities with those labels. If there is exactly one, its fields also stand at the top.
           content: {application/json: {schema: {$ref: "#/components/schemas/Target"}}}
         "400": *bad
         "401": *unauthorized
         "403": *forbidden
         "404": &missing {$ref: "#/components/responses/Missing"}
-        "503": {description: The capacity is not known. It is never given as 0., content: *error}
+        "503": {description: "The capacity is not known, or is still a guess. It is never given as 0.", content: *error}
   /api/v1/targets/{name}/pause:
     post: &pause
       operationId: pauseTarget
@@ -263,7 +263,7 @@ paths:
       security: []
       parameters: [*name, *labels]
       responses:
-        "200": {description: No instance with those labels is tripped on current data., content: *text}
+        "200": {description: No instance with those labels is tripped on whole data., content: *text}
         "400": *bad
         "403": *forbidden
         "404": *missing
@@ -404,13 +404,16 @@ components:
     Error: {type: object, required: [error], properties: {error: {type: string}}}
     Labels: {type: object, additionalProperties: {type: string}}
     Kind: {enum: [rule, target, watchdog, alert, pool, share]}
-    Health: {enum: [trouble, unknown, busy, fine], description: "`busy` is met, armed or held back."}
+    Health:
+      enum: [trouble, unknown, partial, busy, fine]
+      description: "`partial` lacks some of its data. `busy` is met, armed or held back. `fine` includes idle."
     Priority: {enum: [high, medium, low]}
     Rank: {enum: [very_underserved, underserved, compliant, overserved, very_overserved]}
     Moment: {type: string, description: "RFC 3339, Unix seconds, a time of day such as `03:12`, or `10m` for so long ago."}
     DecisionEvent:
       anyOf:
-        - enum: [add, reduce, fallback, arm, disarm, trip, recover, fire, resolve, grant, reject, timeout, expire]
+        - enum: [add, reduce, fallback, adopt, resend]
+        - enum: [arm, disarm, trip, recover, fire, resolve, grant, reject, timeout, expire]
         - &rank {$ref: "#/components/schemas/Rank"}
     Sample:
       type: object
@@ -455,9 +458,12 @@ components:
         id: {type: string, description: The same on every replica and every delivery.}
         value: {type: number, description: Of a rule.}
         step: {<<: *count, description: Of a rule.}
-        from: {<<: *count, description: Of a target.}
+        from: {<<: *count, description: "Of a target. In a `resend`, what is running."}
         to: {<<: *count, description: Of a target.}
         shadow: {const: true, description: Of a target in shadow mode.}
+        cause:
+          enum: [ended, forgotten, edited, deleted]
+          description: Of a `resolve` or `recover` whose instance went away.
         job: {type: string, description: Of a pool.}
         priority: &priority {$ref: "#/components/schemas/Priority"}
         slot: *priority
