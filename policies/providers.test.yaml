@@ -10,6 +10,17 @@ tests:
       - {at: 2m, rule: render-wait, labels: {provider: render}, value: 120000, meets: neither}
       - {at: 4m, rule: render-backlog, labels: {provider: render}, value: 1, meets: reduce}
 
+  one late job adds one renderer, which goes again:
+    policies: [render]
+    events:
+      - {at: 0s, provider: render, job: j1, state: waiting}
+      - {at: 4m30s, provider: render, job: j1, state: running}
+      - {at: 5m, provider: render, job: j1, state: done}
+    until: 2h
+    decisions:
+      - {at: 4m, target: render, event: add, from: 1, to: 2}
+      - {at: 14m, target: render, event: reduce, from: 2, to: 1}
+
   four renderers are ready when the office opens:
     policies: [render]
     start: 2026-01-05T07:58:00+01:00
@@ -37,6 +48,23 @@ tests:
     from: 50m
     decisions:
       - {at: 56m, rule: notebook-hours, labels: {provider: notebooks}, event: add}
+
+  the last notebook instance is not taken from its user:
+    policies: [notebook-hours]
+    events:
+      - {provider: notebooks, instance: i1, state: up}
+      - {provider: notebooks, session: s1, activity: interactive, state: open}
+    until: 45m
+    decisions: []
+
+  a spare notebook instance goes:
+    policies: [notebook-hours]
+    events:
+      - {provider: notebooks, instance: i1, state: up}
+      - {provider: notebooks, instance: i2, state: up}
+      - {provider: notebooks, session: s1, activity: interactive, state: open}
+    decisions:
+      - {at: 14m, rule: notebook-hours, labels: {provider: notebooks}, event: reduce}
 
   the last free model instance is taken:
     policies: [model-sessions]

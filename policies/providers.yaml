@@ -1,7 +1,8 @@
 # The five built-in metrics. They are unknown until their provider reports:
 #   curl 127.0.0.1:7410/api/v1/events -d '{"provider":"render","job":"j1","state":"waiting"}'
-# Times are in milliseconds.
+# Times are in milliseconds. A rule without a target repeats its request for as long as it is met.
 rules:
+  # WaitingJobs leaves out the jobs that run, so a renderer must finish its job when told to stop, and `min` is never 0.
   render-backlog:
     description: Keep the render queue short
     provider: render
@@ -17,10 +18,11 @@ rules:
     activity: background
     metric: WaitingTime
     function: p95                       # permitted by tail-wait in constraints.yaml
+    window: 1m                          # one tick, so that a job that has started counts only once more
     add: {above: 120000, frequency: 2}
     target: render
 
-  # No target: ExecutionTime is unknown while no job finishes, which would stop an idle target from reducing.
+  # No target, since more renderers make no job shorter. ExecutionTime is idle while there is no job to measure.
   render-slow:
     description: Jobs take longer than ten minutes
     provider: render
@@ -34,8 +36,9 @@ rules:
     provider: notebooks
     activity: interactive
     metric: InteractiveSessionDurationLastHour
-    add:    {margin: +10%,  above: AvailableDurationPerHour, frequency: 2}
-    reduce: {margin: "*2", below: AvailableDurationPerHour, frequency: 15}
+    add: {margin: +10%, above: AvailableDurationPerHour, frequency: 2}
+    # One instance fewer could take twice the use, so the last one stays.
+    reduce: {margin: "*2", below: AvailableDurationPerHour - 3600000, frequency: 15}
 
   model-sessions:
     description: One instance stays free for the next session

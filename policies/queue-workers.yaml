@@ -1,35 +1,32 @@
 # One fleet for each queue, sized by its backlog, down to zero and back:
-#   curl 127.0.0.1:7410/api/v1/samples -d 'jobs_waiting{queue="email"} 120'
-# To read Prometheus instead, add a source and make `backlog` a query:
-#   sources: {prom: {prometheus: "http://127.0.0.1:9090"}}
-#   metrics: {backlog: {source: prom, query: 'sum by (queue) (jobs_waiting)'}}
+#   curl 127.0.0.1:7410/api/v1/samples --data-binary $'jobs_waiting{queue="email"} 120\njobs_running{queue="email"} 0'
+# Take both from the broker, since workers that are gone report nothing. Without jobs_running, no worker goes.
+# To read Prometheus instead, see the first recipe in docs/recipes.md.
 metrics:
   backlog: {metric: jobs_waiting, aggregate: sum, by: [queue]}
-
-functions:
-  # The backlog that the recent trend leads to, and never less than the present one.
-  expected: max(values[-1], forecast(values, 2))
+  running: {metric: jobs_running, aggregate: sum, by: [queue]}
 
 parameters:
-  JobsPerWorker: 25
+  JobsPerWorker: 25   # may wait for each worker
+  JobsAtOnce: 1       # run on one worker
 
 rules:
   queue-load:
-    description: Enough workers for the backlog that is coming
+    description: Enough workers for the jobs that wait and those that run
     metric: backlog
-    function: expected
-    window: 5m
     add:
       above: capacity * JobsPerWorker
       step: value / JobsPerWorker - capacity
     reduce:
-      # Half of what one worker fewer could take. The last worker goes only when the queue is empty.
+      # One worker fewer could take twice the backlog, and all that runs. So the last goes only when both are 0.
       at_most: (capacity - 1) * JobsPerWorker / 2
+      when: running <= (capacity - 1) * JobsAtOnce
       frequency: 5
     target: workers
 
 targets:
   workers:
+    description: Only a gauge. Give it `kubernetes`, or `current` before anything else follows it
     by: [queue]
     min: 0
     max: 50

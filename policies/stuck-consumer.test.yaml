@@ -29,6 +29,23 @@ tests:
       - {at: 15m, alert: silent, labels: {worker: w1}, event: fire}
       - {at: 17m, alert: silent, labels: {worker: w1}, event: resolve}
 
+  a worker that stays silent is still missed two days later:
+    policies: [silent]
+    series:
+      heartbeat{worker="w1"}: 1
+    until: 2d
+    decisions:
+      - {at: 15m, alert: silent, labels: {worker: w1}, event: fire}
+
+  a failing host that falls silent keeps its page open:
+    policies: [hot-and-failing]
+    series:
+      cpu_ratio{host="a"}: 0.95x2
+      error_ratio{host="a"}: 0.1x2
+    until: 3h
+    decisions:
+      - {at: 1m, alert: hot-and-failing, labels: {host: a}, event: fire}
+
   errors count against a deploy only if they follow it:
     policies: [bad-deploy]
     series:

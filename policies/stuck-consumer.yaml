@@ -21,6 +21,7 @@ alerts:
     frequency: 2
     labels: {severity: page}
 
+  # It fires until the worker reports again. Add `forget_after` if workers retire without ending their series.
   silent:
     description: A worker has stopped reporting
     stream: health

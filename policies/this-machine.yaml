@@ -16,7 +16,7 @@ rules:
     target: machines
 
   machine-memory:
-    description: Memory asks for more too, and has no say in reducing unless it is high or unknown
+    description: Memory asks for more too, and has no say in reducing unless it is high or its data is missing
     metric: system_memory_ratio
     every: 2s
     add: {margin: +5%, above: 0.9, frequency: 5}

@@ -128,6 +128,32 @@ tests:
         exp_alerts:
           - exp_labels: {job: trimtab, rule: blind, severity: warning}
             exp_annotations: {summary: "A rule lacks data, so its target cannot reduce."}
+  - name: a window may take an hour to fill, and a standby's may take longer
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_leader{job="trimtab",instance="a"}', values: 1x90}
+      - {series: 'trimtab_leader{job="trimtab",instance="b"}', values: 0x90}
+      - {series: 'trimtab_rule_partial{job="trimtab",instance="a",rule="filling"}', values: 1x60 stale}
+      - {series: 'trimtab_rule_partial{job="trimtab",instance="a",rule="lacking",queue="email"}', values: 1x90}
+      - {series: 'trimtab_rule_partial{job="trimtab",instance="b",rule="cold"}', values: 1x90}
+    alert_rule_test:
+      - {alertname: TrimtabRulePartial, eval_time: 60m, exp_alerts: []}
+      - alertname: TrimtabRulePartial
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {job: trimtab, rule: lacking, severity: warning}
+            exp_annotations: {summary: "A rule sees only a part of its data, so its target cannot reduce."}
+  - name: a shortfall that lasts, on a host without failover
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_target_short{job="trimtab",instance="a",target="late"}', values: 1x3 stale}
+      - {series: 'trimtab_target_short{job="trimtab",instance="a",target="workers",queue="email"}', values: 1x5}
+    alert_rule_test:
+      - alertname: TrimtabTargetShort
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: trimtab, target: workers, severity: warning}
+            exp_annotations: {summary: "A target has less capacity than it asked for."}
   - name: a busy receiver is not a stuck one
     interval: 1m
     input_series:

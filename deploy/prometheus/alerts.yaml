@@ -57,6 +57,17 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "A rule lacks data, so its target cannot reduce."}
+      - alert: TrimtabRulePartial
+        # A window that is filling is partial too, so keep `for` above your longest `window` and `forget_after`.
+        expr: max by (job, rule) (trimtab_rule_partial unless on (job, instance) trimtab_leader == 0) == 1
+        for: 90m
+        labels: {severity: warning}
+        annotations: {summary: "A rule sees only a part of its data, so its target cannot reduce."}
+      - alert: TrimtabTargetShort
+        expr: max by (job, target) (trimtab_target_short unless on (job, instance) trimtab_leader == 0) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A target has less capacity than it asked for."}
       - alert: TrimtabDeliveryStuck
         expr: trimtab_delivery_backlog > 0 and rate(trimtab_delivery_failures_total[5m]) > 0
         for: 10m

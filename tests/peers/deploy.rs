@@ -95,7 +95,7 @@ fn every_query_parses_and_names_only_metrics_that_the_host_exports() {
     let queries = targets
         .flatten()
         .map(|target| text(&target["expr"]))
-        .chain(keda.split("query: ").nth(1).unwrap().lines().next());
+        .chain(keda.split("query: ").skip(1).filter_map(|rest| rest.lines().next()));
     let rules: Vec<Value> =
         queries.map(|query| json!({"record": "query", "expr": query.replace("$__rate_interval", "5m")})).collect();
 
@@ -106,8 +106,12 @@ fn every_query_parses_and_names_only_metrics_that_the_host_exports() {
         r#"
 sources: {{page: {{scrape: ["http://{0}"], every: 200ms}}}}
 receivers: {{failing: {{webhook: "http://{0}"}}, unfit: {{webhook: "http://{0}/${{absent}}"}}}}
-rules: {{load: {{metric: jobs, every: 100ms, add: {{above: 1}}, target: workers}}}}
-targets: {{workers: {{min: 1, max: 2, notify: [failing, unfit]}}}}
+rules:
+  load: {{metric: jobs, every: 100ms, add: {{above: 1}}, target: workers}}
+  filling: {{metric: jobs, function: max, window: 1h, every: 100ms, add: {{above: 1}}, target: short}}
+targets:
+  workers: {{min: 1, max: 2, initial: 1, notify: [failing, unfit]}}
+  short: {{min: 1, max: 2, current: done, settle: 200ms}}
 watchdogs: {{stuck: {{depth: jobs, processed: done, capacity: 10}}}}
 alerts: {{high: {{when: jobs > 1, every: 100ms}}}}
 pools: {{db: {{slots: {{low: 1}}, share: teams}}}}

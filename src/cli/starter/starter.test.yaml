@@ -2,13 +2,20 @@
 tests:
   a burst gets its workers at once:
     series:
-      jobs_waiting: 5 35x2
+      jobs_unfinished: 5 35x2
     decisions:
       - {at: 1m, target: workers, event: add, from: 1, to: 4}
 
+  a worker goes when the jobs are done:
+    series:
+      jobs_unfinished: 15x14 0x2
+    decisions:
+      - {at: 0s, target: workers, event: add, to: 2}
+      - {at: 17m, target: workers, event: reduce, to: 1}
+
   missing data is unknown, and takes no workers away:
     series:
-      jobs_waiting: 35
+      jobs_unfinished: 35
     until: 30m
     decisions:
       - {at: 0s, target: workers, event: add, to: 4}
