@@ -1,8 +1,10 @@
 //! Warnings about policies that load but may not do what was meant.
 
+use std::collections::BTreeSet;
+
 use strum::VariantNames;
 
-use super::{Builtin, Kind, Metric, MetricKind, PolicySet, Section, SourceKind};
+use super::{Builtin, Condition, Kind, Metric, MetricKind, Policy, PolicySet, Section, SourceKind};
 use crate::diagnostic::{Diagnostic, Report, closest};
 
 pub const SYSTEM_METRICS: [&str; 3] = ["system_cpu_ratio", "system_memory_ratio", "system_load1"];
@@ -23,7 +25,9 @@ impl PolicySet {
 pub fn check(set: &PolicySet, report: &Report) {
     near_misses(set, report);
     slow_metrics(set, report);
+    unguarded_defaults(set, report);
     targets(set, report);
+    guessed_starts(set, report);
 }
 
 fn near_misses(set: &PolicySet, report: &Report) {
@@ -76,6 +80,52 @@ fn slow_metrics(set: &PolicySet, report: &Report) {
                     Diagnostic::warning(&rule.common.span, message).help("raise the rule's `window` and `max_age`"),
                 );
             }
+        }
+    }
+}
+
+fn unguarded_defaults(set: &PolicySet, report: &Report) {
+    let mut warned = BTreeSet::new();
+    for policy in set.all() {
+        let Some(news) = good_news(set, policy) else { continue };
+        for metric in set.inputs(set.read_by(policy)) {
+            if metric.is_unguarded_query() && metric.default.is_some() && warned.insert(&metric.name) {
+                let message = format!(
+                    "an empty answer to `{}` can mean idle or broken, so its `default` keeps {} `{}` from {news}",
+                    metric.name, policy.kind, policy.common.name
+                );
+                let help = "say when the answer can be trusted, as in `healthy: exporter_up == 1`";
+                report.add(Diagnostic::warning(&metric.span, message).help(help));
+            }
+        }
+    }
+}
+
+/// What a partial value would keep this policy from.
+fn good_news(set: &PolicySet, policy: Policy) -> Option<&'static str> {
+    let reduces = |&rule: &usize| set.rules[rule].reduce.is_some();
+    match policy.kind {
+        Kind::Rule if reduces(&policy.index) => Some("reducing"),
+        Kind::Rule => {
+            let target = &set.targets[set.rules[policy.index].target?];
+            target.rules.iter().any(reduces).then_some("agreeing to a reduce")
+        }
+        Kind::Alert => matches!(set.alerts[policy.index].condition, Condition::When(_)).then_some("resolving"),
+        Kind::Watchdog => Some("recovering"),
+        Kind::Target | Kind::Pool | Kind::Share => None,
+    }
+}
+
+/// A threshold that uses `capacity` finds the right size from any start. A fixed one only says "more" or "less".
+fn guessed_starts(set: &PolicySet, report: &Report) {
+    for target in set.targets.iter().filter(|target| target.starts_on_a_guess() && !target.common.notify.is_empty()) {
+        let mut sides = target.rules.iter().flat_map(|&rule| set.rules[rule].sides());
+        if sides.any(|(_, side)| !side.threshold.uses("capacity")) {
+            let message = format!(
+                "nothing says how large `{}` is, so its receivers will be told sizes that count from `min`",
+                target.common.name
+            );
+            report.add(Diagnostic::warning(&target.common.span, message).help("give it `current`, or else `initial`"));
         }
     }
 }
