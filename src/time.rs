@@ -139,6 +139,12 @@ impl Duration {
         self.0 as f64 / 1e3
     }
 
+    /// For people: in whole seconds, or below one in milliseconds.
+    pub fn roughly(self) -> Duration {
+        let unit = if self < Duration::seconds(1) { Duration::millis(1) } else { Duration::seconds(1) };
+        unit.times((self.as_seconds() / unit.as_seconds()).round())
+    }
+
     pub fn times(self, factor: f64) -> Duration {
         Duration(((self.0 as f64 * factor) as i64).max(0))
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 
+use super::window::TOLERATED;
 use crate::time::{Duration, Time};
 
 /// Beyond so many entries, a log merges its oldest two.
@@ -23,6 +24,8 @@ pub enum GapCause {
     Dropped,
     Failed,
     Unhealthy,
+    /// A query that does not state `healthy` gave no series at all.
+    Unanswered,
     Stale,
     /// Far longer than the series' usual interval.
     Skipped,
@@ -34,8 +37,13 @@ impl Gap {
     /// When a window that this gap spoils will be whole, to follow "until".
     pub(super) fn remedy(&self, window: Duration) -> String {
         match self.cause {
-            GapCause::Late(delay) => format!("samples arrive sooner, or the window is {} or more", delay.times(10.0)),
-            _ => format!("the gap has left the window, at {} if it has ended", self.to + window),
+            GapCause::Late(delay) => {
+                format!("samples arrive sooner, or the window is {} or more", delay.times(1.0 / TOLERATED).roughly())
+            }
+            _ => format!(
+                "the window has moved past the gap, by {} if that has ended",
+                self.to + window.times(1.0 - TOLERATED)
+            ),
         }
     }
 }
@@ -47,9 +55,10 @@ impl fmt::Display for Gap {
             GapCause::Dropped => "samples were dropped",
             GapCause::Failed => "it could not be read",
             GapCause::Unhealthy => "it was not healthy",
+            GapCause::Unanswered => "its answer was empty",
             GapCause::Stale => "it was stale",
             GapCause::Skipped => "no sample came",
-            GapCause::Late(delay) => return write!(f, "samples arrive up to {delay} late"),
+            GapCause::Late(delay) => return write!(f, "samples arrive up to {} late", delay.roughly()),
         };
         write!(f, "{what} from {} to {}", self.from, self.to)
     }

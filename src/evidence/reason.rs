@@ -28,6 +28,9 @@ pub enum Unknown {
     NoPartner(Name),
     #[error("several series of {0} go with these labels")]
     Ambiguous(Name),
+    /// There is no series, and there may be one that cannot be seen.
+    #[error("{}", .0.lack)]
+    Unseen(Arc<Partial>),
     #[error("{0} has not been computed yet")]
     Pending(Name),
     #[error("{0}")]
@@ -173,14 +176,14 @@ impl Lack {
     pub fn remedy(&self) -> String {
         match self {
             Lack::Member { forgotten_at: Some(time), .. } => {
-                format!("it reports again, ends or is replaced, or else is forgotten at {time}")
+                format!("that series reports again, ends or is replaced, or else is forgotten at {time}")
             }
-            Lack::Member { forgotten_at: None, .. } => "it has a value again, or ends".into(),
+            Lack::Member { forgotten_at: None, .. } => "that series has a value again, or ends".into(),
             Lack::Uncollected { window, since, .. } => format!("the window has filled, at {}", *since + *window),
             Lack::Gaps { window, last, .. } => last.remedy(*window),
             Lack::Overflow { .. } => "fewer samples come, or the window is shorter".into(),
             Lack::FirstRound { .. } => "one of them reports again".into(),
-            Lack::Outage(_) => "its series can be seen again".into(),
+            Lack::Outage(_) => "the series can be seen again".into(),
             Lack::Unhealthy { .. } => "that is true again".into(),
             Lack::Unanswered { .. } => "the series is back, or the metric states `healthy`".into(),
             Lack::Expired { until, .. } | Lack::Takeover { until: Some(until) } => until.to_string(),
@@ -201,7 +204,7 @@ impl fmt::Display for Lack {
                 write!(f, "{metric} has been kept only since {since}, which is less than the window of {window}")
             }
             Lack::Gaps { metric, labels, window, total, last } => {
-                write!(f, "{metric}{labels} lacks {total} of the window of {window} ({last})")
+                write!(f, "{metric}{labels} lacks {} of the window of {window} ({last})", total.roughly())
             }
             Lack::Overflow { metric, labels, at } => {
                 write!(f, "{metric}{labels} has too many samples, and lost those up to {at}")

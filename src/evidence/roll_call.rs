@@ -39,6 +39,8 @@ pub struct Grouping<'a> {
     pub vote: Option<&'a [String]>,
     pub max_age: Duration,
     pub forget_after: Duration,
+    /// Whether series also end when their source is broken. A group that has no others is then not known to be calm.
+    pub doubts_ends: bool,
 }
 
 pub struct RollCall<'a> {
@@ -115,7 +117,8 @@ impl<'a> RollCall<'a> {
         let mut table = Table::new(metric.clone(), Vec::new(), unseen, absent);
         if let Some((aggregation, by, labels)) = grouping.aggregate {
             for (labels, group) in labels.iter().zip(groups) {
-                let Some(result) = group.accumulator.finish(metric) else { continue };
+                let is_vacant = grouping.doubts_ends && !group.is_heard;
+                let Some(result) = group.accumulator.finish(metric).filter(|_| !is_vacant) else { continue };
                 let unseen = table.unseen_among(labels).filter(|_| group.has_parts);
                 rows.push((labels.clone(), without(result, unseen, Leeway::of_aggregation(aggregation))));
             }
@@ -140,7 +143,8 @@ impl<'a> RollCall<'a> {
             return;
         }
         let Grouping { aggregate, vote, max_age, .. } = self.grouping;
-        self.absentees.sort_by_key(Member::silent_since);
+        // A series that said that it ended has the first claim to a successor.
+        self.absentees.sort_by_key(|member| (!matches!(member.presence, Presence::Ended { .. }), member.gone_since()));
         if let Some((_, by, _)) = aggregate {
             replace(self.absentees.iter_mut(), self.newcomers.iter_mut(), by, max_age);
         }
@@ -196,9 +200,11 @@ impl<'a> RollCall<'a> {
 }
 
 impl Member<'_> {
-    fn silent_since(&self) -> Option<Time> {
+    fn gone_since(&self) -> Option<Time> {
         match self.presence {
-            Presence::Silent { since, .. } | Presence::Forgotten { since, absence: Absence::Silent(_) } => Some(since),
+            Presence::Silent { since, .. }
+            | Presence::Ended { since, .. }
+            | Presence::Forgotten { since, absence: Absence::Silent(_) } => Some(since),
             _ => None,
         }
     }
@@ -214,7 +220,7 @@ fn without(result: Result<Value, Unknown>, unseen: Option<&Unseen>, leeway: Leew
     }
 }
 
-/// Pairs silent series, the longest silent first, with newcomers that have the same `by` labels, one for one.
+/// Pairs series that are gone, in their order, with newcomers that have the same `by` labels, one for one.
 fn replace<'a, 'b: 'a>(
     silent: impl Iterator<Item = &'a mut Member<'b>>,
     newcomers: impl Iterator<Item = &'a mut Newcomer<'b>>,
@@ -226,7 +232,7 @@ fn replace<'a, 'b: 'a>(
         spare.entry(newcomer.labels.keep(by)).or_default().insert((newcomer.joined, position), newcomer);
     }
     for member in silent {
-        let Some(since) = member.silent_since() else { continue };
+        let Some(since) = member.gone_since() else { continue };
         let Some(candidates) = spare.get_mut(&member.labels.keep(by)) else { continue };
         // A series that came and went at once cannot stand for itself, nor two such for each other.
         let earliest = (since - max_age).max(member.joined.map_or(Time::MIN, |own| own + Duration::MICROSECOND));
@@ -234,7 +240,7 @@ fn replace<'a, 'b: 'a>(
         let Some(newcomer) = in_time.map(|(&key, _)| key).and_then(|key| candidates.remove(&key)) else { continue };
         newcomer.has_replaced = true;
         let remains = match &mut member.presence {
-            Presence::Silent { remains, .. } => remains.take(),
+            Presence::Silent { remains, .. } | Presence::Ended { remains, .. } => remains.take(),
             _ => None,
         };
         member.presence = Presence::Ended { since, remains };

@@ -34,8 +34,8 @@ pub enum Absence {
     Silent(Unknown),
     /// It had nothing to measure, and was forgotten.
     Idle(Unknown),
-    /// It is not in the answer to a query, and nothing says whether that is as it should be.
-    Unanswered { lack: Lack, has_default: bool },
+    /// It is not in the answer to a query, or no series at all is, and nothing says whether that is as it should be.
+    Unanswered { lack: Lack, is_of_all: bool, has_default: bool },
 }
 
 /// What became of an instance that a table does not have.
@@ -44,6 +44,8 @@ pub enum Fate {
     /// It may well be there.
     Hidden(Unknown),
     Forgotten(Unknown),
+    /// Like `Ended`, in the first round, when a series that has not reported yet may still come.
+    Unheard(Unknown),
     /// Or it never was.
     Ended,
 }
@@ -97,23 +99,28 @@ impl Table {
     }
 
     pub fn fate(&self, labels: &Labels) -> Fate {
-        if let Some(why) = self.why_hidden(labels) {
-            return Fate::Hidden(why);
-        }
+        let of_unseen =
+            self.unseen.iter().filter(|unseen| unseen.labels.agrees_with(labels)).map(|unseen| match unseen.lack {
+                Lack::FirstRound { .. } => Fate::Unheard(unseen.why()),
+                _ => Fate::Hidden(unseen.why()),
+            });
         let fates = self.absences(labels).map(|absence| match absence {
             Absence::Silent(why) | Absence::Idle(why) => Fate::Forgotten(why.clone()),
-            Absence::Unanswered { lack, has_default: true } => {
+            Absence::Unanswered { lack, has_default: true, .. } => {
                 Fate::Forgotten(Unknown::Partial(Partial::new(lack.clone(), Leeway::AS_SEEN)))
             }
             Absence::Unanswered { has_default: false, .. } => Fate::Ended,
         });
-        fates.fold(Fate::Ended, Fate::or)
+        of_unseen.chain(fates).fold(Fate::Ended, Fate::or)
     }
 
     /// Why no row goes with these labels.
     pub fn why_none(&self, labels: &Labels) -> Unknown {
         match self.fate(labels) {
-            Fate::Hidden(why) | Fate::Forgotten(why) => why,
+            Fate::Hidden(why) | Fate::Forgotten(why) | Fate::Unheard(why) => match why {
+                Unknown::Partial(partial) => Unknown::Unseen(partial),
+                why => why,
+            },
             Fate::Ended if self.rows.is_empty() => Unknown::NoSeries(self.metric.clone()),
             Fate::Ended => Unknown::NoPartner(self.metric.clone()),
         }
@@ -180,7 +187,8 @@ impl Fate {
         match (self, other) {
             (Fate::Hidden(why), _) | (_, Fate::Hidden(why)) => Fate::Hidden(why),
             (Fate::Forgotten(a), Fate::Forgotten(b)) => Fate::Forgotten(if b.grade() > a.grade() { b } else { a }),
-            (Fate::Forgotten(why), Fate::Ended) | (Fate::Ended, Fate::Forgotten(why)) => Fate::Forgotten(why),
+            (Fate::Forgotten(why), _) | (_, Fate::Forgotten(why)) => Fate::Forgotten(why),
+            (Fate::Unheard(why), _) | (_, Fate::Unheard(why)) => Fate::Unheard(why),
             (Fate::Ended, Fate::Ended) => Fate::Ended,
         }
     }

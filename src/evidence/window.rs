@@ -7,7 +7,7 @@ use crate::metrics::{Labels, Marker, Name, Point, Synthesis};
 use crate::time::{Duration, Time};
 
 /// The part of a window that may be missing.
-const TOLERATED: f64 = 0.1;
+pub(super) const TOLERATED: f64 = 0.1;
 /// A series has skipped samples after so many of its usual intervals.
 const SKIPPED_AFTER: f64 = 3.0;
 
@@ -128,7 +128,12 @@ impl Window {
         // A NaN is no sample, and neither is a negative count.
         let reads_a_counter = self.cadence.function.is_some_and(Synthesis::reads_a_counter);
         let counts = move |point: &Point| point.value.is_finite() && !(reads_a_counter && point.value < 0.0);
-        let entries = entries.filter(move |point| counts(point) || point.marker().is_some());
+        // One with no sample before it is kept even so, since a gap can only be seen from where it begins.
+        let before = std::iter::once(None).chain(entries.clone().map(Some));
+        let entries = entries.zip(before).filter_map(move |(entry, before)| {
+            let begins = before.is_none_or(|before| before.marker().is_some());
+            (begins || counts(&entry) || entry.marker().is_some()).then_some(entry)
+        });
         let usual = if self.cadence.are_events { None } else { usual_interval(entries.clone()) };
         let ends = entries.clone().skip(1).map(|next| next.time).chain([end]);
         for (entry, next) in entries.clone().zip(ends) {

@@ -321,22 +321,31 @@ impl Worker {
             let woken = Instant::now();
             for (sent, command) in first.into_iter().chain(inbox.try_iter()) {
                 self.queued.fetch_sub(command.weight(), Ordering::Relaxed);
+                // A tick from before a fetch would see which series the answer ended, and not which it brought.
+                if matches!(&command, Command::Fetched(fetched) if fetched.time > self.stream.next_tick()) {
+                    self.tick(&mut awake_since);
+                }
                 self.obey(now().min(self.stream.next_tick()), command);
                 if sent > woken {
                     break;
                 }
             }
-            let (now, due, started) = (now(), self.stream.next_tick(), Instant::now());
-            for (from, to) in self.pulse.standstills_after(awake_since) {
-                self.stream.handle(now.min(due), &Input::StoodStill(from, to));
-                awake_since = to;
-            }
-            if due <= now {
-                self.stream.is_standby = !self.leadership.may_act();
-                let effects = self.stream.handle(now, &Input::Tick);
-                self.telemetry.ticked(&self.stream.name, now - due, started.elapsed());
-                self.commit(effects, None, None);
-            }
+            self.tick(&mut awake_since);
+        }
+    }
+
+    /// Runs the tick that is due, if any, after telling of the times since `awake_since` in which the host stood still.
+    fn tick(&mut self, awake_since: &mut Time) {
+        let (now, due, started) = (now(), self.stream.next_tick(), Instant::now());
+        for (from, to) in self.pulse.standstills_after(*awake_since) {
+            self.stream.handle(now.min(due), &Input::StoodStill(from, to));
+            *awake_since = to;
+        }
+        if due <= now {
+            self.stream.is_standby = !self.leadership.may_act();
+            let effects = self.stream.handle(now, &Input::Tick);
+            self.telemetry.ticked(&self.stream.name, now - due, started.elapsed());
+            self.commit(effects, None, None);
         }
     }
 

@@ -1,7 +1,7 @@
 //! All series of one metric, and which of them each reading selects.
 
 use super::Series;
-use crate::evidence::{Rounds, Row, Unknown, Value};
+use crate::evidence::{Fate, Rounds, Table, Unknown, Value};
 use crate::metrics::{Interner, Labels, Marker, OrderedMap, OrderedSet, Point, Selector};
 use crate::time::{Duration, Time};
 
@@ -159,13 +159,17 @@ impl History {
     }
 
     /// Adds the results of a defined metric. The series that have none end.
-    pub fn record(&mut self, now: Time, rows: &[Row], is_first_round: bool, interner: &mut Interner) {
-        for (labels, result) in rows {
+    pub fn record(&mut self, now: Time, table: &Table, is_first_round: bool, interner: &mut Interner) {
+        for (labels, result) in &table.rows {
             self.record_one(now, labels, result, (!is_first_round).then_some(now), interner);
         }
-        for series in self.series.values_mut() {
-            if series.computed().is_some_and(|computed| computed.at < now) {
-                series.mark(now, Marker::Ended, None);
+        for (labels, series) in &mut self.series {
+            if series.computed().is_none_or(|computed| computed.at >= now) || series.has_ended(now) {
+                continue;
+            }
+            match table.fate(labels) {
+                Fate::Hidden(why) => series.record(now, &Err(why)),
+                Fate::Forgotten(_) | Fate::Unheard(_) | Fate::Ended => series.mark(now, Marker::Ended, None),
             }
         }
     }

@@ -53,8 +53,10 @@ impl SampleStore {
     pub fn push(&mut self, now: Time, samples: &[Sample]) {
         for run in by_metric(samples) {
             let position = self.routes.get(&run[0].metric).copied();
-            if let Some(position) = position {
-                self.slots[position].is_pushed = true;
+            if let Some(slot) = position.map(|position| &mut self.slots[position]) {
+                slot.is_pushed = true;
+                // In a replay, the answers to a query come this way.
+                slot.end_empty_answers(run[0].time);
             }
             self.insert(now, position, run);
         }
@@ -122,6 +124,9 @@ impl SampleStore {
 
     fn take_answer(&mut self, now: Time, feed: &Feed, query: Option<usize>, time: Time, samples: &[Sample]) {
         let Some(answer) = self.feeds.answer(feed, time, samples) else { return };
+        if let Some(slot) = query.filter(|_| !samples.is_empty()).map(|position| &mut self.slots[position]) {
+            slot.end_empty_answers(now);
+        }
         self.end(now, query, &answer.ended);
         for run in by_metric(samples) {
             let position = query.or_else(|| self.routes.get(&run[0].metric).copied());
@@ -146,7 +151,7 @@ impl SampleStore {
         for (metric, labels) in ended {
             let position = query.or_else(|| self.routes.get(metric).copied());
             if let Some(series) = position.and_then(|position| self.slots[position].history.get_mut(labels)) {
-                series.cut_off(now, Time::MIN, Marker::Ended, None);
+                series.end(now);
             }
         }
     }

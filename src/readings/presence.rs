@@ -40,8 +40,7 @@ impl<'a> Inspector<'a> {
                 function,
             };
             let since = slot.history.kept_since().max(health.as_ref().map_or(Time::MIN, |health| health.kept_since));
-            let gaps = view.store.frozen.after(start).chain(slot.dropped.after(start)).collect();
-            Window::new(&metric.name, (start, now), since, cadence, gaps)
+            Window::new(&metric.name, (start, now), since, cadence, view.gaps_of_collection(slot, start))
         });
         let silence = reading.silence(view.reader);
         let forgotten_until = slot.history.rounds().forgetting_clock(now, silence) - silence;

@@ -95,6 +95,12 @@ impl Series {
         self.mark(from.max(after_newest).min(now), marker, fault);
     }
 
+    /// Ends it with its last sample. If it could not be read after that, it may have gone on until now.
+    pub(super) fn end(&mut self, now: Time) {
+        let has_failed = self.newest(now).is_some_and(|newest| newest.marker() == Some(Marker::Failed));
+        self.cut_off(now, if has_failed { now } else { Time::MIN }, Marker::Ended, None);
+    }
+
     /// Notes that it was not fetched from `since` until the sample that it has just been given.
     pub(super) fn recover(&mut self, since: Time) {
         self.points.pop_back_if(|newest| newest.marker() == Some(Marker::Failed));

@@ -26,12 +26,15 @@ pub struct Slot {
     pub(super) max_age: Option<Duration>,
     pub(super) wanted_since: Time,
     pub(super) is_pushed: bool,
+    /// Whether it is a query whose series also end when their exporter is broken.
+    pub(super) doubts_ends: bool,
     /// Whether it had series before a restart that are not known one by one.
     pub(super) is_unlisted: bool,
     /// When samples last arrived, and when some were last turned away.
     pub(super) arrived: Option<Time>,
     pub(super) refused: Option<Time>,
-    pub(super) dropped: Gaps,
+    /// The times in which all its series lack samples.
+    pub(super) gaps: Gaps,
     pub(super) lateness: Lateness,
     pub(super) removals: Removals,
     /// For a defined metric: when it was last computed, and what that said of instances without a row.
@@ -54,10 +57,11 @@ impl Slot {
             max_age: None,
             wanted_since: now,
             is_pushed: false,
+            doubts_ends: false,
             is_unlisted: false,
             arrived: None,
             refused: None,
-            dropped: Gaps::default(),
+            gaps: Gaps::default(),
             lateness: Lateness::default(),
             removals: Removals::default(),
             computed: None,
@@ -70,13 +74,18 @@ impl Slot {
     /// Notes that samples were dropped on their way here.
     pub(super) fn lose(&mut self, now: Time) {
         self.refused = Some(now);
-        self.dropped.add(Gap { from: self.arrived.unwrap_or(self.wanted_since), to: now, cause: GapCause::Dropped });
+        self.gaps.add(Gap { from: self.arrived.unwrap_or(self.wanted_since), to: now, cause: GapCause::Dropped });
     }
 
     /// Takes the result of a defined metric.
     pub(super) fn record(&mut self, now: Time, table: Table, interner: &mut Interner) {
         let is_first_round = table.unseen.iter().any(|unseen| matches!(unseen.lack, Lack::FirstRound { .. }));
-        self.history.record(now, &table.rows, is_first_round, interner);
+        self.history.record(now, &table, is_first_round, interner);
+        let is_unanswered =
+            |(_, absence): &(_, Absence)| matches!(absence, Absence::Unanswered { is_of_all: true, .. });
+        if let Some(from) = self.computed.filter(|_| table.absent.iter().any(is_unanswered)) {
+            self.gaps.add(Gap { from, to: now, cause: GapCause::Unanswered });
+        }
         (self.computed, self.unseen, self.absent) = (Some(now), table.unseen, table.absent);
     }
 
@@ -115,6 +124,15 @@ impl Slot {
             }
         }
         Some(self.standing_in.map_or(since, |(first, _)| first))
+    }
+
+    /// Notes an answer that has series again, after answers that had none and may have been broken.
+    pub(super) fn end_empty_answers(&mut self, now: Time) {
+        if self.doubts_ends
+            && let Some(from) = self.empty_since(now)
+        {
+            self.gaps.add(Gap { from, to: now, cause: GapCause::Unanswered });
+        }
     }
 
     /// The default of a query goes into the history in place of an empty answer, so that windows have it too.

@@ -141,6 +141,7 @@ impl SampleStore {
                 None => Slot::new(now, id, metric, identity, demand.retention),
             };
             (slot.metric, slot.reader, slot.max_age) = (id, reader, demand.max_age);
+            slot.doubts_ends = metric.is_unguarded_query();
             slot.history.serve(now, demand.retention, selections.clone());
             self.scheduled.extend(reader.map(|reader| (self.slots.len(), reader.every)));
             self.slots.push(slot);

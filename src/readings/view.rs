@@ -3,12 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::health::Health;
 use super::presence::Inspector;
 use super::slot::Slot;
 use super::{Bindings, SampleStore, Series};
-use crate::evidence::{Absence, Fate, Grouping, Lack, Member, RollCall, Table, Unknown, Unseen, Value, join};
+use crate::evidence::{
+    Absence, Cadence, Fate, Gap, Grouping, Lack, Member, Partial, RollCall, Table, Unknown, Unseen, Value, Window, join,
+};
 use crate::metrics::{Interner, Labels, Marker, OrderedSet};
 use crate::policy::{Formula, Metric, MetricId, MetricKind, PolicySet, Reader, Reading, ReadingId};
 use crate::time::{Duration, Time};
@@ -113,6 +116,7 @@ impl<'a> TickView<'a> {
                 vote,
                 max_age: reading.max_age.unwrap_or_default(),
                 forget_after: reading.silence(self.reader),
+                doubts_ends: slot.doubts_ends,
             };
             let mut roll = RollCall::new(&slot.name, grouping, slot.history.member_count(selection));
             match &summed {
@@ -191,14 +195,15 @@ impl<'a> TickView<'a> {
         let (reading, metric) = (&self.policies[id], &self.policies[slot.metric]);
         let mut absent: Vec<_> =
             slot.absent.iter().filter(|(labels, _)| reading.selector.admits(labels)).cloned().collect();
-        if metric.is_unguarded_query() {
+        if slot.doubts_ends {
             let ended = slot.history.members(self.store.selection(id)).filter_map(|(labels, series, _)| {
                 let marker = series.newest(self.now).filter(|newest| newest.marker() == Some(Marker::Ended))?;
                 Some((labels.clone(), marker.time)).filter(|_| !labels.is_empty())
             });
             for (labels, since) in ended.chain(slot.empty_since(self.now).map(|since| (Labels::default(), since))) {
                 let lack = Lack::Unanswered { metric: metric.name.clone(), labels: labels.clone(), since };
-                absent.push((labels, Absence::Unanswered { lack, has_default: false }));
+                let is_of_all = labels.is_empty();
+                absent.push((labels, Absence::Unanswered { lack, is_of_all, has_default: false }));
             }
         }
         absent.into_iter()
@@ -275,6 +280,12 @@ impl<'a> TickView<'a> {
         })
     }
 
+    /// Those that have ended, and may still have samples in the window.
+    pub fn ended_series(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> {
+        let now = self.now;
+        self.all_members(id).filter(move |(_, series)| series.has_ended(now))
+    }
+
     /// Of each series of a reading that has not ended.
     pub fn heard(&self, id: ReadingId) -> impl Iterator<Item = Heard> {
         let (now, reading) = (self.now, &self.policies[id]);
@@ -297,10 +308,29 @@ impl<'a> TickView<'a> {
     }
 
     fn members(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> + use<'a> {
-        let (now, selection) = (self.now, self.store.selection(id));
-        let members =
-            self.slot(self.policies[id].metric).into_iter().flat_map(move |slot| slot.history.members(selection));
-        members.filter(move |(_, series, _)| !series.has_ended(now)).map(|(labels, series, _)| (labels, series))
+        let now = self.now;
+        self.all_members(id).filter(move |(_, series)| !series.has_ended(now))
+    }
+
+    fn all_members(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> + use<'a> {
+        let (slot, selection) = (self.slot(self.policies[id].metric), self.store.selection(id));
+        slot.into_iter()
+            .flat_map(move |slot| slot.history.members(selection))
+            .map(|(labels, series, _)| (labels, series))
+    }
+
+    /// What the series with these labels lack of the last `span`, because they were not collected or not healthy.
+    pub fn lack_of_collection(&self, id: ReadingId, labels: &Labels, span: Duration) -> Option<Arc<Partial>> {
+        let (slot, start) = (self.slot(self.policies[id].metric)?, self.now - span);
+        let delay = slot.lateness.expected(self.now, span);
+        let cadence = Cadence { max_age: None, are_events: true, delay, function: None };
+        let gaps = self.gaps_of_collection(slot, start);
+        let unhealthy = self.health(&self.policies[id]).map_or(Vec::new(), |health| health.gaps(labels));
+        Window::new(&slot.name, (start, self.now), slot.history.kept_since(), cadence, gaps).judge_vacancy(unhealthy)
+    }
+
+    pub(super) fn gaps_of_collection(&self, slot: &Slot, start: Time) -> Vec<Gap> {
+        self.store.frozen.after(start).chain(slot.gaps.after(start)).collect()
     }
 
     pub fn collected_since(&self, id: ReadingId) -> Time {

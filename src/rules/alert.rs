@@ -160,18 +160,22 @@ impl AlertState {
             Condition::Absent { reading, within } => {
                 return absence::tick(self, view, alert, *reading, *within, effects);
             }
-            Condition::Sequence { steps, within, by } => sequence::find(view, steps, *within, by, alert.common.every),
+            Condition::Sequence { steps, within, by } => {
+                let is_firing =
+                    |labels: &Labels| self.signals.get(labels).is_some_and(|signal| signal.firing.is_some());
+                sequence::find(view, steps, *within, by, alert.common.every, is_firing)
+            }
         };
         let fate = |labels: &Labels| match &alert.condition {
             Condition::When(formula) => view.fate(formula, labels),
-            Condition::Absent { .. } | Condition::Sequence { .. } => Fate::Ended,
+            Condition::Sequence { steps, .. } => {
+                sequence::outage(view, steps, labels).map_or(Fate::Ended, Fate::Hidden)
+            }
+            Condition::Absent { .. } => Fate::Ended,
         };
         self.see_off(view, alert, &findings, fate, effects);
         for (labels, evidence) in findings {
             let signal = self.signal(&labels);
-            if matches!(evidence, Ok(Evidence::Sequence(None))) && signal.may_still_match(view.now, alert) {
-                continue;
-            }
             if evidence.is_ok() {
                 signal.awaited = None;
             }

@@ -108,6 +108,7 @@ fn standing(side: &Side, instance: &Instance, direction: Direction) -> String {
 /// A sentence on an instance's value, one on each side, and one on when it will be whole.
 pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
     let mut sentences = match (&instance.value, &instance.partial) {
+        (Err(why), _) if why.is_idle() => vec![format!("It is idle: {why}.")],
         (Err(why), _) => vec![format!("The value {}.", lacking(why))],
         (Ok(value), None) => vec![format!("The value is {}.", Short(value.number))],
         (Ok(value), Some(partial)) => {
@@ -173,8 +174,9 @@ impl Votes<'_> {
     }
 
     /// What has to happen before the rules can bring a capacity down, if data is missing.
-    fn end_of_objection(&self, capacity: &Capacity) -> Option<String> {
-        let (objection, voter) = capacity.ballot.objection.as_ref()?;
+    fn end_of_objection(&self, target: &Target, capacity: &Capacity) -> Option<String> {
+        let can_reduce = target.rules.iter().any(|&rule| self.policies.rules[rule].reduce.is_some());
+        let (objection, voter) = capacity.ballot.objection.as_ref().filter(|_| can_reduce)?;
         let until = match (objection, self.find(voter).and_then(|(.., instance)| instance?.lack())) {
             (Objection::Partial, Some(partial)) => partial.lack.remedy(),
             (Objection::Partial | Objection::Unknown, _) => format!("{} has a value", voter.rule),
@@ -205,7 +207,7 @@ pub fn explain_capacity(
         _ => "no change".into(),
     };
     let end = match capacity.verdict {
-        Verdict::Steady => Votes { policies, states }.end_of_objection(capacity),
+        Verdict::Steady => Votes { policies, states }.end_of_objection(target, capacity),
         Verdict::Held(direction, hold) => end_of_hold(hold, direction, target, capacity),
         Verdict::Unstarted | Verdict::Moved { .. } => None,
     };

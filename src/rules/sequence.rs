@@ -4,13 +4,21 @@
 
 use super::alert::{Evidence, Findings};
 use crate::evidence::{Unknown, Unseen, Value};
-use crate::metrics::{Labels, OrderedMap};
+use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::policy::Step;
-use crate::readings::{Bindings, TickView};
+use crate::readings::{Bindings, Series, TickView};
 use crate::time::{Duration, Time};
 
 /// For each step, the times at which it was met.
 type Hits = Vec<Vec<Time>>;
+
+/// The series that share the `by` labels.
+struct Group {
+    hits: Hits,
+    /// Why a series cannot be judged now, and why one could not be within the time that a match counts for.
+    doubt: Option<Unknown>,
+    blank: Option<Unknown>,
+}
 
 pub(super) fn find(
     view: &TickView,
@@ -18,42 +26,95 @@ pub(super) fn find(
     within: Duration,
     by: &[String],
     every: Duration,
+    is_firing: impl Fn(&Labels) -> bool,
 ) -> (Findings, Option<Unknown>) {
-    let mut groups = OrderedMap::<Labels, (Hits, Option<Unknown>)>::default();
+    let mut groups = OrderedMap::<Labels, Group>::default();
     for (index, step) in steps.iter().enumerate() {
         let outages = view.outages(step.reading);
         for (labels, series) in view.series(step.reading) {
-            let (hits, doubt) = groups.entry(labels.keep(by)).or_insert_with(|| (vec![Vec::new(); steps.len()], None));
+            let new = || Group { hits: vec![Vec::new(); steps.len()], doubt: None, blank: None };
+            let group = groups.entry(labels.keep(by)).or_insert_with(new);
             let outage = || outages.iter().find(|unseen| unseen.labels.agrees_with(labels)).map(Unseen::why);
-            *doubt = doubt.take().or(series.fault(view.now).filter(|why| !why.is_idle()).cloned()).or_else(outage);
-            // Neighbouring samples are often equal.
-            let mut last: Option<(f64, bool)> = None;
-            for point in series.window(view.now - view.policies[step.reading].window, view.now) {
-                let value = Ok(Value::new_at(point.time, point.value));
-                let meets = match (&step.when, last) {
-                    (None, _) => true,
-                    (_, Some((number, meets))) if number == point.value => meets,
-                    (Some(when), _) => view
-                        .truth(when, Bindings::in_rule(labels, &value, None))
-                        .map_err(|unknown| *doubt = Some(unknown))
-                        .is_ok_and(|truth| truth.holds),
-                };
-                last = Some((point.value, meets));
-                hits[index].extend(meets.then_some(point.time));
+            let fault = series.fault(view.now).filter(|why| !why.is_idle()).cloned();
+            group.doubt = group.doubt.take().or(fault).or_else(outage);
+            group.take(view, (index, step), within, labels, series);
+        }
+    }
+    // What a series showed before it ended still counts, while others go on.
+    for (index, step) in steps.iter().enumerate() {
+        for (labels, series) in view.ended_series(step.reading) {
+            if let Some(group) = groups.get_mut(&labels.keep(by)) {
+                group.take(view, (index, step), within, labels, series);
             }
         }
     }
     // A match that comes and goes between two ticks is still seen by the second.
     let counts = |&(_, last): &(Time, Time)| view.now - last < within.max(every);
-    let findings =
-        groups.into_iter().map(|(labels, (hits, doubt))| match (latest_match(hits, within).filter(counts), doubt) {
+    let findings = groups.into_iter().map(|(labels, Group { hits, doubt, blank })| {
+        // A match may have come while nothing could be seen.
+        let uncollected = || steps.iter().find_map(|step| view.lack_of_collection(step.reading, &labels, within));
+        let doubt = match doubt {
+            None if is_firing(&labels) => {
+                blank.or_else(|| outage(view, steps, &labels)).or_else(|| uncollected().map(Unknown::Partial))
+            }
+            doubt => doubt,
+        };
+        match (latest_match(hits, within).filter(counts), doubt) {
             (None, Some(unknown)) => (labels, Err(unknown)),
             (matched, _) => (labels, Ok(Evidence::Sequence(matched))),
-        });
+        }
+    });
     (
         findings.collect(),
         steps.first().map(|step| Unknown::NoSeries(view.policies[step.reading].selector.metric.clone())),
     )
+}
+
+/// Why an instance may have series that cannot be seen.
+pub(super) fn outage(view: &TickView, steps: &[Step], labels: &Labels) -> Option<Unknown> {
+    let mut outages = steps.iter().flat_map(|step| view.outages(step.reading));
+    outages.find(|unseen| unseen.labels.agrees_with(labels)).map(|unseen| unseen.why())
+}
+
+impl Group {
+    /// Notes the samples of a series that meet a step.
+    fn take(
+        &mut self,
+        view: &TickView,
+        (index, step): (usize, &Step),
+        within: Duration,
+        labels: &Labels,
+        series: &Series,
+    ) {
+        let (reading, start) = (&view.policies[step.reading], view.now - within);
+        if let Some(entry) = series.entries(start, view.now, 1).find(|entry| is_blank(entry, start)) {
+            let why = format!("{}{labels} could not be read at {}", reading.selector.metric, entry.time);
+            self.blank = Some(Unknown::Source(why.into()));
+        }
+        // Neighbouring samples are often equal.
+        let mut last: Option<(f64, bool)> = None;
+        for point in series.window(view.now - reading.window, view.now) {
+            let value = Ok(Value::new_at(point.time, point.value));
+            let meets = match (&step.when, last) {
+                (None, _) => true,
+                (_, Some((number, meets))) if number == point.value => meets,
+                (Some(when), _) => view
+                    .truth(when, Bindings::in_rule(labels, &value, None))
+                    .map_err(|unknown| self.doubt = Some(unknown))
+                    .is_ok_and(|truth| truth.holds),
+            };
+            last = Some((point.value, meets));
+            self.hits[index].extend(meets.then_some(point.time));
+        }
+    }
+}
+
+/// Whether an entry hides something after `start`. A failure lasts until the next entry.
+fn is_blank(entry: &Point, start: Time) -> bool {
+    match entry.marker() {
+        Some(marker) => marker == Marker::Failed,
+        None => entry.time > start && !entry.value.is_finite(),
+    }
 }
 
 /// The first and last time of the match that ends latest.

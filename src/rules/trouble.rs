@@ -50,17 +50,22 @@ impl Situation<'_> {
             (Fate::Hidden(why), _) => Err(why),
             (Fate::Forgotten(_), _) if may_forget => Ok(Departure::Forgotten),
             (Fate::Forgotten(why), _) => Err(why),
-            (Fate::Ended, None) => Ok(Departure::Ended),
-            (Fate::Ended, Some(Awaited::Edit(since))) => {
+            (Fate::Unheard(why), Some(awaited)) if !has_waited(awaited.since()) => Err(why),
+            (Fate::Unheard(_) | Fate::Ended, None) => Ok(Departure::Ended),
+            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Edit(since))) => {
                 let has_moved_on = (self.is_listed)() || (self.has_result)(&Labels::default()) || has_waited(since);
                 if has_moved_on { Ok(Departure::Edited) } else { Err(Unknown::Edited) }
             }
             // The same series may have come back with more labels or fewer.
-            (Fate::Ended, Some(Awaited::Restart(_))) if (self.is_listed)() || (self.has_result)(labels) => {
+            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Restart(_)))
+                if (self.is_listed)() || (self.has_result)(labels) =>
+            {
                 Ok(Departure::Ended)
             }
-            (Fate::Ended, Some(Awaited::Restart(since))) if may_forget && has_waited(since) => Ok(Departure::Forgotten),
-            (Fate::Ended, Some(Awaited::Restart(_))) => Err(Unknown::Restarted),
+            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Restart(since))) if may_forget && has_waited(since) => {
+                Ok(Departure::Forgotten)
+            }
+            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Restart(_))) => Err(Unknown::Restarted),
         }
     }
 }

@@ -10,7 +10,10 @@ use crate::metrics::{Labels, Name, OrderedMap};
 use crate::number::{self, Short};
 use crate::policy::{EventKind, Kind, Watchdog};
 use crate::readings::{Bindings, TickView};
-use crate::time::Time;
+use crate::time::{Duration, Time};
+
+/// A check that covers more than so many of the usual ones has a gap in it.
+const LONGEST_CHECK: f64 = 3.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct WatchdogState {
@@ -33,6 +36,8 @@ pub struct Queue {
     pub failures: u32,
     pub last: Option<Check>,
     pub baselines: Vec<Baseline>,
+    /// The usual time between two checks.
+    pub pace: Option<Duration>,
     pub awaited: Option<Awaited>,
 }
 
@@ -96,17 +101,22 @@ impl Queue {
         if self.last.as_ref().is_some_and(|last| depth.from.newest <= last.depth.from.newest || !progress.any_newer) {
             return lack;
         }
-        let finding = match self.find(subject.time, watchdog, &progress) {
-            // The counters that have yet to report may make up for the others.
-            Finding::Failed(..) | Finding::Excused(..) if !is_complete => return lack,
-            Finding::Failed(..) if progress.has_changed => Finding::First,
-            finding => finding,
-        };
-        let is_sure = self.is_sure_of(finding, watchdog);
         let is_deep = match exceeds(&depth, watchdog.arm_above, &capacity, News::Bad) {
             Some(true) => Some(true),
             _ => exceeds(&depth, watchdog.arm_above, &capacity, News::Good),
         };
+        let span = self.last.as_ref().map(|last| progress.sampled - last.sampled);
+        let finding = match self.find(subject.time, watchdog, &progress) {
+            // The counters that have yet to report may make up for the others.
+            Finding::Failed(..) | Finding::Excused(..) if !is_complete => return lack,
+            Finding::Failed(..) if progress.has_changed => Finding::First,
+            Finding::Passed(done, of) if is_deep != Some(false) && self.may_be_a_trickle(watchdog, done, of, span) => {
+                Finding::First
+            }
+            finding => finding,
+        };
+        let is_sure = self.is_sure_of(finding, watchdog);
+        self.pace = span.map(|span| self.pace.map_or(span, |pace| span.min(pace.times(LONGEST_CHECK))));
         self.last = Some(Check { depth, sampled: progress.sampled, capacity: capacity.number, finding });
         self.baselines = progress.baselines;
         self.conclude(subject, watchdog, finding, is_sure, effects);
@@ -132,6 +142,15 @@ impl Queue {
         } else {
             Finding::Failed(done, depth)
         }
+    }
+
+    /// Whether a stuck queue may have passed only because a gap in its samples gave it longer than usual.
+    fn may_be_a_trickle(&self, watchdog: &Watchdog, done: f64, depth: f64, span: Option<Duration>) -> bool {
+        let (span, pace) = (span.unwrap_or_default(), self.pace.unwrap_or_default());
+        let has_a_gap = span > pace.times(LONGEST_CHECK);
+        self.tripped.is_some()
+            && has_a_gap
+            && done * pace.as_seconds() < watchdog.trip_below * depth * span.as_seconds()
     }
 
     /// Whether a finding stands, whatever the last depth lacked.
