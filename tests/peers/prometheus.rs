@@ -64,9 +64,7 @@ targets: {{fleet: {{by: [queue], min: 1, max: 3}}}}"#
 #[test]
 fn prometheus_writes_what_is_routed_and_an_end_differs_from_a_failure() {
     let exporter = Server::start("");
-    let serve = |status, page: &str| {
-        exporter.answer_with(status, &[("content-type", "text/plain; version=0.0.4")], page.as_bytes())
-    };
+    let serve = |status, page: &str| serve(&exporter, status, page);
     serve(200, "jobs{queue=\"a\"} 30\njobs{queue=\"b\"} 4\nunread 1\n");
     let policy = "rules: {r: {metric: jobs, aggregate: sum, by: [queue], every: 200ms, add: {above: 99}}}";
     let folder = Folder::with(&[("policies/p.yaml", policy), ("admin", "a-token\n"), ("push", "p-token\n")]);
@@ -93,6 +91,61 @@ fn prometheus_writes_what_is_routed_and_an_end_differs_from_a_failure() {
     host.wait_for(&series("value", "a"), 32.0);
     // Besides `up`, which comes once a scrape, the filter let nothing unread through.
     assert!(host.gauge(r#"trimtab_dropped_total{reason="unread"}"#) <= Some(exporter.requests().len() as f64));
+}
+
+const SUMMED: &str = "
+rules: {r: {metric: jobs, aggregate: sum, every: 200ms, reduce: {below: 100}, target: t}}
+targets: {t: {min: 1, max: 9, initial: 5}}";
+
+fn serve(exporter: &Server, status: u16, page: &str) {
+    exporter.answer_with(status, &[("content-type", "text/plain; version=0.0.4")], page.as_bytes());
+}
+
+fn writing_to(host: &Host, scrape_configs: &str) -> String {
+    let url = host.url("/api/v1/write");
+    format!(
+        "scrape_configs: {scrape_configs}\nremote_write: [{{url: '{url}', queue_config: {{batch_send_deadline: 200ms}}}}]"
+    )
+}
+
+/// The sum must stay partial for longer than a marker waits for its `up`.
+fn assert_its_failure_reduces_nothing(host: &Host, busy: &Server) {
+    host.wait_for(r#"trimtab_rule_value{rule="r"}"#, 1000.0);
+    let capacity = host.gauge(r#"trimtab_target_desired{target="t"}"#);
+    serve(busy, 500, "");
+    host.wait_for(r#"trimtab_rule_value{rule="r"}"#, 10.0);
+    host.wait_ticks(175);
+    assert_eq!(host.gauge(r#"trimtab_rule_partial{rule="r"}"#), Some(1.0));
+    assert_eq!(host.gauge(r#"trimtab_target_desired{target="t"}"#), capacity);
+}
+
+#[test]
+fn a_failed_scrape_with_honor_labels_is_no_end() {
+    let (busy, calm) = (Server::start(""), Server::start(""));
+    serve(&busy, 200, "jobs{job=\"batch\",instance=\"one\"} 990\n");
+    serve(&calm, 200, "jobs{job=\"batch\",instance=\"two\"} 10\n");
+    let folder = Folder::with(&[("policies/p.yaml", SUMMED)]);
+    let host = Host::start(&folder, &[]);
+    let targets = format!("[{{targets: ['{}', '{}']}}]", busy.address, calm.address);
+    let config = writing_to(&host, &format!("[{{job_name: gateway, honor_labels: true, static_configs: {targets}}}]"));
+    let _prometheus = Prometheus::start(&folder, &free_address(), &config);
+    assert_its_failure_reduces_nothing(&host, &busy);
+}
+
+#[test]
+fn a_failed_scrape_is_no_end_though_another_cluster_has_the_same_job_and_instance() {
+    let (busy, calm) = (Server::start(""), Server::start(""));
+    serve(&busy, 200, "jobs 990\n");
+    serve(&calm, 200, "jobs 10\n");
+    let folder = Folder::with(&[("policies/p.yaml", SUMMED)]);
+    let host = Host::start(&folder, &[]);
+    let target = |exporter: &Server, cluster| {
+        format!("{{targets: ['{}'], labels: {{instance: broker, cluster: {cluster}}}}}", exporter.address)
+    };
+    let targets = [target(&busy, "east"), target(&calm, "west")].join(", ");
+    let config = writing_to(&host, &format!("[{{job_name: queue, static_configs: [{targets}]}}]"));
+    let _prometheus = Prometheus::start(&folder, &free_address(), &config);
+    assert_its_failure_reduces_nothing(&host, &busy);
 }
 
 #[test]

@@ -28,6 +28,19 @@ fn is_close(expected: &str, actual: &Value) -> bool {
     }
 }
 
+/// As in promtool, `_x3` is three gaps, and `5+1x3` is 5, 6, 7 and 8.
+fn expand(word: &str) -> Vec<String> {
+    let Some((first, count)) = word.split_once('x') else { return vec![word.into()] };
+    let count: u32 = count.parse().unwrap();
+    if first == "_" {
+        return (0..count).map(|_| first.into()).collect();
+    }
+    let sign = first.rfind(['+', '-']).filter(|&position| position > 0);
+    let (first, step) = sign.map_or((first, "0"), |position| first.split_at(position));
+    let [first, step] = [first, step].map(|number| number.parse::<f64>().unwrap());
+    (0..=count).map(|index| (first + step * f64::from(index)).to_string()).collect()
+}
+
 /// Writes the files, and gives the arguments of the replay.
 fn prepare(sections: &[(&str, &str)], folder: &Folder) -> Vec<String> {
     let mut arguments =
@@ -42,7 +55,7 @@ fn prepare(sections: &[(&str, &str)], folder: &Folder) -> Vec<String> {
         } else if let Some(step) = name.strip_prefix("series ") {
             for mut words in lines(body).map(str::split_whitespace) {
                 let (metric, labels) = split_labels(words.next().unwrap());
-                for (index, value) in words.enumerate().filter(|(_, value)| *value != "_") {
+                for (index, value) in words.flat_map(expand).enumerate().filter(|(_, value)| value != "_") {
                     let time = at(step.parse::<Duration>().unwrap().times(index as f64));
                     records.push(json!({"time": time, "metric": metric, "labels": labels, "value": value}));
                 }

@@ -91,7 +91,7 @@ fn explain_says_why_not() {
     assert_has(&host.ask(&["explain", "laod"]).fault(), &["did you mean `load`?"]);
     assert_has(&host.ask(&["explain", "t", "--at", "2h"]).fault(), &["the history begins at"]);
     assert_has(&host.ask(&["pause", "load"]).fault(), &["no target `load`"]);
-    assert_eq!(host.json("/api/v1/targets/t")["desired"], 1);
+    assert_eq!(host.get("/api/v1/targets/t").0, 503, "its start is only a guess");
 }
 
 #[test]
@@ -135,8 +135,7 @@ targets: {t: {min: 1, max: 9, initial: 5, mode: shadow}}";
     host.push("m{n=\"a\"} 1");
     host.wait_for(r#"trimtab_rule_partial{rule="r"}"#, 1.0);
     assert_eq!(host.gauge(DESIRED), Some(5.0));
-    host.push("m{n=\"b\"} 1");
-    host.wait_for(DESIRED, 4.0);
+    host.push_until("m{n=\"a\"} 1\nm{n=\"b\"} 1", "it reduces", || host.gauge(DESIRED) < Some(5.0));
 }
 
 #[test]

@@ -71,10 +71,10 @@ fn scrapes_tell_ended_from_failed_and_a_hanging_page_holds_up_nothing() {
     host.wait_for(&series("value", "a"), 3.0);
     assert_eq!(host.gauge(&series("unknown", "b")), None);
 
-    for (status, body) in [(500, "m{q=\"a\"} 0"), (200, "<html>Sign in</html>")] {
+    for (status, body) in [(500, "m{q=\"a\"} 0"), (200, "<html>Sign in</html>"), (200, ""), (200, "m{q=\"a\"} 1")] {
         exporter.answer(status, body);
         host.wait_for(&series("unknown", "a"), 1.0);
-        exporter.answer(200, "m{q=\"a\"} 4");
+        exporter.answer(200, "m{q=\"a\"} 4\n");
         host.wait_for(&series("value", "a"), 4.0);
     }
     assert_has(&host.log(), &["HTTP 500", "source recovered"]);

@@ -1,0 +1,197 @@
+//! One stream, fed and restarted as a host would, in simulated time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use trimtab::decision::Decision;
+use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
+use trimtab::host::format::records;
+use trimtab::metrics::{Labels, Observation, Sample};
+use trimtab::policy::{MetricKind, PolicySet};
+use trimtab::readings::{Feed, Fetched};
+use trimtab::time::{Duration, Time};
+use trimtab::views;
+
+use super::world::{Harm, INTERVAL, Report, Source, World};
+use crate::engine::compile;
+
+const START: f64 = 1_767_571_200.0;
+
+fn time_of(second: i64) -> Time {
+    Time::from_seconds(START) + Duration::seconds(second)
+}
+
+pub fn second_of(time: Time) -> i64 {
+    (time.seconds() - START) as i64
+}
+
+pub struct Host<'a> {
+    world: &'a World,
+    texts: [String; 2],
+    pub version: usize,
+    policies: Arc<PolicySet>,
+    stream: Stream,
+    second: i64,
+    /// Since when it has taken in nothing, and whether it lost its memory.
+    stopped: Option<(i64, bool)>,
+    /// Pushes by when they arrive.
+    on_their_way: BTreeMap<i64, Vec<Sample>>,
+}
+
+fn new_stream(second: i64, policies: &Arc<PolicySet>, carried: &Carried) -> Stream {
+    let now = time_of(second) - Duration::seconds(1);
+    Stream::new(now, "default".into(), policies.clone(), Setting::Live, Budgets::default(), carried)
+}
+
+impl<'a> Host<'a> {
+    pub fn start(world: &'a World, texts: [String; 2]) -> Host<'a> {
+        let policies = compile(&texts[0]);
+        let stream = new_stream(0, &policies, &Carried::default());
+        Host { world, texts, version: 0, policies, stream, second: 0, stopped: None, on_their_way: BTreeMap::new() }
+    }
+
+    pub fn run_until(&mut self, end: i64) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        while self.second <= end {
+            decisions.extend(self.step());
+            self.second += INTERVAL;
+        }
+        decisions
+    }
+
+    fn step(&mut self) -> Vec<Decision> {
+        let (second, now) = (self.second, time_of(self.second));
+        let harms: Vec<Harm> = self.world.harms(second, None).collect();
+        let is_down = harms.contains(&Harm::HostDown);
+        if is_down || harms.contains(&Harm::HostFrozen) {
+            self.stopped.get_or_insert((second - INTERVAL, false)).1 |= is_down;
+            self.on_their_way.remove(&second);
+            return Vec::new();
+        }
+        let mut decisions = Vec::new();
+        match self.stopped.take() {
+            Some((_, true)) => self.stream = new_stream(second, &self.policies, &self.stored()),
+            Some((since, false)) => decisions.extend(self.tell(&Input::StoodStill(time_of(since), now))),
+            None => {}
+        }
+        let edits = self.world.damage.iter().filter(|damage| damage.harm == Harm::Edit && damage.from <= second);
+        if self.version != edits.clone().count() % 2 {
+            self.version = 1 - self.version;
+            self.policies = compile(&self.texts[self.version]);
+            decisions.extend(self.tell(&Input::Reload(self.policies.clone(), &Carried::default())));
+        }
+        if self.world.source != Source::Push {
+            decisions.extend(self.stream.handle(now - Duration::MICROSECOND, &Input::Tick).decisions);
+        }
+        match self.world.source {
+            Source::Push => self.push(),
+            Source::Scrape => self.scrape(),
+            Source::Query => self.query(&harms),
+        }
+        decisions.extend(self.stream.handle(now, &Input::Tick).decisions);
+        decisions
+    }
+
+    /// As in the host, all that waited goes in before the next tick.
+    fn tell(&mut self, input: &Input) -> Vec<Decision> {
+        self.stream.handle(time_of(self.second).min(self.stream.next_tick()), input).decisions
+    }
+
+    /// What a restart keeps, by way of its bytes.
+    fn stored(&self) -> Carried {
+        let (snapshot, now) = (self.stream.snapshot(), time_of(self.second));
+        let mut states = snapshot.states(self.policies.all());
+        states.rules.clear();
+        for state in states.targets.values_mut() {
+            *state = Arc::new(records::target::decode(&records::target::encode(state), now).unwrap());
+        }
+        for state in states.watchdogs.values_mut() {
+            *state = Arc::new(records::watchdog::decode(&records::watchdog::encode(state), now).unwrap());
+        }
+        for state in states.alerts.values_mut() {
+            *state = Arc::new(records::alert::decode(&records::alert::encode(state), now).unwrap());
+        }
+        let roster = records::roster::decode(&records::roster::encode(self.stream.roster())).unwrap();
+        Carried { states, rosters: vec![roster], ticked: snapshot.counters.ticked, ..Carried::default() }
+    }
+
+    fn is_harmed(&self, seat: usize, harm: Harm) -> bool {
+        self.world.harms(self.second, Some(seat)).any(|own| own == harm)
+    }
+
+    fn samples(&self, seat: usize) -> Vec<Sample> {
+        let (is_garbled, instance) = (self.is_harmed(seat, Harm::NotANumber), format!("{seat}.test:80"));
+        let sample = |Report { metric, group, pod, value }| {
+            let instance = Some(("instance", &*instance)).filter(|_| self.world.source == Source::Scrape);
+            let labels = [Some(("group", &*group)), pod.as_deref().map(|pod| ("pod", pod)), instance];
+            let value = value
+                .map_or(Observation::Ended, |value| Observation::Number(if is_garbled { f64::NAN } else { value }));
+            let labels = Labels::new(labels.into_iter().flatten()).unwrap();
+            Sample { metric: metric.into(), labels, time: time_of(self.second), value }
+        };
+        self.world.reports(self.second, seat).into_iter().map(sample).collect()
+    }
+
+    fn push(&mut self) {
+        for seat in World::seats() {
+            if self.is_harmed(seat, Harm::Gap) {
+                continue;
+            }
+            let samples = self.samples(seat);
+            self.on_their_way.entry(self.world.arrival(self.second, seat)).or_default().extend(samples);
+        }
+        let samples = self.on_their_way.remove(&self.second).unwrap_or_default();
+        self.tell(&Input::Samples(&samples));
+    }
+
+    fn fetch(&mut self, feed: Feed, fails: bool, samples: Vec<Sample>) {
+        let result = if fails { Err("connection refused".into()) } else { Ok(samples) };
+        self.tell(&Input::Fetched(&Fetched { feed, time: time_of(self.second), result }));
+    }
+
+    fn scrape(&mut self) {
+        for seat in World::seats() {
+            let feed = Feed::Page(format!("http://{seat}.test/").parse().unwrap());
+            self.fetch(feed, self.is_harmed(seat, Harm::Gap), self.samples(seat));
+        }
+    }
+
+    fn query(&mut self, harms: &[Harm]) {
+        let is_up = !harms.contains(&Harm::EmptyAnswer);
+        let mut samples: Vec<Sample> = World::seats().filter(|_| is_up).flat_map(|seat| self.samples(seat)).collect();
+        let (time, value) = (time_of(self.second), Observation::Number(is_up.into()));
+        samples.push(Sample { metric: "exporter".into(), labels: Labels::default(), time, value });
+        for metric in
+            self.policies.clone().metrics.iter().filter(|metric| matches!(metric.kind, MetricKind::Query { .. }))
+        {
+            let answer = samples.iter().filter(|sample| sample.metric == metric.name).cloned().collect();
+            self.fetch(Feed::Query(metric.name.clone(), metric.fingerprint), harms.contains(&Harm::Gap), answer);
+        }
+    }
+
+    /// The known values of a rule's instances.
+    pub fn values(&self, rule: &str) -> Vec<f64> {
+        let states = self.stream.snapshot().states(self.policies.all());
+        states.rules[rule]
+            .instances
+            .values()
+            .filter_map(|instance| Some(instance.value.as_ref().ok()?.number))
+            .collect()
+    }
+
+    /// The names of the policies that have good news to give.
+    pub fn troubles(&self) -> Vec<String> {
+        let states = self.stream.snapshot().states(self.policies.all());
+        let tripped =
+            states.watchdogs.iter().filter(|(_, state)| state.queues.values().any(|queue| queue.tripped.is_some()));
+        let firing =
+            states.alerts.iter().filter(|(_, state)| state.signals.values().any(|signal| signal.firing.is_some()));
+        let names = states.targets.keys().chain(tripped.map(|(name, _)| name)).chain(firing.map(|(name, _)| name));
+        names.map(ToString::to_string).collect()
+    }
+
+    pub fn explain(&self, name: &str) -> String {
+        let policy = self.policies.all().find(|policy| *policy.common.name == *name).unwrap();
+        views::explain(self.stream.snapshot(), policy, &Labels::default()).to_string()
+    }
+}
