@@ -1,5 +1,6 @@
 //! Combines the series of one group, with or without some of them.
 
+use super::window::TOLERATED;
 use super::{Grade, Lack, Leeway, Partial, Provenance, Unknown, Value};
 use crate::metrics::{Aggregation, Labels, Name};
 use crate::time::Time;
@@ -11,6 +12,8 @@ pub(super) struct Accumulator {
     count: f64,
     from: Provenance,
     missing: Option<Box<Missing>>,
+    /// The series that are too new to have a value.
+    newcomers: Option<Box<Missing>>,
     idle: Option<Unknown>,
 }
 
@@ -25,7 +28,15 @@ struct Missing {
 
 impl Accumulator {
     pub fn new(aggregation: Aggregation) -> Accumulator {
-        Accumulator { aggregation, total: 0.0, count: 0.0, from: Provenance::NONE, missing: None, idle: None }
+        Accumulator {
+            aggregation,
+            total: 0.0,
+            count: 0.0,
+            from: Provenance::NONE,
+            missing: None,
+            newcomers: None,
+            idle: None,
+        }
     }
 
     pub fn add(&mut self, labels: &Labels, result: Result<Value, Unknown>, forgotten_at: Option<Time>) {
@@ -52,9 +63,19 @@ impl Accumulator {
         self.idle.get_or_insert(why);
     }
 
+    /// Notes a series that will have a value with its next sample. As with a window, a tenth may be lacking so.
+    pub fn await_newcomer(&mut self, labels: &Labels, why: Unknown) {
+        match &mut self.newcomers {
+            Some(first) => first.more += 1,
+            none => *none = Some(Missing { labels: labels.clone(), why, forgotten_at: None, more: 0 }.into()),
+        }
+    }
+
     /// The group's value; none if it has no series.
     pub fn finish(self, metric: &Name) -> Option<Result<Value, Unknown>> {
-        let Accumulator { aggregation, total, count, mut from, missing, idle } = self;
+        let Accumulator { aggregation, total, count, mut from, missing, newcomers, idle } = self;
+        let too_many = |first: &Missing| (first.more + 1) as f64 > (count + (first.more + 1) as f64) * TOLERATED;
+        let missing = missing.or(newcomers.filter(|first| too_many(first)));
         let number = match aggregation {
             Aggregation::Average => total / count,
             Aggregation::Count => count,

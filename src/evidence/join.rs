@@ -15,12 +15,22 @@ pub(super) struct Index {
     by_subset: RefCell<OrderedMap<u64, foldhash::HashMap<u64, Vec<usize>>>>,
 }
 
+pub(super) trait Labelled {
+    fn labels(&self) -> &Labels;
+}
+
+impl<T> Labelled for (Labels, T) {
+    fn labels(&self) -> &Labels {
+        &self.0
+    }
+}
+
 impl Index {
-    pub fn of<T>(list: &[(Labels, T)]) -> Index {
-        let names = list.iter().take(1).flat_map(|(labels, _)| labels.iter().map(|(name, _)| name));
-        let common = names.filter(|name| list.iter().all(|(labels, _)| labels.get(name).is_some()));
+    pub fn of(list: &[impl Labelled]) -> Index {
+        let names = list.iter().take(1).flat_map(|entry| entry.labels().iter().map(|(name, _)| name));
+        let common = names.filter(|name| list.iter().all(|entry| entry.labels().get(name).is_some()));
         Index {
-            exact: list.iter().enumerate().map(|(position, (labels, _))| (labels.clone(), position)).collect(),
+            exact: list.iter().enumerate().map(|(position, entry)| (entry.labels().clone(), position)).collect(),
             common: common.take(u64::BITS as usize).map(String::from).collect(),
             by_subset: RefCell::default(),
         }
@@ -31,19 +41,19 @@ impl Index {
     }
 
     /// The positions of up to `most` entries that agree with `labels` on the labels that they share.
-    pub fn partners<T>(&self, list: &[(Labels, T)], labels: &Labels, most: usize) -> Vec<usize> {
+    pub fn partners(&self, list: &[impl Labelled], labels: &Labels, most: usize) -> Vec<usize> {
         let shared = || self.common.iter().enumerate().filter(|(_, name)| labels.get(name).is_some());
         let key = |of: &Labels| of.hash_of(shared().map(|(_, name)| &**name));
         let mut by_subset = self.by_subset.borrow_mut();
         let buckets = by_subset.entry(shared().map(|(bit, _)| 1 << bit).sum()).or_insert_with(|| {
             let mut buckets = foldhash::HashMap::<u64, Vec<usize>>::default();
-            for (position, (own, _)) in list.iter().enumerate() {
-                buckets.entry(key(own)).or_default().push(position);
+            for (position, entry) in list.iter().enumerate() {
+                buckets.entry(key(entry.labels())).or_default().push(position);
             }
             buckets
         });
         let candidates = buckets.get(&key(labels)).into_iter().flatten().copied();
-        candidates.filter(|&position| list[position].0.agrees_with(labels)).take(most).collect()
+        candidates.filter(|&position| list[position].labels().agrees_with(labels)).take(most).collect()
     }
 }
 
@@ -62,12 +72,14 @@ pub fn join(operands: &[&Table], keeps_both_sides: bool) -> Vec<Labels> {
 
 fn widen(instances: Vec<Labels>, table: &Table, keeps_both_sides: bool) -> Vec<Labels> {
     // Instances with the same partners have the same first one, so it is enough to count the claims on that.
-    let mut claims = vec![0_u32; table.rows.len()];
     let firsts: Vec<Vec<usize>> = instances
         .iter()
         .map(|labels| table.exactly(labels).map_or_else(|| table.partners(labels, 2), |row| vec![row]))
-        .inspect(|partners| partners.iter().take(1).for_each(|&row| claims[row] += 1))
         .collect();
+    let mut claims = vec![0_u32; table.rows.len()];
+    for &row in firsts.iter().filter_map(|partners| partners.first()) {
+        claims[row] += 1;
+    }
     let mut matched = vec![false; table.rows.len()];
     let mut joined = OrderedSet::default();
     for (labels, mut partners) in instances.into_iter().zip(firsts) {

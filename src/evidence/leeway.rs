@@ -85,8 +85,8 @@ impl Leeway {
                 .map(|Bounds { low, high }| Reach::NONE.and(Reach { below: number - low, above: high - number }))
         };
         Leeway {
-            for_bad_news: reach(News::Bad).unwrap_or(Leeway::AS_SEEN.for_bad_news),
-            for_good_news: reach(News::Good).unwrap_or(Leeway::AS_SEEN.for_good_news),
+            for_bad_news: reach(News::Bad).unwrap_or(Reach::BOTH),
+            for_good_news: reach(News::Good).unwrap_or(Reach::BOTH),
         }
     }
 

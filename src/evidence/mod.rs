@@ -7,9 +7,9 @@
 //! | idle | no | abstains | no | no |
 //! | unknown | no | no, and it objects | no | no |
 //!
-//! A value is a `Result<Value, Unknown>`, and its [`Grade`] is its row. This module decides the grades: [`Window`] for
-//! time that is missing, [`RollCall`] for series that are, and [`Table`] for instances that are not there at all.
-//! [`Leeway`] says how far off a partial value may be.
+//! A value is a `Result<Value, Unknown>`, and its [`Grade`] is its row. [`crate::readings`] says what became of
+//! each series, and this module what follows: [`Window`] for time that is missing, [`RollCall`] for series that are,
+//! and [`Table`] for instances that are not there at all. [`Leeway`] says how far off a partial value may be.
 
 mod aggregate;
 mod gaps;
@@ -27,7 +27,7 @@ pub use gaps::{Gap, GapCause, Gaps, Lateness};
 pub use join::join;
 pub use leeway::{Leeway, News};
 pub use reason::{Lack, Unknown};
-pub use removal::{Removal, Removals};
+pub use removal::{Readership, Removal, Removals, Sender};
 pub use roll_call::{Grouping, Member, Presence, RollCall};
 pub use rounds::Rounds;
 pub use table::{Absence, Fate, Row, Table, Unseen};

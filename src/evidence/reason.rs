@@ -33,6 +33,12 @@ pub enum Unknown {
     Unseen(Arc<Partial>),
     #[error("{0} has not been computed yet")]
     Pending(Name),
+    #[error("samples of {0} were dropped at {1}: its stream is over budget")]
+    Dropped(Name, Time),
+    #[error("Prometheus could not scrape it at {0}")]
+    Unscraped(Time),
+    #[error("{0} could not be read at {1}")]
+    Unreadable(Name, Time),
     #[error("{0}")]
     Source(Arc<str>),
     #[error("{0}")]
@@ -45,6 +51,8 @@ pub enum Unknown {
     InstanceExpired(Time),
     #[error("no sample has come since the host restarted")]
     Restarted,
+    #[error("not all of the {1} series that {0} had before the upgrade are back")]
+    Unlisted(Name, u64),
     #[error("no sample has come since the policy was edited")]
     Edited,
     /// There is a value, and it is not enough to go on.
@@ -98,8 +106,11 @@ impl Unknown {
             Unknown::Idle(metric, _) => format!("{metric} had nothing to measure"),
             Unknown::NotFinite(metric, _) => format!("{metric} was not a finite number"),
             Unknown::Negative(metric, _) => format!("{metric} was negative"),
+            Unknown::Dropped(metric, _) => format!("samples of {metric} were dropped"),
+            Unknown::Unscraped(_) => "Prometheus could not scrape it".into(),
+            Unknown::Unreadable(metric, _) => format!("{metric} could not be read"),
             Unknown::InstanceExpired(_) => "the provider's last instance had expired".into(),
-            Unknown::Partial(_) => "too much was missing".into(),
+            Unknown::Partial(_) | Unknown::Unseen(_) => "too much was missing".into(),
             other => other.to_string(),
         }
     }
@@ -182,7 +193,7 @@ impl Lack {
             Lack::Uncollected { window, since, .. } => format!("the window has filled, at {}", *since + *window),
             Lack::Gaps { window, last, .. } => last.remedy(*window),
             Lack::Overflow { .. } => "fewer samples come, or the window is shorter".into(),
-            Lack::FirstRound { .. } => "one of them reports again".into(),
+            Lack::FirstRound { .. } => "one of them reports again, or `max_age` has passed".into(),
             Lack::Outage(_) => "the series can be seen again".into(),
             Lack::Unhealthy { .. } => "that is true again".into(),
             Lack::Unanswered { .. } => "the series is back, or the metric states `healthy`".into(),
@@ -217,7 +228,8 @@ impl fmt::Display for Lack {
                 write!(f, "{metric}{labels} is not healthy: `{condition}` has not been true since {since}")
             }
             Lack::Unanswered { metric, labels, since } => {
-                write!(f, "the answer to {metric}{labels} has been empty since {since}, which can mean idle or broken")
+                let what = if labels.is_empty() { "been empty".into() } else { format!("lacked {labels}") };
+                write!(f, "the answer to {metric} has {what} since {since}, which can mean idle or broken")
             }
             Lack::Expired { what, at, .. } => write!(f, "{what} of the provider expired at {at}"),
             Lack::Takeover { .. } => f.write_str("the provider may have reported to the last leader only"),

@@ -19,15 +19,32 @@ pub struct Removal {
 #[derive(Clone, Debug, Default)]
 pub struct Removals(OrderedMap<Name, OfTarget>);
 
+/// How a target reads a metric.
+#[derive(Clone, Debug, Default)]
+pub struct Readership {
+    pub by: Vec<String>,
+    /// A series is the target's if all the selectors of one of these paths admit it.
+    pub paths: Vec<Vec<Selector>>,
+    /// The shortest of its own readings.
+    pub max_age: Option<Duration>,
+}
+
+/// A series that has not ended.
+#[derive(Clone, Copy)]
+pub struct Sender<'a> {
+    pub labels: &'a Labels,
+    pub last: Time,
+    /// By its own usual interval.
+    pub is_overdue: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 struct OfTarget {
-    by: Vec<String>,
-    /// A series is the target's if all the selectors of one of these paths admit it.
-    paths: Vec<Vec<Selector>>,
+    readership: Readership,
     capacities: OrderedMap<Labels, Vec<Removal>>,
 }
 
-impl OfTarget {
+impl Readership {
     /// The capacity that a series is one of several parts of.
     fn capacity_of(&self, series: &Labels) -> Option<Labels> {
         let is_read = self.paths.iter().any(|path| path.iter().all(|selector| selector.admits(series)));
@@ -40,31 +57,32 @@ impl Removals {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, target: &Name, by: &[String], paths: Vec<Vec<Selector>>, capacity: &Labels, new: Removal) {
+    pub fn add(&mut self, target: &Name, readership: Readership, capacity: &Labels, new: Removal) {
         let known = self.0.entry(target.clone()).or_default();
-        (known.by, known.paths) = (by.into(), paths);
+        known.readership = readership;
         known.capacities.entry(capacity.clone()).or_default().push(new);
     }
 
-    /// Gives the targets whose reduces account for `overdue` series. Like `all` the series, each comes with the time
-    /// of its last sample.
-    pub fn claim<'a>(
+    /// Gives the silent series that reduces account for, each with its target.
+    pub fn claim(
         &mut self,
-        overdue: &[(&'a Labels, Time)],
-        all: impl Iterator<Item = (&'a Labels, Time)> + Clone,
+        now: Time,
+        senders: &[Sender],
         is_claimed: impl Fn(&Labels, &Name) -> bool,
     ) -> Vec<(Labels, Name)> {
         let mut claimed = Vec::new();
         for (target, known) in &mut self.0 {
-            let mut heard = None;
-            for &(series, last) in overdue.iter().filter(|(series, _)| !is_claimed(series, target)) {
-                let Some(capacity) = known.capacity_of(series) else { continue };
+            let (max_age, mut heard) = (known.readership.max_age, None);
+            let is_silent = |sender: &&Sender| sender.is_overdue || max_age.is_some_and(|age| now - sender.last >= age);
+            for &Sender { labels: series, last, .. } in senders.iter().filter(is_silent) {
+                let capacity = known.readership.capacity_of(series).filter(|_| !is_claimed(series, target));
+                let Some(capacity) = capacity else { continue };
                 let fits = |removal: &Removal| removal.left > 0 && (removal.from..=removal.until).contains(&last);
                 if !known.capacities.get(&capacity).is_some_and(|removals| removals.iter().any(fits)) {
                     continue;
                 }
                 // Where all fall silent together, it is the sender that has failed.
-                let heard = heard.get_or_insert_with(|| last_heard(known, all.clone()));
+                let heard = heard.get_or_insert_with(|| last_heard(&known.readership, senders));
                 let others_go_on = heard.get(&capacity).is_some_and(|&newest| newest > last);
                 let mut removals = known.capacities.get_mut(&capacity).into_iter().flatten();
                 if let Some(removal) = removals.find(|removal| fits(removal) && (others_go_on || removal.leaves_none)) {
@@ -76,9 +94,10 @@ impl Removals {
         claimed
     }
 
-    /// Drops the reduces whose series would have been missed by now, given how long that can take.
-    pub fn expire(&mut self, now: Time, noticed_within: Duration) {
+    /// Drops the reduces whose series would have been missed by now.
+    pub fn expire(&mut self, now: Time) {
         self.0.retain(|_, known| {
+            let noticed_within = known.readership.max_age.unwrap_or_default();
             known.capacities.retain(|_, removals| {
                 removals.retain(|removal| removal.left > 0 && now <= removal.until + noticed_within);
                 !removals.is_empty()
@@ -88,10 +107,10 @@ impl Removals {
     }
 }
 
-fn last_heard<'a>(target: &OfTarget, all: impl Iterator<Item = (&'a Labels, Time)>) -> OrderedMap<Labels, Time> {
+fn last_heard(readership: &Readership, senders: &[Sender]) -> OrderedMap<Labels, Time> {
     let mut heard = OrderedMap::default();
-    for (series, last) in all {
-        if let Some(capacity) = target.capacity_of(series) {
+    for &Sender { labels, last, .. } in senders {
+        if let Some(capacity) = readership.capacity_of(labels) {
             let newest = heard.entry(capacity).or_insert(last);
             *newest = last.max(*newest);
         }

@@ -22,6 +22,8 @@ pub enum Presence {
     Heard(Result<Value, Unknown>),
     /// It has one sample so far, and so has not risen yet.
     New(Unknown),
+    /// It has one sample so far, and so has no rate yet.
+    Unmeasured(Unknown),
     /// It should have reported again. If something accounts for that, it has ended and only its `remains` count.
     Silent { since: Time, result: Result<Value, Unknown>, remains: Option<Value> },
     /// It has been silent for too long to count as missing.
@@ -91,12 +93,14 @@ impl<'a> RollCall<'a> {
         if let Some((.., groups)) = self.grouping.aggregate {
             let known = &mut self.groups[group];
             known.founded = known.founded.min(joined);
-            known.is_heard |= matches!(member.presence, Presence::Heard(_) | Presence::New(_));
+            known.is_heard |=
+                matches!(member.presence, Presence::Heard(_) | Presence::New(_) | Presence::Unmeasured(_));
             known.has_parts = known.has_parts || *labels != groups[group];
         }
         match (member.presence, self.groups.get_mut(group)) {
             (Presence::New(why), Some(known)) => known.accumulator.pass_over(why),
-            (Presence::New(why), None) => self.count(labels, group, Err(why), None),
+            (Presence::Unmeasured(why), Some(known)) => known.accumulator.await_newcomer(labels, why),
+            (Presence::New(why) | Presence::Unmeasured(why), None) => self.count(labels, group, Err(why), None),
             (Presence::Heard(result), _) => self.count(labels, group, result, None),
             (presence, _) => self.absentees.push(Member { presence, ..member }),
         }
@@ -122,9 +126,9 @@ impl<'a> RollCall<'a> {
                 let unseen = table.unseen_among(labels).filter(|_| group.has_parts);
                 rows.push((labels.clone(), without(result, unseen, Leeway::of_aggregation(aggregation))));
             }
-            for unseen in &mut table.unseen {
-                unseen.labels = unseen.labels.keep(by);
-            }
+            let Table { unseen, absent, .. } = table;
+            let of_groups = unseen.into_iter().map(|unseen| Unseen { labels: unseen.labels.keep(by), ..unseen });
+            table = Table::new(metric.clone(), Vec::new(), of_groups.collect(), absent);
         }
         if let Some(by) = grouping.vote.filter(|_| !table.unseen.is_empty()) {
             for (labels, result) in &mut rows {
@@ -186,7 +190,7 @@ impl<'a> RollCall<'a> {
                         forgotten.insert(instance, (since, absence));
                     }
                 }
-                Presence::Heard(_) | Presence::New(_) => {}
+                Presence::Heard(_) | Presence::New(_) | Presence::Unmeasured(_) => {}
             }
         }
         // A group that went on after it had forgotten a series owes nothing to that series' silence.

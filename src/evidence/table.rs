@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::join::Index;
+use super::join::{Index, Labelled};
 use super::{Lack, Leeway, Partial, Unknown, Value};
 use crate::metrics::{Labels, Name};
 
@@ -18,6 +18,7 @@ pub struct Table {
     /// The instances that had a row, and did not plainly end.
     pub absent: Vec<(Labels, Absence)>,
     row_index: OnceCell<Index>,
+    unseen_index: OnceCell<Index>,
     absent_index: OnceCell<Index>,
 }
 
@@ -52,7 +53,16 @@ pub enum Fate {
 
 impl Table {
     pub fn new(metric: Name, rows: Vec<Row>, unseen: Vec<Unseen>, absent: Vec<(Labels, Absence)>) -> Table {
-        Table { metric, rows, default: None, unseen, absent, row_index: OnceCell::new(), absent_index: OnceCell::new() }
+        Table {
+            metric,
+            rows,
+            default: None,
+            unseen,
+            absent,
+            row_index: OnceCell::new(),
+            unseen_index: OnceCell::new(),
+            absent_index: OnceCell::new(),
+        }
     }
 
     pub fn of(metric: Name, rows: Vec<Row>) -> Table {
@@ -82,7 +92,7 @@ impl Table {
     pub fn default_for(&self, labels: &Labels) -> Option<Value> {
         let mut default = self.default.clone()?;
         let mut doubt = |lack: &Lack| default.from.lack(Some(&Partial::new(lack.clone(), Leeway::AS_SEEN)));
-        for unseen in self.unseen.iter().filter(|unseen| unseen.labels.agrees_with(labels)) {
+        for unseen in self.all_unseen(labels, usize::MAX) {
             match &unseen.lack {
                 Lack::Outage(_) => return None,
                 lack => doubt(lack),
@@ -99,11 +109,10 @@ impl Table {
     }
 
     pub fn fate(&self, labels: &Labels) -> Fate {
-        let of_unseen =
-            self.unseen.iter().filter(|unseen| unseen.labels.agrees_with(labels)).map(|unseen| match unseen.lack {
-                Lack::FirstRound { .. } => Fate::Unheard(unseen.why()),
-                _ => Fate::Hidden(unseen.why()),
-            });
+        let of_unseen = self.all_unseen(labels, usize::MAX).map(|unseen| match unseen.lack {
+            Lack::FirstRound { .. } => Fate::Unheard(unseen.why()),
+            _ => Fate::Hidden(unseen.why()),
+        });
         let fates = self.absences(labels).map(|absence| match absence {
             Absence::Silent(why) | Absence::Idle(why) => Fate::Forgotten(why.clone()),
             Absence::Unanswered { lack, has_default: true, .. } => {
@@ -153,7 +162,11 @@ impl Table {
     }
 
     pub(super) fn unseen_among(&self, labels: &Labels) -> Option<&Unseen> {
-        self.unseen.iter().find(|unseen| unseen.labels.agrees_with(labels))
+        self.all_unseen(labels, 1).next()
+    }
+
+    fn all_unseen(&self, labels: &Labels, most: usize) -> impl Iterator<Item = &Unseen> + use<'_> {
+        partners(&self.unseen, &self.unseen_index, labels, most)
     }
 
     pub(super) fn exactly(&self, labels: &Labels) -> Option<usize> {
@@ -164,11 +177,25 @@ impl Table {
     }
 
     fn absences(&self, labels: &Labels) -> impl Iterator<Item = &Absence> {
-        let positions = match &self.absent[..] {
-            [] => Vec::new(),
-            absent => self.absent_index.get_or_init(|| Index::of(absent)).partners(absent, labels, usize::MAX),
-        };
-        positions.into_iter().map(|position| &self.absent[position].1)
+        partners(&self.absent, &self.absent_index, labels, usize::MAX).map(|(_, absence)| absence)
+    }
+}
+
+/// Most lists are empty, and need no index.
+fn partners<'a, T: Labelled>(
+    list: &'a [T],
+    index: &OnceCell<Index>,
+    labels: &Labels,
+    most: usize,
+) -> impl Iterator<Item = &'a T> + use<'a, T> {
+    let positions =
+        if list.is_empty() { Vec::new() } else { index.get_or_init(|| Index::of(list)).partners(list, labels, most) };
+    positions.into_iter().map(|position| &list[position])
+}
+
+impl Labelled for Unseen {
+    fn labels(&self) -> &Labels {
+        &self.labels
     }
 }
 

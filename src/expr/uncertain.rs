@@ -104,6 +104,7 @@ fn arithmetic(module: &mut Module) {
     for (name, operation) in operations {
         with_bounds!(module, name, operation);
     }
+    with_bounds!(module, "**", power);
     FuncRegistration::new("-").set_into_module(module, |x: Bounds| Bounds { low: -x.high, high: -x.low });
 }
 
@@ -120,6 +121,14 @@ fn divide(a: Bounds, b: Bounds) -> Bounds {
     multiply(a, Bounds { low: 1.0 / b.high, high: 1.0 / b.low })
 }
 
+fn power(base: Bounds, exponent: Bounds) -> Bounds {
+    if base.low < 0.0 {
+        return Bounds::ANY;
+    }
+    let raise = |x: f64| Bounds::exactly(x.powf(exponent.low)).union(Bounds::exactly(x.powf(exponent.high)));
+    raise(base.low).union(raise(base.high))
+}
+
 fn least(a: Bounds, b: Bounds) -> Bounds {
     Bounds { low: a.low.min(b.low), high: a.high.min(b.high) }
 }
@@ -130,11 +139,12 @@ fn greatest(a: Bounds, b: Bounds) -> Bounds {
 
 fn mathematics(module: &mut Module) {
     type Rising = fn(f64) -> f64;
-    let rising: [(&str, Rising); 9] = [
+    let rising: [(&str, Rising); 10] = [
         ("floor", number::round_down),
         ("ceil", number::round_up),
         ("ceiling", number::round_up),
         ("round", f64::round),
+        ("to_int", f64::trunc),
         ("to_float", |x| x),
         ("exp", f64::exp),
         ("sqrt", |x| x.max(0.0).sqrt()),

@@ -32,8 +32,10 @@ use self::streams::Streams;
 use self::telemetry::Telemetry;
 use crate::diagnostic::Diagnostics;
 use crate::engine::{Budgets, Routes};
+use crate::formats::remote_write::ScrapeTargets;
 use crate::loader::Paths;
 use crate::policy::PolicySet;
+use crate::readings::Roster;
 use crate::time::{Duration, Time};
 
 /// Open files kept free of clients: for the store, sources and receivers.
@@ -184,6 +186,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
         leadership.clone(),
         telemetry.clone(),
     )?);
+    let scrape_targets = ScrapeTargets::resumed(now(), carried.rosters.iter().flat_map(Roster::unscraped));
     drop(carried);
     let host = Host {
         streams,
@@ -200,7 +203,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let campaign = Candidate::new(&host, settings.failover, &settings.state)
         .await?
         .map(|candidate| tokio::spawn(candidate.run(async { drop(stopping.await) })));
-    let router = api::router(host.clone(), reloader.spawn(host.clone(), hangup), guard);
+    let router = api::router(host.clone(), reloader.spawn(host.clone(), hangup), guard, scrape_targets);
     tokio::spawn(sources::supervise(host.clone()));
     tokio::spawn(delivery::supervise(host.clone()));
     tokio::spawn(Desk::keep_time(host.clone()));

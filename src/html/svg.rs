@@ -40,8 +40,10 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, look: &Look) -> Markup {
     let scale = Scale::of(columns, look.levels);
     let across = |column: f64| format!("{:.2}%", 100.0 * column / width);
     let whole = |is: fn(&Column) -> bool| area(columns, |column| is(column).then_some((HEIGHT, 0.0)));
+    // A partial value is in no equilibrium, and two shades on top of each other would look like a third.
+    let zone = |column: &Column| column.zone.filter(|_| column.grade != Grade::Partial).map(|zone| scale.extent(zone));
     let areas = [
-        ("equilibrium zone", "zone", area(columns, |column| column.zone.map(|zone| scale.extent(zone)))),
+        ("equilibrium zone", "zone", area(columns, zone)),
         ("idle", "idle", whole(|column| column.grade == Grade::Idle)),
         ("partial", "lack", whole(|column| column.grade == Grade::Partial)),
         ("unknown", "gap", whole(|column| column.grade == Grade::Unknown)),

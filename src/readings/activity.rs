@@ -11,6 +11,9 @@ impl Inspector<'_> {
         let since = activity.heard(provider);
         let points = match activity.points(provider, builtin, now, reading.window) {
             Ok(points) => points,
+            Err(why) if since <= self.forgotten_until => {
+                return Presence::Forgotten { since, absence: Absence::Silent(why) };
+            }
             Err(why) => return Presence::Heard(Err(why)),
         };
         let reads_zero = builtin != Builtin::ExecutionTime;

@@ -1,6 +1,7 @@
 //! Reading through a metric that sums counters, to the counters underneath.
 
 use super::TickView;
+use super::view::Purpose;
 use crate::evidence::{Provenance, Row, Table, Unknown, Value, join};
 use crate::metrics::{Labels, Name, Synthesis};
 use crate::policy::{Reading, ReadingId};
@@ -21,7 +22,8 @@ impl TickView<'_> {
         }
         let view = self.for_reader(self.reader.of(&self.policies[reading.metric]));
         let siblings = reading.aggregate.as_ref().map(|aggregate| &aggregate.by[..]).or(vote);
-        let tables: Vec<Table> = reading.summands.iter().map(|&(id, _)| view.read_as(id, true, siblings)).collect();
+        let tables: Vec<Table> =
+            reading.summands.iter().map(|&(id, _)| view.read_as(id, Purpose::Values, siblings)).collect();
         let sum = |labels: &Labels| -> Result<Value, Unknown> {
             let mut sum = Value { number: 0.0, from: Provenance::NONE };
             for (table, (_, factor)) in tables.iter().zip(&reading.summands) {
@@ -42,7 +44,7 @@ impl TickView<'_> {
         let reading = &self.policies[id];
         let mut counters = match &reading.summands[..] {
             [] => {
-                let mut table = self.read_as(id, false, Some(by));
+                let mut table = self.read_as(id, Purpose::Counters, Some(by));
                 // A computed count that is too low would look like a restart.
                 if self.policies[reading.metric].is_computed() {
                     for (_, result) in &mut table.rows {

@@ -108,11 +108,8 @@ impl<'a> TickView<'a> {
     }
 
     fn stands(&self, formula: &Formula, bindings: Bindings, holds: bool, news: News) -> bool {
-        match self.outcomes(formula, bindings, news, Output::truth) {
-            Some(outcomes) => outcomes.iter().all(|&outcome| outcome == holds),
-            // Nothing is known of which way it may be off, so it is taken as seen.
-            None => news == News::Bad,
-        }
+        let outcomes = self.outcomes(formula, bindings, news, Output::truth);
+        outcomes.is_some_and(|outcomes| outcomes.iter().all(|&outcome| outcome == holds))
     }
 
     /// All that an expression may give over the leeway of its operands. None if that cannot be worked out.

@@ -46,6 +46,14 @@ impl Selection {
     }
 }
 
+/// A series that no reader needs any more. The least is the first to go, so no churn pushes out a silent one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Over {
+    is_silent: bool,
+    since: Time,
+    position: usize,
+}
+
 #[derive(Clone, Debug)]
 pub struct History {
     series: OrderedMap<Labels, Series>,
@@ -196,8 +204,30 @@ impl History {
     /// Frees what no reader needs. A series that fell silent is remembered while there is room, at most `budget`, so
     /// that it is not taken for one that ended or never was.
     pub fn sweep(&mut self, now: Time, budget: usize) {
+        let (mut over, ended) = self.retire(now);
+        self.peak = self.peak.max(self.series.len() - over.len());
+        let excess = over.len().saturating_sub(self.peak.max(FEWEST_REMEMBERED).min(budget));
+        // One that ended may have replaced a silent one, or shown that its group went on without that.
         let Retention { window, silence, minds_ends, .. } = self.retention;
-        let (mut over, mut ended, mut any_silent) = (Vec::new(), 0, false);
+        let keeps_ends = minds_ends || over.iter().any(|over| over.is_silent);
+        let is_needless = |over: &&Over| !keeps_ends && now - over.since >= silence + window;
+
+        over.sort_unstable();
+        let (evicted, rest) = over.split_at(excess);
+        let mut freed: Vec<usize> =
+            evicted.iter().chain(rest.iter().filter(is_needless)).map(|over| over.position).collect();
+        // Freeing means selecting anew, so it waits until there are enough.
+        if freed.len() * 8 <= self.series.len() {
+            freed.clear();
+        }
+        self.remembered = over.len() + ended - freed.len();
+        self.free(freed);
+    }
+
+    /// Lets old samples go. Gives the series that are over, and how many more have ended and still have samples.
+    fn retire(&mut self, now: Time) -> (Vec<Over>, usize) {
+        let Retention { window, silence, .. } = self.retention;
+        let (mut over, mut ended) = (Vec::new(), 0);
         for (position, series) in self.series.values_mut().enumerate() {
             series.tidy(now - window);
             let Some(newest) = series.newest(Time::MAX) else { continue };
@@ -209,26 +239,12 @@ impl History {
             };
             if is_over {
                 series.retire();
-                over.push((newest.time, position, has_ended));
-                any_silent |= !has_ended;
+                over.push(Over { is_silent: !has_ended, since: newest.time, position });
             } else if has_ended {
                 ended += 1;
             }
         }
-        self.peak = self.peak.max(self.series.len() - over.len());
-        let room = self.peak.max(FEWEST_REMEMBERED).min(budget);
-        over.sort_unstable();
-        let excess = over.len().saturating_sub(room);
-        // One that ended may have replaced a silent one, or shown that its group went on without that.
-        let is_needless = |left: Time| !minds_ends && !any_silent && now - left >= silence + window;
-        let is_freed = |&(rank, &(left, _, has_ended)): &(usize, &_)| rank < excess || (has_ended && is_needless(left));
-        let mut freed: Vec<usize> = over.iter().enumerate().filter(is_freed).map(|(_, entry)| entry.1).collect();
-        // Freeing means selecting anew, so it waits until there are enough.
-        if freed.len() * 8 <= self.series.len() {
-            freed.clear();
-        }
-        self.remembered = over.len() + ended - freed.len();
-        self.free(freed);
+        (over, ended)
     }
 
     fn free(&mut self, mut positions: Vec<usize>) {
@@ -258,7 +274,7 @@ impl History {
         &self.selections[selection].groups
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (&Labels, &Series)> + Clone {
+    pub fn all(&self) -> impl ExactSizeIterator<Item = (&Labels, &Series)> + Clone {
         self.series.iter()
     }
 

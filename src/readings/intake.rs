@@ -80,8 +80,7 @@ impl SampleStore {
                 }
                 Observation::Failed => {
                     if let Some(series) = history.get_mut(labels) {
-                        let why = Unknown::Source(format!("Prometheus could not scrape it at {time}").into());
-                        series.mark(time, Marker::Failed, Some(&why));
+                        series.mark(time, Marker::Failed, Some(&Unknown::Unscraped(time)));
                     }
                 }
                 _ if others + history.series_count() >= self.budget && history.get(labels).is_none() => {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod counters;
+mod empty_answers;
 mod expressions;
 mod feeds;
 mod health;
@@ -22,4 +23,4 @@ pub use intake::{Drops, FUTURE_TOLERANCE};
 pub use roster::{Attendance, Listed, Roster};
 pub use series::Series;
 pub use store::{Copies, SampleStore};
-pub use view::{Heard, Memo, TickView};
+pub use view::{LastSample, Memo, TickView};

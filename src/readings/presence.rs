@@ -23,6 +23,8 @@ pub(super) struct Inspector<'a> {
     health: Option<Rc<Health>>,
     /// A series that has been silent since this time, or longer, is forgotten.
     pub forgotten_until: Time,
+    /// Whether a series that is overdue counts as silent even while its value is whole, so that it can be replaced.
+    pub minds_overdue: bool,
 }
 
 impl<'a> Inspector<'a> {
@@ -44,7 +46,7 @@ impl<'a> Inspector<'a> {
         });
         let silence = reading.silence(view.reader);
         let forgotten_until = slot.history.rounds().forgetting_clock(now, silence) - silence;
-        Inspector { view, reading, metric, function, start, window, health, forgotten_until }
+        Inspector { view, reading, metric, function, start, window, health, forgotten_until, minds_overdue: false }
     }
 
     pub fn health(&self) -> Option<&Health> {
@@ -113,13 +115,16 @@ impl<'a> Inspector<'a> {
             false => self.latest_value(labels, series, newest),
         };
         let is_silent = match &result {
-            Ok(value) if value.from.partial.is_none() => return Presence::Heard(result),
+            Ok(value) if value.from.partial.is_none() && !self.minds_overdue => return Presence::Heard(result),
             Err(why) if why.silent_since().is_some() => true,
             _ => !self.metric.is_events() && Cadence::is_overdue(self.entries(series, now), now),
         };
         if !is_silent {
             return match result {
-                Err(why @ Unknown::OneSample(_)) if self.has_just_begun(labels, series) => Presence::New(why),
+                Err(why @ Unknown::OneSample(_)) if self.has_just_begun(labels, series) => match self.function {
+                    Some(Synthesis::Increase) => Presence::New(why),
+                    _ => Presence::Unmeasured(why),
+                },
                 result => Presence::Heard(result),
             };
         }
@@ -132,12 +137,10 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    /// Whether its one sample is its first, so that it takes nothing from an increase.
+    /// Whether its one sample is its first.
     fn has_just_begun(&self, labels: &Labels, series: &Series) -> bool {
         let samples = self.entries(series, self.view.now).filter(|entry| entry.marker() != Some(Marker::Ended));
-        self.function == Some(Synthesis::Increase)
-            && samples.count() == 1
-            && self.lack(labels, series, self.view.now).is_none()
+        samples.count() == 1 && self.lack(labels, series, self.view.now).is_none()
     }
 
     /// Of a row that was added up from the readings of a sum's counters.
@@ -218,7 +221,8 @@ impl<'a> Inspector<'a> {
 
     fn entries(&self, series: &Series, end: Time) -> impl DoubleEndedIterator<Item = Point> + Clone {
         let start = if self.window.is_some() { self.start } else { end };
-        series.entries(start, end, Cadence::entries_before(self.function))
+        // It takes two samples to tell that a third is overdue.
+        series.entries(start, end, Cadence::entries_before(self.function).max(if self.minds_overdue { 2 } else { 0 }))
     }
 
     fn lack(&self, labels: &Labels, series: &Series, end: Time) -> Option<Arc<Partial>> {

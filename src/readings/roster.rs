@@ -4,16 +4,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::slot::Slot;
+use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{Labels, Name};
-use crate::time::Time;
+use crate::metrics::{Interner, Labels, Marker, Name};
+use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Roster {
     /// Of each pushed metric, and of each query for which a series that has left matters.
     pub series: BTreeMap<Name, Vec<Listed>>,
-    /// Pushed metrics that had series, which are not known one by one.
-    pub unlisted: BTreeSet<Name>,
+    /// How many series a pushed metric had, where they are not known one by one.
+    pub unlisted: BTreeMap<Name, u64>,
     /// By a hash of its URL, which of the `searched` metrics each page has supplied.
     pub pages: BTreeMap<Fingerprint, BTreeSet<Name>>,
     pub searched: Arc<BTreeSet<Name>>,
@@ -34,11 +36,69 @@ pub struct Listed {
 pub enum Attendance {
     Reports,
     SilentSince(Time),
+    /// Prometheus could not scrape it.
+    UnscrapedSince(Time),
     EndedAt(Time),
 }
 
 impl Roster {
+    /// The series that Prometheus could not scrape, and since when.
+    pub fn unscraped(&self) -> impl Iterator<Item = (&Name, &Labels, Time)> {
+        let all = self.series.iter().flat_map(|(metric, series)| series.iter().map(move |listed| (metric, listed)));
+        all.filter_map(|(metric, listed)| match listed.attendance {
+            Attendance::UnscrapedSince(since) => Some((metric, &listed.labels, since)),
+            Attendance::Reports | Attendance::SilentSince(_) | Attendance::EndedAt(_) => None,
+        })
+    }
+
     pub fn size(&self) -> usize {
         self.series.values().map(Vec::len).sum::<usize>() + self.pages.len()
+    }
+}
+
+impl Slot {
+    /// Its series, as they should be known after a restart.
+    pub(super) fn list(&self, now: Time) -> Vec<Listed> {
+        let silent_after = self.max_age.unwrap_or(Duration::hours(1));
+        let listed = self.history.all().filter_map(|(labels, series)| {
+            let newest = series.newest(Time::MAX)?;
+            let attendance = match newest.marker() {
+                Some(Marker::Ended) => Attendance::EndedAt(newest.time),
+                Some(Marker::Awaited) => Attendance::SilentSince(newest.time),
+                None if now - newest.time >= silent_after => Attendance::SilentSince(newest.time),
+                Some(Marker::Failed | Marker::Idle) | None => match series.fault(Time::MAX) {
+                    Some(Unknown::Unscraped(_)) => Attendance::UnscrapedSince(newest.time),
+                    _ => Attendance::Reports,
+                },
+            };
+            let (labels, removed_by) = (labels.clone(), series.removed_by().into());
+            Some(Listed { labels, joined: series.joined(), attendance, removed_by })
+        });
+        listed.collect()
+    }
+
+    /// Expects the series of before a restart. Those of a query have ended unless its next answer has them.
+    pub(super) fn recall(&mut self, now: Time, listed: &[Listed], is_query: bool, interner: &mut Interner) {
+        self.is_pushed |= !is_query;
+        for Listed { labels, joined, attendance, removed_by } in listed {
+            let series = self.history.entry(labels, *joined, interner);
+            if series.newest(Time::MAX).is_some() {
+                continue;
+            }
+            // A first sample or answer can be stamped a moment before the stream began.
+            let before = now - Duration::seconds(1);
+            match *attendance {
+                Attendance::EndedAt(time) => series.mark(time.min(before), Marker::Ended, None),
+                _ if is_query => series.mark(before, Marker::Ended, None),
+                Attendance::SilentSince(time) => series.mark(time.min(before), Marker::Awaited, None),
+                Attendance::UnscrapedSince(time) => {
+                    series.mark(time.min(before), Marker::Failed, Some(&Unknown::Unscraped(time)))
+                }
+                Attendance::Reports => series.mark(before, Marker::Awaited, None),
+            }
+            for target in removed_by {
+                series.note_removal(target.clone());
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::feeds::Feeds;
 use super::slot::Slot;
 use super::{Drops, Feed, Memo, Retention, Roster, Selection, TickView};
 use crate::admission::{Activity, Event};
-use crate::evidence::{Cadence, Gaps, Lack, Removal};
+use crate::evidence::{Cadence, Gaps, Lack, Readership, Removal};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Interner, Labels, Name};
 use crate::policy::{MetricId, MetricKind, POOL_METRICS, PolicySet, Reader, ReadingId};
@@ -70,7 +70,8 @@ fn demands(policies: &PolicySet, needs: &BTreeSet<(ReadingId, Reader)>) -> BTree
         for kept in metric.healthy.into_iter().chain([reading.metric]) {
             let retention = &mut demands.entry(kept).or_default().retention;
             retention.window = retention.window.max(window);
-            retention.before = retention.before.max(before);
+            // Two samples tell when a third is overdue.
+            retention.before = retention.before.max(before).max(2);
         }
         let demand = demands.entry(reading.metric).or_default();
         demand.readings.insert(id);
@@ -199,7 +200,7 @@ impl SampleStore {
     pub fn recall(&mut self, now: Time, policies: &PolicySet, roster: &Roster) {
         self.feeds.recall_pages(roster);
         for slot in self.slots.iter_mut().filter(|slot| policies[slot.metric].is_recorded()) {
-            slot.is_unlisted |= roster.unlisted.contains(&slot.name);
+            slot.unlisted = slot.unlisted.max(roster.unlisted.get(&slot.name).copied().unwrap_or(0));
             if let Some(listed) = roster.series.get(&slot.name) {
                 let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
                 slot.recall(now, listed, is_query, &mut self.interner);
@@ -223,8 +224,8 @@ impl SampleStore {
             if (slot.is_pushed && !POOL_METRICS.contains(&&*slot.name)) || metric.is_unguarded_query() {
                 roster.series.insert(slot.name.clone(), slot.list(now));
             }
-            if slot.awaits_the_unlisted() {
-                roster.unlisted.insert(slot.name.clone());
+            if slot.awaits_the_unlisted(now) {
+                roster.unlisted.insert(slot.name.clone(), slot.unlisted);
             }
         }
         if *self.roster.0 != roster {
@@ -235,19 +236,23 @@ impl SampleStore {
 
     /// Notes that a target has gone down by `step`, so that as many of its series may fall silent.
     pub fn note_reduce(&mut self, now: Time, policies: &PolicySet, target: usize, labels: &Labels, step: u32, to: u32) {
-        let mut paths = BTreeMap::<MetricId, Vec<_>>::new();
+        let mut readerships = BTreeMap::<MetricId, Readership>::new();
         for direct in policies.read_for_target(target) {
             for reading in policies.closure([direct]).into_iter().map(|id| &policies[id]) {
                 let path = vec![policies[direct].selector.clone(), reading.selector.clone()];
-                paths.entry(reading.metric).or_default().push(path);
+                let new = || Readership { by: policies.targets[target].by.clone(), ..Readership::default() };
+                let readership = readerships.entry(reading.metric).or_insert_with(new);
+                readership.paths.push(path);
+                readership.max_age = readership.max_age.into_iter().chain(reading.max_age).min();
             }
         }
         let target = &policies.targets[target];
         let removal =
             Removal { from: now - target.common.every, until: now + target.settle, left: step, leaves_none: to == 0 };
-        for (metric, paths) in paths {
+        // Events may pause, so nothing of theirs needs accounting for.
+        for (metric, readership) in readerships.into_iter().filter(|(_, readership)| readership.max_age.is_some()) {
             for slot in self.slots[self.positions[metric.0].clone()].iter_mut().filter(|slot| slot.is_pushed) {
-                slot.removals.add(&target.common.name, &target.by, paths.clone(), labels, removal.clone());
+                slot.removals.add(&target.common.name, readership.clone(), labels, removal.clone());
             }
         }
     }

@@ -73,8 +73,15 @@ pub struct TickView<'a> {
     pub(super) reader: Reader,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Values,
+    /// For a watchdog, which waits for each single series, and so must know soon that one was replaced.
+    Counters,
+}
+
 /// When a series last had a sample, or for a defined metric an input.
-pub struct Heard {
+pub struct LastSample {
     pub labels: Labels,
     pub time: Time,
     /// Whether it is not back since a restart, so that its last sample may be older.
@@ -92,21 +99,22 @@ impl<'a> TickView<'a> {
     }
 
     pub fn read(&self, id: ReadingId) -> Table {
-        self.read_as(id, true, None)
+        self.read_as(id, Purpose::Values, None)
     }
 
     /// For instances that go into one decision for each value of the `by` labels, where a missing one matters.
     pub fn read_for_vote(&self, id: ReadingId, by: &[String]) -> Table {
-        self.read_as(id, true, Some(by))
+        self.read_as(id, Purpose::Values, Some(by))
     }
 
-    pub(super) fn read_as(&self, id: ReadingId, aggregates: bool, vote: Option<&[String]>) -> Table {
+    pub(super) fn read_as(&self, id: ReadingId, purpose: Purpose, vote: Option<&[String]>) -> Table {
         let reading = &self.policies[id];
         self.with_slot(reading.metric, |slot| {
-            let inspector = Inspector::new(self, reading, slot);
+            let mut inspector = Inspector::new(self, reading, slot);
+            inspector.minds_overdue = purpose == Purpose::Counters;
             let summed = self.sum_summands(reading, vote);
             let (selection, mut summed_groups) = (self.store.selection(id), OrderedSet::default());
-            let aggregate = reading.aggregate.as_ref().filter(|_| aggregates);
+            let aggregate = reading.aggregate.as_ref().filter(|_| purpose == Purpose::Values);
             if let Some((summed, aggregate)) = summed.as_ref().zip(aggregate) {
                 summed_groups.extend(summed.rows.iter().map(|(labels, _)| labels.keep(&aggregate.by)));
             }
@@ -176,18 +184,20 @@ impl<'a> TickView<'a> {
             let of_feeds = || self.store.feeds.unseen(metric, slot.wanted_since, slot.is_pushed);
             unseen.extend_from_slice(&self.memo.outages.get(reading.metric, of_feeds));
         }
-        unseen.extend(slot.unseen(self.now, slot.is_pushed && matches!(metric.kind, MetricKind::Samples)));
+        let has_rounds = slot.is_pushed && matches!(metric.kind, MetricKind::Samples);
+        unseen.extend(slot.unseen(self.now, reading.max_age.filter(|_| has_rounds)));
         unseen.extend(health.into_iter().flat_map(Health::unseen));
         unseen.retain(|unseen| reading.selector.admits(&unseen.labels));
         unseen
     }
 
-    /// Where a reading's source has failed or its metric is not healthy.
-    pub fn outages(&self, id: ReadingId) -> Vec<Unseen> {
+    /// A table without rows, of where a reading's source has failed or its metric is not healthy.
+    pub fn outages(&self, id: ReadingId) -> Table {
         let reading = &self.policies[id];
         let health = self.health(reading);
         let unseen = self.with_slot(reading.metric, |slot| self.unseen(reading, slot, health.as_deref()));
-        unseen.into_iter().flatten().filter(|unseen| !matches!(unseen.lack, Lack::FirstRound { .. })).collect()
+        let outages = unseen.into_iter().flatten().filter(|unseen| !matches!(unseen.lack, Lack::FirstRound { .. }));
+        Table::new(reading.selector.metric.clone(), Vec::new(), outages.collect(), Vec::new())
     }
 
     /// The series of a reading that are gone, though not for certain, as far as the roll call cannot tell.
@@ -287,7 +297,7 @@ impl<'a> TickView<'a> {
     }
 
     /// Of each series of a reading that has not ended.
-    pub fn heard(&self, id: ReadingId) -> impl Iterator<Item = Heard> {
+    pub fn heard(&self, id: ReadingId) -> impl Iterator<Item = LastSample> {
         let (now, reading) = (self.now, &self.policies[id]);
         let silence = reading.silence(self.reader);
         let heard = self.members(id).filter_map(move |(labels, series)| {
@@ -295,13 +305,16 @@ impl<'a> TickView<'a> {
             let known = newest_input.or_else(|| series.heard(now));
             let time = known.or(series.fault(now).and_then(Unknown::silent_since)).unwrap_or(series.newest(now)?.time);
             let is_forgotten = series.fault(now).is_none() && now - time >= silence;
-            Some(Heard { labels: labels.clone(), time, is_awaited: known.is_none(), is_forgotten })
+            Some(LastSample { labels: labels.clone(), time, is_awaited: known.is_none(), is_forgotten })
         });
         let behind = self.slot(reading.metric).into_iter().flat_map(|slot| &slot.absent);
         let forgotten = behind.filter_map(|(labels, absence)| match absence {
-            Absence::Silent(why) if reading.selector.matches(labels) => {
-                Some(Heard { labels: labels.clone(), time: why.silent_since()?, is_awaited: true, is_forgotten: true })
-            }
+            Absence::Silent(why) if reading.selector.matches(labels) => Some(LastSample {
+                labels: labels.clone(),
+                time: why.silent_since()?,
+                is_awaited: true,
+                is_forgotten: true,
+            }),
             _ => None,
         });
         heard.chain(forgotten)

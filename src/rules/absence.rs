@@ -4,9 +4,9 @@ use super::alert::{Evidence, Findings};
 use super::{AlertState, Awaited, Signal};
 use crate::decision::Effects;
 use crate::evidence::{Fate, Unknown};
-use crate::metrics::{Labels, OrderedSet};
+use crate::metrics::{Labels, OrderedMap};
 use crate::policy::{Alert, ReadingId};
-use crate::readings::{Heard, TickView};
+use crate::readings::{LastSample, TickView};
 use crate::time::{Duration, Time};
 
 pub(super) fn tick(
@@ -24,11 +24,11 @@ pub(super) fn tick(
         let heard = fired.map_or(heard, |fired| heard.min(fired - within));
         Ok(Evidence::Absent { holds: now - heard >= within, heard })
     };
-    let (mut findings, mut forgotten, mut newest) = (Findings::default(), OrderedSet::default(), None);
-    for Heard { labels, time, is_awaited, is_forgotten } in view.heard(reading) {
+    let (mut findings, mut forgotten, mut newest) = (Findings::default(), OrderedMap::default(), None);
+    for LastSample { labels, time, is_awaited, is_forgotten } in view.heard(reading) {
         let fired = fired(state, &labels);
         if is_forgotten && (fired.is_none() || alert.common.forget_after.is_some()) {
-            forgotten.insert(labels);
+            forgotten.insert(labels, time);
             continue;
         }
         if !is_awaited {
@@ -52,11 +52,12 @@ pub(super) fn tick(
     }
 
     let outages = view.outages(reading);
-    let fate = |labels: &Labels| match outages.iter().find(|unseen| unseen.labels.agrees_with(labels)) {
-        _ if labels.is_empty() => Fate::Ended,
-        Some(unseen) => Fate::Hidden(unseen.why()),
-        None if forgotten.contains(labels) => Fate::Forgotten(Unknown::Restarted),
-        None => Fate::Ended,
+    let fate = |labels: &Labels| {
+        if labels.is_empty() {
+            return Fate::Ended;
+        }
+        let silent = forgotten.get(labels).map(|&since| Unknown::Stale(outages.metric.clone(), since));
+        outages.why_hidden(labels).map(Fate::Hidden).or(silent.map(Fate::Forgotten)).unwrap_or(Fate::Ended)
     };
     state.see_off(view, alert, &findings, fate, effects);
     for (labels, signal) in &mut state.signals {

@@ -166,14 +166,17 @@ impl AlertState {
                 sequence::find(view, steps, *within, by, alert.common.every, is_firing)
             }
         };
-        let fate = |labels: &Labels| match &alert.condition {
-            Condition::When(formula) => view.fate(formula, labels),
-            Condition::Sequence { steps, .. } => {
-                sequence::outage(view, steps, labels).map_or(Fate::Ended, Fate::Hidden)
+        match &alert.condition {
+            Condition::When(formula) => {
+                self.see_off(view, alert, &findings, |labels| view.fate(formula, labels), effects)
             }
-            Condition::Absent { .. } => Fate::Ended,
-        };
-        self.see_off(view, alert, &findings, fate, effects);
+            Condition::Sequence { steps, .. } => {
+                let why_hidden = sequence::outages(view, steps);
+                let fate = |labels: &Labels| why_hidden(labels).map_or(Fate::Ended, Fate::Hidden);
+                self.see_off(view, alert, &findings, fate, effects);
+            }
+            Condition::Absent { .. } => {}
+        }
         for (labels, evidence) in findings {
             let signal = self.signal(&labels);
             if evidence.is_ok() {

@@ -21,6 +21,8 @@ pub struct Capacity {
     /// What was last seen of the real thing.
     pub observed: Option<u32>,
     pub unobserved: Option<Unknown>,
+    /// What a partial `current` shows to be running at least.
+    pub partly_observed: u32,
     pub drift: Option<Drift>,
     /// The latest look at its workload, until a tick takes it.
     pub sighting: Option<Sighting>,
@@ -278,7 +280,8 @@ impl Capacity {
 
     /// What `current` says is running. An add to less than that would be a cut.
     pub(super) fn running(&self, target: &Target) -> u32 {
-        self.observed.filter(|_| target.current.is_some() && target.mode == Mode::Active).unwrap_or(0)
+        let is_watched = target.current.is_some() && target.mode == Mode::Active;
+        if is_watched { self.observed.unwrap_or(0).max(self.partly_observed) } else { 0 }
     }
 
     fn hold(&self, now: Time, target: &Target, course: &Course, wish: &Wish) -> Option<Hold> {

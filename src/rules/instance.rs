@@ -135,11 +135,12 @@ fn outcome(
     (value, threshold): (f64, f64),
     from: &mut Provenance,
 ) -> Result<Outcome, Unknown> {
-    let when = side.when.as_ref().map(|when| view.truth(when, bindings)).transpose()?;
+    let when = side.when.as_ref().map(|when| view.truth(when, bindings)).transpose();
     if !side.operator.holds(side.with_margin(value), threshold) {
-        return Ok(Outcome::Missed);
+        // An idle `when` must not make a rule abstain that its value speaks against. An unknown one is still shown.
+        return when.err().filter(|why| !why.is_idle()).map_or(Ok(Outcome::Missed), Err);
     }
-    if let Some(when) = when {
+    if let Some(when) = when? {
         from.add(&when.from);
         if !when.holds {
             return Ok(Outcome::Gated);

@@ -1,8 +1,10 @@
 //! What is seen of the real thing behind a capacity. A workload's size is an order, and is adopted at once. A metric
 //! of what runs is only an observation.
 
+use std::cmp::Ordering;
+
 use super::{Capacity, Course};
-use crate::evidence::Unknown;
+use crate::evidence::{News, Unknown, Value};
 use crate::time::{Duration, Time};
 
 /// A look at a workload.
@@ -31,26 +33,40 @@ pub struct Adoption {
 
 impl Capacity {
     /// Takes what `current` says. A lower number is never adopted, and a higher one only once it has lasted.
-    pub(super) fn observe(&mut self, now: Time, seen: Result<u32, Unknown>, settle: Duration) -> Option<Adoption> {
+    pub(super) fn observe(&mut self, now: Time, current: Result<Value, Unknown>, settle: Duration) -> Option<Adoption> {
         self.switched_off = false;
-        let (seen, before) = self.note(now, seen)?;
+        self.partly_observed = current.as_ref().map_or(0, |value| value.bounds(News::Bad).low.round() as u32);
+        let (seen, before) = self.note(now, current.and_then(Value::whole).map(|value| value.number.round() as u32))?;
         let desired = self.desired()?;
-        self.drift = match self.drift {
-            _ if seen == desired => None,
-            Some(Drift::Shortfall { since, wanted, .. }) if seen < desired.min(wanted) => {
-                Some(Drift::Shortfall { since, wanted, is_overdue: now - since >= settle })
-            }
-            _ if seen < desired => Some(Drift::Shortfall { since: now, wanted: desired, is_overdue: false }),
-            Some(surplus @ Drift::Surplus { .. }) => Some(surplus),
-            // It has yet to follow a reduce.
-            _ if before >= Some(seen) => None,
-            _ => Some(Drift::Surplus { since: now }),
+        self.drift = match seen.cmp(&desired) {
+            Ordering::Less => Some(self.shortfall(now, seen, desired, settle)),
+            Ordering::Equal => None,
+            Ordering::Greater => self.surplus(now, seen, before),
         };
         let Some(Drift::Surplus { since }) = self.drift else { return None };
-        if before.is_some() && now - since < settle {
-            return None;
+        match before {
+            None => self.adopt(now, seen),
+            Some(_) if now - since < settle => None,
+            // A spike at this very tick has not lasted.
+            Some(before) => self.adopt(now, if before > desired { seen.min(before) } else { seen }),
         }
-        self.adopt(now, seen)
+    }
+
+    fn shortfall(&self, now: Time, seen: u32, desired: u32, settle: Duration) -> Drift {
+        match self.drift {
+            Some(Drift::Shortfall { since, wanted, .. }) if seen < wanted => {
+                Drift::Shortfall { since, wanted, is_overdue: now - since >= settle }
+            }
+            _ => Drift::Shortfall { since: now, wanted: desired, is_overdue: false },
+        }
+    }
+
+    /// None while it only has yet to follow a reduce.
+    fn surplus(&self, now: Time, seen: u32, before: Option<u32>) -> Option<Drift> {
+        if let Some(surplus @ Drift::Surplus { .. }) = self.drift {
+            return Some(surplus);
+        }
+        (before < Some(seen)).then_some(Drift::Surplus { since: now })
     }
 
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.

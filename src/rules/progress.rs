@@ -27,6 +27,8 @@ pub(super) struct Progress {
     /// The time of the newest sample.
     pub sampled: Time,
     pub baselines: Vec<Baseline>,
+    /// Those of the baselines that are of new counters.
+    pub newcomers: Vec<Baseline>,
 }
 
 impl Progress {
@@ -42,8 +44,9 @@ impl Progress {
             missing: counters.table.why_hidden(queue),
             sampled: Time::MIN,
             baselines: Vec::with_capacity(rows.len()),
+            newcomers: Vec::new(),
         };
-        let (mut by_series, mut found, mut any_new) = (None, 0, false);
+        let (mut by_series, mut found) = (None, 0);
         for (position, &row) in rows.iter().enumerate() {
             let (series, factor) = &counters.origins[row];
             // Counters mostly come in the order of the last check.
@@ -54,7 +57,6 @@ impl Progress {
             found += usize::from(baseline.is_some());
             match &counters.table.rows[row].1 {
                 Ok(value) if Counter::takes(value.number) => {
-                    any_new |= baseline.is_none();
                     progress.advance(series, baseline, (value.from.newest, value.number), *factor);
                 }
                 Ok(value) => progress.miss(baseline, Unknown::Negative(series.0.clone(), value.from.newest)),
@@ -64,7 +66,7 @@ impl Progress {
         if progress.sampled == Time::MIN {
             return Err(progress.missing.unwrap_or_else(|| counters.table.why_none(queue)));
         }
-        let any_gone = found < baselines.len();
+        let (any_new, any_gone) = (!progress.newcomers.is_empty(), found < baselines.len());
         progress.has_changed = any_new || any_gone;
         progress.restarted |= any_new && any_gone;
         Ok(progress)
@@ -85,7 +87,11 @@ impl Progress {
         self.any_newer |= is_newer;
         self.all_newer &= is_newer;
         self.sampled = self.sampled.max(sampled);
-        self.baselines.push(Baseline { series: series.clone(), counter, sampled });
+        let next = Baseline { series: series.clone(), counter, sampled };
+        if baseline.is_none() {
+            self.newcomers.push(next.clone());
+        }
+        self.baselines.push(next);
     }
 
     fn miss(&mut self, baseline: Option<&Baseline>, why: Unknown) {

@@ -20,8 +20,9 @@ pub struct RuleState {
     by: Option<Vec<String>>,
     /// After a restart: until when an instance keeps its streaks without data.
     held_until: Option<Time>,
-    /// Whether the last tick had an unknown instance, and one in conflict.
-    troubles: [bool; 2],
+    /// As of the last tick, so that each is told of once.
+    was_unknown: bool,
+    was_in_conflict: bool,
 }
 
 /// Why a rule is evaluated.
@@ -89,7 +90,7 @@ impl RuleState {
         effects: &mut Effects,
     ) {
         let needs_capacity = rule.formulas().any(|formula| formula.uses("capacity"));
-        let mut troubled = [None, None];
+        let (mut unknown, mut conflict) = (None, None);
         for (position, (labels, instance)) in self.instances.iter_mut().enumerate() {
             let capacity = needs_capacity.then(|| capacity_of(instance.group.as_ref()));
             instance.judge(view, rule, labels, capacity.as_ref());
@@ -97,29 +98,33 @@ impl RuleState {
                 instance.count();
             }
             instance.present = false;
-            for (first, is) in troubled.iter_mut().zip([instance.is_unknown(), instance.is_in_conflict()]) {
-                *first = first.or(is.then_some(position));
-            }
+            unknown = unknown.or(instance.is_unknown().then_some(position));
+            conflict = conflict.or(instance.is_in_conflict().then_some(position));
         }
-        self.tell_of_troubles(view.now, rule, troubled, effects);
+        self.tell_of_troubles(view.now, rule, unknown, conflict, effects);
     }
 
-    /// Gives a notice when the rule becomes unknown or comes into conflict. `first` are the positions of such instances.
-    fn tell_of_troubles(&mut self, time: Time, rule: &Rule, first: [Option<usize>; 2], effects: &mut Effects) {
+    /// Gives a notice when the rule becomes unknown or comes into conflict, with the positions of such instances.
+    fn tell_of_troubles(
+        &mut self,
+        time: Time,
+        rule: &Rule,
+        unknown: Option<usize>,
+        conflict: Option<usize>,
+        effects: &mut Effects,
+    ) {
         let mut notify = |labels: &Labels, text| {
             effects.notices.push(Subject { time, kind: Kind::Rule, name: &rule.common.name, labels }.notes(text));
         };
-        let vacancy = self.vacancy.as_ref().filter(|why| !why.is_idle());
-        let had = std::mem::replace(&mut self.troubles, [first[0].is_some() || vacancy.is_some(), first[1].is_some()]);
-        for (position, was_told) in first.into_iter().zip(had) {
-            if let Some((labels, instance)) = position.filter(|_| !was_told).and_then(|at| self.instances.get_index(at))
-            {
-                notify(labels, explain::explain_instance(rule, instance).join(" "));
-            }
+        let new = unknown.filter(|_| !self.was_unknown).into_iter().chain(conflict.filter(|_| !self.was_in_conflict));
+        for (labels, instance) in new.filter_map(|position| self.instances.get_index(position)) {
+            notify(labels, explain::explain_instance(rule, instance).join(" "));
         }
-        if let Some(vacancy) = vacancy.filter(|_| !had[0]) {
+        let vacancy = self.vacancy.as_ref().filter(|why| !why.is_idle());
+        if let Some(vacancy) = vacancy.filter(|_| !self.was_unknown) {
             notify(&Labels::default(), format!("The value is unknown: {vacancy}."));
         }
+        (self.was_unknown, self.was_in_conflict) = (unknown.is_some() || vacancy.is_some(), conflict.is_some());
     }
 
     /// A tick of a rule without a target: each due side makes its request and starts again.
@@ -172,8 +177,10 @@ impl RuleState {
         for instance in self.instances.values_mut() {
             (instance.value, instance.partial, instance.held) = (Err(Unknown::Restarted), None, true);
             for side in instance.sides.iter_mut().filter(|side| side.outcome != Outcome::Absent) {
-                (side.outcome, side.threshold, side.streak) =
-                    (Outcome::Blind, None, side.streak * u32::from(was_brief));
+                (side.outcome, side.threshold) = (Outcome::Blind, None);
+                if !was_brief {
+                    side.streak = 0;
+                }
             }
         }
     }

@@ -3,7 +3,7 @@
 //! Nothing is kept between ticks, so a late sample takes its place, and what never arrives costs nothing.
 
 use super::alert::{Evidence, Findings};
-use crate::evidence::{Unknown, Unseen, Value};
+use crate::evidence::{Table, Unknown, Value};
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::policy::Step;
 use crate::readings::{Bindings, Series, TickView};
@@ -34,7 +34,7 @@ pub(super) fn find(
         for (labels, series) in view.series(step.reading) {
             let new = || Group { hits: vec![Vec::new(); steps.len()], doubt: None, blank: None };
             let group = groups.entry(labels.keep(by)).or_insert_with(new);
-            let outage = || outages.iter().find(|unseen| unseen.labels.agrees_with(labels)).map(Unseen::why);
+            let outage = || outages.why_hidden(labels);
             let fault = series.fault(view.now).filter(|why| !why.is_idle()).cloned();
             group.doubt = group.doubt.take().or(fault).or_else(outage);
             group.take(view, (index, step), within, labels, series);
@@ -50,12 +50,13 @@ pub(super) fn find(
     }
     // A match that comes and goes between two ticks is still seen by the second.
     let counts = |&(_, last): &(Time, Time)| view.now - last < within.max(every);
+    let why_hidden = outages(view, steps);
     let findings = groups.into_iter().map(|(labels, Group { hits, doubt, blank })| {
         // A match may have come while nothing could be seen.
         let uncollected = || steps.iter().find_map(|step| view.lack_of_collection(step.reading, &labels, within));
         let doubt = match doubt {
             None if is_firing(&labels) => {
-                blank.or_else(|| outage(view, steps, &labels)).or_else(|| uncollected().map(Unknown::Partial))
+                blank.or_else(|| why_hidden(&labels)).or_else(|| uncollected().map(Unknown::Partial))
             }
             doubt => doubt,
         };
@@ -70,10 +71,10 @@ pub(super) fn find(
     )
 }
 
-/// Why an instance may have series that cannot be seen.
-pub(super) fn outage(view: &TickView, steps: &[Step], labels: &Labels) -> Option<Unknown> {
-    let mut outages = steps.iter().flat_map(|step| view.outages(step.reading));
-    outages.find(|unseen| unseen.labels.agrees_with(labels)).map(|unseen| unseen.why())
+/// Tells why an instance may have series that cannot be seen.
+pub(super) fn outages(view: &TickView, steps: &[Step]) -> impl Fn(&Labels) -> Option<Unknown> + use<> {
+    let tables: Vec<Table> = steps.iter().map(|step| view.outages(step.reading)).collect();
+    move |labels| tables.iter().find_map(|table| table.why_hidden(labels))
 }
 
 impl Group {
@@ -88,8 +89,7 @@ impl Group {
     ) {
         let (reading, start) = (&view.policies[step.reading], view.now - within);
         if let Some(entry) = series.entries(start, view.now, 1).find(|entry| is_blank(entry, start)) {
-            let why = format!("{}{labels} could not be read at {}", reading.selector.metric, entry.time);
-            self.blank = Some(Unknown::Source(why.into()));
+            self.blank = Some(Unknown::Unreadable(reading.selector.metric.clone(), entry.time));
         }
         // Neighbouring samples are often equal.
         let mut last: Option<(f64, bool)> = None;

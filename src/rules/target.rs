@@ -323,9 +323,9 @@ impl TargetState {
 }
 
 /// What `current` says of one capacity.
-fn running(current: &Table, labels: &Labels) -> Result<u32, Unknown> {
-    let Value { number, from } = current.lookup(labels)?.whole()?;
-    if number < 0.0 { Err(Unknown::Negative(current.metric.clone(), from.newest)) } else { Ok(number.round() as u32) }
+fn running(current: &Table, labels: &Labels) -> Result<Value, Unknown> {
+    let value = current.lookup(labels)?;
+    if value.number < 0.0 { Err(Unknown::Negative(current.metric.clone(), value.from.newest)) } else { Ok(value) }
 }
 
 /// Starts a capacity whose real size is not watched, unless it has started.

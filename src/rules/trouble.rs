@@ -45,27 +45,27 @@ impl Situation<'_> {
         is_in_trouble: bool,
     ) -> Result<Departure, Unknown> {
         let may_forget = !is_in_trouble || self.forget_after.is_some();
-        let has_waited = |since: Time| self.now - since >= self.forget_after.unwrap_or(AWAITED_FOR);
-        match (fate, awaited) {
-            (Fate::Hidden(why), _) => Err(why),
-            (Fate::Forgotten(_), _) if may_forget => Ok(Departure::Forgotten),
-            (Fate::Forgotten(why), _) => Err(why),
-            (Fate::Unheard(why), Some(awaited)) if !has_waited(awaited.since()) => Err(why),
-            (Fate::Unheard(_) | Fate::Ended, None) => Ok(Departure::Ended),
-            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Edit(since))) => {
-                let has_moved_on = (self.is_listed)() || (self.has_result)(&Labels::default()) || has_waited(since);
+        let has_waited =
+            awaited.is_none_or(|awaited| self.now - awaited.since() >= self.forget_after.unwrap_or(AWAITED_FOR));
+        match fate {
+            Fate::Hidden(why) => return Err(why),
+            Fate::Forgotten(why) => return if may_forget { Ok(Departure::Forgotten) } else { Err(why) },
+            Fate::Unheard(why) if !has_waited => return Err(why),
+            Fate::Unheard(_) | Fate::Ended => {}
+        }
+        match awaited {
+            None => Ok(Departure::Ended),
+            Some(Awaited::Edit(_)) => {
+                let has_moved_on = (self.is_listed)() || (self.has_result)(&Labels::default()) || has_waited;
                 if has_moved_on { Ok(Departure::Edited) } else { Err(Unknown::Edited) }
             }
-            // The same series may have come back with more labels or fewer.
-            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Restart(_)))
-                if (self.is_listed)() || (self.has_result)(labels) =>
-            {
-                Ok(Departure::Ended)
+            Some(Awaited::Restart(_)) => {
+                // The same series may have come back with more labels or fewer.
+                if (self.is_listed)() || (self.has_result)(labels) {
+                    return Ok(Departure::Ended);
+                }
+                if may_forget && has_waited { Ok(Departure::Forgotten) } else { Err(Unknown::Restarted) }
             }
-            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Restart(since))) if may_forget && has_waited(since) => {
-                Ok(Departure::Forgotten)
-            }
-            (Fate::Unheard(_) | Fate::Ended, Some(Awaited::Restart(_))) => Err(Unknown::Restarted),
         }
     }
 }

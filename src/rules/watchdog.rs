@@ -108,7 +108,10 @@ impl Queue {
         let span = self.last.as_ref().map(|last| progress.sampled - last.sampled);
         let finding = match self.find(subject.time, watchdog, &progress) {
             // The counters that have yet to report may make up for the others.
-            Finding::Failed(..) | Finding::Excused(..) if !is_complete => return lack,
+            Finding::Failed(..) | Finding::Excused(..) if !is_complete => {
+                self.baselines.extend(progress.newcomers);
+                return lack;
+            }
             Finding::Failed(..) if progress.has_changed => Finding::First,
             Finding::Passed(done, of) if is_deep != Some(false) && self.may_be_a_trickle(watchdog, done, of, span) => {
                 Finding::First
@@ -223,7 +226,7 @@ impl Queue {
             format!("{} of {} were processed, and {share}% {is} below {needed}%", Short(done), Short(depth))
         };
         match self.last.as_ref().map_or(Finding::First, |last| last.finding) {
-            Finding::First => "there was no earlier check to compare with".into(),
+            Finding::First => "there was nothing to compare with, after a start, a gap or a change of counters".into(),
             Finding::Unarmed => "it was not armed".into(),
             Finding::CounterRestarted => "the counter restarted".into(),
             Finding::Passed(done, depth) => drained(done, depth, "is not"),
@@ -244,7 +247,11 @@ impl Queue {
     pub fn explain(&self, watchdog: &Watchdog) -> Vec<String> {
         let unknown = self.unknown.iter().map(|why| format!("{}.", explain::undecided(why, "It")));
         let checked = self.last.iter().flat_map(|last| {
-            let outcome = if self.failures > 0 { "failed" } else { "did not fail" };
+            let outcome = match last.finding {
+                Finding::First => "decided nothing",
+                _ if self.failures > 0 => "failed",
+                _ => "did not fail",
+            };
             let armed = if self.armed { "armed" } else { "not armed" };
             [
                 format!(

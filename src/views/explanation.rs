@@ -152,6 +152,9 @@ fn rule_outcome(rule: &crate::policy::Rule, instance: &crate::rules::Instance) -
 fn standing(capacity: &crate::rules::Capacity, paused: bool) -> String {
     let known = |number: Option<u32>| number.map_or("unknown".into(), |number| number.to_string());
     let observed = capacity.observed.map(|observed| format!(", and {observed} were last seen")).unwrap_or_default();
+    let unobserved = capacity.unobserved.as_ref().filter(|_| capacity.observed.is_some());
+    let unobserved =
+        unobserved.map(|why| format!(" What is running now is {}: {why}.", why.grade())).unwrap_or_default();
     let proposed =
         capacity.shadow.map(|course| format!(" In shadow mode it proposes {}.", course.capacity)).unwrap_or_default();
     let [desired, min, max] = [capacity.desired(), capacity.min.value, capacity.max.value].map(known);
@@ -163,7 +166,7 @@ fn standing(capacity: &crate::rules::Capacity, paused: bool) -> String {
     };
     let amiss = what_is_amiss(capacity).map(|amiss| format!(" Note that {amiss}.")).unwrap_or_default();
     let paused = if paused { " It is paused." } else { "" };
-    format!("The capacity is {desired} (min {min}, max {max}){observed}.{guess}{amiss}{proposed}{paused}")
+    format!("The capacity is {desired} (min {min}, max {max}){observed}.{unobserved}{guess}{amiss}{proposed}{paused}")
 }
 
 /// What a target did with the capacities that an instance votes on.

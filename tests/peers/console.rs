@@ -149,7 +149,10 @@ constraints:
 ",
     );
     let (host, browser) = (Host::start(&folder, &[]), Browser::start());
-    host.push("jobs{queue=\"a\"} 12\njobs{queue=\"b\"} 7");
+    // A sum is whole once a series has reported twice.
+    for _ in 0..2 {
+        host.push("jobs{queue=\"a\"} 12\njobs{queue=\"b\"} 7");
+    }
     host.post("/api/v1/events", r#"{"provider":"render","job":"j","state":"waiting"}"#);
     let offers = |field: &str, choices: &[&str]| {
         until(&format!("{field} offers {choices:?}"), || browser.texts(&format!("[name='{field}'] option")) == choices);

@@ -195,5 +195,5 @@ fn workloads_are_scaled_under_a_role_with_only_the_documented_rights() {
 
     host.push("want{queue=\"a/../../statefulsets/db\"} 9");
     until("the label is refused", || host.ask(&["explain", "workers"]).success().contains("cannot stand there"));
-    assert_has(&host.log(), &["Someone else changed it from 9 to 7"]);
+    assert_has(&host.log(), &["adopt 9 → 7, as someone else set it to 7"]);
 }

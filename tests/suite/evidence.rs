@@ -1,6 +1,7 @@
 //! Missing data is never good news, in the faults that only a running host meets.
 
 use serde_json::json;
+use trimtab::metrics::{Labels, Observation, Sample};
 
 use crate::engine::Rig;
 use crate::support::{Folder, Host, Server, assert_has, until};
@@ -67,6 +68,31 @@ fn nothing_is_sent_before_current_has_spoken() {
     assert_eq!(repeat(&mut rig, 3, "cpu 99"), [""; 0]);
     assert_eq!(rig.gauge(DESIRED), None);
     assert_eq!(rig.tick("cpu 99\nrunning 30"), "target t: add 30 → 31");
+}
+
+#[test]
+fn an_add_does_not_go_below_a_partial_current() {
+    let mut rig = Rig::new(
+        &(OBSERVED.replace("current: running", "current: all") + "\nmetrics: {all: {metric: running, aggregate: sum}}"),
+    );
+    repeat(&mut rig, 3, "cpu 50\nrunning{n=\"a\"} 2\nrunning{n=\"b\"} 2");
+    assert_eq!(rig.tick("cpu 99\nrunning{n=\"a\"} 30\nrunning{n=\"b\"} NaN"), "target t: add 4 → 30");
+}
+
+#[test]
+fn churn_does_not_make_a_silent_series_look_ended() {
+    let mut rig = Rig::new("metrics: {disk: {max_age: 90m}}\nalerts: {full: {when: disk > 90, every: 1h}}");
+    assert_eq!(rig.tick("disk{host=\"dead\"} 99"), r#"alert full{host="dead"}: fire"#);
+    for round in 0..4 {
+        let pods = (0..4_000).map(|pod| Labels::new([("pod", &*format!("{round}-{pod}"))]).unwrap());
+        for (labels, value) in
+            pods.flat_map(|labels| [(labels.clone(), Observation::Number(1.0)), (labels, Observation::Ended)])
+        {
+            rig.engine.sample(rig.now, &Sample { metric: "disk".into(), labels, time: rig.now, value });
+        }
+        assert_eq!(rig.tick(""), "");
+    }
+    assert_eq!(repeat(&mut rig, 2, ""), [""; 0]);
 }
 
 const PEAK: &str = "

@@ -48,8 +48,8 @@ impl<T: Ord> Timeline<T> {
         self.0.drain(..self.0.len().saturating_sub(count));
     }
 
-    pub(super) fn drop_before(&mut self, time: Time) {
-        self.0.retain(|(own, _)| *own >= time);
+    pub(super) fn retain(&mut self, is_kept: impl FnMut(&(Time, T)) -> bool) {
+        self.0.retain(is_kept);
     }
 
     pub fn as_slice(&self) -> &[(Time, T)] {
@@ -97,8 +97,11 @@ impl<T: Subject> Ledger<T> {
             self.dropped = self.dropped.max(expiry);
             *entry = new();
         }
+        // An event that comes late does not overrule what a newer one stated.
+        if let Some(ttl) = event.ttl.filter(|_| event.time >= entry.heard || entry.ttl == DEFAULT_TTL) {
+            entry.ttl = ttl;
+        }
         entry.heard = entry.heard.max(event.time);
-        entry.ttl = event.ttl.unwrap_or(entry.ttl);
         &mut entry.subject
     }
 

@@ -31,10 +31,17 @@ impl Subject for Session {
 impl Session {
     pub fn note(&mut self, time: Time, opened_as: Option<ActivityKind>) {
         self.events.insert(time, opened_as);
-        let long_closed =
-            self.spells().into_iter().filter_map(|spell| spell.closed).rfind(|&closed| closed < time - HOUR);
-        if let Some(closed) = long_closed {
-            self.events.drop_before(closed);
+        let spells = self.spells();
+        let Some(last_old) = spells.iter().rposition(|spell| spell.closed.is_some_and(|closed| closed < time - HOUR))
+        else {
+            return;
+        };
+        // Its close is dropped too if another spell follows, which may have been opened at the same time.
+        match (spells.get(last_old + 1), spells[last_old].closed) {
+            (Some(next), closed) => self
+                .events
+                .retain(|&(time, opened_as)| time >= next.opened && (opened_as.is_some() || Some(time) != closed)),
+            (None, closed) => self.events.retain(|&(time, _)| Some(time) >= closed),
         }
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use super::Request;
 use crate::formats::exposition::Batch;
-use crate::metrics::{Labels, Observation, OrderedMap, Sample};
+use crate::metrics::{Labels, Name, Observation, OrderedMap, Sample};
 use crate::time::{Duration, Time};
 
 /// How long a marker waits for the `up` that says what it means.
@@ -33,7 +33,7 @@ pub struct ScrapeTargets {
     scrapes: BTreeMap<Time, bool>,
     /// The labels of the targets whose latest outage began recently or lasts.
     troubled: OrderedMap<Labels, Outage>,
-    undecided: Vec<Undecided>,
+    undecided: OrderedMap<(Name, Labels), Undecided>,
     reviewed: Time,
 }
 
@@ -54,11 +54,11 @@ struct Outage {
 #[derive(Debug)]
 struct Undecided {
     marker: Sample,
+    /// The time at which its target's state counts: the marker's own, or after a restart one that every `up` has passed.
+    judged_at: Time,
     came: Time,
-    /// The targets that were down for it. It waits for all of them.
-    suspects: Vec<Labels>,
-    /// The last of their returns so far.
-    back: Option<Time>,
+    /// The target that it was last found to wait for.
+    suspect: Option<Labels>,
 }
 
 fn key(labels: &Labels) -> Labels {
@@ -66,30 +66,62 @@ fn key(labels: &Labels) -> Labels {
 }
 
 impl ScrapeTargets {
+    /// Takes up the series that stood as failed before a restart, each with the time of its marker.
+    pub fn resumed<'a>(now: Time, failed: impl Iterator<Item = (&'a Name, &'a Labels, Time)>) -> ScrapeTargets {
+        let judged_at = now + RETURN_AWAITED;
+        let undecided = failed.map(|(metric, labels, time)| {
+            let marker = Sample { metric: metric.clone(), labels: labels.clone(), time, value: Observation::Ended };
+            ((metric.clone(), labels.clone()), Undecided { marker, judged_at, came: judged_at, suspect: None })
+        });
+        ScrapeTargets { undecided: undecided.collect(), ..ScrapeTargets::default() }
+    }
+
     /// The request's samples with each marker given its meaning, followed by earlier markers that proved to be ends.
     pub fn interpret(&mut self, now: Time, Request { mut batch, ups, .. }: Request) -> Batch {
         for up in &ups {
             self.note(now, up);
         }
+        self.drop_returned(&batch.samples);
         let mut ends = Vec::new();
         // With a large outage, a review takes too long to make one for every request.
         if (!ups.is_empty() && self.undecided.len() <= 1_000) || now - self.reviewed >= REVIEW_EVERY {
             ends = self.review(now);
         }
-        for marker in &mut batch.samples {
-            if marker.value != Observation::Ended || &*marker.metric == "up" || self.latest.is_none() {
-                continue;
-            }
-            let mut undecided = Undecided { marker: marker.clone(), came: now, suspects: Vec::new(), back: None };
-            if self.end_of(now, &mut undecided).is_none() {
-                marker.value = Observation::Failed;
-                if self.undecided.len() < Batch::MOST {
-                    self.undecided.push(undecided);
-                }
+        for sample in &mut batch.samples {
+            if sample.value == Observation::Ended {
+                self.take_marker(now, sample);
             }
         }
+        // The same request may hold a marker and the return.
+        self.drop_returned(&batch.samples);
         batch.samples.append(&mut ends);
         batch
+    }
+
+    /// A series that is back needs no verdict on its marker.
+    fn drop_returned(&mut self, samples: &[Sample]) {
+        for Sample { metric, labels, time, .. } in samples {
+            if self.undecided.is_empty() {
+                return;
+            }
+            let series = (metric.clone(), labels.clone());
+            if self.undecided.get(&series).is_some_and(|undecided| undecided.marker.time < *time) {
+                self.undecided.swap_remove(&series);
+            }
+        }
+    }
+
+    fn take_marker(&mut self, now: Time, marker: &mut Sample) {
+        if &*marker.metric == "up" || self.latest.is_none() {
+            return;
+        }
+        let mut undecided = Undecided { marker: marker.clone(), judged_at: marker.time, came: now, suspect: None };
+        if self.end_of(now, &mut undecided).is_none() {
+            marker.value = Observation::Failed;
+            if self.undecided.len() < Batch::MOST {
+                self.undecided.insert((marker.metric.clone(), marker.labels.clone()), undecided);
+            }
+        }
     }
 
     fn note(&mut self, now: Time, Sample { labels, time, value, .. }: &Sample) {
@@ -121,48 +153,45 @@ impl ScrapeTargets {
         namesakes.filter(|target| target.labels.is_subset_of(series)).max_by_key(|target| target.labels.iter().count())
     }
 
-    /// When a marker's series ended, once that is certain. If it came back meanwhile, its later samples undo that.
+    /// When a marker's series ended, once that is certain.
     fn end_of(&self, now: Time, undecided: &mut Undecided) -> Option<Time> {
-        let Sample { labels, time, .. } = &undecided.marker;
-        if undecided.suspects.is_empty() && undecided.back.is_none() {
-            let target = self.target_of(labels);
-            if target.is_some_and(|target| target.is_removed) {
-                return Some(*time);
-            }
-            undecided.suspects = self.suspects(labels, *time, target);
-            if undecided.suspects.is_empty() {
-                let is_known = target.map_or(self.scrapes.get(time) == Some(&true), |target| target.latest >= *time);
-                return (is_known || now - undecided.came >= UP_AWAITED).then_some(*time);
-            }
+        let (labels, time) = (&undecided.marker.labels, undecided.judged_at);
+        if time > undecided.marker.time && self.latest < Some(time) {
+            return None;
         }
-        let mut back = undecided.back;
-        undecided.suspects.retain(|suspect| {
-            let is_removed = self.target_of(suspect).is_none_or(|target| target.is_removed);
-            match self.troubled.get(suspect).and_then(|outage| outage.ended) {
-                Some((time, heard)) if is_removed || now - heard >= RETURN_AWAITED => back = back.max(Some(time)),
-                _ if is_removed => back = back.max(self.latest),
-                _ => return true,
-            }
-            false
-        });
-        undecided.back = back;
-        back.filter(|_| undecided.suspects.is_empty()).map(|back| (back - Duration::MICROSECOND).max(*time))
+        if undecided.suspect.as_ref().is_some_and(|suspect| self.is_awaited(now, suspect, time)) {
+            return None;
+        }
+        let target = self.target_of(labels);
+        if let Some(suspect) = self.suspect(now, labels, time, target) {
+            undecided.suspect = Some(suspect.clone());
+            return None;
+        }
+        if undecided.suspect.is_some() {
+            // It may have gone on for as long as it could not be seen.
+            return Some((self.latest? - RETURN_AWAITED - Duration::MICROSECOND).max(time));
+        }
+        let is_known = match target {
+            Some(target) => target.is_removed || target.latest >= time,
+            None => self.scrapes.get(&time) == Some(&true),
+        };
+        (is_known || now - undecided.came >= UP_AWAITED).then_some(time)
     }
 
-    /// The targets whose failure may have caused a marker.
-    fn suspects(&self, series: &Labels, time: Time, target: Option<&Target>) -> Vec<Labels> {
-        let was_down = |outage: &Outage| outage.began <= time && outage.ended.is_none_or(|(ended, _)| ended > time);
-        if let Some(Target { labels, .. }) = target {
-            return self
-                .troubled
-                .get(labels)
-                .filter(|outage| was_down(outage))
-                .map(|_| labels.clone())
-                .into_iter()
-                .collect();
+    /// Whether a target was down at `time`, and its series may yet return.
+    fn is_awaited(&self, now: Time, target: &Labels, time: Time) -> bool {
+        let Some(Outage { began, ended }) = self.troubled.get(target) else { return false };
+        let is_recent = ended.is_none_or(|(ended, heard)| ended > time && now - heard < RETURN_AWAITED);
+        *began <= time && is_recent && self.target_of(target).is_some_and(|target| !target.is_removed)
+    }
+
+    /// A target whose failure may have caused a marker, and that is still awaited.
+    fn suspect<'a>(&'a self, now: Time, series: &Labels, time: Time, own: Option<&'a Target>) -> Option<&'a Labels> {
+        if let Some(Target { labels, .. }) = own {
+            return self.is_awaited(now, labels, time).then_some(labels);
         }
         let earliest = match self.scrapes.get(&time) {
-            Some(true) => return Vec::new(),
+            Some(true) => return None,
             Some(false) => time - RETURN_AWAITED,
             None => time - RULES_FOLLOW_WITHIN,
         };
@@ -170,17 +199,17 @@ impl ScrapeTargets {
             let mut shared = target.iter().filter(|(name, _)| !["instance", "job"].contains(name));
             shared.any(|(name, value)| series.get(name).is_some_and(|own| own != value))
         };
-        let down = self.troubled.iter().filter(|(_, outage)| was_down(outage) && outage.began >= earliest);
-        down.map(|(labels, _)| labels).filter(|labels| !is_elsewhere(labels)).cloned().collect()
+        let mut recent = self.troubled.iter().filter(|(_, outage)| outage.began >= earliest).map(|(labels, _)| labels);
+        recent.find(|target| !is_elsewhere(target) && self.is_awaited(now, target, time))
     }
 
     /// Gives the markers that have proved to be ends, and lets go of what is over.
     fn review(&mut self, now: Time) -> Vec<Sample> {
         let mut ends = Vec::new();
-        for mut undecided in std::mem::take(&mut self.undecided) {
+        for (series, mut undecided) in std::mem::take(&mut self.undecided) {
             match self.end_of(now, &mut undecided) {
                 Some(time) => ends.push(Sample { time, ..undecided.marker }),
-                None => self.undecided.push(undecided),
+                None => drop(self.undecided.insert(series, undecided)),
             }
         }
         if now - self.reviewed < REVIEW_EVERY {
@@ -242,6 +271,29 @@ mod tests {
             assert_eq!(interpret(&[before, marker, up(2.0, DOWN), up(99.0, UP), up(300.0, UP)]), [Failed, Ended]);
             assert_eq!(interpret(&[before, marker, up(2.0, DOWN), up(99.0, Ended)]), [Failed, Ended]);
         }
+    }
+
+    #[test]
+    fn a_series_that_is_back_is_not_ended_by_its_old_marker() {
+        let [a, b] = ["up{job='j',instance='a'}", "up{job='j',instance='b'}"];
+        let outage = [(a, 2.0, DOWN), (b, 2.0, DOWN), ("job:m:sum", 9.0, Ended)];
+        let later = [(a, 20.0, UP), ("job:m:sum", 25.0, UP), (a, 400.0, Ended), (b, 400.0, Ended), (a, 900.0, UP)];
+        assert_eq!(interpret(&[&outage[..], &later].concat()), [Failed, UP]);
+    }
+
+    #[test]
+    fn a_failure_from_before_a_restart_lasts_while_its_target_is_down() {
+        let (metric, labels) = (Name::from("m"), Labels::new([("instance", "i"), ("job", "j")]).unwrap());
+        let first_end = |up_from: i64| {
+            let mut targets = ScrapeTargets::resumed(Time::default(), [(&metric, &labels, Time::MIN)].into_iter());
+            (1..100).find(|&minute| {
+                let (time, value) =
+                    (Time::default() + Duration::minutes(minute), if minute < up_from { DOWN } else { UP });
+                let ups = vec![Sample { metric: "up".into(), labels: labels.clone(), time, value }];
+                !targets.interpret(time, Request { ups, ..Request::default() }).samples.is_empty()
+            })
+        };
+        assert_eq!([0, 30, 100].map(first_end), [Some(2), Some(32), None]);
     }
 
     #[test]

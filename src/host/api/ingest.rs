@@ -34,9 +34,9 @@ pub struct Intake {
     scrape_targets: Mutex<ScrapeTargets>,
 }
 
-impl Default for Intake {
-    fn default() -> Intake {
-        Intake { memory: Semaphore::new(BODY_MEMORY).into(), scrape_targets: Mutex::default() }
+impl Intake {
+    pub fn new(scrape_targets: ScrapeTargets) -> Intake {
+        Intake { memory: Semaphore::new(BODY_MEMORY).into(), scrape_targets: Mutex::new(scrape_targets) }
     }
 }
 

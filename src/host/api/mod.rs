@@ -25,6 +25,7 @@ use super::Host;
 use super::reload::Trigger;
 use super::streams::Stopped;
 use crate::formats::LineError;
+use crate::formats::remote_write::ScrapeTargets;
 
 /// The size of input from which work takes its turn, off the threads that answer other requests.
 const HEAVY: usize = 1 << 20;
@@ -65,12 +66,12 @@ impl Api {
     }
 }
 
-pub(super) fn router(host: Host, trigger: Trigger, guard: Guard) -> Router {
+pub(super) fn router(host: Host, trigger: Trigger, guard: Guard, scrape_targets: ScrapeTargets) -> Router {
     let api = Api(Arc::new(Shared {
         host,
         trigger,
         guard,
-        intake: ingest::Intake::default(),
+        intake: ingest::Intake::new(scrape_targets),
         turns: Semaphore::new(MOST_HEAVY_AT_ONCE),
     }));
     let pause =

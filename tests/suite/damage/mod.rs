@@ -17,7 +17,7 @@ use trimtab::policy::{EventKind, Kind};
 
 use self::host::{Host, second_of};
 use self::policies::{Extent, Policies};
-use self::world::{FALL, Harm, INTERVAL, World};
+use self::world::{FALL, INTERVAL, World};
 
 const MINUTE: i64 = 60;
 /// By then, the longest window is full.
@@ -52,21 +52,21 @@ fn is_good_news(decision: &Decision) -> bool {
     matches!(decision.event, EventKind::Reduce | EventKind::Resolve | EventKind::Recover)
 }
 
-/// Whether the whole data gives this good news too.
-fn is_deserved(decision: &Decision, world: &World) -> bool {
-    match decision.detail {
+/// Whether the whole data gives this good news too, after the `earlier` news.
+fn is_deserved(news: &Decision, earlier: &[Decision], world: &World, policies: &Policies) -> bool {
+    let (second, pod) = (second_of(news.time), news.labels.get("pod"));
+    if news.detail == (Detail::Gone { cause: Departure::Ended }) {
         // A default is taken as seen for firing, and that instance goes when there are series.
-        _ if decision.labels.is_empty() => decision.kind == Kind::Alert,
-        Detail::Gone { cause: Departure::Ended } => {
-            decision.labels.get("pod").is_some_and(|pod| world.has_retired(pod, second_of(decision.time)))
-        }
-        // A restarted consumer gets one chance.
-        _ if decision.kind == Kind::Watchdog => {
-            world.has(|harm| matches!(harm, Harm::Rollout { .. } | Harm::CounterRestart))
-        }
-        // The threshold is set for one seat. The others may be on either side of it.
-        _ => decision.labels.get("pod").is_some_and(|pod| !pod.starts_with(if world.is_inverse { '2' } else { '0' })),
+        let was_a_default = news.kind == Kind::Alert && news.labels.is_empty() && policies.has_labelled_instances();
+        return was_a_default || pod.is_some_and(|pod| world.has_retired(pod, second));
     }
+    if news.kind == Kind::Watchdog {
+        // A restarted consumer gets one chance.
+        let recoveries = earlier.iter().filter(|own| own.kind == Kind::Watchdog && own.labels == news.labels);
+        return recoveries.count() < world.counter_restarts(second);
+    }
+    // The threshold is set for one seat. The others may be on either side of it.
+    pod.is_some_and(|pod| !pod.starts_with(if world.is_inverse { '2' } else { '0' }))
 }
 
 /// Gives how many kinds of good news the fall had to bring.
@@ -79,8 +79,9 @@ fn run(seed: u64) -> Result<usize, String> {
     let fault = |what: String| format!("seed {seed}: {what}\n{world:?}\n{}\n", texts.join("\n--- after an edit ---\n"));
 
     let mut host = Host::start(&world, texts.clone());
-    let early = host.run_until(FALL - 1).into_iter().filter(is_good_news);
-    if let Some(news) = early.into_iter().find(|news| !is_deserved(news, &world)) {
+    let early: Vec<Decision> = host.run_until(FALL - 1).into_iter().filter(is_good_news).collect();
+    let mut with_earlier = early.iter().enumerate().map(|(position, news)| (news, &early[..position]));
+    if let Some((news, _)) = with_earlier.find(|(news, earlier)| !is_deserved(news, earlier, &world, &policies)) {
         return Err(fault(format!("at {}s, {news}, as {}", second_of(news.time), news.reason)));
     }
     let mut owed = host.troubles();

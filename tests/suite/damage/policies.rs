@@ -33,6 +33,8 @@ pub struct Policies {
     is_inverse: bool,
     versions: [Version; 2],
     aggregate: &'static str,
+    /// For the aggregate and the target.
+    by: &'static str,
     shape: Shape,
     max_age: i64,
     every: i64,
@@ -99,6 +101,7 @@ impl Policies {
             is_inverse: world.is_inverse,
             versions,
             aggregate,
+            by: if world.groups == 1 && shape != Shape::Ratio && rng.bool() { "" } else { ", by: [group]" },
             shape,
             // Within `max_age`, a series that stops can hide a peak, or hold the least of some counters still.
             max_age: if world.has_peaks || (shape == Shape::WindowOfAggregate && aggregate != "sum") {
@@ -141,6 +144,10 @@ impl Policies {
         self.aggregate.is_empty()
     }
 
+    pub fn has_labelled_instances(&self) -> bool {
+        self.has_an_instance_for_each_pod() || !self.by.is_empty()
+    }
+
     /// The stated time in which good news must follow a real fall: the window, `max_age` and two minutes.
     pub fn longest_wait(&self) -> i64 {
         self.versions[0].window.max(self.versions[1].window) + self.max_age + 2 * MINUTE
@@ -173,7 +180,7 @@ impl Policies {
     pub fn text(&self, version: usize, extent: Extent) -> String {
         let (collection, definitions, reading) =
             (self.collection(), self.definitions(version, ""), self.reading(version, ""));
-        let (threshold, every) = (self.threshold(version, extent), self.every);
+        let (threshold, every, by) = (self.threshold(version, extent), self.every, self.by);
         let (side, operator) = if self.is_inverse { ("above", "<") } else { ("below", ">") };
         let condition =
             self.condition.replace('X', "watched").replace("OP", operator).replace('T', &format!("{threshold:?}"));
@@ -187,7 +194,7 @@ rules:
   keeps-work: {{metric: work, add: {{above: 1e18}}}}
   idle: {{{reading}, every: {every}s, reduce: {{{side}: {threshold:?}}}, target: fleet{forget_after}}}
 targets:
-  fleet: {{by: [group], min: 1, max: 99, initial: 50, cooldown: {{reduce: 1m}}}}
+  fleet: {{min: 1{by}, max: 99, initial: 50, cooldown: {{reduce: 1m}}}}
 watchdogs:
   stuck: {{depth: backlog, processed: done, capacity: 120, every: {every}s}}
 alerts:
@@ -241,7 +248,7 @@ alerts:
     }
 
     fn aggregation(&self) -> String {
-        if self.aggregate.is_empty() { String::new() } else { format!(", aggregate: {}, by: [group]", self.aggregate) }
+        if self.aggregate.is_empty() { String::new() } else { format!(", aggregate: {}{}", self.aggregate, self.by) }
     }
 
     /// The defined metrics under the rule, with names that end in `suffix`.

@@ -117,7 +117,7 @@ impl World {
         let (to, seat) = (from + rng.i64(MINUTE..15 * MINUTE), pick(rng, &[None, Some(0), Some(0), Some(2)]));
         match harm {
             // Nor from events that begin to be late, until the first of them has come.
-            Harm::Late { .. } if self.has_events => Damage { harm, from: 0, to, seat: None },
+            Harm::Late { .. } if self.has_events => Damage { harm, from: INTERVAL, to, seat: None },
             _ => Damage { harm, from, to, seat },
         }
     }
@@ -176,6 +176,12 @@ impl World {
 
     fn pod(&self, time: i64, seat: usize) -> String {
         format!("{seat}-{}", self.rollouts(time, seat).count())
+    }
+
+    pub fn counter_restarts(&self, until: i64) -> usize {
+        let restarts =
+            self.damage.iter().filter(|damage| matches!(damage.harm, Harm::Rollout { .. } | Harm::CounterRestart));
+        restarts.filter(|damage| damage.from <= until).count()
     }
 
     pub fn has_retired(&self, pod: &str, time: i64) -> bool {

@@ -106,6 +106,7 @@ impl Capacity {
             max: self.max.into_live(reasons)?,
             observed: self.observed,
             unobserved: reasons.optional_unknown(self.unobserved)?,
+            partly_observed: 0,
             sighting: None,
             ordered: self.ordered.map(Time::from_micros),
             switched_off: self.switched_off,

@@ -1,6 +1,6 @@
 //! A stream's roster: who reported to it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prost::{Message, Oneof};
 
@@ -14,8 +14,8 @@ use crate::time::Time;
 pub struct Roster {
     #[prost(message, repeated, tag = 1)]
     pub metrics: Vec<Metric>,
-    #[prost(string, repeated, tag = 2)]
-    pub unlisted: Vec<String>,
+    #[prost(btree_map = "string, uint64", tag = 2)]
+    pub unlisted: BTreeMap<String, u64>,
     #[prost(message, repeated, tag = 3)]
     pub pages: Vec<Page>,
     #[prost(string, repeated, tag = 4)]
@@ -46,7 +46,7 @@ pub fn encode(live: &readings::Roster) -> Vec<u8> {
     let page = |(url, supplied): (&Fingerprint, _)| Page { url_hash: url.0, supplied: stored_names(supplied) };
     let roster = Roster {
         metrics: live.series.iter().map(metric).collect(),
-        unlisted: stored_names(&live.unlisted),
+        unlisted: live.unlisted.iter().map(|(name, count)| (name.to_string(), *count)).collect(),
         pages: live.pages.iter().map(page).collect(),
         searched: stored_names(&live.searched),
     };
@@ -60,7 +60,7 @@ pub fn decode(value: &[u8]) -> Result<readings::Roster, Error> {
     };
     Ok(readings::Roster {
         series: metrics.into_iter().map(metric).collect::<Result<_, Error>>()?,
-        unlisted: live_names(unlisted),
+        unlisted: unlisted.into_iter().map(|(name, count)| (name.into(), count)).collect(),
         pages: pages.into_iter().map(|page| (Fingerprint(page.url_hash), live_names(page.supplied))).collect(),
         searched: live_names(searched).into(),
     })
@@ -81,7 +81,7 @@ pub struct Series {
     #[prost(sfixed64, optional, tag = 2)]
     pub joined: Option<i64>,
     /// None while it reports.
-    #[prost(oneof = "Gone", tags = "3, 4")]
+    #[prost(oneof = "Gone", tags = "3, 4, 6")]
     pub gone: Option<Gone>,
     #[prost(string, repeated, tag = 5)]
     pub removed_by: Vec<String>,
@@ -93,6 +93,8 @@ pub enum Gone {
     SilentSince(i64),
     #[prost(sfixed64, tag = 4)]
     EndedAt(i64),
+    #[prost(sfixed64, tag = 6)]
+    UnscrapedSince(i64),
 }
 
 impl Series {
@@ -103,6 +105,7 @@ impl Series {
             gone: match live.attendance {
                 Attendance::Reports => None,
                 Attendance::SilentSince(time) => Some(Gone::SilentSince(time.micros())),
+                Attendance::UnscrapedSince(time) => Some(Gone::UnscrapedSince(time.micros())),
                 Attendance::EndedAt(time) => Some(Gone::EndedAt(time.micros())),
             },
             removed_by: live.removed_by.iter().map(ToString::to_string).collect(),
@@ -116,6 +119,7 @@ impl Series {
             attendance: match self.gone {
                 None => Attendance::Reports,
                 Some(Gone::SilentSince(time)) => Attendance::SilentSince(Time::from_micros(time)),
+                Some(Gone::UnscrapedSince(time)) => Attendance::UnscrapedSince(Time::from_micros(time)),
                 Some(Gone::EndedAt(time)) => Attendance::EndedAt(Time::from_micros(time)),
             },
             removed_by: self.removed_by.into_iter().map(Name::from).collect(),

@@ -106,10 +106,16 @@ pub fn alert() -> AlertState {
 pub fn roster() -> Roster {
     let listed =
         |attendance| Listed { labels: labels(), joined: Some(at(1)), attendance, removed_by: ["web".into()].into() };
-    let series = [Attendance::Reports, Attendance::SilentSince(at(2)), Attendance::EndedAt(at(3))].map(listed);
+    let series = [
+        Attendance::Reports,
+        Attendance::SilentSince(at(2)),
+        Attendance::EndedAt(at(3)),
+        Attendance::UnscrapedSince(at(4)),
+    ]
+    .map(listed);
     Roster {
         series: [("depth".into(), series.into())].into(),
-        unlisted: ["done".into()].into(),
+        unlisted: [("done".into(), 3)].into(),
         pages: [(Fingerprint(4), ["load".into()].into())].into(),
         searched: Arc::new(["load".into(), "up".into()].into()),
     }

@@ -95,7 +95,7 @@ pub fn alert(value: &[u8]) -> Result<Vec<u8>, Error> {
 /// The stream's record, and its roster. Format 1 only counted the series of each pushed metric.
 pub fn stream(value: &[u8]) -> Result<[Vec<u8>; 2], Error> {
     let (ticked, census): (Option<Time>, Map<String, u64>) = postcard::from_bytes(value)?;
-    let unlisted = census.into_iter().filter(|&(_, series)| series > 0).map(|(metric, _)| metric);
+    let unlisted = census.into_iter().filter(|&(_, series)| series > 0);
     let roster = roster::Roster { unlisted: unlisted.collect(), ..roster::Roster::default() };
     Ok([stream::Stream { ticked }.encode_to_vec(), roster.encode_to_vec()])
 }
