@@ -85,6 +85,7 @@ impl<'a> RollCall<'a> {
         RollCall { metric, grouping, rows, groups, absentees: Vec::new(), newcomers: Vec::new() }
     }
 
+    #[inline]
     pub fn call(&mut self, member: Member<'a>) {
         let Member { labels, group, joined, .. } = member;
         if let Some(joined) = joined {
@@ -106,6 +107,7 @@ impl<'a> RollCall<'a> {
         }
     }
 
+    #[inline]
     fn count(&mut self, labels: &Labels, group: usize, result: Result<Value, Unknown>, forgotten_at: Option<Time>) {
         match self.groups.get_mut(group) {
             Some(group) => group.accumulator.add(labels, result, forgotten_at),

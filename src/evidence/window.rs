@@ -10,6 +10,8 @@ use crate::time::{Duration, Time};
 pub(super) const TOLERATED: f64 = 0.1;
 /// A series has skipped samples after so many of its usual intervals.
 const SKIPPED_AFTER: f64 = 3.0;
+/// So many entries are enough to tell the usual interval.
+const ENTRIES_FOR_A_PACE: usize = 8;
 
 /// The window of one reading at one tick.
 pub struct Window {
@@ -40,7 +42,7 @@ impl Cadence {
         match function {
             Some(Synthesis::Last) => 0,
             // Even a window that is all gap must be able to tell the usual interval.
-            Some(function) if function.accumulates() => 8,
+            Some(function) if function.accumulates() => ENTRIES_FOR_A_PACE,
             _ => 1,
         }
     }
@@ -50,10 +52,11 @@ impl Cadence {
         !self.are_events && self.function.is_some_and(Synthesis::accumulates)
     }
 
-    /// Whether a series with these entries should have sent more by `now`.
-    pub fn is_overdue(entries: impl DoubleEndedIterator<Item = Point> + Clone, now: Time) -> bool {
-        let silence = entries.clone().next_back().map(|newest| now - newest.time);
-        usual_interval(entries).is_some_and(|usual| silence > Some(usual.times(SKIPPED_AFTER)))
+    /// Whether a series with these entries should have sent more by `now`, at the pace of its last few.
+    pub fn is_overdue(entries: impl DoubleEndedIterator<Item = Point>, now: Time) -> bool {
+        let newest_first: Vec<Point> = entries.rev().take(ENTRIES_FOR_A_PACE).collect();
+        let silence = newest_first.first().map(|newest| now - newest.time);
+        usual_interval(newest_first.into_iter().rev()).is_some_and(|usual| silence > Some(usual.times(SKIPPED_AFTER)))
     }
 }
 

@@ -55,7 +55,7 @@ fn is_good_news(decision: &Decision) -> bool {
 /// Whether the whole data gives this good news too, after the `earlier` news.
 fn is_deserved(news: &Decision, earlier: &[Decision], world: &World, policies: &Policies) -> bool {
     let (second, pod) = (second_of(news.time), news.labels.get("pod"));
-    if news.detail == (Detail::Gone { cause: Departure::Ended }) {
+    if matches!(news.detail, Detail::Gone { cause: Departure::Ended | Departure::Edited }) {
         // A default is taken as seen for firing, and that instance goes when there are series.
         let was_a_default = news.kind == Kind::Alert && news.labels.is_empty() && policies.has_labelled_instances();
         return was_a_default || pod.is_some_and(|pod| world.has_retired(pod, second));
