@@ -108,5 +108,6 @@ fn damage_brings_no_good_news_and_a_real_fall_does() {
     let faults: Vec<String> = faults.into_iter().filter_map(Result::err).collect();
     assert!(faults.is_empty(), "{} seeds failed:\n{}", faults.len(), faults.join("\n"));
     let (seeds, owed) = (owed.len(), owed.into_iter().flatten().sum::<usize>());
-    assert!(owed >= 4 * seeds, "{seeds} seeds had only {owed} troubles to lose");
+    // A seed has five at most, and not each applies to every source. With few, the test would have nothing to watch.
+    assert!(owed >= 3 * seeds, "{seeds} seeds had only {owed} troubles to lose");
 }
