@@ -149,10 +149,7 @@ constraints:
 ",
     );
     let (host, browser) = (Host::start(&folder, &[]), Browser::start());
-    // A sum is whole once a series has reported twice.
-    for _ in 0..2 {
-        host.push("jobs{queue=\"a\"} 12\njobs{queue=\"b\"} 7");
-    }
+    host.push("jobs{queue=\"a\"} 12\njobs{queue=\"b\"} 7");
     host.post("/api/v1/events", r#"{"provider":"render","job":"j","state":"waiting"}"#);
     let offers = |field: &str, choices: &[&str]| {
         until(&format!("{field} offers {choices:?}"), || browser.texts(&format!("[name='{field}'] option")) == choices);
@@ -186,7 +183,9 @@ constraints:
     browser.choose("reduce.operator", "below");
     browser.wait_for("  fresh:");
     browser.wait_for("5 ≤ value ≤ 18");
-    assert_eq!(browser.texts("#current td"), ["all", "19", "meets add (21 > 20), misses reduce (19 ≥ 5)"]);
+    let cells = browser.texts("#current td");
+    assert_eq!(cells[..2], ["all", "19 (partial)"]);
+    assert_has(&cells[2], &["meets add (21 > 20), misses reduce (19 ≥ 5)", "jobs has"]);
     assert_eq!(host.get("/api/v1/explain/fresh").0, 404);
 
     folder.write("policies/fresh.yaml", &browser.texts("#yaml")[0]);

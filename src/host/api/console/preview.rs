@@ -51,6 +51,7 @@ pub async fn current(api: &Api, policies: &PolicySet, policy: Policy<'_>) -> Mar
                             td { b { (Short(known.number)) } @if known.from.partial.is_some() { " (partial)" } }
                             td.wide {
                                 (standing(&view, rule, Bindings::in_rule(labels, value, Some(&capacity(labels))), known))
+                                @if let Some(partial) = &known.from.partial { p.muted { (partial.lack) } }
                             }
                         }
                         Err(unknown) => { td { (unknown.grade()) } td.wide { (unknown) } }
