@@ -13,6 +13,7 @@ pub mod host;
 pub mod html;
 pub mod loader;
 pub mod metrics;
+pub mod node;
 pub mod number;
 pub mod offline;
 pub mod policy;

@@ -46,7 +46,7 @@ pub enum JobState {
 
 /// A line of a job log, for a replay.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Job {
+pub struct LoggedJob {
     pub time: Time,
     pub pool: Name,
     pub name: Name,

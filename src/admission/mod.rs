@@ -3,14 +3,14 @@
 pub mod activity;
 mod desk;
 mod event;
-mod line;
+mod partition;
 mod pool;
 mod share;
 mod view;
 
 pub use activity::Activity;
-pub use desk::{Denied, Desk, Key, Outcome, Record};
-pub use event::{Change, DEFAULT_TTL, Event, Job, JobState};
+pub use desk::{Denied, Desk, DeskEffects, Key, Record};
+pub use event::{Change, DEFAULT_TTL, Event, JobState, LoggedJob};
 pub use pool::{Sizes, Ticket, TicketState};
 pub use share::{GroupView, Rank};
-pub use view::{DeskView, LineView};
+pub use view::{DeskView, PartitionView};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::line::Line;
+use super::partition::Partition;
 use super::share::ShareState;
 use crate::metrics::{Labels, Name};
 use crate::number;
@@ -20,7 +20,7 @@ pub struct Ticket {
     pub state: TicketState,
     pub lease: Duration,
     /// The rest follows from the policies and the time.
-    pub line: Labels,
+    pub partition: Labels,
     pub group: usize,
     pub lease_ends: Time,
     /// When its lease or its wait ends, whichever comes first.
@@ -33,7 +33,7 @@ pub enum TicketState {
     Running { since: Time, slot: Priority },
 }
 
-/// The numbers of `low` slots that a target has set: for single lines, and without labels for all.
+/// The numbers of `low` slots that a target has set: for single partitions, and without labels for all.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sizes {
     /// What the policy said then. An edit to that overrules the target.
@@ -45,7 +45,7 @@ pub struct Sizes {
 pub struct PoolState {
     pub(super) tickets: foldhash::HashMap<u64, Ticket>,
     numbers: foldhash::HashMap<Name, u64>,
-    pub(super) lines: BTreeMap<Labels, Line>,
+    pub(super) partitions: BTreeMap<Labels, Partition>,
     pub(super) deadlines: BTreeSet<(Time, u64)>,
     pub(super) sizes: Sizes,
 }
@@ -69,8 +69,8 @@ impl PoolState {
         tickets
     }
 
-    pub fn slots(&self, pool: &Pool, line: &Labels) -> [u32; 3] {
-        let set = self.sizes.low.get(line).or_else(|| self.sizes.low.get(&Labels::default()));
+    pub fn slots(&self, pool: &Pool, partition: &Labels) -> [u32; 3] {
+        let set = self.sizes.low.get(partition).or_else(|| self.sizes.low.get(&Labels::default()));
         [set.copied().unwrap_or(pool.slots[0]), pool.slots[1], pool.slots[2]]
     }
 }
@@ -83,12 +83,12 @@ pub fn group_limit(share: &Share, group: usize, slots: [u32; 3]) -> u32 {
 impl Open<'_> {
     /// Counts a ticket in with a `change` of 1, and out with -1.
     fn count(&mut self, now: Time, ticket: &Ticket, change: i32) {
-        let line = self.state.lines.entry(ticket.line.clone()).or_default();
-        line.last_used = now;
+        let partition = self.state.partitions.entry(ticket.partition.clone()).or_default();
+        partition.last_used = now;
         match ticket.state {
-            TicketState::Waiting if change > 0 => line.enqueue(ticket.number, ticket.group, ticket.standing),
-            TicketState::Waiting => line.dequeue(ticket.number, ticket.group, ticket.standing),
-            TicketState::Running { slot, .. } => line.occupy(ticket.group, ticket.standing.priority, slot, change),
+            TicketState::Waiting if change > 0 => partition.enqueue(ticket.number, ticket.group, ticket.standing),
+            TicketState::Waiting => partition.dequeue(ticket.number, ticket.group, ticket.standing),
+            TicketState::Running { slot, .. } => partition.occupy(ticket.group, ticket.standing.priority, slot, change),
         }
         match (self.share.as_mut().map(|(_, state)| &mut state.tallies[ticket.group]), ticket.state) {
             (Some(tally), TicketState::Waiting) => tally.waiting = tally.waiting.saturating_add_signed(change),
@@ -100,7 +100,7 @@ impl Open<'_> {
     /// Files a ticket. A waiting one must be newer than all that wait.
     pub fn insert(&mut self, now: Time, mut ticket: Ticket) {
         if let Some(pool) = self.pool {
-            (ticket.line, ticket.lease) = (ticket.labels.keep(&pool.per), pool.lease);
+            (ticket.partition, ticket.lease) = (ticket.labels.keep(&pool.per), pool.lease);
         }
         ticket.group = self.share.as_ref().map_or(0, |(share, _)| share.group(ticket.labels.get(Share::LABEL)));
         self.count(now, &ticket, 1);
@@ -135,8 +135,8 @@ impl Open<'_> {
 
     /// The job whose turn it is, and the best free slot that it may use.
     fn choose(&self, now: Time, labels: &Labels) -> Option<(u64, Priority)> {
-        let (line, slots) = (self.state.lines.get(labels)?, self.state.slots(self.pool?, labels));
-        let mut candidates = line.candidates(slots).peekable();
+        let (partition, slots) = (self.state.partitions.get(labels)?, self.state.slots(self.pool?, labels));
+        let mut candidates = partition.candidates(slots).peekable();
         candidates.peek()?;
         let (_, number) = match &self.share {
             None => candidates.next()?,
@@ -144,19 +144,19 @@ impl Open<'_> {
                 let allowed = state.allowed(share);
                 let served = |group: usize| state.tallies[group].charged(now) / allowed[group];
                 let within_limit =
-                    candidates.filter(|&(group, _)| line.running_in(group) < group_limit(share, group, slots));
+                    candidates.filter(|&(group, _)| partition.running_in(group) < group_limit(share, group, slots));
                 within_limit.min_by(|a, b| number::compare(served(a.0), served(b.0)).then(a.1.cmp(&b.1)))?
             }
         };
-        Some((number, self.state.tickets.get(&number)?.standing.slots().find(|&slot| line.is_free(slots, slot))?))
+        Some((number, self.state.tickets.get(&number)?.standing.slots().find(|&slot| partition.is_free(slots, slot))?))
     }
 
-    /// Gives a free slot of a line away, if any job may have it.
+    /// Gives a free slot of a partition away, if any job may have it.
     pub fn grant_next(&mut self, now: Time, labels: &Labels) -> Option<Ticket> {
         let (number, slot) = self.choose(now, labels)?;
         let ticket = Ticket { state: TicketState::Running { since: now, slot }, ..self.remove(now, number)? };
         self.insert(now, ticket.clone());
-        self.state.lines.get_mut(labels)?.granted += 1;
+        self.state.partitions.get_mut(labels)?.granted += 1;
         Some(ticket)
     }
 }

@@ -11,13 +11,13 @@ use crate::time::Time;
 #[derive(Clone, Debug, Default)]
 pub struct DeskView {
     /// With the pools that were removed and still have jobs running.
-    pub pools: BTreeMap<Name, Vec<LineView>>,
+    pub pools: BTreeMap<Name, Vec<PartitionView>>,
     pub shares: BTreeMap<Name, Vec<GroupView>>,
 }
 
 /// Arrays are by [`Priority`](crate::policy::Priority).
 #[derive(Clone, Debug)]
-pub struct LineView {
+pub struct PartitionView {
     pub labels: Labels,
     pub slots: [u32; 3],
     pub taken: [u32; 3],
@@ -35,18 +35,18 @@ impl Desk {
         let pools =
             self.pools.iter().filter(|(name, pool)| !pool.tickets.is_empty() || self.policy(name).is_some()).map(
                 |(name, pool)| {
-                    let lines = pool.lines.iter().map(|(labels, line)| {
+                    let partitions = pool.partitions.iter().map(|(labels, partition)| {
                         let slots = self.policy(name).map_or([0; 3], |policy| pool.slots(policy, labels));
-                        LineView {
+                        PartitionView {
                             labels: labels.clone(),
                             slots,
-                            taken: line.taken,
-                            running: line.running,
-                            waiting: line.waiting,
-                            granted: line.granted,
+                            taken: partition.taken,
+                            running: partition.running,
+                            waiting: partition.waiting,
+                            granted: partition.granted,
                         }
                     });
-                    (name.clone(), lines.collect())
+                    (name.clone(), partitions.collect())
                 },
             );
         let shares = self.policies.shares.iter().map(|share| (share.common.name.clone(), self.ranking(now, share)));
@@ -71,8 +71,9 @@ impl Desk {
 
     /// A waiting ticket's place by arrival, from 1, and the length of its queue.
     pub fn place(&self, pool: &str, ticket: &Ticket) -> Option<(usize, usize)> {
-        let line = self.pools.get(pool)?.lines.get(&ticket.line).filter(|_| ticket.state == TicketState::Waiting)?;
-        Some((line.position(ticket.number), line.depth()))
+        let partition =
+            self.pools.get(pool)?.partitions.get(&ticket.partition).filter(|_| ticket.state == TicketState::Waiting)?;
+        Some((partition.position(ticket.number), partition.depth()))
     }
 
     pub fn why_priority(&self, pool: &str, ticket: &Ticket) -> String {
@@ -94,17 +95,20 @@ impl Desk {
 
     pub fn why_waiting(&self, now: Time, pool: &str, ticket: &Ticket) -> Option<String> {
         let (policy, state) = (self.policy(pool)?, self.pools.get(pool)?);
-        let (line, slots, (position, depth)) =
-            (state.lines.get(&ticket.line)?, state.slots(policy, &ticket.line), self.place(pool, ticket)?);
+        let (partition, slots, (position, depth)) = (
+            state.partitions.get(&ticket.partition)?,
+            state.slots(policy, &ticket.partition),
+            self.place(pool, ticket)?,
+        );
         let usable = ticket
             .standing
             .slots()
-            .map(|slot| format!("{slot} {} of {}", line.taken[slot as usize], slots[slot as usize]));
+            .map(|slot| format!("{slot} {} of {}", partition.taken[slot as usize], slots[slot as usize]));
         let mut why =
             format!("Of the slots that it may use, these are taken: {}.", usable.collect::<Vec<_>>().join(", "));
         if let Some(share) = policy.share.map(|share| &self.policies.shares[share]) {
             let (group, limit) = (&share.groups[ticket.group], group_limit(share, ticket.group, slots));
-            if line.running_in(ticket.group) >= limit && group.max < 100.0 {
+            if partition.running_in(ticket.group) >= limit && group.max < 100.0 {
                 why.push_str(&format!(" Its group holds the {limit} that its max of {}% allows.", group.max));
             }
             let view = self.ranking(now, share).into_iter().find(|view| view.group == group.name)?;

@@ -15,7 +15,7 @@ pub use routes::{Route, Routes};
 pub use snapshot::{Carried, Counters, Snapshot, States};
 pub use stream::{Budgets, Input, Setting, Stream};
 
-use crate::admission::{Denied, Desk, Event, Job, Outcome};
+use crate::admission::{Denied, Desk, DeskEffects, Event, LoggedJob};
 use crate::decision::{Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
 use crate::policy::{EventKind, Kind, PolicySet};
@@ -29,8 +29,8 @@ pub struct Engine {
     streams: Vec<Stream>,
     desk: Desk,
     /// The clients of the pools: the jobs that wait, by pool and name, and those that run, by when they finish.
-    waiting: BTreeMap<(Name, Name), Job>,
-    running: BTreeMap<(Time, u64), Job>,
+    waiting: BTreeMap<(Name, Name), LoggedJob>,
+    running: BTreeMap<(Time, u64), LoggedJob>,
     started: u64,
     setting: Setting,
     budgets: Budgets,
@@ -134,7 +134,7 @@ impl Engine {
     }
 
     /// A job asks for a slot, after those that finish at the same time have left theirs.
-    pub fn job(&mut self, job: &Job) -> Effects {
+    pub fn job(&mut self, job: &LoggedJob) -> Effects {
         let mut effects = self.finish_jobs(job.time);
         self.desk.expire(job.time);
         effects.append(self.follow_desk(job.time));
@@ -159,7 +159,7 @@ impl Engine {
 
     /// Passes on what the desk has done: to the streams, and to the jobs.
     fn follow_desk(&mut self, now: Time) -> Effects {
-        let Outcome { decisions, events, samples, .. } = self.desk.take_outcome();
+        let DeskEffects { decisions, events, samples, .. } = self.desk.take_effects();
         for (stream, _) in
             self.streams.iter_mut().zip(&self.routes.hears_activity).filter(|(_, hears)| **hears && !events.is_empty())
         {

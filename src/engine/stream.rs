@@ -10,7 +10,7 @@ use crate::decision::{Decision, Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
 use crate::policy::{EventKind, Kind, PolicySet, Reader, Target};
 use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView};
-use crate::rules::{Observe, Sighting};
+use crate::rules::{Observe, ObservedSize};
 use crate::time::{Duration, Time};
 
 pub enum Input<'a> {
@@ -24,10 +24,10 @@ pub enum Input<'a> {
     Events(&'a [Event]),
     Fetched(&'a Fetched),
     /// What a workload really has.
-    Sighted {
+    Observed {
         target: &'a str,
         labels: &'a Labels,
-        sighting: &'a Sighting,
+        observed_size: &'a ObservedSize,
     },
     Pause {
         target: &'a str,
@@ -134,12 +134,12 @@ impl Stream {
             Input::StoodStill(from, to) => self.store.stood_still(from, to),
             Input::Events(events) => events.iter().for_each(|event| self.store.report(event)),
             Input::Fetched(fetched) => self.store.fetched(now, fetched),
-            Input::Sighted { target, labels, sighting } => {
+            Input::Observed { target, labels, observed_size } => {
                 // A target without `by` has its one capacity before its first tick.
                 let known =
                     self.target(target).filter(|target| labels.is_empty() || target.capacities.contains_key(labels));
                 known.into_iter().for_each(|target| {
-                    target.capacities.entry(labels.clone()).or_default().sighting = Some(sighting.clone())
+                    target.capacities.entry(labels.clone()).or_default().observed_size = Some(observed_size.clone())
                 });
             }
             Input::Pause { target, paused } => {

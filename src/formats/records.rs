@@ -11,7 +11,7 @@ use strum::VariantNames;
 
 use super::timestamp::TimeReader;
 use super::{LineError, quoted};
-use crate::admission::{Change, Event, Job};
+use crate::admission::{Change, Event, LoggedJob};
 use crate::diagnostic::closest;
 use crate::metrics::{Labels, Name, Observation, Sample};
 use crate::policy::ActivityKind;
@@ -31,7 +31,7 @@ static BARE_NON_FINITE: LazyLock<Option<Regex>> =
 pub enum Record {
     Sample(Sample),
     Event(Event),
-    Job(Job),
+    Job(LoggedJob),
 }
 
 #[derive(strum::EnumString, VariantNames)]
@@ -150,7 +150,7 @@ impl<'a> Object<'a> {
         if is_job {
             let duration = seconds(&self.required("duration")?).map_err(|why| format!("`duration`: {why}"))?;
             let (pool, name, labels, work) = (self.name("pool")?, self.name("job")?, self.labels()?, self.work()?);
-            return Ok(Some(Record::Job(Job { time, pool, name, labels, duration, work })));
+            return Ok(Some(Record::Job(LoggedJob { time, pool, name, labels, duration, work })));
         } else if !is_sample {
             return self.event(time).map(|event| Some(Record::Event(event)));
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::{Mutex, Notify, oneshot};
 
 use super::{Host, Loaded, now};
-use crate::admission::{self, Event, Outcome};
+use crate::admission::{self, DeskEffects, Event};
 use crate::decision::Detail;
 use crate::formats::exposition::Batch;
 use crate::metrics::{Name, OrderedMap};
@@ -65,7 +65,7 @@ impl State {
     }
 
     /// Wakes whoever watches a ticket that has changed.
-    fn announce(&mut self, outcome: &Outcome) {
+    fn announce(&mut self, outcome: &DeskEffects) {
         for (key, record) in &outcome.records {
             if let admission::Key::Ticket(pool, job) = key {
                 let name = (pool.clone(), job.clone());
@@ -118,10 +118,10 @@ impl Desk {
 
     /// With the lock held, so that the store and the streams get everything in the order in which it happened.
     async fn follow_up(&self, host: &Host, state: &mut State) {
-        let outcome = state.desk.take_outcome();
+        let outcome = state.desk.take_effects();
         state.stamp += u64::from(!outcome.records.is_empty());
         state.announce(&outcome);
-        let Outcome { decisions, events, samples, records } = outcome;
+        let DeskEffects { decisions, events, samples, records } = outcome;
         if !records.is_empty() || !decisions.is_empty() {
             host.store.file(state.desk.policies().clone(), records, decisions);
         }

@@ -2,10 +2,9 @@
 
 mod api;
 pub mod client;
-mod delivery;
+pub(crate) mod delivery;
 mod desk;
-mod failover;
-pub mod format;
+pub(crate) mod failover;
 mod pulse;
 mod reload;
 mod sources;

@@ -19,7 +19,7 @@ use crate::formats::exposition::Batch;
 use crate::metrics::{Labels, Name, OrderedSet, Sample};
 use crate::policy::{Kind, PolicySet};
 use crate::readings::{Copies, Fetched};
-use crate::rules::Sighting;
+use crate::rules::ObservedSize;
 use crate::time::{Duration, Time};
 
 /// Samples that may wait for a stream. More are dropped, so that no sender waits for the slowest stream.
@@ -36,7 +36,7 @@ enum Command {
     Events(Arc<[Event]>),
     Learn(Activity),
     Follow(Arc<States>, Ack),
-    Sighted(Name, Labels, Sighting),
+    Observed(Name, Labels, ObservedSize),
     Pause(Name, bool, Ack),
     Release(Arc<PolicySet>, oneshot::Sender<Carried>),
     Reload(Arc<PolicySet>, Arc<Carried>),
@@ -208,9 +208,9 @@ impl Streams {
         Some(act(&executors[stream]))
     }
 
-    pub async fn sighted(&self, target: &Name, labels: Labels, sighting: Sighting) {
+    pub async fn observed(&self, target: &Name, labels: Labels, observed_size: ObservedSize) {
         self.with_owner(Kind::Target, target, |executor| {
-            executor.send(Command::Sighted(target.clone(), labels, sighting))
+            executor.send(Command::Observed(target.clone(), labels, observed_size))
         })
         .await;
     }
@@ -356,9 +356,10 @@ impl Worker {
             Command::Fetched(fetched) => drop(self.stream.handle(now, &Input::Fetched(&fetched))),
             Command::Lost(metrics) => drop(self.stream.handle(now, &Input::Lost(&metrics))),
             Command::Events(events) => drop(self.stream.handle(now, &Input::Events(&events))),
-            Command::Sighted(target, labels, sighting) => {
-                drop(self.stream.handle(now, &Input::Sighted { target: &target, labels: &labels, sighting: &sighting }))
-            }
+            Command::Observed(target, labels, observed_size) => drop(
+                self.stream
+                    .handle(now, &Input::Observed { target: &target, labels: &labels, observed_size: &observed_size }),
+            ),
             Command::Learn(activity) => self.stream.learn(activity),
             Command::Pause(target, paused, ack) => {
                 let effects = self.stream.handle(now, &Input::Pause { target: &target, paused });

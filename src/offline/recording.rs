@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::spool::Spool;
 use super::text::{Cut, Text};
 use super::{Decimal, table};
-use crate::admission::{Denied, Event, Job};
+use crate::admission::{Denied, Event, LoggedJob};
 use crate::formats::records::{self, Record};
 use crate::formats::timestamp::TimeReader;
 use crate::formats::{LineError, quoted};
@@ -53,7 +53,7 @@ pub struct Recording {
     latest: Vec<Option<(Time, Observation)>>,
     replaced: Option<(usize, Time, usize)>,
     pub events: Vec<Event>,
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<LoggedJob>,
     policies: Arc<PolicySet>,
     pub(super) ignored_columns: BTreeSet<String>,
     /// A stretch that it covers even where it has no record.
@@ -167,10 +167,10 @@ impl Recording {
         self.samples.push((time, series as u32, value));
     }
 
-    pub(super) fn add_job(&mut self, job: Job) -> Result<(), String> {
+    pub(super) fn add_job(&mut self, job: LoggedJob) -> Result<(), String> {
         let labels = self.respelt_labels(&job.labels);
         Denied::check(&self.policies, &job.pool, &labels).map_err(|denied| denied.to_string())?;
-        self.jobs.push(Job { labels, ..job });
+        self.jobs.push(LoggedJob { labels, ..job });
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use csv::StringRecord;
 
 use super::text::{Cut, Text};
 use super::{DataOptions, Decimal, Recording, cells};
-use crate::admission::Job;
+use crate::admission::LoggedJob;
 use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::formats::{LineError, quoted, records};
 use crate::metrics::{Labels, Observation, OrderedMap};
@@ -253,7 +253,7 @@ impl<'a> Table<'a> {
                     .filter(is_label)
                     .map(|(column, name)| (name, cell(Some(column)).unwrap_or_default())),
             );
-            recording.add_job(Job {
+            recording.add_job(LoggedJob {
                 time: self.time(self.time_text(row, &mut text), recording.jobs.len() == first)?,
                 pool: name.or(cell(pool)).ok_or("the row has no pool")?.into(),
                 name: cell(job).map_or_else(|| format!("job-{}", recording.jobs.len() + 1).into(), Into::into),

@@ -1,6 +1,6 @@
 //! One capacity of a target, and what moves it or holds it back.
 
-use super::{Ballot, Drift, Objection, Sighting};
+use super::{Ballot, Drift, Objection, ObservedSize};
 use crate::evidence::{Grade, Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, EventKind, Mode, Target};
@@ -25,7 +25,7 @@ pub struct Capacity {
     pub partly_observed: u32,
     pub drift: Option<Drift>,
     /// The latest look at its workload, until a tick takes it.
-    pub sighting: Option<Sighting>,
+    pub observed_size: Option<ObservedSize>,
     /// When it was last sent.
     pub ordered: Option<Time>,
     pub switched_off: bool,

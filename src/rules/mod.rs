@@ -19,7 +19,7 @@ pub use ballot::{Ballot, Objection, Voter};
 pub use capacity::{Capacity, Cause, Course, Hold, Limit, Verdict};
 pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss};
 pub use instance::{Instance, Outcome, SideState, Working};
-pub use observation::{Drift, Sighting};
+pub use observation::{Drift, ObservedSize};
 pub use rule::{RuleState, is_brief_outage};
 pub use target::{Observe, TargetState};
 pub use trouble::Awaited;

@@ -9,7 +9,7 @@ use crate::time::{Duration, Time};
 
 /// A look at a workload.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct ObservedSize {
     pub size: Result<u32, Unknown>,
     /// Every change decided up to this time has been applied or given up.
     pub settled: Time,
@@ -71,7 +71,7 @@ impl Capacity {
 
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
     pub(super) fn sight(&mut self, now: Time) -> Option<Adoption> {
-        let Sighting { size, settled } = self.sighting.take()?;
+        let ObservedSize { size, settled } = self.observed_size.take()?;
         let is_first = self.desired().is_none();
         let (seen, _) = self.note(now, size)?;
         self.switched_off &= seen == 0;

@@ -70,7 +70,7 @@ impl TargetState {
             (own.real, own.shadow, own.ordered) = (their.real, their.shadow, their.ordered);
             (own.is_guess, own.follows_min) = (their.is_guess, their.follows_min);
             (own.observed, own.drift, own.switched_off) = (their.observed, their.drift, their.switched_off);
-            own.sighting = None;
+            own.observed_size = None;
         }
         self.paused = theirs.paused;
         self.adapt(target);

@@ -2,13 +2,13 @@
 
 use super::explanation::MOST_SHOWN;
 use super::{Account, Explanation, Health, Row};
-use crate::admission::{Desk, DeskView, GroupView, LineView, Rank, Ticket, TicketState};
+use crate::admission::{Desk, DeskView, GroupView, PartitionView, Rank, Ticket, TicketState};
 use crate::decision::Decision;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, Priority, Share};
 use crate::time::Time;
 
-fn of_line(line: &LineView) -> Health {
+fn of_line(line: &PartitionView) -> Health {
     if line.waiting == [0; 3] { Health::Fine } else { Health::Busy }
 }
 
@@ -20,8 +20,8 @@ fn of_group(group: &GroupView) -> Health {
     }
 }
 
-fn totals(lines: &[LineView]) -> String {
-    let total = |counts: fn(&LineView) -> [u32; 3]| lines.iter().flat_map(counts).map(u64::from).sum::<u64>();
+fn totals(lines: &[PartitionView]) -> String {
+    let total = |counts: fn(&PartitionView) -> [u32; 3]| lines.iter().flat_map(counts).map(u64::from).sum::<u64>();
     format!(
         "{} running in {} slots, {} waiting",
         total(|line| line.running),

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng};
-use trimtab::admission::{Desk, Job, Ticket, TicketState};
+use trimtab::admission::{Desk, LoggedJob, Ticket, TicketState};
 use trimtab::decision::Detail;
 use trimtab::engine::{Budgets, Engine, Setting};
-use trimtab::host::format::records;
 use trimtab::metrics::Labels;
+use trimtab::node::format::records;
 use trimtab::policy::{EventKind, Priority};
 use trimtab::time::{Duration, Time};
 
@@ -134,7 +134,7 @@ proptest! {
                     desk = Desk::new(now, compile(&pool.yaml()), true, stored.collect());
                 }
             }
-            let (outcome, tickets) = (desk.take_outcome(), desk.tickets("p"));
+            let (outcome, tickets) = (desk.take_effects(), desk.tickets("p"));
             for (key, record) in outcome.records {
                 let key = records::desk::encode_key(&key);
                 if let Some(record) = record { disk.insert(key, records::desk::encode(&record)) } else { disk.remove(&key) };
@@ -178,7 +178,7 @@ fn under_saturation_each_group_gets_its_share_to_within_two_points() {
                     Labels::new([("group", group)]).unwrap(),
                     Duration::seconds((1 + random.next_u32() % longest).into()),
                 );
-                engine.job(&Job {
+                engine.job(&LoggedJob {
                     time: start,
                     pool: "p".into(),
                     name: format!("{group}{number}").into(),

@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 use serde_json::json;
-use trimtab::host::format::FORMAT;
+use trimtab::node::format::FORMAT;
 
 use crate::support::{Folder, HTTP, Host, Server, assert_has, eventually, send, shipped, until};
 

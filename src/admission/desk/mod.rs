@@ -16,9 +16,9 @@ use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Share};
 use crate::time::{Duration, Time};
 
 const MOST_TICKETS: usize = 1_000_000;
-const MOST_LINES: usize = 100_000;
-/// How long a line without tickets keeps its gauges and its counter.
-const IDLE_LINE: Duration = Duration::hours(1);
+const MOST_PARTITIONS: usize = 100_000;
+/// How long a partition without tickets keeps its gauges and its counter.
+const IDLE_PARTITION: Duration = Duration::hours(1);
 
 pub struct Desk {
     pub(super) policies: Arc<PolicySet>,
@@ -35,12 +35,12 @@ pub struct Desk {
     /// While set, no slot is granted, since tickets that another host gave out may still be held.
     pub(super) grants_from: Option<Time>,
     pub script_failures: u64,
-    outcome: Outcome,
+    effects: DeskEffects,
 }
 
 /// What the desk has done since this was last taken.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct DeskEffects {
     pub decisions: Vec<Decision>,
     /// For the streams.
     pub events: Vec<Event>,
@@ -94,7 +94,7 @@ impl Denied {
 impl Desk {
     /// Every ticket among the `stored` records gets a fresh lease.
     pub fn new(now: Time, policies: Arc<PolicySet>, is_live: bool, stored: Vec<(Key, Record)>) -> Desk {
-        let (pools, shares, activity, outcome) = Default::default();
+        let (pools, shares, activity, effects) = Default::default();
         let mut desk = Desk {
             policies: policies.clone(),
             pools,
@@ -106,7 +106,7 @@ impl Desk {
             last_number: 0,
             grants_from: None,
             script_failures: 0,
-            outcome,
+            effects,
         };
         for stored in stored {
             match stored {
@@ -134,8 +134,8 @@ impl Desk {
         desk
     }
 
-    pub fn take_outcome(&mut self) -> Outcome {
-        std::mem::take(&mut self.outcome)
+    pub fn take_effects(&mut self) -> DeskEffects {
+        std::mem::take(&mut self.effects)
     }
 
     pub fn policies(&self) -> &Arc<PolicySet> {
@@ -158,7 +158,7 @@ impl Desk {
     }
 
     fn keep(&mut self, key: Key, record: impl FnOnce() -> Option<Record>) {
-        self.outcome.records.extend(self.is_live.then(|| (key, record())));
+        self.effects.records.extend(self.is_live.then(|| (key, record())));
     }
 
     /// Asks for a slot. The same job again is the same ticket, renewed.
@@ -168,12 +168,13 @@ impl Desk {
         }
         let policies = self.policies.clone();
         let policy = &policies.pools[Denied::check(&policies, pool, labels)?];
-        let (pool, line, standing) =
+        let (pool, partition, standing) =
             (&policy.common.name, labels.keep(&policy.per), policy.standing(&policies, now, labels));
-        let is_crowded = |state: &PoolState| state.lines.len() >= MOST_LINES && !state.lines.contains_key(&line);
+        let is_crowded =
+            |state: &PoolState| state.partitions.len() >= MOST_PARTITIONS && !state.partitions.contains_key(&partition);
         if self.ticket_count() >= MOST_TICKETS || self.pools.get(pool).is_some_and(is_crowded) {
             return Err(Denied::Full(format!(
-                "the host holds at most {MOST_TICKETS} tickets, and a pool {MOST_LINES} values of `per`"
+                "the host holds at most {MOST_TICKETS} tickets, and a pool {MOST_PARTITIONS} values of `per`"
             )));
         }
         self.script_failures += u64::from(standing.has_failed_script());
@@ -189,19 +190,19 @@ impl Desk {
             standing,
             state,
             lease,
-            line,
+            partition,
             group: 0,
             lease_ends,
             deadline: Time::MAX,
         };
         self.open(pool).into_iter().for_each(|mut open| open.insert(now, ticket.clone()));
         self.note(now, pool, &ticket, Some(JobState::Waiting));
-        self.dispatch(now, pool, &ticket.line);
+        self.dispatch(now, pool, &ticket.partition);
         if self
             .pools
             .get(pool)
-            .and_then(|state| state.lines.get(&ticket.line))
-            .is_some_and(|line| line.depth() > policy.queue_limit)
+            .and_then(|state| state.partitions.get(&ticket.partition))
+            .is_some_and(|partition| partition.depth() > policy.queue_limit)
             && self.ticket(pool, &ticket.job).is_some_and(|ticket| ticket.state == TicketState::Waiting)
         {
             let reason = format!("the queue is full, with {} jobs", policy.queue_limit);
@@ -238,12 +239,12 @@ impl Desk {
         }
         self.note(now, pool, &ticket, Some(JobState::Done));
         verdict.into_iter().for_each(|(event, reason)| self.decide(now, pool, &ticket, event, reason));
-        self.dispatch(now, pool, &ticket.line);
+        self.dispatch(now, pool, &ticket.partition);
     }
 
-    fn dispatch(&mut self, now: Time, pool: &Name, line: &Labels) {
+    fn dispatch(&mut self, now: Time, pool: &Name, partition: &Labels) {
         while self.grants_from.is_none()
-            && let Some(ticket) = self.open(pool).and_then(|mut open| open.grant_next(now, line))
+            && let Some(ticket) = self.open(pool).and_then(|mut open| open.grant_next(now, partition))
         {
             self.note(now, pool, &ticket, Some(JobState::Running));
             self.decide(now, pool, &ticket, EventKind::Grant, self.why_granted(now, pool, &ticket));
@@ -255,7 +256,7 @@ impl Desk {
         self.keep(Key::Ticket(pool.clone(), ticket.job.clone()), || {
             (state != Some(JobState::Done)).then(|| Record::Ticket(ticket.clone()))
         });
-        self.outcome
+        self.effects
             .events
             .extend(state.filter(|_| self.is_heard).map(|state| Event::of_ticket(now, pool, ticket.number, state)));
     }
@@ -269,8 +270,9 @@ impl Desk {
             slot,
             waited: (until - ticket.arrived).as_seconds(),
         };
-        self.outcome.decisions.push(
-            Subject { time: now, kind: Kind::Pool, name: pool, labels: &ticket.line }.decides(event, detail, reason),
+        self.effects.decisions.push(
+            Subject { time: now, kind: Kind::Pool, name: pool, labels: &ticket.partition }
+                .decides(event, detail, reason),
         );
     }
 
@@ -279,11 +281,11 @@ impl Desk {
         let credits = self.activity.apply(event);
         if self.is_live {
             let records = self.activity.records_of(event).into_iter();
-            self.outcome
+            self.effects
                 .records
                 .extend(records.map(|(key, record)| (Key::Activity(key), Some(Record::Activity(record)))));
         }
-        self.outcome.events.extend(self.is_heard.then(|| event.clone()));
+        self.effects.events.extend(self.is_heard.then(|| event.clone()));
         let policies = self.policies.clone();
         for share in policies.shares.iter().filter(|share| share.provider.as_ref() == Some(&event.provider)) {
             for activity::Credit { finished, group, work } in &credits {
@@ -292,7 +294,7 @@ impl Desk {
         }
     }
 
-    /// The number of `low` slots of a line, or without labels of all lines.
+    /// The number of `low` slots of a partition, or without labels of all partitions.
     pub fn size(&self, pool: &str, labels: &Labels) -> Option<u32> {
         let policy = &self.policies.pools[self.policies.find(Kind::Pool, pool)?.index];
         Some(self.pools.get(pool)?.slots(policy, &labels.keep(&policy.per))[0])
@@ -300,12 +302,14 @@ impl Desk {
 
     pub fn resize(&mut self, now: Time, pool: &str, labels: &Labels, low: u32) {
         let Some(Open { state, pool: Some(policy), .. }) = self.open(pool) else { return };
-        let (name, line) = (policy.common.name.clone(), labels.keep(&policy.per));
-        state.sizes.low.insert(line.clone(), low);
-        let (sizes, lines) =
-            (state.sizes.clone(), if line.is_empty() { state.lines.keys().cloned().collect() } else { vec![line] });
+        let (name, partition) = (policy.common.name.clone(), labels.keep(&policy.per));
+        state.sizes.low.insert(partition.clone(), low);
+        let (sizes, partitions) = (
+            state.sizes.clone(),
+            if partition.is_empty() { state.partitions.keys().cloned().collect() } else { vec![partition] },
+        );
         self.keep(Key::Sizes(name.clone()), || Some(Record::Sizes(sizes)));
-        lines.iter().for_each(|line| self.dispatch(now, &name, line));
+        partitions.iter().for_each(|partition| self.dispatch(now, &name, partition));
     }
 
     /// When [`Desk::tick`] next has something to do.
@@ -346,9 +350,11 @@ impl Desk {
     }
 
     fn dispatch_all(&mut self, now: Time) {
-        let lines =
-            self.pools.iter().flat_map(|(name, pool)| pool.lines.keys().map(|line| (name.clone(), line.clone())));
-        lines.collect::<Vec<_>>().iter().for_each(|(pool, line)| self.dispatch(now, pool, line));
+        let partitions = self
+            .pools
+            .iter()
+            .flat_map(|(name, pool)| pool.partitions.keys().map(|partition| (name.clone(), partition.clone())));
+        partitions.collect::<Vec<_>>().iter().for_each(|(pool, partition)| self.dispatch(now, pool, partition));
     }
 
     pub fn tick(&mut self, now: Time) {
@@ -373,8 +379,9 @@ impl Desk {
                 self.keep(Key::Activity(key), || record.map(Record::Activity));
             }
             for pool in self.pools.values_mut() {
-                pool.lines
-                    .retain(|labels, line| labels.is_empty() || !line.is_idle() || now - line.last_used < IDLE_LINE);
+                pool.partitions.retain(|labels, partition| {
+                    labels.is_empty() || !partition.is_idle() || now - partition.last_used < IDLE_PARTITION
+                });
             }
             self.pools.retain(|name, pool| !pool.tickets.is_empty() || policies.find(Kind::Pool, name).is_some());
         }
@@ -385,8 +392,8 @@ impl Desk {
             let (metric, time) = (Name::from(POOL_METRICS[*which]), now.floor(*every));
             for (name, pool) in &self.pools {
                 let own = Labels::new([("pool", &**name)]).unwrap_or_default();
-                self.outcome.samples.extend(pool.lines.iter().map(|(labels, line)| {
-                    let value = Observation::Number([line.depth() as f64, line.granted as f64][*which]);
+                self.effects.samples.extend(pool.partitions.iter().map(|(labels, partition)| {
+                    let value = Observation::Number([partition.depth() as f64, partition.granted as f64][*which]);
                     Sample { metric: metric.clone(), labels: labels.union(&own), time, value }
                 }));
             }

@@ -47,7 +47,7 @@ impl Desk {
             }
         }
         self.dispatch_all(now);
-        self.outcome
+        self.effects
             .events
             .extend(policies.pools.iter().filter(|_| self.is_heard).map(|pool| Event::of_pool(now, &pool.common.name)));
     }
@@ -64,10 +64,10 @@ impl Desk {
         let fits = |labels: &Labels| {
             open.pool.is_some_and(|pool| labels.has_all(&pool.per) && labels.keep(&pool.per) == *labels)
         };
-        for labels in old.lines.keys().chain([&Labels::default()]).filter(|labels| fits(labels)) {
-            let line = open.state.lines.entry(labels.clone()).or_default();
-            (line.granted, line.last_used) =
-                old.lines.get(labels).map_or((0, now), |line| (line.granted, line.last_used));
+        for labels in old.partitions.keys().chain([&Labels::default()]).filter(|labels| fits(labels)) {
+            let partition = open.state.partitions.entry(labels.clone()).or_default();
+            (partition.granted, partition.last_used) =
+                old.partitions.get(labels).map_or((0, now), |partition| (partition.granted, partition.last_used));
         }
         let mut refused = Vec::new();
         for ticket in tickets {

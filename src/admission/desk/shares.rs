@@ -35,7 +35,7 @@ impl Desk {
             ranking.iter().filter(|view| view.rank != before.get(&view.group).copied().unwrap_or(Rank::Compliant))
         {
             let labels = &Labels::new([(Share::LABEL, &*view.group)]).unwrap_or_default();
-            self.outcome.decisions.push(Subject { time: now, kind: Kind::Share, name, labels }.decides(
+            self.effects.decisions.push(Subject { time: now, kind: Kind::Share, name, labels }.decides(
                 view.rank.event(),
                 Detail::Plain {},
                 view.to_string(),

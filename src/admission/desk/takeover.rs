@@ -21,7 +21,7 @@ impl Desk {
         let whole = self.pools.keys().cloned().map(Key::Sizes).chain(self.shares.keys().cloned().map(Key::Ranks));
         let keys: Vec<Key> = tickets.chain(work).chain(whole).chain(self.activity.keys().map(Key::Activity)).collect();
         *self = Desk {
-            outcome: self.take_outcome(),
+            effects: self.take_effects(),
             last_number: self.last_number,
             ..Desk::new(now, self.policies.clone(), self.is_live, Vec::new())
         };

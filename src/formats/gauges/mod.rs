@@ -5,7 +5,7 @@ mod summary;
 
 use self::page::{Page, identity};
 use self::summary::summaries;
-use crate::admission::{GroupView, LineView};
+use crate::admission::{GroupView, PartitionView};
 use crate::engine::{Counters, Snapshot};
 use crate::evidence::Grade;
 use crate::metrics::Labels;
@@ -141,7 +141,7 @@ fn pools(page: &mut Page, snapshot: &Snapshot) {
             .iter()
             .flat_map(|(name, lines)| lines.iter().map(move |line| (identity("pool", name, &line.labels), line)))
     };
-    type Counts = fn(&LineView) -> [u32; 3];
+    type Counts = fn(&PartitionView) -> [u32; 3];
     let families: [(&str, &str, Counts); 3] = [
         ("pool_running", "Jobs of this priority that have a slot.", |line| line.running),
         ("pool_waiting", "Jobs of this priority in the queue.", |line| line.waiting),

@@ -8,10 +8,10 @@ use tokio::sync::watch;
 use super::alertmanager::Notification;
 use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
-use crate::host::format::records::{self, Space};
 use crate::host::store::{Change, Commit};
 use crate::host::telemetry::Telemetry;
 use crate::metrics::{Labels, Name};
+use crate::node::format::records::{self, Space};
 use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
 

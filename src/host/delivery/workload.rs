@@ -6,7 +6,7 @@ use crate::evidence::Unknown;
 use crate::host::{Host, before_next, now};
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Template, Workload};
-use crate::rules::Sighting;
+use crate::rules::ObservedSize;
 use crate::time::{Duration, Time};
 
 const TIMEOUT: Duration = Duration::seconds(10);
@@ -103,6 +103,6 @@ async fn look(host: &Host, name: &Name, workload: &Workload) {
         let size = within(TIMEOUT.min(deadline - now()), workload.size(host, &labels)).await;
         let size =
             size.map_err(|(Failure::Passing(reason) | Failure::Hopeless(reason))| Unknown::Source(reason.into()));
-        host.streams.sighted(name, labels, Sighting { size, settled }).await;
+        host.streams.observed(name, labels, ObservedSize { size, settled }).await;
     }
 }

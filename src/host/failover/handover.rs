@@ -1,8 +1,8 @@
 //! What a leader leaves for the next. It travels in an annotation of the Lease, so that only the holder can write it.
 
 use crate::host::delivery::Letter;
-use crate::host::format;
 use crate::host::store::RawRecord;
+use crate::node::format;
 use crate::time::{Duration, Time};
 
 /// Every format has this name, so that a replica which is too old finds a handover that it cannot read. Under another

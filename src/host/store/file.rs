@@ -7,7 +7,7 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::Fault;
-use crate::host::format::FORMAT;
+use crate::node::format::FORMAT;
 
 /// "TRIM"
 const APPLICATION: u32 = 0x5452_494d;

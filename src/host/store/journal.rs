@@ -10,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use super::Store;
 use crate::diagnostic::Report;
 use crate::engine::{Snapshot, States};
-use crate::host::format::{self, frame, policy_texts};
+use crate::node::format::{self, frame, policy_texts};
 use crate::policy::{Kind, PolicySet};
 use crate::rules::{AlertState, is_brief_outage};
 use crate::time::Time;

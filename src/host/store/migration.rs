@@ -4,8 +4,8 @@
 use rusqlite::Connection;
 
 use super::kept;
-use crate::host::format::records::Record;
-use crate::host::format::{self, FORMAT, ladder};
+use crate::node::format::records::Record;
+use crate::node::format::{self, FORMAT, ladder};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MigrationError {

@@ -6,7 +6,7 @@
 //! | `decisions` | the history |
 //! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past; each row has its own format |
 //!
-//! The bytes in them are those of [`super::format`].
+//! The bytes in them are those of [`crate::node::format`].
 
 mod file;
 mod history;
@@ -28,13 +28,13 @@ pub use self::history::{DecisionQuery, Retention};
 pub use self::kept::{RawRecord, decode_targets};
 use self::writer::{Job, Writer};
 use super::delivery::Outbox;
-use super::format::FORMAT;
-use super::format::records::Space;
 use super::telemetry::Telemetry;
 use crate::admission::{Key, Record};
 use crate::decision::Decision;
 use crate::engine::{Carried, Snapshot};
 use crate::metrics::Name;
+use crate::node::format::FORMAT;
+use crate::node::format::records::Space;
 use crate::policy::PolicySet;
 use crate::readings::Roster;
 use crate::time::Time;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{claim, input};
-use crate::admission::{Change, Event, Job};
+use crate::admission::{Change, Event, LoggedJob};
 use crate::decision::Decision;
 use crate::diagnostic::{Report, SourceFile};
 use crate::formats::notation::{self, Step};
@@ -60,7 +60,7 @@ impl Draft {
         let samples: Vec<Sample> = recording.samples().filter(is_kept).collect();
         // A job or a session counts for as long as it lasts, so none is left out.
         let events: Vec<&Event> = recording.events.iter().filter(|event| event.time <= to).collect();
-        let jobs: Vec<&Job> = recording.jobs.iter().filter(|job| job.time <= to).collect();
+        let jobs: Vec<&LoggedJob> = recording.jobs.iter().filter(|job| job.time <= to).collect();
         let firsts = [events.first().map(|event| event.time), jobs.first().map(|job| job.time)];
         self.start = firsts.into_iter().flatten().fold(self.start, Time::min);
 
@@ -141,7 +141,7 @@ fn of_event(Event { provider, id, change, ttl, .. }: &Event) -> Value {
     event
 }
 
-fn of_job(Job { pool, name, labels, duration, work, .. }: &Job) -> Value {
+fn of_job(LoggedJob { pool, name, labels, duration, work, .. }: &LoggedJob) -> Value {
     json!({"pool": pool, "job": name, "labels": labels, "duration": duration.to_string(), "work": work})
 }
 

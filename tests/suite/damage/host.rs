@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use trimtab::decision::Decision;
 use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
-use trimtab::host::format::records;
 use trimtab::metrics::{Labels, Observation, Sample};
+use trimtab::node::format::records;
 use trimtab::policy::{MetricKind, PolicySet};
 use trimtab::readings::{Feed, Fetched};
 use trimtab::time::{Duration, Time};

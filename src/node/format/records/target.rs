@@ -1,0 +1,167 @@
+//! A target's record: its pause, and each capacity with the times that its cooldowns run from.
+
+use prost::Message;
+
+use crate::evidence::Unknown;
+use crate::metrics::Labels;
+use crate::node::format::{Error, labels, stored_enum};
+use crate::rules::{self, Limit, TargetState};
+use crate::time::Time;
+
+stored_enum!(Direction for crate::policy::Direction { Add = 0, Reduce = 1 });
+
+#[derive(Message)]
+pub struct Target {
+    #[prost(bool, tag = 1)]
+    pub paused: bool,
+    #[prost(message, repeated, tag = 2)]
+    pub capacities: Vec<Capacity>,
+}
+
+pub fn encode(state: &TargetState) -> Vec<u8> {
+    let capacities = state.capacities.iter().map(|(labels, capacity)| Capacity::new(labels, capacity));
+    Target { paused: state.paused, capacities: capacities.collect() }.encode_to_vec()
+}
+
+/// The target as it resumes at `now`.
+pub fn decode(value: &[u8], now: Time) -> Result<TargetState, Error> {
+    let target = Target::decode(value)?;
+    let capacities = target.capacities.into_iter().map(|capacity| capacity.into_live(now));
+    Ok(TargetState { capacities: capacities.collect::<Result<_, _>>()?, paused: target.paused, ticked: None })
+}
+
+#[derive(Message)]
+pub struct Capacity {
+    #[prost(bytes, tag = 1)]
+    pub labels: Vec<u8>,
+    #[prost(message, optional, tag = 2)]
+    pub real: Option<Course>,
+    #[prost(message, optional, tag = 3)]
+    pub shadow: Option<Course>,
+    #[prost(uint32, optional, tag = 4)]
+    pub min: Option<u32>,
+    #[prost(uint32, optional, tag = 5)]
+    pub max: Option<u32>,
+    #[prost(uint32, optional, tag = 6)]
+    pub observed: Option<u32>,
+    #[prost(sfixed64, optional, tag = 7)]
+    pub ordered: Option<i64>,
+    #[prost(bool, tag = 8)]
+    pub switched_off: bool,
+    #[prost(bool, tag = 9)]
+    pub is_abandoned: bool,
+    #[prost(bool, tag = 10)]
+    pub is_guess: bool,
+    #[prost(bool, tag = 11)]
+    pub follows_min: bool,
+    #[prost(message, optional, tag = 12)]
+    pub drift: Option<Drift>,
+}
+
+impl Capacity {
+    fn new(labels: &Labels, live: &rules::Capacity) -> Capacity {
+        Capacity {
+            labels: labels::encode(labels),
+            real: live.real.as_ref().map(Course::new),
+            shadow: live.shadow.as_ref().map(Course::new),
+            min: live.min.value,
+            max: live.max.value,
+            observed: live.observed,
+            ordered: live.ordered.map(Time::micros),
+            switched_off: live.switched_off,
+            is_abandoned: live.is_abandoned,
+            is_guess: live.is_guess,
+            follows_min: live.follows_min,
+            drift: live.drift.map(Drift::new),
+        }
+    }
+
+    fn into_live(self, now: Time) -> Result<(Labels, rules::Capacity), Error> {
+        let capacity = rules::Capacity {
+            real: self.real.map(Course::into_live).transpose()?,
+            shadow: self.shadow.map(Course::into_live).transpose()?,
+            min: Limit { value: self.min, ..Limit::default() },
+            max: Limit { value: self.max, ..Limit::default() },
+            observed: self.observed,
+            unobserved: self.observed.map(|_| Unknown::Restarted),
+            ordered: self.ordered.map(Time::from_micros),
+            switched_off: self.switched_off,
+            heard: now,
+            is_abandoned: self.is_abandoned,
+            is_guess: self.is_guess,
+            follows_min: self.follows_min,
+            drift: self.drift.map(Drift::into_live),
+            ..rules::Capacity::default()
+        };
+        Ok((labels::decode(&self.labels)?, capacity))
+    }
+}
+
+/// Frames hold it too.
+#[derive(Message)]
+pub struct Course {
+    #[prost(uint32, tag = 1)]
+    pub capacity: u32,
+    #[prost(sfixed64, optional, tag = 2)]
+    pub last_increase: Option<i64>,
+    #[prost(sfixed64, optional, tag = 3)]
+    pub last_change: Option<i64>,
+    /// Of the last change, if there was one.
+    #[prost(enumeration = "Direction", tag = 4)]
+    pub direction: i32,
+    #[prost(sfixed64, optional, tag = 5)]
+    pub first_seen: Option<i64>,
+}
+
+impl Course {
+    pub fn new(live: &rules::Course) -> Course {
+        Course {
+            capacity: live.capacity,
+            last_increase: live.last_increase.map(Time::micros),
+            last_change: live.last_change.map(|(time, _)| time.micros()),
+            direction: live.last_change.map_or(0, |(_, direction)| Direction::number(direction)),
+            first_seen: live.first_seen.map(Time::micros),
+        }
+    }
+
+    pub fn into_live(self) -> Result<rules::Course, Error> {
+        let direction = Direction::live(self.direction)?;
+        Ok(rules::Course {
+            capacity: self.capacity,
+            last_increase: self.last_increase.map(Time::from_micros),
+            last_change: self.last_change.map(|time| (Time::from_micros(time), direction)),
+            first_seen: self.first_seen.map(Time::from_micros),
+        })
+    }
+}
+
+/// Frames hold it too.
+#[derive(Message)]
+pub struct Drift {
+    #[prost(sfixed64, tag = 1)]
+    pub since: i64,
+    /// What a shortfall falls short of. None for a surplus.
+    #[prost(uint32, optional, tag = 2)]
+    pub wanted: Option<u32>,
+    #[prost(bool, tag = 3)]
+    pub is_overdue: bool,
+}
+
+impl Drift {
+    pub fn new(live: rules::Drift) -> Drift {
+        match live {
+            rules::Drift::Shortfall { since, wanted, is_overdue } => {
+                Drift { since: since.micros(), wanted: Some(wanted), is_overdue }
+            }
+            rules::Drift::Surplus { since } => Drift { since: since.micros(), wanted: None, is_overdue: false },
+        }
+    }
+
+    pub fn into_live(self) -> rules::Drift {
+        let since = Time::from_micros(self.since);
+        match self.wanted {
+            Some(wanted) => rules::Drift::Shortfall { since, wanted, is_overdue: self.is_overdue },
+            None => rules::Drift::Surplus { since },
+        }
+    }
+}

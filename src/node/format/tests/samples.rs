@@ -1,0 +1,425 @@
+//! Live values with each variant of all that is stored. Fields that are not stored have what decoding gives them.
+
+use std::sync::Arc;
+
+use crate::admission::activity::{self, Class, Entry, Job, Session};
+use crate::admission::{JobState, Key, Rank, Record, Sizes, Ticket, TicketState};
+use crate::decision::{Detail, Subject};
+use crate::diagnostic::SourceFile;
+use crate::engine::States;
+use crate::evidence::{Grade, Lack, Leeway, Partial, Provenance, Unknown, Value};
+use crate::fingerprint::Fingerprint;
+use crate::host::delivery::{Address, Content, Letter, Life, Notification};
+use crate::host::failover::Handover;
+use crate::metrics::{Labels, OrderedMap};
+use crate::node::format::policy_texts::Files;
+use crate::node::format::records::{self, encode_name};
+use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Standing};
+use crate::readings::{Attendance, Listed, Roster};
+use crate::rules::{
+    AlertState, Awaited, Ballot, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Hold, Instance, Limit,
+    Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter, WatchdogState, Working,
+};
+use crate::time::{Duration, Time};
+
+/// When the records are decoded.
+pub fn now() -> Time {
+    at(100)
+}
+
+fn at(second: i64) -> Time {
+    Time::from_micros(1_767_571_200_000_001) + Duration::seconds(second)
+}
+
+fn labels() -> Labels {
+    Labels::new([("queue", "mäil"), ("zone", "a")]).unwrap()
+}
+
+/// A full instance with labels, and a bare one without.
+fn instances<T>(full: T, bare: T) -> OrderedMap<Labels, T> {
+    [(labels(), full), (Labels::default(), bare)].into_iter().collect()
+}
+
+fn only<T>(instance: T) -> OrderedMap<Labels, T> {
+    [(Labels::default(), instance)].into_iter().collect()
+}
+
+fn reason(text: &str) -> Unknown {
+    Unknown::Recalled(text.into(), Grade::Unknown)
+}
+
+fn lack(text: &str) -> Arc<Partial> {
+    Partial::new(Lack::Recalled { reason: text.into(), remedy: "it is back".into() }, Leeway::AS_SEEN)
+}
+
+fn course(capacity: u32, direction: Direction) -> Option<Course> {
+    Some(Course {
+        capacity,
+        last_increase: Some(at(1)),
+        last_change: Some((at(2), direction)),
+        first_seen: Some(at(0)),
+    })
+}
+
+pub fn target() -> TargetState {
+    let full = Capacity {
+        real: course(6, Direction::Add),
+        shadow: course(4, Direction::Reduce),
+        min: Limit { value: Some(0), ..Limit::default() },
+        max: Limit { value: Some(300), ..Limit::default() },
+        observed: Some(5),
+        unobserved: Some(Unknown::Restarted),
+        ordered: Some(at(3)),
+        switched_off: true,
+        heard: now(),
+        is_guess: true,
+        follows_min: true,
+        drift: Some(Drift::Shortfall { since: at(4), wanted: 6, is_overdue: true }),
+        ..Capacity::default()
+    };
+    let bare = Capacity {
+        heard: now(),
+        is_abandoned: true,
+        drift: Some(Drift::Surplus { since: at(4) }),
+        ..Capacity::default()
+    };
+    TargetState { capacities: instances(full, bare), paused: true, ticked: None }
+}
+
+pub fn watchdog() -> WatchdogState {
+    let bare = Queue { unknown: Some(Unknown::Restarted), awaited: Some(Awaited::Restart(now())), ..Queue::default() };
+    let full = Queue {
+        armed: true,
+        tripped: Some(at(1)),
+        grace_until: Some(at(2)),
+        has_excused_a_restart: true,
+        ..bare.clone()
+    };
+    WatchdogState { queues: instances(full, bare), fingerprint: Fingerprint(2), ..WatchdogState::default() }
+}
+
+pub fn alert() -> AlertState {
+    let signals = instances(Signal::resumed(now(), Some(at(1))), Signal::resumed(now(), None));
+    AlertState { signals, fingerprint: Fingerprint(3), ..AlertState::default() }
+}
+
+pub fn roster() -> Roster {
+    let listed =
+        |attendance| Listed { labels: labels(), joined: Some(at(1)), attendance, removed_by: ["web".into()].into() };
+    let series = [
+        Attendance::Reports,
+        Attendance::SilentSince(at(2)),
+        Attendance::EndedAt(at(3)),
+        Attendance::UnscrapedSince(at(4)),
+    ]
+    .map(listed);
+    Roster {
+        series: [("depth".into(), series.into())].into(),
+        unlisted: [("done".into(), 3)].into(),
+        pages: [(Fingerprint(4), ["load".into()].into())].into(),
+        searched: Arc::new(["load".into(), "up".into()].into()),
+    }
+}
+
+pub fn desk() -> Vec<(String, Key, Record)> {
+    let mut samples = Vec::new();
+    let waiting = Ticket {
+        job: "j".into(),
+        number: 300,
+        labels: labels(),
+        arrived: at(1),
+        standing: Standing { priority: Priority::Low, borrows: false, entry: None, failed: None },
+        state: TicketState::Waiting,
+        lease: Duration::seconds(30),
+        partition: Labels::default(),
+        group: 0,
+        lease_ends: Time::default(),
+        deadline: Time::default(),
+    };
+    let ticket_key = || Key::Ticket("db".into(), "j".into());
+    for slot in Priority::HIGHEST_FIRST {
+        let standing = Standing { priority: Priority::High, borrows: true, entry: Some(0), failed: Some(2) };
+        let running = Ticket { standing, state: TicketState::Running { since: at(2), slot }, ..waiting.clone() };
+        samples.push((format!("ticket {slot}"), ticket_key(), Record::Ticket(running)));
+    }
+    samples.push(("ticket waiting".into(), ticket_key(), Record::Ticket(waiting)));
+
+    let sizes = Sizes { written: 3, low: [(Labels::default(), 4), (labels(), 5)].into() };
+    samples.push(("sizes".into(), Key::Sizes("db".into()), Record::Sizes(sizes)));
+    samples.push(("work".into(), Key::Work("teams".into(), at(1), "a".into()), Record::Work(1.5)));
+    let ranks = [
+        ("a".into(), Rank::VeryUnderserved),
+        ("b".into(), Rank::Underserved),
+        ("c".into(), Rank::Compliant),
+        ("d".into(), Rank::Overserved),
+        ("e".into(), Rank::VeryOverserved),
+    ];
+    samples.push(("ranks".into(), Key::Ranks("teams".into()), Record::Ranks(ranks.into())));
+
+    for (name, class, record) in activities() {
+        let provider = Labels::new([("provider", "p")]).unwrap();
+        let key = activity::Key(provider, class.map(|class| (class, "id".into())));
+        samples.push((name, Key::Activity(key), Record::Activity(record)));
+    }
+    samples
+}
+
+fn activities() -> Vec<(String, Option<Class>, activity::Record)> {
+    fn entry<T>(subject: T) -> Entry<T> {
+        Entry { subject, heard: at(9), ttl: Duration::hours(1) }
+    }
+    let events = [(at(1), JobState::Waiting), (at(2), JobState::Running), (at(3), JobState::Done)];
+    let job = Job {
+        events: events.into_iter().collect(),
+        group: Some((at(2), "a".into())),
+        work: Some((at(3), 1.5)),
+        is_ticket: true,
+    };
+    let expiries = [Some(at(3)), Some(at(4)), Some(at(5))];
+    let instance = activity::Instance { up: true, since: Some(at(1)) };
+    let mut samples = vec![
+        ("provider".into(), None, activity::Record::Provider { heard: at(1), last_down: Some(at(2)), expiries }),
+        ("job".into(), Some(Class::Job), activity::Record::Job(entry(job))),
+        ("job bare".into(), Some(Class::Job), activity::Record::Job(entry(Job::default()))),
+        ("instance".into(), Some(Class::Instance), activity::Record::Instance(entry(instance))),
+        ("session bare".into(), Some(Class::Session), activity::Record::Session(entry(Session::default()))),
+    ];
+    for kind in [ActivityKind::Background, ActivityKind::Interactive, ActivityKind::Stateful] {
+        let session = Session { events: [(at(1), Some(kind)), (at(2), None)].into_iter().collect() };
+        samples.push((format!("session {kind}"), Some(Class::Session), activity::Record::Session(entry(session))));
+    }
+    samples
+}
+
+pub fn letters() -> Vec<(String, Letter)> {
+    let letter = |address, content| Letter { number: 300, address, subject: "s".into(), content };
+    let subject = Subject { time: at(1), kind: Kind::Target, name: &"web".into(), labels: &labels() };
+    let decision = subject.decides(EventKind::Add, Detail::Change { from: 2, to: 6, shadow: false }, "why".into());
+    let resize = Content::Resize { labels: labels(), to: 6, expected: (2, 4) };
+    let mut samples = vec![
+        ("decision".into(), letter(Address::Receiver("hook".into()), Content::Decision(decision))),
+        ("resize".into(), letter(Address::Workload("web".into()), resize)),
+    ];
+    let lives = [Life::Lasting, Life::Ended(at(2)), Life::Passing];
+    for (kind, life) in Kind::ALL.into_iter().zip(lives.into_iter().cycle()) {
+        let notification = Notification {
+            kind,
+            name: "n".into(),
+            labels: [("l".into(), "1".into())].into(),
+            annotations: [("a".into(), "2".into())].into(),
+            reason: "why".into(),
+            starts: at(1),
+            life,
+        };
+        let address = Address::Alertmanager("am".into(), Fingerprint(u64::MAX - 1));
+        samples.push((format!("notification {kind}"), letter(address, Content::Notification(notification))));
+    }
+    samples
+}
+
+pub fn policy_texts() -> Files {
+    let file = |name: &str, text: &str| vec![Arc::new(SourceFile { name: name.into(), text: text.into() })];
+    [file("p.yaml", "rules: {}"), file("s.rhai", "fn f() { 1 }")]
+}
+
+pub fn handover() -> Handover {
+    Handover {
+        owner: "replica".into(),
+        took_over: Some((at(1), Duration::seconds(20))),
+        longest_lease: Duration::seconds(30),
+        targets: vec![(encode_name("web"), records::target::encode(&target()))],
+        letters: letters().into_iter().take(2).map(|(_, letter)| letter).collect(),
+        delivered: at(2),
+    }
+}
+
+pub fn frames() -> Vec<(String, States)> {
+    let mut samples = vec![("whole".into(), whole_frame())];
+    for (name, outcome) in outcomes() {
+        let mut instance = Instance::new(Ok(value(1.0, None)));
+        instance.sides[0].outcome = outcome;
+        samples.push((format!("outcome {name}"), rule_frame(only(instance))));
+    }
+    for (name, verdict) in verdicts() {
+        samples.push((format!("verdict {name}"), target_frame(Capacity { verdict, ..Capacity::default() })));
+    }
+    for objection in [Objection::NotDue, Objection::Partial, Objection::MeetsAdd, Objection::Unknown] {
+        let voter = Voter { rule: "r".into(), labels: None };
+        let ballot = Ballot { objection: Some((objection, voter)), ..Ballot::default() };
+        samples.push((format!("objection {objection:?}"), target_frame(Capacity { ballot, ..Capacity::default() })));
+    }
+    for (name, finding) in findings() {
+        let queues = only(Queue { last: Some(check(finding)), ..Queue::default() });
+        let watchdogs = [("w".into(), Arc::new(WatchdogState { queues, ..WatchdogState::default() }))].into();
+        samples.push((format!("finding {name}"), States { watchdogs, ..States::default() }));
+    }
+    for (name, evidence) in evidences() {
+        let signals = only(Signal { firing: None, streak: 0, newest: at(1), evidence, awaited: None });
+        let alerts = [("a".into(), Arc::new(AlertState { signals, ..AlertState::default() }))].into();
+        samples.push((format!("evidence {name}"), States { alerts, ..States::default() }));
+    }
+    samples
+}
+
+fn outcomes() -> Vec<(&'static str, Outcome)> {
+    vec![
+        ("absent", Outcome::Absent),
+        ("pending", Outcome::Pending),
+        ("blind", Outcome::Blind),
+        ("unknown", Outcome::Unknown(reason("why").into())),
+        ("missed", Outcome::Missed),
+        ("gated", Outcome::Gated),
+        ("idle", Outcome::Unknown(Unknown::Recalled("why".into(), Grade::Idle).into())),
+        ("partial", Outcome::Partial),
+        ("conflict", Outcome::Conflict),
+        ("met", Outcome::Met { step: 3, working: None }),
+        (
+            "worked out",
+            Outcome::Met { step: 3, working: Some(Working { unrounded: 2.5, terms: [Some(5.0)].into() }.into()) },
+        ),
+    ]
+}
+
+fn verdicts() -> Vec<(&'static str, Verdict)> {
+    vec![
+        ("unstarted", Verdict::Unstarted),
+        ("steady", Verdict::Steady),
+        ("paused", Verdict::Held(Direction::Add, Hold::Paused)),
+        ("switched off", Verdict::Held(Direction::Add, Hold::SwitchedOff)),
+        ("at limit", Verdict::Held(Direction::Add, Hold::AtLimit)),
+        ("unknown limit", Verdict::Held(Direction::Add, Hold::UnknownLimit)),
+        ("partial limit", Verdict::Held(Direction::Reduce, Hold::PartialLimit)),
+        ("unobserved", Verdict::Held(Direction::Reduce, Hold::Unobserved)),
+        ("cooldown", Verdict::Held(Direction::Add, Hold::Cooldown { until: at(1) })),
+        ("settling", Verdict::Held(Direction::Add, Hold::Settling { until: at(1) })),
+        ("standby", Verdict::Held(Direction::Add, Hold::Standby)),
+        ("surplus", Verdict::Held(Direction::Reduce, Hold::Surplus { until: at(1) })),
+        ("beyond max", Verdict::Held(Direction::Add, Hold::BeyondMax)),
+        ("schedule", Verdict::Moved { from: 6, to: 2, cause: Cause::Schedule }),
+        ("votes", Verdict::Moved { from: 2, to: 6, cause: Cause::Votes }),
+        ("limit", Verdict::Moved { from: 2, to: 6, cause: Cause::Limit }),
+        ("fallback", Verdict::Moved { from: 2, to: 6, cause: Cause::Fallback }),
+    ]
+}
+
+fn findings() -> Vec<(&'static str, Finding)> {
+    vec![
+        ("first", Finding::First),
+        ("unarmed", Finding::Unarmed),
+        ("counter restarted", Finding::CounterRestarted),
+        ("passed", Finding::Passed(1.0, 2.0)),
+        ("excused", Finding::Excused(1.0, 2.0)),
+        ("failed", Finding::Failed(1.0, 2.0)),
+    ]
+}
+
+fn evidences() -> Vec<(&'static str, Result<Evidence, Unknown>)> {
+    vec![
+        ("unknown", Err(reason("why"))),
+        ("partial", Err(Unknown::Partial(lack("what")))),
+        ("when", Ok(Evidence::When { holds: true, newest: at(2), terms: [Some(5.0), None].into() })),
+        ("absent", Ok(Evidence::Absent { holds: true, heard: at(2) })),
+        ("matched", Ok(Evidence::Sequence(Some((at(2), at(3)))))),
+        ("unmatched", Ok(Evidence::Sequence(None))),
+    ]
+}
+
+fn value(number: f64, partial: Option<Arc<Partial>>) -> Value {
+    Value { number, from: Provenance { newest: at(1), partial } }
+}
+
+fn check(finding: Finding) -> Check {
+    Check { depth: value(45.0, None), sampled: at(2), capacity: 50.0, finding }
+}
+
+pub fn rule_frame(instances: OrderedMap<Labels, Instance>) -> States {
+    let mut rule = RuleState::default();
+    rule.instances = instances;
+    States { rules: [("r".into(), Arc::new(rule))].into(), ..States::default() }
+}
+
+fn target_frame(capacity: Capacity) -> States {
+    let target = TargetState { capacities: only(capacity), ..TargetState::default() };
+    States { targets: [("t".into(), Arc::new(target))].into(), ..States::default() }
+}
+
+/// Each kind of policy, with a value in every field.
+fn whole_frame() -> States {
+    let side = |threshold, terms: &[Option<f64>]| SideState {
+        outcome: Outcome::Missed,
+        threshold: Some(threshold),
+        terms: terms.into(),
+        streak: 1,
+        counted: 2,
+        requests: 3,
+    };
+    let mut instance = Instance::new(Ok(value(9.5, Some(lack("a sender")))));
+    instance.partial = Some(lack("a sender"));
+    instance.sides = [side(20.0, &[None, Some(2.0)]), side(0.0, &[Some(1.0)])];
+    instance.newest = at(2);
+    instance.fresh = true;
+    let mut rule = RuleState::default();
+    rule.instances = instances(instance, Instance::new(Err(reason("silent"))));
+    rule.ticked = Some(at(3));
+    rule.fingerprint = Fingerprint(1);
+    let mut vacant = RuleState::default();
+    vacant.vacancy = Some(reason("vacant"));
+
+    let voter = |rule: &str, labels| Voter { rule: rule.into(), labels };
+    let capacity = Capacity {
+        real: course(6, Direction::Add),
+        shadow: course(4, Direction::Reduce),
+        min: Limit { value: Some(1), unknown: Some(reason("min")), partial: false },
+        max: Limit { value: Some(9), unknown: None, partial: true },
+        observed: Some(5),
+        unobserved: Some(reason("silent")),
+        ordered: Some(at(3)),
+        switched_off: true,
+        blind_since: Some(at(4)),
+        heard: at(5),
+        is_guess: true,
+        follows_min: true,
+        drift: Some(Drift::Surplus { since: at(4) }),
+        ballot: Ballot {
+            add: Some((2, voter("a", Some(labels())))),
+            add_at_once: None,
+            reduce: Some((1, voter("b", Some(Labels::default())))),
+            objection: Some((Objection::Unknown, voter("c", None))),
+            any_known: true,
+        },
+        ..Capacity::default()
+    };
+    let capacities = instances(capacity, Capacity { is_abandoned: true, ..Capacity::default() });
+    let target = TargetState { capacities, paused: true, ticked: Some(at(6)) };
+
+    let queue = Queue {
+        armed: true,
+        tripped: Some(at(1)),
+        grace_until: Some(at(2)),
+        unknown: Some(reason("silent")),
+        failures: 2,
+        last: Some(check(Finding::First)),
+        ..Queue::default()
+    };
+    let watchdog = WatchdogState {
+        queues: instances(queue, Queue::default()),
+        vacancy: Some(reason("vacant")),
+        ticked: Some(at(3)),
+        fingerprint: Fingerprint(2),
+    };
+
+    let signal = Signal { firing: Some(at(1)), streak: 2, newest: at(2), evidence: Err(reason("why")), awaited: None };
+    let alert = AlertState {
+        signals: only(signal),
+        vacancy: Some(reason("vacant")),
+        ticked: Some(at(3)),
+        heard: Some(at(4)),
+        fingerprint: Fingerprint(3),
+    };
+    States {
+        rules: [("r".into(), Arc::new(rule)), ("vacant".into(), Arc::new(vacant))].into(),
+        targets: [("t".into(), Arc::new(target))].into(),
+        watchdogs: [("w".into(), Arc::new(watchdog))].into(),
+        alerts: [("a".into(), Arc::new(alert))].into(),
+    }
+}

@@ -1,0 +1,3 @@
+//! The protocols of a running host, with no I/O and no clock.
+
+pub mod format;
