@@ -7,7 +7,7 @@ use crate::admission::{Desk, DeskView};
 use crate::decision::Effects;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
-use crate::readings::{Copies, Drops, Roster};
+use crate::readings::{Copies, Drops, Roster, WindowKey, WindowPiece};
 use crate::rules::{AlertState, RuleState, TargetState, WatchdogState};
 use crate::time::Time;
 
@@ -52,6 +52,8 @@ pub struct Carried {
     pub samples: Copies,
     /// Who reported to each stream before a restart.
     pub rosters: Vec<Roster>,
+    /// The windows of before a restart, each piece with the stream that wrote it.
+    pub windows: Vec<(Name, WindowKey, WindowPiece)>,
     /// The latest tick that has run.
     pub ticked: Option<Time>,
 }

@@ -9,7 +9,7 @@ use crate::admission::{Activity, Event};
 use crate::decision::{Decision, Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
 use crate::policy::{EventKind, Kind, PolicySet, Reader, Target};
-use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView};
+use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView, WindowKey, WindowPiece};
 use crate::rules::{Observe, ObservedSize};
 use crate::time::{Duration, Time};
 
@@ -112,6 +112,7 @@ impl Stream {
             observe: Vec::new(),
         };
         stream.load(now, policies, carried, &mut Effects::default());
+        stream.store.restore_windows(now, &stream.state.policies, &stream.name, &carried.windows, carried.ticked);
         stream
     }
 
@@ -197,6 +198,12 @@ impl Stream {
 
     pub fn roster(&self) -> &Arc<Roster> {
         self.store.roster()
+    }
+
+    /// The pieces of its windows that are due to be written, and without a piece the keys to delete. They must be stored
+    /// together, and after those of earlier calls. A stop makes all of them due.
+    pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<(WindowKey, Option<WindowPiece>)> {
+        self.store.save_windows(now, is_stopping)
     }
 
     pub fn samples(&self) -> &SampleStore {

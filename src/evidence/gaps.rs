@@ -20,6 +20,8 @@ pub struct Gap {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GapCause {
+    /// From the last save of the window to the restart.
+    Down,
     Frozen,
     Dropped,
     Failed,
@@ -51,6 +53,7 @@ impl Gap {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let what = match self.cause {
+            GapCause::Down => "the host was down",
             GapCause::Frozen => "the host stood still",
             GapCause::Dropped => "samples were dropped",
             GapCause::Failed => "it could not be read",
@@ -100,6 +103,11 @@ impl Lateness {
         } else if let Some((_, seen)) = self.0.back_mut() {
             *seen = now;
         }
+    }
+
+    /// Noting these in their order gives it again.
+    pub fn delays(&self) -> impl Iterator<Item = (Duration, Time)> {
+        self.0.iter().copied()
     }
 
     /// The delay that samples may still have. One that was seen counts until another as late could have come, and

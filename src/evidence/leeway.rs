@@ -90,6 +90,18 @@ impl Leeway {
         }
     }
 
+    /// How far the truth may lie below and above for bad news, and then for good news.
+    pub fn distances(self) -> [f64; 4] {
+        let Leeway { for_bad_news: bad, for_good_news: good } = self;
+        [bad.below, bad.above, good.below, good.above]
+    }
+
+    /// None if one of them is negative or NaN.
+    pub fn of_distances(distances: [f64; 4]) -> Option<Leeway> {
+        let [for_bad_news, for_good_news] = [0, 2].map(|at| Reach { below: distances[at], above: distances[at + 1] });
+        distances.iter().all(|&distance| distance >= 0.0).then_some(Leeway { for_bad_news, for_good_news })
+    }
+
     pub fn and(self, other: Leeway) -> Leeway {
         Leeway {
             for_bad_news: self.for_bad_news.and(other.for_bad_news),

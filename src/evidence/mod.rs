@@ -32,4 +32,4 @@ pub use roll_call::{Grouping, Member, Presence, RollCall};
 pub use rounds::Rounds;
 pub use table::{Absence, Fate, Row, Table, Unseen};
 pub use value::{Grade, Partial, Provenance, Value};
-pub use window::{Cadence, Window};
+pub use window::{Cadence, TOLERATED, Window};

@@ -6,24 +6,31 @@ use crate::time::{Duration, Time};
 #[derive(Clone, Copy, Debug)]
 pub struct Rounds {
     /// The time of the first sample.
-    first_began: Option<Time>,
-    is_past_first: bool,
+    pub first_began: Option<Time>,
+    pub is_past_first: bool,
     /// The time of the newest sample.
-    heard: Time,
+    pub heard: Time,
     /// The longest silence of all series that none has reported twice after: its start and its end.
-    lull: Option<(Time, Time)>,
+    pub lull: Option<(Time, Time)>,
+    /// A sample up to this time is from before a restart, and so no turn of its sender.
+    pub counted_after: Time,
 }
 
 impl Default for Rounds {
     fn default() -> Rounds {
-        Rounds { first_began: None, is_past_first: false, heard: Time::MIN, lull: None }
+        Rounds::after(Time::MIN)
     }
 }
 
 impl Rounds {
+    /// Begins with the first sample after `time`.
+    pub fn after(time: Time) -> Rounds {
+        Rounds { first_began: None, is_past_first: false, heard: Time::MIN, lull: None, counted_after: time }
+    }
+
     /// Notes a sample, with the time of the `previous` one of its series. Returns whether it ends the first round.
     pub fn hear(&mut self, time: Time, previous: Option<Time>) -> bool {
-        let previous = previous.filter(|&previous| previous < time);
+        let previous = previous.filter(|&previous| self.counted_after < previous && previous < time);
         if self.lull.is_some_and(|(_, end)| previous >= Some(end)) {
             self.lull = None;
         }
@@ -36,10 +43,6 @@ impl Rounds {
         let ends_first = !self.is_past_first && previous.is_some();
         self.is_past_first |= ends_first;
         ends_first
-    }
-
-    pub fn is_past_first(&self) -> bool {
-        self.is_past_first
     }
 
     /// When the first round began, while it lasts.

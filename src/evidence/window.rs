@@ -7,7 +7,7 @@ use crate::metrics::{Labels, Marker, Name, Point, Synthesis};
 use crate::time::{Duration, Time};
 
 /// The part of a window that may be missing.
-pub(super) const TOLERATED: f64 = 0.1;
+pub const TOLERATED: f64 = 0.1;
 /// A series has skipped samples after so many of its usual intervals.
 const SKIPPED_AFTER: f64 = 3.0;
 /// So many entries are enough to tell the usual interval.

@@ -23,7 +23,7 @@ impl Slot {
 
     /// Notes an answer that has series again, after answers that had none and may have been broken.
     pub(super) fn end_empty_answers(&mut self, now: Time) {
-        if self.doubts_ends
+        if self.history.retention().doubts_ends
             && let Some(from) = self.empty_since(now)
         {
             self.gaps.add(Gap { from, to: now, cause: GapCause::Unanswered });

@@ -40,6 +40,8 @@ pub struct Fetched {
 #[derive(Debug, Default)]
 pub(super) struct Feeds {
     states: BTreeMap<Feed, FeedState>,
+    /// The pages by the `instance` label of their series.
+    by_instance: BTreeMap<String, Feed>,
     /// The metrics that are taken from pages, and since when.
     wanted: Arc<BTreeSet<Name>>,
     wanted_since: Time,
@@ -148,6 +150,8 @@ impl Feeds {
         if *self.wanted != wanted {
             (self.wanted, self.wanted_since) = (wanted.into(), now);
         }
+        let pages = feeds.iter().filter(|(feed, _)| matches!(feed, Feed::Page(_)));
+        self.by_instance = pages.map(|(feed, origin)| (origin.label.clone(), feed.clone())).collect();
         let mut old = std::mem::take(&mut self.states);
         for (feed, origin) in feeds {
             let state = old.remove(&feed).unwrap_or(FeedState { added: now, ..FeedState::default() });
@@ -169,7 +173,9 @@ impl Feeds {
         }
         let failed_since = state.failure.take().map(|(since, _)| since);
         let keys = || samples.iter().map(|sample| (&sample.metric, &sample.labels));
-        if samples.len() == state.series.len() && keys().zip(&state.series).all(|(new, old)| new == (&old.0, &old.1)) {
+        let is_as_before =
+            samples.len() == state.series.len() && keys().zip(&state.series).all(|(new, old)| new == (&old.0, &old.1));
+        if is_as_before && previous.is_some() {
             return Some(Answer { ended: Vec::new(), failed_since, previous });
         }
         state.supplied.extend(samples.chunk_by(|a, b| a.metric == b.metric).map(|run| run[0].metric.clone()));
@@ -187,6 +193,29 @@ impl Feeds {
         let why = Unknown::Source(format!("source {} failed at {since}: {reason}", state.origin.source).into());
         state.failure = Some((since, why.clone()));
         Some((why, &state.series))
+    }
+
+    /// Counts a series from before a restart to the last answer of its feed, so that the next one ends or continues it.
+    /// Returns false if it has no feed.
+    pub fn expect(&mut self, metric: &Metric, labels: &Labels, is_pushed: bool) -> bool {
+        let Some(state) = self.feed_of(metric, labels).and_then(|feed| self.states.get_mut(&feed)) else {
+            return false;
+        };
+        if is_pushed && !state.supplied.contains(&metric.name) {
+            return false;
+        }
+        state.series.push((metric.name.clone(), labels.clone()));
+        true
+    }
+
+    fn feed_of(&self, metric: &Metric, labels: &Labels) -> Option<Feed> {
+        if matches!(metric.kind, MetricKind::Query { .. }) {
+            return Some(Feed::of_query(metric));
+        }
+        match labels.get("instance") {
+            Some(instance) => self.by_instance.get(instance).cloned(),
+            None => SYSTEM_METRICS.contains(&&*metric.name).then_some(Feed::System),
+        }
     }
 
     /// The series that feeds may be hiding of a metric, which is wanted `since` then.

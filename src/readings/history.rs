@@ -1,6 +1,7 @@
 //! All series of one metric, and which of them each reading selects.
 
 use super::Series;
+use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
 use crate::evidence::{Fate, Rounds, Table, Unknown, Value};
 use crate::metrics::{Interner, Labels, Marker, OrderedMap, OrderedSet, Point, Selector};
 use crate::time::{Duration, Time};
@@ -19,8 +20,9 @@ pub struct Retention {
     pub silence: Duration,
     /// Whether samples are occurrences, of which several may have one time.
     pub events: bool,
-    /// Whether a series that has ended differs from one that never was.
-    pub minds_ends: bool,
+    /// Whether it is a query whose series also end when their exporter is broken. One that has ended then differs
+    /// from one that never was.
+    pub doubts_ends: bool,
 }
 
 /// The series that one reading selects. A series is matched and grouped once, when it appears.
@@ -145,7 +147,7 @@ impl History {
     /// Adds a sample. Returns false if its series was full and lost its oldest one.
     pub fn insert(&mut self, now: Time, labels: &Labels, point: Point, interner: &mut Interner) -> bool {
         let Retention { window, before, events, .. } = self.retention;
-        let series = self.entry(labels, self.rounds.is_past_first().then_some(point.time), interner);
+        let series = self.entry(labels, self.rounds.is_past_first.then_some(point.time), interner);
         let previous = series.heard(point.time);
         series.stop_awaiting(point.time);
         series.trim(now - window, before, now);
@@ -201,6 +203,27 @@ impl History {
         self.kept_since = self.kept_since.max(time);
     }
 
+    /// Goes on from a history that was saved.
+    pub fn resume(&mut self, kept_since: Time, rounds: Rounds) {
+        self.kept_since = kept_since;
+        self.rounds = rounds;
+    }
+
+    /// What a save has to write of the series. The first of a chain has them all, and deals out their turns.
+    pub fn save(&mut self, now: Time, is_first: bool) -> Vec<SavedSeries> {
+        let Retention { window, before, .. } = self.retention;
+        let mut saved = Vec::new();
+        for ((labels, series), turn) in self.series.iter_mut().zip((0..SAVES_PER_WINDOW).cycle()) {
+            series.trim(now - window, before, now);
+            if is_first {
+                saved.push(series.save_whole(labels, turn));
+            } else {
+                saved.extend(series.save(labels));
+            }
+        }
+        saved
+    }
+
     /// Frees what no reader needs. A series that fell silent is remembered while there is room, at most `budget`, so
     /// that it is not taken for one that ended or never was.
     pub fn sweep(&mut self, now: Time, budget: usize) {
@@ -208,8 +231,8 @@ impl History {
         self.peak = self.peak.max(self.series.len() - over.len());
         let excess = over.len().saturating_sub(self.peak.max(FEWEST_REMEMBERED).min(budget));
         // One that ended may have replaced a silent one, or shown that its group went on without that.
-        let Retention { window, silence, minds_ends, .. } = self.retention;
-        let keeps_ends = minds_ends || over.iter().any(|over| over.is_silent);
+        let Retention { window, silence, doubts_ends, .. } = self.retention;
+        let keeps_ends = doubts_ends || over.iter().any(|over| over.is_silent);
         let is_needless = |over: &&Over| !keeps_ends && now - over.since >= silence + window;
 
         over.sort_unstable();
@@ -289,6 +312,10 @@ impl History {
     /// Without those that are over and only remembered.
     pub fn series_count(&self) -> usize {
         self.series.len() - self.remembered
+    }
+
+    pub fn retention(&self) -> Retention {
+        self.retention
     }
 
     pub fn kept_since(&self) -> Time {

@@ -97,6 +97,10 @@ impl<'a> Inspector<'a> {
     fn presence_of_events(&self, labels: &Labels, series: &Series, newest: Point) -> Presence {
         let since = newest.time;
         if since > self.forgotten_until {
+            // The last event of before a restart may not have been the last that was sent.
+            if self.window.is_none() && newest.marker() == Some(Marker::Awaited) {
+                return Presence::Heard(self.idle(labels, series, Unknown::Idle(self.name(), since)));
+            }
             return Presence::Heard(self.latest_value(labels, series, newest));
         }
         let absence = match self.idle(labels, series, Unknown::Idle(self.name(), since)) {

@@ -1,4 +1,4 @@
-//! What a stream knows of who reports. Samples do not survive a restart, but this does, so that a sender which is not
+//! What a stream knows of who reports. It survives a crash even where the samples do not, so that a sender which is not
 //! back is missed.
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
 use crate::evidence::{Partial, Unknown, Value};
-use crate::metrics::{Marker, Name, Point};
+use crate::metrics::{Labels, Marker, Name, Point};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,17 @@ pub struct Series {
     joined: Time,
     /// Most series are plain samples from a healthy source, and need none.
     notes: Option<Box<Notes>>,
+    stored: Stored,
+}
+
+/// How a series stands to what has been saved of it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Stored {
+    /// So many of its first points are as they were saved. They never end amid the points of one time.
+    unchanged: u32,
+    has_changed: bool,
+    /// After so many more saves, it is written whole again.
+    saves_left: u8,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,7 +55,7 @@ impl Series {
     pub const MOST_POINTS: usize = 1_000_000;
 
     pub(super) fn new(joined: Option<Time>) -> Series {
-        Series { points: VecDeque::new(), joined: joined.unwrap_or(Time::MIN), notes: None }
+        Series { points: VecDeque::new(), joined: joined.unwrap_or(Time::MIN), notes: None, stored: Stored::default() }
     }
 
     /// Files a point by its time. Returns false if the oldest had to go to make room.
@@ -54,10 +66,12 @@ impl Series {
         }
         if self.points.back().is_none_or(|newest| newest.time < point.time) {
             self.points.push_back(point);
+            self.stored.has_changed = true;
             if let Some(notes) = &mut self.notes {
                 notes.removed_by.clear();
             }
         } else {
+            self.note_change(point.time);
             let after = self.count_until(point.time);
             match after.checked_sub(1).and_then(|index| self.points.get_mut(index)) {
                 Some(twin) if twin.time == point.time && (!keep_equal_times || twin.marker().is_some()) => {
@@ -67,10 +81,31 @@ impl Series {
             }
         }
         if self.points.len() > Series::MOST_POINTS {
-            self.notes().overflowed = self.points.pop_front().map(|lost| lost.time);
+            self.notes().overflowed = self.points.front().map(|lost| lost.time);
+            self.drop_oldest(1);
             return false;
         }
         true
+    }
+
+    /// Notes that its entries from `time` on differ from those that were saved.
+    fn note_change(&mut self, time: Time) {
+        let earlier = self.points.partition_point(|point| point.time < time);
+        self.stored.unchanged = self.stored.unchanged.min(earlier as u32);
+        self.stored.has_changed = true;
+    }
+
+    fn drop_oldest(&mut self, count: usize) {
+        self.points.drain(..count);
+        self.stored.unchanged = self.stored.unchanged.saturating_sub(count as u32);
+    }
+
+    /// Keeps the first `count` entries.
+    fn truncate(&mut self, count: usize) {
+        if let Some(first_dropped) = self.points.get(count) {
+            self.note_change(first_dropped.time);
+            self.points.truncate(count);
+        }
     }
 
     /// Puts a marker at `time`, or after the sample of that time. Where it already holds, nothing changes.
@@ -83,14 +118,19 @@ impl Series {
         }
     }
 
-    /// Any sample shows that a series is back after a restart, even one that is stamped before it.
+    /// Any sample shows that a series is back after a restart, even one that is stamped before it. A later one leaves
+    /// the marker as the start of its gap, unless a sample from before the restart shows where that begins.
     pub(super) fn stop_awaiting(&mut self, sampled: Time) {
-        self.points.pop_back_if(|newest| newest.time >= sampled && newest.marker() == Some(Marker::Awaited));
+        let Some(newest) = self.points.back().filter(|newest| newest.marker() == Some(Marker::Awaited)) else { return };
+        let follows_a_sample = self.points.iter().nth_back(1).is_some_and(|before| before.marker().is_none());
+        if newest.time >= sampled || follows_a_sample {
+            self.truncate(self.points.len() - 1);
+        }
     }
 
     /// Makes a marker hold from `now` at the latest, whatever times its page gave the samples.
     pub(super) fn cut_off(&mut self, now: Time, from: Time, marker: Marker, fault: Option<&Unknown>) {
-        self.points.truncate(self.count_until(now));
+        self.truncate(self.count_until(now));
         let after_newest = self.points.back().map_or(Time::MIN, |newest| newest.time + Duration::MICROSECOND);
         self.mark(from.max(after_newest).min(now), marker, fault);
     }
@@ -103,7 +143,9 @@ impl Series {
 
     /// Notes that it was not fetched from `since` until the sample that it has just been given.
     pub(super) fn recover(&mut self, since: Time) {
-        self.points.pop_back_if(|newest| newest.marker() == Some(Marker::Failed));
+        if self.points.back().is_some_and(|newest| newest.marker() == Some(Marker::Failed)) {
+            self.truncate(self.points.len() - 1);
+        }
         if self.points.back().is_some_and(|newest| newest.time > since) {
             self.mark(since, Marker::Failed, None);
         }
@@ -135,12 +177,13 @@ impl Series {
             && self.points.get(1).is_some_and(|second| second.time <= now)
         {
             self.points.pop_front();
+            self.stored.unchanged = self.stored.unchanged.saturating_sub(1);
         }
     }
 
     /// Keeps only how it left, for a series that no window reaches any more.
     pub(super) fn retire(&mut self) {
-        self.points.drain(..self.points.len().saturating_sub(1));
+        self.drop_oldest(self.points.len().saturating_sub(1));
         self.points.shrink_to_fit();
     }
 
@@ -154,6 +197,68 @@ impl Series {
 
     pub(super) fn set_joined(&mut self, time: Time) {
         self.joined = time;
+        self.stored.has_changed = true;
+    }
+
+    pub(super) fn set_removed_by(&mut self, targets: Vec<Name>) {
+        if !targets.is_empty() {
+            self.notes().removed_by = targets;
+        }
+    }
+
+    /// What the next save has to write of it: all if it is its turn, or else what has changed.
+    pub(super) fn save(&mut self, labels: &Labels) -> Option<SavedSeries> {
+        let Some(saves_left) = self.stored.saves_left.checked_sub(1) else {
+            return Some(self.save_whole(labels, SAVES_PER_WINDOW - 1));
+        };
+        self.stored.saves_left = saves_left;
+        if !self.stored.has_changed {
+            return None;
+        }
+        Some(self.save_changes(labels))
+    }
+
+    pub(super) fn save_whole(&mut self, labels: &Labels, saves_left: u8) -> SavedSeries {
+        self.stored = Stored { unchanged: 0, has_changed: true, saves_left };
+        self.save_changes(labels)
+    }
+
+    fn save_changes(&mut self, labels: &Labels) -> SavedSeries {
+        let unchanged = self.points.len().min(self.stored.unchanged as usize);
+        self.stored.unchanged = self.points.len() as u32;
+        self.stored.has_changed = false;
+        SavedSeries {
+            labels: labels.clone(),
+            unchanged_until: self.points.range(..unchanged).next_back().map(|point| point.time),
+            points: self.points.range(unchanged..).copied().collect(),
+            joined: self.joined(),
+            overflowed: self.overflowed(),
+            partials: self.notes.as_ref().map_or(Vec::new(), |notes| notes.partials.clone()),
+            newest_input: self.computed().and_then(|computed| computed.newest_input),
+        }
+    }
+
+    /// Replaces its entries with those that were saved, in the order of the saves, up to the time `latest`.
+    pub(super) fn restore(&mut self, parts: &[&SavedSeries], latest: Time) {
+        self.truncate(0);
+        for part in parts {
+            if let Some(until) = part.unchanged_until {
+                self.truncate(self.count_until(until));
+            }
+            for &point in part.points.iter().filter(|point| point.time <= latest) {
+                self.insert(point, true);
+            }
+        }
+        if let Some(last) = parts.last().filter(|last| last.overflowed.is_some() || !last.partials.is_empty()) {
+            let notes = self.notes();
+            notes.overflowed = notes.overflowed.max(last.overflowed.map(|time| time.min(latest)));
+            notes.partials = last.partials.iter().map(|(time, partial)| (latest.min(*time), partial.clone())).collect();
+        }
+    }
+
+    /// Makes it a series of a defined metric again, which was last computed `at` that time.
+    pub(super) fn resume_computing(&mut self, at: Time, newest_input: Option<(Time, Time)>) {
+        self.notes().computed = Some(Computed { at, newest_input });
     }
 
     pub(super) fn note_removal(&mut self, target: Name) {

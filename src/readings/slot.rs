@@ -1,12 +1,13 @@
 //! One metric in a store: its history, and how its collection has gone.
 
+use super::saving::Chain;
 use super::{History, Retention};
 use crate::evidence::{
     Absence, Cadence, Gap, GapCause, Gaps, Lack, Lateness, Removals, Sender, Table, Unknown, Unseen,
 };
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Interner, Labels, Name};
-use crate::policy::{Metric, MetricId, Reader};
+use crate::policy::{Metric, MetricId, MetricKind, Reader};
 use crate::time::{Duration, Time};
 
 /// How long after samples were turned away there may be series that never got in.
@@ -27,8 +28,8 @@ pub struct Slot {
     pub(super) max_age: Option<Duration>,
     pub(super) wanted_since: Time,
     pub(super) is_pushed: bool,
-    /// Whether it is a query whose series also end when their exporter is broken.
-    pub(super) doubts_ends: bool,
+    /// Whether its series only name providers, and have no samples.
+    pub(super) is_builtin: bool,
     /// How many series it had before a restart, if they are not known one by one.
     pub(super) unlisted: u64,
     /// When samples last arrived, and when some were last turned away.
@@ -44,6 +45,15 @@ pub struct Slot {
     pub(super) absent: Vec<(Labels, Absence)>,
     /// For a query whose default stands in: since when, and when it last did.
     pub(super) standing_in: Option<(Time, Time)>,
+    pub(super) chain: Option<Chain>,
+    pub(super) resumption: Option<Resumption>,
+}
+
+/// When the history that a slot began with was saved, and when it was taken up.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Resumption {
+    pub saved: Time,
+    pub resumed: Time,
 }
 
 impl Slot {
@@ -58,7 +68,7 @@ impl Slot {
             max_age: None,
             wanted_since: now,
             is_pushed: false,
-            doubts_ends: false,
+            is_builtin: matches!(metric.kind, MetricKind::Builtin(_)),
             unlisted: 0,
             arrived: None,
             refused: None,
@@ -69,7 +79,14 @@ impl Slot {
             unseen: if metric.is_computed() { vec![pending] } else { Vec::new() },
             absent: Vec::new(),
             standing_in: None,
+            chain: None,
+            resumption: None,
         }
+    }
+
+    /// For another stream, which stores pieces of its own.
+    pub(super) fn copy(&self) -> Slot {
+        Slot { chain: None, ..self.clone() }
     }
 
     /// Notes that samples were dropped on their way here.

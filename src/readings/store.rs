@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::feeds::Feeds;
+use super::saving::Ledger;
 use super::slot::Slot;
 use super::{Drops, Feed, Memo, Retention, Roster, Selection, TickView};
 use crate::admission::{Activity, Event};
@@ -44,6 +45,7 @@ pub struct SampleStore {
     swept: Option<Time>,
     /// With when it was last drawn up.
     roster: (Arc<Roster>, Option<Time>),
+    pub(super) ledger: Ledger,
     pub(super) activity: Activity,
     pub drops: Drops,
 }
@@ -79,7 +81,7 @@ fn demands(policies: &PolicySet, needs: &BTreeSet<(ReadingId, Reader)>) -> BTree
         demand.max_age = demand.max_age.into_iter().chain(reading.max_age).min();
         demand.retention.silence = demand.retention.silence.max(reading.silence(reader));
         demand.retention.events = metric.is_events();
-        demand.retention.minds_ends = metric.is_unguarded_query();
+        demand.retention.doubts_ends = metric.is_unguarded_query();
     }
     demands
 }
@@ -116,6 +118,9 @@ impl SampleStore {
             let earlier = old.remove(name).or_else(|| copies.get(name).cloned()).unwrap_or_default();
             self.add_slots(now, policies, id, demand, earlier);
         }
+        for slot in old.values_mut().flatten() {
+            self.ledger.discard(slot);
+        }
         self.activity_window = policies.activity_window();
         self.activity.keep_for(self.activity_window);
         self.enrol_providers();
@@ -142,10 +147,12 @@ impl SampleStore {
                 None => Slot::new(now, id, metric, identity, demand.retention),
             };
             (slot.metric, slot.reader, slot.max_age) = (id, reader, demand.max_age);
-            slot.doubts_ends = metric.is_unguarded_query();
             slot.history.serve(now, demand.retention, selections.clone());
             self.scheduled.extend(reader.map(|reader| (self.slots.len(), reader.every)));
             self.slots.push(slot);
+        }
+        for slot in &mut earlier {
+            self.ledger.discard(slot);
         }
         self.positions[id.0] = first..self.slots.len();
         let is_query = matches!(metric.kind, MetricKind::Query { .. });
@@ -171,7 +178,9 @@ impl SampleStore {
 
     pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
         let of_each = metrics.collect::<BTreeSet<_>>().into_iter().map(|id| self.slots_of(id));
-        of_each.filter_map(|slots| Some((slots.first()?.name.clone(), slots.to_vec()))).collect()
+        of_each
+            .filter_map(|slots| Some((slots.first()?.name.clone(), slots.iter().map(Slot::copy).collect())))
+            .collect()
     }
 
     pub fn learn(&mut self, activity: Activity) {
@@ -300,7 +309,7 @@ impl SampleStore {
         self.count_series();
     }
 
-    fn count_series(&mut self) {
+    pub(super) fn count_series(&mut self) {
         let all: usize = self.slots.iter().filter(|slot| slot.reader.is_none()).map(|s| s.history.series_count()).sum();
         self.series = all - self.builtins.iter().map(|&slot| self.slots[slot].history.series_count()).sum::<usize>();
     }

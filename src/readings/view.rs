@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::health::Health;
 use super::presence::Inspector;
-use super::slot::Slot;
+use super::slot::{Resumption, Slot};
 use super::{Bindings, SampleStore, Series};
 use crate::evidence::{
     Absence, Cadence, Fate, Gap, Grouping, Lack, Member, Partial, RollCall, Table, Unknown, Unseen, Value, Window, join,
@@ -124,7 +124,7 @@ impl<'a> TickView<'a> {
                 vote,
                 max_age: reading.max_age.unwrap_or_default(),
                 forget_after: reading.silence(self.reader),
-                doubts_ends: slot.doubts_ends,
+                doubts_ends: slot.history.retention().doubts_ends,
             };
             let mut roll = RollCall::new(&slot.name, grouping, slot.history.member_count(selection));
             match &summed {
@@ -205,7 +205,7 @@ impl<'a> TickView<'a> {
         let (reading, metric) = (&self.policies[id], &self.policies[slot.metric]);
         let mut absent: Vec<_> =
             slot.absent.iter().filter(|(labels, _)| reading.selector.admits(labels)).cloned().collect();
-        if slot.doubts_ends {
+        if slot.history.retention().doubts_ends {
             let ended = slot.history.members(self.store.selection(id)).filter_map(|(labels, series, _)| {
                 let marker = series.newest(self.now).filter(|newest| newest.marker() == Some(Marker::Ended))?;
                 Some((labels.clone(), marker.time)).filter(|_| !labels.is_empty())
@@ -300,12 +300,22 @@ impl<'a> TickView<'a> {
     pub fn heard(&self, id: ReadingId) -> impl Iterator<Item = LastSample> {
         let (now, reading) = (self.now, &self.policies[id]);
         let silence = reading.silence(self.reader);
+        let resumption = self.slot(reading.metric).and_then(|slot| slot.resumption);
         let heard = self.members(id).filter_map(move |(labels, series)| {
             let newest_input = series.computed().and_then(|computed| computed.newest_input).map(|(newest, _)| newest);
             let known = newest_input.or_else(|| series.heard(now));
-            let time = known.or(series.fault(now).and_then(Unknown::silent_since)).unwrap_or(series.newest(now)?.time);
+            let marked = series.fault(now).and_then(Unknown::silent_since).unwrap_or(series.newest(now)?.time);
+            let (time, is_awaited) = match (known, resumption) {
+                // What it sent while the host was down is lost, so that time is no silence of its own.
+                (Some(known), Some(Resumption { saved, resumed })) if known <= saved => {
+                    let was_reporting = reading.max_age.is_none_or(|max_age| saved - known < max_age);
+                    (if was_reporting { resumed } else { marked.min(resumed) }, true)
+                }
+                (Some(known), _) => (known, false),
+                (None, _) => (marked, true),
+            };
             let is_forgotten = series.fault(now).is_none() && now - time >= silence;
-            Some(LastSample { labels: labels.clone(), time, is_awaited: known.is_none(), is_forgotten })
+            Some(LastSample { labels: labels.clone(), time, is_awaited, is_forgotten })
         });
         let behind = self.slot(reading.metric).into_iter().flat_map(|slot| &slot.absent);
         let forgotten = behind.filter_map(|(labels, absence)| match absence {
@@ -346,8 +356,9 @@ impl<'a> TickView<'a> {
         self.store.frozen.after(start).chain(slot.gaps.after(start)).collect()
     }
 
+    /// Since when this process has watched for the series of a reading.
     pub fn collected_since(&self, id: ReadingId) -> Time {
-        self.slot(self.policies[id].metric).map_or(self.now, |slot| slot.history.kept_since())
+        self.slot(self.policies[id].metric).map_or(self.now, |slot| slot.history.kept_since().max(slot.wanted_since))
     }
 
     fn operands(&self, formula: &Formula) -> impl Iterator<Item = Rc<Table>> {

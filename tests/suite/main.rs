@@ -23,3 +23,4 @@ mod streams;
 #[path = "../support/mod.rs"]
 mod support;
 mod tickets;
+mod windows;

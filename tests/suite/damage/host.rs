@@ -12,8 +12,9 @@ use trimtab::readings::{Feed, Fetched};
 use trimtab::time::{Duration, Time};
 use trimtab::views;
 
-use super::world::{Harm, INTERVAL, Report, Source, World};
+use super::world::{Exit, Harm, INTERVAL, Report, Source, World};
 use crate::engine::compile;
+use crate::windows::Disk;
 
 const START: f64 = 1_767_571_200.0;
 
@@ -31,6 +32,7 @@ pub struct Host<'a> {
     pub version: usize,
     policies: Arc<PolicySet>,
     stream: Stream,
+    disk: Disk,
     second: i64,
     /// Since when it has taken in nothing, and whether it lost its memory.
     stopped: Option<(i64, bool)>,
@@ -47,7 +49,17 @@ impl<'a> Host<'a> {
     pub fn start(world: &'a World, texts: [String; 2]) -> Host<'a> {
         let policies = compile(&texts[0]);
         let stream = new_stream(0, &policies, &Carried::default());
-        Host { world, texts, version: 0, policies, stream, second: 0, stopped: None, on_their_way: BTreeMap::new() }
+        Host {
+            world,
+            texts,
+            version: 0,
+            policies,
+            stream,
+            disk: Disk::default(),
+            second: 0,
+            stopped: None,
+            on_their_way: BTreeMap::new(),
+        }
     }
 
     pub fn run_until(&mut self, end: i64) -> Vec<Decision> {
@@ -62,9 +74,9 @@ impl<'a> Host<'a> {
     fn step(&mut self) -> Vec<Decision> {
         let (second, now) = (self.second, time_of(self.second));
         let harms: Vec<Harm> = self.world.harms(second, None).collect();
-        let is_down = harms.contains(&Harm::HostDown);
-        if is_down || harms.contains(&Harm::HostFrozen) {
-            self.stopped.get_or_insert((second - INTERVAL, false)).1 |= is_down;
+        let exit = harms.iter().find_map(|harm| if let Harm::HostDown { exit } = harm { Some(*exit) } else { None });
+        if exit.is_some() || harms.contains(&Harm::HostFrozen) {
+            self.stop(exit);
             self.on_their_way.remove(&second);
             return Vec::new();
         }
@@ -89,7 +101,20 @@ impl<'a> Host<'a> {
             Source::Query => self.query(&harms),
         }
         decisions.extend(self.stream.handle(now, &Input::Tick).decisions);
+        self.disk.save(&mut self.stream, now, false);
         decisions
+    }
+
+    /// Without an exit it is only frozen.
+    fn stop(&mut self, exit: Option<Exit>) {
+        let (since, is_down) = self.stopped.get_or_insert((self.second - INTERVAL, false));
+        let Some(exit) = exit.filter(|_| !*is_down) else { return };
+        *is_down = true;
+        match exit {
+            Exit::Clean => self.disk.save(&mut self.stream, time_of(*since), true),
+            Exit::Crash => {}
+            Exit::WindowsLost => self.disk = Disk::default(),
+        }
     }
 
     /// As in the host, all that waited goes in before the next tick.
@@ -112,7 +137,13 @@ impl<'a> Host<'a> {
             *state = Arc::new(records::alert::decode(&records::alert::encode(state), now).unwrap());
         }
         let roster = records::roster::decode(&records::roster::encode(self.stream.roster())).unwrap();
-        Carried { states, rosters: vec![roster], ticked: snapshot.counters.ticked, ..Carried::default() }
+        Carried {
+            states,
+            rosters: vec![roster],
+            windows: self.disk.pieces(),
+            ticked: snapshot.counters.ticked,
+            ..Carried::default()
+        }
     }
 
     fn is_harmed(&self, seat: usize, harm: Harm) -> bool {

@@ -56,9 +56,19 @@ pub enum Harm {
         says_goodbye: bool,
     },
     CounterRestart,
-    HostDown,
+    HostDown {
+        exit: Exit,
+    },
     HostFrozen,
     Edit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Clean,
+    Crash,
+    /// After a clean stop, the stored windows cannot be read.
+    WindowsLost,
 }
 
 /// One sample. Without a value, its series ends.
@@ -84,7 +94,7 @@ impl World {
         };
         world.damage = (0..rng.usize(1..=3)).map(|_| world.random_damage(rng)).collect();
         // Among events, a pod whose goodbye is lost looks like one with nothing to do.
-        if has_events && world.has(|harm| matches!(harm, Harm::HostDown | Harm::HostFrozen)) {
+        if has_events && world.has(|harm| matches!(harm, Harm::HostDown { .. } | Harm::HostFrozen)) {
             world.damage.retain(|damage| !matches!(damage.harm, Harm::Rollout { .. }));
         }
         // A pod that falls silent just as another leaves without a word looks like the one that was replaced.
@@ -105,7 +115,10 @@ impl World {
         let may_be_silent = self.source == Source::Push && !self.is_inverse && !self.has_events;
         let rollout = Harm::Rollout { says_goodbye: !may_be_silent || rng.bool() };
         let late = Harm::Late { by: rng.i64(2..=16) * INTERVAL };
-        let mut harms = vec![rollout, Harm::CounterRestart, Harm::HostDown, Harm::HostFrozen, Harm::Edit];
+        let down = Harm::HostDown {
+            exit: pick(rng, &[Exit::Clean, Exit::Clean, Exit::Crash, Exit::Crash, Exit::WindowsLost]),
+        };
+        let mut harms = vec![rollout, Harm::CounterRestart, down, down, Harm::HostFrozen, Harm::Edit];
         harms.extend(match self.source {
             // Nothing can tell lost events from a quiet time.
             Source::Push if self.has_events => vec![late],
@@ -118,6 +131,8 @@ impl World {
         match harm {
             // Nor from events that begin to be late, until the first of them has come.
             Harm::Late { .. } if self.has_events => Damage { harm, from: INTERVAL, to, seat: None },
+            // A restart is mostly so brief that the windows stay whole.
+            Harm::HostDown { .. } if rng.bool() => Damage { harm, from, to: from + rng.i64(1..=3) * INTERVAL, seat },
             _ => Damage { harm, from, to, seat },
         }
     }
@@ -158,7 +173,7 @@ impl World {
 
     /// Whether a pod can have left with nothing to account for it, so that only `forget_after` ends the wait.
     pub fn may_leave_a_pod_missing(&self) -> bool {
-        let hides = |harm| matches!(harm, Harm::Gap | Harm::HostDown | Harm::HostFrozen | Harm::Late { .. });
+        let hides = |harm| matches!(harm, Harm::Gap | Harm::HostDown { .. } | Harm::HostFrozen | Harm::Late { .. });
         self.source == Source::Push && self.has(|harm| matches!(harm, Harm::Rollout { .. })) && self.has(hides)
     }
 

@@ -11,6 +11,7 @@ pub mod roster;
 pub mod stream;
 pub mod target;
 pub mod watchdog;
+pub mod window;
 
 use prost::Message;
 

@@ -79,6 +79,21 @@ fn frames_and_policy_texts_have_their_golden_bytes() {
 }
 
 #[test]
+fn a_piece_of_a_window_has_its_golden_bytes() {
+    use records::window;
+    let (mut golden, (key, piece)) = (Golden::default(), samples::window_piece());
+    golden.check("key", &("slow".into(), key), &window::encode_key("slow", &key), window::decode_key);
+    let plain = decompress(&window::encode(&piece)).unwrap();
+    golden.check("piece", &piece, &plain, |plain| window::decode(&compress(plain)));
+    // All markers are NaN, and so print alike.
+    let markers = |piece: &crate::readings::WindowPiece| -> Vec<_> {
+        piece.series[0].points.iter().map(|point| point.marker()).collect()
+    };
+    assert_eq!(markers(&window::decode(&compress(&plain)).unwrap()), markers(&piece));
+    insta::assert_snapshot!("window", golden.0);
+}
+
+#[test]
 fn a_handover_has_its_golden_bytes_and_is_no_base64_to_format_1() {
     let (mut golden, sample) = (Golden::default(), samples::handover());
     let text = handover::encode(&sample);

@@ -7,15 +7,15 @@ use crate::admission::{JobState, Key, Rank, Record, Sizes, Ticket, TicketState};
 use crate::decision::{Detail, Subject};
 use crate::diagnostic::SourceFile;
 use crate::engine::States;
-use crate::evidence::{Grade, Lack, Leeway, Partial, Provenance, Unknown, Value};
+use crate::evidence::{Gap, GapCause, Grade, Lack, Lateness, Leeway, Partial, Provenance, Rounds, Unknown, Value};
 use crate::fingerprint::Fingerprint;
 use crate::host::delivery::{Address, Content, Letter, Life, Notification};
 use crate::host::failover::Handover;
-use crate::metrics::{Labels, OrderedMap};
+use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::node::format::policy_texts::Files;
 use crate::node::format::records::{self, encode_name};
-use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Standing};
-use crate::readings::{Attendance, Listed, Roster};
+use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Reader, Standing};
+use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
     AlertState, Awaited, Ballot, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Hold, Instance, Limit,
     Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter, WatchdogState, Working,
@@ -422,4 +422,55 @@ fn whole_frame() -> States {
         watchdogs: [("w".into(), Arc::new(watchdog))].into(),
         alerts: [("a".into(), Arc::new(alert))].into(),
     }
+}
+
+pub fn window_piece() -> (WindowKey, WindowPiece) {
+    let mut lateness = Lateness::default();
+    lateness.note(at(50), Duration::seconds(9));
+    let causes = [GapCause::Down, GapCause::Frozen, GapCause::Dropped, GapCause::Unanswered, GapCause::Skipped];
+    let slot = SavedSlot {
+        metric: "load".into(),
+        identity: Fingerprint(7),
+        reader: Some(Reader { every: Duration::seconds(15), forget_after: Some(Duration::hours(2)) }),
+        first: 281,
+        last: 300,
+        saved: at(90),
+        is_final: true,
+        kept_since: at(1),
+        gaps: causes.map(|cause| Gap { from: at(2), to: at(3), cause }).into(),
+        lateness,
+        rounds: Rounds {
+            first_began: Some(at(4)),
+            is_past_first: true,
+            heard: at(80),
+            lull: Some((at(5), at(6))),
+            counted_after: at(0),
+        },
+        is_pushed: true,
+        refused: Some(at(7)),
+    };
+    let samples = [(10, 5.0), (20, 5.0), (30, -0.1), (30, f64::INFINITY), (31, f64::NAN)];
+    let markers = [(40, Marker::Ended), (50, Marker::Failed), (60, Marker::Idle), (70, Marker::Awaited)];
+    let mut points: Vec<Point> = samples.map(|(second, value)| Point::sample(at(second), value)).into();
+    points.extend(markers.map(|(second, marker)| Point::marking(at(second), marker)));
+    points.push(Point::sample(at(80), 6.0));
+    let full = SavedSeries {
+        labels: labels(),
+        unchanged_until: Some(at(9)),
+        points,
+        joined: Some(at(4)),
+        overflowed: Some(at(8)),
+        partials: vec![(at(20), lack("a node is missing"))],
+        newest_input: Some((at(79), at(80))),
+    };
+    let bare = SavedSeries {
+        labels: Labels::default(),
+        unchanged_until: None,
+        points: Vec::new(),
+        joined: None,
+        overflowed: None,
+        partials: Vec::new(),
+        newest_input: None,
+    };
+    (WindowKey { chain: 3, number: 300 }, WindowPiece { slot, series: vec![full, bare] })
 }

@@ -1,0 +1,167 @@
+//! Which pieces of the windows are due to be written, and which to be deleted.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::SampleStore;
+use super::pieces::{SAVES_PER_WINDOW, SavedSeries, SavedSlot, WindowKey, WindowPiece};
+use super::slot::Slot;
+use crate::evidence::{Gap, GapCause, Gaps};
+use crate::time::{Duration, Time};
+
+const SHORTEST_INTERVAL: Duration = Duration::seconds(1);
+/// A window of this length takes so long to fill again that it is saved whatever that costs.
+const LONG_WINDOW: Duration = Duration::minutes(20);
+/// A shorter one is saved while it has at most so many series, and all such windows of a stream at most so many.
+const NARROW: usize = 1_000;
+const NARROW_IN_ALL: usize = 10_000;
+/// A piece costs about as much to write as so many series in it.
+const COST_OF_A_PIECE: usize = 20;
+/// A save is split into pieces of about so many entries, so that no record grows with the number of series.
+const POINTS_IN_A_PIECE: usize = 250_000;
+
+/// A piece to write, or with none the key of one to delete.
+type Change = (WindowKey, Option<WindowPiece>);
+
+/// What is stored of one slot.
+#[derive(Clone, Debug)]
+pub(super) struct Chain {
+    id: u64,
+    /// The numbers of the pieces of each save, the oldest first.
+    saves: VecDeque<Range<u64>>,
+    saved: Time,
+}
+
+/// What a store knows of its pieces besides the chains of its slots.
+#[derive(Default)]
+pub(super) struct Ledger {
+    next_chain: u64,
+    /// Those that belong to no slot any more.
+    obsolete: Vec<WindowKey>,
+}
+
+impl Ledger {
+    /// Has a piece from before a restart deleted by the next save, which writes anew what was taken from it.
+    pub fn supersede(&mut self, key: WindowKey) {
+        self.next_chain = self.next_chain.max(key.chain.saturating_add(1));
+        self.obsolete.push(key);
+    }
+
+    pub fn discard(&mut self, slot: &mut Slot) {
+        if let Some(Chain { id, saves, .. }) = slot.chain.take() {
+            self.obsolete.extend(saves.into_iter().flatten().map(|number| WindowKey { chain: id, number }));
+        }
+    }
+
+    fn begin_chain(&mut self, now: Time) -> Chain {
+        let id = self.next_chain;
+        self.next_chain = id.wrapping_add(1);
+        Chain { id, saves: VecDeque::new(), saved: now }
+    }
+}
+
+impl SampleStore {
+    /// The changes that bring the stored windows up to date, as far as that is due. A stop makes everything due.
+    pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<Change> {
+        let mut changes = Vec::new();
+        let mut room = NARROW_IN_ALL;
+        for slot in self.slots.iter_mut().filter(|slot| !slot.is_builtin) {
+            if !is_stopping && !slot.is_worth_saving(&mut room) {
+                self.ledger.discard(slot);
+            } else if is_stopping || slot.is_due(now) {
+                let mut chain = slot.chain.take().unwrap_or_else(|| self.ledger.begin_chain(now));
+                let series = slot.history.save(now, chain.saves.is_empty());
+                chain.extend(slot.describe(now, is_stopping, &self.frozen), series, &mut changes);
+                slot.chain = Some(chain);
+            }
+        }
+        changes.extend(self.ledger.obsolete.drain(..).map(|key| (key, None)));
+        changes
+    }
+}
+
+impl Slot {
+    /// Whether it is saved while the host runs. A short window takes its cost out of the `room` for those.
+    fn is_worth_saving(&self, room: &mut usize) -> bool {
+        let (window, series) = (self.history.retention().window, self.history.all().len());
+        if window >= LONG_WINDOW {
+            return true;
+        }
+        let cost = series + COST_OF_A_PIECE;
+        if window == Duration::ZERO || series > NARROW || cost > *room {
+            return false;
+        }
+        *room -= cost;
+        true
+    }
+
+    fn is_due(&self, now: Time) -> bool {
+        let Some(chain) = &self.chain else { return true };
+        let interval = self.history.retention().window.times(1.0 / f64::from(SAVES_PER_WINDOW)).max(SHORTEST_INTERVAL);
+        let was_clock_set_back = chain.saved - now > SHORTEST_INTERVAL;
+        now - chain.saved >= interval || was_clock_set_back
+    }
+
+    fn describe(&self, now: Time, is_final: bool, frozen: &Gaps) -> SavedSlot {
+        let retention = self.history.retention();
+        let start = now - retention.window;
+        let mut gaps: Vec<Gap> = frozen.after(start).chain(self.gaps.after(start)).collect();
+        // A run of empty answers is logged only when it ends.
+        if retention.doubts_ends
+            && let Some(from) = self.empty_since(now)
+        {
+            gaps.push(Gap { from, to: now, cause: GapCause::Unanswered });
+        }
+        gaps.sort_by_key(|gap| gap.from);
+        SavedSlot {
+            metric: self.name.clone(),
+            identity: self.identity,
+            reader: self.reader,
+            first: 0,
+            last: 0,
+            saved: now,
+            is_final,
+            kept_since: self.history.kept_since().max(start),
+            gaps,
+            lateness: self.lateness.clone(),
+            rounds: *self.history.rounds(),
+            is_pushed: self.is_pushed,
+            refused: self.refused,
+        }
+    }
+}
+
+impl Chain {
+    /// Adds a save, and lets go of the one that it makes needless.
+    fn extend(&mut self, slot: SavedSlot, series: Vec<SavedSeries>, changes: &mut Vec<Change>) {
+        let parts = split(series);
+        let start = self.saves.back().map_or(0, |numbers| numbers.end);
+        let numbers = start..start + parts.len() as u64;
+        self.saves.push_back(numbers.clone());
+        self.saved = slot.saved;
+        let needless = if self.saves.len() > SAVES_PER_WINDOW.into() { self.saves.pop_front() } else { None };
+
+        let first = self.saves.front().map_or(start, |numbers| numbers.start);
+        let slot = SavedSlot { first, last: numbers.end - 1, ..slot };
+        let key = |number| WindowKey { chain: self.id, number };
+        for (number, series) in numbers.zip(parts) {
+            changes.push((key(number), Some(WindowPiece { slot: slot.clone(), series })));
+        }
+        changes.extend(needless.into_iter().flatten().map(|number| (key(number), None)));
+    }
+}
+
+/// Gives at least one part, since a time without samples is worth knowing of too.
+fn split(all: Vec<SavedSeries>) -> Vec<Vec<SavedSeries>> {
+    let (mut parts, mut part, mut points) = (Vec::new(), Vec::new(), 0);
+    for series in all {
+        if points >= POINTS_IN_A_PIECE {
+            parts.push(std::mem::take(&mut part));
+            points = 0;
+        }
+        points += series.points.len();
+        part.push(series);
+    }
+    parts.push(part);
+    parts
+}

@@ -1,0 +1,398 @@
+//! Windows over a restart, in simulated time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
+use trimtab::evidence::Value;
+use trimtab::formats::exposition::{Page, Parser};
+use trimtab::metrics::{Name, Sample};
+use trimtab::node::format::records::{alert, roster, window};
+use trimtab::policy::PolicySet;
+use trimtab::readings::{Feed, Fetched, WindowKey, WindowPiece};
+use trimtab::time::{Duration, Time};
+
+use crate::engine::compile;
+use crate::support::assert_has;
+
+/// The stored windows, as bytes.
+#[derive(Default)]
+pub struct Disk {
+    records: BTreeMap<Vec<u8>, Vec<u8>>,
+    written: usize,
+}
+
+impl Disk {
+    pub fn save(&mut self, stream: &mut Stream, now: Time, is_stopping: bool) {
+        for (key, piece) in stream.save_windows(now, is_stopping) {
+            let key = window::encode_key(&stream.name, &key);
+            match piece {
+                Some(piece) => {
+                    self.written += 1;
+                    assert!(self.records.insert(key, window::encode(&piece)).is_none(), "a key is used twice");
+                }
+                None => assert!(self.records.remove(&key).is_some(), "a piece is deleted that is not there"),
+            }
+        }
+    }
+
+    pub fn pieces(&self) -> Vec<(Name, WindowKey, WindowPiece)> {
+        let decode = |(key, value): (&Vec<u8>, &Vec<u8>)| {
+            let (stream, key) = window::decode_key(key).unwrap();
+            (stream, key, window::decode(value).unwrap())
+        };
+        self.records.iter().map(decode).collect()
+    }
+
+    fn size(&self) -> usize {
+        self.records.values().map(Vec::len).sum()
+    }
+}
+
+const STEP: Duration = Duration::seconds(10);
+
+/// One stream that is stepped ten seconds at a time. Its policies must tick that often.
+struct Host {
+    stream: Stream,
+    policies: Arc<PolicySet>,
+    disk: Disk,
+    now: Time,
+    decisions: Vec<String>,
+}
+
+impl Host {
+    fn new(policies: &str) -> Host {
+        let (now, policies) = (Time::from_seconds(1_767_571_201.0), compile(policies));
+        let stream = Host::stream(now, &policies, &Carried::default());
+        Host { stream, policies, disk: Disk::default(), now, decisions: Vec::new() }
+    }
+
+    fn stream(now: Time, policies: &Arc<PolicySet>, carried: &Carried) -> Stream {
+        let name = policies.streams().into_iter().next().unwrap();
+        Stream::new(now, name, policies.clone(), Setting::Live, Budgets::default(), carried)
+    }
+
+    fn parse(&self, text: &str, mut parser: Parser) -> Vec<Sample> {
+        let page = Page { text, content_type: "", time: self.now, latest: Time::MAX, strict: true };
+        parser.parse(&page, &self.policies.wanted()).unwrap().samples
+    }
+
+    /// So many times: pushes samples, and runs the next tick.
+    fn run(&mut self, steps: usize, samples: &str) {
+        for _ in 0..steps {
+            let samples = self.parse(samples, Parser::default());
+            self.stream.handle(self.now, &Input::Samples(&samples));
+            self.tick();
+        }
+    }
+
+    fn tick(&mut self) {
+        let tick = self.now.next(STEP);
+        self.decisions.extend(self.stream.handle(tick, &Input::Tick).decisions.iter().map(ToString::to_string));
+        self.disk.save(&mut self.stream, tick, false);
+        self.now = tick + Duration::seconds(1);
+    }
+
+    fn fetched(&mut self, feed: Feed, samples: Vec<Sample>) {
+        self.stream.handle(self.now, &Input::Fetched(&Fetched { feed, time: self.now, result: Ok(samples) }));
+        self.tick();
+    }
+
+    fn scrape(&mut self, steps: usize, page: &str) {
+        for _ in 0..steps {
+            let samples = self.parse(page, Parser::for_instance("a:80".into()));
+            self.fetched(Feed::Page("http://a/".parse().unwrap()), samples);
+        }
+    }
+
+    fn query_feed(&self) -> Feed {
+        Feed::of_query(self.policies.metrics.iter().find(|metric| &*metric.name == "m").unwrap())
+    }
+
+    fn answer(&mut self, steps: usize, answer: &str) {
+        for _ in 0..steps {
+            self.fetched(self.query_feed(), self.parse(answer, Parser::default()));
+        }
+    }
+
+    fn stop(&mut self) {
+        self.disk.save(&mut self.stream, self.now, true);
+    }
+
+    /// Starts again after so many seconds. Without a [`Host::stop`] before it, that is a crash.
+    fn start(&mut self, seconds: i64) {
+        self.now = self.now + Duration::seconds(seconds);
+        let snapshot = self.stream.snapshot();
+        let mut states = snapshot.states(snapshot.policies.all());
+        for state in states.alerts.values_mut() {
+            *state = Arc::new(alert::decode(&alert::encode(state), self.now).unwrap());
+        }
+        for state in states.rules.values_mut() {
+            Arc::make_mut(state).resume(self.now, STEP);
+        }
+        let rosters = vec![roster::decode(&roster::encode(self.stream.roster())).unwrap()];
+        let ticked = snapshot.counters.ticked.map(|ticked| ticked.min(self.now));
+        let carried = Carried { states, rosters, windows: self.disk.pieces(), ticked, ..Carried::default() };
+        self.stream = Host::stream(self.now, &self.policies, &carried);
+    }
+
+    fn restart(&mut self, seconds: i64) {
+        self.stop();
+        self.start(seconds);
+    }
+
+    fn reload(&mut self, policies: &str) {
+        self.policies = compile(policies);
+        self.stream.handle(self.now, &Input::Reload(self.policies.clone(), &Carried::default()));
+    }
+
+    /// The values of the rule `r`, each with what it lacks.
+    fn value(&self) -> String {
+        let states = self.stream.snapshot().states(self.policies.all());
+        let values = states.rules["r"].instances.values().map(|instance| match &instance.value {
+            Ok(Value { number, from }) => match &from.partial {
+                Some(partial) => format!("{number} is partial: {}", partial.lack),
+                None => number.to_string(),
+            },
+            Err(why) => format!("unknown: {why}"),
+        });
+        values.collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn rule(reading: &str) -> String {
+    format!("rules: {{r: {{{reading}, every: 10s, add: {{above: 1e18}}}}}}\n")
+}
+
+fn events(window: &str) -> String {
+    rule(&format!("metric: m, function: count, window: {window}, aggregate: sum")) + "metrics: {m: {kind: event}}"
+}
+
+fn wide(series: usize) -> String {
+    (0..series).map(|number| format!("m{{n=\"{number}\"}} 1\n")).collect()
+}
+
+#[test]
+fn a_clean_stop_loses_no_sample_and_counts_none_twice() {
+    let (mut restarted, mut steady) = (Host::new(&events("20m")), Host::new(&events("20m")));
+    let mut rng = fastrand::Rng::with_seed(1);
+    for step in 0..600 {
+        // Some events share a time, and some are stamped before pieces that have been written.
+        let event = |_| {
+            let time = (steady.now.seconds() as i64 - rng.i64(0..10) * 10) * 1000;
+            format!("m{{n=\"{}\"}} 1 {time}\n", rng.u8(..30))
+        };
+        let samples: String = (0..20).map(event).collect();
+        if step % 47 == 46 {
+            restarted.restart(0);
+        }
+        restarted.run(1, &samples);
+        steady.run(1, &samples);
+        assert_eq!(restarted.value().split(' ').next(), steady.value().split(' ').next(), "step {step}");
+    }
+    assert_eq!(restarted.value(), steady.value());
+    assert!(steady.value().parse::<f64>().unwrap() > 2000.0);
+}
+
+#[test]
+fn a_crash_loses_at_most_a_twentieth_of_a_long_window_however_wide() {
+    for (series, steps) in [(1, 130), (1, 131), (1, 132), (1, 133), (1, 134), (1, 135), (30, 400), (1_100, 125)] {
+        let mut host = Host::new(&events("20m"));
+        host.run(steps, &wide(series));
+        assert_eq!(host.value(), (120 * series).to_string());
+        host.start(0);
+        host.run(1, &wide(series));
+        let count: usize = host.value().parse().unwrap();
+        assert!((114 * series..=120 * series).contains(&count), "{count} of {series} series after {steps} steps");
+    }
+}
+
+#[test]
+fn a_short_window_is_saved_while_it_is_narrow_and_else_only_at_a_stop() {
+    let mut host = Host::new(&events("1m"));
+    host.run(8, &wide(10));
+    host.start(0);
+    host.run(1, &wide(10));
+    assert_eq!(host.value(), "60");
+
+    let written = host.disk.written;
+    host.run(8, &wide(1_100));
+    assert_eq!((host.disk.written, host.disk.size()), (written, 0));
+    host.restart(0);
+    host.run(1, &wide(1_100));
+    assert_eq!((host.value(), host.disk.size()), ("6600".into(), 0));
+}
+
+#[test]
+fn what_is_stored_stays_in_proportion_and_goes_with_its_metric() {
+    let mut host = Host::new(&events("20m"));
+    host.run(240, &wide(20));
+    let size = host.disk.size();
+    host.run(1_000, &wide(20));
+    assert!(host.disk.size() <= size + size / 10, "{} after {size}", host.disk.size());
+    assert!(host.stream.save_windows(host.now, false).len() <= 2);
+    host.reload(&rule("metric: other"));
+    let deleted = host.stream.save_windows(host.now, false);
+    assert!(deleted.len() == 20 && deleted.iter().all(|(_, piece)| piece.is_none()));
+}
+
+#[test]
+fn the_time_that_the_host_was_down_is_a_gap_also_after_another_restart() {
+    let mut host = Host::new(&rule("metric: m, function: average, window: 20m"));
+    host.run(130, "m 4");
+    host.restart(180);
+    host.run(3, "m 4");
+    host.restart(0);
+    host.run(1, "m 4");
+    assert_has(&host.value(), &["4 is partial: m lacks 3m of the window of 20m (the host was down from"]);
+    host.run(110, "m 4");
+    assert_eq!(host.value(), "4");
+}
+
+#[test]
+fn what_was_not_kept_is_still_not_collected() {
+    let mut host = Host::new(&rule("metric: m, function: max, window: 5m"));
+    host.run(200, "m 4");
+    host.stop();
+    host.policies = compile(&rule("metric: m, function: max, window: 20m"));
+    host.start(0);
+    host.run(85, "m 1");
+    assert_has(&host.value(), &["4 is partial: m has been kept only since"]);
+    host.run(6, "m 1");
+    assert_eq!(host.value(), "4");
+}
+
+#[test]
+fn a_window_follows_its_policy_to_another_stream() {
+    let mut host = Host::new(&events("20m"));
+    host.run(130, "m 1");
+    for stream in ["b", "c"] {
+        host.stop();
+        host.policies = compile(&events("20m").replace("every:", &format!("stream: {stream}, every:")));
+        host.start(0);
+        host.run(1, "m 1");
+        assert_eq!((&*host.stream.name, &*host.value()), (stream, "120"));
+    }
+}
+
+#[test]
+fn a_defined_metric_keeps_its_history_only_under_the_same_definition() {
+    let policy = |expr| rule("metric: d, function: max, window: 20m") + &*format!("metrics: {{d: {{expr: {expr}}}}}");
+    let mut host = Host::new(&policy("m * 2"));
+    host.run(130, "m 50");
+    host.restart(10);
+    host.run(2, "m 1");
+    assert_eq!(host.value(), "100");
+    host.stop();
+    host.policies = compile(&policy("m * 3"));
+    host.start(10);
+    host.run(2, "m 1");
+    assert_has(&host.value(), &["3 is partial: d has been kept only since"]);
+}
+
+#[test]
+fn a_partial_sample_of_a_defined_metric_stays_partial() {
+    let mut host =
+        Host::new(&(rule("metric: d, function: min, window: 20m") + "metrics: {d: {metric: m, aggregate: sum}}"));
+    host.run(140, "m{n=\"a\"} 1\nm{n=\"b\"} 9");
+    host.run(1, "m{n=\"a\"} 1\nm{n=\"b\"} NaN");
+    host.run(5, "m{n=\"a\"} 1\nm{n=\"b\"} 9");
+    host.restart(0);
+    host.run(1, "m{n=\"a\"} 1\nm{n=\"b\"} 9");
+    assert_has(&host.value(), &["1 is partial: m{n=\"b\"} is missing"]);
+}
+
+#[test]
+fn the_last_sample_stands_after_a_brief_stop_and_advances_no_streak_again() {
+    let mut host = Host::new("rules: {r: {metric: m, every: 10s, max_age: 1h, add: {above: 5, frequency: 2}}}");
+    host.run(3, "m 1");
+    host.run(1, "m 9");
+    host.restart(20);
+    host.run(3, "");
+    assert_eq!((host.value(), host.decisions.len()), ("9".into(), 0));
+    host.restart(600);
+    host.run(1, "");
+    assert_has(&host.value(), &["unknown: no sample of m since"]);
+}
+
+#[test]
+fn an_older_sample_does_not_undo_what_a_lost_one_decided() {
+    let policy = rule("metric: m, function: max, window: 1h") + "alerts: {hot: {when: m > 5, every: 10s}}";
+    let mut host = Host::new(&policy);
+    host.run(20, "m 1");
+    host.run(2, "m 9");
+    host.start(0);
+    host.run(5, "");
+    assert_eq!(host.decisions, ["alert hot: fire"]);
+}
+
+#[test]
+fn a_long_downtime_makes_no_sender_absent_or_forgotten() {
+    let policy = rule("metric: m, aggregate: sum") + "alerts: {dead: {absent: m, within: 2m, every: 10s}}";
+    let mut host = Host::new(&policy);
+    host.run(5, "m{n=\"a\"} 1\nm{n=\"b\"} 9");
+    host.restart(3 * 3600);
+    host.run(2, "");
+    host.run(8, "m{n=\"a\"} 1");
+    assert_has(&host.value(), &["1 is partial: m{n=\"b\"} is missing"]);
+    assert_eq!(host.decisions, [""; 0]);
+    host.run(4, "m{n=\"a\"} 1");
+    assert_eq!(host.decisions, ["alert dead{n=\"b\"}: fire"]);
+}
+
+#[test]
+fn a_series_that_ended_after_the_last_piece_is_not_missed() {
+    let mut host = Host::new(&rule("metric: m, function: max, window: 1h, aggregate: sum"));
+    host.run(365, "m{n=\"a\"} 1\nm{n=\"b\"} 9");
+    let mut goodbye = host.parse("m{n=\"b\"} 0", Parser::default());
+    goodbye[0].value = trimtab::metrics::Observation::Ended;
+    host.stream.handle(host.now, &Input::Samples(&goodbye));
+    host.run(2, "m{n=\"a\"} 1");
+    host.start(0);
+    host.run(3, "m{n=\"a\"} 1");
+    assert_eq!(host.value(), "1");
+}
+
+const QUERY: &str = "sources: {p: {prometheus: 'http://p/'}}\nmetrics: {m: {source: p, query: m}}\n";
+
+#[test]
+fn fetched_series_wait_for_the_first_answer_and_end_or_go_on_by_it() {
+    let reading = rule("metric: m, function: max, window: 20m, aggregate: sum");
+    type Fetch = fn(&mut Host, usize, &str);
+    for (source, fetch) in [("sources: {s: {scrape: 'http://a/'}}\n", Host::scrape as Fetch), (QUERY, Host::answer)] {
+        let mut host = Host::new(&format!("{source}{reading}"));
+        fetch(&mut host, 130, "m{n=\"a\"} 5\nm{n=\"b\"} 9");
+        host.restart(0);
+        host.tick();
+        assert_has(&host.value(), &["unknown"]);
+        fetch(&mut host, 1, "m{n=\"a\"} 1");
+        assert_eq!(host.value(), "5");
+    }
+}
+
+#[test]
+fn empty_answers_before_a_restart_stay_a_gap() {
+    let mut host = Host::new(&format!("{QUERY}{}", rule("metric: m, function: max, window: 20m")));
+    host.answer(130, "m 5");
+    host.answer(30, "");
+    host.restart(0);
+    host.answer(1, "m 1");
+    assert_has(&host.value(), &["5 is partial", "its answer was empty"]);
+}
+
+#[test]
+fn pieces_from_the_future_and_chains_with_a_hole_are_dropped() {
+    for has_a_hole in [false, true] {
+        let mut host = Host::new(&events("20m"));
+        host.run(130, "m 1");
+        host.stop();
+        if has_a_hole {
+            let key = host.disk.records.keys().nth(7).unwrap().clone();
+            host.disk.records.remove(&key);
+        }
+        host.start(if has_a_hole { 0 } else { -660 });
+        host.run(1, "m 1");
+        assert_has(&host.value(), &["1 is partial: m has been kept only since"]);
+        assert_eq!(host.disk.records.len(), 1);
+    }
+}
