@@ -7,6 +7,7 @@ mod exec;
 mod explain;
 mod history;
 mod init;
+mod log;
 mod pause;
 mod remote;
 mod replay;
@@ -107,6 +108,12 @@ impl From<Diagnostics> for Failure {
 impl From<String> for Failure {
     fn from(message: String) -> Failure {
         Failure::Message(message)
+    }
+}
+
+impl From<remote::AskError> for Failure {
+    fn from(error: remote::AskError) -> Failure {
+        Failure::Message(error.to_string())
     }
 }
 

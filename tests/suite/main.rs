@@ -3,6 +3,7 @@
 mod admission;
 mod cases;
 mod check;
+mod commands;
 mod comparison;
 mod damage;
 mod delivery;
