@@ -12,6 +12,7 @@ mod engine;
 mod evidence;
 mod guards;
 mod host;
+mod keys;
 mod migration;
 mod policy_tests;
 mod probe;
