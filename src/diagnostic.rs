@@ -1,13 +1,12 @@
 //! Errors and warnings that point into a file.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::redact::redact;
+use crate::redact::{Redacted, redact_urls};
 
 /// Rendering searches the file for each diagnostic, and nobody reads more than this.
 const MOST_SHOWN: usize = 100;
@@ -112,22 +111,61 @@ impl Diagnostic {
         }
     }
 
-    /// `texts` are the files without their secrets.
-    fn group<'a>(&'a self, texts: &'a BTreeMap<&str, String>) -> Group<'a> {
-        let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-        let primary = self.span.iter().map(|span| (span, AnnotationKind::Primary.span(span.range.clone())));
-        let related = self
-            .related
-            .iter()
-            .map(|(span, role)| (span, AnnotationKind::Context.span(span.range.clone()).label(role)));
-        let snippets = primary.chain(related).map(|(span, mark)| {
-            Snippet::source(texts.get(&*span.file.name).map_or("", String::as_str))
-                .path(&span.file.name)
-                .annotation(mark)
-        });
-        Group::with_title(level.primary_title(redact(&self.message)))
-            .elements(snippets)
-            .elements(self.help.iter().map(|help| Level::HELP.message(printable(&redact(help)))))
+    fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.span.iter().chain(self.related.iter().map(|(span, _)| span))
+    }
+
+    fn group<'a>(&'a self, files: &'a ShownFiles) -> Group<'a> {
+        let level = match self.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut group = Group::with_title(level.primary_title(self.without_secrets(&self.message, files)));
+        if let Some(span) = &self.span {
+            group = group.element(files.snippet(span, AnnotationKind::Primary.span(span.range.clone())));
+        }
+        for (span, role) in &self.related {
+            let mark = AnnotationKind::Context.span(span.range.clone()).label(self.without_secrets(role, files));
+            group = group.element(files.snippet(span, mark));
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(printable(&self.without_secrets(help, files))));
+        }
+        group
+    }
+
+    fn without_secrets(&self, words: &str, files: &ShownFiles) -> String {
+        let mut words = words.to_string();
+        for span in self.spans() {
+            if let Some(file) = files.get(span) {
+                words = file.unquote(&words, &span.file.text, &span.range);
+            }
+        }
+        redact_urls(&words)
+    }
+}
+
+/// The files that some diagnostics point into, without their secrets.
+struct ShownFiles<'a>(Vec<(&'a Arc<SourceFile>, Redacted)>);
+
+impl<'a> ShownFiles<'a> {
+    fn of(diagnostics: &'a [Diagnostic]) -> ShownFiles<'a> {
+        let mut files = ShownFiles(Vec::new());
+        for span in diagnostics.iter().flat_map(Diagnostic::spans) {
+            if files.get(span).is_none() {
+                files.0.push((&span.file, Redacted::new(&span.file)));
+            }
+        }
+        files
+    }
+
+    fn get(&self, span: &Span) -> Option<&Redacted> {
+        self.0.iter().find(|(file, _)| Arc::ptr_eq(file, &span.file)).map(|(_, redacted)| redacted)
+    }
+
+    fn snippet<'s>(&'s self, span: &'s Span, mark: Annotation<'s>) -> Snippet<'s, Annotation<'s>> {
+        let text = self.get(span).map_or("", |file| &file.text);
+        Snippet::source(text).path(&span.file.name).annotation(mark)
     }
 }
 
@@ -164,7 +202,13 @@ impl Report {
 
     /// The value, or nothing once its error is noted.
     pub fn keep<T>(&self, result: Result<T, impl Into<Diagnostic>>) -> Option<T> {
-        result.map_err(|error| self.add(error.into())).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.add(error.into());
+                None
+            }
+        }
     }
 
     pub fn has_errors(&self) -> bool {
@@ -202,14 +246,13 @@ impl Diagnostics {
     }
 
     fn render(&self, renderer: &Renderer) -> String {
-        let mut texts = BTreeMap::new();
-        for span in
-            self.0.iter().take(MOST_SHOWN).flat_map(|d| d.span.iter().chain(d.related.iter().map(|(span, _)| span)))
-        {
-            texts.entry(&*span.file.name).or_insert_with(|| redact(&span.file.text));
+        let shown = &self.0[..self.0.len().min(MOST_SHOWN)];
+        let files = ShownFiles::of(shown);
+        let mut text = String::new();
+        for diagnostic in shown {
+            text += &renderer.render(&[diagnostic.group(&files)]);
+            text += "\n\n";
         }
-        let mut text: String =
-            self.0.iter().take(MOST_SHOWN).map(|d| renderer.render(&[d.group(&texts)]) + "\n\n").collect();
         if self.0.len() > MOST_SHOWN {
             text += &format!("... and {} more\n\n", self.0.len() - MOST_SHOWN);
         }

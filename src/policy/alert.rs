@@ -3,13 +3,46 @@
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Common, Formula, Function, MetricKind, Reader, Reading, ReadingId, Section, common};
+use super::{Common, Formula, Function, MetricKind, Reader, Reading, ReadingId, Section, common, reading};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Synthesis;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["when", "absent", "sequence", "within", "by", "frequency"];
+pub const KEYS: Table = Table {
+    what: "an alert",
+    keys: &[
+        Key::new(
+            "when",
+            Shape::Expression,
+            "A condition over metrics. An alert has one of `when`, `absent` and `sequence`.",
+        )
+        .resets_state(),
+        Key::new("absent", Shape::Text, "A metric or selector that must not fall silent.").resets_state(),
+        Key::new("sequence", Shape::List(&Shape::Keys(&STEP)), "Two or more steps that must be met one after another.")
+            .resets_state(),
+        Key::new(
+            "within",
+            Shape::Duration,
+            "For `absent`, the longest silence. For `sequence`, the longest time from the first step to the last.",
+        )
+        .resets_state(),
+        Key::new("by", Shape::List(&Shape::Text), "The labels that the steps of a `sequence` must share.")
+            .resets_state(),
+        Key::new("frequency", Shape::Number, "On how many ticks in a row it must hold.").default("1").resets_state(),
+    ],
+    includes: &[&common::TICKING],
+};
+
+const STEP: Table = Table {
+    what: "a step",
+    keys: &[
+        Key::new("metric", Shape::Text, "A name or a selector.").required().resets_state(),
+        Key::new("when", Shape::Expression, "A condition on `value`.").resets_state(),
+    ],
+    includes: &[],
+};
 
 #[derive(Debug)]
 pub struct Alert {
@@ -65,57 +98,62 @@ impl Condition {
 
 impl Compiler<'_> {
     pub fn alert(&mut self, entry: &Entry) -> Option<Alert> {
-        let fields = Fields::of(entry, "an alert", &[KEYS, common::KEYS], self.report)?;
-        let common = self.common(entry, &fields, common::DEFAULT_EVERY);
-        let frequency = fields.optional("frequency", Node::positive_count).unwrap_or(1);
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        let common = self.ticking(entry, &fields);
+        let frequency = fields.value("frequency", Node::positive_count);
         let form = fields.one_of(&["when", "absent", "sequence"])?;
         if form != "sequence" {
             fields.refuse(&["by"], "goes with `sequence`");
         }
-        let mut forget_after = common.forget_after.unwrap_or(super::reading::DEFAULT_FORGET_AFTER);
-        let (condition, mut meaning) = if form == "when" {
-            fields.refuse(&["within"], "goes with `absent` or `sequence`");
-            (Condition::When(fields.required(form, |node| self.condition(node, Place::Metric))?), String::new())
-        } else {
-            let within = fields.required("within", Node::period);
-            let by = fields.optional("by", Node::label_names).unwrap_or_default();
-            let meaning = format!("{} {}", within.unwrap_or_default(), by.join(","));
-            let condition = if form == "absent" {
-                let reading = fields.required(form, |node| self.sampled(node));
-                let within = within?;
-                // A series must outlast `within`, or its absence would never be told.
-                let day = Duration::hours(24);
-                forget_after = common.forget_after.unwrap_or(if within < day { day } else { within + day });
-                if forget_after <= within {
-                    fields.refuse(&["forget_after"], "must be longer than `within`");
-                }
-                Condition::Absent {
-                    reading: self.add_reading(Reading { forget_after: Some(forget_after), ..reading? }),
-                    within,
-                }
-            } else {
-                // The last step of a match counts for `within`, or until the next tick, and its first is that much older.
-                let window = within.map_or(common.every, |within| within + within.max(common.every));
-                forget_after = forget_after.max(window);
-                let steps = fields.list(form, |node| self.step(node, window, forget_after))?;
-                if fields.node(form).and_then(|node| node.items().ok()).is_some_and(|items| items.len() < 2) {
-                    fields.refuse(&[form], "needs at least two steps");
-                }
-                Condition::Sequence { steps, within: within?, by }
-            };
-            (condition, meaning)
+        let (condition, forget_after) = match form {
+            "when" => self.when(&fields, &common)?,
+            "absent" => self.absent(&fields, &common)?,
+            _ => self.sequence(&fields, &common)?,
         };
-        meaning.extend(condition.formulas().into_iter().map(Formula::meaning));
-        meaning.extend(condition.readings().into_iter().map(|reading| self.readings[reading.0].meaning(&self.metrics)));
-        let fingerprint = Fingerprint::of([meaning, format!("{frequency} {}", common.every)]);
-        self.meanings.insert((Section::Alerts, common.name.clone()), fingerprint);
-        Some(Alert { common, condition, frequency, forget_after, fingerprint })
+        let mut alert = Alert { common, condition, frequency, forget_after, fingerprint: Fingerprint::default() };
+        alert.fingerprint = self.alert_fingerprint(&alert, &fields);
+        self.meanings.insert((Section::Alerts, alert.common.name.clone()), alert.fingerprint);
+        Some(alert)
+    }
+
+    /// Like the other two forms, it gives the condition and how long an instance without data is kept.
+    fn when(&mut self, fields: &Fields, common: &Common) -> Option<(Condition, Duration)> {
+        fields.refuse(&["within"], "goes with `absent` or `sequence`");
+        let formula = fields.optional("when", |node| self.condition(node, Place::Metric))?;
+        Some((Condition::When(formula), common.forget_after.unwrap_or(reading::DEFAULT_FORGET_AFTER)))
+    }
+
+    fn absent(&mut self, fields: &Fields, common: &Common) -> Option<(Condition, Duration)> {
+        let reading = fields.optional("absent", |node| self.sampled(node));
+        let within = fields.required("within", Node::period)?;
+        // A series must outlast `within`, or its absence would never be told.
+        let day = Duration::hours(24);
+        let forget_after = common.forget_after.unwrap_or(if within < day { day } else { within + day });
+        if forget_after <= within {
+            fields.refuse(&["forget_after"], "must be longer than `within`");
+        }
+        let reading = self.add_reading(Reading { forget_after: Some(forget_after), ..reading? });
+        Some((Condition::Absent { reading, within }, forget_after))
+    }
+
+    fn sequence(&mut self, fields: &Fields, common: &Common) -> Option<(Condition, Duration)> {
+        let within = fields.required("within", Node::period);
+        let by = fields.optional("by", Node::label_names).unwrap_or_default();
+        // The last step of a match counts for `within`, or until the next tick, and its first is that much older.
+        let window = within.map_or(common.every, |within| within + within.max(common.every));
+        let forget_after = common.forget_after.unwrap_or(reading::DEFAULT_FORGET_AFTER).max(window);
+        let steps = fields.list("sequence", |node| self.step(node, window, forget_after))?;
+        // Steps with a fault are missing from `steps`, so it is the written ones that are counted.
+        if fields.optional("sequence", Node::items)?.len() < 2 {
+            fields.refuse(&["sequence"], "needs at least two steps");
+        }
+        Some((Condition::Sequence { steps, within: within?, by }, forget_after))
     }
 
     fn step(&mut self, node: &Node, window: Duration, forget_after: Duration) -> Parsed<Step> {
-        let fields = Fields::new(node, &node.span, "a step", &[&["metric", "when"]], self.report).ok_or(None)?;
+        let fields = Fields::of_item(node, &STEP, self.report).ok_or(None)?;
         let when = fields.optional("when", |node| self.condition(node, Place::Rule { has_target: false }));
-        let reading = fields.required("metric", |node| self.sampled(node)).ok_or(None)?;
+        let reading = fields.optional("metric", |node| self.sampled(node)).ok_or(None)?;
         // Any function but `last` makes the store keep the whole window.
         let reading = Reading {
             function: Function::Builtin(Synthesis::Count),
@@ -129,12 +167,10 @@ impl Compiler<'_> {
     /// A selector on a metric that has samples.
     fn sampled(&mut self, node: &Node) -> Parsed<Reading> {
         let reading = self.selected(node)?;
-        match self.metrics[reading.metric.0].kind {
-            MetricKind::Builtin(builtin) => Err(node
-                .error(format!("{builtin} has no samples"))
-                .help("use `when`, or define a metric from it")
-                .into()),
-            _ => Ok(reading),
+        if let MetricKind::Builtin(builtin) = self.metrics[reading.metric.0].kind {
+            let error = node.error(format!("{builtin} has no samples"));
+            return Err(error.help("use `when`, or define a metric from it").into());
         }
+        Ok(reading)
     }
 }

@@ -1,20 +1,73 @@
-//! The keys of everything that is evaluated on a tick.
+//! The keys of several kinds of policy.
 
 use std::collections::BTreeMap;
 
-use super::Section;
+use strum::VariantNames;
+
 use super::compiler::Compiler;
 use super::fields::Fields;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
+use super::{Section, reading};
 use crate::diagnostic::Span;
 use crate::metrics::Name;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] =
-    &["description", "every", "stream", "notify", "labels", "annotations", "forget_after", "gauges"];
-pub const KEYS_WITHOUT_TICKS: &[&str] = &["description", "stream", "notify", "labels", "annotations"];
 pub const DEFAULT_EVERY: Duration = Duration::minutes(1);
-pub const DEFAULT_STREAM: &str = "default";
+const DEFAULT_STREAM: &str = "default";
+
+pub const DESCRIPTION: Key = Key::new("description", Shape::Prose, "What it is for.");
+pub const GAUGES: Key = Key::new(
+    "gauges",
+    Shape::Choice(Gauges::VARIANTS),
+    "Whether to export each of its `instances`, or only a [`summary`](running.md#gauges).",
+)
+.default("instances");
+
+pub const NOTIFYING: Table = Table {
+    what: "a policy",
+    keys: &[
+        Key::new("notify", Shape::List(&Shape::Text), "The [receivers](receivers.md) of its decisions."),
+        Key::new("labels", Shape::Map(&Shape::Text), "Labels for [Alertmanager](receivers.md#alertmanager)."),
+        Key::new(
+            "annotations",
+            Shape::Map(&Shape::Prose),
+            "Annotations for Alertmanager, in which `${label}` is filled in.",
+        ),
+        DESCRIPTION,
+    ],
+    includes: &[],
+};
+
+pub const STREAMED: Table = Table {
+    what: "a policy in a stream",
+    keys: &[Key::new("stream", Shape::Text, "The [stream](watchdogs-and-alerts.md#streams) that it belongs to.")
+        .default(DEFAULT_STREAM)],
+    includes: &[&NOTIFYING],
+};
+
+pub const TICKING: Table = Table {
+    what: "a policy with ticks",
+    keys: &[
+        Key::new(
+            "every",
+            Shape::Duration,
+            "The time between ticks. They fall on multiples of this since the Unix epoch, and see samples stamped \
+             at the tick. Missed ticks are skipped.",
+        )
+        .default_duration(DEFAULT_EVERY)
+        .resets_state(),
+        Key::new(
+            "forget_after",
+            Shape::Duration,
+            "How long after its last sample a [silent series](incomplete-data.md#a-sender-falls-silent) is waited \
+             for. With a `max_age` of an hour or more, the default is an hour beyond that.",
+        )
+        .default_duration(reading::DEFAULT_FORGET_AFTER),
+        GAUGES,
+    ],
+    includes: &[&STREAMED],
+};
 
 #[derive(Debug)]
 pub struct Common {
@@ -27,6 +80,7 @@ pub struct Common {
     pub notify: Vec<Name>,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
+    /// As stated. Its default depends on what is read.
     pub forget_after: Option<Duration>,
     pub gauges: Gauges,
 }
@@ -41,7 +95,8 @@ pub enum Gauges {
 }
 
 impl Compiler<'_> {
-    pub fn common(&self, entry: &Entry, fields: &Fields, default_every: Duration) -> Common {
+    /// Reads the keys of [`NOTIFYING`], and gives the rest their defaults.
+    pub fn notifying(&self, entry: &Entry, fields: &Fields) -> Common {
         let receiver = |node| Ok(Name::from(&*self.sections.referred_to(Section::Receivers, node)?.key));
         let mut notify = fields.list("notify", receiver).unwrap_or_default();
         notify.sort();
@@ -50,13 +105,28 @@ impl Compiler<'_> {
             name: Name::from(&*entry.key),
             span: entry.key_span.clone(),
             description: fields.optional("description", Node::string),
-            every: fields.optional("every", Node::interval).unwrap_or(default_every),
-            stream: fields.optional("stream", Node::text).unwrap_or(DEFAULT_STREAM).into(),
             notify,
             labels: fields.optional("labels", Node::alert_labels).unwrap_or_default(),
             annotations: fields.optional("annotations", Node::alert_labels).unwrap_or_default(),
+            stream: DEFAULT_STREAM.into(),
+            every: DEFAULT_EVERY,
+            forget_after: None,
+            gauges: Gauges::default(),
+        }
+    }
+
+    /// Reads the keys of [`STREAMED`].
+    pub fn streamed(&self, entry: &Entry, fields: &Fields) -> Common {
+        Common { stream: fields.value("stream", Node::string).into(), ..self.notifying(entry, fields) }
+    }
+
+    /// Reads the keys of [`TICKING`].
+    pub fn ticking(&self, entry: &Entry, fields: &Fields) -> Common {
+        Common {
+            every: fields.value("every", Node::interval),
             forget_after: fields.optional("forget_after", Node::period),
-            gauges: fields.optional("gauges", Node::choice).unwrap_or_default(),
+            gauges: fields.value("gauges", Node::choice),
+            ..self.streamed(entry, fields)
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::meaning::Resolved;
 use super::sections::Sections;
 use super::yaml::Entry;
 use super::{
@@ -27,34 +28,22 @@ pub struct Compiler<'a> {
     pub formulas: BTreeMap<(Section, String), Option<Arc<Formula>>>,
     /// Digests of what definitions compute, for those that can change without an edit to their own text.
     pub meanings: BTreeMap<(Section, Name), Fingerprint>,
+    pub resolved: Resolved,
     /// The definitions that are being compiled, outermost first.
     underway: Vec<(Section, &'a Entry)>,
 }
 
 pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report: &Report) -> PolicySet {
-    let unreadable = report.has_errors();
+    let some_are_unreadable = report.has_errors();
     let mut sections = Sections::read(policies, report);
-    sections.incomplete |= unreadable;
+    sections.incomplete |= some_are_unreadable;
     let sandbox = Sandbox::new(scripts, report);
-    let mut compiler = Compiler {
-        sections: &sections,
-        sandbox: &sandbox,
-        report,
-        metrics: Vec::new(),
-        readings: Vec::new(),
-        metric_ids: BTreeMap::new(),
-        formulas: BTreeMap::new(),
-        meanings: BTreeMap::new(),
-        underway: Vec::new(),
-    };
+    let mut compiler = Compiler::new(&sections, &sandbox, report);
+
+    // Each section comes after those that it can name.
     let sources = sections.all(Section::Sources).filter_map(|entry| source::compile(entry, report)).collect();
-    for (section, entry) in sections.everything() {
-        match section {
-            Section::Metrics => drop(compiler.metric(&entry.key, &entry.key_span)),
-            Section::Functions | Section::Parameters => drop(compiler.named_formula(section, entry, &entry.key_span)),
-            _ => {}
-        }
-    }
+    let receivers = sections.all(Section::Receivers).filter_map(|entry| receiver::compile(entry, report)).collect();
+    compiler.named_values();
     let mut constraints = Constraint::built_in();
     constraints.extend(sections.all(Section::Constraints).filter_map(|entry| compiler.constraint(entry)));
     let shares: Vec<_> = sections.all(Section::Shares).filter_map(|entry| compiler.share(entry)).collect();
@@ -63,19 +52,12 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
         sections.all(Section::Targets).filter_map(|entry| compiler.target(entry, &pools)).collect();
     let rules: Vec<_> =
         sections.all(Section::Rules).filter_map(|entry| compiler.rule(entry, &targets, &constraints)).collect();
-    compiler.enlist(&rules, &mut targets);
+    compiler.link_rules(&rules, &mut targets);
     let watchdogs = sections.all(Section::Watchdogs).filter_map(|entry| compiler.watchdog(entry)).collect();
     let alerts = sections.all(Section::Alerts).filter_map(|entry| compiler.alert(entry)).collect();
-    let receivers = sections.all(Section::Receivers).filter_map(|entry| receiver::compile(entry, report)).collect();
 
-    let Compiler { metrics, readings, meanings, .. } = compiler;
-    let inventory = sections.everything().map(|(section, entry)| {
-        let key = (section, Name::from(&*entry.key));
-        let digests = [entry.value.fingerprint(), meanings.get(&key).copied().unwrap_or_default()];
-        (key, Fingerprint::of(digests.map(|digest| digest.to_string())))
-    });
-    let (inventory, warnings) = (inventory.collect(), Diagnostics::default());
-    let files = [policies.into(), scripts.into()];
+    let inventory = compiler.inventory();
+    let Compiler { metrics, readings, .. } = compiler;
     let mut set = PolicySet {
         sandbox,
         metrics,
@@ -90,8 +72,8 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
         sources,
         constraints,
         inventory,
-        warnings,
-        files,
+        warnings: Diagnostics::default(),
+        files: [policies.into(), scripts.into()],
     };
     if set.all().next().is_none() && !report.has_errors() {
         let help = "a set needs at least one rule, target, watchdog, alert, pool or share";
@@ -104,6 +86,45 @@ pub fn compile(policies: &[Arc<SourceFile>], scripts: &[Arc<SourceFile>], report
 }
 
 impl<'a> Compiler<'a> {
+    fn new(sections: &'a Sections, sandbox: &'a Sandbox, report: &'a Report) -> Compiler<'a> {
+        Compiler {
+            sections,
+            sandbox,
+            report,
+            metrics: Vec::new(),
+            readings: Vec::new(),
+            metric_ids: BTreeMap::new(),
+            formulas: BTreeMap::new(),
+            meanings: BTreeMap::new(),
+            resolved: Resolved::default(),
+            underway: Vec::new(),
+        }
+    }
+
+    /// Compiles every metric, function and parameter, so that a fault is found also in one that nothing names.
+    fn named_values(&mut self) {
+        let sections = self.sections;
+        for entry in sections.all(Section::Metrics) {
+            self.metric(&entry.key, &entry.key_span);
+        }
+        for section in [Section::Functions, Section::Parameters] {
+            for entry in sections.all(section) {
+                self.named_formula(section, entry, &entry.key_span);
+            }
+        }
+    }
+
+    fn inventory(&self) -> BTreeMap<(Section, Name), Fingerprint> {
+        let mut inventory = BTreeMap::new();
+        for (section, entry) in self.sections.everything() {
+            let key = (section, Name::from(&*entry.key));
+            let written = entry.value.fingerprint();
+            let meant = self.meanings.get(&key).copied().unwrap_or_default();
+            inventory.insert(key, Fingerprint::of([written.to_string(), meant.to_string()]));
+        }
+        inventory
+    }
+
     /// Compiles a definition that is named at `mention`, unless that would go round in a circle.
     pub fn descend<T>(
         &mut self,

@@ -4,10 +4,41 @@ use std::path::PathBuf;
 
 use super::Template;
 use super::fields::{Fields, Parsed};
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
 use crate::diagnostic::Diagnostic;
 
-pub const KEYS: &[&str] = &["tls", "headers", "header_files", "bearer_token_file", "basic_auth"];
+pub const KEYS: Table = Table {
+    what: "a connection",
+    keys: &[
+        Key::new("tls", Shape::Keys(&TLS), "TLS settings."),
+        Key::new("headers", Shape::Map(&Shape::Secret), "Headers to send."),
+        Key::new("header_files", Shape::Map(&Shape::Secret), "Headers whose values are read from files."),
+        Key::new("bearer_token_file", Shape::Secret, "A file that holds a bearer token."),
+        Key::new("basic_auth", Shape::Keys(&BASIC_AUTH), "HTTP basic authentication, in place of a bearer token."),
+    ],
+    includes: &[],
+};
+
+const TLS: Table = Table {
+    what: "`tls`",
+    keys: &[
+        Key::new("ca_file", Shape::Text, "The authorities to trust, as PEM."),
+        Key::new("cert_file", Shape::Text, "A client certificate, as PEM."),
+        Key::new("key_file", Shape::Secret, "The key of that certificate."),
+        Key::new("insecure_skip_verify", Shape::Truth, "Takes any server certificate.").default("false"),
+    ],
+    includes: &[],
+};
+
+const BASIC_AUTH: Table = Table {
+    what: "`basic_auth`",
+    keys: &[
+        Key::new("username", Shape::Text, "The user.").required(),
+        Key::new("password_file", Shape::Secret, "A file that holds the password.").required(),
+    ],
+    includes: &[],
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Connection {
@@ -25,38 +56,42 @@ pub struct Connection {
 impl Connection {
     pub(super) fn read(fields: &Fields) -> Connection {
         fields.at_most_one_of(&["bearer_token_file", "basic_auth"]);
-        let tls = fields.nested("tls", "`tls`", &["ca_file", "cert_file", "key_file", "insecure_skip_verify"]);
-        let tls = tls.as_ref();
-        let identity = tls.filter(|tls| tls.node("cert_file").or(tls.node("key_file")).is_some()).and_then(|tls| {
-            let [cert, key] = ["cert_file", "key_file"].map(|key| tls.required(key, Node::path));
-            Some([cert?, key?])
-        });
-        let basic_auth = fields.nested("basic_auth", "`basic_auth`", &["username", "password_file"]);
+        let tls = fields.nested_or_empty("tls");
         Connection {
-            ca_file: tls.and_then(|tls| tls.optional("ca_file", Node::path)),
-            identity,
-            insecure_skip_verify: tls
-                .and_then(|tls| tls.optional("insecure_skip_verify", Node::truth))
-                .unwrap_or(false),
+            ca_file: tls.optional("ca_file", Node::path),
+            identity: identity(&tls),
+            insecure_skip_verify: tls.value("insecure_skip_verify", Node::truth),
             headers: fields.optional("headers", |node| headers(node, header_value)).unwrap_or_default(),
             header_files: fields.optional("header_files", |node| headers(node, Node::path)).unwrap_or_default(),
             bearer_token_file: fields.optional("bearer_token_file", Node::path),
-            basic_auth: basic_auth.and_then(|auth| {
-                auth.required("username", Node::string).zip(auth.required("password_file", Node::path))
-            }),
+            basic_auth: fields.nested("basic_auth").and_then(|auth| basic_auth(&auth)),
         }
     }
 }
 
+/// A certificate and its key come together or not at all.
+fn identity(tls: &Fields) -> Option<[PathBuf; 2]> {
+    if !tls.has("cert_file") && !tls.has("key_file") {
+        return None;
+    }
+    let certificate = tls.required("cert_file", Node::path);
+    let key = tls.required("key_file", Node::path);
+    Some([certificate?, key?])
+}
+
+fn basic_auth(fields: &Fields) -> Option<(String, PathBuf)> {
+    fields.optional("username", Node::string).zip(fields.optional("password_file", Node::path))
+}
+
 fn headers<T>(node: &Node, read: fn(&Node) -> Parsed<T>) -> Parsed<Vec<(String, T)>> {
-    let header = |Entry { key, key_span, value }: &Entry| match key
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    {
-        true => Ok((key.to_string(), read(value)?)),
-        false => Err(Diagnostic::error(key_span, "this is not a header name").into()),
-    };
-    node.entries()?.iter().map(header).collect()
+    let mut headers = Vec::new();
+    for Entry { key, key_span, value } in node.entries()? {
+        if !key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
+            return Err(Diagnostic::error(key_span, "this is not a header name").into());
+        }
+        headers.push((key.to_string(), read(value)?));
+    }
+    Ok(headers)
 }
 
 fn header_value(node: &Node) -> Parsed<Template> {

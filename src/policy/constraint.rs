@@ -1,21 +1,50 @@
 //! The `constraints` section, and holding rules to it.
 
+use std::cell::LazyCell;
+
 use serde_json::{Value, json};
-use strum::VariantArray;
+use strum::{VariantArray, VariantNames};
 
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{ActivityKind, Builtin, Formula, Operator, Reading, Rule, Section, Side};
+use super::{ActivityKind, Builtin, Formula, Operator, Reading, Rule, Section, Side, common};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::Scope;
 use crate::fingerprint::Fingerprint;
-use crate::metrics::Name;
+use crate::metrics::{Name, Synthesis};
 use crate::time::Time;
 
-pub const PERMITS: [&str; 4] = ["activity", "functions", "operators", "parameters"];
-pub const KEYS: &[&str] = &["description", "metrics", "check"];
+pub const KEYS: Table = Table {
+    what: "a constraint",
+    keys: &[
+        Key::new(
+            "metrics",
+            Shape::List(&Shape::TextSuchAs(<Builtin as VariantNames>::VARIANTS)),
+            "The metrics whose rules it applies to.",
+        ),
+        Key::new("check", Shape::Expression, "Rhai over `rule`, which fails by throwing or by giving `false`."),
+        Key::new("activity", Shape::List(&Shape::Choice(ActivityKind::VARIANTS)), "The activities that it permits."),
+        Key::new(
+            "functions",
+            Shape::List(&Shape::TextSuchAs(<Synthesis as VariantNames>::VARIANTS)),
+            "The functions that it permits.",
+        ),
+        Key::new("operators", Shape::List(&Shape::Word(Operator::VARIANTS)), "The operators that it permits."),
+        Key::new(
+            "parameters",
+            Shape::List(&Shape::TextSuchAs(&Builtin::PARAMETERS)),
+            "The parameters that it permits.",
+        ),
+        common::DESCRIPTION,
+    ],
+    includes: &[],
+};
+
+/// The keys that list what rules may use.
+const PERMITS: [&str; 4] = ["activity", "functions", "operators", "parameters"];
 
 /// A list that is left out permits all.
 #[derive(Debug, Default)]
@@ -45,7 +74,7 @@ impl Constraint {
                 ..Constraint::default()
             })
         };
-        Builtin::VARIANTS.iter().filter_map(constraint).collect()
+        <Builtin as VariantArray>::VARIANTS.iter().filter_map(constraint).collect()
     }
 
     /// Whether it says what rules may use. A constraint that only checks must not lift the limits of the others.
@@ -69,9 +98,12 @@ impl Constraint {
 
     pub fn permits_in_words(&self) -> String {
         let limited = self.lists().into_iter().filter_map(|(key, list)| Some(format!("{key}: [{}]", list?.join(", "))));
-        Some(limited.collect::<Vec<_>>().join(", "))
-            .filter(|words| !words.is_empty())
-            .unwrap_or_else(|| "anything".into())
+        let limited: Vec<String> = limited.collect();
+        if limited.is_empty() { "anything".into() } else { limited.join(", ") }
+    }
+
+    fn lists_metric(&self, metric: &str) -> bool {
+        self.metrics.iter().any(|listed| listed == metric)
     }
 
     /// What the rule uses and this does not permit, each with its place.
@@ -100,8 +132,8 @@ impl Constraint {
 
 impl Compiler<'_> {
     pub fn constraint(&mut self, entry: &Entry) -> Option<Constraint> {
-        let fields = Fields::of(entry, "a constraint", &[KEYS, &PERMITS], self.report)?;
-        if fields.any_of(&["metrics", "check"]) && fields.node("metrics").is_none() {
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        if fields.any_of(&["metrics", "check"]) && !fields.has("metrics") {
             fields.refuse(&PERMITS, "needs `metrics` to apply to");
         }
         let constraint = Constraint {
@@ -130,53 +162,56 @@ impl Compiler<'_> {
     }
 
     fn check(&mut self, node: &Node) -> Parsed<Formula> {
-        match self.without_metrics(
-            node,
-            Place::Check,
-            "a check runs when policies load, and sees `rule` and constant parameters",
-        )? {
-            check if check.reads_time() => {
-                Err(node.error("a check cannot read the time: it runs when policies load").into())
-            }
-            check => Ok(check),
+        let help = "a check runs when policies load, and sees `rule` and constant parameters";
+        let check = self.without_metrics(node, Place::Check, help)?;
+        if check.reads_time() {
+            return Err(node.error("a check cannot read the time: it runs when policies load").into());
         }
+        Ok(check)
     }
 
     /// Reports how a rule breaches the constraints.
     pub fn constrain(&self, rule: &Rule, fields: &Fields, constraints: &[Constraint]) {
-        let (name, reading) = (&rule.common.name, &self.readings[rule.reading.0]);
-        let metric = &*reading.selector.metric;
-        let lists_metric = |constraint: &Constraint| constraint.metrics.iter().any(|listed| listed == metric);
+        self.hold_to_permits(rule, fields, constraints);
+        self.run_checks(rule, fields, constraints);
+    }
 
-        let permits: Vec<&Constraint> = constraints.iter().filter(|c| c.is_permit() && lists_metric(c)).collect();
+    /// A rule must fit one of the permits on its metric. If it fits none, it is told what it lacks for the nearest.
+    fn hold_to_permits(&self, rule: &Rule, fields: &Fields, constraints: &[Constraint]) {
+        let reading = &self.readings[rule.reading.0];
+        let metric = &*reading.selector.metric;
+        let permits: Vec<&Constraint> =
+            constraints.iter().filter(|c| c.is_permit() && c.lists_metric(metric)).collect();
         let nearest = permits.iter().map(|permit| permit.breaches(rule, reading, fields)).min_by_key(Vec::len);
         for (used, span) in nearest.unwrap_or_default() {
-            let each = permits
-                .iter()
-                .map(|permit| format!("constraint `{}` permits {}\n", permit.name, permit.permits_in_words()));
-            let help = each.collect::<String>()
-                + "a rule must fit one of them; add another under `constraints` to permit more";
-            self.report
-                .add(Diagnostic::error(span, format!("rule `{name}` may not use {used} on {metric}")).help(help));
+            let mut help = String::new();
+            for permit in &permits {
+                help += &format!("constraint `{}` permits {}\n", permit.name, permit.permits_in_words());
+            }
+            help += "a rule must fit one of them; add another under `constraints` to permit more";
+            let message = format!("rule `{}` may not use {used} on {metric}", rule.common.name);
+            self.report.add(Diagnostic::error(span, message).help(help));
         }
+    }
 
-        let mut view = None;
-        for constraint in
-            constraints.iter().filter(|constraint| constraint.metrics.is_empty() || lists_metric(constraint))
-        {
+    fn run_checks(&self, rule: &Rule, fields: &Fields, constraints: &[Constraint]) {
+        let reading = &self.readings[rule.reading.0];
+        // Most sets have no check, and never need the map.
+        let map = LazyCell::new(|| as_map(rule, reading, fields));
+        for constraint in constraints {
             let (Some(check), Some(span)) = (&constraint.check, &constraint.span) else { continue };
+            if !constraint.metrics.is_empty() && !constraint.lists_metric(&reading.selector.metric) {
+                continue;
+            }
             let mut scope = Scope::new(self.sandbox, Time::default());
-            scope.set("rule", &*view.get_or_insert_with(|| as_map(rule, reading, fields)));
+            scope.set("rule", &*map);
             let reason = match check.run(&mut scope) {
                 Ok(output) if output.truth() == Ok(false) => "its check is false".into(),
                 Ok(_) => continue,
                 Err(reason) => reason,
             };
-            let error = Diagnostic::error(
-                &rule.common.span,
-                format!("rule `{name}` breaks constraint `{}`: {reason}", constraint.name),
-            );
-            self.report.add(error.related(span, "the constraint"));
+            let message = format!("rule `{}` breaks constraint `{}`: {reason}", rule.common.name, constraint.name);
+            self.report.add(Diagnostic::error(&rule.common.span, message).related(span, "the constraint"));
         }
     }
 }
@@ -200,7 +235,7 @@ fn as_map(rule: &Rule, reading: &Reading, fields: &Fields) -> Value {
         "every": number(common.every.as_seconds()),
         "forget_after": number(reading.silence(common.into()).as_seconds()),
         "stream": common.stream,
-    "notify": fields.node("notify").map(|_| &common.notify),
+        "notify": fields.node("notify").map(|_| &common.notify),
         "labels": fields.node("labels").map(|_| &common.labels),
         "annotations": fields.node("annotations").map(|_| &common.annotations),
         "target": written("target"),
@@ -218,7 +253,7 @@ fn side_as_map(side: &Side) -> Value {
         "step": written(&side.step),
         "when": side.when.as_ref().map(written),
     });
-    for &operator in <Operator as strum::VariantNames>::VARIANTS {
+    for &operator in Operator::VARIANTS {
         map[operator] = if operator.parse() == Ok(side.operator) { written(&side.threshold) } else { Value::Null };
     }
     map

@@ -182,31 +182,34 @@ impl<'a> Compiler<'a> {
     }
 
     /// Compiles a node. If it needs no input, it is run, and `accept` judges the result.
-    pub fn formula(&mut self, node: &Node, place: Place, accept: fn(&Output) -> Result<(), String>) -> Parsed<Formula> {
+    fn formula(&mut self, node: &Node, place: Place, accept: fn(&Output) -> Result<(), String>) -> Parsed<Formula> {
         let text = node.text()?;
-        let mut formula = match text.trim().parse::<f64>() {
-            Ok(_) => Formula::number(node.number()?),
-            Err(_) => {
-                Formula { constant: None, script: Some(self.expression(text, &node.span, place).ok_or(None)?.into()) }
-            }
+        let mut formula = if text.trim().parse::<f64>().is_ok() {
+            Formula::number(node.number()?)
+        } else {
+            let expression = self.expression(text, &node.span, place).ok_or(None)?;
+            Formula { constant: None, script: Some(expression.into()) }
         };
         if !formula.needs_input() {
             match formula.run(&mut Scope::new(self.sandbox, Time::default())) {
                 Ok(output) => {
-                    formula.constant =
-                        accept(&output).map(|()| output.number().ok()).map_err(|reason| node.error(reason))?
+                    accept(&output).map_err(|reason| node.error(reason))?;
+                    formula.constant = output.number().ok();
                 }
                 Err(reason) => {
-                    self.report.add(Diagnostic::warning(&node.span, format!("this will always be unknown: {reason}")))
+                    self.report.add(Diagnostic::warning(&node.span, format!("this will always be unknown: {reason}")));
                 }
             }
+        }
+        if formula.script.is_some() {
+            self.resolved.note(node, formula.meaning());
         }
         Ok(formula)
     }
 
     fn expression(&mut self, text: &str, span: &Span, place: Place) -> Option<Expression> {
         let script = self.sandbox.compile(text, span, place.variables(), self.report)?;
-        let (mentions, fingerprint) = (script.mentions.clone(), script.fingerprint);
+        let mentions = script.mentions.clone();
         let mut expression = Expression {
             text: text.trim().into(),
             metrics: Vec::new(),
@@ -214,12 +217,15 @@ impl<'a> Compiler<'a> {
             variables: Vec::new(),
             reads_time: script.reads_time,
             has_or: script.has_or,
-            fingerprint,
+            fingerprint: Fingerprint::default(),
             script,
         };
+        // Every name is resolved before giving up, so that each fault is reported.
         let meanings: Vec<_> = mentions.iter().map(|mention| self.resolve(mention, place, &mut expression)).collect();
-        let meanings = meanings.into_iter().chain([Some(fingerprint.to_string())]).collect::<Option<Vec<_>>>()?;
-        Some(Expression { fingerprint: Fingerprint::of(meanings), ..expression })
+        let mut parts: Vec<String> = meanings.into_iter().collect::<Option<_>>()?;
+        parts.push(expression.script.fingerprint.to_string());
+        expression.fingerprint = Fingerprint::of(parts);
+        Some(expression)
     }
 
     /// Adds what a name stands for to the expression, and gives its meaning.
@@ -231,32 +237,12 @@ impl<'a> Compiler<'a> {
         }
         if let Some(entry) = self.sections.get(Section::Parameters, name) {
             let parameter = self.named_formula(Section::Parameters, entry, span)?;
-            if let Some(inner) = &parameter.script {
-                if let Some((variable, why)) = inner.variables.iter().find_map(|v| Some((v, place.lacks(v)?))) {
-                    self.report.add(
-                        Diagnostic::error(span, format!("`{name}` uses `{variable}`, which is not known here"))
-                            .help(why),
-                    );
-                    return None;
-                }
-                expression.variables.extend(&inner.variables);
-                expression.variables.sort_unstable();
-                expression.variables.dedup();
-                expression.reads_time |= inner.reads_time;
-                expression.has_or |= inner.has_or;
-                let mut metrics = inner.metrics.clone();
-                for (metric, _) in &mut metrics {
-                    metric.is_optional |= mention.is_optional;
-                }
-                include(&mut expression.metrics, &metrics);
-                include(&mut expression.parameters, &inner.parameters);
-            }
-            include(&mut expression.parameters, &[(mention.clone(), parameter.clone())]);
+            self.report.parsed(expression.add_parameter(mention, &parameter, place))?;
             return Some(parameter.meaning());
         }
         // Away from rules and targets, `capacity` is as good a name for a metric as any.
         let is_free = name == "capacity" && matches!(place, Place::Metric | Place::Function);
-        if let Some(why) = place.lacks(name).filter(|_| !is_free) {
+        if !is_free && let Some(why) = place.lacks(name) {
             self.report.add(Diagnostic::error(span, format!("`{name}` is not known here")).help(why));
             return None;
         }
@@ -272,10 +258,11 @@ impl<'a> Compiler<'a> {
             return known.clone();
         }
         let formula = self.descend(section, entry, mention, |compiler| {
-            let formula = compiler.check_name(section, entry).and_then(|()| match section {
-                Section::Functions => compiler.numeric(&entry.value, Place::Function),
-                _ => compiler.formula(&entry.value, Place::Parameter, |_| Ok(())),
-            });
+            let formula = if section == Section::Functions {
+                compiler.function_definition(entry)
+            } else {
+                compiler.parameter_definition(entry)
+            };
             compiler.report.parsed(formula).map(Arc::new)
         });
         if let Some(formula) = &formula {
@@ -285,31 +272,64 @@ impl<'a> Compiler<'a> {
         formula
     }
 
-    fn check_name(&self, section: Section, entry: &Entry) -> Parsed<()> {
+    fn function_definition(&mut self, entry: &Entry) -> Parsed<Formula> {
         let name = &*entry.key;
-        let refuse = |why: &str| Err(Diagnostic::error(&entry.key_span, format!("`{name}` {why}")).into());
-        if section == Section::Functions {
-            let twin = self.sections.names(section).any(|other| other < name && other.eq_ignore_ascii_case(name));
-            return match name.parse::<Synthesis>() {
-                Ok(_) => refuse("is a built-in function"),
-                Err(_) if twin => refuse("differs from another function only in letter case"),
-                Err(_) => Ok(()),
-            };
+        if name.parse::<Synthesis>().is_ok() {
+            return refuse_name(entry, "is a built-in function");
         }
+        if self.sections.names(Section::Functions).any(|other| other < name && other.eq_ignore_ascii_case(name)) {
+            return refuse_name(entry, "differs from another function only in letter case");
+        }
+        self.numeric(&entry.value, Place::Function)
+    }
+
+    fn parameter_definition(&mut self, entry: &Entry) -> Parsed<Formula> {
+        let name = &*entry.key;
         if name.parse::<Builtin>().is_ok() || ["value", "values", "capacity", "rule"].contains(&name) {
-            refuse("is built in")
-        } else if self.sections.get(Section::Metrics, name).is_some() {
-            refuse("is both a parameter and a metric")
-        } else if name.starts_with(char::is_numeric)
-            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c))
-        {
-            refuse("cannot stand in an expression: use letters, digits and `_`")
-        } else {
-            Ok(())
+            return refuse_name(entry, "is built in");
         }
+        if self.sections.get(Section::Metrics, name).is_some() {
+            return refuse_name(entry, "is both a parameter and a metric");
+        }
+        if name.starts_with(char::is_numeric) || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c)) {
+            return refuse_name(entry, "cannot stand in an expression: use letters, digits and `_`");
+        }
+        self.formula(&entry.value, Place::Parameter, |_| Ok(()))
     }
 }
 
+fn refuse_name(entry: &Entry, why: &str) -> Parsed<Formula> {
+    Err(Diagnostic::error(&entry.key_span, format!("`{}` {why}", entry.key)).into())
+}
+
+impl Expression {
+    /// Takes on a parameter that it names, and with it all that the parameter needs.
+    fn add_parameter(&mut self, mention: &Mention, parameter: &Arc<Formula>, place: Place) -> Parsed<()> {
+        if let Some(inner) = &parameter.script {
+            for variable in &inner.variables {
+                if let Some(why) = place.lacks(variable) {
+                    let message = format!("`{}` uses `{variable}`, which is not known here", mention.name);
+                    return Err(Diagnostic::error(&mention.span, message).help(why).into());
+                }
+            }
+            self.variables.extend(&inner.variables);
+            self.variables.sort_unstable();
+            self.variables.dedup();
+            self.reads_time |= inner.reads_time;
+            self.has_or |= inner.has_or;
+            let mut metrics = inner.metrics.clone();
+            for (metric, _) in &mut metrics {
+                metric.is_optional |= mention.is_optional;
+            }
+            include(&mut self.metrics, &metrics);
+            include(&mut self.parameters, &inner.parameters);
+        }
+        include(&mut self.parameters, &[(mention.clone(), parameter.clone())]);
+        Ok(())
+    }
+}
+
+/// Adds the names that the list lacks. One that it has stays optional only if it is so in both.
 fn include<T: Clone>(list: &mut Vec<(Mention, T)>, more: &[(Mention, T)]) {
     for item in more {
         match list.iter_mut().find(|(mention, _)| mention.name == item.0.name) {

@@ -1,16 +1,66 @@
 //! The `metrics` section, and the metrics that need no definition.
 
+use strum::VariantNames;
+
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Builtin, Formula, Reading, ReadingId, Section, reading};
+use super::{Builtin, Formula, Reading, ReadingId, Section, common, reading};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["description", "expr", "source", "query", "kind", "default", "every", "healthy"];
+pub const KEYS: Table = Table {
+    what: "a metric",
+    keys: &[
+        Key::new("expr", Shape::Expression, "A Rhai [expression](scripting.md) over other metrics.").resets_state(),
+        Key::new("source", Shape::Text, "The `prometheus` [source](running.md#sources) that answers the query.")
+            .resets_state(),
+        Key::new("query", Shape::Text, "PromQL that gives an instant vector or a scalar.").resets_state(),
+        Key::new(
+            "every",
+            Shape::Duration,
+            "How often it is computed or queried. Without it, each reader gets values at its own interval, \
+             whatever else reads the metric. One that nothing reads does not run.",
+        ),
+        Key::new(
+            "default",
+            Shape::Number,
+            "Stands in for a series that never existed or has [ended](incomplete-data.md#pods-come-and-go): for \
+             the whole metric, for a partner in a join, and for a target's capacity. Never for a series that fell \
+             silent, even once it is forgotten, nor for a NaN or a source that has failed or not yet answered.",
+        )
+        .resets_state(),
+        Key::new(
+            "healthy",
+            Shape::Expression,
+            "A condition on other metrics that says [when this one can be \
+             trusted](incomplete-data.md#a-querys-answer-is-empty). It is judged at least every 15 s.",
+        )
+        .resets_state(),
+        Key::new(
+            "max_age",
+            Shape::Duration,
+            "With `metric`, as in any reading. Without: the default `max_age` of its readers, and their default \
+             `window` if that is longer.",
+        )
+        .resets_state(),
+        Key::new(
+            "kind",
+            Shape::Choice(Declared::VARIANTS),
+            "`gauge`, `counter` or `event`. Each sample of an `event` is one occurrence. Equal times are all \
+             kept, `count` and `sum` of an empty window are 0, other functions of one are idle, and it goes stale \
+             only by an explicit `max_age`. For `count` and `sum`, a quiet series is kept for 7 days unless a \
+             rule states `forget_after`.",
+        )
+        .resets_state(),
+        common::DESCRIPTION,
+    ],
+    includes: &[&reading::KEYS],
+};
 
 /// A position in [`PolicySet::metrics`](super::PolicySet::metrics).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,34 +155,24 @@ impl<'a> Compiler<'a> {
             return known;
         }
         let plain = Metric::plain(name, name.parse().map_or(MetricKind::Samples, MetricKind::Builtin), mention);
-        let metric = match self.sections.get(Section::Metrics, name) {
+        let id = match self.sections.get(Section::Metrics, name) {
             Some(entry) => self.descend(Section::Metrics, entry, mention, |compiler| compiler.define(entry, plain)),
-            None => Some(plain),
+            None => Some(self.add_metric(plain, None)),
         };
-        let id = metric.map(|metric| self.add_metric(metric));
         self.metric_ids.insert(name.into(), id);
         id
     }
 
-    fn add_metric(&mut self, mut metric: Metric) -> MetricId {
+    fn add_metric(&mut self, mut metric: Metric, fields: Option<&Fields>) -> MetricId {
         let id = MetricId(self.metrics.len());
-        let meaning = match &metric.kind {
-            MetricKind::Samples | MetricKind::Builtin(_) => String::new(),
-            MetricKind::Events => "events".into(),
-            MetricKind::Query { source, query } => format!("{source} {query}"),
-            MetricKind::Reading(reading) => self.readings[reading.0].meaning(&self.metrics),
-            MetricKind::Expression(formula) | MetricKind::Health(formula) => formula.meaning(),
-        };
-        let default = metric.default.map(|default| default.to_string()).unwrap_or_default();
-        let healthy = metric.healthy.map(|health| self.metrics[health.0].fingerprint.to_string());
-        metric.fingerprint = Fingerprint::of([metric.name.to_string(), meaning, default].into_iter().chain(healthy));
+        metric.fingerprint = self.metric_fingerprint(&metric, fields);
         self.meanings.insert((Section::Metrics, metric.name.clone()), metric.fingerprint);
         metric.bare = self.add_reading(Reading::bare(id, &metric));
         self.metrics.push(metric);
         id
     }
 
-    fn define(&mut self, entry: &Entry, plain: Metric) -> Option<Metric> {
+    fn define(&mut self, entry: &Entry, plain: Metric) -> Option<MetricId> {
         if matches!(plain.kind, MetricKind::Builtin(_)) {
             self.report.add(Diagnostic::error(&entry.key_span, format!("`{}` is built in", entry.key)));
             return None;
@@ -141,18 +181,21 @@ impl<'a> Compiler<'a> {
             self.report.add(entry.value.error("a metric is a map of keys").help(format!("write `{{expr: {text:?}}}`")));
             return None;
         }
-        let fields = Fields::of(entry, "a metric", &[KEYS, reading::KEYS], self.report)?;
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
         fields.optional("description", Node::text);
-        let (default, every) = (fields.optional("default", Node::number), fields.optional("every", Node::interval));
+        let default = fields.optional("default", Node::number);
+        let every = fields.optional("every", Node::interval);
         let healthy = fields.optional("healthy", |node| {
             let condition = MetricKind::Health(self.condition(node, Place::Metric)?);
-            Ok(self.add_metric(Metric::plain(&format!("`healthy` of {}", entry.key), condition, &node.span)))
+            Ok(self.add_metric(Metric::plain(&format!("`healthy` of {}", entry.key), condition, &node.span), None))
         });
         let form = fields.at_most_one_of(&["metric", "expr", "query", "kind"]);
         let mut max_age = None;
         if form != Some("metric") {
             let why = "belongs to a reading: it goes with `metric`, or into the rule";
-            fields.refuse(&["provider", "function", "window", "aggregate", "by"], why);
+            let mut of_readings = reading::KEYS.names();
+            of_readings.retain(|&key| key != "max_age");
+            fields.refuse(&of_readings, why);
             max_age = fields.optional("max_age", Node::period);
         }
         if form != Some("query") {
@@ -165,27 +208,32 @@ impl<'a> Compiler<'a> {
                 let source = fields.required("source", |node| self.prometheus(node));
                 MetricKind::Query { query: fields.required("query", Node::string)?, source: source? }
             }
-            _ => {
-                fields
-                    .any_of(&["metric", "expr", "query", "kind", "default", "max_age", "healthy", "description"])
-                    .then_some(())?;
-                fields.refuse(&["every"], "is for a metric that is computed or queried");
-                match fields.optional("kind", Node::choice) {
-                    Some(Declared::Event) => MetricKind::Events,
-                    Some(Declared::Gauge | Declared::Counter) | None => MetricKind::Samples,
-                }
-            }
+            _ => pushed(&fields)?,
         };
-        Some(Metric { kind, default, max_age, every, healthy, is_defined: true, span: entry.key_span.clone(), ..plain })
+        let span = entry.key_span.clone();
+        let metric = Metric { kind, default, max_age, every, healthy, is_defined: true, span, ..plain };
+        Some(self.add_metric(metric, Some(&fields)))
     }
 
     fn prometheus(&self, node: &Node) -> Parsed<Name> {
         let source = self.sections.referred_to(Section::Sources, node)?;
-        match source.value.entries().is_ok_and(|keys| keys.iter().any(|entry| &*entry.key == "prometheus")) {
-            true => Ok(Name::from(&*source.key)),
-            false => {
-                Err(node.error(format!("source `{}` takes no queries: it is not a `prometheus`", source.key)).into())
-            }
+        let keys = source.value.entries().unwrap_or_default();
+        if keys.iter().all(|entry| &*entry.key != "prometheus") {
+            let message = format!("source `{}` takes no queries: it is not a `prometheus`", source.key);
+            return Err(node.error(message).into());
         }
+        Ok(Name::from(&*source.key))
     }
+}
+
+/// The kind of a metric whose definition only says something about samples that are pushed or scraped.
+fn pushed(fields: &Fields) -> Option<MetricKind> {
+    if !fields.any_of(&["metric", "expr", "query", "kind", "default", "max_age", "healthy", "description"]) {
+        return None;
+    }
+    fields.refuse(&["every"], "is for a metric that is computed or queried");
+    Some(match fields.optional("kind", Node::choice) {
+        Some(Declared::Event) => MetricKind::Events,
+        Some(Declared::Gauge | Declared::Counter) | None => MetricKind::Samples,
+    })
 }

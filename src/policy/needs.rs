@@ -28,10 +28,8 @@ impl From<&Common> for Reader {
 impl Reader {
     /// What a metric's own inputs are read as, when it is computed or queried for this reader.
     pub fn of(self, metric: &Metric) -> Reader {
-        let every = match metric.kind {
-            MetricKind::Health(_) => self.every.min(HEALTH_EVERY),
-            _ => metric.every.unwrap_or(self.every),
-        };
+        let is_health = matches!(metric.kind, MetricKind::Health(_));
+        let every = if is_health { self.every.min(HEALTH_EVERY) } else { metric.every.unwrap_or(self.every) };
         Reader { every, ..self }
     }
 }
@@ -73,7 +71,20 @@ impl PolicySet {
     }
 
     fn reader(&self, policy: Policy) -> Reader {
-        if policy.kind == Kind::Alert { self.alerts[policy.index].reader() } else { policy.common.into() }
+        match policy.kind {
+            Kind::Alert => self.alerts[policy.index].reader(),
+            Kind::Rule | Kind::Target | Kind::Watchdog | Kind::Pool | Kind::Share => policy.common.into(),
+        }
+    }
+
+    /// Whether the pools supply it.
+    pub(super) fn is_of_pools(&self, metric: &Metric) -> bool {
+        !self.pools.is_empty() && POOL_METRICS.contains(&&*metric.name)
+    }
+
+    /// Whether it has a value only when it is asked for one.
+    pub(super) fn is_polled(&self, metric: &Metric) -> bool {
+        matches!(metric.kind, MetricKind::Query { .. }) || self.is_of_pools(metric)
     }
 
     /// Every reading that these policies depend on, once for each reader that it has.
@@ -121,20 +132,25 @@ impl PolicySet {
 
     /// The labels that policies select or group by.
     pub fn label_names(&self) -> BTreeSet<String> {
-        let matched =
-            self.readings.iter().flat_map(|reading| &reading.selector.matchers).map(|matcher| matcher.label());
-        let aggregates = self.readings.iter().filter_map(|reading| reading.aggregate.as_ref());
-        let grouped =
-            aggregates.flat_map(|aggregate| &aggregate.by).chain(self.targets.iter().flat_map(|target| &target.by));
-        let patterns = self
-            .alerts
-            .iter()
-            .flat_map(|alert| if let Condition::Sequence { by, .. } = &alert.condition { &by[..] } else { &[] });
-        matched
-            .chain(grouped.chain(patterns).map(String::as_str))
-            .chain(self.pools.iter().flat_map(super::Pool::label_names))
-            .map(String::from)
-            .collect()
+        let mut names = BTreeSet::new();
+        for reading in &self.readings {
+            names.extend(reading.selector.matchers.iter().map(|matcher| matcher.label().to_string()));
+            if let Some(aggregate) = &reading.aggregate {
+                names.extend(aggregate.by.iter().cloned());
+            }
+        }
+        for target in &self.targets {
+            names.extend(target.by.iter().cloned());
+        }
+        for alert in &self.alerts {
+            if let Condition::Sequence { by, .. } = &alert.condition {
+                names.extend(by.iter().cloned());
+            }
+        }
+        for pool in &self.pools {
+            names.extend(pool.label_names().map(String::from));
+        }
+        names
     }
 
     /// The longest window over a built-in metric.
@@ -159,9 +175,9 @@ impl PolicySet {
 /// Tells each metric that is asked for how often that is, and each reading which targets depend on it.
 pub fn propagate(set: &mut PolicySet) {
     for (reading, reader) in set.needs(set.all()) {
-        let metric = &mut set.metrics[set.readings[reading.0].metric.0];
-        let is_of_pools = !set.pools.is_empty() && POOL_METRICS.contains(&&*metric.name);
-        if is_of_pools || matches!(metric.kind, MetricKind::Query { .. }) {
+        let id = set[reading].metric;
+        if set.is_polled(&set[id]) {
+            let metric = &mut set.metrics[id.0];
             let every = reader.of(metric).every;
             metric.polled_every = Some(metric.polled_every.map_or(every, |other| other.min(every)));
         }

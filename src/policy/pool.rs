@@ -8,6 +8,7 @@ use strum::VariantNames;
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
 use super::{Common, Formula, PolicySet, Section, Share, common};
 use crate::expr::Scope;
@@ -15,7 +16,70 @@ use crate::fingerprint::Fingerprint;
 use crate::metrics::Labels;
 use crate::time::{Duration, Time};
 
-pub const KEYS: &[&str] = &["slots", "per", "priorities", "borrow", "queue", "lease", "share"];
+pub const KEYS: Table = Table {
+    what: "a pool",
+    keys: &[
+        Key::new("slots", Shape::Keys(&SLOTS), "How many jobs may run at once.").required(),
+        Key::new(
+            "per",
+            Shape::List(&Shape::Text),
+            "That many slots, and a queue, for each value of these labels. Jobs must have them.",
+        ),
+        Key::new(
+            "priorities",
+            Shape::List(&Shape::Keys(&PRIORITY)),
+            "The entry with the most factors wins among those whose factors all match. A tie takes the higher \
+             priority, and no match is `low`.",
+        ),
+        Key::new("borrow", Shape::Truth, "Whether a job may take a slot of a lower priority.").default("true"),
+        Key::new("queue", Shape::Keys(&QUEUE), "Limits on waiting."),
+        Key::new("lease", Shape::Duration, "A ticket that is not renewed for this long loses its slot or place.")
+            .default("1m"),
+        Key::new("share", Shape::Text, "The [share](pools.md#shares) that picks the next job."),
+    ],
+    includes: &[&common::STREAMED],
+};
+
+const SLOTS: Table = Table {
+    what: "`slots`",
+    keys: &[
+        Key::new("low", Shape::Number, "The slots of low priority: at least 1.").required(),
+        Key::new("medium", Shape::Number, "The slots of medium priority.").default("0"),
+        Key::new("high", Shape::Number, "The slots of high priority.").default("0"),
+    ],
+    includes: &[],
+};
+
+const PRIORITY: Table = Table {
+    what: "a priority",
+    keys: &[
+        Key::new(
+            "match",
+            Shape::Map(&Shape::List(&Shape::Text)),
+            "Labels, each with a value, a list or a range such as `500..=999`.",
+        ),
+        Key::new("when", Shape::Expression, "A condition over `labels`."),
+        Key::new(
+            "priority",
+            Shape::Choice(Priority::VARIANTS),
+            "The priority of a job that matches: `low`, `medium` or `high`.",
+        )
+        .required(),
+        Key::new("borrow", Shape::Truth, "Whether these jobs may take a slot of a lower priority.")
+            .derived_default("as the pool"),
+    ],
+    includes: &[],
+};
+
+const QUEUE: Table = Table {
+    what: "`queue`",
+    keys: &[
+        Key::new("limit", Shape::Number, "How many jobs may wait.").default("10000"),
+        Key::new("timeout", Shape::Duration, "How long one may wait.").default("1h"),
+    ],
+    includes: &[],
+};
+
 /// What pools give a watchdog to read: jobs waiting, and jobs that have left the queue for a slot.
 pub const POOL_METRICS: [&str; 2] = ["pool_depth", "pool_processed_total"];
 
@@ -114,44 +178,59 @@ impl PriorityEntry {
         let passes = |(label, tests): &(String, Vec<Test>)| {
             tests.iter().any(|test| test.passes(labels.get(label).unwrap_or_default()))
         };
-        let (true, Some(when)) = (self.factors.iter().all(passes), &self.when) else {
-            return Ok(self.when.is_none() && self.factors.iter().all(passes));
-        };
+        if !self.factors.iter().all(passes) {
+            return Ok(false);
+        }
+        let Some(when) = &self.when else { return Ok(true) };
         let mut scope = Scope::new(&policies.sandbox, now);
         scope.set("labels", &serde_json::json!(labels));
         when.run(&mut scope)?.truth()
     }
+
+    /// Among the entries that match, the one with the most factors wins, and among those the higher priority.
+    fn rank(&self) -> (usize, Priority) {
+        (self.factors.len() + usize::from(self.when.is_some()), self.priority)
+    }
 }
 
 impl Pool {
-    /// The entry with the most factors wins, and among those the higher priority.
+    /// Of two matching entries with the same rank, the earlier decides.
     pub fn standing(&self, policies: &PolicySet, now: Time, labels: &Labels) -> Standing {
-        let mut failed = None;
-        let matching = self.priorities.iter().enumerate().filter(|(position, entry)| {
-            entry.matches(policies, now, labels).inspect_err(|_| failed = failed.or(Some(*position))).unwrap_or(false)
-        });
-        let rank = |(position, entry): &(usize, &PriorityEntry)| {
-            (entry.factors.len() + usize::from(entry.when.is_some()), entry.priority, std::cmp::Reverse(*position))
-        };
-        let best = matching.max_by_key(rank);
-        let (priority, borrows) = best
-            .map_or((Priority::Low, self.borrow), |(_, entry)| (entry.priority, entry.borrow.unwrap_or(self.borrow)));
-        Standing { priority, borrows, entry: best.map(|(position, _)| position), failed }
+        let mut standing = Standing { priority: Priority::Low, borrows: self.borrow, entry: None, failed: None };
+        let mut best_rank = None;
+        for (position, entry) in self.priorities.iter().enumerate() {
+            match entry.matches(policies, now, labels) {
+                Ok(true) if Some(entry.rank()) > best_rank => {
+                    best_rank = Some(entry.rank());
+                    standing.priority = entry.priority;
+                    standing.borrows = self.borrows(entry);
+                    standing.entry = Some(position);
+                }
+                Ok(_) => {}
+                Err(_) => standing.failed = standing.failed.or(Some(position)),
+            }
+        }
+        standing
+    }
+
+    fn borrows(&self, entry: &PriorityEntry) -> bool {
+        entry.borrow.unwrap_or(self.borrow)
     }
 
     /// Where a job's priority came from, in words.
     pub fn explain(&self, policies: &PolicySet, now: Time, labels: &Labels, standing: Standing) -> String {
-        let entry = |position: Option<usize>| {
-            position.and_then(|position| Some((position + 1, self.priorities.get(position)?)))
+        // A reload may have removed an entry since.
+        let numbered = |position: usize| Some((position + 1, self.priorities.get(position)?));
+        let mut why = match standing.entry.and_then(numbered) {
+            Some((number, entry)) => format!("entry {number} matches: {}", entry.text),
+            None => "no entry matches".into(),
         };
-        let source = entry(standing.entry)
-            .map_or("no entry matches".into(), |(number, entry)| format!("entry {number} matches: {}", entry.text));
-        let failure = entry(standing.failed)
-            .and_then(|(number, entry)| Some((number, entry.matches(policies, now, labels).err()?)));
-        let failure = failure
-            .map(|(number, reason)| format!("; the `when` of entry {number} failed: {reason}"))
-            .unwrap_or_default();
-        format!("its priority is {} ({source}{failure})", standing.priority)
+        if let Some((number, entry)) = standing.failed.and_then(numbered)
+            && let Err(reason) = entry.matches(policies, now, labels)
+        {
+            why += &format!("; the `when` of entry {number} failed: {reason}");
+        }
+        format!("its priority is {} ({why})", standing.priority)
     }
 
     /// The labels that jobs are told apart by.
@@ -163,93 +242,95 @@ impl Pool {
 
 impl Compiler<'_> {
     pub fn pool(&mut self, entry: &Entry, shares: &[Share]) -> Option<Pool> {
-        let fields = Fields::of(entry, "a pool", &[KEYS, common::KEYS_WITHOUT_TICKS], self.report)?;
-        let slots = fields
-            .one_of(&["slots"])
-            .and_then(|key| fields.nested(key, "`slots`", Priority::VARIANTS))
-            .and_then(|slots| {
-                let [medium, high] = ["medium", "high"].map(|key| slots.optional(key, Node::count).unwrap_or(0));
-                Some([slots.required("low", Node::positive_count)?, medium, high])
-            });
-        let queue = fields.nested("queue", "`queue`", &["limit", "timeout"]);
-        let share = fields.optional("share", |node| {
-            let name = &self.sections.referred_to(Section::Shares, node)?.key;
-            match shares.iter().position(|share| *share.common.name == **name).ok_or(None)? {
-                position if shares[position].provider.is_none() => Ok(position),
-                _ => Err(node.error(format!("share `{name}` follows a provider, so no pool can use it")).into()),
-            }
-        });
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        let queue = fields.nested_or_empty("queue");
         let pool = Pool {
-            common: self.common(entry, &fields, Duration::ZERO),
+            common: Common { every: Duration::ZERO, ..self.streamed(entry, &fields) },
             per: fields.optional("per", Node::label_names).unwrap_or_default(),
             priorities: fields.list("priorities", |node| self.priority_entry(node)).unwrap_or_default(),
-            borrow: fields.optional("borrow", Node::truth).unwrap_or(true),
-            queue_limit: queue.as_ref().and_then(|queue| queue.optional("limit", Node::count)).unwrap_or(10_000)
-                as usize,
-            queue_timeout: queue
-                .as_ref()
-                .and_then(|queue| queue.optional("timeout", Node::period))
-                .unwrap_or(Duration::hours(1)),
-            lease: fields.optional("lease", Node::interval).unwrap_or(Duration::minutes(1)),
-            share,
-            slots: slots?,
+            borrow: fields.value("borrow", Node::truth),
+            queue_limit: queue.value("limit", Node::count) as usize,
+            queue_timeout: queue.value("timeout", Node::period),
+            lease: fields.value("lease", Node::interval),
+            share: fields.optional("share", |node| self.share_position(node, shares)),
+            // This comes last, so that a fault in it hides none in the keys above.
+            slots: slots(&fields.nested("slots")?)?,
         };
-        for entry in pool
-            .priorities
-            .iter()
-            .filter(|entry| pool.slots[entry.priority as usize] == 0 && !entry.borrow.unwrap_or(pool.borrow))
-        {
-            fields.refuse(&["slots"], &format!("has none for {} jobs, which may not borrow", entry.priority));
+        for entry in &pool.priorities {
+            if pool.slots[entry.priority as usize] == 0 && !pool.borrows(entry) {
+                fields.refuse(&["slots"], &format!("has none for {} jobs, which may not borrow", entry.priority));
+            }
         }
         let scripts = pool.priorities.iter().filter_map(|entry| entry.when.as_ref()).map(Formula::meaning);
         self.meanings.insert((Section::Pools, pool.common.name.clone()), Fingerprint::of(scripts));
         Some(pool)
     }
 
+    fn share_position(&self, node: &Node, shares: &[Share]) -> Parsed<usize> {
+        let name = &self.sections.referred_to(Section::Shares, node)?.key;
+        let position = shares.iter().position(|share| *share.common.name == **name).ok_or(None)?;
+        if shares[position].provider.is_some() {
+            return Err(node.error(format!("share `{name}` follows a provider, so no pool can use it")).into());
+        }
+        Ok(position)
+    }
+
     fn priority_entry(&mut self, node: &Node) -> Parsed<PriorityEntry> {
-        let fields =
-            Fields::new(node, &node.span, "a priority", &[&["match", "when", "priority", "borrow"]], self.report)
-                .ok_or(None)?;
+        let fields = Fields::of_item(node, &PRIORITY, self.report).ok_or(None)?;
         let when = fields.optional("when", |node| {
             self.without_metrics(node, Place::Job, "it sees `labels`, the time and constant parameters")
         });
-        let (mut factors, mut words) = (Vec::new(), Vec::new());
+        let mut factors = Vec::new();
+        let mut words = Vec::new();
         for Entry { key, value, .. } in fields.optional("match", Node::entries).unwrap_or_default() {
             let items = value.items()?;
             factors.push((key.to_string(), items.iter().map(test).collect::<Parsed<_>>()?));
-            words.push(format!(
-                "{key} is {}",
-                items.iter().filter_map(|item| item.text().ok()).collect::<Vec<_>>().join(" or ")
-            ));
+            let values: Vec<&str> = items.iter().filter_map(|item| item.text().ok()).collect();
+            words.push(format!("{key} is {}", values.join(" or ")));
         }
-        words.extend(when.iter().map(|when| format!("`{when}`")));
+        if let Some(when) = &when {
+            words.push(format!("`{when}`"));
+        }
         let text = if words.is_empty() { "any job".into() } else { words.join(", ") };
         let borrow = fields.optional("borrow", Node::truth);
-        Ok(PriorityEntry {
-            factors,
-            when,
-            priority: fields.required("priority", Node::choice).ok_or(None)?,
-            borrow,
-            text,
-        })
+        let priority = fields.optional("priority", Node::choice).ok_or(None)?;
+        Ok(PriorityEntry { factors, when, priority, borrow, text })
     }
+}
+
+fn slots(fields: &Fields) -> Option<[u32; 3]> {
+    let medium = fields.value("medium", Node::count);
+    let high = fields.value("high", Node::count);
+    Some([fields.optional("low", Node::positive_count)?, medium, high])
 }
 
 /// A value, or a range as in Rhai: `500..=999`, `500..1000`, `500..`.
 fn test(node: &Node) -> Parsed<Test> {
     let text = node.text()?;
-    let bound = |text: &str, closed: bool| match text.trim().replace('_', "").parse::<f64>() {
-        Ok(number) => Some(if closed { Bound::Included(number) } else { Bound::Excluded(number) }),
-        Err(_) => text.trim().is_empty().then_some(Bound::Unbounded),
-    };
-    let range = text.split_once("..").filter(|_| text != "..").and_then(|(low, high)| {
-        bound(low, true).zip(high.strip_prefix('=').map_or_else(|| bound(high, false), |high| bound(high, true)))
-    });
-    match range {
+    match range(text) {
         Some((Bound::Included(low), high)) if !(Bound::Unbounded, high).contains(&low) => {
             Err(node.error("nothing is in this range").into())
         }
         Some((low, high)) => Ok(Test::Range(low, high)),
         None => Ok(Test::Text(text.into())),
+    }
+}
+
+fn range(text: &str) -> Option<(Bound<f64>, Bound<f64>)> {
+    if text == ".." {
+        return None;
+    }
+    let (low, high) = text.split_once("..")?;
+    let high = match high.strip_prefix('=') {
+        Some(high) => bound(high, Bound::Included)?,
+        None => bound(high, Bound::Excluded)?,
+    };
+    Some((bound(low, Bound::Included)?, high))
+}
+
+fn bound(text: &str, kind: fn(f64) -> Bound<f64>) -> Option<Bound<f64>> {
+    match text.trim() {
+        "" => Some(Bound::Unbounded),
+        number => number.replace('_', "").parse().ok().map(kind),
     }
 }

@@ -7,13 +7,47 @@ use strum::VariantNames;
 
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
+use super::keys::{Key, Shape, Table};
 use super::yaml::Node;
-use super::{Formula, Metric, MetricId, MetricKind, Reader, Section};
+use super::{Builtin, Formula, Metric, MetricId, MetricKind, Reader, Section};
 use crate::diagnostic::Diagnostic;
 use crate::metrics::{Aggregation, Matcher, Name, Selector, SelectorError, Synthesis};
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["metric", "provider", "function", "window", "max_age", "aggregate", "by"];
+pub const KEYS: Table = Table {
+    what: "a reading",
+    keys: &[
+        Key::new(
+            "metric",
+            Shape::TextSuchAs(Builtin::VARIANTS),
+            r#"A name, or a Prometheus selector: `jobs{env="prod",queue=~"gpu.*"}`, `{"a name with spaces"}`."#,
+        )
+        .resets_state(),
+        Key::new("provider", Shape::Text, r#"Short for the matcher `provider="…"`."#).resets_state(),
+        Key::new(
+            "function",
+            Shape::TextSuchAs(Synthesis::VARIANTS),
+            "Makes one number of the window: `last`, `average`, `sum`, `count`, `min`, `max`, `p50`, `p90`, \
+             `p95`, `p99`, `increase`, `rate`, or one from `functions`, in any letter case.",
+        )
+        .default("last")
+        .resets_state(),
+        Key::new("window", Shape::Duration, "At tick *t* the function sees the samples in (*t* − `window`, *t*].")
+            .default_duration(DEFAULT_WINDOW)
+            .resets_state(),
+        Key::new("max_age", Shape::Duration, "A series whose newest sample is this old is stale, whatever the window.")
+            .default_duration(DEFAULT_MAX_AGE)
+            .resets_state(),
+        Key::new(
+            "aggregate",
+            Shape::Choice(Aggregation::VARIANTS),
+            "`sum`, `average`, `min`, `max` or `count` across series.",
+        )
+        .resets_state(),
+        Key::new("by", Shape::List(&Shape::Text), "The labels that the aggregate keeps.").resets_state(),
+    ],
+    includes: &[],
+};
 
 const DEFAULT_WINDOW: Duration = Duration::minutes(5);
 const DEFAULT_MAX_AGE: Duration = Duration::minutes(5);
@@ -81,16 +115,19 @@ impl Reading {
         let (function, max_age, window) = match metric.kind {
             MetricKind::Builtin(builtin) => (builtin.function(), None, DEFAULT_WINDOW),
             MetricKind::Events => (Synthesis::Last, metric.max_age, DEFAULT_WINDOW),
-            _ => {
+            MetricKind::Samples
+            | MetricKind::Query { .. }
+            | MetricKind::Reading(_)
+            | MetricKind::Expression(_)
+            | MetricKind::Health(_) => {
                 let max_age = metric.max_age.unwrap_or(DEFAULT_MAX_AGE);
                 (Synthesis::Last, Some(max_age), max_age.max(DEFAULT_WINDOW))
             }
         };
-        let (selector, function) = (Selector::all_of(&metric.name), Function::Builtin(function));
         Reading {
             metric: id,
-            selector,
-            function,
+            selector: Selector::all_of(&metric.name),
+            function: Function::Builtin(function),
             window,
             max_age,
             aggregate: None,
@@ -122,16 +159,6 @@ impl Reading {
         };
         formula.into_iter().flat_map(|formula| formula.metrics()).map(|&(_, id)| id)
     }
-
-    /// Changes when what the reading computes does.
-    pub(super) fn meaning(&self, metrics: &[Metric]) -> String {
-        let custom = match &self.function {
-            Function::Custom(_, formula) => formula.meaning(),
-            Function::Builtin(_) => String::new(),
-        };
-        let max_age = self.max_age.unwrap_or_default();
-        format!("{self} {custom} {} {max_age} {}", self.window, metrics[self.metric.0].fingerprint)
-    }
 }
 
 /// In words, such as `sum by (queue) of average of jobs{env="prod"} over 5m`.
@@ -159,14 +186,21 @@ impl Compiler<'_> {
         let selected = fields.required("metric", |node| self.selected(node));
         let provider = fields.optional("provider", Node::text);
         let function = fields.optional("function", |node| self.function(node));
-        let (window, max_age) = (fields.optional("window", Node::period), fields.optional("max_age", Node::period));
+        let window = fields.optional("window", Node::period);
+        let max_age = fields.optional("max_age", Node::period);
         let by = fields.optional("by", Node::label_names).unwrap_or_default();
         let aggregate = fields.optional("aggregate", Node::choice).map(|aggregation| Aggregate { aggregation, by });
-        if fields.node("aggregate").is_none() {
+        if !fields.has("aggregate") {
             fields.refuse(&["by"], "needs `aggregate`");
         }
-        let mut reading = selected.filter(|_| function.is_some() == fields.node("function").is_some())?;
-        reading.selector.matchers.extend(provider.map(|provider| Matcher::equal("provider", provider)));
+        if fields.has("function") && function.is_none() {
+            return None;
+        }
+        // What is not stated stays as the metric has it.
+        let mut reading = selected?;
+        if let Some(provider) = provider {
+            reading.selector.matchers.push(Matcher::equal("provider", provider));
+        }
         let reading = Reading {
             function: function.unwrap_or(reading.function),
             window: window.unwrap_or(reading.window),
@@ -184,9 +218,10 @@ impl Compiler<'_> {
     pub fn selected(&mut self, node: &Node) -> Parsed<Reading> {
         let text = node.text()?;
         let selector: Selector = text.parse().map_err(|SelectorError { offset, message }| {
-            let help = match text.contains(['+', '*', '/', '(']) && !text.contains('{') {
-                true => "to compute a value, define it under `metrics` with `expr` or `query`",
-                false => "a selector looks like jobs{env=\"prod\",queue=~\"gpu.*\"}, or {\"a name with spaces\"}",
+            let help = if text.contains(['+', '*', '/', '(']) && !text.contains('{') {
+                "to compute a value, define it under `metrics` with `expr` or `query`"
+            } else {
+                "a selector looks like jobs{env=\"prod\",queue=~\"gpu.*\"}, or {\"a name with spaces\"}"
             };
             Diagnostic::error(&node.span.within(text, offset..offset + 1), message).help(help)
         })?;
@@ -195,17 +230,20 @@ impl Compiler<'_> {
             return Err(error.help("define it under `metrics` with `expr`").into());
         }
         let id = self.metric(&selector.metric, &node.span).ok_or(None)?;
+        self.resolved.note(node, format!("{selector} {}", self.metrics[id.0].fingerprint));
         Ok(Reading { selector, ..Reading::bare(id, &self.metrics[id.0]) })
     }
 
     pub fn function(&mut self, node: &Node) -> Parsed<Function> {
-        let (name, sections) = (node.text()?, self.sections);
+        let name = node.text()?;
+        let sections = self.sections;
         if let Ok(synthesis) = name.parse() {
             return Ok(Function::Builtin(synthesis));
         }
         match sections.all(Section::Functions).find(|entry| entry.key.eq_ignore_ascii_case(name)) {
             Some(entry) => {
                 let formula = self.named_formula(Section::Functions, entry, &node.span).ok_or(None)?;
+                self.resolved.note(node, formula.meaning());
                 Ok(Function::Custom(Name::from(&*entry.key), formula))
             }
             None => Err(sections.undefined(Section::Functions, node, name, Synthesis::VARIANTS)),

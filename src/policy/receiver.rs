@@ -1,17 +1,48 @@
 //! The `receivers` section.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use strum::VariantNames;
 use url::Url;
 
 use super::fields::{Fields, Parsed};
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Connection, EventKind, PolicySet, Template, connection};
+use super::{Connection, EventKind, PolicySet, Template, common, connection};
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, Span};
 use crate::metrics::{Labels, Name};
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["description", "webhook", "secret_file", "alertmanager", "command", "events", "timeout"];
+pub const KEYS: Table = Table {
+    what: "a receiver",
+    keys: &[
+        Key::new("webhook", Shape::SecretUrl, "The URL to [post each decision to](receivers.md#webhooks)."),
+        Key::new("secret_file", Shape::Secret, "A file that holds the key to sign a `webhook` with."),
+        Key::new(
+            "alertmanager",
+            Shape::List(&Shape::Url),
+            "The URL of every [Alertmanager](receivers.md#alertmanager) of a cluster.",
+        ),
+        Key::new(
+            "command",
+            Shape::Command,
+            "A [program](receivers.md#commands) and its arguments. The host needs `--allow-command`.",
+        ),
+        Key::new(
+            "events",
+            Shape::List(&Shape::Word(EventKind::VARIANTS)),
+            "What it gets. By default a command does not get `recover` or `resolve` either. A list with `add` \
+             includes `resend`.",
+        )
+        .derived_default("all but `arm` and `disarm`"),
+        Key::new("timeout", Shape::Duration, "For one attempt. For a command the default is `1m`.").default("10s"),
+        common::DESCRIPTION,
+    ],
+    includes: &[&connection::KEYS],
+};
+
+const COMMAND_TIMEOUT: Duration = Duration::minutes(1);
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ash", "ksh"];
 
 #[derive(Clone, Debug)]
@@ -49,25 +80,30 @@ impl PolicySet {
 
     /// Whoever can edit a policy must not be able to run any program as the host.
     pub fn check_commands(&self, allowed: &[String]) -> Result<(), Diagnostics> {
-        let refusals = self.receivers.iter().filter_map(|receiver| match &receiver.kind {
-            ReceiverKind::Command { program, span, .. } if !allowed.contains(program) => {
+        let mut refusals = Vec::new();
+        for receiver in &self.receivers {
+            if let ReceiverKind::Command { program, span, .. } = &receiver.kind
+                && !allowed.contains(program)
+            {
                 let error = Diagnostic::error(span, format!("the program `{program}` is not allowed"));
-                Some(error.help(format!("start the host with --allow-command {program}")))
+                refusals.push(error.help(format!("start the host with --allow-command {program}")));
             }
-            _ => None,
-        });
-        let refusals = Diagnostics(refusals.collect());
-        if refusals.errors() == 0 { Ok(()) } else { Err(refusals) }
+        }
+        if refusals.is_empty() { Ok(()) } else { Err(Diagnostics(refusals)) }
     }
 }
 
 pub fn compile(entry: &Entry, report: &Report) -> Option<Receiver> {
-    let fields = Fields::of(entry, "a receiver", &[KEYS, connection::KEYS], report)?;
+    let fields = Fields::of_entry(entry, &KEYS, report)?;
     fields.optional("description", Node::text);
-    let (events, connection) = (fields.list("events", Node::choice), Connection::read(&fields));
+    let events = fields.list("events", Node::choice);
+    let connection = Connection::read(&fields);
     let form = fields.one_of(&["webhook", "alertmanager", "command"])?;
-    let timeout =
-        fields.optional("timeout", Node::period).unwrap_or(Duration::seconds(if form == "command" { 60 } else { 10 }));
+    let timeout = if form == "command" && !fields.has("timeout") {
+        COMMAND_TIMEOUT
+    } else {
+        fields.value("timeout", Node::period)
+    };
     if form != "webhook" {
         fields.refuse(&["secret_file"], "signs a `webhook`");
     }
@@ -78,7 +114,7 @@ pub fn compile(entry: &Entry, report: &Report) -> Option<Receiver> {
         },
         "alertmanager" => ReceiverKind::Alertmanager(fields.list(form, Node::url)?),
         _ => {
-            fields.refuse(connection::KEYS, "does not go with `command`");
+            fields.refuse(&connection::KEYS.names(), "does not go with `command`");
             fields.required(form, command)?
         }
     };
@@ -91,9 +127,11 @@ fn webhook(node: &Node) -> Parsed<Template> {
     if url.labels().next().is_some() && !has_path {
         return Err(node.error("a label may stand in the path or query of a URL, not in its host").into());
     }
-    let labels =
-        Labels::new(url.labels().collect::<std::collections::BTreeSet<_>>().into_iter().map(|label| (label, "x")));
-    node.url_from(&url.fill(&labels.unwrap_or_default(), |value| Some(value.into())).unwrap_or_default()).map(|_| url)
+    // Labels are known only with a decision, so the URL is tried with a stand-in for each.
+    let names: BTreeSet<&str> = url.labels().collect();
+    let stand_ins = Labels::new(names.into_iter().map(|name| (name, "x"))).unwrap_or_default();
+    node.url_from(&url.fill(&stand_ins, |value| Some(value.into())).unwrap_or_default())?;
+    Ok(url)
 }
 
 fn command(node: &Node) -> Parsed<ReceiverKind> {
@@ -103,20 +141,21 @@ fn command(node: &Node) -> Parsed<ReceiverKind> {
         return Err(listed().into());
     }
     let program = first.string()?;
+    let mut words = vec![program.as_str()];
+    let mut arguments = Vec::new();
+    for argument in rest {
+        let word = argument.text()?;
+        // In the script of `sh -c`, a label's value would be code. There `${…}` is left to the shell.
+        arguments.push(if precede_a_script(&words) { Template::plain(word) } else { argument.template()? });
+        words.push(word);
+    }
+    Ok(ReceiverKind::Command { program, arguments, span: first.span.clone() })
+}
+
+/// Whether the words name a shell, and end in a flag such as `-c` or `-ec`.
+fn precede_a_script(words: &[&str]) -> bool {
+    let Some((flag, earlier)) = words.split_last() else { return false };
     let is_shell =
-        |word: &str| Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell));
-    let words = || std::iter::once(first).chain(rest).map(|word| word.text().unwrap_or_default());
-    let is_script = |position: usize| {
-        let flag = words().nth(position).unwrap_or_default();
-        flag.starts_with('-') && flag.contains('c') && !flag.starts_with("--") && words().take(position).any(is_shell)
-    };
-    // In the script of `sh -c`, a label's value would be code. There `${…}` is left to the shell.
-    let argument = |(position, node): (usize, &Node)| {
-        if is_script(position) { Ok(Template::plain(node.text()?)) } else { node.template() }
-    };
-    Ok(ReceiverKind::Command {
-        program,
-        arguments: rest.iter().enumerate().map(argument).collect::<Parsed<_>>()?,
-        span: first.span.clone(),
-    })
+        |word: &&str| Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell));
+    flag.starts_with('-') && !flag.starts_with("--") && flag.contains('c') && earlier.iter().any(is_shell)
 }

@@ -5,17 +5,79 @@ use std::cmp::Ordering;
 use strum::VariantNames;
 
 use super::compiler::Compiler;
-use super::fields::Fields;
+use super::fields::{Fields, Parsed};
 use super::formula::Place;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{ActivityKind, Common, Constraint, Formula, Margin, ReadingId, Section, Target, common, reading, zone};
+use super::{
+    ActivityKind, Builtin, Common, Constraint, Formula, Margin, ReadingId, Section, Target, common, reading, zone,
+};
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
-
 use crate::number::{self, Short};
 
-pub const KEYS: &[&str] = &["activity", "add", "reduce", "target"];
-pub const SIDE_KEYS: &[&str] = &["margin", "frequency", "step", "when"];
+pub const KEYS: Table = Table {
+    what: "a rule",
+    keys: &[
+        Key::new(
+            "metric",
+            Shape::TextSuchAs(Builtin::VARIANTS),
+            "What it [reads](policies.md#readings): a name, or a Prometheus selector.",
+        )
+        .required()
+        .resets_state(),
+        Key::new("add", Shape::Keys(&SIDE), "When to ask for more. A rule has one side or both.").resets_state(),
+        Key::new("reduce", Shape::Keys(&SIDE), "When to ask for less.").resets_state(),
+        Key::new(
+            "target",
+            Shape::Text,
+            "The target that it votes on. Without one, a due side makes a request and starts again from 0.",
+        )
+        .resets_state(),
+        Key::new(
+            "activity",
+            Shape::Choice(ActivityKind::VARIANTS),
+            "`background`, `interactive` or `stateful`, for constraints.",
+        ),
+    ],
+    includes: &[&reading::KEYS, &common::TICKING],
+};
+
+const SIDE: Table = Table {
+    what: "a side",
+    keys: &[
+        Key::new(
+            "above",
+            Shape::Expression,
+            "Met by a value above this threshold, a number or an expression. A side has exactly one threshold.",
+        )
+        .resets_state(),
+        Key::new("below", Shape::Expression, "Met by a value below this threshold.").resets_state(),
+        Key::new("at_least", Shape::Expression, "Met by a value on or above this threshold.").resets_state(),
+        Key::new("at_most", Shape::Expression, "Met by a value on or below this threshold.").resets_state(),
+        Key::new("equals", Shape::Expression, "Met by this value.").resets_state(),
+        Key::new("not_equals", Shape::Expression, "Met by any other value.").resets_state(),
+        Key::new(
+            "margin",
+            Shape::Text,
+            "Applied to the value first: `+2`, `-2`, `\"*2\"` or `/2`, or the same with `%` as on a calculator: \
+             200 `+10%` is 220, `-10%` 180, `\"*10%\"` 20, `/10%` 2000.",
+        )
+        .resets_state(),
+        Key::new("when", Shape::Expression, "A further condition.").resets_state(),
+        Key::new("frequency", Shape::Number, "The side is *due* once it has been met on this many ticks in a row.")
+            .default("1")
+            .resets_state(),
+        Key::new(
+            "step",
+            Shape::Expression,
+            "How much to ask for: a number or an expression, rounded up. 0 or less asks for nothing.",
+        )
+        .default("1")
+        .resets_state(),
+    ],
+    includes: &[],
+};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -77,15 +139,15 @@ impl Operator {
 
     /// The symbol of this comparison if it `holds`, and else of its opposite.
     pub fn symbol(self, holds: bool) -> &'static str {
-        let symbols = match self {
-            Operator::Above => ["≤", ">"],
-            Operator::Below => ["≥", "<"],
-            Operator::AtLeast => ["<", "≥"],
-            Operator::AtMost => [">", "≤"],
-            Operator::Equals => ["≠", "="],
-            Operator::NotEquals => ["=", "≠"],
+        let (symbol, opposite) = match self {
+            Operator::Above => (">", "≤"),
+            Operator::Below => ("<", "≥"),
+            Operator::AtLeast => ("≥", "<"),
+            Operator::AtMost => ("≤", ">"),
+            Operator::Equals => ("=", "≠"),
+            Operator::NotEquals => ("≠", "="),
         };
-        symbols[usize::from(holds)]
+        if holds { symbol } else { opposite }
     }
 }
 
@@ -94,14 +156,13 @@ impl Side {
         self.margin.map_or(value, |margin| margin.apply(value))
     }
 
-    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        [&self.threshold, &self.step].into_iter().chain(&self.when)
+    /// Whether the value, with the margin applied, meets a threshold. `when` is not asked.
+    pub fn meets(&self, value: f64, threshold: f64) -> bool {
+        self.operator.holds(self.with_margin(value), threshold)
     }
 
-    pub(super) fn meaning(&self) -> String {
-        let formulas: Vec<String> = self.formulas().map(Formula::meaning).collect();
-        let margin = self.margin.map(|margin| margin.to_string()).unwrap_or_default();
-        format!("{margin} {} {} {}", self.operator, self.frequency, formulas.join(" "))
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        [&self.threshold, &self.step].into_iter().chain(&self.when)
     }
 }
 
@@ -129,32 +190,22 @@ impl Rule {
 
 impl Compiler<'_> {
     pub fn rule(&mut self, entry: &Entry, targets: &[Target], constraints: &[Constraint]) -> Option<Rule> {
-        let fields = Fields::of(entry, "a rule", &[reading::KEYS, KEYS, common::KEYS], self.report)?;
-        let common = self.common(entry, &fields, common::DEFAULT_EVERY);
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        let common = self.ticking(entry, &fields);
         let activity = fields.optional("activity", Node::choice);
         let reading = self.reading(&fields);
-        let target_name = fields
-            .optional("target", |node| self.sections.referred_to(Section::Targets, node))
-            .map(|target| &*target.key);
-        let target =
-            target_name.and_then(|name| targets.binary_search_by(|target| (*target.common.name).cmp(name)).ok());
-        let place = Place::Rule { has_target: fields.node("target").is_some() };
+        let target = fields.optional("target", |node| self.target_position(node, targets));
+        let place = Place::Rule { has_target: fields.has("target") };
         fields.any_of(&["add", "reduce"]);
-        let [add, reduce] = ["add", "reduce"].map(|key| fields.entry(key).map(|side| self.side(side, place)));
+        let add = fields.entry("add").map(|side| self.side(side, place)).transpose();
+        let reduce = fields.entry("reduce").map(|side| self.side(side, place)).transpose();
         // A side with a fault would only make the checks below misleading.
-        let [add, reduce] = [add, reduce].map(|side| side.map_or(Some(None), |sound| sound.map(Some)));
-        let (reading, add, reduce) = (reading?, add?, reduce?);
+        let (Some(reading), Ok(add), Ok(reduce)) = (reading, add, reduce) else { return None };
 
         self.readings[reading.0].forget_after = common.forget_after;
-        let sides = [&add, &reduce].map(|side| side.as_ref().map(Side::meaning).unwrap_or_default());
-        let rest = [
-            self.readings[reading.0].meaning(&self.metrics),
-            common.every.to_string(),
-            target_name.unwrap_or("").into(),
-        ];
-        let fingerprint = Fingerprint::of(sides.into_iter().chain(rest));
-        self.meanings.insert((Section::Rules, common.name.clone()), fingerprint);
-        let rule = Rule { common, activity, reading, add, reduce, target, fingerprint };
+        let mut rule = Rule { common, activity, reading, add, reduce, target, fingerprint: Fingerprint::default() };
+        rule.fingerprint = self.rule_fingerprint(&rule, &fields);
+        self.meanings.insert((Section::Rules, rule.common.name.clone()), rule.fingerprint);
         if let Some(value) = zone::overlap(&rule) {
             let message = format!("the value {} meets both sides of rule `{}`", Short(value), entry.key);
             let error =
@@ -165,18 +216,30 @@ impl Compiler<'_> {
         Some(rule)
     }
 
-    fn side(&mut self, entry: &Entry, place: Place) -> Option<Side> {
-        let what = format!("`{}`", entry.key);
-        let fields = Fields::of(entry, &what, &[Operator::VARIANTS, SIDE_KEYS], self.report)?;
-        let margin =
-            fields.optional("margin", |node| node.text()?.parse().map_err(|why: String| node.error(why).into()));
-        let frequency = fields.optional("frequency", Node::positive_count).unwrap_or(1);
-        let when = fields.optional("when", |node| self.condition(node, place));
-        let step = fields.optional("step", |node| self.numeric(node, place)).unwrap_or(Formula::number(1.0));
-        let key = fields.one_of(Operator::VARIANTS)?;
-        let threshold = fields.optional(key, |node| self.numeric(node, place))?;
-        let complete =
-            margin.is_some() == fields.node("margin").is_some() && when.is_some() == fields.node("when").is_some();
-        Some(Side { margin, operator: key.parse().ok()?, threshold, when, step, frequency }).filter(|_| complete)
+    fn target_position(&self, node: &Node, targets: &[Target]) -> Parsed<usize> {
+        let name = &*self.sections.referred_to(Section::Targets, node)?.key;
+        // One that is defined and not among these has a fault of its own.
+        targets.binary_search_by(|target| (*target.common.name).cmp(name)).map_err(|_| None)
     }
+
+    /// Reports every fault itself, so that its error is always empty.
+    fn side(&mut self, entry: &Entry, place: Place) -> Parsed<Side> {
+        let what = format!("`{}`", entry.key);
+        let fields = Fields::by_table(&entry.value, &entry.key_span, &what, &SIDE, self.report).ok_or(None)?;
+        let margin = fields.optional("margin", margin);
+        let frequency = fields.value("frequency", Node::positive_count);
+        let when = fields.optional("when", |node| self.condition(node, place));
+        let step = fields.or_default("step", |node| self.numeric(node, place)).ok_or(None)?;
+        let key = fields.one_of(Operator::VARIANTS).ok_or(None)?;
+        let operator = key.parse().map_err(|_| None)?;
+        let threshold = fields.optional(key, |node| self.numeric(node, place)).ok_or(None)?;
+        if (fields.has("margin") && margin.is_none()) || (fields.has("when") && when.is_none()) {
+            return Err(None);
+        }
+        Ok(Side { margin, operator, threshold, when, step, frequency })
+    }
+}
+
+fn margin(node: &Node) -> Parsed<Margin> {
+    node.text()?.parse().map_err(|why: String| node.error(why).into())
 }

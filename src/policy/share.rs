@@ -2,12 +2,31 @@
 
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
 use super::{Common, common};
 use crate::metrics::{Labels, Name};
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["groups", "horizon", "provider"];
+pub const KEYS: Table = Table {
+    what: "a share",
+    keys: &[
+        Key::new("groups", Shape::Map(&Shape::Keys(&GROUP)), "By the value of a job's `group` label.").required(),
+        Key::new("horizon", Shape::Duration, "How far back work counts.").default("60m"),
+        Key::new("provider", Shape::Text, "Follows this provider's [events](activity.md) instead of a pool."),
+    ],
+    includes: &[&common::STREAMED],
+};
+
+const GROUP: Table = Table {
+    what: "a group",
+    keys: &[
+        Key::new("min", Shape::Number, "Its weight, as a percentage.").required(),
+        Key::new("max", Shape::Number, "The most that it gets, as a percentage.").default("100"),
+    ],
+    includes: &[],
+};
+
 const OTHER: &str = "other";
 
 #[derive(Debug)]
@@ -47,43 +66,42 @@ impl Share {
 
 impl Compiler<'_> {
     pub fn share(&mut self, entry: &Entry) -> Option<Share> {
-        let fields = Fields::of(entry, "a share", &[KEYS, common::KEYS_WITHOUT_TICKS], self.report)?;
-        let horizon = fields.optional("horizon", |node| match node.duration()? {
-            horizon if horizon < Duration::seconds(1) => Err(node.error("a horizon is at least 1s").into()),
-            horizon => Ok(horizon),
-        });
-        let horizon = horizon.unwrap_or(Duration::hours(1));
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        let horizon = fields.value("horizon", horizon);
         let provider = fields.optional("provider", |node| {
             Labels::new([("provider", node.text()?)]).map_err(|error| node.error(error.to_string()).into())
         });
         let mut groups: Vec<Group> =
-            fields.required("groups", Node::entries)?.iter().filter_map(|group| self.group(group)).collect();
+            fields.optional("groups", Node::entries)?.iter().filter_map(|group| self.group(group)).collect();
         let lists_other = groups.iter().any(|group| &*group.name == OTHER);
-        groups.extend((!lists_other).then(|| Group { name: OTHER.into(), min: 1.0, max: 100.0 }));
+        if !lists_other {
+            groups.push(Group { name: OTHER.into(), min: 1.0, max: 100.0 });
+        }
         groups.sort_by(|a, b| a.name.cmp(&b.name));
         let other = groups.iter().position(|group| &*group.name == OTHER)?;
-        Some(Share {
-            common: self.common(entry, &fields, horizon.times(1.0 / 60.0)),
-            horizon,
-            groups,
-            other,
-            lists_other,
-            provider,
-        })
+        let common = Common { every: horizon.times(1.0 / 60.0), ..self.streamed(entry, &fields) };
+        Some(Share { common, horizon, groups, other, lists_other, provider })
     }
 
     fn group(&self, entry: &Entry) -> Option<Group> {
-        let fields = Fields::of(entry, "a group", &[&["min", "max"]], self.report)?;
-        let (min, max) = (fields.required("min", percentage), fields.optional("max", percentage).unwrap_or(100.0));
-        if min > Some(max) {
+        let fields = Fields::of_entry(entry, &GROUP, self.report)?;
+        let max = fields.value("max", percentage);
+        let min = fields.optional("min", percentage)?;
+        if min > max {
             fields.refuse(&["min"], "is above `max`");
         }
-        Some(Group { name: Name::from(&*entry.key), min: min?, max })
+        Some(Group { name: Name::from(&*entry.key), min, max })
     }
 }
 
+fn horizon(node: &Node) -> Parsed<Duration> {
+    let horizon = node.duration()?;
+    if horizon < Duration::seconds(1) { Err(node.error("a horizon is at least 1s").into()) } else { Ok(horizon) }
+}
+
 fn percentage(node: &Node) -> Parsed<f64> {
-    let number =
-        node.text()?.trim().trim_end_matches('%').trim().parse().ok().filter(|&number| number > 0.0 && number <= 100.0);
-    number.ok_or_else(|| node.error("expected a percentage above 0 and at most 100").into())
+    match node.text()?.trim().trim_end_matches('%').trim().parse() {
+        Ok(number) if number > 0.0 && number <= 100.0 => Ok(number),
+        _ => Err(node.error("expected a percentage above 0 and at most 100").into()),
+    }
 }

@@ -3,15 +3,32 @@
 use url::Url;
 
 use super::fields::{Fields, Parsed};
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Connection, connection};
+use super::{Connection, common, connection};
 use crate::diagnostic::Report;
 use crate::metrics::Name;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["description", "prometheus", "scrape", "system", "every", "timeout"];
-const DEFAULT_EVERY: Duration = Duration::seconds(15);
-const DEFAULT_TIMEOUT: Duration = Duration::seconds(10);
+pub const KEYS: Table = Table {
+    what: "a source",
+    keys: &[
+        Key::new("prometheus", Shape::Url, "The URL of a Prometheus API, for queries and replays."),
+        Key::new("scrape", Shape::List(&Shape::Url), "The URLs of pages to scrape."),
+        Key::new("system", Shape::Keys(&SYSTEM), "`{}`, for this machine's CPU, memory and load."),
+        Key::new("every", Shape::Duration, "How often a `scrape` or `system` is read.").default("15s"),
+        Key::new(
+            "timeout",
+            Shape::Duration,
+            "How long to wait for an answer. Never more than `every`, or a second if that is longer.",
+        )
+        .default("10s"),
+        common::DESCRIPTION,
+    ],
+    includes: &[&connection::KEYS],
+};
+
+const SYSTEM: Table = Table { what: "`system`", keys: &[], includes: &[] };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -31,10 +48,10 @@ pub enum SourceKind {
 }
 
 pub fn compile(entry: &Entry, report: &Report) -> Option<Source> {
-    let fields = Fields::of(entry, "a source", &[KEYS, connection::KEYS], report)?;
+    let fields = Fields::of_entry(entry, &KEYS, report)?;
     fields.optional("description", Node::text);
-    let every = fields.optional("every", Node::interval).unwrap_or(DEFAULT_EVERY);
-    let timeout = fields.optional("timeout", Node::period).unwrap_or(DEFAULT_TIMEOUT);
+    let every = fields.value("every", Node::interval);
+    let timeout = fields.value("timeout", Node::period);
     let connection = Connection::read(&fields);
     if connection.headers.iter().any(|(_, value)| value.labels().next().is_some()) {
         fields.refuse(&["headers"], "of a source cannot use labels; for a secret, use `header_files`");
@@ -45,7 +62,10 @@ pub fn compile(entry: &Entry, report: &Report) -> Option<Source> {
             SourceKind::Prometheus(fields.required("prometheus", Node::url)?)
         }
         "scrape" => SourceKind::Scrape(fields.list("scrape", Node::url)?),
-        _ => fields.nested("system", "`system`", &[]).map(|_| SourceKind::System)?,
+        _ => {
+            fields.nested("system")?;
+            SourceKind::System
+        }
     };
     Some(Source { name: Name::from(&*entry.key), kind, every, timeout, connection })
 }

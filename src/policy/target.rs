@@ -1,35 +1,109 @@
 //! The `targets` section.
 
+use strum::VariantNames;
+
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
-
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Common, Direction, Formula, PolicySet, Pool, ReadingId, Rule, Section, Template, common, reading};
+use super::{Common, Direction, Formula, Kind, PolicySet, Pool, ReadingId, Rule, Section, Template, common, reading};
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
-
+use crate::metrics::Labels;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &[
-    "description",
-    "gauges",
-    "notify",
-    "labels",
-    "annotations",
-    "by",
-    "min",
-    "max",
-    "initial",
-    "current",
-    "cooldown",
-    "fallback",
-    "settle",
-    "mode",
-    "kubernetes",
-    "pool",
-];
-const DEFAULT_SETTLE: Duration = Duration::minutes(10);
+pub const KEYS: Table = Table {
+    what: "a target",
+    keys: &[
+        Key::new(
+            "min",
+            Shape::Expression,
+            "The least capacity: a number or an expression. A capacity outside the limits moves to the nearer one \
+             at once. An unknown limit keeps its last value, and a partial one never lowers the capacity.",
+        )
+        .required(),
+        Key::new("max", Shape::Expression, "The most capacity: a number or an expression. `min` wins over it.")
+            .required(),
+        Key::new("by", Shape::List(&Shape::Text), "One capacity for each value of these labels."),
+        Key::new("initial", Shape::Number, "Where the capacity starts.")
+            .derived_default("`min`, as [a guess](policies.md#where-a-capacity-starts)"),
+        Key::new(
+            "current",
+            Shape::Text,
+            "A metric or selector that tells [how much is \
+             running](incomplete-data.md#what-is-running-differs-from-what-was-asked). It does not go with \
+             `kubernetes` or `pool`, which know their real capacity.",
+        ),
+        Key::new("cooldown", Shape::Keys(&COOLDOWN), "How long a change holds back the next."),
+        Key::new(
+            "fallback",
+            Shape::Keys(&FALLBACK),
+            "A capacity to rise to when all its rules are unknown. It never falls to it. Idle rules are left out, \
+             and do not bring it about.",
+        ),
+        Key::new(
+            "settle",
+            Shape::Duration,
+            "While `current` has not followed the last change, that direction waits, for at most this long. A \
+             rule whose `add` threshold uses `capacity` adds without waiting.",
+        )
+        .default("10m"),
+        Key::new(
+            "mode",
+            Shape::Choice(Mode::VARIANTS),
+            "`shadow` decides and records, and follows its own decisions in `trimtab_target_proposed`, but sends \
+             nothing and leaves `desired` alone.",
+        )
+        .default("active"),
+        Key::new(
+            "kubernetes",
+            Shape::Keys(&KUBERNETES),
+            "The [workload](receivers.md#kubernetes) to scale. Without this, `pool` or `notify`, the capacity \
+             goes to the gauge alone.",
+        ),
+        Key::new(
+            "pool",
+            Shape::Text,
+            "The [pool](pools.md#pools-in-other-policies) whose `low` slots are the capacity.",
+        ),
+        common::GAUGES,
+    ],
+    includes: &[&common::NOTIFYING],
+};
+
+const COOLDOWN: Table = Table {
+    what: "`cooldown`",
+    keys: &[
+        Key::new("add", Shape::Duration, "Runs from the last increase.").default("0s"),
+        Key::new(
+            "reduce",
+            Shape::Duration,
+            "Runs from the last change either way, or from the first sight of the real capacity.",
+        )
+        .default("0s"),
+    ],
+    includes: &[],
+};
+
+const FALLBACK: Table = Table {
+    what: "`fallback`",
+    keys: &[
+        Key::new("after", Shape::Duration, "How long all its rules must have been unknown.").required(),
+        Key::new("capacity", Shape::Number, "What it rises to.").required(),
+    ],
+    includes: &[],
+};
+
+const KUBERNETES: Table = Table {
+    what: "`kubernetes`",
+    keys: &[
+        Key::new("namespace", Shape::Text, "The workload's namespace.").derived_default("that of the credentials"),
+        Key::new("deployment", Shape::Text, "The name of a Deployment."),
+        Key::new("statefulset", Shape::Text, "The name of a StatefulSet."),
+    ],
+    includes: &[],
+};
 
 #[derive(Debug)]
 pub struct Target {
@@ -49,7 +123,6 @@ pub struct Target {
     pub rules: Vec<usize>,
     /// The intervals on which it decides, shortest first.
     pub ticks: Vec<Duration>,
-
     pub forget_after: Duration,
 }
 
@@ -93,71 +166,62 @@ impl Target {
     }
 
     /// The pool that a capacity is of, if it is of one.
-    pub fn pool<'a>(&self, policies: &'a PolicySet, labels: &crate::metrics::Labels) -> Option<&'a Pool> {
+    pub fn pool<'a>(&self, policies: &'a PolicySet, labels: &Labels) -> Option<&'a Pool> {
         let Some(Workload::Pool(name)) = &self.workload else { return None };
-        Some(
-            &policies.pools
-                [policies.find(super::Kind::Pool, &name.fill(labels, |value| Some(value.into())).ok()?)?.index],
-        )
+        let name = name.fill(labels, |value| Some(value.into())).ok()?;
+        Some(&policies.pools[policies.find(Kind::Pool, &name)?.index])
     }
 }
 
 impl Compiler<'_> {
     pub fn target(&mut self, entry: &Entry, pools: &[Pool]) -> Option<Target> {
-        let fields = Fields::of(entry, "a target", &[KEYS], self.report)?;
-        let [min, max] = ["min", "max"].map(|key| fields.required(key, |node| self.limit(node)));
-        let current = fields.optional("current", |node| self.selected(node)).map(|reading| self.add_reading(reading));
-        let cooldown = fields.nested("cooldown", "`cooldown`", &["add", "reduce"]);
-        let fallback = fields.nested("fallback", "`fallback`", &["after", "capacity"]).and_then(|fallback| {
-            let (after, capacity) =
-                (fallback.required("after", Node::duration), fallback.required("capacity", Node::count));
-            Some(Fallback { after: after?, capacity: capacity? })
-        });
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        let min = fields.optional("min", |node| self.limit(node));
+        let max = fields.optional("max", |node| self.limit(node));
         let by = fields.optional("by", Node::label_names).unwrap_or_default();
+        let cooldown = fields.nested_or_empty("cooldown");
         fields.at_most_one_of(&["kubernetes", "pool", "current"]);
+        let current = fields.optional("current", |node| self.selected(node)).map(|reading| self.add_reading(reading));
+        let in_kubernetes = fields.nested("kubernetes").and_then(|fields| kubernetes(&fields, &by));
+        let pool = fields.optional("pool", |node| self.pool_of(node, &by, pools));
         let target = Target {
-            common: self.common(entry, &fields, common::DEFAULT_EVERY),
-            workload: fields
-                .nested("kubernetes", "`kubernetes`", &["namespace", "deployment", "statefulset"])
-                .and_then(|fields| kubernetes(&fields, &by))
-                .or(fields.optional("pool", |node| self.pool_of(node, &by, pools))),
+            common: Common { gauges: fields.value("gauges", Node::choice), ..self.notifying(entry, &fields) },
             by,
             initial: fields.optional("initial", Node::count),
             current,
-            cooldowns: ["add", "reduce"]
-                .map(|key| cooldown.as_ref().and_then(|c| c.optional(key, Node::duration)).unwrap_or_default()),
-            fallback,
-            settle: fields.optional("settle", Node::duration).unwrap_or(DEFAULT_SETTLE),
-            mode: fields.optional("mode", Node::choice).unwrap_or_default(),
+            cooldowns: [cooldown.value("add", Node::duration), cooldown.value("reduce", Node::duration)],
+            fallback: fields.nested("fallback").and_then(|fields| fallback(&fields)),
+            settle: fields.value("settle", Node::duration),
+            mode: fields.value("mode", Node::choice),
+            workload: in_kubernetes.or(pool),
             rules: Vec::new(),
             ticks: vec![common::DEFAULT_EVERY],
-
             forget_after: reading::DEFAULT_FORGET_AFTER,
+            // These come last, so that a fault in one of them hides none in the keys above.
             min: min?,
             max: max?,
         };
-        self.meanings.insert(
-            (Section::Targets, target.common.name.clone()),
-            Fingerprint::of([target.min.meaning(), target.max.meaning()]),
-        );
+        let limits = Fingerprint::of([target.min.meaning(), target.max.meaning()]);
+        self.meanings.insert((Section::Targets, target.common.name.clone()), limits);
         Some(target)
     }
 
+    /// No two capacities may size the same slots, so each `by` label must be in the pool's name or among its `per`.
     fn pool_of(&self, node: &Node, by: &[String], pools: &[Pool]) -> Parsed<Workload> {
         let template = name_template(node, by)?;
-        let mut rest: Vec<&String> = by.iter().filter(|label| template.labels().all(|used| used != *label)).collect();
-        if template.labels().next().is_none() {
+        let mut distinguishing: Vec<&str> = template.labels().collect();
+        if distinguishing.is_empty() {
             let name = &self.sections.referred_to(Section::Pools, node)?.key;
             let per = &pools.iter().find(|pool| *pool.common.name == **name).ok_or(None)?.per;
-            rest.retain(|label| !(per.contains(label) && per.len() == by.len()));
+            if per.len() == by.len() {
+                distinguishing.extend(per.iter().map(String::as_str));
+            }
         }
-        match rest.first() {
-            Some(label) => Err(node
-                .error(format!("one pool cannot have a capacity for each `{label}`"))
-                .help("make `by` the pool's `per`, or put the label into its name")
-                .into()),
-            None => Ok(Workload::Pool(template)),
+        if let Some(label) = by.iter().find(|label| !distinguishing.contains(&label.as_str())) {
+            let error = node.error(format!("one pool cannot have a capacity for each `{label}`"));
+            return Err(error.help("make `by` the pool's `per`, or put the label into its name").into());
         }
+        Ok(Workload::Pool(template))
     }
 
     fn limit(&mut self, node: &Node) -> Parsed<Formula> {
@@ -167,70 +231,77 @@ impl Compiler<'_> {
         }
     }
 
-    /// Tells each target its rules.
-    pub fn enlist(&self, rules: &[Rule], targets: &mut [Target]) {
+    /// Tells each target its rules, and works out what follows from them.
+    pub fn link_rules(&self, rules: &[Rule], targets: &mut [Target]) {
         for (index, rule) in rules.iter().enumerate() {
-            let Some(target) = rule.target.map(|target| &mut targets[target]) else { continue };
-            let (common, reading) = (&rule.common, &self.readings[rule.reading.0]);
-            match target.rules.first().map(|&first| &rules[first].common) {
-                None => {
-                    (target.ticks, target.common.stream, target.forget_after) =
-                        (Vec::new(), common.stream.clone(), Duration::ZERO)
-                }
-                Some(first) if first.stream != common.stream => {
-                    let error = Diagnostic::error(
-                        &common.span,
-                        format!("the rules of target `{}` must share a stream", target.common.name),
-                    );
-                    self.report.add(error.related(&first.span, format!("this one is in `{}`", first.stream)));
-                }
-                Some(_) => {}
+            if let Some(target) = rule.target {
+                targets[target].rules.push(index);
             }
-            if let Err(position) = target.ticks.binary_search(&common.every) {
-                target.ticks.insert(position, common.every);
+        }
+        for target in targets {
+            let own: Vec<&Rule> = target.rules.iter().map(|&index| &rules[index]).collect();
+            self.follow_rules(target, &own);
+        }
+    }
+
+    fn follow_rules(&self, target: &mut Target, rules: &[&Rule]) {
+        let Some(Rule { common: first, .. }) = rules.first() else { return };
+        target.common.stream = first.stream.clone();
+        for stray in rules.iter().filter(|rule| rule.common.stream != first.stream) {
+            let message = format!("the rules of target `{}` must share a stream", target.common.name);
+            let error = Diagnostic::error(&stray.common.span, message);
+            self.report.add(error.related(&first.span, format!("this one is in `{}`", first.stream)));
+        }
+
+        target.ticks = rules.iter().map(|rule| rule.common.every).collect();
+        target.ticks.sort();
+        target.ticks.dedup();
+        target.common.every = target.ticks[0];
+
+        // A capacity must outlast the series of its rules by long enough for the fallback to happen.
+        let silences = rules.iter().map(|rule| self.readings[rule.reading.0].silence((&rule.common).into()));
+        let until_fallback = target.fallback.map_or(Duration::ZERO, |fallback| fallback.after);
+        target.forget_after = silences.max().unwrap_or_default() + until_fallback;
+
+        for receiver in rules.iter().flat_map(|rule| &rule.common.notify) {
+            if !target.common.notify.contains(receiver) {
+                target.common.notify.push(receiver.clone());
             }
-            target.forget_after = target.forget_after.max(
-                reading.silence(common.into()) + target.fallback.map_or(Duration::ZERO, |fallback| fallback.after),
-            );
-            target.rules.push(index);
-            target.common.every = target.ticks[0];
-            let unknown: Vec<_> =
-                common.notify.iter().filter(|name| !target.common.notify.contains(name)).cloned().collect();
-            target.common.notify.extend(unknown);
         }
     }
 }
 
+fn fallback(fields: &Fields) -> Option<Fallback> {
+    let after = fields.optional("after", Node::duration);
+    let capacity = fields.optional("capacity", Node::count);
+    Some(Fallback { after: after?, capacity: capacity? })
+}
+
 fn kubernetes(fields: &Fields, by: &[String]) -> Option<Workload> {
-    let name = |node: &Node| {
-        let template = name_template(node, by)?;
-        let is_valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-        if template.start().chars().all(is_valid) {
-            Ok(template)
-        } else {
-            Err(node.error("this is not a Kubernetes name").into())
-        }
-    };
-    let namespace = fields.optional("namespace", name);
+    let namespace = fields.optional("namespace", |node| kubernetes_name(node, by));
     let key = fields.one_of(&["deployment", "statefulset"])?;
-    let name = fields.required(key, name)?;
-    if let Some(unused) =
-        by.iter().find(|label| namespace.iter().chain([&name]).flat_map(Template::labels).all(|used| used != *label))
-    {
+    let resource = if key == "deployment" { Resource::Deployment } else { Resource::StatefulSet };
+    let name = fields.optional(key, |node| kubernetes_name(node, by))?;
+    let used: Vec<&str> = namespace.iter().chain([&name]).flat_map(Template::labels).collect();
+    if let Some(unused) = by.iter().find(|label| !used.contains(&label.as_str())) {
         fields.refuse(&[key], &format!("needs `${{{unused}}}` in it, or several capacities would share one workload"));
     }
-    Some(Workload::Kubernetes {
-        namespace,
-        resource: if key == "deployment" { Resource::Deployment } else { Resource::StatefulSet },
-        name,
-    })
+    Some(Workload::Kubernetes { namespace, resource, name })
+}
+
+fn kubernetes_name(node: &Node, by: &[String]) -> Parsed<Template> {
+    let template = name_template(node, by)?;
+    let is_valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+    if !template.start().chars().all(is_valid) {
+        return Err(node.error("this is not a Kubernetes name").into());
+    }
+    Ok(template)
 }
 
 fn name_template(node: &Node, by: &[String]) -> Parsed<Template> {
     let template = node.template()?;
-    let stray = template.labels().find(|label| by.iter().all(|known| known != label));
-    match stray.map(|label| node.error(format!("`{label}` is not among the target's `by` labels"))) {
-        Some(error) => Err(error.into()),
-        None => Ok(template),
+    if let Some(stray) = template.labels().find(|label| by.iter().all(|known| known != label)) {
+        return Err(node.error(format!("`{stray}` is not among the target's `by` labels")).into());
     }
+    Ok(template)
 }

@@ -3,13 +3,69 @@
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
+use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Common, Formula, MetricKind, PolicySet, Reading, ReadingId, Section, common};
+use super::{Common, Formula, PolicySet, Reading, ReadingId, Section, common};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::fingerprint::Fingerprint;
 use crate::time::Duration;
 
-pub const KEYS: &[&str] = &["depth", "processed", "capacity", "arm_above", "trip_below", "frequency", "grace"];
+pub const KEYS: Table = Table {
+    what: "a watchdog",
+    keys: &[
+        Key::new(
+            "depth",
+            Shape::Text,
+            "The metric or selector of how much is in the queue. Each of its series is an instance.",
+        )
+        .required()
+        .resets_state(),
+        Key::new(
+            "processed",
+            Shape::Text,
+            "The [counter](policies.md#counters) of what has left the queue. The rises of all its series that \
+             share the instance's labels are added up, so several consumers can drain one queue.",
+        )
+        .required()
+        .resets_state(),
+        Key::new("capacity", Shape::Expression, "The size of the queue: a number or an expression.")
+            .required()
+            .resets_state(),
+        Key::new("arm_above", Shape::Number, "It is armed while the depth exceeds this part of the capacity.")
+            .default("60%")
+            .resets_state(),
+        Key::new(
+            "trip_below",
+            Shape::Number,
+            "A check fails if the last one left it armed, and less than this part of the depth then has been \
+             processed since.",
+        )
+        .default("70%")
+        .resets_state(),
+        Key::new(
+            "frequency",
+            Shape::Number,
+            "Failed checks in a row that trip it. The next check that does not fail recovers it.",
+        )
+        .default("1")
+        .resets_state(),
+        Key::new(
+            "grace",
+            Shape::Duration,
+            "No check fails this soon after a recovery, or after a counter restart that passed.",
+        )
+        .default("2m"),
+        Key::new(
+            "every",
+            Shape::Duration,
+            "The time between ticks. It must be stated for a `query` or a pool's metrics, which are new on every \
+             tick.",
+        )
+        .default("1s")
+        .resets_state(),
+    ],
+    includes: &[&common::TICKING],
+};
 
 #[derive(Debug)]
 pub struct Watchdog {
@@ -28,49 +84,51 @@ pub struct Watchdog {
 
 impl Compiler<'_> {
     pub fn watchdog(&mut self, entry: &Entry) -> Option<Watchdog> {
-        let fields = Fields::of(entry, "a watchdog", &[KEYS, common::KEYS], self.report)?;
-        let common = self.common(entry, &fields, Duration::seconds(1));
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        let common = self.ticking(entry, &fields);
         let [depth, processed] = ["depth", "processed"].map(|key| {
-            let reading = fields.required(key, |node| self.selected(node))?;
+            let reading = fields.optional(key, |node| self.selected(node))?;
             Some(Reading { forget_after: common.forget_after, ..reading })
         });
         let depth = depth.map(|reading| self.add_reading(reading));
         let processed = processed.map(|reading| self.add_counter_reading(reading));
-        let capacity = fields.required("capacity", |node| match self.numeric(node, Place::Limit)? {
+        let capacity = fields.optional("capacity", |node| self.queue_capacity(node));
+        let mut watchdog = Watchdog {
+            common,
+            arm_above: fields.value("arm_above", fraction),
+            trip_below: fields.value("trip_below", fraction),
+            frequency: fields.value("frequency", Node::positive_count),
+            grace: fields.value("grace", Node::duration),
+            states_every: fields.has("every"),
+            fingerprint: Fingerprint::default(),
+            // These come last, so that a fault in one of them hides none in the keys above.
+            depth: depth?,
+            processed: processed?,
+            capacity: capacity?,
+        };
+        watchdog.fingerprint = self.watchdog_fingerprint(&watchdog, &fields);
+        self.meanings.insert((Section::Watchdogs, watchdog.common.name.clone()), watchdog.fingerprint);
+        Some(watchdog)
+    }
+
+    fn queue_capacity(&mut self, node: &Node) -> Parsed<Formula> {
+        match self.numeric(node, Place::Limit)? {
             Formula { constant: Some(..=0.0), .. } => Err(node.error("a capacity must be above 0").into()),
             capacity => Ok(capacity),
-        });
-        let arm_above = fields.optional("arm_above", fraction).unwrap_or(0.6);
-        let trip_below = fields.optional("trip_below", fraction).unwrap_or(0.7);
-        let frequency = fields.optional("frequency", Node::positive_count).unwrap_or(1);
-        let grace = fields.optional("grace", Node::duration).unwrap_or(Duration::minutes(2));
-        let (depth, processed, capacity) = (depth?, processed?, capacity?);
-        let readings = [depth, processed].map(|reading| self.readings[reading.0].meaning(&self.metrics));
-        let rest = format!("{} {arm_above} {trip_below} {frequency} {}", capacity.meaning(), common.every);
-        let fingerprint = Fingerprint::of(readings.into_iter().chain([rest]));
-        self.meanings.insert((Section::Watchdogs, common.name.clone()), fingerprint);
-        let states_every = fields.node("every").is_some();
-        Some(Watchdog {
-            common,
-            depth,
-            processed,
-            capacity,
-            arm_above,
-            trip_below,
-            frequency,
-            grace,
-            fingerprint,
-            states_every,
-        })
+        }
     }
 }
 
 /// `60%`, or `0.6`.
 fn fraction(node: &Node) -> Parsed<f64> {
     let text = node.text()?.trim();
-    match text.strip_suffix('%').map_or_else(|| (text.parse(), 1.0), |percent| (percent.trim().parse(), 100.0)) {
-        (Ok(number @ 0.0..=1e6), 100.0) => Ok(number / 100.0),
-        (Ok(number @ 0.0..=1.0), _) => Ok(number),
+    if let Some(percent) = text.strip_suffix('%')
+        && let Ok(percent @ 0.0..=1e6) = percent.trim().parse::<f64>()
+    {
+        return Ok(percent / 100.0);
+    }
+    match text.parse() {
+        Ok(fraction @ 0.0..=1.0) => Ok(fraction),
         _ => Err(node.error(format!("expected a percentage such as 60%, found `{text}`")).into()),
     }
 }
@@ -79,19 +137,10 @@ fn fraction(node: &Node) -> Parsed<f64> {
 pub fn check_queries(set: &PolicySet, report: &Report) {
     for watchdog in set.watchdogs.iter().filter(|watchdog| !watchdog.states_every) {
         let inputs = set.inputs([watchdog.depth, watchdog.processed]);
-        if let Some(metric) = inputs.iter().find(|metric| {
-            matches!(metric.kind, MetricKind::Query { .. })
-                || (!set.pools.is_empty() && super::POOL_METRICS.contains(&&*metric.name))
-        }) {
-            let message = format!(
-                "watchdog `{}` must state `every`, since `{}` is new on every tick",
-                watchdog.common.name, metric.name
-            );
-            report.add(
-                Diagnostic::error(&watchdog.common.span, message).help(
-                    "make it no shorter than the time between the real samples, or in which the queue should drain",
-                ),
-            );
-        }
+        let Some(metric) = inputs.iter().find(|metric| set.is_polled(metric)) else { continue };
+        let Common { name, span, .. } = &watchdog.common;
+        let message = format!("watchdog `{name}` must state `every`, since `{}` is new on every tick", metric.name);
+        let help = "make it no shorter than the time between the real samples, or in which the queue should drain";
+        report.add(Diagnostic::error(span, message).help(help));
     }
 }

@@ -20,6 +20,7 @@ mod properties;
 mod recipes;
 mod reload;
 mod replay;
+mod secrets;
 mod starting;
 mod streams;
 #[path = "../support/mod.rs"]
