@@ -21,9 +21,15 @@ use crate::diagnostic::SourceFile;
 /// The text of a policy file as it may be stored. It compiles to the same policies, and lacks only what reaches
 /// sources and receivers. So a scalar stays if an alias makes it both a secret and, say, the name of a stream.
 ///
-/// It is not for scripts, which are not YAML and have no place for a secret.
+/// A script stays whole. It has no place for a secret, and any change would change what it computes.
 pub fn redact(text: &str) -> String {
-    Redacted::of_policy(text, Purpose::Storage).text
+    if is_script(text) { text.into() } else { Redacted::of_policy(text, Purpose::Storage).text }
+}
+
+/// A script that loads holds only functions and comments, and no policy that loads begins like one of those.
+fn is_script(text: &str) -> bool {
+    let first_word = text.lines().filter(|line| !line.starts_with("#!")).flat_map(str::split_whitespace).next();
+    first_word.is_some_and(|word| matches!(word, "fn" | "private") || word.starts_with(['/', ';']))
 }
 
 #[derive(Clone, Copy)]

@@ -99,6 +99,14 @@ rules:
 }
 
 #[test]
+fn a_script_is_stored_whole() {
+    for start in ["", "\n// note: a\n", "/* note */ ", "private "] {
+        let script = format!("{start}fn site(url) {{\n  url == \"http://a/b?c=d\" || #{{a: true}}.a\n}}\n");
+        assert_eq!(redact(&script), script);
+    }
+}
+
+#[test]
 fn a_secret_that_a_policy_needs_too_is_stored_but_not_shown() {
     let text = "
 targets: {&name s3cr3t: {min: 1, max: 2, labels: &labels {team: s3cr3t}}}

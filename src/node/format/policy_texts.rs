@@ -30,9 +30,8 @@ pub(super) struct File {
 
 /// Secrets in the texts are left out.
 pub fn encode(files: &Files) -> Vec<u8> {
-    let [policies, scripts] = files;
-    let policies = policies.iter().map(|file| File { name: file.name.clone(), text: redact(&file.text) }).collect();
-    let scripts = scripts.iter().map(|file| File { name: file.name.clone(), text: file.text.clone() }).collect();
+    let stored = |file: &Arc<SourceFile>| File { name: file.name.clone(), text: redact(&file.text) };
+    let [policies, scripts] = files.each_ref().map(|files| files.iter().map(stored).collect());
     compress(&PolicyTexts { policies, scripts }.encode_to_vec())
 }
 
