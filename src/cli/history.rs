@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::past;
 use crate::diagnostic::printable;
 use crate::formats::records::Record;
-use crate::host::{self, past};
+use crate::host;
 use crate::offline::{DataFile, DataOptions, Recording};
 use crate::policy::PolicySet;
 use crate::time::{Duration, Time};
@@ -41,7 +42,8 @@ impl History {
         let samples = past::fetch(policies, from, to, |metric, done| {
             bar.set_position(bar.position().max((done * BAR_STEPS) as u64));
             bar.set_message(printable(metric));
-        })?;
+        });
+        let samples = samples.map_err(|why| why.to_string())?;
         if samples.is_empty() {
             let wanted: Vec<String> = policies.wanted().iter().take(20).map(ToString::to_string).collect();
             return Err(format!("from {from} to {to}, the sources hold none of: {}", wanted.join(", ")));

@@ -8,6 +8,7 @@ mod explain;
 mod history;
 mod init;
 mod log;
+mod past;
 mod pause;
 mod remote;
 mod replay;

@@ -82,14 +82,17 @@ impl Routes {
     }
 
     /// Each stream's share of a fetch. Even a page with nothing for a stream tells it that its series have ended.
-    pub fn split_fetched(&self, Fetched { feed, time, result }: Fetched) -> impl Iterator<Item = (usize, Fetched)> {
+    pub fn split_fetched(
+        &self,
+        Fetched { feed, time, past, result }: Fetched,
+    ) -> impl Iterator<Item = (usize, Fetched)> {
         let shares = match result {
             Ok(samples) => self.split(samples).into_iter().map(Ok).collect(),
             Err(reason) => vec![Err(reason); self.streams.len()],
         };
         shares.into_iter().enumerate().filter_map(move |(stream, result)| {
             let concerns = !matches!(&feed, Feed::Query(metric, _) if !self.readers(metric).contains(&stream));
-            concerns.then(|| (stream, Fetched { feed: feed.clone(), time, result }))
+            concerns.then(|| (stream, Fetched { feed: feed.clone(), time, past, result }))
         })
     }
 }

@@ -267,6 +267,9 @@ impl Stream {
             {
                 self.store.note_reduce(now, policies, target.index, labels, from - to, to);
             }
+            if *event == EventKind::Fire {
+                self.store.note_fire(policies, name);
+            }
         }
         // The order in which series first appeared must not show.
         effects.decisions[first..].sort_by(|a, b| (a.kind, &a.name, &a.labels).cmp(&(b.kind, &b.name, &b.labels)));

@@ -36,6 +36,11 @@ pub enum GapCause {
 }
 
 impl Gap {
+    /// The part of it between two times.
+    pub fn within(self, from: Time, to: Time) -> Option<Gap> {
+        Some(Gap { from: self.from.max(from), to: self.to.min(to), ..self }).filter(|part| part.from < part.to)
+    }
+
     /// When a window that this gap spoils will be whole, to follow "until".
     pub(super) fn remedy(&self, window: Duration) -> String {
         match self.cause {
@@ -70,6 +75,18 @@ impl fmt::Display for Gap {
 /// A bounded log of gaps, oldest first.
 #[derive(Clone, Debug, Default)]
 pub struct Gaps(VecDeque<Gap>);
+
+impl FromIterator<Gap> for Gaps {
+    fn from_iter<I: IntoIterator<Item = Gap>>(gaps: I) -> Gaps {
+        let mut sorted: Vec<Gap> = gaps.into_iter().collect();
+        sorted.sort_by_key(|gap| gap.from);
+        let mut log = Gaps::default();
+        for gap in sorted {
+            log.add(gap);
+        }
+        log
+    }
+}
 
 impl Gaps {
     pub fn add(&mut self, gap: Gap) {

@@ -49,6 +49,8 @@ pub enum Unknown {
     NoInstance,
     #[error("the provider's last instance expired at {0} instead of going down")]
     InstanceExpired(Time),
+    #[error("the provider has not reported for so long that it was forgotten")]
+    ProviderForgotten,
     #[error("no sample has come since the host restarted")]
     Restarted,
     #[error("not all of the {1} series that {0} had before the upgrade are back")]

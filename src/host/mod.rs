@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use self::sources::past;
+pub use self::sources::{Error as SourceError, range};
 
 use self::api::{Guard, Server, Tls, Tokens};
 use self::delivery::{Cluster, Outbox};

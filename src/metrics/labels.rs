@@ -125,10 +125,17 @@ impl Labels {
         }
     }
 
+    #[cfg(test)]
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// A hash of the values that these labels have under `names`.
     pub fn hash_of<'a>(&self, names: impl Iterator<Item = &'a str>) -> u64 {
         let mut hasher = HASHER.build_hasher();
-        names.for_each(|name| self.get(name).hash(&mut hasher));
+        for name in names {
+            self.get(name).hash(&mut hasher);
+        }
         hasher.finish()
     }
 }
@@ -206,9 +213,9 @@ impl Interner {
         })
     }
 
-    /// Lets go of the sets that nothing else holds.
-    pub fn sweep(&mut self) {
-        self.0.retain(|labels| Arc::strong_count(&labels.0) > 1);
+    /// Lets go of all other sets. A count of references cannot tell which are in use, since streams share them.
+    pub fn keep_only<'a>(&mut self, in_use: impl Iterator<Item = &'a Labels>) {
+        self.0 = in_use.cloned().collect();
     }
 }
 

@@ -1,13 +1,25 @@
 //! What a provider comes to under a reading of a built-in metric.
 
+use super::Series;
 use super::presence::Inspector;
 use crate::evidence::{Absence, Leeway, Partial, Presence, Unknown, Value};
 use crate::metrics::Labels;
 use crate::policy::Builtin;
+use crate::time::Time;
 
 impl Inspector<'_> {
-    pub(super) fn presence_of_provider(&self, builtin: Builtin, provider: &Labels) -> Presence {
+    pub(super) fn presence_of_provider(&self, builtin: Builtin, provider: &Labels, series: &Series) -> Presence {
         let (now, activity, reading) = (self.view.now, &self.view.store.activity, self.reading);
+        if let Some(marker) = series.newest(Time::MAX) {
+            // One that was let go had no jobs and no sessions, but its instances may only have stopped reporting.
+            let was_idle = builtin.activity().is_some() && reading.max_age.is_none();
+            let absence = if was_idle {
+                Absence::Idle(Unknown::Idle(self.name(), marker.time))
+            } else {
+                Absence::Silent(Unknown::ProviderForgotten)
+            };
+            return Presence::Forgotten { since: marker.time, absence };
+        }
         let since = activity.heard(provider);
         let points = match activity.points(provider, builtin, now, reading.window) {
             Ok(points) => points,

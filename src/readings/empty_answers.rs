@@ -23,11 +23,21 @@ impl Slot {
 
     /// Notes an answer that has series again, after answers that had none and may have been broken.
     pub(super) fn end_empty_answers(&mut self, now: Time) {
-        if self.history.retention().doubts_ends
-            && let Some(from) = self.empty_since(now)
-        {
-            self.gaps.add(Gap { from, to: now, cause: GapCause::Unanswered });
+        if let Some(gap) = self.open_gap(now) {
+            self.gaps.add(gap);
         }
+    }
+
+    /// Its gaps after `start`, with that of empty answers which still go on.
+    pub(super) fn gaps_until(&self, start: Time, now: Time) -> Vec<Gap> {
+        self.gaps.after(start).chain(self.open_gap(now)).collect()
+    }
+
+    fn open_gap(&self, now: Time) -> Option<Gap> {
+        if !self.history.retention().doubts_ends {
+            return None;
+        }
+        Some(Gap { from: self.empty_since(now)?, to: now, cause: GapCause::Unanswered })
     }
 
     /// The default of a query goes into the history in place of an empty answer, so that windows have it too.

@@ -29,14 +29,6 @@ pub struct Origin {
     pub label: String,
 }
 
-#[derive(Clone, Debug)]
-pub struct Fetched {
-    pub feed: Feed,
-    /// When it was asked.
-    pub time: Time,
-    pub result: Result<Vec<Sample>, String>,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Feeds {
     states: BTreeMap<Feed, FeedState>,
@@ -72,6 +64,11 @@ pub(super) struct Answer {
 }
 
 impl Answer {
+    /// Whether it is the outcome of the very first fetch.
+    pub fn is_first_of_all(&self) -> bool {
+        self.previous.is_none() && self.failed_since.is_none()
+    }
+
     /// Whether the feed was answering already, and this is its first answer after that time.
     pub fn is_first_since(&self, time: Time) -> bool {
         self.previous.is_some_and(|previous| previous < time)
@@ -148,7 +145,8 @@ impl Feeds {
     /// Keeps the state of the feeds that stay, and returns the series of those that go.
     pub fn replace(&mut self, now: Time, feeds: BTreeMap<Feed, Origin>, wanted: BTreeSet<Name>) -> Vec<(Name, Labels)> {
         if *self.wanted != wanted {
-            (self.wanted, self.wanted_since) = (wanted.into(), now);
+            self.wanted = wanted.into();
+            self.wanted_since = now;
         }
         let pages = feeds.iter().filter(|(feed, _)| matches!(feed, Feed::Page(_)));
         self.by_instance = pages.map(|(feed, origin)| (origin.label.clone(), feed.clone())).collect();
@@ -162,6 +160,15 @@ impl Feeds {
 
     pub fn is_empty(&self) -> bool {
         self.states.is_empty()
+    }
+
+    pub fn has(&self, feed: &Feed) -> bool {
+        self.states.contains_key(feed)
+    }
+
+    /// Whether its last fetch succeeded.
+    pub fn is_answering(&self, feed: &Feed) -> bool {
+        self.states.get(feed).is_some_and(|state| state.answered.is_some() && state.failure.is_none())
     }
 
     /// None if there is no such feed any more.
@@ -218,6 +225,11 @@ impl Feeds {
         }
     }
 
+    /// Why the one feed of a metric, which is wanted `since` then, gives no answer.
+    pub fn outage(&self, metric: &Metric, since: Time) -> Option<Unknown> {
+        self.only_feed_of(metric)?.trouble(since)
+    }
+
     /// The series that feeds may be hiding of a metric, which is wanted `since` then.
     pub fn unseen(&self, metric: &Metric, since: Time, is_pushed: bool) -> Vec<Unseen> {
         let hidden = |labels, why| Unseen { labels, lack: Lack::Outage(why) };
@@ -241,11 +253,10 @@ impl Feeds {
     }
 
     fn only_feed_of(&self, metric: &Metric) -> Option<&FeedState> {
-        match metric.kind {
-            MetricKind::Query { .. } => self.states.get(&Feed::of_query(metric)),
-            _ if SYSTEM_METRICS.contains(&&*metric.name) => self.states.get(&Feed::System),
-            _ => None,
+        if matches!(metric.kind, MetricKind::Query { .. }) {
+            return self.states.get(&Feed::of_query(metric));
         }
+        self.states.get(&Feed::System).filter(|_| SYSTEM_METRICS.contains(&&*metric.name))
     }
 
     fn pages(&self) -> impl Iterator<Item = (&Url, &FeedState)> {
@@ -268,9 +279,10 @@ impl Feeds {
             let Feed::Page(url) = feed else { continue };
             let Some(supplied) = roster.pages.get(&page_key(url)) else { continue };
             state.supplied.extend(supplied.iter().cloned());
-            state.searched = match state.searched.is_empty() {
-                true => roster.searched.clone(),
-                false => Arc::new(state.searched.union(&roster.searched).cloned().collect()),
+            state.searched = if state.searched.is_empty() {
+                roster.searched.clone()
+            } else {
+                Arc::new(state.searched.union(&roster.searched).cloned().collect())
             };
         }
     }

@@ -92,21 +92,25 @@ impl History {
 
     /// Replaces the readers and keeps the samples.
     pub fn serve(&mut self, now: Time, retention: Retention, selections: Vec<Selection>) {
-        if retention.window > self.retention.window {
-            self.kept_since = self.kept_since.max(now - self.retention.window);
-        }
-        self.retention = retention;
+        self.set_retention(now, retention);
         self.selections = selections;
         self.demanding.clear();
         self.undemanding.clear();
         for (index, selection) in self.selections.iter().enumerate() {
-            match selection.selector.equalities().last() {
+            let likely = match selection.selector.equalities().last() {
                 Some((name, value)) => self.demanding.entry(name.into()).or_default().entry(value.into()).or_default(),
                 None => &mut self.undemanding,
-            }
-            .push(index);
+            };
+            likely.push(index);
         }
         self.reselect();
+    }
+
+    pub fn set_retention(&mut self, now: Time, retention: Retention) {
+        if retention.window > self.retention.window {
+            self.kept_since = self.kept_since.max(now - self.retention.window);
+        }
+        self.retention = retention;
     }
 
     fn reselect(&mut self) {
@@ -114,7 +118,9 @@ impl History {
             selection.members.clear();
             selection.groups.clear();
         }
-        (0..self.series.len()).for_each(|position| self.select(position));
+        for position in 0..self.series.len() {
+            self.select(position);
+        }
     }
 
     fn select(&mut self, position: usize) {
@@ -203,6 +209,11 @@ impl History {
         self.kept_since = self.kept_since.max(time);
     }
 
+    /// Notes that it has been given the samples from `time` on.
+    pub fn extend_back(&mut self, time: Time) {
+        self.kept_since = self.kept_since.min(time);
+    }
+
     /// Goes on from a history that was saved.
     pub fn resume(&mut self, kept_since: Time, rounds: Rounds) {
         self.kept_since = kept_since;
@@ -225,8 +236,8 @@ impl History {
     }
 
     /// Frees what no reader needs. A series that fell silent is remembered while there is room, at most `budget`, so
-    /// that it is not taken for one that ended or never was.
-    pub fn sweep(&mut self, now: Time, budget: usize) {
+    /// that it is not taken for one that ended or never was. Returns whether any series went.
+    pub fn sweep(&mut self, now: Time, budget: usize) -> bool {
         let (mut over, ended) = self.retire(now);
         self.peak = self.peak.max(self.series.len() - over.len());
         let excess = over.len().saturating_sub(self.peak.max(FEWEST_REMEMBERED).min(budget));
@@ -244,7 +255,11 @@ impl History {
             freed.clear();
         }
         self.remembered = over.len() + ended - freed.len();
+        if freed.is_empty() {
+            return false;
+        }
         self.free(freed);
+        true
     }
 
     /// Lets old samples go. Gives the series that are over, and how many more have ended and still have samples.
@@ -271,9 +286,6 @@ impl History {
     }
 
     fn free(&mut self, mut positions: Vec<usize>) {
-        if positions.is_empty() {
-            return;
-        }
         positions.sort_unstable();
         let mut is_kept = (0..).map(|position| positions.binary_search(&position).is_err());
         self.series.retain(|_, _| is_kept.next() == Some(true));
@@ -299,6 +311,10 @@ impl History {
 
     pub fn all(&self) -> impl ExactSizeIterator<Item = (&Labels, &Series)> + Clone {
         self.series.iter()
+    }
+
+    pub fn all_mut(&mut self) -> impl Iterator<Item = (&Labels, &mut Series)> {
+        self.series.iter_mut()
     }
 
     pub fn get_mut(&mut self, labels: &Labels) -> Option<&mut Series> {

@@ -1,12 +1,23 @@
 //! How samples and answers get into the store, and what is turned away.
 
-use super::{Feed, Fetched, SampleStore};
+use super::backfill::PastAnswers;
+use super::{Feed, Past, SampleStore};
 use crate::evidence::{Gap, GapCause, Unknown};
 use crate::metrics::{Labels, Marker, Name, Observation, Point, Sample};
 use crate::time::{Duration, Time};
 
 /// How far ahead of the clock a sample may be dated.
 pub const FUTURE_TOLERANCE: Duration = Duration::minutes(10);
+
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    pub feed: Feed,
+    /// When it was asked.
+    pub time: Time,
+    /// If the result is not one answer, but all those of a query in a stretch of the past, with the ends of its series.
+    pub past: Option<Past>,
+    pub result: Result<Vec<Sample>, String>,
+}
 
 /// Counts of what was let go, by reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -102,7 +113,14 @@ impl SampleStore {
     }
 
     /// Takes the outcome of a scrape or query.
-    pub fn fetched(&mut self, now: Time, Fetched { feed, time, result }: &Fetched) {
+    pub fn fetched(&mut self, now: Time, Fetched { feed, time, past, result }: &Fetched) {
+        if let Some(past) = past {
+            // A past that cannot be had says nothing of the present.
+            if let Ok(samples) = result {
+                self.pasts.insert(feed.clone(), PastAnswers::new(now, *past, samples));
+            }
+            return;
+        }
         let query = match feed {
             Feed::Query(name, _) => self.slots.iter().position(|slot| slot.name == *name),
             Feed::System | Feed::Page(_) => None,
@@ -123,8 +141,11 @@ impl SampleStore {
 
     fn take_answer(&mut self, now: Time, feed: &Feed, query: Option<usize>, time: Time, samples: &[Sample]) {
         let Some(answer) = self.feeds.answer(feed, time, samples) else { return };
-        if let Some(slot) = query.filter(|_| !samples.is_empty()).map(|position| &mut self.slots[position]) {
-            slot.end_empty_answers(now);
+        if let Some(position) = query
+            && !samples.is_empty()
+            && !answer.is_first_of_all()
+        {
+            self.slots[position].end_empty_answers(now);
         }
         self.end(now, query, &answer.ended);
         for run in by_metric(samples) {

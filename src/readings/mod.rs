@@ -1,13 +1,16 @@
 //! From samples to numbers: the store of all that has come in, and a tick's view of it.
 
 mod activity;
+mod backfill;
 mod counters;
+mod demand;
 mod empty_answers;
 mod expressions;
 mod feeds;
 mod health;
 mod history;
 mod intake;
+mod past;
 mod pieces;
 mod presence;
 mod restoring;
@@ -20,9 +23,10 @@ mod view;
 
 pub use counters::Counters;
 pub use expressions::{Bindings, Terms, Truth};
-pub use feeds::{Feed, Fetched, Origin};
+pub use feeds::{Feed, Origin};
 use history::{History, Retention, Selection};
-pub use intake::{Drops, FUTURE_TOLERANCE};
+pub use intake::{Drops, FUTURE_TOLERANCE, Fetched};
+pub use past::{Ages, Past, wanted_past};
 pub use pieces::{SavedSeries, SavedSlot, WindowKey, WindowPiece};
 pub use roster::{Attendance, Listed, Roster};
 pub use series::Series;

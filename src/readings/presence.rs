@@ -64,7 +64,7 @@ impl<'a> Inspector<'a> {
     /// None for a series that has nothing to show at this tick yet.
     pub fn presence(&self, labels: &Labels, series: &Series) -> Option<Presence> {
         if let MetricKind::Builtin(builtin) = self.metric.kind {
-            return Some(self.presence_of_provider(builtin, labels));
+            return Some(self.presence_of_provider(builtin, labels, series));
         }
         let newest = self.newest(series)?;
         let (now, since) = (self.view.now, newest.time);
@@ -114,9 +114,10 @@ impl<'a> Inspector<'a> {
         let (now, since) = (self.view.now, newest.time);
         let is_stale = newest.marker().is_some() || self.reading.max_age.is_some_and(|max_age| now - since >= max_age);
         let is_forgotten = since <= self.forgotten_until;
-        let result = match is_stale || is_forgotten {
-            true => Err(Unknown::Stale(self.name(), since)),
-            false => self.latest_value(labels, series, newest),
+        let result = if is_stale || is_forgotten {
+            Err(Unknown::Stale(self.name(), since))
+        } else {
+            self.latest_value(labels, series, newest)
         };
         let is_silent = match &result {
             Ok(value) if value.from.partial.is_none() && !self.minds_overdue => return Presence::Heard(result),

@@ -137,9 +137,7 @@ impl Slot {
         let rounds = if is_seamless { saved.rounds } else { Rounds::after(saved.saved.min(now)) };
         self.history.resume(saved.kept_since.min(now), rounds);
         let down = Gap { from: saved.saved, to: now, cause: GapCause::Down };
-        for gap in saved.gaps.iter().chain([&down]).filter(|gap| gap.from < now) {
-            self.gaps.add(Gap { to: gap.to.min(now), ..*gap });
-        }
+        self.gaps = saved.gaps.iter().chain([&down]).filter_map(|gap| gap.within(Time::MIN, now)).collect();
         self.lateness = saved.lateness.clone();
         self.refused = saved.refused.map(|refused| refused.min(now));
         self.is_pushed |= saved.is_pushed;

@@ -4,15 +4,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Series;
 use super::slot::Slot;
 use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{Interner, Labels, Marker, Name};
+use crate::metrics::{Interner, Labels, Marker, Name, Point};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Roster {
-    /// Of each pushed metric, and of each query for which a series that has left matters.
+    /// Of each pushed or built-in metric, and of each query for which a series that has left matters.
     pub series: BTreeMap<Name, Vec<Listed>>,
     /// How many series a pushed metric had, where they are not known one by one.
     pub unlisted: BTreeMap<Name, u64>,
@@ -41,6 +42,20 @@ pub enum Attendance {
     EndedAt(Time),
 }
 
+impl Attendance {
+    /// A series whose `newest` sample is not after `silent_until` has fallen silent.
+    fn of(series: &Series, newest: Point, silent_until: Time) -> Attendance {
+        let is_unscraped = matches!(series.fault(Time::MAX), Some(Unknown::Unscraped(_)));
+        match newest.marker() {
+            Some(Marker::Ended) => Attendance::EndedAt(newest.time),
+            Some(Marker::Awaited) => Attendance::SilentSince(newest.time),
+            None if newest.time <= silent_until => Attendance::SilentSince(newest.time),
+            Some(Marker::Failed) if is_unscraped => Attendance::UnscrapedSince(newest.time),
+            Some(Marker::Failed | Marker::Idle) | None => Attendance::Reports,
+        }
+    }
+}
+
 impl Roster {
     /// The series that Prometheus could not scrape, and since when.
     pub fn unscraped(&self) -> impl Iterator<Item = (&Name, &Labels, Time)> {
@@ -61,15 +76,11 @@ impl Slot {
     pub(super) fn list(&self, now: Time) -> Vec<Listed> {
         let silent_after = self.max_age.unwrap_or(Duration::hours(1));
         let listed = self.history.all().filter_map(|(labels, series)| {
-            let newest = series.newest(Time::MAX)?;
-            let attendance = match newest.marker() {
-                Some(Marker::Ended) => Attendance::EndedAt(newest.time),
-                Some(Marker::Awaited) => Attendance::SilentSince(newest.time),
-                None if now - newest.time >= silent_after => Attendance::SilentSince(newest.time),
-                Some(Marker::Failed | Marker::Idle) | None => match series.fault(Time::MAX) {
-                    Some(Unknown::Unscraped(_)) => Attendance::UnscrapedSince(newest.time),
-                    _ => Attendance::Reports,
-                },
+            let attendance = match series.newest(Time::MAX) {
+                Some(newest) => Attendance::of(series, newest, now - silent_after),
+                // A provider has no entry until it is forgotten.
+                None if self.is_builtin => Attendance::Reports,
+                None => return None,
             };
             let (labels, removed_by) = (labels.clone(), series.removed_by().into());
             Some(Listed { labels, joined: series.joined(), attendance, removed_by })
@@ -79,7 +90,7 @@ impl Slot {
 
     /// Expects the series of before a restart. Those of a query have ended unless its next answer has them.
     pub(super) fn recall(&mut self, now: Time, listed: &[Listed], is_query: bool, interner: &mut Interner) {
-        self.is_pushed |= !is_query;
+        self.is_pushed |= !is_query && !self.is_builtin;
         for Listed { labels, joined, attendance, removed_by } in listed {
             let series = self.history.entry(labels, *joined, interner);
             if series.newest(Time::MAX).is_some() {

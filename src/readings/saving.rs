@@ -6,9 +6,13 @@ use std::ops::Range;
 use super::SampleStore;
 use super::pieces::{SAVES_PER_WINDOW, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use super::slot::Slot;
-use crate::evidence::{Gap, GapCause, Gaps};
+use crate::evidence::Gaps;
+use crate::metrics::Name;
+use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
 
+/// An urgent save waits for this part of the usual interval, which bounds what alerts that flap can cost.
+const URGENT_AFTER: f64 = 0.1;
 const SHORTEST_INTERVAL: Duration = Duration::seconds(1);
 /// A window of this length takes so long to fill again that it is saved whatever that costs.
 const LONG_WINDOW: Duration = Duration::minutes(20);
@@ -30,6 +34,8 @@ pub(super) struct Chain {
     /// The numbers of the pieces of each save, the oldest first.
     saves: VecDeque<Range<u64>>,
     saved: Time,
+    /// Whether an alert has fired on samples that it may not have yet.
+    is_urgent: bool,
 }
 
 /// What a store knows of its pieces besides the chains of its slots.
@@ -56,11 +62,22 @@ impl Ledger {
     fn begin_chain(&mut self, now: Time) -> Chain {
         let id = self.next_chain;
         self.next_chain = id.wrapping_add(1);
-        Chain { id, saves: VecDeque::new(), saved: now }
+        Chain { id, saves: VecDeque::new(), saved: now, is_urgent: false }
     }
 }
 
 impl SampleStore {
+    /// Has the windows of an alert that fires saved early. If a crash took the peak that it fires on, the rest of the
+    /// window would pass for whole and resolve it.
+    pub fn note_fire(&mut self, policies: &PolicySet, alert: &Name) {
+        let Some(alert) = policies.find(Kind::Alert, alert) else { return };
+        for reading in policies.closure(policies.read_by(alert)) {
+            for chain in self.slots_of_mut(policies[reading].metric).iter_mut().filter_map(|slot| slot.chain.as_mut()) {
+                chain.is_urgent = true;
+            }
+        }
+    }
+
     /// The changes that bring the stored windows up to date, as far as that is due. A stop makes everything due.
     pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<Change> {
         let mut changes = Vec::new();
@@ -97,22 +114,14 @@ impl Slot {
 
     fn is_due(&self, now: Time) -> bool {
         let Some(chain) = &self.chain else { return true };
-        let interval = self.history.retention().window.times(1.0 / f64::from(SAVES_PER_WINDOW)).max(SHORTEST_INTERVAL);
+        let usual = self.history.retention().window.times(1.0 / f64::from(SAVES_PER_WINDOW));
+        let interval = if chain.is_urgent { usual.times(URGENT_AFTER) } else { usual }.max(SHORTEST_INTERVAL);
         let was_clock_set_back = chain.saved - now > SHORTEST_INTERVAL;
         now - chain.saved >= interval || was_clock_set_back
     }
 
     fn describe(&self, now: Time, is_final: bool, frozen: &Gaps) -> SavedSlot {
-        let retention = self.history.retention();
-        let start = now - retention.window;
-        let mut gaps: Vec<Gap> = frozen.after(start).chain(self.gaps.after(start)).collect();
-        // A run of empty answers is logged only when it ends.
-        if retention.doubts_ends
-            && let Some(from) = self.empty_since(now)
-        {
-            gaps.push(Gap { from, to: now, cause: GapCause::Unanswered });
-        }
-        gaps.sort_by_key(|gap| gap.from);
+        let start = now - self.history.retention().window;
         SavedSlot {
             metric: self.name.clone(),
             identity: self.identity,
@@ -122,7 +131,7 @@ impl Slot {
             saved: now,
             is_final,
             kept_since: self.history.kept_since().max(start),
-            gaps,
+            gaps: frozen.after(start).chain(self.gaps_until(start, now)).collect(),
             lateness: self.lateness.clone(),
             rounds: *self.history.rounds(),
             is_pushed: self.is_pushed,
@@ -139,6 +148,7 @@ impl Chain {
         let numbers = start..start + parts.len() as u64;
         self.saves.push_back(numbers.clone());
         self.saved = slot.saved;
+        self.is_urgent = false;
         let needless = if self.saves.len() > SAVES_PER_WINDOW.into() { self.saves.pop_front() } else { None };
 
         let first = self.saves.front().map_or(start, |numbers| numbers.start);

@@ -75,9 +75,9 @@ impl Series {
             let after = self.count_until(point.time);
             match after.checked_sub(1).and_then(|index| self.points.get_mut(index)) {
                 Some(twin) if twin.time == point.time && (!keep_equal_times || twin.marker().is_some()) => {
-                    *twin = point
+                    *twin = point;
                 }
-                _ => self.points.insert(after, point),
+                Some(_) | None => self.points.insert(after, point),
             }
         }
         if self.points.len() > Series::MOST_POINTS {
@@ -98,6 +98,10 @@ impl Series {
     fn drop_oldest(&mut self, count: usize) {
         self.points.drain(..count);
         self.stored.unchanged = self.stored.unchanged.saturating_sub(count as u32);
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.truncate(0);
     }
 
     /// Keeps the first `count` entries.
@@ -161,14 +165,45 @@ impl Series {
                     newest_input = Some((from.newest, now));
                 }
                 if let Some(partial) = &from.partial {
-                    let partials = &mut self.notes().partials;
-                    partials.retain(|(_, earlier)| earlier.leeway.unbounded() != partial.leeway.unbounded());
-                    partials.push((now, partial.clone()));
+                    self.note_partial(now, partial);
                 }
             }
             Err(why) => self.mark(now, if why.is_idle() { Marker::Idle } else { Marker::Failed }, Some(why)),
         }
         self.notes().computed = Some(Computed { at: now, newest_input });
+    }
+
+    fn note_partial(&mut self, time: Time, partial: &Arc<Partial>) {
+        let partials = &mut self.notes().partials;
+        let is_alike = |other: &Partial| other.leeway.unbounded() == partial.leeway.unbounded();
+        partials.retain(|(noted, other)| *noted > time || !is_alike(other));
+        if !partials.iter().any(|(_, other)| is_alike(other)) {
+            partials.insert(partials.partition_point(|(noted, _)| *noted <= time), (time, partial.clone()));
+        }
+    }
+
+    /// Takes the entries in (`from`, `to`] of its `past`, but for those that repeat one of its own samples, which come
+    /// `every` so often. Returns whether its own entries say how it stood at `to`; that stays as it was.
+    pub(super) fn fill(&mut self, past: &Series, (from, to): (Time, Time), every: Duration) -> bool {
+        let at_end = self.newest(to);
+        let newest_sample = self.points.back().filter(|newest| newest.marker().is_none());
+        let last = newest_sample.map_or(to, |newest| to.min(newest.time - Duration::MICROSECOND));
+        let near = every.times(0.5);
+        let is_repeat = |entry: &Point| self.window(entry.time - near, entry.time + near).next().is_some();
+        let mut points: Vec<Point> = past.entries(from, last, 0).filter(|entry| !is_repeat(entry)).collect();
+
+        // One merge, since inserting each would move all later entries.
+        self.note_change(from);
+        points.extend(self.points.drain(..));
+        points.sort_by_key(|point| point.time);
+        self.points = points.into();
+        for (time, partial) in past.notes.iter().flat_map(|notes| &notes.partials).filter(|(time, _)| *time > from) {
+            self.note_partial(to.min(*time), partial);
+        }
+        if let Some(marker) = at_end.and_then(Point::marker) {
+            self.mark(to, marker, None);
+        }
+        at_end.is_some()
     }
 
     /// Drops the points up to `horizon`, but for the `spared` newest of them. What a tick at `now` sees last stays.
@@ -240,7 +275,7 @@ impl Series {
 
     /// Replaces its entries with those that were saved, in the order of the saves, up to the time `latest`.
     pub(super) fn restore(&mut self, parts: &[&SavedSeries], latest: Time) {
-        self.truncate(0);
+        self.clear();
         for part in parts {
             if let Some(until) = part.unchanged_until {
                 self.truncate(self.count_until(until));

@@ -104,7 +104,9 @@ impl Slot {
         if let Some(from) = self.computed.filter(|_| table.absent.iter().any(is_unanswered)) {
             self.gaps.add(Gap { from, to: now, cause: GapCause::Unanswered });
         }
-        (self.computed, self.unseen, self.absent) = (Some(now), table.unseen, table.absent);
+        self.computed = Some(now);
+        self.unseen = table.unseen;
+        self.absent = table.absent;
     }
 
     /// The series that it may lack for reasons of its own, which feeds do not know of. If it has rounds, the first is

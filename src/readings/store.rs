@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::backfill::PastAnswers;
+use super::demand::{Demand, Needs, demands};
 use super::feeds::Feeds;
 use super::saving::Ledger;
 use super::slot::Slot;
-use super::{Drops, Feed, Memo, Retention, Roster, Selection, TickView};
+use super::{Drops, Feed, Memo, Roster, Selection, TickView};
+use crate::admission::activity::Memory;
 use crate::admission::{Activity, Event};
-use crate::evidence::{Cadence, Gaps, Lack, Readership, Removal};
+use crate::evidence::{Gaps, Readership, Removal};
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{Interner, Labels, Name};
+use crate::metrics::{Interner, Labels, Marker, Name};
 use crate::policy::{MetricId, MetricKind, POOL_METRICS, PolicySet, Reader, ReadingId};
 use crate::time::{Duration, Time};
 
@@ -34,6 +37,8 @@ pub struct SampleStore {
     builtins: Vec<usize>,
     pub(super) interner: Interner,
     pub(super) feeds: Feeds,
+    pub(super) pasts: BTreeMap<Feed, PastAnswers>,
+    pub(super) needs: Needs,
     /// In a replay there are no sources, and no sample is late.
     pub(super) is_live: bool,
     /// When the host stood still.
@@ -41,10 +46,10 @@ pub struct SampleStore {
     /// How many series take samples, and how many may.
     pub(super) series: usize,
     pub(super) budget: usize,
-    activity_window: Duration,
+    activity_memory: Memory,
     swept: Option<Time>,
-    /// With when it was last drawn up.
-    roster: (Arc<Roster>, Option<Time>),
+    roster: Arc<Roster>,
+    roster_renewed: Option<Time>,
     pub(super) ledger: Ledger,
     pub(super) activity: Activity,
     pub drops: Drops,
@@ -52,39 +57,6 @@ pub struct SampleStore {
 
 /// Histories for another stream, by the name of their metric.
 pub type Copies = BTreeMap<Name, Vec<Slot>>;
-
-/// What the readers of one metric ask of it.
-#[derive(Default)]
-struct Demand {
-    readings: BTreeSet<ReadingId>,
-    readers: BTreeSet<Reader>,
-    retention: Retention,
-    max_age: Option<Duration>,
-}
-
-fn demands(policies: &PolicySet, needs: &BTreeSet<(ReadingId, Reader)>) -> BTreeMap<MetricId, Demand> {
-    let mut demands = BTreeMap::<MetricId, Demand>::new();
-    for &(id, reader) in needs {
-        let (reading, metric) = (&policies[id], &policies[policies[id].metric]);
-        let window = if reading.function.is_last() { Duration::ZERO } else { reading.window };
-        let before = Cadence::entries_before(reading.function.builtin());
-        // A window has to know when in it the metric was not healthy.
-        for kept in metric.healthy.into_iter().chain([reading.metric]) {
-            let retention = &mut demands.entry(kept).or_default().retention;
-            retention.window = retention.window.max(window);
-            // Two samples tell when a third is overdue.
-            retention.before = retention.before.max(before).max(2);
-        }
-        let demand = demands.entry(reading.metric).or_default();
-        demand.readings.insert(id);
-        demand.readers.insert(reader.of(metric));
-        demand.max_age = demand.max_age.into_iter().chain(reading.max_age).min();
-        demand.retention.silence = demand.retention.silence.max(reading.silence(reader));
-        demand.retention.events = metric.is_events();
-        demand.retention.doubts_ends = metric.is_unguarded_query();
-    }
-    demands
-}
 
 impl SampleStore {
     pub fn new(budget: usize, is_live: bool) -> SampleStore {
@@ -100,6 +72,7 @@ impl SampleStore {
         copies: &Copies,
     ) {
         let demands = demands(policies, needs);
+        self.needs = needs.clone();
         if self.is_live {
             let metrics = || demands.keys().map(|&id| &policies[id]);
             let wanted = metrics().filter(|metric| metric.is_recorded()).map(|metric| metric.name.clone());
@@ -112,7 +85,9 @@ impl SampleStore {
         }
         self.positions = vec![0..0; policies.metrics.len()];
         self.selections = vec![0; policies.readings.len()];
-        (self.routes, self.scheduled, self.builtins) = Default::default();
+        self.routes.clear();
+        self.scheduled.clear();
+        self.builtins.clear();
         for (id, demand) in demands {
             let name = &policies[id].name;
             let earlier = old.remove(name).or_else(|| copies.get(name).cloned()).unwrap_or_default();
@@ -121,9 +96,10 @@ impl SampleStore {
         for slot in old.values_mut().flatten() {
             self.ledger.discard(slot);
         }
-        self.activity_window = policies.activity_window();
-        self.activity.keep_for(self.activity_window);
+        self.activity_memory = Memory::of(policies);
+        self.activity.remember(self.activity_memory.clone());
         self.enrol_providers();
+        self.free_labels();
         self.count_series();
     }
 
@@ -138,9 +114,7 @@ impl SampleStore {
         }
         let identity =
             if matches!(metric.kind, MetricKind::Samples) { Fingerprint::default() } else { metric.fingerprint };
-        let readers =
-            if metric.is_computed() { demand.readers.iter().copied().map(Some).collect() } else { vec![None] };
-        for reader in readers {
+        for reader in demand.slot_readers(metric) {
             let fits = |slot: &Slot| slot.identity == identity && slot.reader == reader;
             let mut slot = match earlier.iter().position(fits) {
                 Some(position) => earlier.swap_remove(position),
@@ -185,14 +159,14 @@ impl SampleStore {
 
     pub fn learn(&mut self, activity: Activity) {
         self.activity = activity;
-        self.activity.keep_for(self.activity_window);
+        self.activity.remember(self.activity_memory.clone());
         self.enrol_providers();
     }
 
     pub fn report(&mut self, event: &Event) {
         self.activity.apply(event);
         for &position in &self.builtins {
-            self.slots[position].history.entry(&event.provider, None, &mut self.interner);
+            self.slots[position].history.entry(&event.provider, None, &mut self.interner).clear();
         }
     }
 
@@ -200,7 +174,23 @@ impl SampleStore {
     fn enrol_providers(&mut self) {
         for &position in &self.builtins {
             for provider in self.activity.providers() {
-                self.slots[position].history.entry(provider, None, &mut self.interner);
+                self.slots[position].history.entry(provider, None, &mut self.interner).clear();
+            }
+        }
+    }
+
+    /// A provider that the activity has let go gets a marker. Like a silent series it is then remembered while there is
+    /// room, so that its alerts do not take it for one that ended.
+    fn mark_forgotten_providers(&mut self, now: Time) {
+        // After a takeover, the providers have yet to report to this replica.
+        if self.activity.complete_from > Some(now) {
+            return;
+        }
+        for &position in &self.builtins {
+            for (provider, series) in self.slots[position].history.all_mut() {
+                if !self.activity.has(provider) {
+                    series.mark(now, Marker::Awaited, None);
+                }
             }
         }
     }
@@ -208,20 +198,21 @@ impl SampleStore {
     /// Takes up who reported before a restart.
     pub fn recall(&mut self, now: Time, policies: &PolicySet, roster: &Roster) {
         self.feeds.recall_pages(roster);
-        for slot in self.slots.iter_mut().filter(|slot| policies[slot.metric].is_recorded()) {
+        for slot in self.slots.iter_mut().filter(|slot| !policies[slot.metric].is_computed()) {
             slot.unlisted = slot.unlisted.max(roster.unlisted.get(&slot.name).copied().unwrap_or(0));
             if let Some(listed) = roster.series.get(&slot.name) {
                 let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
                 slot.recall(now, listed, is_query, &mut self.interner);
             }
         }
+        self.enrol_providers();
         self.count_series();
         self.renew_roster(now, policies);
     }
 
     /// It stays the same allocation for as long as it says the same.
     pub fn roster(&self) -> &Arc<Roster> {
-        &self.roster.0
+        &self.roster
     }
 
     fn renew_roster(&mut self, now: Time, policies: &PolicySet) {
@@ -229,18 +220,19 @@ impl SampleStore {
         self.feeds.list_pages(&mut roster);
         for slot in &self.slots {
             let metric = &policies[slot.metric];
-            // A pool says anew which lines it has.
-            if (slot.is_pushed && !POOL_METRICS.contains(&&*slot.name)) || metric.is_unguarded_query() {
+            // A pool says anew which partitions it has.
+            let has_senders = slot.is_pushed && !POOL_METRICS.contains(&&*slot.name);
+            if has_senders || slot.is_builtin || metric.is_unguarded_query() {
                 roster.series.insert(slot.name.clone(), slot.list(now));
             }
             if slot.awaits_the_unlisted(now) {
                 roster.unlisted.insert(slot.name.clone(), slot.unlisted);
             }
         }
-        if *self.roster.0 != roster {
-            self.roster.0 = Arc::new(roster);
+        if *self.roster != roster {
+            self.roster = Arc::new(roster);
         }
-        self.roster.1 = Some(now);
+        self.roster_renewed = Some(now);
     }
 
     /// Notes that a target has gone down by `step`, so that as many of its series may fall silent.
@@ -260,7 +252,7 @@ impl SampleStore {
             Removal { from: now - target.common.every, until: now + target.settle, left: step, leaves_none: to == 0 };
         // Events may pause, so nothing of theirs needs accounting for.
         for (metric, readership) in readerships.into_iter().filter(|(_, readership)| readership.max_age.is_some()) {
-            for slot in self.slots[self.positions[metric.0].clone()].iter_mut().filter(|slot| slot.is_pushed) {
+            for slot in self.slots_of_mut(metric).iter_mut().filter(|slot| slot.is_pushed) {
                 slot.removals.add(&target.common.name, readership.clone(), labels, removal.clone());
             }
         }
@@ -268,21 +260,26 @@ impl SampleStore {
 
     /// Starts a tick: frees what is over, and computes the defined metrics that are due, inputs first.
     pub fn tick(&mut self, now: Time, policies: &PolicySet, memo: &Memo) {
-        if self.swept.is_none_or(|swept| now - swept >= SWEEP_EVERY) {
+        if self.swept.is_none_or(|swept| now - swept >= SWEEP_EVERY || now < swept) {
             self.sweep(now);
         }
         for slot in &mut self.slots {
             slot.claim_removed(now);
         }
+        self.backfill(now, policies);
+        self.compute(now, policies, memo);
+        let rest = ROSTER_REST.times(self.roster.size() as f64);
+        if self.is_live && self.roster_renewed.is_none_or(|renewed| now - renewed >= rest || now < renewed) {
+            self.renew_roster(now, policies);
+        }
+    }
+
+    pub(super) fn compute(&mut self, now: Time, policies: &PolicySet, memo: &Memo) {
         for index in 0..self.scheduled.len() {
             let (position, every) = self.scheduled[index];
             if now.is_multiple_of(every) {
                 self.advance(now, policies, memo, position);
             }
-        }
-        let (roster, drawn_up) = &self.roster;
-        if self.is_live && drawn_up.is_none_or(|time| now - time >= ROSTER_REST.times(roster.size() as f64)) {
-            self.renew_roster(now, policies);
         }
     }
 
@@ -290,28 +287,34 @@ impl SampleStore {
         let Slot { metric, reader, wanted_since, .. } = self.slots[position];
         if let Some(reader) = reader {
             let table = TickView::new(now, policies, self, memo, reader).compute(metric);
-            return self.slots[position].record(now, table, &mut self.interner);
+            self.slots[position].record(now, table, &mut self.interner);
+            return;
         }
-        let outage = match self.feeds.unseen(&policies[metric], wanted_since, false).pop().map(|unseen| unseen.lack) {
-            Some(Lack::Outage(why)) => Some(why),
-            _ => None,
-        };
+        let outage = self.feeds.outage(&policies[metric], wanted_since);
         self.slots[position].stand_in(now, &policies[metric], outage, &mut self.interner);
     }
 
     fn sweep(&mut self, now: Time) {
         self.swept = Some(now);
-        for slot in &mut self.slots {
-            slot.history.sweep(now, self.budget);
-        }
-        self.interner.sweep();
         self.activity.sweep(now);
+        self.mark_forgotten_providers(now);
+        let mut has_freed = false;
+        for slot in &mut self.slots {
+            has_freed |= slot.history.sweep(now, self.budget);
+        }
+        if has_freed {
+            self.free_labels();
+        }
         self.count_series();
     }
 
+    fn free_labels(&mut self) {
+        self.interner.keep_only(self.slots.iter().flat_map(|slot| slot.history.all()).map(|(labels, _)| labels));
+    }
+
     pub(super) fn count_series(&mut self) {
-        let all: usize = self.slots.iter().filter(|slot| slot.reader.is_none()).map(|s| s.history.series_count()).sum();
-        self.series = all - self.builtins.iter().map(|&slot| self.slots[slot].history.series_count()).sum::<usize>();
+        let recorded = self.slots.iter().filter(|slot| slot.reader.is_none() && !slot.is_builtin);
+        self.series = recorded.map(|slot| slot.history.series_count()).sum();
     }
 
     /// Whether no series could still bear on a tick.
@@ -332,6 +335,11 @@ impl SampleStore {
         self.positions.get(metric.0).map_or(&[], |positions| &self.slots[positions.clone()])
     }
 
+    pub(super) fn slots_of_mut(&mut self, metric: MetricId) -> &mut [Slot] {
+        let positions = self.positions.get(metric.0).cloned().unwrap_or_default();
+        &mut self.slots[positions]
+    }
+
     /// The slot that serves a reader, which is given [as the metric has it](Reader::of).
     pub(super) fn slot(&self, metric: MetricId, reader: Reader) -> Option<&Slot> {
         self.slots_of(metric).iter().find(|slot| slot.reader.is_none_or(|own| own == reader))
@@ -339,5 +347,58 @@ impl SampleStore {
 
     pub(super) fn selection(&self, reading: ReadingId) -> usize {
         self.selections[reading.0]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::admission::Change;
+    use crate::diagnostic::{Report, SourceFile};
+    use crate::metrics::{Observation, Sample};
+
+    fn store_for(metric: &str) -> (SampleStore, PolicySet) {
+        let text = format!("rules: {{r: {{metric: {metric}, add: {{above: 1}}}}}}");
+        let files = [Arc::new(SourceFile { name: "p.yaml".into(), text })];
+        let policies = PolicySet::compile(&files, &[], Report::default()).unwrap();
+        let mut store = SampleStore::new(100_000, true);
+        store.configure(Time::default(), &policies, &policies.needs(policies.all()), &Copies::new());
+        (store, policies)
+    }
+
+    fn day(number: i64) -> Time {
+        Time::default() + Duration::hours(24 * number)
+    }
+
+    #[test]
+    fn a_label_set_that_two_streams_have_read_is_freed() {
+        let labels = Labels::new([("pod", "gone")]).unwrap();
+        let mut stores = [store_for("m"), store_for("m")];
+        for (store, _) in &mut stores {
+            let sample = |value| Sample { metric: "m".into(), labels: labels.clone(), time: day(0), value };
+            store.push(day(0), &[sample(Observation::Number(1.0)), sample(Observation::Ended)]);
+        }
+        assert!(labels.is_shared());
+        for (store, policies) in &mut stores {
+            store.tick(day(1), policies, &Memo::default());
+            store.tick(day(2), policies, &Memo::default());
+        }
+        assert!(!labels.is_shared());
+    }
+
+    #[test]
+    fn providers_that_come_and_go_take_bounded_room() {
+        let (mut store, policies) = store_for("ActiveInstances");
+        for week in 0..16 {
+            for number in 0..2_000 {
+                let provider = Labels::new([("provider", &*format!("{week}-{number}"))]).unwrap();
+                let change = Change::Instance { up: false };
+                store.report(&Event { provider, id: "i".into(), time: day(week * 7), change, ttl: None });
+            }
+            store.tick(day(week * 7 + 1), &policies, &Memo::default());
+        }
+        assert_eq!(store.activity.providers().count(), 2_000);
+        let series = store.slots[0].history.all().len();
+        assert!(series <= 16_000, "{series} of 32,000 are left");
     }
 }

@@ -39,6 +39,11 @@ impl Memo {
         }
     }
 
+    /// For where several ticks share one budget.
+    pub(super) fn for_next_tick(self) -> Memo {
+        Memo { operations_left: self.operations_left, ..Memo::default() }
+    }
+
     pub fn is_over_budget(&self) -> bool {
         self.operations_left.get() == 0
     }
@@ -337,7 +342,9 @@ impl<'a> TickView<'a> {
 
     fn all_members(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> + use<'a> {
         let (slot, selection) = (self.slot(self.policies[id].metric), self.store.selection(id));
-        slot.into_iter()
+        // The series of providers have no samples to look at.
+        slot.filter(|slot| !slot.is_builtin)
+            .into_iter()
             .flat_map(move |slot| slot.history.members(selection))
             .map(|(labels, series, _)| (labels, series))
     }

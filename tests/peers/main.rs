@@ -1,6 +1,7 @@
 //! Tests against the real programs that Trimtab works with. A program that is not on PATH fails its test.
 
 mod alertmanager;
+mod backfill;
 mod browser;
 mod console;
 mod deploy;

@@ -51,7 +51,7 @@ impl Rig {
     pub fn scrape(&mut self, name: &str, page: Option<&str>) {
         let result = page.map(|page| self.parse(page, Parser::for_instance(name.into()))).ok_or("refused".into());
         let feed = Feed::Page(format!("http://{name}/").parse().unwrap());
-        self.engine.fetched(self.now, Fetched { feed, time: self.now, result });
+        self.engine.fetched(self.now, Fetched { feed, time: self.now, past: None, result });
     }
 
     /// Pushes samples, runs the next tick, and gives its decisions.

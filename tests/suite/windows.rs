@@ -1,15 +1,16 @@
-//! Windows over a restart, in simulated time.
+//! Windows over a restart and from the past of queries, in simulated time.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use trimtab::admission::{Change, Desk, Event, Key, activity};
 use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
 use trimtab::evidence::Value;
 use trimtab::formats::exposition::{Page, Parser};
-use trimtab::metrics::{Name, Sample};
+use trimtab::metrics::{Labels, Name, Observation, Sample};
 use trimtab::node::format::records::{alert, roster, window};
 use trimtab::policy::PolicySet;
-use trimtab::readings::{Feed, Fetched, WindowKey, WindowPiece};
+use trimtab::readings::{Feed, Fetched, Past, WindowKey, WindowPiece, wanted_past};
 use trimtab::time::{Duration, Time};
 
 use crate::engine::compile;
@@ -94,7 +95,8 @@ impl Host {
     }
 
     fn fetched(&mut self, feed: Feed, samples: Vec<Sample>) {
-        self.stream.handle(self.now, &Input::Fetched(&Fetched { feed, time: self.now, result: Ok(samples) }));
+        self.stream
+            .handle(self.now, &Input::Fetched(&Fetched { feed, time: self.now, past: None, result: Ok(samples) }));
         self.tick();
     }
 
@@ -105,13 +107,31 @@ impl Host {
         }
     }
 
-    fn query_feed(&self) -> Feed {
-        Feed::of_query(self.policies.metrics.iter().find(|metric| &*metric.name == "m").unwrap())
+    fn feed(&self, query: &str) -> Feed {
+        Feed::of_query(self.policies.metrics.iter().find(|metric| &*metric.name == query).unwrap())
+    }
+
+    /// Gives a query the past that it wants after the `old` set. `answer` has the answer of so many seconds ago.
+    fn past(&mut self, old: Option<&PolicySet>, query: &str, answer: impl Fn(u64) -> &'static str) {
+        let feed = self.feed(query);
+        let ages = wanted_past(old, &self.policies)[&feed];
+        let past = Past { after: self.now - ages.oldest, until: self.now - ages.newest, step: STEP };
+        let (mut samples, mut last, mut time) = (Vec::new(), Vec::<Sample>::new(), past.after.next(STEP));
+        while time <= past.until {
+            let present = self.parse(answer((self.now - time).count(Duration::seconds(1))), Parser::default());
+            let gone = last.into_iter().filter(|old| present.iter().all(|new| new.labels != old.labels));
+            samples.extend(gone.map(|old| Sample { time, value: Observation::Ended, ..old }));
+            samples.extend(present.iter().map(|sample| Sample { time, ..sample.clone() }));
+            last = present;
+            time = time + STEP;
+        }
+        let fetched = Fetched { feed, time: past.until, past: Some(past), result: Ok(samples) };
+        self.stream.handle(self.now, &Input::Fetched(&fetched));
     }
 
     fn answer(&mut self, steps: usize, answer: &str) {
         for _ in 0..steps {
-            self.fetched(self.query_feed(), self.parse(answer, Parser::default()));
+            self.fetched(self.feed("m"), self.parse(answer, Parser::default()));
         }
     }
 
@@ -327,6 +347,19 @@ fn an_older_sample_does_not_undo_what_a_lost_one_decided() {
 }
 
 #[test]
+fn a_crash_does_not_take_the_peak_that_an_alert_fires_on() {
+    let peak = "metrics: {peak: {metric: m, function: max, window: 1h}}\nalerts: {hot: {when: peak > 5, every: 10s}}";
+    let mut host = Host::new(peak);
+    host.run(365, "m 1");
+    host.run(1, "m 9");
+    host.start(0);
+    host.run(350, "m 1");
+    assert_eq!(host.decisions, ["alert hot: fire"]);
+    host.run(12, "m 1");
+    assert_eq!(host.decisions, ["alert hot: fire", "alert hot: resolve"]);
+}
+
+#[test]
 fn a_long_downtime_makes_no_sender_absent_or_forgotten() {
     let policy = rule("metric: m, aggregate: sum") + "alerts: {dead: {absent: m, within: 2m, every: 10s}}";
     let mut host = Host::new(&policy);
@@ -345,7 +378,7 @@ fn a_series_that_ended_after_the_last_piece_is_not_missed() {
     let mut host = Host::new(&rule("metric: m, function: max, window: 1h, aggregate: sum"));
     host.run(365, "m{n=\"a\"} 1\nm{n=\"b\"} 9");
     let mut goodbye = host.parse("m{n=\"b\"} 0", Parser::default());
-    goodbye[0].value = trimtab::metrics::Observation::Ended;
+    goodbye[0].value = Observation::Ended;
     host.stream.handle(host.now, &Input::Samples(&goodbye));
     host.run(2, "m{n=\"a\"} 1");
     host.start(0);
@@ -395,4 +428,153 @@ fn pieces_from_the_future_and_chains_with_a_hole_are_dropped() {
         assert_has(&host.value(), &["1 is partial: m has been kept only since"]);
         assert_eq!(host.disk.records.len(), 1);
     }
+}
+
+#[test]
+fn a_past_is_wanted_only_for_what_a_window_has_not_kept() {
+    let set = |reading: &str| compile(&format!("{QUERY}{}", rule(reading)));
+    let wanted = |old: Option<&PolicySet>, new: &PolicySet| -> Vec<String> {
+        wanted_past(old, new).values().map(|ages| format!("{} to {}", ages.oldest, ages.newest)).collect()
+    };
+    let (short, long) = (set("metric: m, function: max, window: 5m"), set("metric: m, function: sum, window: 1h"));
+    assert_eq!(wanted(None, &set("metric: m")), [""; 0]);
+    assert_eq!(wanted(None, &short), ["5m20s to 0s"]);
+    assert_eq!(wanted(Some(&short), &long), ["1h20s to 5m"]);
+    assert_eq!(wanted(Some(&long), &short), [""; 0]);
+    assert_eq!(wanted(Some(&long), &set("metric: m, function: max, window: 5m, stream: b")), ["5m20s to 0s"]);
+}
+
+#[test]
+fn a_past_fills_a_window_once_the_live_answer_says_which_series_are_left() {
+    let mut host = Host::new(&format!("{QUERY}{}", rule("metric: m, function: max, window: 20m")));
+    host.past(None, "m", |age| if age > 600 { "m{n=\"a\"} 7\nm{n=\"b\"} 9" } else { "m{n=\"a\"} 2\nm{n=\"b\"} 9" });
+    host.tick();
+    assert_eq!(host.value(), "");
+    host.answer(1, "m{n=\"a\"} 1");
+    assert_eq!(host.value(), "7");
+}
+
+#[test]
+fn a_past_adds_only_what_is_missing_after_an_edit_or_a_downtime() {
+    let policy = |window| format!("{QUERY}{}", rule(&format!("metric: m, function: sum, window: {window}")));
+    let mut host = Host::new(&policy("10m"));
+    host.answer(130, "m 1");
+    let old = host.policies.clone();
+    host.reload(&policy("20m"));
+    host.past(Some(&old), "m", |_| "m 1000");
+    host.answer(1, "m 1");
+    // It had kept its window and eight samples before that. The past gives the steps from 19m50s ago up to those.
+    assert_eq!(host.value(), (69 + 50 * 1000).to_string());
+
+    host.answer(130, "m 1");
+    host.restart(300);
+    host.past(None, "m", |_| "m 1000");
+    host.answer(1, "m 1");
+    // The last of the 30 steps of the downtime is a second before the first live answer, and would repeat it.
+    assert_eq!(host.value(), (90 + 29 * 1000).to_string());
+}
+
+#[test]
+fn empty_answers_in_the_past_are_a_gap_and_the_past_of_an_edited_query_is_ignored() {
+    let policy = format!("{QUERY}{}", rule("metric: m, function: max, window: 20m"));
+    let mut host = Host::new(&policy);
+    host.past(None, "m", |age| if (300..600).contains(&age) { "" } else { "m 7" });
+    host.answer(1, "m 1");
+    assert_has(&host.value(), &["7 is partial: m lacks 5m", "its answer was empty"]);
+
+    let mut host = Host::new(&policy);
+    host.past(None, "m", |_| "m 7");
+    host.reload(&policy.replace("query: m", "query: other"));
+    host.answer(1, "m 1");
+    assert_has(&host.value(), &["1 is partial: m has been kept only since"]);
+}
+
+#[test]
+fn defined_metrics_and_health_are_worked_out_from_the_past() {
+    let policy = rule("metric: d, function: max, window: 20m")
+        + "sources: {p: {prometheus: 'http://p/'}}
+metrics:
+  up: {source: p, query: up}
+  m: {source: p, query: m, healthy: up == 1}
+  d: {metric: m, function: average, window: 1m, aggregate: sum}";
+    let value = |up: fn(u64) -> &'static str| {
+        let mut host = Host::new(&policy);
+        host.past(None, "m", |age| if age > 900 { "m{n=\"a\"} 7\nm{n=\"b\"} 9" } else { "m{n=\"a\"} 1" });
+        host.now = host.now + Duration::millis(1);
+        host.past(None, "up", up);
+        let result = Ok(host.parse("up 1", Parser::default()));
+        let fetched = Fetched { feed: host.feed("up"), time: host.now, past: None, result };
+        host.stream.handle(host.now, &Input::Fetched(&fetched));
+        host.answer(2, "m{n=\"a\"} 1");
+        host.value()
+    };
+    assert_eq!(value(|_| "up 1"), "16");
+    assert_has(
+        &value(|age| if (300..400).contains(&age) { "up 0" } else { "up 1" }),
+        &["16 is partial", "not healthy"],
+    );
+}
+
+fn instance_down(provider: &str, time: Time) -> Event {
+    let provider = Labels::new([("provider", provider)]).unwrap();
+    Event { provider, id: "i".into(), time, change: Change::Instance { up: false }, ttl: None }
+}
+
+#[test]
+fn a_provider_that_is_let_go_resolves_no_alert_also_after_a_restart() {
+    let mut host = Host::new("alerts: {empty: {when: ActiveInstances < 1, every: 10s}}");
+    host.stream.handle(host.now, &Input::Events(&[instance_down("gone", host.now)]));
+    host.tick();
+    host.now = host.now + Duration::hours(8 * 24);
+    for _ in 0..2 {
+        host.run(2, "");
+        let signal = &host.stream.snapshot().alerts[0].signals[0];
+        assert_has(&signal.evidence.as_ref().unwrap_err().to_string(), &["it was forgotten"]);
+        host.start(10);
+    }
+    assert_eq!(host.decisions, ["alert empty{provider=\"gone\"}: fire"]);
+}
+
+#[test]
+fn a_provider_that_has_long_had_nothing_loses_its_record_unless_a_policy_needs_it() {
+    let policies =
+        rule("metric: ActiveInstances, provider: named, forget_after: 10d") + "pools: {pool: {slots: {low: 1}}}";
+    let start = Time::default();
+    let mut desk = Desk::new(start, compile(&policies), true, Vec::new());
+    for provider in ["named", "pool", "gone"] {
+        desk.report(start, &instance_down(provider, start));
+    }
+    let mut deleted_by = |day: i64| -> Vec<String> {
+        desk.tick(start + Duration::hours(24 * day));
+        let deleted = desk.take_effects().records.into_iter().filter(|(_, record)| record.is_none());
+        let provider = |(key, _)| match key {
+            Key::Activity(activity::Key(provider, None)) => Some(provider.to_string()),
+            _ => None,
+        };
+        deleted.filter_map(provider).collect()
+    };
+    assert_eq!(deleted_by(9), [""; 0]);
+    assert_eq!(deleted_by(11), ["{provider=\"gone\"}"]);
+    assert_eq!(desk.activity.providers().count(), 2);
+}
+
+#[test]
+fn an_unhealthy_stretch_of_the_past_is_a_gap() {
+    let policy = rule("metric: m, function: max, window: 20m")
+        + "sources: {p: {prometheus: 'http://p/'}}
+metrics: {up: {source: p, query: up}, m: {source: p, query: m, healthy: up == 1}}";
+    let mut host = Host::new(&policy);
+    host.past(None, "m", |_| "m 7");
+    // The two pasts do not cover quite the same time, so each is replayed by itself.
+    host.now = host.now + Duration::millis(1);
+    host.past(None, "up", |age| if (300..600).contains(&age) { "up 0" } else { "up 1" });
+    let fetched = Fetched {
+        feed: host.feed("up"),
+        time: host.now,
+        past: None,
+        result: Ok(host.parse("up 1", Parser::default())),
+    };
+    host.stream.handle(host.now, &Input::Fetched(&fetched));
+    host.answer(1, "m 1");
+    assert_has(&host.value(), &["7 is partial: m lacks 5m", "it was not healthy"]);
 }

@@ -2,11 +2,13 @@
 
 mod job;
 mod ledger;
+mod memory;
 mod session;
 
 pub use self::job::{Credit, Job};
 pub use self::ledger::Entry;
 use self::ledger::{Ledger, Subject};
+pub use self::memory::Memory;
 pub use self::session::Session;
 use super::{Change, Event};
 use crate::evidence::{Lack, Unknown};
@@ -19,8 +21,7 @@ const HOUR: Duration = Duration::hours(1);
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
     providers: OrderedMap<Labels, Provider>,
-    /// The longest window over finished jobs.
-    window: Duration,
+    memory: Memory,
     /// How many subjects were dropped because nothing was heard of them.
     pub expired: u64,
     swept: Option<Time>,
@@ -81,6 +82,14 @@ impl Provider {
         Record::Provider { heard: self.heard, last_down: self.last_down, expiries }
     }
 
+    /// When it last reported or something of it expired, if it has no job, session or instance left.
+    fn empty_since(&self) -> Option<Time> {
+        let Provider { jobs, sessions, instances, .. } = self;
+        let is_empty = jobs.entries.is_empty() && sessions.entries.is_empty() && instances.entries.is_empty();
+        let expiries = [jobs.dropped, sessions.dropped, instances.dropped].into_iter().flatten();
+        is_empty.then_some(expiries.fold(self.heard, Time::max))
+    }
+
     /// Without an instance that is up, it is 0 only if the last one said so.
     fn instances_up(&self, now: Time) -> Result<f64, Unknown> {
         let up = self.instances.live(now).filter(|instance| instance.up).count();
@@ -94,14 +103,14 @@ impl Provider {
 }
 
 impl Activity {
-    pub fn keep_for(&mut self, window: Duration) {
-        self.window = window;
+    pub fn remember(&mut self, memory: Memory) {
+        self.memory = memory;
     }
 
     /// Returns what this event changes about the work of finished jobs. What an earlier event gave wrongly, because
     /// this one was still to come, is taken back as negative work.
     pub fn apply(&mut self, event: &Event) -> Vec<Credit> {
-        let (memory, time, expired) = (self.window.max(HOUR), event.time, &mut self.expired);
+        let (memory, time, expired) = (self.memory.window.max(HOUR), event.time, &mut self.expired);
         let provider = self.providers.entry(event.provider.clone()).or_default();
         provider.heard = provider.heard.max(time);
         match event.change {
@@ -111,11 +120,8 @@ impl Activity {
                 job.note(time, state, labels.get(Share::LABEL), work);
                 let after = job.credit();
                 if before != after {
-                    return before
-                        .map(|credit| Credit { work: -credit.work, ..credit })
-                        .into_iter()
-                        .chain(after)
-                        .collect();
+                    let taken_back = before.map(|credit| Credit { work: -credit.work, ..credit });
+                    return [taken_back, after].into_iter().flatten().collect();
                 }
             }
             Change::Ticket(state) => {
@@ -131,7 +137,9 @@ impl Activity {
                 if instance.since <= Some(time) {
                     *instance = Instance { up, since: Some(time) };
                 }
-                provider.last_down = provider.last_down.max((!up).then_some(time));
+                if !up {
+                    provider.last_down = provider.last_down.max(Some(time));
+                }
             }
         }
         Vec::new()
@@ -139,7 +147,7 @@ impl Activity {
 
     /// Frees what is over, at most once a minute. Returns the records that this changes; none where one is gone.
     pub fn sweep(&mut self, now: Time) -> Option<Vec<(Key, Option<Record>)>> {
-        if self.swept.is_some_and(|swept| now - swept < Duration::minutes(1)) {
+        if self.swept.is_some_and(|swept| swept <= now && now - swept < Duration::minutes(1)) {
             return None;
         }
         self.swept = Some(now);
@@ -147,10 +155,10 @@ impl Activity {
         for (labels, provider) in &mut self.providers {
             let expired_before = self.expired;
             provider.jobs.entries.retain(|_, Entry { subject: job, .. }| {
-                !job.is_ticket || job.over().is_none_or(|done| now - done < self.window)
+                !job.is_ticket || job.over().is_none_or(|done| now - done < self.memory.window)
             });
             let gone = [
-                (Class::Job, provider.jobs.sweep(now, self.window.max(HOUR), &mut self.expired)),
+                (Class::Job, provider.jobs.sweep(now, self.memory.window.max(HOUR), &mut self.expired)),
                 (Class::Session, provider.sessions.sweep(now, HOUR, &mut self.expired)),
                 (Class::Instance, provider.instances.sweep(now, HOUR, &mut self.expired)),
             ];
@@ -161,6 +169,11 @@ impl Activity {
                 changes.push((Key(labels.clone(), None), Some(provider.record())));
             }
         }
+        let is_forgotten = |labels: &Labels, provider: &mut Provider| {
+            provider.empty_since().is_some_and(|since| self.memory.forgets(labels, now - since))
+        };
+        changes.extend(self.providers.extract_if(.., is_forgotten).map(|(labels, _)| (Key(labels, None), None)));
+        self.providers.shrink_to(self.providers.len() * 2);
         Some(changes)
     }
 
@@ -222,13 +235,21 @@ impl Activity {
                 provider.last_down = provider.last_down.max(last_down);
                 [provider.jobs.dropped, provider.sessions.dropped, provider.instances.dropped] = expiries;
             }
-            Record::Job(entry) => drop(provider.jobs.entries.insert(id, entry)),
-            Record::Session(entry) => drop(provider.sessions.entries.insert(id, entry)),
+            Record::Job(entry) => {
+                provider.jobs.entries.insert(id, entry);
+            }
+            Record::Session(entry) => {
+                provider.sessions.entries.insert(id, entry);
+            }
             Record::Instance(entry) => {
                 provider.last_down = provider.last_down.max(entry.subject.over());
                 provider.instances.entries.insert(id, entry);
             }
         }
+    }
+
+    pub fn has(&self, provider: &Labels) -> bool {
+        self.providers.contains_key(provider)
     }
 
     pub fn heard(&self, provider: &Labels) -> Time {

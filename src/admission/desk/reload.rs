@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::admission::activity::Memory;
 use crate::admission::pool::Sizes;
 use crate::admission::share::ShareState;
 use crate::admission::{Event, JobState, Ticket, TicketState};
@@ -15,7 +16,7 @@ impl Desk {
     /// Takes up a new set. Waiting jobs keep their order and get their priority anew; running ones keep their slot.
     pub fn load(&mut self, now: Time, policies: Arc<PolicySet>) {
         self.policies = policies.clone();
-        self.activity.keep_for(policies.activity_window());
+        self.activity.remember(Memory::of(&policies));
         let inputs = policies.inputs(policies.needed_readings());
         self.is_heard = inputs.iter().any(|metric| !metric.is_recorded());
         let reading = |(which, name): (usize, &str)| {

@@ -1,124 +1,160 @@
 //! Keeps one task running for each page, query and the system, so that none waits for another and no tick for any.
 
-pub mod past;
+mod answer;
+mod backfill;
+mod fetcher;
+mod job;
+mod poll;
 mod query;
+pub mod range;
 mod scrape;
 mod system;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
 
-use tokio::task::JoinHandle;
+use tokio::sync::Semaphore;
+use tokio::task::{AbortHandle, JoinError, JoinSet};
 
+pub use self::fetcher::Error;
+use self::job::{FeedJob, Request, jobs};
+use self::poll::poll;
 use super::client::{Client, Redirects};
-use super::{Host, before_next, now};
-use crate::formats::exposition::Batch;
-use crate::policy::{MetricKind, PolicySet, Source, SourceKind};
-use crate::readings::{Feed, Fetched, Origin};
-use crate::time::{Duration, Time};
+use super::{Host, now};
+use crate::metrics::Name;
+use crate::policy::{PolicySet, Source};
+use crate::readings::{Ages, Feed, wanted_past};
 
-const SHORTEST_TIMEOUT: Duration = Duration::seconds(1);
+/// A range query is heavy for its server.
+const MOST_BACKFILLS_AT_ONCE: usize = 4;
 
-/// All that a task depends on. It is restarted when this changes.
-#[derive(Clone, PartialEq)]
-struct Job {
-    feed: Feed,
-    source: Source,
-    every: Duration,
-    /// The page's `instance`, or the query's metric.
-    label: String,
-    query: Option<String>,
-}
-
-fn jobs(policies: &PolicySet) -> impl Iterator<Item = Job> {
-    let metrics = policies.inputs(policies.needed_readings());
-    Feed::all(policies, metrics.iter().copied()).into_iter().filter_map(move |(feed, Origin { source, label })| {
-        let source = policies.sources.iter().find(|other| other.name == source)?.clone();
-        let (every, query) = match &feed {
-            Feed::System | Feed::Page(_) => (source.every, None),
-            Feed::Query(name, _) => {
-                let metric = metrics.iter().find(|metric| metric.name == *name)?;
-                let MetricKind::Query { query, .. } = &metric.kind else { return None };
-                (metric.polled_every?, Some(query.clone()))
-            }
-        };
-        Some(Job { feed, source, every, label, query })
-    })
-}
-
+/// Follows the policies. It returns if one of its tasks panics, since that feed would otherwise go unread for good.
 pub(super) async fn supervise(host: Host) {
     let mut reloads = host.streams.loaded.subscribe();
-    let mut running = BTreeMap::<Feed, (Job, JoinHandle<()>)>::new();
-    let mut clients = BTreeMap::<crate::metrics::Name, (Source, Client)>::new();
+    let mut supervisor = Supervisor::new(host);
     loop {
         let policies = reloads.borrow_and_update().policies.clone();
-        clients.retain(|_, (source, _)| policies.sources.contains(source));
-        let mut wanted: BTreeMap<Feed, Job> = jobs(&policies).map(|job| (job.feed.clone(), job)).collect();
-        for (_, (job, task)) in running.extract_if(.., |feed, (job, _)| wanted.get(feed) != Some(job)) {
-            task.abort();
-            let _ = host.telemetry.source_up.remove_label_values(&[&*job.source.name, &job.label]);
-        }
-        wanted.retain(|feed, _| !running.contains_key(feed));
-        for (feed, job) in wanted {
-            let (_, client) = clients.entry(job.source.name.clone()).or_insert_with(|| {
-                (job.source.clone(), Client::new(job.source.connection.clone(), Redirects::SameServer))
-            });
-            running.insert(feed, (job.clone(), tokio::spawn(poll(job, client.clone(), host.clone()))));
-        }
-        drop(policies);
-        if reloads.changed().await.is_err() {
-            return;
-        }
-    }
-}
-
-/// What a task keeps from one fetch to the next.
-struct Fetcher {
-    client: Client,
-    scraper: scrape::Scraper,
-    system: system::System,
-}
-
-impl Fetcher {
-    async fn fetch(&mut self, job: &Job, host: &Host, time: Time) -> Result<Batch, String> {
-        match (&job.feed, &job.source.kind, &job.query) {
-            (Feed::Page(url), ..) => self.scraper.fetch(&self.client, url, host, time).await,
-            (Feed::Query(metric, _), SourceKind::Prometheus(url), Some(text)) => {
-                query::fetch(&self.client, url, text, metric, time).await
+        supervisor.load(policies);
+        tokio::select! {
+            changed = reloads.changed() => {
+                if changed.is_err() {
+                    return;
+                }
             }
-            _ => self.system.sample(time, &host.loaded().routes.wanted).map_err(|error| error.to_string()),
+            panic = first_panic(&mut supervisor.tasks) => {
+                tracing::error!("a source has stopped: {panic}");
+                return;
+            }
         }
     }
 }
 
-/// Fetches at once, and then a little before each multiple of `every`, so that a tick finds a new answer waiting.
-async fn poll(job: Job, client: Client, host: Host) {
-    let mut fetcher =
-        Fetcher { client, scraper: scrape::Scraper::new(job.label.clone()), system: system::System::default() };
-
-    // While a fetch hangs, the last answer still counts.
-    let timeout = job.source.timeout.min(job.every.max(SHORTEST_TIMEOUT));
-    let (mut time, mut was_up) = (now(), true);
-    loop {
-        let result = tokio::time::timeout(timeout.into(), fetcher.fetch(&job, &host, time)).await;
-        let result = result
-            .unwrap_or_else(|_| Err(format!("no answer within {timeout}")))
-            .map_err(|why| format!("{}: {why}", job.label));
-        host.telemetry.source_up.with_label_values(&[&*job.source.name, &job.label]).set(result.is_ok().into());
-        match &result {
-            Err(reason) if was_up => tracing::warn!(source = %job.source.name, "source failed: {reason}"),
-            Ok(_) if !was_up => tracing::info!(source = %job.source.name, "source recovered: {}", job.label),
-            _ => {}
+/// Waits through the tasks that finish or are aborted.
+async fn first_panic(tasks: &mut JoinSet<()>) -> JoinError {
+    while let Some(result) = tasks.join_next().await {
+        if let Err(error) = result
+            && error.is_panic()
+        {
+            return error;
         }
-        was_up = result.is_ok();
-        let result = result.map(|Batch { samples, unread }| {
-            host.telemetry.unread.fetch_add(unread, Ordering::Relaxed);
-            samples
+    }
+    std::future::pending().await
+}
+
+struct Supervisor {
+    host: Host,
+    policies: Option<Arc<PolicySet>>,
+    tasks: JoinSet<()>,
+    polls: BTreeMap<Feed, (FeedJob, AbortHandle)>,
+    backfills: BTreeMap<Feed, (Ages, AbortHandle)>,
+    backfill_turns: Arc<Semaphore>,
+    /// The feeds of a source share its connections.
+    clients: BTreeMap<Name, (Source, Client)>,
+}
+
+impl Supervisor {
+    fn new(host: Host) -> Supervisor {
+        Supervisor {
+            host,
+            policies: None,
+            tasks: JoinSet::new(),
+            polls: BTreeMap::new(),
+            backfills: BTreeMap::new(),
+            backfill_turns: Arc::new(Semaphore::new(MOST_BACKFILLS_AT_ONCE)),
+            clients: BTreeMap::new(),
+        }
+    }
+
+    fn load(&mut self, policies: Arc<PolicySet>) {
+        let jobs = jobs(&policies);
+        self.clients.retain(|_, (source, _)| policies.sources.contains(source));
+        for (_, (job, task)) in self.polls.extract_if(.., |feed, (job, _)| jobs.get(feed) != Some(job)) {
+            task.abort();
+            let _ = self.host.telemetry.source_up.remove_label_values(&[&*job.source.name, &job.label]);
+        }
+        for (_, (_, task)) in
+            self.backfills.extract_if(.., |feed, (_, task)| task.is_finished() || !jobs.contains_key(feed))
+        {
+            task.abort();
+        }
+        for (feed, job) in &jobs {
+            if !self.polls.contains_key(feed) {
+                let task = self.start_polling(job.clone());
+                self.polls.insert(feed.clone(), (job.clone(), task));
+            }
+        }
+        for (feed, ages) in wanted_past(self.policies.as_deref(), &policies) {
+            if let Some(job) = jobs.get(&feed) {
+                self.start_backfill(job, ages);
+            }
+        }
+        self.policies = Some(policies);
+    }
+
+    fn start_polling(&mut self, job: FeedJob) -> AbortHandle {
+        let (client, host) = (self.client_of(&job.source), self.host.clone());
+        match job.request.clone() {
+            Request::System => self.tasks.spawn(poll(system::System::default(), job, host)),
+            Request::Page(url) => {
+                self.tasks.spawn(poll(scrape::Scraper::new(client, url, job.label.clone()), job, host))
+            }
+            Request::Query { server, metric, text } => {
+                self.tasks.spawn(poll(query::Query { client, server, metric, text }, job, host))
+            }
+        }
+    }
+
+    /// It takes the place of one that is still under way.
+    fn start_backfill(&mut self, job: &FeedJob, mut ages: Ages) {
+        if let Some((earlier, task)) = self.backfills.remove(&job.feed) {
+            task.abort();
+            ages = ages.and(earlier);
+        }
+        let now = now();
+        let span = (now - ages.oldest, now - ages.newest);
+        let task = backfill::backfill(job.clone(), span, self.backfill_turns.clone(), self.host.clone());
+        self.backfills.insert(job.feed.clone(), (ages, self.tasks.spawn(task)));
+    }
+
+    fn client_of(&mut self, source: &Source) -> Client {
+        let new = || (source.clone(), Client::new(source.connection.clone(), Redirects::SameServer));
+        self.clients.entry(source.name.clone()).or_insert_with(new).1.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_panic_ends_the_wait() {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(async {});
+        tasks.spawn(std::future::pending()).abort();
+        tasks.spawn(async {
+            tokio::task::yield_now().await;
+            panic!("on purpose");
         });
-        host.streams.fetched(Fetched { feed: job.feed.clone(), time, result }).await;
-        // A timer may fire a little before the clock gets there, but a clock set back by more is followed.
-        let present = if time - now() < job.every { now().max(time) } else { now() };
-        time = before_next(present, job.every);
-        tokio::time::sleep((time - now()).into()).await;
+        assert!(first_panic(&mut tasks).await.is_panic());
     }
 }

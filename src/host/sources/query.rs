@@ -3,34 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::task::block_in_place;
 use url::Url;
 
+use super::answer::{self, Data};
+use super::fetcher::{Error, Fetcher};
 use crate::formats::exposition::Batch;
 use crate::formats::records::observation;
 use crate::host::client::{Client, Reply, below};
-use crate::metrics::{Labels, Name, OrderedSet, Sample};
+use crate::metrics::{Name, OrderedSet, Sample, Wanted};
 use crate::time::Time;
-
-#[derive(Deserialize)]
-struct Answer<'a> {
-    #[serde(borrow)]
-    data: Option<Data<'a>>,
-    error: Option<String>,
-    warnings: Option<Vec<String>>,
-    /// From a VictoriaMetrics cluster.
-    #[serde(default, rename = "isPartial")]
-    is_partial: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Data<'a> {
-    pub result_type: String,
-    #[serde(borrow)]
-    pub result: &'a RawValue,
-}
 
 #[derive(Deserialize)]
 struct Element {
@@ -38,56 +20,42 @@ struct Element {
     value: (f64, String),
 }
 
-pub async fn fetch(client: &Client, base: &Url, query: &str, metric: &Name, time: Time) -> Result<Batch, String> {
-    let reply = client.fetch(|client| client.post(below(base, "api/v1/query")).form(&[("query", query)])).await?;
-    Ok(Batch { samples: block_in_place(|| samples(&reply, metric, time))?, unread: 0 })
+pub struct Query {
+    pub client: Client,
+    pub server: Url,
+    pub metric: Name,
+    pub text: String,
 }
 
-fn unreadable(reply: &Reply) -> String {
-    format!("HTTP {}, and no answer of the Prometheus API", reply.status)
-}
-
-/// Thanos says under `warnings` that a store is missing, but notes on the query itself stand there too.
-fn is_harmless(warning: &str) -> bool {
-    warning.starts_with("PromQL info:") || (warning.starts_with("PromQL warning:") && warning.contains("sort"))
-}
-
-/// What a whole and successful answer holds.
-pub fn data(reply: &Reply) -> Result<Data<'_>, String> {
-    let Answer { data, error, warnings, is_partial } =
-        serde_json::from_slice(&reply.body).map_err(|_| unreadable(reply))?;
-    if let Some(warning) = warnings.iter().flatten().find(|warning| !is_harmless(warning)) {
-        return Err(format!("the answer may be partial: {warning}"));
-    } else if is_partial {
-        return Err("the answer is marked as partial".into());
+impl Fetcher for Query {
+    async fn fetch(&mut self, time: Time, _: &Wanted) -> Result<Batch, Error> {
+        let (url, form) = (below(&self.server, "api/v1/query"), [("query", &self.text)]);
+        let reply = self.client.fetch(|client| client.post(url).form(&form)).await.map_err(Error::request)?;
+        Ok(Batch { samples: block_in_place(|| samples(&reply, &self.metric, time))?, unread: 0 })
     }
-    let data = data.filter(|_| reply.status.is_success() && error.is_none());
-    data.ok_or_else(|| error.unwrap_or_else(|| format!("HTTP {}", reply.status)))
 }
 
-pub fn labels(metric: &BTreeMap<String, String>) -> Result<Labels, String> {
-    let pairs = metric.iter().map(|(name, value)| (&**name, &**value)).filter(|(name, _)| *name != "__name__");
-    Labels::new(pairs).map_err(|error| error.to_string())
-}
-
-fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Vec<Sample>, String> {
-    let (Data { result_type, result }, unreadable) = (data(reply)?, |_| unreadable(reply));
-    let elements: Vec<Element> = match &*result_type {
-        "vector" => serde_json::from_str(result.get()).map_err(unreadable)?,
-        "scalar" => {
-            vec![Element { metric: BTreeMap::new(), value: serde_json::from_str(result.get()).map_err(unreadable)? }]
-        }
-        other => return Err(format!("the query gives a {other}, not an instant vector or a scalar")),
+fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Vec<Sample>, Error> {
+    let Data { result_type, result } = answer::data(reply)?;
+    let elements = match &*result_type {
+        "vector" => serde_json::from_str(result.get()),
+        "scalar" => serde_json::from_str(result.get()).map(|value| vec![Element { metric: BTreeMap::new(), value }]),
+        _ => return Err(Error::NotInstant(result_type)),
     };
-    let mut seen = OrderedSet::default();
-    let sample = |Element { metric, value: (_, value) }| {
-        let labels = labels(&metric)?;
+    let (mut samples, mut seen) = (Vec::new(), OrderedSet::default());
+    for Element { metric, value: (_, value) } in elements.map_err(|_| Error::NotTheApi(reply.status))? {
+        let labels = answer::labels(&metric)?;
         if !seen.insert(labels.clone()) {
-            return Err(format!("the query gives two series with the same labels {labels}"));
+            return Err(Error::Twins(labels));
         }
-        Ok(Sample { metric: name.clone(), labels, time, value: observation(&value)? })
-    };
-    elements.into_iter().map(sample).collect()
+        samples.push(Sample {
+            metric: name.clone(),
+            labels,
+            time,
+            value: observation(&value).map_err(Error::malformed)?,
+        });
+    }
+    Ok(samples)
 }
 
 #[cfg(test)]
@@ -103,6 +71,7 @@ mod tests {
             body: body.into(),
             has_known_length: true,
         };
-        assert_eq!(samples(&reply, &"m".into(), Time::default()), Err("the answer may be partial: store down".into()));
+        let error = samples(&reply, &"m".into(), Time::default()).unwrap_err();
+        assert_eq!(error.to_string(), "the answer may be partial: store down");
     }
 }

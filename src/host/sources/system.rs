@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::fetcher::{Error, Fetcher};
 use crate::formats::exposition::Batch;
 use crate::metrics::{Labels, Observation, Sample, Wanted};
 use crate::policy::SYSTEM_METRICS;
@@ -15,8 +16,8 @@ pub struct System {
     cpu: Option<f64>,
 }
 
-impl System {
-    pub fn sample(&mut self, time: Time, wanted: &Wanted) -> Result<Batch, sysinfo::Error> {
+impl Fetcher for System {
+    async fn fetch(&mut self, time: Time, wanted: &Wanted) -> Result<Batch, Error> {
         let machine = match &mut self.machine {
             Some(machine) => machine,
             unopened => unopened.insert(sysinfo::System::new()?),

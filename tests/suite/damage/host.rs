@@ -8,7 +8,7 @@ use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
 use trimtab::metrics::{Labels, Observation, Sample};
 use trimtab::node::format::records;
 use trimtab::policy::{MetricKind, PolicySet};
-use trimtab::readings::{Feed, Fetched};
+use trimtab::readings::{Feed, Fetched, Past, wanted_past};
 use trimtab::time::{Duration, Time};
 use trimtab::views;
 
@@ -82,15 +82,19 @@ impl<'a> Host<'a> {
         }
         let mut decisions = Vec::new();
         match self.stopped.take() {
-            Some((_, true)) => self.stream = new_stream(second, &self.policies, &self.stored()),
+            Some((_, true)) => {
+                self.stream = new_stream(second, &self.policies, &self.stored());
+                self.backfill(None);
+            }
             Some((since, false)) => decisions.extend(self.tell(&Input::StoodStill(time_of(since), now))),
             None => {}
         }
         let edits = self.world.damage.iter().filter(|damage| damage.harm == Harm::Edit && damage.from <= second);
         if self.version != edits.clone().count() % 2 {
             self.version = 1 - self.version;
-            self.policies = compile(&self.texts[self.version]);
+            let old = std::mem::replace(&mut self.policies, compile(&self.texts[self.version]));
             decisions.extend(self.tell(&Input::Reload(self.policies.clone(), &Carried::default())));
+            self.backfill(Some(&old));
         }
         if self.world.source != Source::Push {
             decisions.extend(self.stream.handle(now - Duration::MICROSECOND, &Input::Tick).decisions);
@@ -150,17 +154,18 @@ impl<'a> Host<'a> {
         self.world.harms(self.second, Some(seat)).any(|own| own == harm)
     }
 
-    fn samples(&self, seat: usize) -> Vec<Sample> {
-        let (is_garbled, instance) = (self.is_harmed(seat, Harm::NotANumber), format!("{seat}.test:80"));
+    fn samples(&self, second: i64, seat: usize) -> Vec<Sample> {
+        let is_garbled = self.world.harms(second, Some(seat)).any(|harm| harm == Harm::NotANumber);
+        let instance = format!("{seat}.test:80");
         let sample = |Report { metric, group, pod, value }| {
             let instance = Some(("instance", &*instance)).filter(|_| self.world.source == Source::Scrape);
             let labels = [Some(("group", &*group)), pod.as_deref().map(|pod| ("pod", pod)), instance];
             let value = value
                 .map_or(Observation::Ended, |value| Observation::Number(if is_garbled { f64::NAN } else { value }));
             let labels = Labels::new(labels.into_iter().flatten()).unwrap();
-            Sample { metric: metric.into(), labels, time: time_of(self.second), value }
+            Sample { metric: metric.into(), labels, time: time_of(second), value }
         };
-        self.world.reports(self.second, seat).into_iter().map(sample).collect()
+        self.world.reports(second, seat).into_iter().map(sample).collect()
     }
 
     fn push(&mut self) {
@@ -168,7 +173,7 @@ impl<'a> Host<'a> {
             if self.is_harmed(seat, Harm::Gap) {
                 continue;
             }
-            let samples = self.samples(seat);
+            let samples = self.samples(self.second, seat);
             self.on_their_way.entry(self.world.arrival(self.second, seat)).or_default().extend(samples);
         }
         let samples = self.on_their_way.remove(&self.second).unwrap_or_default();
@@ -177,26 +182,53 @@ impl<'a> Host<'a> {
 
     fn fetch(&mut self, feed: Feed, fails: bool, samples: Vec<Sample>) {
         let result = if fails { Err("connection refused".into()) } else { Ok(samples) };
-        self.tell(&Input::Fetched(&Fetched { feed, time: time_of(self.second), result }));
+        self.tell(&Input::Fetched(&Fetched { feed, time: time_of(self.second), past: None, result }));
     }
 
     fn scrape(&mut self) {
         for seat in World::seats() {
             let feed = Feed::Page(format!("http://{seat}.test/").parse().unwrap());
-            self.fetch(feed, self.is_harmed(seat, Harm::Gap), self.samples(seat));
+            self.fetch(feed, self.is_harmed(seat, Harm::Gap), self.samples(self.second, seat));
         }
     }
 
-    fn query(&mut self, harms: &[Harm]) {
-        let is_up = !harms.contains(&Harm::EmptyAnswer);
-        let mut samples: Vec<Sample> = World::seats().filter(|_| is_up).flat_map(|seat| self.samples(seat)).collect();
-        let (time, value) = (time_of(self.second), Observation::Number(is_up.into()));
+    /// The series of all queries, as Prometheus has them at a time.
+    fn answers(&self, second: i64) -> Vec<Sample> {
+        let is_up = !self.world.harms(second, None).any(|harm| harm == Harm::EmptyAnswer);
+        let seats = World::seats().filter(|_| is_up);
+        let mut samples: Vec<Sample> = seats.flat_map(|seat| self.samples(second, seat)).collect();
+        let (time, value) = (time_of(second), Observation::Number(is_up.into()));
         samples.push(Sample { metric: "exporter".into(), labels: Labels::default(), time, value });
-        for metric in
-            self.policies.clone().metrics.iter().filter(|metric| matches!(metric.kind, MetricKind::Query { .. }))
-        {
+        samples
+    }
+
+    fn query(&mut self, harms: &[Harm]) {
+        let (samples, policies) = (self.answers(self.second), self.policies.clone());
+        for metric in policies.metrics.iter().filter(|metric| matches!(metric.kind, MetricKind::Query { .. })) {
             let answer = samples.iter().filter(|sample| sample.metric == metric.name).cloned().collect();
-            self.fetch(Feed::Query(metric.name.clone(), metric.fingerprint), harms.contains(&Harm::Gap), answer);
+            self.fetch(Feed::of_query(metric), harms.contains(&Harm::Gap), answer);
+        }
+    }
+
+    /// Gives the queries the past that they want after the `old` set, if Prometheus can be reached.
+    fn backfill(&mut self, old: Option<&PolicySet>) {
+        if self.world.harms(self.second, None).any(|harm| harm == Harm::Gap) {
+            return;
+        }
+        let (now, step) = (time_of(self.second), Duration::seconds(INTERVAL));
+        for (feed, ages) in wanted_past(old, &self.policies) {
+            let Feed::Query(metric, _) = &feed else { panic!("only a query has a past") };
+            let past = Past { after: now - ages.oldest, until: now - ages.newest, step };
+            let (mut samples, mut last) = (Vec::new(), Vec::<Sample>::new());
+            for second in (second_of(past.after.next(step)).max(0)..=second_of(past.until)).step_by(INTERVAL as usize) {
+                let mut answer = self.answers(second);
+                answer.retain(|sample| sample.metric == *metric);
+                let gone = last.into_iter().filter(|old| answer.iter().all(|new| new.labels != old.labels));
+                samples.extend(gone.map(|old| Sample { time: time_of(second), value: Observation::Ended, ..old }));
+                samples.extend_from_slice(&answer);
+                last = answer;
+            }
+            self.tell(&Input::Fetched(&Fetched { feed, time: now, past: Some(past), result: Ok(samples) }));
         }
     }
 

@@ -1,0 +1,48 @@
+//! Asks Prometheus once for the past of a query, for the windows that lack it.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use super::fetcher::Error;
+use super::job::{FeedJob, Request};
+use super::range::{Answers, Archive};
+use crate::host::Host;
+use crate::metrics::Sample;
+use crate::readings::{Fetched, Past};
+use crate::time::{Duration, Time};
+
+/// Of a longer past, only the newest steps are asked for.
+const MOST_STEPS: f64 = 100_000.0;
+const MOST_SAMPLES: usize = 1_000_000;
+const TIMEOUT: Duration = Duration::minutes(5);
+
+/// `turns` keep a start with many queries from asking for all their pasts at once.
+pub async fn backfill(job: FeedJob, (after, until): (Time, Time), turns: Arc<Semaphore>, host: Host) {
+    let _turn = turns.acquire().await;
+    let past = Past { after: after.max(until - job.every.times(MOST_STEPS)), until, step: job.every };
+    let fetching = tokio::time::timeout(TIMEOUT.into(), fetch(&job, past));
+    match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
+        Ok(samples) => {
+            host.streams.fetched(Fetched { feed: job.feed, time: until, past: Some(past), result: Ok(samples) }).await;
+        }
+        Err(why) => {
+            tracing::warn!(source = %job.source.name, "the windows of {} start without its past: {why}", job.label);
+        }
+    }
+}
+
+async fn fetch(job: &FeedJob, past: Past) -> Result<Vec<Sample>, Error> {
+    let Request::Query { server, metric, text } = &job.request else { return Err(Error::NotARange) };
+    // With a client of its own, it takes no connection from the live queries.
+    let archive = Archive::new(&job.source, server);
+    let mut answers = Answers::new(&archive, metric, text, past);
+    let mut samples = Vec::new();
+    while let Some(page) = answers.next_page().await? {
+        samples.extend(page);
+        if samples.len() > MOST_SAMPLES {
+            return Err(Error::TooManySamples(MOST_SAMPLES));
+        }
+    }
+    Ok(samples)
+}

@@ -1,0 +1,96 @@
+//! The past answers of queries: which are wanted after a start or an edit, and how they come.
+
+use std::collections::BTreeMap;
+
+use super::Feed;
+use super::demand::demands;
+use crate::fingerprint::Fingerprint;
+use crate::metrics::Name;
+use crate::policy::{Metric, MetricId, MetricKind, PolicySet, Reader};
+use crate::time::{Duration, Time};
+
+/// The time (`after`, `until`], in which a query was answered at each multiple of `step`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Past {
+    pub after: Time,
+    pub until: Time,
+    pub step: Duration,
+}
+
+/// A stretch of the past, by the ages of its ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ages {
+    pub oldest: Duration,
+    pub newest: Duration,
+}
+
+impl Ages {
+    pub fn and(self, other: Ages) -> Ages {
+        Ages { oldest: self.oldest.max(other.oldest), newest: self.newest.min(other.newest) }
+    }
+}
+
+/// What the values of a metric can be worked out from.
+pub(super) struct Lineage<'a> {
+    pub queries: Vec<&'a Metric>,
+    /// For how long before a time the answers bear on its value at that time.
+    pub depth: Duration,
+}
+
+impl Lineage<'_> {
+    /// None if anything but queries goes into it or into its `healthy`, since nothing else has a past to ask for.
+    pub fn of(policies: &PolicySet, id: MetricId, reader: Option<Reader>) -> Option<Lineage<'_>> {
+        let queries = policies.inputs([policies[id].bare]);
+        if queries.is_empty() || !queries.iter().all(|metric| matches!(metric.kind, MetricKind::Query { .. })) {
+            return None;
+        }
+        let mut depth = Duration::ZERO;
+        let mut longest_interval = reader.map_or(Duration::ZERO, |reader| reader.every);
+        for reading in policies.closure([policies[id].bare]).into_iter().map(|reading| &policies[reading]) {
+            if !reading.function.is_last() {
+                depth = depth + reading.window;
+            }
+            let metric = &policies[reading.metric];
+            longest_interval = longest_interval.max(metric.polled_every.or(metric.every).unwrap_or_default());
+        }
+        // The first answer may come an interval late, and the first computation an interval after that.
+        Some(Lineage { queries, depth: depth + longest_interval.times(2.0) })
+    }
+}
+
+/// A history, as it is known across sets: by its stream, its definition, and its reader if it is computed.
+type HistoryKey = (Name, Fingerprint, Option<Reader>);
+
+/// The metric and the window of each history that the streams keep.
+fn windows(policies: &PolicySet) -> BTreeMap<HistoryKey, (MetricId, Duration)> {
+    let mut windows = BTreeMap::new();
+    for stream in policies.streams() {
+        for (id, demand) in demands(policies, &policies.needs(policies.in_stream(&stream))) {
+            for reader in demand.slot_readers(&policies[id]) {
+                windows.insert((stream.clone(), policies[id].fingerprint, reader), (id, demand.retention.window));
+            }
+        }
+    }
+    windows
+}
+
+/// The past of each query that the windows of a `new` set read, and that those of the `old` one did not keep.
+pub fn wanted_past(old: Option<&PolicySet>, new: &PolicySet) -> BTreeMap<Feed, Ages> {
+    let mut wanted = BTreeMap::<Feed, Ages>::new();
+    if !new.metrics.iter().any(|metric| matches!(metric.kind, MetricKind::Query { .. })) {
+        return wanted;
+    }
+    let before = old.map(windows).unwrap_or_default();
+    for (key, (id, window)) in windows(new) {
+        let kept = before.get(&key).map_or(Duration::ZERO, |&(_, window)| window);
+        if window <= kept {
+            continue;
+        }
+        let Some(Lineage { queries, depth }) = Lineage::of(new, id, key.2) else { continue };
+        let ages = Ages { oldest: window + depth, newest: kept };
+        for query in queries {
+            wanted.entry(Feed::of_query(query)).and_modify(|known| *known = known.and(ages)).or_insert(ages);
+        }
+    }
+    wanted
+}

@@ -1,0 +1,53 @@
+//! Windows that are filled from the past of a real Prometheus.
+
+use trimtab::time::Duration;
+
+use crate::support::{Folder, Host, Prometheus, assert_has, free_address, run, until};
+
+/// Two hours of `jobs` that go on into the next hour, with a peak of 90 from 50 to 40 minutes ago.
+fn prometheus_with_a_past(folder: &Folder) -> Prometheus {
+    let now = trimtab::host::now().floor(Duration::seconds(1)).seconds();
+    let line = |minute: i32| {
+        let value = if (-50..-40).contains(&minute) { 90 } else { 10 };
+        format!("jobs{{queue=\"a\"}} {value} {}\n", now + f64::from(minute) * 60.0)
+    };
+    folder.write("past.txt", (-120..60).map(line).collect::<String>() + "# EOF\n");
+    run(folder.command("promtool").args(["tsdb", "create-blocks-from", "openmetrics", "past.txt", "tsdb"])).success();
+    Prometheus::start(folder, &free_address(), "")
+}
+
+#[test]
+fn a_window_is_whole_at_once_after_a_start_and_after_an_edit_that_lengthens_it() {
+    let folder = Folder::with(&[]);
+    let prometheus = prometheus_with_a_past(&folder);
+    let policy = |window: &str| {
+        format!(
+            "
+sources: {{prom: {{prometheus: 'http://{}'}}}}
+metrics:
+  there:   {{source: prom, query: 'count(jobs)'}}
+  jobs:    {{source: prom, query: jobs, healthy: there == 1}}
+  doubled: {{expr: jobs * 2}}
+  sparse:  {{source: prom, query: 'jobs < 50'}}
+rules:
+  direct:  &rule {{metric: jobs, function: max, window: {window}, every: 1s, add: {{above: 999}}}}
+  defined: {{<<: *rule, metric: doubled}}
+  sparse:  {{<<: *rule, metric: sparse}}",
+            prometheus.address
+        )
+    };
+    folder.write("policies/p.yaml", policy("30m"));
+    let host = Host::start(&folder, &[]);
+    let gauge = |kind: &str, rule: &str| host.gauge(&format!("trimtab_rule_{kind}{{rule=\"{rule}\",queue=\"a\"}}"));
+    let is_whole = |rule: &str, value: f64| gauge("value", rule) == Some(value) && gauge("partial", rule).is_none();
+    until("the windows are whole", || is_whole("direct", 10.0) && is_whole("sparse", 10.0));
+    until("the window of the defined metric is whole", || is_whole("defined", 20.0));
+
+    folder.write("policies/p.yaml", policy("1h"));
+    assert_eq!(host.post("/-/reload", String::new()).0, 200);
+    until("the longer windows have the peak", || is_whole("direct", 90.0) && is_whole("defined", 180.0));
+    until("the empty answers are known", || {
+        host.ask(&["explain", "sparse"]).success().contains("its answer was empty")
+    });
+    assert_has(&host.ask(&["explain", "sparse"]).success(), &["lacks 10m of the window of 1h"]);
+}
