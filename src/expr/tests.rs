@@ -15,7 +15,7 @@ fn file(name: &str, text: &str) -> Arc<SourceFile> {
 fn compile(library: &str, text: &str) -> Result<(Sandbox, Script), String> {
     let report = Report::default();
     let sandbox = Sandbox::new(&[file("lib.rhai", library)], &report);
-    let span = Span::new(&file("p.yaml", text), 0..text.len());
+    let span = Span::new(&file("expression.rhai", text), 0..text.len());
     match sandbox.compile(text, &span, &["values"], &report) {
         Some(script) if !report.has_errors() => Ok((sandbox, script)),
         _ => Err(report.finish().to_string()),

@@ -57,7 +57,10 @@ impl<'a> Outline<'a> {
                 Ok(event) => event,
                 Err(error) => {
                     outline.fault = Some(error.marker().byte_offset().unwrap_or(0));
-                    outline.add(Item::Unread, 0);
+                    // Between sections, the structure tells nothing of what was being read.
+                    if outline.open.len() > 1 {
+                        outline.add(Item::Unread, 0);
+                    }
                     break;
                 }
             };

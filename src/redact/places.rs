@@ -196,7 +196,9 @@ pub fn suggests_a_secret(name: &str) -> bool {
     static NAMES: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
         // Other programs take secrets under these.
         let mut names = BTreeSet::from(["api_key", "authorization", "bearer_token", "password", "secret", "token"]);
-        add_secret_keys(&FILE, &mut names);
+        for section in FILE.keys.iter().filter_map(|section| section.shape.table()) {
+            add_secret_keys(section, &mut names);
+        }
         names
     });
     closest(name, NAMES.iter().copied()).is_some()

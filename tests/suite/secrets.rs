@@ -166,6 +166,7 @@ fn a_syntax_error_shows_no_value_that_could_be_a_secret() {
         "receivers:\n  hook: {webhook: https://h/s3cr3t, headers: {A: s3cr3t}\n  other: {command: [x, s3cr3t]}",
         "receivers:\n  hook:\n    webhook: \"https://h/s3cr3t\n",
         "receivers:\n  hook:\n    webhook: http://h\n   headers: {A: s3cr3t}",
+        "receivers:\n  hook: {}\n other: {command: [x, s3cr3t]}",
         "receivers:\n  hook:\n\twebhook: https://h/s3cr3t",
         "receivers:\n  hook:\n    headers:\n      A: Key: s3cr3t",
         "receivers:\n  hook:\n    headers:\n      A: *s3cr3t",
@@ -185,9 +186,10 @@ fn a_syntax_error_shows_no_value_that_could_be_a_secret() {
 
 #[test]
 fn a_syntax_error_away_from_secrets_shows_its_line() {
-    let line = "  r: {metric: m, add: {margin: *2, above: 1}}";
-    let text = format!("receivers: {{hook: {{webhook: https://h/s3cr3t}}}}\nrules:\n{line}\n");
-    assert_has(&compile(&text).unwrap_err().to_string(), &[line]);
+    for line in ["  r: {metric: m, add: {margin: *2, above: 1}}", " r: {metric: m, add: {above: 1}}"] {
+        let text = format!("receivers: {{hook: {{webhook: https://h/s3cr3t}}}}\nrules:\n  first: {{}}\n{line}\n");
+        assert_has(&compile(&text).unwrap_err().to_string(), &["not valid YAML", line]);
+    }
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub fn as_test(
         if text.len() as u64 > LARGEST_FILE {
             return Err(format!("the test would be larger than {} MiB; narrow --from and --to", LARGEST_FILE >> 20));
         }
-        let file = Arc::new(SourceFile { name: "the test".into(), text });
+        let file = Arc::new(SourceFile { name: "saved.test.yaml".into(), text });
         let tests = super::read(std::slice::from_ref(&file), policies, Report::default());
         match tests.map_err(|faults| faults.to_string())?.iter().flat_map(|test| test.run(policies)).next() {
             None => return Ok(file.text.clone()),
