@@ -54,7 +54,9 @@ impl Analysis {
     pub(super) fn of_expression(ast: &AST, source: &Source, given: &[&str]) -> Analysis {
         let mut walker = Walker { analysis: Analysis::default(), source, given, parameters: &[] };
         walker.walk(ast.statements());
-        ast.iter_fn_def().for_each(|function| walker.walk_function(function));
+        for function in ast.iter_fn_def() {
+            walker.walk_function(function);
+        }
         walker.analysis
     }
 
@@ -101,114 +103,167 @@ impl<'a> Walker<'a> {
         self.walk(body.statements());
     }
 
+    /// Looks at the last node of the path. It always gives true, which tells Rhai to walk on.
     fn visit(&mut self, path: &[ASTNode]) -> bool {
         match path.last() {
-            // The parser gives an index to every variable that is declared.
-            Some(ASTNode::Expr(Expr::Variable(variable, None, at))) if variable.0.is_none() => {
-                let is_logic = |node: &ASTNode| matches!(node, ASTNode::Expr(Expr::And(..) | Expr::Or(..)));
-                self.mention(&variable.1, *at, path.iter().any(is_logic))
-            }
-            Some(ASTNode::Expr(Expr::Or(..))) => self.analysis.has_or = true,
-            Some(ASTNode::Expr(Expr::FnCall(call, at)) | ASTNode::Stmt(Stmt::FnCall(call, at))) => {
-                self.call(call, *at, false)
-            }
-            Some(ASTNode::Expr(Expr::MethodCall(call, at))) => self.call(call, *at, true),
-            Some(ASTNode::Expr(Expr::Dot(chain, ..))) => {
-                let first =
-                    if let Expr::Dot(rest, ..) | Expr::Index(rest, ..) = &chain.rhs { &rest.lhs } else { &chain.rhs };
-                if let (Expr::Variable(variable, _, at), Expr::MethodCall(call, _)) = (&chain.lhs, first)
-                    && READ_ONLY.contains(&call.name.as_str())
-                    && call.args.iter().any(|argument| matches!(argument, Expr::Stmt(_)))
-                {
-                    self.analysis.edits.push(Edit::copy(self.source.offset(*at), &variable.1));
-                }
-            }
-            Some(ASTNode::Expr(Expr::Index(_, _, at))) => {
-                let start = self.source.offset(*at);
-                let bracket = self.source.text[start..].find('[').filter(|&skipped| skipped <= "?".len());
-                self.analysis.edits.extend(bracket.map(|skipped| Edit::index(start + skipped + 1)));
-            }
-            Some(ASTNode::Stmt(Stmt::Switch(_, at))) => {
-                let start = self.source.offset(*at);
-                let rest = &self.source.text[start..];
-                if rest.starts_with("switch") {
-                    let fractions =
-                        FLOAT_CASE.iter().flat_map(|case| case.captures_iter(rest)).filter_map(|case| case.get(1));
-                    self.analysis
-                        .edits
-                        .extend(fractions.map(|fraction| Edit::remove(start + fraction.start(), fraction.len())));
-                    self.analysis.edits.push(Edit::switch(start + "switch".len()));
-                }
-            }
-            Some(ASTNode::Stmt(Stmt::Assignment(assignment))) => {
-                if let Expr::Variable(variable, None, at) = &assignment.1.lhs
-                    && variable.0.is_none()
-                    && !self.parameters.contains(&variable.1)
-                    && variable.1 != "values"
-                {
-                    self.analysis.assigned.push(self.source.word_at(*at));
-                }
-            }
-            // Rhai's own walk leaves these out.
-            Some(ASTNode::Stmt(Stmt::BreakLoop(Some(value), ..))) => {
-                value.walk(&mut Vec::new(), &mut |path: &[ASTNode]| self.visit(path));
-            }
-            Some(ASTNode::Expr(Expr::DynamicConstant(constant, at))) => {
-                if let Some(closure) = constant.read_lock::<rhai::FnPtr>() {
-                    let (name, span) = (Some(closure.fn_name().into()), self.source.word_at(*at));
-                    self.analysis.calls.push(Call {
-                        name: "Fn".into(),
-                        arguments: 1,
-                        is_method: false,
-                        literal: name,
-                        span,
-                    });
-                }
-            }
+            Some(ASTNode::Expr(expression)) => self.expression(expression, path),
+            Some(ASTNode::Stmt(statement)) => self.statement(statement),
             _ => {}
         }
         true
     }
 
+    fn expression(&mut self, expression: &Expr, path: &[ASTNode]) {
+        if let Some((name, at)) = undeclared(expression) {
+            let is_logic = |node: &ASTNode| matches!(node, ASTNode::Expr(Expr::And(..) | Expr::Or(..)));
+            self.mention(name, at, path.iter().any(is_logic));
+        }
+        match expression {
+            Expr::Or(..) => self.analysis.has_or = true,
+            Expr::FnCall(call, at) => self.call(call, *at, false),
+            Expr::MethodCall(call, at) => self.call(call, *at, true),
+            Expr::Dot(chain, ..) => self.copy_if_locked(&chain.lhs, &chain.rhs),
+            Expr::Index(_, _, at) => self.round_index(*at),
+            // Rhai's own walk does not show this as a call.
+            Expr::DynamicConstant(constant, at) => {
+                if let Some(closure) = constant.read_lock::<rhai::FnPtr>() {
+                    self.closure(closure.fn_name(), *at);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn statement(&mut self, statement: &Stmt) {
+        match statement {
+            Stmt::FnCall(call, at) => self.call(call, *at, false),
+            Stmt::Switch(_, at) => self.match_whole_floats(*at),
+            Stmt::Assignment(assignment) => self.assignment(&assignment.1.lhs),
+            // Rhai's own walk leaves out the value of a `break`.
+            Stmt::BreakLoop(Some(value), ..) => {
+                value.walk(&mut Vec::new(), &mut |path: &[ASTNode]| self.visit(path));
+            }
+            _ => {}
+        }
+    }
+
+    /// Lets a method that takes a closure work on a copy of its variable, which the closure may then read too.
+    fn copy_if_locked(&mut self, receiver: &Expr, after_dot: &Expr) {
+        let first = if let Expr::Dot(rest, ..) | Expr::Index(rest, ..) = after_dot { &rest.lhs } else { after_dot };
+        if let (Expr::Variable(variable, _, at), Expr::MethodCall(call, _)) = (receiver, first)
+            && READ_ONLY.contains(&call.name.as_str())
+            && call.args.iter().any(|argument| matches!(argument, Expr::Stmt(_)))
+        {
+            self.analysis.edits.push(Edit::copy(self.source.offset(*at), &variable.1));
+        }
+    }
+
+    fn round_index(&mut self, at: Position) {
+        let start = self.source.offset(at);
+        let rest = &self.source.text[start..];
+        if let Some(bracket) = ["[", "?["].into_iter().find(|bracket| rest.starts_with(bracket)) {
+            self.analysis.edits.push(Edit::index(start + bracket.len()));
+        }
+    }
+
+    /// Makes a `switch` compare whole numbers as integers, both in its subject and in its cases.
+    fn match_whole_floats(&mut self, at: Position) {
+        let start = self.source.offset(at);
+        let rest = &self.source.text[start..];
+        if !rest.starts_with("switch") {
+            return;
+        }
+        for zeros in FLOAT_CASE.iter().flat_map(|case| case.captures_iter(rest)).filter_map(|case| case.get(1)) {
+            self.analysis.edits.push(Edit::remove(start + zeros.start(), zeros.len()));
+        }
+        self.analysis.edits.push(Edit::switch(start + "switch".len()));
+    }
+
+    fn assignment(&mut self, assigned: &Expr) {
+        if let Some((name, at)) = undeclared(assigned)
+            && !self.is_parameter(name)
+            && name != "values"
+        {
+            self.analysis.assigned.push(self.source.word_at(at));
+        }
+    }
+
+    /// A closure counts as `Fn("its name")`.
+    fn closure(&mut self, name: &str, at: Position) {
+        let span = self.source.word_at(at);
+        let call = Call { name: "Fn".into(), arguments: 1, is_method: false, literal: Some(name.into()), span };
+        self.analysis.calls.push(call);
+    }
+
+    fn is_parameter(&self, word: &str) -> bool {
+        self.parameters.iter().any(|parameter| parameter == word)
+    }
+
+    /// The name that begins with the variable `word` at `start`. A metric's name may go on, as in `http.errors`.
+    fn whole_name<'w>(&self, word: &'w str, start: usize) -> &'w str
+    where
+        'a: 'w,
+    {
+        // After a variable that the host supplies, a dot reads a property.
+        if self.given.contains(&word) {
+            return word;
+        }
+        let Some(found) = DOTTED.as_ref().and_then(|dotted| dotted.captures(&self.source.text[start..])) else {
+            return word;
+        };
+        let dotted = found.get(1).map_or(word, |dotted| dotted.as_str());
+        if dotted.split('.').next() != Some(word) {
+            return word;
+        }
+        let ends_in_a_method = found.get(2).is_some();
+        if ends_in_a_method { dotted.rsplit_once('.').map_or(dotted, |(receiver, _)| receiver) } else { dotted }
+    }
+
     fn mention(&mut self, word: &str, at: Position, is_optional: bool) {
+        // What a closure captures is among its parameters, and is a mention if it is one outside the closure.
         let is_free_outside = self.analysis.mentions.iter().any(|mention| mention.name.split('.').next() == Some(word));
-        if self.parameters.iter().any(|parameter| parameter == word) && !is_free_outside {
+        if self.is_parameter(word) && !is_free_outside {
             return;
         }
         let start = self.source.offset(at);
-        let dotted = DOTTED.as_ref().and_then(|dotted| dotted.captures(&self.source.text[start..]));
-        let name = match dotted.as_ref().and_then(|found| Some((found.get(1)?.as_str(), found.get(2).is_some()))) {
-            Some((name, _)) if self.given.contains(&word) || name.split('.').next() != Some(word) => word,
-            Some((name, true)) => name.rsplit_once('.').map_or(name, |(receiver, _)| receiver),
-            Some((name, false)) => name,
-            None => word,
-        };
+        let name = self.whole_name(word, start);
         if name != word {
             self.analysis.edits.push(Edit::dotted(start, name));
         }
         match self.analysis.mentions.iter_mut().find(|mention| mention.name == name) {
             Some(known) => known.is_optional &= is_optional,
             None => {
-                let (variable, span) = (rewrite::variable(name), self.source.place(start..start + name.len()));
+                let variable = rewrite::variable(name);
+                let span = self.source.place(start..start + name.len());
                 self.analysis.mentions.push(Mention { name: name.into(), variable, span, is_optional });
             }
         }
     }
 
     fn call(&mut self, call: &FnCallExpr, at: Position, is_method: bool) {
-        if call.op_token.is_none() {
-            let literal = match call.args.first() {
-                Some(Expr::StringConstant(text, _)) => Some(text.to_string()),
-                _ => None,
-            };
-            let span = self.source.word_at(at);
-            self.analysis.calls.push(Call {
-                name: call.name.to_string(),
-                arguments: call.args.len(),
-                is_method,
-                literal,
-                span,
-            });
+        let is_operator = call.op_token.is_some();
+        if is_operator {
+            return;
         }
+        let literal = match call.args.first() {
+            Some(Expr::StringConstant(text, _)) => Some(text.to_string()),
+            _ => None,
+        };
+        let span = self.source.word_at(at);
+        self.analysis.calls.push(Call {
+            name: call.name.to_string(),
+            arguments: call.args.len(),
+            is_method,
+            literal,
+            span,
+        });
+    }
+}
+
+/// The name and position of a variable that the script does not declare. The parser gives an index to all others.
+fn undeclared(expression: &Expr) -> Option<(&str, Position)> {
+    match expression {
+        Expr::Variable(variable, None, at) if variable.0.is_none() => Some((&variable.1, *at)),
+        _ => None,
     }
 }

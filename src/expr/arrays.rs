@@ -8,18 +8,21 @@ use crate::metrics::{mean, percentile};
 
 pub fn register(module: &mut Module) {
     fractions(module);
+    sorting(module);
+    statistics(module);
+}
+
+fn sorting(module: &mut Module) {
     let by_comparer =
         |name, result, description| documented(name, &["array: Array", "comparer: FnPtr", result], description);
     for name in ["sort", "sort_by"] {
-        by_comparer(
-            name,
-            "()",
-            "Sorts: `comparer` gives a number above 0, or false, if its first argument belongs after the second.",
-        )
-        .with_purity(false)
-        .set_into_module(module, |context: NativeCallContext, array: &mut Array, comparer: FnPtr| {
-            merge_sort(&context, array.clone(), &comparer).map(|sorted| *array = sorted)
-        });
+        let description =
+            "Sorts: `comparer` gives a number above 0, or false, if its first argument belongs after the second.";
+        let sort = |context: NativeCallContext, array: &mut Array, comparer: FnPtr| -> Fallible<()> {
+            *array = merge_sort(&context, array.clone(), &comparer)?;
+            Ok(())
+        };
+        by_comparer(name, "()", description).with_purity(false).set_into_module(module, sort);
     }
     for name in ["order", "order_by"] {
         by_comparer(name, "Array", "A copy, sorted as by `sort`.")
@@ -27,6 +30,9 @@ pub fn register(module: &mut Module) {
                 merge_sort(&context, array, &comparer)
             });
     }
+}
+
+fn statistics(module: &mut Module) {
     type Statistic = fn(&mut [f64]) -> Option<f64>;
     let statistics: [(&str, Statistic, &str); 6] = [
         ("sum", |values| Some(values.iter().fold(0.0, |sum, value| sum + value)), "The sum; 0 for an empty array."),
@@ -61,7 +67,11 @@ fn merge_sort(context: &NativeCallContext, mut array: Array, comparer: &FnPtr) -
     for item in merge_sort(context, array, comparer)? {
         while let Some(other) = right.peek() {
             let order: Dynamic = comparer.call_within_context(context, (item.clone(), other.clone()))?;
-            if order.as_bool().or_else(|_| as_number(&order).map(|order| order <= 0.0))? {
+            let item_comes_first = match order.as_bool() {
+                Ok(truth) => truth,
+                Err(_) => as_number(&order)? <= 0.0,
+            };
+            if item_comes_first {
                 break;
             }
             merged.extend(right.next());

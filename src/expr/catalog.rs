@@ -39,35 +39,49 @@ fn functions() -> Vec<FuncMetadata> {
 
 /// Every function that a script can call, as a definition file for Rhai's language server.
 pub fn definitions() -> String {
+    // By signature and number of parameters. Overloads without a summary share one entry, whose signature ends at `(`.
     let mut entries = BTreeMap::<(String, usize), String>::new();
     for function in functions() {
-        let parameters: Vec<String> = (0..function.num_params)
-            .map(|index| function.params_info.get(index).map_or("_: ?".into(), |parameter| simplified(parameter)))
-            .collect();
-        let summary =
-            function.comments.iter().flat_map(|comment| comment.lines()).take_while(|line| line.trim() != "///");
-        let summary: String = summary.map(|line| format!("{line}\n")).collect();
-        let returned = match simplified(&function.return_type) {
-            returned if returned.is_empty() || returned == "()" => String::new(),
-            returned => format!(" -> {returned}"),
-        };
-        let signature = format!("fn {}({}){returned};\n", function.name, parameters.join(", "));
-        // Overloads for types that scripts cannot make, and undocumented ones that only differ in the kind of number.
-        if !summary.is_empty() && !["f32", "Blob", "BitRange"].iter().any(|unused| signature.contains(unused)) {
+        let summary = summary(&function);
+        let signature = signature(&function);
+        let is_callable = !["f32", "Blob", "BitRange"].iter().any(|unused| signature.contains(unused));
+        if !summary.is_empty() && is_callable {
             entries.insert((signature.clone(), function.num_params), summary + signature.as_str());
-        } else if ARITIES.contains_key(function.name.as_str()) {
-            entries.entry((format!("fn {}(", function.name), function.num_params)).or_insert(signature);
+        } else {
+            // Rhai lists them in hash order, so the first in the alphabet stands for all.
+            let shared = entries.entry((format!("fn {}(", function.name), function.num_params));
+            let first = shared.or_insert_with(|| signature.clone());
+            if signature < *first {
+                *first = signature;
+            }
         }
     }
     for (name, fewest, _, description) in KEYWORDS {
         let signature = format!("fn {name}({}) -> ?;\n", vec!["_: ?"; fewest].join(", "));
         entries.insert((signature.clone(), fewest), format!("/// {description}\n{signature}"));
     }
-    let documented = |(prefix, arity): &(String, usize)| {
+    let has_a_better_entry = |(prefix, arity): &(String, usize)| {
         entries.keys().any(|(other, n)| n == arity && other != prefix && other.starts_with(prefix))
     };
-    let kept = entries.iter().filter(|(key, _)| !documented(key)).map(|(_, entry)| entry.as_str());
+    let kept = entries.iter().filter(|(key, _)| !has_a_better_entry(key)).map(|(_, entry)| entry.as_str());
     std::iter::once("module static;\n").chain(kept).collect::<Vec<_>>().join("\n")
+}
+
+/// The first paragraph of its comment.
+fn summary(function: &FuncMetadata) -> String {
+    let lines = function.comments.iter().flat_map(|comment| comment.lines());
+    lines.take_while(|line| line.trim() != "///").map(|line| format!("{line}\n")).collect()
+}
+
+fn signature(function: &FuncMetadata) -> String {
+    let parameters: Vec<String> = (0..function.num_params)
+        .map(|index| function.params_info.get(index).map_or("_: ?".into(), |parameter| simplified(parameter)))
+        .collect();
+    let returned = match simplified(&function.return_type).as_str() {
+        "" | "()" => String::new(),
+        returned => format!(" -> {returned}"),
+    };
+    format!("fn {}({}){returned};\n", function.name, parameters.join(", "))
 }
 
 /// A Rust type as a script knows it.

@@ -29,7 +29,9 @@ impl Library {
         let mut merged = AST::empty();
         for file in files {
             match library.add(engine, file, report) {
-                Some(ast) => drop(merged.combine(ast)),
+                Some(ast) => {
+                    merged.combine(ast);
+                }
                 None => library.incomplete = true,
             }
         }
@@ -57,7 +59,9 @@ impl Library {
             edits.append(&mut function.analysis.edits);
             let span = function.span.clone();
             let overloads = self.functions.entry(definition.name.to_string()).or_default();
-            if let Some(first) = overloads.insert(definition.params.len(), function).filter(|_| !is_closure(definition))
+            let earlier = overloads.insert(definition.params.len(), function);
+            if let Some(first) = earlier
+                && !is_closure(definition)
             {
                 let error = Diagnostic::error(&span, format!("function `{}` is defined twice", definition.name));
                 report.add(error.related(&first.span, "first defined here"));
@@ -68,71 +72,75 @@ impl Library {
 
     /// Reports the calls that must fail, and says whether there were none. `own` may define functions too.
     pub fn check(&self, analysis: &Analysis, own: &AST, report: &Report) -> bool {
-        let assigned = |span: &Span| {
-            Diagnostic::error(span, "this name cannot be assigned to")
-                .help("compare with `==`, or declare a variable with `let`")
-        };
-        let faults: Vec<Diagnostic> = analysis
-            .calls
-            .iter()
-            .filter_map(|call| self.fault(call, own))
-            .chain(analysis.assigned.iter().map(assigned))
-            .collect();
-        let sound = faults.is_empty();
-        faults.into_iter().for_each(|fault| report.add(fault));
-        sound && !self.incomplete
+        let mut sound = !self.incomplete;
+        for fault in analysis.calls.iter().filter_map(|call| self.fault(call, own)) {
+            report.add(fault);
+            sound = false;
+        }
+        for span in &analysis.assigned {
+            let error = Diagnostic::error(span, "this name cannot be assigned to");
+            report.add(error.help("compare with `==`, or declare a variable with `let`"));
+            sound = false;
+        }
+        sound
     }
 
     fn fault(&self, call: &Call, own: &AST) -> Option<Diagnostic> {
         let Call { name, arguments, span, .. } = call;
-        let receiver = usize::from(call.is_method);
-        let mut scripted: BTreeSet<usize> =
-            self.functions.get(name).into_iter().flat_map(|f| f.keys().copied()).collect();
-        scripted.extend(own.iter_functions().filter(|f| f.name == name).map(|f| f.params.len()));
-        let native = catalog::ARITIES.get(name.as_str());
+        let scripted = self.scripted_arities(name, own);
         if scripted.contains(arguments) {
             return None;
         }
-        if native.is_some_and(|arities| arities.contains(&(arguments + receiver))) {
-            let zone = call
-                .literal
-                .as_ref()
-                .filter(|zone| call.reads_time() && name != "Fn" && calendar::ZONES.get(zone).is_err())?;
-            let zones: Vec<String> = calendar::ZONES.available().map(|zone| zone.to_string()).collect();
-            let error = Diagnostic::error(span, format!("unknown time zone `{zone}`"));
-            return Some(
-                error.help("use an IANA name such as Europe/Berlin").suggest(zone, zones.iter().map(|zone| &**zone)),
-            );
+        let native = native_arities(call);
+        if native.contains(arguments) {
+            return unknown_zone(call);
         }
         if call.is_method && scripted.contains(&(arguments + 1)) {
             let error = Diagnostic::error(span, format!("`{name}` is not a method"));
             return Some(error.help(format!("write `{name}(x)`, not `x.{name}()`")));
         }
-        let native = native.into_iter().flatten().filter_map(|arity| arity.checked_sub(receiver));
-        let taken: Vec<String> = native.chain(scripted).map(|count| count.to_string()).collect();
+        let taken: Vec<String> = native.iter().chain(&scripted).map(|count| count.to_string()).collect();
         if !taken.is_empty() {
             let message = format!("`{name}` takes {} argument(s), not {arguments}", taken.join(" or "));
             return Some(Diagnostic::error(span, message));
         }
+        if self.incomplete {
+            return None;
+        }
+        Some(Diagnostic::error(span, format!("unknown function `{name}`")).help(self.help_for_unknown(name)))
+    }
+
+    /// The numbers of arguments that the functions of this name take, in the files or in the script itself.
+    fn scripted_arities(&self, name: &str, own: &AST) -> BTreeSet<usize> {
+        let in_files = self.functions.get(name).into_iter().flat_map(|overloads| overloads.keys().copied());
+        let in_script = own.iter_functions().filter(|function| function.name == name);
+        in_files.chain(in_script.map(|function| function.params.len())).collect()
+    }
+
+    fn help_for_unknown(&self, name: &str) -> String {
         let known = catalog::ARITIES.keys().chain(self.functions.keys()).map(|name| &**name);
-        let help = match name.as_str() {
+        match name {
             "sleep" | "timestamp" | "now" | "open_file" => "scripts have no clock, files or network".into(),
             "avg" | "average" => "did you mean `mean`?".into(),
-            _ => closest(name, known)
-                .map_or("`trimtab functions` lists them all".into(), |near| format!("did you mean `{near}`?")),
-        };
-        (!self.incomplete).then(|| Diagnostic::error(span, format!("unknown function `{name}`")).help(help))
+            _ => match closest(name, known) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => "`trimtab functions` lists them all".into(),
+            },
+        }
     }
 
     /// The functions that a script can come to run, in a fixed order.
     pub fn reached_from(&self, analysis: &Analysis) -> Vec<&Function> {
-        let (mut reached, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut reached = Vec::new();
+        let mut seen = BTreeSet::new();
         let mut pending: Vec<&Call> = analysis.calls.iter().collect();
         while let Some(call) = pending.pop() {
             let name = call.pointee().unwrap_or(&call.name);
-            for function in
-                self.functions.get(name).filter(|_| seen.insert(name)).into_iter().flat_map(BTreeMap::values)
-            {
+            let Some(overloads) = self.functions.get(name) else { continue };
+            if !seen.insert(name) {
+                continue;
+            }
+            for function in overloads.values() {
                 pending.extend(&function.analysis.calls);
                 reached.push(function);
             }
@@ -141,15 +149,33 @@ impl Library {
     }
 }
 
+/// The numbers of arguments that the native functions of this name take, without the receiver of a method.
+fn native_arities(call: &Call) -> Vec<usize> {
+    let arities = catalog::ARITIES.get(&call.name).into_iter().flatten();
+    arities.filter_map(|arity| arity.checked_sub(usize::from(call.is_method))).collect()
+}
+
+/// The fault of a call such as `hour("Europe/Berln")`.
+fn unknown_zone(call: &Call) -> Option<Diagnostic> {
+    let zone = call.literal.as_ref()?;
+    if !call.reads_time() || call.pointee().is_some() || calendar::ZONES.get(zone).is_ok() {
+        return None;
+    }
+    let zones: Vec<String> = calendar::ZONES.available().map(|zone| zone.to_string()).collect();
+    let error = Diagnostic::error(&call.span, format!("unknown time zone `{zone}`"));
+    Some(error.help("use an IANA name such as Europe/Berlin").suggest(zone, zones.iter().map(|zone| &**zone)))
+}
+
 impl Function {
     fn new(engine: &Engine, definition: &ScriptFuncDef, source: &Source) -> Function {
         let ScriptFuncPayload::Statements(body) = &definition.body;
         let (start, end) = (source.offset(body.span().start()), source.offset(body.span().end()));
         let text = source.text.get(start..=end).unwrap_or(source.text);
         // A closure's text is part of the function around it.
-        let canonical = match is_closure(definition) {
-            true => String::new(),
-            false => canonical(engine, &format!("fn {}({}) {text}", definition.name, definition.params.join(","))),
+        let canonical = if is_closure(definition) {
+            String::new()
+        } else {
+            canonical(engine, &format!("fn {}({}) {text}", definition.name, definition.params.join(",")))
         };
         let name_at = source.text[..start].rfind("fn ").map_or(start, |at| at + "fn ".len());
         let span = source.place(name_at..name_at + definition.name.len());

@@ -8,14 +8,14 @@ mod library;
 mod numbers;
 mod rewrite;
 mod scope;
+mod source;
 mod sums;
 mod uncertain;
 
-use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use rhai::packages::{self, Package};
-use rhai::{AST, Engine, EvalAltResult, FuncRegistration, Module, OptimizationLevel, Position};
+use rhai::{AST, Engine, EvalAltResult, FuncRegistration, Module, OptimizationLevel};
 
 pub use analysis::Mention;
 pub use catalog::definitions;
@@ -24,7 +24,8 @@ pub use sums::Summands;
 
 use self::analysis::Analysis;
 use self::library::Library;
-use crate::diagnostic::{Diagnostic, Report, SourceFile, Span};
+use self::source::Source;
+use crate::diagnostic::{Report, SourceFile, Span};
 use crate::fingerprint::Fingerprint;
 
 /// The stack that a thread needs to run a script at its limits of depth and size.
@@ -114,7 +115,9 @@ pub struct Script {
 
 impl Sandbox {
     pub fn new(files: &[Arc<SourceFile>], report: &Report) -> Sandbox {
-        let (mut tight, mut roomy, mut uncertain) = (engine(&TIGHT), engine(&ROOMY), engine(&TIGHT));
+        let mut tight = engine(&TIGHT);
+        let mut roomy = engine(&ROOMY);
+        let mut uncertain = engine(&TIGHT);
         uncertain.register_global_module(uncertain::FUNCTIONS.clone());
         let (library, functions) = Library::compile(&tight, files, report);
         for engine in [&mut tight, &mut roomy, &mut uncertain] {
@@ -134,10 +137,13 @@ impl Sandbox {
         } else {
             report.keep(source.parse(&self.tight, &rewrite::apply(text, &analysis.edits)))?
         };
+        if !sound {
+            return None;
+        }
         let reached = self.library.reached_from(&analysis);
         let parts = std::iter::once(canonical(&self.tight, text))
             .chain(reached.iter().map(|function| function.canonical.clone()));
-        sound.then(|| Script {
+        Some(Script {
             ast,
             reads_time: analysis.reads_time() || reached.iter().any(|function| function.analysis.reads_time()),
             has_or: analysis.has_or,
@@ -163,62 +169,6 @@ impl std::fmt::Debug for Sandbox {
 /// A script without its comments and spacing.
 fn canonical(engine: &Engine, text: &str) -> String {
     engine.compact_script(text).unwrap_or_else(|_| text.into())
-}
-
-/// The text of a script and its place in a file.
-struct Source<'a> {
-    text: &'a str,
-    span: &'a Span,
-    line_starts: Vec<usize>,
-}
-
-impl<'a> Source<'a> {
-    fn new(text: &'a str, span: &'a Span) -> Source<'a> {
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Source { text, span, line_starts }
-    }
-
-    fn offset(&self, position: Position) -> usize {
-        let Some(&start) = position.line().and_then(|line| self.line_starts.get(line - 1)) else {
-            return self.text.len();
-        };
-        let column = position.position().unwrap_or(1) - 1;
-        self.text[start..].char_indices().nth(column).map_or(self.text.len(), |(at, _)| start + at)
-    }
-
-    fn place(&self, range: Range<usize>) -> Span {
-        if self.span.text() == self.text {
-            let start = self.span.range.start;
-            return Span::new(&self.span.file, start + range.start..start + range.end);
-        }
-        self.span.within(self.text, range)
-    }
-
-    /// The place of the word that starts at `position`.
-    fn word_at(&self, position: Position) -> Span {
-        let start = self.offset(position);
-        let rest = &self.text[start..];
-        let length = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
-        self.place(start..start + length.max(1))
-    }
-
-    /// Parses this source's text, or that text rewritten.
-    fn parse(&self, engine: &Engine, text: &str) -> Result<AST, Box<Diagnostic>> {
-        engine.compile(text).map_err(|error| {
-            let place = self.word_at(error.position());
-            let diagnostic = Diagnostic::error(&place, format!("syntax error in script: {}", error.err_type()));
-            let help = match place.text() {
-                "and" => "write `&&`",
-                "or" => "write `||`",
-                "eval" | "import" | "export" => "scripts cannot load code; put functions into a .rhai file",
-                _ if text.trim_end().ends_with('%') => "write a percentage as a fraction: 0.8, not 80%",
-                _ if text.contains('\'') => "text takes double quotes in a script",
-                _ if text.trim_start().starts_with("not ") => "write `!`, and put the expression in quotes",
-                _ => return diagnostic.into(),
-            };
-            diagnostic.help(help).into()
-        })
-    }
 }
 
 #[cfg(test)]

@@ -21,14 +21,20 @@ pub fn finite(number: f64) -> Fallible<f64> {
 }
 
 pub fn kind_of(value: &Dynamic) -> &'static str {
-    match value {
-        _ if value.is_unit() => "()",
-        _ if value.is_int() || value.is_float() => "a number",
-        _ if value.is_string() || value.is_char() => "text",
-        _ if value.is_bool() => "true or false",
-        _ if value.is_array() => "an array",
-        _ if value.is_map() => "a map",
-        _ => "a value of another kind",
+    if value.is_unit() {
+        "()"
+    } else if value.is_int() || value.is_float() {
+        "a number"
+    } else if value.is_string() || value.is_char() {
+        "text"
+    } else if value.is_bool() {
+        "true or false"
+    } else if value.is_array() {
+        "an array"
+    } else if value.is_map() {
+        "a map"
+    } else {
+        "a value of another kind"
     }
 }
 
@@ -96,6 +102,7 @@ fn arithmetic(module: &mut Module) {
         ("**", power, |a, b| a.checked_pow(b.try_into().ok()?)),
         ("*", |a, b| finite(a * b), i64::checked_mul),
     ];
+    // Two integers give an integer where `exact` has one, and else a float.
     for (name, operation, exact) in operations {
         let on_any = move |a: &Dynamic, b: &Dynamic| -> Fallible<Dynamic> {
             match a.as_int().ok().zip(b.as_int().ok()).and_then(|(a, b)| exact(a, b)) {
@@ -106,7 +113,10 @@ fn arithmetic(module: &mut Module) {
         with_floats!(module, name, operation);
         FuncRegistration::new(name).set_into_module(module, move |a: i64, b: i64| on_any(&a.into(), &b.into()));
         let assignment = FuncRegistration::new(format!("{name}=")).with_purity(false);
-        assignment.set_into_module(module, move |a: &mut Dynamic, b: Dynamic| on_any(a, &b).map(|result| *a = result));
+        assignment.set_into_module(module, move |a: &mut Dynamic, b: Dynamic| -> Fallible<()> {
+            *a = on_any(a, &b)?;
+            Ok(())
+        });
     }
 }
 

@@ -56,7 +56,8 @@ pub fn apply(text: &str, edits: &[Edit]) -> String {
     let mut edits: Vec<&Edit> = edits.iter().collect();
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
     edits.dedup_by_key(|edit| edit.range.clone());
-    let (mut result, mut done) = (String::new(), 0);
+    let mut result = String::new();
+    let mut done = 0;
     for edit in edits {
         result += text.get(done..edit.range.start).unwrap_or_default();
         result += &edit.replacement;
@@ -75,10 +76,11 @@ pub fn allow_operators(engine: &mut Engine) {
 pub fn register(module: &mut Module) {
     FuncRegistration::new(COPY).set_into_module(module, |value: Dynamic| value.flatten());
     FuncRegistration::new(AS_INDEX).set_into_module(module, |_: i64, index: Dynamic| -> Fallible<Dynamic> {
-        index.as_float().map_or(Ok(index), |x| Ok((number::round_down(finite(x)?) as i64).into()))
+        let Ok(fraction) = index.as_float() else { return Ok(index) };
+        Ok((number::round_down(finite(fraction)?) as i64).into())
     });
     FuncRegistration::new(AS_CASE).set_into_module(module, |_: i64, value: Dynamic| -> Fallible<Dynamic> {
-        let whole = value.as_float().ok().map(finite).transpose()?.and_then(number::whole);
-        Ok(whole.map_or(value, |x| (x as i64).into()))
+        let Ok(float) = value.as_float() else { return Ok(value) };
+        Ok(number::whole(finite(float)?).map_or(value, |whole| (whole as i64).into()))
     });
 }

@@ -20,7 +20,9 @@ thread_local! {
 
 /// Counts one operation, and gives a token that ends the script if there was none left.
 pub(super) fn spend() -> Option<Dynamic> {
-    FUEL.get().checked_sub(1).map(|left| FUEL.set(left)).is_none().then_some(Dynamic::UNIT)
+    let Some(left) = FUEL.get().checked_sub(1) else { return Some(Dynamic::UNIT) };
+    FUEL.set(left);
+    None
 }
 
 /// Counts native work as so many operations.
@@ -74,15 +76,17 @@ impl<'a> Scope<'a> {
 
     /// All that `run` can give, over the numbers within the bounds that were set.
     pub fn explore(&mut self, run: impl Fn(&mut Scope) -> Result<Output, String>) -> Result<Vec<Output>, String> {
-        let (given, mut outputs, mut next) = (self.variables.len(), Vec::new(), Some(Path::FIRST));
+        let given = self.variables.len();
+        let mut outputs = Vec::new();
+        let mut next = Some(Path::FIRST);
         while let Some(path) = next {
             if outputs.len() == MOST_PATHS {
                 return Err("too much of it is uncertain".into());
             }
             self.variables.rewind(given);
-            let output;
-            (output, next) = path.follow(|| run(self));
+            let (output, untried) = path.follow(|| run(self));
             outputs.push(output?);
+            next = untried;
         }
         Ok(outputs)
     }
@@ -90,7 +94,8 @@ impl<'a> Scope<'a> {
     /// Sets an array that the script may sort or change.
     pub fn set_array(&mut self, variable: &str, values: &[f64]) {
         if values.len() > TIGHT.elements / 2 {
-            (self.engine, self.limit) = (&self.sandbox.roomy, ROOMY.operations);
+            self.engine = &self.sandbox.roomy;
+            self.limit = ROOMY.operations;
         }
         self.variables.push_dynamic(variable, Dynamic::from_array(values.iter().map(|&value| value.into()).collect()));
     }
@@ -101,30 +106,31 @@ impl<'a> Scope<'a> {
 
     pub fn run(&mut self, script: &Script) -> Result<Output, String> {
         calendar::TICK.set(self.now);
-        let (given, fuel) = (self.variables.len(), self.limit.min(self.allowance).saturating_sub(self.used));
+        let given = self.variables.len();
+        let fuel = self.limit.min(self.allowance).saturating_sub(self.used);
         FUEL.set(fuel);
         let result = self.engine.eval_ast_with_scope(&mut self.variables, &script.ast);
         self.variables.rewind(given);
         self.used += fuel - FUEL.get();
-        match result {
-            // Also where `sort` has swallowed the error.
-            _ if FUEL.get() == 0 && self.allowance < self.limit => {
-                Err("its stream's time for scripts is used up".into())
-            }
-            _ if FUEL.get() == 0 => Err("the script exceeded its limit on operations".into()),
-            result => result.map(Output).map_err(|error| describe(*error)),
+        // The fuel is asked before the result, since `sort` swallows the error of a closure that ran out.
+        if FUEL.get() > 0 {
+            result.map(Output).map_err(|error| describe(*error))
+        } else if self.allowance < self.limit {
+            Err("its stream's time for scripts is used up".into())
+        } else {
+            Err("the script exceeded its limit on operations".into())
         }
     }
 }
 
 fn describe(mut error: EvalAltResult) -> String {
     match error {
-        EvalAltResult::ErrorInFunctionCall(name, _, inner, _) => match describe(*inner) {
-            inner if inner.ends_with("())") || name.contains('$') => inner,
-            inner => format!("{inner} (in {name}())"),
-        },
+        EvalAltResult::ErrorInFunctionCall(name, _, inner, _) => {
+            // Only the innermost function is named, and a closure has no name to tell.
+            let inner = describe(*inner);
+            if inner.ends_with("())") || name.contains('$') { inner } else { format!("{inner} (in {name}())") }
+        }
         EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string().chars().take(500).collect(),
-
         EvalAltResult::ErrorStackOverflow(_) => "the script exceeded its limit on nested calls".into(),
         EvalAltResult::ErrorDataTooLarge(what, _) => {
             format!("the script exceeded its limit on size: {}", what.to_lowercase())

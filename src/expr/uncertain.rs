@@ -35,6 +35,7 @@ impl Path {
         PATH.set(self);
         let result = run();
         let Path { choices, forks } = PATH.get();
+        // As in counting, the last fork that was taken as false becomes true, and those after it start again.
         let last_untried = (0..forks).rev().find(|fork| choices >> fork & 1 == 0);
         (result, last_untried.map(|fork| Path { choices: (choices & ((1 << fork) - 1)) | (1 << fork), forks: 0 }))
     }
@@ -88,7 +89,8 @@ fn compare(a: Bounds, b: Bounds, test: fn(Ordering) -> bool) -> Fallible<bool> {
     let (least, most) = (number::compare(a.low, b.high), number::compare(a.high, b.low));
     let may_be_equal = least.is_le() && most.is_ge();
     let holds = test(least);
-    if test(most) == holds && (!may_be_equal || test(Ordering::Equal) == holds) { Ok(holds) } else { fork() }
+    let is_decided = test(most) == holds && (!may_be_equal || test(Ordering::Equal) == holds);
+    if is_decided { Ok(holds) } else { fork() }
 }
 
 fn arithmetic(module: &mut Module) {
