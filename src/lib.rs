@@ -17,6 +17,7 @@ pub mod node;
 pub mod number;
 pub mod offline;
 pub mod policy;
+pub mod probe;
 pub mod readings;
 pub mod redact;
 pub mod rules;

@@ -4,26 +4,22 @@ use std::io::Write;
 
 use super::{Failure, PolicyPaths, plural, print};
 use crate::number::Short;
-use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, Pool, ReceiverKind, Rule, Target, Watchdog, probe, zone};
+use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, Pool, ReceiverKind, Rule, Share, Target, Watchdog, zone};
+use crate::probe::probe;
 
 pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     let policies = paths.load()?;
     write!(anstream::stderr(), "{}", probe(&policies).coloured())?;
     let mut lines = Vec::new();
-    policies.rules.iter().for_each(|rule| describe_rule(&policies, rule, &mut lines));
-    lines.extend(policies.targets.iter().map(describe_target));
-    lines.extend(policies.watchdogs.iter().map(|watchdog| describe_watchdog(&policies, watchdog)));
-    lines.extend(policies.alerts.iter().map(|alert| describe_alert(&policies, alert)));
-    for Pool { common, slots: [low, medium, high], per, share, .. } in &policies.pools {
-        let per = if per.is_empty() { String::new() } else { format!(" for each {}", per.join(" and ")) };
-        let share =
-            share.map(|share| format!(", shared by {}", policies.shares[share].common.name)).unwrap_or_default();
-        lines.push(format!("pool {}: {high} high, {medium} medium and {low} low slots{per}{share}", common.name));
-    }
-    for share in &policies.shares {
-        let groups: Vec<String> =
-            share.groups.iter().map(|group| format!("{} {} to {}", group.name, group.min, group.max)).collect();
-        lines.push(format!("share {}: over {}, {}", share.common.name, share.horizon, groups.join(", ")));
+    for policy in policies.all() {
+        lines.push(match policy.kind {
+            Kind::Rule => describe_rule(&policies, &policies.rules[policy.index]),
+            Kind::Target => describe_target(&policies.targets[policy.index]),
+            Kind::Watchdog => describe_watchdog(&policies, &policies.watchdogs[policy.index]),
+            Kind::Alert => describe_alert(&policies, &policies.alerts[policy.index]),
+            Kind::Pool => describe_pool(&policies, &policies.pools[policy.index]),
+            Kind::Share => describe_share(&policies.shares[policy.index]),
+        });
     }
     for receiver in &policies.receivers {
         if let ReceiverKind::Command { program, .. } = &receiver.kind {
@@ -35,19 +31,28 @@ pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     if !pushed.is_empty() {
         lines.push(format!("\nNot defined, so expected from a push or a scrape: {}", pushed.join(", ")));
     }
-    let counts = Kind::ALL.iter().map(|&kind| (policies.of_kind(kind).count(), kind)).filter(|&(count, _)| count > 0);
-    lines.push(format!(
-        "\nOK: {}\n",
-        counts.map(|(count, kind)| plural(count, kind.into())).collect::<Vec<_>>().join(", ")
-    ));
+    lines.push(format!("\nOK: {}\n", counts(&policies)));
     print(lines.join("\n"))
 }
 
-fn describe_rule(policies: &PolicySet, rule: &Rule, lines: &mut Vec<String>) {
-    let target =
-        rule.target.map(|target| format!(", for target {}", policies.targets[target].common.name)).unwrap_or_default();
-    lines.push(format!("rule {}: {}, every {}{target}", rule.common.name, policies[rule.reading], rule.common.every));
-    lines.push(format!("  equilibrium zone: {}", zone(rule)));
+/// Such as `2 rules, 1 target`.
+fn counts(policies: &PolicySet) -> String {
+    let mut counts = Vec::new();
+    for kind in Kind::ALL {
+        let count = policies.of_kind(kind).count();
+        if count > 0 {
+            counts.push(plural(count, kind.into()));
+        }
+    }
+    counts.join(", ")
+}
+
+fn describe_rule(policies: &PolicySet, rule: &Rule) -> String {
+    let mut words = format!("rule {}: {}, every {}", rule.common.name, policies[rule.reading], rule.common.every);
+    if let Some(target) = rule.target {
+        words += &format!(", for target {}", policies.targets[target].common.name);
+    }
+    format!("{words}\n  equilibrium zone: {}", zone(rule))
 }
 
 fn describe_target(target: &Target) -> String {
@@ -76,4 +81,22 @@ fn describe_alert(policies: &PolicySet, alert: &Alert) -> String {
         }
     };
     format!("alert {}: fires when {condition}", alert.common.name)
+}
+
+fn describe_pool(policies: &PolicySet, pool: &Pool) -> String {
+    let [low, medium, high] = pool.slots;
+    let mut words = format!("pool {}: {high} high, {medium} medium and {low} low slots", pool.common.name);
+    if !pool.per.is_empty() {
+        words += &format!(" for each {}", pool.per.join(" and "));
+    }
+    if let Some(share) = pool.share {
+        words += &format!(", shared by {}", policies.shares[share].common.name);
+    }
+    words
+}
+
+fn describe_share(share: &Share) -> String {
+    let groups: Vec<String> =
+        share.groups.iter().map(|group| format!("{} {} to {}", group.name, group.min, group.max)).collect();
+    format!("share {}: over {}, {}", share.common.name, share.horizon, groups.join(", "))
 }

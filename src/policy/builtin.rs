@@ -66,7 +66,11 @@ impl Builtin {
         match self {
             Builtin::InteractiveSessionDurationLastHour => Some(Builtin::AvailableDurationPerHour),
             Builtin::ActiveSessions => Some(Builtin::ActiveInstances),
-            _ => None,
+            Builtin::ExecutionTime
+            | Builtin::WaitingTime
+            | Builtin::WaitingJobs
+            | Builtin::ActiveInstances
+            | Builtin::AvailableDurationPerHour => None,
         }
     }
 }

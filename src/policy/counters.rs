@@ -18,18 +18,25 @@ impl Compiler<'_> {
     fn add_with_summands(&mut self, reading: Reading) -> ReadingId {
         let mut summands = Vec::new();
         for (summand, factor) in self.summands(reading.metric) {
-            let (function, window) = (reading.function.clone(), reading.window);
-            let same = Reading { function, window, ..self.readings[summand.0].clone() };
+            let same = Reading {
+                function: reading.function.clone(),
+                window: reading.window,
+                ..self.readings[summand.0].clone()
+            };
             summands.push((self.add_with_summands(same), factor));
         }
         self.add_reading(Reading { summands, ..reading })
     }
 
+    /// Whether its summands, and theirs in turn, are fewer than `room`, which they use up.
     fn fits(&self, metric: MetricId, room: &mut usize) -> bool {
-        self.summands(metric).into_iter().all(|(summand, _)| {
+        for (summand, _) in self.summands(metric) {
             *room = room.saturating_sub(1);
-            *room > 0 && self.fits(self.readings[summand.0].metric, room)
-        })
+            if *room == 0 || !self.fits(self.readings[summand.0].metric, room) {
+                return false;
+            }
+        }
+        true
     }
 
     /// The readings that a metric adds up, each with its factor. There are none if it does anything else.
@@ -40,7 +47,11 @@ impl Compiler<'_> {
                 let summands = formula.summands().unwrap_or_default().into_iter();
                 summands.map(|(metric, factor)| (self.metrics[metric.0].bare, factor)).collect()
             }
-            _ => Vec::new(),
+            MetricKind::Samples
+            | MetricKind::Events
+            | MetricKind::Builtin(_)
+            | MetricKind::Query { .. }
+            | MetricKind::Health(_) => Vec::new(),
         };
         let is_plain_sum = |&(summand, _): &(ReadingId, f64)| {
             let Reading { metric, function, aggregate, .. } = &self.readings[summand.0];

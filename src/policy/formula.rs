@@ -40,9 +40,14 @@ pub enum Place {
     Metric,
     Function,
     Parameter,
-    Rule { has_target: bool },
+    Rule {
+        has_target: bool,
+    },
+    /// A target's `min` or `max`, or a watchdog's `capacity`.
     Limit,
+    /// A constraint's `check`.
     Check,
+    /// The `when` of a pool's priority.
     Job,
 }
 
@@ -60,13 +65,17 @@ impl Place {
 
     /// Why a variable of another place cannot be had here.
     fn lacks(self, name: &str) -> Option<&'static str> {
-        match (name, self) {
-            _ if self.variables().contains(&name) => None,
-            ("value", Place::Function) => Some("a function gets `values`"),
-            ("value", _) => Some("`value` is a rule's reading"),
-            ("values", _) => Some("only `functions` get `values`"),
-            ("capacity", Place::Rule { .. }) => Some("`capacity` is that of the rule's `target`, and it has none"),
-            ("capacity", _) => Some("`capacity` is that of a rule's target"),
+        if self.variables().contains(&name) {
+            return None;
+        }
+        match name {
+            "value" if self == Place::Function => Some("a function gets `values`"),
+            "value" => Some("`value` is a rule's reading"),
+            "values" => Some("only `functions` get `values`"),
+            "capacity" if matches!(self, Place::Rule { .. }) => {
+                Some("`capacity` is that of the rule's `target`, and it has none")
+            }
+            "capacity" => Some("`capacity` is that of a rule's target"),
             _ => None,
         }
     }

@@ -76,7 +76,10 @@ impl Kind {
 
     /// Whether it is evaluated on ticks in a stream, rather than at the desk.
     pub fn ticks(self) -> bool {
-        !matches!(self, Kind::Pool | Kind::Share)
+        match self {
+            Kind::Rule | Kind::Target | Kind::Watchdog | Kind::Alert => true,
+            Kind::Pool | Kind::Share => false,
+        }
     }
 }
 
@@ -130,7 +133,7 @@ impl PolicySet {
     }
 
     pub fn ticking(&self) -> impl Iterator<Item = Policy<'_>> {
-        self.all().take_while(|policy| policy.kind.ticks())
+        Kind::ALL.into_iter().filter(|kind| kind.ticks()).flat_map(|kind| self.of_kind(kind))
     }
 
     pub fn in_stream<'a>(&'a self, stream: &'a str) -> impl Iterator<Item = Policy<'a>> {

@@ -4,81 +4,86 @@ use std::collections::BTreeSet;
 
 use strum::VariantNames;
 
-use super::{Builtin, Condition, Kind, Metric, MetricKind, Policy, PolicySet, Section, SourceKind};
+use super::{Builtin, Condition, Kind, Metric, MetricKind, Policy, PolicySet, SYSTEM_METRICS, Section, SourceKind};
 use crate::diagnostic::{Diagnostic, Report, closest};
-
-pub const SYSTEM_METRICS: [&str; 3] = ["system_cpu_ratio", "system_memory_ratio", "system_load1"];
+use crate::time::Time;
 
 impl PolicySet {
     /// The names that nothing defines, which must be pushed or scraped.
     pub fn undefined_metrics(&self) -> impl Iterator<Item = &Metric> {
         let has_system = self.sources.iter().any(|source| source.kind == SourceKind::System);
         let is_supplied = move |metric: &Metric| {
-            metric.is_defined
-                || (has_system && SYSTEM_METRICS.contains(&&*metric.name))
-                || (!self.pools.is_empty() && super::POOL_METRICS.contains(&&*metric.name))
+            metric.is_defined || (has_system && SYSTEM_METRICS.contains(&&*metric.name)) || self.is_of_pools(metric)
         };
         self.metrics.iter().filter(move |metric| matches!(metric.kind, MetricKind::Samples) && !is_supplied(metric))
     }
 }
 
 pub fn check(set: &PolicySet, report: &Report) {
-    near_misses(set, report);
+    let defined = set.names(Section::Metrics).chain(set.names(Section::Parameters)).map(|name| &**name);
+    let known: Vec<&str> = defined.chain(Builtin::VARIANTS.iter().copied()).chain(SYSTEM_METRICS).collect();
+    misspelt_metrics(set, &known, report);
+    misspelt_in_constraints(set, &known, report);
     slow_metrics(set, report);
     unguarded_defaults(set, report);
-    targets(set, report);
+    crossed_limits(set, report);
+    dropped_labels(set, report);
     guessed_starts(set, report);
 }
 
-fn near_misses(set: &PolicySet, report: &Report) {
-    let defined = set.names(Section::Metrics).chain(set.names(Section::Parameters)).map(|name| &**name);
-    let known: Vec<&str> = defined.chain(Builtin::VARIANTS.iter().copied()).chain(SYSTEM_METRICS).collect();
-    let in_scripts = ["value", "values", "capacity"];
-    for Metric { name, span, .. } in set.undefined_metrics() {
-        // A script reads `per-worker` as a subtraction.
-        let rest = span.file.text.get(span.range.start..).unwrap_or_default();
-        let dashed =
-            known.iter().find(|known| known.len() > name.len() && known.contains('-') && rest.starts_with(**known));
-        let help = match (dashed, closest(name, known.iter().copied().chain(in_scripts))) {
-            (Some(dashed), _) => format!("an expression reads `{dashed}` as a subtraction; rename it with `_`"),
-            (_, Some(near)) if SYSTEM_METRICS.contains(&&**name) => {
-                format!("`{near}` comes from a source `{{system: {{}}}}`")
-            }
-            (_, Some(near)) if near != &**name => format!("did you mean `{near}`?"),
-            _ => continue,
-        };
-        report.add(
-            Diagnostic::warning(span, format!("nothing defines `{name}`, so it is taken as a pushed metric"))
-                .help(help),
-        );
+/// Any name that nothing defines may be pushed, so only one that is close to a `known` name gets a warning.
+fn misspelt_metrics(set: &PolicySet, known: &[&str], report: &Report) {
+    for metric in set.undefined_metrics() {
+        if let Some(help) = what_was_meant(metric, known) {
+            let message = format!("nothing defines `{}`, so it is taken as a pushed metric", metric.name);
+            report.add(Diagnostic::warning(&metric.span, message).help(help));
+        }
     }
+}
+
+fn what_was_meant(Metric { name, span, .. }: &Metric, known: &[&str]) -> Option<String> {
+    // A script reads `per-worker` as a subtraction, of which this name may be the first half.
+    let written = span.file.text.get(span.range.start..).unwrap_or_default();
+    let is_written_here =
+        |known: &&&str| known.len() > name.len() && known.contains('-') && written.starts_with(**known);
+    if let Some(dashed) = known.iter().find(is_written_here) {
+        return Some(format!("an expression reads `{dashed}` as a subtraction; rename it with `_`"));
+    }
+    if SYSTEM_METRICS.contains(&&**name) {
+        return Some(format!("`{name}` comes from a source `{{system: {{}}}}`"));
+    }
+    let variables = ["value", "values", "capacity"];
+    let near = closest(name, known.iter().copied().chain(variables)).filter(|&near| near != &**name)?;
+    Some(format!("did you mean `{near}`?"))
+}
+
+fn misspelt_in_constraints(set: &PolicySet, known: &[&str], report: &Report) {
+    let names = || set.metrics.iter().map(|metric| &*metric.name).chain(known.iter().copied());
     for constraint in &set.constraints {
-        let read = || set.metrics.iter().map(|metric| &*metric.name).chain(known.iter().copied());
-        for listed in constraint.metrics.iter().filter(|listed| read().all(|name| name != *listed)) {
-            if let Some((span, near)) = constraint.span.as_ref().zip(closest(listed, read())) {
-                let warning =
-                    Diagnostic::warning(span, format!("no rule reads `{listed}`, which this constraint lists"));
-                report.add(warning.help(format!("did you mean `{near}`?")));
+        let Some(span) = &constraint.span else { continue };
+        for listed in constraint.metrics.iter().filter(|listed| names().all(|name| name != *listed)) {
+            if let Some(near) = closest(listed, names()) {
+                let message = format!("no rule reads `{listed}`, which this constraint lists");
+                report.add(Diagnostic::warning(span, message).help(format!("did you mean `{near}`?")));
             }
         }
     }
 }
 
+/// Metrics whose values go stale for a rule before the next one comes.
 fn slow_metrics(set: &PolicySet, report: &Report) {
     for rule in set.of_kind(Kind::Rule) {
+        let tick = rule.common.every;
         for reading in set.read_by(rule).into_iter().map(|id| &set[id]) {
             let metric = &set[reading.metric];
+            let Some(every) = metric.every else { continue };
             let fresh_for = reading.max_age.unwrap_or(reading.window).min(reading.window);
-            let in_step = |every| {
-                rule.common.every >= every && crate::time::Time::default().next(rule.common.every).is_multiple_of(every)
-            };
-            if let Some(every) = metric.every.filter(|&every| metric.is_defined && every > fresh_for && !in_step(every))
-            {
+            let is_new_on_every_tick = tick >= every && Time::default().next(tick).is_multiple_of(every);
+            if every > fresh_for && !is_new_on_every_tick {
                 let message =
                     format!("`{}` comes every {every}, but is unknown to this rule after {fresh_for}", metric.name);
-                report.add(
-                    Diagnostic::warning(&rule.common.span, message).help("raise the rule's `window` and `max_age`"),
-                );
+                let help = "raise the rule's `window` and `max_age`";
+                report.add(Diagnostic::warning(&rule.common.span, message).help(help));
             }
         }
     }
@@ -130,14 +135,18 @@ fn guessed_starts(set: &PolicySet, report: &Report) {
     }
 }
 
-fn targets(set: &PolicySet, report: &Report) {
+fn crossed_limits(set: &PolicySet, report: &Report) {
     for target in &set.targets {
         if target.min.constant.zip(target.max.constant).is_some_and(|(min, max)| min > max) {
-            report.add(Diagnostic::warning(
-                &target.common.span,
-                "`min` is above `max`, so the capacity will stay at `min`",
-            ));
+            let message = "`min` is above `max`, so the capacity will stay at `min`";
+            report.add(Diagnostic::warning(&target.common.span, message));
         }
+    }
+}
+
+/// Targets whose rules all aggregate away a label that the capacities are told apart by.
+fn dropped_labels(set: &PolicySet, report: &Report) {
+    for target in &set.targets {
         let drops = |&rule: &usize| {
             let aggregate = set[set.rules[rule].reading].aggregate.as_ref();
             aggregate.is_some_and(|aggregate| target.by.iter().any(|label| !aggregate.by.contains(label)))

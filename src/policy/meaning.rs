@@ -166,13 +166,14 @@ impl Resolved {
             Content::List(items) => {
                 items.iter().map(|item| self.of_value(item_shape, item)).collect::<Vec<_>>().join("\n")
             }
-            Content::Map(entries) => match shape {
-                Shape::Keys(table) => format!("{:?}", self.of_entries(table, entries, &[])),
-                _ => {
+            Content::Map(entries) => {
+                if let Shape::Keys(table) = shape {
+                    format!("{:?}", self.of_entries(table, entries, &[]))
+                } else {
                     let values = entries.iter().map(|entry| (&entry.key, self.of_value(item_shape, &entry.value)));
                     format!("{:?}", values.collect::<BTreeMap<_, _>>())
                 }
-            },
+            }
         }
     }
 }

@@ -161,6 +161,17 @@ impl Side {
         self.operator.holds(self.with_margin(value), threshold)
     }
 
+    /// The value that the margin turns into this threshold; none if it turns all values into the same.
+    pub fn edge(&self, threshold: f64) -> Option<f64> {
+        self.margin.map_or(Some(threshold), |margin| margin.undo(threshold))
+    }
+
+    /// In words, such as `value +2 > 20`: the comparison that `holds` when it is met, or else its opposite.
+    pub fn comparison(&self, holds: bool) -> String {
+        let margin = self.margin.map(|margin| format!(" {margin}")).unwrap_or_default();
+        format!("value{margin} {} {}", self.operator.symbol(holds), self.threshold)
+    }
+
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
         [&self.threshold, &self.step].into_iter().chain(&self.when)
     }

@@ -8,8 +8,14 @@ use crate::metrics::{Labels, Name};
 
 /// Keeps what is in the shard, and gives the new position for each old one.
 fn retain<T>(items: &mut Vec<T>, is_kept: impl Fn(&T) -> bool) -> Vec<usize> {
-    let positions =
-        items.iter().scan(0, |next, item| Some(std::mem::replace(next, *next + usize::from(is_kept(item))))).collect();
+    let mut positions = Vec::new();
+    let mut kept = 0;
+    for item in items.iter() {
+        positions.push(kept);
+        if is_kept(item) {
+            kept += 1;
+        }
+    }
     items.retain(is_kept);
     positions
 }
@@ -32,15 +38,20 @@ impl PolicySet {
         self.watchdogs.retain(|watchdog| is_here(&watchdog.common));
         self.alerts.retain(|alert| is_here(&alert.common));
         self.pools.retain(|pool| is_here(&pool.common));
-        self.rules.iter_mut().filter_map(|rule| rule.target.as_mut()).for_each(|target| *target = targets[*target]);
-        self.targets.iter_mut().flat_map(|target| &mut target.rules).for_each(|rule| *rule = rules[*rule]);
-        self.pools.iter_mut().filter_map(|pool| pool.share.as_mut()).for_each(|share| *share = shares[*share]);
+        for target in self.rules.iter_mut().filter_map(|rule| rule.target.as_mut()) {
+            *target = targets[*target];
+        }
+        for rule in self.targets.iter_mut().flat_map(|target| &mut target.rules) {
+            *rule = rules[*rule];
+        }
+        for share in self.pools.iter_mut().filter_map(|pool| pool.share.as_mut()) {
+            *share = shares[*share];
+        }
         let notified: BTreeSet<Name> = self.all().flat_map(|policy| policy.common.notify.iter().cloned()).collect();
         self.receivers.retain(|receiver| notified.contains(&receiver.name));
         Ok(self)
     }
 
-    /// A pool works together with its share, its target, and whatever reads its jobs, so no cut may run between them.
     fn check_cut(&self, streams: &[String], is_here: &dyn Fn(&Common) -> bool, report: &Report) {
         let known: BTreeSet<&str> = self.all().map(|policy| &*policy.common.stream).collect();
         for stream in streams.iter().filter(|stream| !known.contains(stream.as_str())) {
@@ -49,28 +60,43 @@ impl PolicySet {
                     .suggest(stream, known.iter().copied()),
             );
         }
-        let shares = self.pools.iter().filter_map(|pool| Some((&self.shares[pool.share?].common, &pool.common)));
-        let targets = self
-            .targets
-            .iter()
-            .filter_map(|target| Some((&target.common, &target.pool(self, &Labels::default())?.common)));
-        let readers = self.ticking().filter(|_| !self.pools.is_empty()).flat_map(|policy| {
-            let selectors = self.closure(self.read_by(policy)).into_iter().map(|reading| &self[reading].selector);
-            let named = selectors
-                .flat_map(|selector| selector.equalities())
-                .filter(|(label, _)| matches!(*label, "provider" | "pool"));
-            named.filter_map(move |(_, name)| Some((policy.common, self.find(Kind::Pool, name)?.common)))
-        });
-        for (user, pool) in shares.chain(targets).chain(readers).filter(|(user, pool)| is_here(user) != is_here(pool)) {
-            let error = Diagnostic::error(
-                &user.span,
-                format!("`{}` needs pool `{}`, which is in another shard", user.name, pool.name),
-            );
-            report.add(
-                error
-                    .related(&pool.span, format!("this is in stream `{}`", pool.stream))
-                    .help("give both the same `stream`"),
-            );
+        for (user, pool) in self.users_of_pools() {
+            if is_here(user) != is_here(pool) {
+                let message = format!("`{}` needs pool `{}`, which is in another shard", user.name, pool.name);
+                let error = Diagnostic::error(&user.span, message)
+                    .related(&pool.span, format!("this is in stream `{}`", pool.stream));
+                report.add(error.help("give both the same `stream`"));
+            }
         }
+    }
+
+    /// Each policy that must run in one process with a pool, and that pool: its share, its target, and whatever reads
+    /// its jobs.
+    fn users_of_pools(&self) -> Vec<(&Common, &Common)> {
+        let mut pairs = Vec::new();
+        if self.pools.is_empty() {
+            return pairs;
+        }
+        for pool in &self.pools {
+            if let Some(share) = pool.share {
+                pairs.push((&self.shares[share].common, &pool.common));
+            }
+        }
+        for target in &self.targets {
+            if let Some(pool) = target.pool(self, &Labels::default()) {
+                pairs.push((&target.common, &pool.common));
+            }
+        }
+        for policy in self.ticking() {
+            let readings = self.closure(self.read_by(policy));
+            for (label, name) in readings.into_iter().flat_map(|reading| self[reading].selector.equalities()) {
+                if matches!(label, "provider" | "pool")
+                    && let Some(pool) = self.find(Kind::Pool, name)
+                {
+                    pairs.push((policy.common, pool.common));
+                }
+            }
+        }
+        pairs
     }
 }

@@ -30,6 +30,10 @@ pub const KEYS: Table = Table {
 
 const SYSTEM: Table = Table { what: "`system`", keys: &[], includes: &[] };
 
+/// What a `system` source gives, and those of them that lie between 0 and 1.
+pub const SYSTEM_METRICS: [&str; 3] = ["system_cpu_ratio", "system_memory_ratio", "system_load1"];
+pub const SYSTEM_RATIOS: [&str; 2] = [SYSTEM_METRICS[0], SYSTEM_METRICS[1]];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     pub name: Name,

@@ -35,8 +35,14 @@ impl Template {
 
     /// The text before the first label, or all of it.
     pub fn start(&self) -> String {
-        let end = self.0.iter().position(|(_, label)| label.is_some()).map_or(self.0.len(), |first| first + 1);
-        self.0[..end].iter().map(|(text, _)| text.as_str()).collect()
+        let mut start = String::new();
+        for (text, label) in &self.0 {
+            start.push_str(text);
+            if label.is_some() {
+                break;
+            }
+        }
+        start
     }
 
     /// Fills in the labels, each through `escape`, which may refuse a value.
@@ -46,9 +52,9 @@ impl Template {
             filled.push_str(text);
             if let Some(label) = label {
                 let value = labels.get(label).ok_or_else(|| format!("there is no label `{label}` to fill in"))?;
-                filled.push_str(
-                    &escape(value).ok_or_else(|| format!("the value {value:?} of `{label}` cannot stand there"))?,
-                );
+                let escaped =
+                    escape(value).ok_or_else(|| format!("the value {value:?} of `{label}` cannot stand there"))?;
+                filled.push_str(&escaped);
             }
         }
         Ok(filled)

@@ -10,7 +10,10 @@ use granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 use crate::diagnostic::{Diagnostic, Report, SourceFile, Span};
 use crate::fingerprint::Fingerprint;
+use crate::metrics::OrderedMap;
 
+/// The parser numbers anchors from 1.
+const NO_ANCHOR: usize = 0;
 const DEEPEST: usize = 32;
 /// What aliases may add to a file. It stops a few lines from standing for gigabytes.
 const MOST_ALIASED_BYTES: usize = 64 << 20;
@@ -40,10 +43,14 @@ pub struct Entry {
 
 /// A scalar as the number or truth value that it looks like, or else as text.
 pub fn typed(text: &str) -> serde_json::Value {
-    let number = || text.parse().ok().and_then(serde_json::Number::from_f64).map(Into::into);
-    let plain =
-        serde_json::from_str(text).ok().filter(|value: &serde_json::Value| value.is_number() || value.is_boolean());
-    plain.or_else(number).unwrap_or_else(|| text.into())
+    if let Ok(value @ (serde_json::Value::Number(_) | serde_json::Value::Bool(_))) = serde_json::from_str(text) {
+        return value;
+    }
+    // JSON does not take `+2` or `.5`.
+    match text.parse().ok().and_then(serde_json::Number::from_f64) {
+        Some(number) => number.into(),
+        None => text.into(),
+    }
 }
 
 impl Node {
@@ -63,11 +70,14 @@ impl Node {
             match &node.content {
                 Content::Null | Content::Broken => {}
                 Content::Text(text) => parts.push(text.clone()),
-                Content::List(items) => items.iter().for_each(|item| spell(item, parts)),
+                Content::List(items) => {
+                    for item in items.iter() {
+                        spell(item, parts);
+                    }
+                }
                 Content::Map(entries) => {
-                    for (key, value) in
-                        entries.iter().map(|entry| (&entry.key, &entry.value)).collect::<BTreeMap<_, _>>()
-                    {
+                    let sorted: BTreeMap<_, _> = entries.iter().map(|entry| (&entry.key, &entry.value)).collect();
+                    for (key, value) in sorted {
                         parts.push(key.clone());
                         spell(value, parts);
                     }
@@ -115,14 +125,18 @@ struct Builder<'a> {
     bytes: usize,
 }
 
+/// A list or map that has begun and not ended.
 struct Collection {
     start: usize,
     anchor: usize,
     bytes_before: usize,
+    /// For a map, keys and values in turn.
     items: Vec<Node>,
+    /// That of its deepest item.
     depth: usize,
 }
 
+/// A node that aliases can name, with what each of them adds to the size and depth of the tree.
 struct Anchor {
     node: Node,
     bytes: usize,
@@ -138,54 +152,57 @@ impl Builder<'_> {
             let error = Diagnostic::error(&Span::new(self.file, at..at + 1), "YAML takes this `!` for a tag");
             self.report.add(error.help("quote the expression: \"!ready\""));
         }
-        let bytes_before = self.bytes;
         match event {
             Event::Scalar { value, style, anchor_id, .. } => {
-                self.bytes += value.len() + 1;
-                let content = match &*value {
-                    _ if tagged => Content::Broken,
-                    "" | "~" | "null" | "Null" | "NULL" if matches!(style, ScalarStyle::Plain { .. }) => Content::Null,
-                    text => Content::Text(text.into()),
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                let content = if tagged {
+                    Content::Broken
+                } else if is_plain && matches!(&*value, "" | "~" | "null" | "Null" | "NULL") {
+                    Content::Null
+                } else {
+                    Content::Text((*value).into())
                 };
-                self.close(Node { span, content }, anchor_id, bytes_before, 0);
+                let bytes_before = self.bytes;
+                self.bytes += value.len() + 1;
+                self.add(Node { span, content }, anchor_id, bytes_before, 0);
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
-                self.bytes += 1;
-                self.check_limits(&span, 1)?;
-                self.open.push(Collection {
-                    start: span.range.start,
-                    anchor: anchor_id,
-                    bytes_before,
-                    items: Vec::new(),
-                    depth: 0,
-                });
+                self.begin(&span, anchor_id)?
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                let Some(Collection { start, anchor, bytes_before, items, depth }) = self.open.pop() else {
-                    return Ok(());
-                };
-                // A block ends where the next thing begins, so its last item is the better end.
-                let end = if span.range.is_empty() {
-                    items.last().map_or(start, |last| last.span.range.end)
-                } else {
-                    span.range.end
-                };
-                let is_list = matches!(event, Event::SequenceEnd { .. });
-                let content = if is_list { Content::List(items.into()) } else { Content::Map(self.entries(items)) };
-                self.close(Node { span: Span::new(self.file, start..end), content }, anchor, bytes_before, depth + 1);
-            }
-            Event::Alias { anchor_id, .. } => {
-                let anchor = self
-                    .anchors
-                    .get(&anchor_id)
-                    .ok_or_else(|| Diagnostic::error(&span, "an alias inside its own anchor"))?;
-                let (node, depth) = (anchor.node.clone(), anchor.depth);
-                self.bytes += anchor.bytes;
-                self.check_limits(&span, depth)?;
-                self.close(node, 0, bytes_before, depth);
-            }
+            Event::SequenceEnd { .. } => self.end(&span, |_, items| Content::List(items.into())),
+            Event::MappingEnd { .. } => self.end(&span, |builder, items| Content::Map(builder.entries(items))),
+            Event::Alias { anchor_id, .. } => self.alias(&span, anchor_id)?,
             _ => {}
         }
+        Ok(())
+    }
+
+    fn begin(&mut self, span: &Span, anchor: usize) -> Result<(), Box<Diagnostic>> {
+        let bytes_before = self.bytes;
+        self.bytes += 1;
+        self.check_limits(span, 1)?;
+        self.open.push(Collection { start: span.range.start, anchor, bytes_before, items: Vec::new(), depth: 0 });
+        Ok(())
+    }
+
+    fn end(&mut self, span: &Span, content: fn(&Self, Vec<Node>) -> Content) {
+        let Some(Collection { start, anchor, bytes_before, items, depth }) = self.open.pop() else { return };
+        // A block ends where the next thing begins, so its last item is the better end.
+        let is_block = span.range.is_empty();
+        let end = if is_block { items.last().map_or(start, |last| last.span.range.end) } else { span.range.end };
+        let node = Node { span: Span::new(self.file, start..end), content: content(self, items) };
+        self.add(node, anchor, bytes_before, depth + 1);
+    }
+
+    fn alias(&mut self, span: &Span, anchor: usize) -> Result<(), Box<Diagnostic>> {
+        let Some(&Anchor { ref node, bytes, depth }) = self.anchors.get(&anchor) else {
+            return Err(Diagnostic::error(span, "an alias inside its own anchor").into());
+        };
+        let node = node.clone();
+        let bytes_before = self.bytes;
+        self.bytes += bytes;
+        self.check_limits(span, depth)?;
+        self.add(node, NO_ANCHOR, bytes_before, depth);
         Ok(())
     }
 
@@ -199,8 +216,9 @@ impl Builder<'_> {
         }
     }
 
-    fn close(&mut self, node: Node, anchor: usize, bytes_before: usize, depth: usize) {
-        if anchor != 0 {
+    /// Puts a finished node into the collection that is open.
+    fn add(&mut self, node: Node, anchor: usize, bytes_before: usize, depth: usize) {
+        if anchor != NO_ANCHOR {
             // Nodes cost more than their text once they are compiled.
             let bytes = (self.bytes - bytes_before).max(64);
             self.anchors.insert(anchor, Anchor { node: node.clone(), bytes, depth });
@@ -216,22 +234,29 @@ impl Builder<'_> {
 
     /// Pairs keys with values. Merged keys (`<<`) give way to those written out.
     fn entries(&self, items: Vec<Node>) -> Rc<[Entry]> {
-        let mut entries = crate::metrics::OrderedMap::<Rc<str>, Entry>::default();
+        let mut entries = OrderedMap::<Rc<str>, Entry>::default();
         let mut merged = Vec::new();
         let mut items = items.into_iter();
         while let (Some(key), Some(value)) = (items.next(), items.next()) {
-            match (key.content, &value.content) {
-                (Content::Text(text), Content::List(maps)) if &*text == "<<" => merged.extend(maps.iter().cloned()),
-                (Content::Text(text), _) if &*text == "<<" => merged.push(value),
-                (Content::Text(text), _) => match entries.get(&text) {
-                    Some(first) => {
-                        let error = Diagnostic::error(&key.span, format!("`{text}` is given twice"));
-                        self.report.add(error.related(&first.key_span, "first given here"));
-                    }
-                    None => drop(entries.insert(text.clone(), Entry { key: text, key_span: key.span, value })),
-                },
-                (Content::Broken, _) => {}
-                _ => self.report.add(Diagnostic::error(&key.span, "a key must be text")),
+            let name = match key.content {
+                Content::Text(name) => name,
+                Content::Broken => continue,
+                Content::Null | Content::List(_) | Content::Map(_) => {
+                    self.report.add(Diagnostic::error(&key.span, "a key must be text"));
+                    continue;
+                }
+            };
+            if &*name == "<<" {
+                if let Content::List(maps) = &value.content {
+                    merged.extend(maps.iter().cloned());
+                } else {
+                    merged.push(value);
+                }
+            } else if let Some(first) = entries.get(&name) {
+                let error = Diagnostic::error(&key.span, format!("`{name}` is given twice"));
+                self.report.add(error.related(&first.key_span, "first given here"));
+            } else {
+                entries.insert(name.clone(), Entry { key: name, key_span: key.span, value });
             }
         }
         for map in merged {

@@ -47,7 +47,9 @@ fn each_fault_is_found() {
         ("20", &["reduce: {below: 5}", "add: {below: 10}"], "`a` and `b` block each other"),
         ("20", &["reduce: {below: 5}", "reduce: {above: 5}"], "`a` and `b` block each other"),
     ];
-    cases.iter().for_each(|(max, rules, warning)| assert_has(&warnings(max, rules), &[warning]));
+    for (max, rules, warning) in cases {
+        assert_has(&warnings(max, rules), &[warning]);
+    }
 }
 
 #[test]
@@ -62,6 +64,8 @@ fn sound_rules_and_those_that_cannot_be_judged_get_no_warning() {
         ("20", &["add: {above: 9, when: hour(\"UTC\") == 3}, reduce: {below: -5}"]),
         ("20", &["reduce: {below: 5}", "add: {above: 2}", "reduce: {below: 0.001}"]),
     ];
-    cases.iter().for_each(|(max, rules)| assert_eq!(warnings(max, rules), "", "{rules:?}"));
+    for (max, rules) in cases {
+        assert_eq!(warnings(max, rules), "", "{rules:?}");
+    }
     assert_eq!(Folder::with(&[]).trimtab(&["check", &shipped("policies"), &shipped("scripts")]).stderr, "");
 }

@@ -1,0 +1,52 @@
+//! Warnings that take a search: rules are tried on values and capacities, without any data. Only `check` runs it.
+//!
+//! Whatever depends on a metric or on the time could be anything, so no warning rests on it.
+
+mod flapping;
+mod stuck;
+mod trial;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::trial::Trial;
+use crate::diagnostic::{Diagnostics, Report};
+use crate::policy::{PolicySet, Rule, Target};
+
+/// The most rules that are tried against each other.
+const MOST_PAIRED: usize = 16;
+
+pub fn probe(set: &PolicySet) -> Diagnostics {
+    let report = Report::default();
+    for rule in set.rules.iter().filter(|rule| rule.target.is_none()) {
+        for warning in stuck::never_met(&Trial::new(set, None, vec![rule])) {
+            report.add(warning);
+        }
+    }
+    // A large set is mostly copies of a few rules, which need one search between them.
+    let mut sound = BTreeSet::new();
+    for trial in set.targets.iter().flat_map(|target| trials(set, target)) {
+        let likeness = trial.likeness();
+        if sound.contains(&likeness) {
+            continue;
+        }
+        let mut warnings = stuck::never_met(&trial);
+        warnings.extend(stuck::blocking(&trial));
+        warnings.extend(flapping::find(&trial));
+        if warnings.is_empty() {
+            sound.insert(likeness);
+        }
+        for warning in warnings {
+            report.add(warning);
+        }
+    }
+    report.finish()
+}
+
+/// A target's rules, grouped by what they read. Nothing is known of how two readings relate.
+fn trials<'a>(set: &'a PolicySet, target: &'a Target) -> impl Iterator<Item = Trial<'a>> {
+    let mut by_reading = BTreeMap::<String, Vec<&Rule>>::new();
+    for rule in target.rules.iter().map(|&index| &set.rules[index]) {
+        by_reading.entry(set[rule.reading].to_string()).or_default().push(rule);
+    }
+    by_reading.into_values().map(move |rules| Trial::new(set, Some(target), rules))
+}
