@@ -45,7 +45,8 @@ impl Accumulator {
                 self.total = match self.aggregation {
                     Aggregation::Min if self.count > 0.0 => self.total.min(number),
                     Aggregation::Max if self.count > 0.0 => self.total.max(number),
-                    _ => self.total + number,
+                    Aggregation::Min | Aggregation::Max => number,
+                    Aggregation::Sum | Aggregation::Average | Aggregation::Count => self.total + number,
                 };
                 self.count += 1.0;
                 self.from.add(&from);

@@ -43,15 +43,13 @@ impl Gap {
 
     /// When a window that this gap spoils will be whole, to follow "until".
     pub(super) fn remedy(&self, window: Duration) -> String {
-        match self.cause {
-            GapCause::Late(delay) => {
-                format!("samples arrive sooner, or the window is {} or more", delay.times(1.0 / TOLERATED).roughly())
-            }
-            _ => format!(
-                "the window has moved past the gap, by {} if that has ended",
-                self.to + window.times(1.0 - TOLERATED)
-            ),
+        if let GapCause::Late(delay) = self.cause {
+            return format!(
+                "samples arrive sooner, or the window is {} or more",
+                delay.times(1.0 / TOLERATED).roughly()
+            );
         }
+        format!("the window has moved past the gap, by {} if that has ended", self.to + window.times(1.0 - TOLERATED))
     }
 }
 

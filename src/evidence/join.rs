@@ -91,7 +91,9 @@ fn widen(instances: Vec<Labels>, table: &Table, keeps_both_sides: bool) -> Vec<L
         if partners.len() > 1 && !matched[partners[0]] {
             partners = table.partners(&labels, usize::MAX);
         }
-        partners.iter().for_each(|&row| matched[row] = true);
+        for &row in &partners {
+            matched[row] = true;
+        }
         if partners.is_empty() || contested {
             joined.insert(labels);
         } else {

@@ -71,7 +71,28 @@ impl Unknown {
             Unknown::Idle(..) => Grade::Idle,
             Unknown::Partial(_) => Grade::Partial,
             Unknown::Recalled(_, grade) => *grade,
-            _ => Grade::Unknown,
+            Unknown::NoSeries(_)
+            | Unknown::Stale(..)
+            | Unknown::EmptyWindow(..)
+            | Unknown::OneSample(_)
+            | Unknown::NotFinite(..)
+            | Unknown::Negative(..)
+            | Unknown::NoPartner(_)
+            | Unknown::Ambiguous(_)
+            | Unknown::Unseen(_)
+            | Unknown::Pending(_)
+            | Unknown::Dropped(..)
+            | Unknown::Unscraped(_)
+            | Unknown::Unreadable(..)
+            | Unknown::Source(_)
+            | Unknown::Script(_)
+            | Unknown::NoCapacity(_)
+            | Unknown::NoInstance
+            | Unknown::InstanceExpired(_)
+            | Unknown::ProviderForgotten
+            | Unknown::Restarted
+            | Unknown::Unlisted(..)
+            | Unknown::Edited => Grade::Unknown,
         }
     }
 
@@ -94,10 +115,8 @@ impl Unknown {
 
     /// Since when nothing has been heard, if that is the reason.
     pub fn silent_since(&self) -> Option<Time> {
-        match *self {
-            Unknown::Stale(_, since) | Unknown::EmptyWindow(_, since) => Some(since),
-            _ => None,
-        }
+        let (Unknown::Stale(_, since) | Unknown::EmptyWindow(_, since)) = *self else { return None };
+        Some(since)
     }
 
     /// The reason without its time, so that those of one kind can be counted together.

@@ -211,7 +211,10 @@ impl Member<'_> {
             Presence::Silent { since, .. }
             | Presence::Ended { since, .. }
             | Presence::Forgotten { since, absence: Absence::Silent(_) } => Some(since),
-            _ => None,
+            Presence::Forgotten { absence: Absence::Idle(_) | Absence::Unanswered { .. }, .. }
+            | Presence::Heard(_)
+            | Presence::New(_)
+            | Presence::Unmeasured(_) => None,
         }
     }
 }
@@ -247,7 +250,7 @@ fn replace<'a, 'b: 'a>(
         newcomer.has_replaced = true;
         let remains = match &mut member.presence {
             Presence::Silent { remains, .. } | Presence::Ended { remains, .. } => remains.take(),
-            _ => None,
+            Presence::Forgotten { .. } | Presence::Heard(_) | Presence::New(_) | Presence::Unmeasured(_) => None,
         };
         member.presence = Presence::Ended { since, remains };
     }

@@ -80,7 +80,8 @@ impl Table {
         if self.rows.is_empty()
             && let Some(default) = self.default_for(&labels)
         {
-            (self.rows, self.row_index) = (vec![(labels, Ok(default))], OnceCell::new());
+            self.rows = vec![(labels, Ok(default))];
+            self.row_index = OnceCell::new();
         }
     }
 
@@ -109,9 +110,9 @@ impl Table {
     }
 
     pub fn fate(&self, labels: &Labels) -> Fate {
-        let of_unseen = self.all_unseen(labels, usize::MAX).map(|unseen| match unseen.lack {
-            Lack::FirstRound { .. } => Fate::Unheard(unseen.why()),
-            _ => Fate::Hidden(unseen.why()),
+        let of_unseen = self.all_unseen(labels, usize::MAX).map(|unseen| {
+            let is_first_round = matches!(unseen.lack, Lack::FirstRound { .. });
+            if is_first_round { Fate::Unheard(unseen.why()) } else { Fate::Hidden(unseen.why()) }
         });
         let fates = self.absences(labels).map(|absence| match absence {
             Absence::Silent(why) | Absence::Idle(why) => Fate::Forgotten(why.clone()),

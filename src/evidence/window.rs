@@ -43,7 +43,7 @@ impl Cadence {
             Some(Synthesis::Last) => 0,
             // Even a window that is all gap must be able to tell the usual interval.
             Some(function) if function.accumulates() => ENTRIES_FOR_A_PACE,
-            _ => 1,
+            Some(_) | None => 1,
         }
     }
 
@@ -115,7 +115,9 @@ impl Window {
         let (mut shortest, mut longest) = (i64::MAX, 0);
         for Point { time, value } in entries {
             let interval = time.micros() - last;
-            (shortest, longest, last) = (shortest.min(interval), longest.max(interval), time.micros());
+            shortest = shortest.min(interval);
+            longest = longest.max(interval);
+            last = time.micros();
             all_finite &= value.is_finite();
         }
         let silence = end - Time::from_micros(last);

@@ -79,10 +79,14 @@ impl SampleStore {
             return;
         };
         let history = &mut slot.history;
-        let (others, mut oldest) = (self.series.saturating_sub(history.series_count()), now);
+        let others = self.series.saturating_sub(history.series_count());
+        let mut oldest = now;
         for &Sample { ref labels, time, value, .. } in samples {
+            if time > now + FUTURE_TOLERANCE {
+                self.drops.future += 1;
+                continue;
+            }
             match value {
-                _ if time > now + FUTURE_TOLERANCE => self.drops.future += 1,
                 Observation::Ended => {
                     if let Some(series) = history.get_mut(labels) {
                         series.stop_awaiting(time);
@@ -94,7 +98,9 @@ impl SampleStore {
                         series.mark(time, Marker::Failed, Some(&Unknown::Unscraped(time)));
                     }
                 }
-                _ if others + history.series_count() >= self.budget && history.get(labels).is_none() => {
+                Observation::Number(_)
+                    if others + history.series_count() >= self.budget && history.get(labels).is_none() =>
+                {
                     self.drops.series_limit += 1;
                     slot.refused = Some(now);
                 }

@@ -79,8 +79,10 @@ impl<'a> Inspector<'a> {
                 Some(since) => Presence::Silent { since, result: Err(why.clone()), remains: None },
                 None => Presence::Heard(Err(why.clone())),
             },
-            _ if self.reading.max_age.is_none() => self.presence_of_events(labels, series, newest),
-            _ => self.presence_of_samples(labels, series, newest),
+            (None | Some(Marker::Awaited | Marker::Failed), _) => match self.reading.max_age {
+                Some(_) => self.presence_of_samples(labels, series, newest),
+                None => self.presence_of_events(labels, series, newest),
+            },
         })
     }
 
@@ -126,10 +128,13 @@ impl<'a> Inspector<'a> {
         };
         if !is_silent {
             return match result {
-                Err(why @ Unknown::OneSample(_)) if self.has_just_begun(labels, series) => match self.function {
-                    Some(Synthesis::Increase) => Presence::New(why),
-                    _ => Presence::Unmeasured(why),
-                },
+                Err(why @ Unknown::OneSample(_)) if self.has_just_begun(labels, series) => {
+                    if self.function == Some(Synthesis::Increase) {
+                        Presence::New(why)
+                    } else {
+                        Presence::Unmeasured(why)
+                    }
+                }
                 result => Presence::Heard(result),
             };
         }
@@ -199,7 +204,10 @@ impl<'a> Inspector<'a> {
         value.from.newest = match self.metric.kind {
             MetricKind::Events => now,
             MetricKind::Query { .. } => self.metric.every.map_or(now, |every| now.floor(every)),
-            _ => newest_input.map_or(heard, |(newest, _)| newest),
+            MetricKind::Samples | MetricKind::Builtin(_) => heard,
+            MetricKind::Reading(_) | MetricKind::Expression(_) | MetricKind::Health(_) => {
+                newest_input.map_or(heard, |(newest, _)| newest)
+            }
         };
         value.from.lack(self.lack(labels, series, end).as_ref());
         let used_after = if self.window.is_some() { self.start } else { heard - Duration::MICROSECOND };
@@ -250,9 +258,10 @@ impl<'a> Inspector<'a> {
     /// The metric's default, read like a series with one sample, which does not rise.
     pub fn default(&self) -> Option<Value> {
         let (now, default) = (self.view.now, self.metric.default?);
-        let number = match self.function {
-            Some(Synthesis::Increase | Synthesis::Rate | Synthesis::Count) => 0.0,
-            _ => self.synthesize(&Labels::default(), std::iter::once(Point::sample(now, default))).ok()??.number,
+        let number = if self.reads_a_counter() || self.function == Some(Synthesis::Count) {
+            0.0
+        } else {
+            self.synthesize(&Labels::default(), std::iter::once(Point::sample(now, default))).ok()??.number
         };
         let gaps = || self.health().map_or(Vec::new(), |health| health.gaps(&Labels::default()));
         let lack = self.window.as_ref().and_then(|window| window.judge_vacancy(gaps()));

@@ -85,7 +85,7 @@ impl SampleStore {
         for (writer, key, piece) in pieces {
             chains.entry((writer, key.chain)).or_default().insert(key.number, piece);
             if writer == stream {
-                self.ledger.supersede(*key);
+                self.stored.supersede(*key);
             }
         }
         let mut by_metric = BTreeMap::<&Name, Vec<Saved>>::new();

@@ -100,7 +100,9 @@ impl Slot {
             let before = now - Duration::seconds(1);
             match *attendance {
                 Attendance::EndedAt(time) => series.mark(time.min(before), Marker::Ended, None),
-                _ if is_query => series.mark(before, Marker::Ended, None),
+                Attendance::Reports | Attendance::SilentSince(_) | Attendance::UnscrapedSince(_) if is_query => {
+                    series.mark(before, Marker::Ended, None)
+                }
                 Attendance::SilentSince(time) => series.mark(time.min(before), Marker::Awaited, None),
                 Attendance::UnscrapedSince(time) => {
                     series.mark(time.min(before), Marker::Failed, Some(&Unknown::Unscraped(time)))

@@ -25,7 +25,7 @@ const COST_OF_A_PIECE: usize = 20;
 const POINTS_IN_A_PIECE: usize = 250_000;
 
 /// A piece to write, or with none the key of one to delete.
-type Change = (WindowKey, Option<WindowPiece>);
+type PieceChange = (WindowKey, Option<WindowPiece>);
 
 /// What is stored of one slot.
 #[derive(Clone, Debug)]
@@ -40,13 +40,13 @@ pub(super) struct Chain {
 
 /// What a store knows of its pieces besides the chains of its slots.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct StoredPieces {
     next_chain: u64,
     /// Those that belong to no slot any more.
     obsolete: Vec<WindowKey>,
 }
 
-impl Ledger {
+impl StoredPieces {
     /// Has a piece from before a restart deleted by the next save, which writes anew what was taken from it.
     pub fn supersede(&mut self, key: WindowKey) {
         self.next_chain = self.next_chain.max(key.chain.saturating_add(1));
@@ -79,20 +79,20 @@ impl SampleStore {
     }
 
     /// The changes that bring the stored windows up to date, as far as that is due. A stop makes everything due.
-    pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<Change> {
+    pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<PieceChange> {
         let mut changes = Vec::new();
         let mut room = NARROW_IN_ALL;
         for slot in self.slots.iter_mut().filter(|slot| !slot.is_builtin) {
             if !is_stopping && !slot.is_worth_saving(&mut room) {
-                self.ledger.discard(slot);
+                self.stored.discard(slot);
             } else if is_stopping || slot.is_due(now) {
-                let mut chain = slot.chain.take().unwrap_or_else(|| self.ledger.begin_chain(now));
+                let mut chain = slot.chain.take().unwrap_or_else(|| self.stored.begin_chain(now));
                 let series = slot.history.save(now, chain.saves.is_empty());
                 chain.extend(slot.describe(now, is_stopping, &self.frozen), series, &mut changes);
                 slot.chain = Some(chain);
             }
         }
-        changes.extend(self.ledger.obsolete.drain(..).map(|key| (key, None)));
+        changes.extend(self.stored.obsolete.drain(..).map(|key| (key, None)));
         changes
     }
 }
@@ -142,7 +142,7 @@ impl Slot {
 
 impl Chain {
     /// Adds a save, and lets go of the one that it makes needless.
-    fn extend(&mut self, slot: SavedSlot, series: Vec<SavedSeries>, changes: &mut Vec<Change>) {
+    fn extend(&mut self, slot: SavedSlot, series: Vec<SavedSeries>, changes: &mut Vec<PieceChange>) {
         let parts = split(series);
         let start = self.saves.back().map_or(0, |numbers| numbers.end);
         let numbers = start..start + parts.len() as u64;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::backfill::PastAnswers;
 use super::demand::{Demand, Needs, demands};
 use super::feeds::Feeds;
-use super::saving::Ledger;
+use super::saving::StoredPieces;
 use super::slot::Slot;
 use super::{Drops, Feed, Memo, Roster, Selection, TickView};
 use crate::admission::activity::Memory;
@@ -50,7 +50,7 @@ pub struct SampleStore {
     swept: Option<Time>,
     roster: Arc<Roster>,
     roster_renewed: Option<Time>,
-    pub(super) ledger: Ledger,
+    pub(super) stored: StoredPieces,
     pub(super) activity: Activity,
     pub drops: Drops,
 }
@@ -94,7 +94,7 @@ impl SampleStore {
             self.add_slots(now, policies, id, demand, earlier);
         }
         for slot in old.values_mut().flatten() {
-            self.ledger.discard(slot);
+            self.stored.discard(slot);
         }
         self.activity_memory = Memory::of(policies);
         self.activity.remember(self.activity_memory.clone());
@@ -120,13 +120,15 @@ impl SampleStore {
                 Some(position) => earlier.swap_remove(position),
                 None => Slot::new(now, id, metric, identity, demand.retention),
             };
-            (slot.metric, slot.reader, slot.max_age) = (id, reader, demand.max_age);
+            slot.metric = id;
+            slot.reader = reader;
+            slot.max_age = demand.max_age;
             slot.history.serve(now, demand.retention, selections.clone());
             self.scheduled.extend(reader.map(|reader| (self.slots.len(), reader.every)));
             self.slots.push(slot);
         }
         for slot in &mut earlier {
-            self.ledger.discard(slot);
+            self.stored.discard(slot);
         }
         self.positions[id.0] = first..self.slots.len();
         let is_query = matches!(metric.kind, MetricKind::Query { .. });

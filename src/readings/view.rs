@@ -330,7 +330,7 @@ impl<'a> TickView<'a> {
                 is_awaited: true,
                 is_forgotten: true,
             }),
-            _ => None,
+            Absence::Silent(_) | Absence::Idle(_) | Absence::Unanswered { .. } => None,
         });
         heard.chain(forgotten)
     }
