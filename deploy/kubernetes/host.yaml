@@ -30,7 +30,8 @@ metadata:
 spec:
   replicas: 2
   serviceName: trimtab
-  podManagementPolicy: Parallel
+  # With Parallel, Kubernetes 1.33 ignores minReadySeconds and replaces the second pod at once.
+  podManagementPolicy: OrderedReady
   # In a rolling update, a new pod fills its five-minute windows before the other one goes.
   minReadySeconds: 300
   selector:

@@ -29,8 +29,14 @@ fn the_manifests_pass_restricted_pod_security_and_their_host_leads_and_scales() 
     until("the level is in force", || cluster.kubectl(lax).stderr.contains("would violate PodSecurity"));
     cluster.kubectl(&format!("apply --warnings-as-errors -k {}", shipped("deploy/kubernetes"))).success();
 
+    // Only in this order does every version of Kubernetes let a new pod fill its windows before the other goes.
+    let set = get("statefulset trimtab")["spec"].take();
+    assert_eq!(set["podManagementPolicy"], "OrderedReady");
+    assert_eq!(set["updateStrategy"]["type"], "RollingUpdate");
+    assert_eq!(set["minReadySeconds"], 300);
+
     // The container as a process: its volumes in a folder, its arguments, and the token of its account.
-    let pod = get("statefulset trimtab")["spec"]["template"]["spec"].take();
+    let pod = &set["template"]["spec"];
     let (container, account) = (&pod["containers"][0], text(&pod["serviceAccountName"]));
     let token = cluster.kubectl(&format!("create token {account}")).success();
     let folder = Folder::with(&[("kubeconfig", &cluster.kubeconfig(token.trim(), &cluster.address))]);
