@@ -221,13 +221,7 @@ impl Instance {
         }
     }
 
-    pub(super) fn judge(
-        &mut self,
-        view: &TickView,
-        rule: &Rule,
-        labels: &Labels,
-        capacity: Option<&Result<u32, Unknown>>,
-    ) {
+    pub fn judge(&mut self, view: &TickView, rule: &Rule, labels: &Labels, capacity: Option<&Result<u32, Unknown>>) {
         let bindings = Bindings::in_rule(labels, &self.value, capacity);
         let value = self.value.as_ref().ok();
         let mut from = value.map_or(Provenance::NONE, |value| value.from.clone());

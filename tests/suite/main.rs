@@ -15,6 +15,7 @@ mod host;
 mod keys;
 mod migration;
 mod policy_tests;
+mod preview;
 mod probe;
 mod properties;
 mod recipes;
