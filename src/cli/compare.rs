@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::history::History;
 use super::{Failure, Format, plural, print, print_json, table};
 use crate::engine::Budgets;
-use crate::offline::{Comparison, Course, Difference, Figure, Range, Replay, Summary};
+use crate::offline::{Comparison, Conduct, Difference, Measure, Range, Replay, Summary};
 use crate::policy::PolicySet;
 
 /// Of one side at one moment.
@@ -14,7 +14,7 @@ const MOST_LISTED: usize = 5;
 /// Replays the old set over the range of the new one, and prints both. Returns the warnings about the old.
 pub fn run(
     policies: Arc<PolicySet>,
-    new: &Course,
+    new: &Conduct,
     history: &History,
     range: Range,
     budgets: Budgets,
@@ -22,7 +22,7 @@ pub fn run(
 ) -> Result<Vec<String>, Failure> {
     let recording = history.read(&policies)?;
     let mut replay = Replay::new(policies.clone(), budgets, &recording, Some(range.from), history.to)?;
-    let (mut old, mut summary) = (Course::new(policies.clone()), Summary::new(policies, &recording, replay.range));
+    let (mut old, mut summary) = (Conduct::new(policies.clone()), Summary::new(policies, &recording, replay.range));
     replay.run(|now, snapshot, effects| {
         old.note(now, snapshot, &effects.decisions);
         summary.note(now, snapshot, effects.decisions);
@@ -36,7 +36,7 @@ pub fn run(
 }
 
 fn describe(comparison: &Comparison, Range { from, to }: Range) -> String {
-    let cell = |figure: Option<Figure>| figure.map_or("-".into(), |figure| figure.to_string());
+    let cell = |figure: Option<Measure>| figure.map_or("-".into(), |figure| figure.to_string());
     let rows = comparison.figures.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).flat_map(|rows| {
         rows.iter().enumerate().map(|(index, row)| {
             let policy = if index == 0 { format!("{} {}", row.kind, row.name) } else { String::new() };

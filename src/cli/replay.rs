@@ -14,7 +14,7 @@ use crate::engine::Budgets;
 use crate::formats::gauges;
 use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::loader::{FileKind, Paths};
-use crate::offline::{Course, DataFile, DataOptions, Decimal, Replay, Report, Summary, testing};
+use crate::offline::{Conduct, DataFile, DataOptions, Decimal, Replay, Report, Summary, testing};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let recording = history.read(&policies)?;
     let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, history.from, history.to)?;
     let mut summary = Summary::new(policies.clone(), &recording, replay.range);
-    let mut course = (old.is_some() || arguments.save_test.is_some()).then(|| Course::new(policies.clone()));
+    let mut conduct = (old.is_some() || arguments.save_test.is_some()).then(|| Conduct::new(policies.clone()));
     let mut report = arguments.report.map(|path| (path, Report::new(policies.clone(), replay.range)));
     let lists_decisions = arguments.format == Format::Json && old.is_none();
     let mut out = BufWriter::new(io::stdout().lock());
@@ -86,7 +86,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             serde_json::to_writer(&mut out, decision)?;
             writeln!(out)?;
         }
-        course.iter_mut().for_each(|course| course.note(now, snapshot, &effects.decisions));
+        conduct.iter_mut().for_each(|conduct| conduct.note(now, snapshot, &effects.decisions));
         report.iter_mut().for_each(|(_, report)| report.note(now, snapshot, &effects.decisions));
         summary.note(now, snapshot, effects.decisions);
         Ok(())
@@ -96,14 +96,14 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if let Some(path) = &arguments.gauges {
         write_file(path, &gauges::render(&end))?;
     }
-    if let Some((path, course)) = arguments.save_test.as_ref().zip(course.as_ref()) {
-        create_file(path, &testing::as_test(&policies, &recording, replay.range, &course.decisions)?)?;
+    if let Some((path, conduct)) = arguments.save_test.as_ref().zip(conduct.as_ref()) {
+        create_file(path, &testing::as_test(&policies, &recording, replay.range, &conduct.decisions)?)?;
     }
     let mut warnings = [recording.warnings(), summary.warnings()].concat();
     if let Some((path, report)) = report {
         write_file(&path, &report.render(replay.range, &summary, &warnings))?;
     }
-    if let Some((old, new)) = old.zip(course) {
+    if let Some((old, new)) = old.zip(conduct) {
         warnings.extend(compare::run(old, &new, &history, replay.range, arguments.budgets, arguments.format)?);
     } else if arguments.format == Format::Text {
         print(&summary)?;

@@ -2,16 +2,18 @@
 
 use maud::{Markup, html};
 
-use super::plot::{Column, Extent, LINES, Plot};
-use super::svg::{self, Look};
+use super::plot::{Column, Plot};
+use super::svg;
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::evidence::Grade;
 use crate::metrics::{Labels, Name, OrderedMap};
-use crate::policy::{Direction, EventKind, Kind, Policy, PolicySet, Rule, Side};
-use crate::rules::Instance;
+use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::time::{Duration, Time};
+use crate::views;
+use crate::views::kinds::{LINES, PolicyView, with_view};
 
+/// In the order of the levels of a share's plot.
 const RANKS: [EventKind; 5] = [
     EventKind::VeryUnderserved,
     EventKind::Underserved,
@@ -21,9 +23,7 @@ const RANKS: [EventKind; 5] = [
 ];
 
 pub struct Figure {
-    pub kind: Kind,
-    /// The policy's position among those of its kind.
-    pub index: usize,
+    kind: Kind,
     /// Whose decisions it shows: the policy's own, or for a rule those of its target.
     pub decider: (Kind, Name),
     /// Only instances that agree with these labels count.
@@ -40,16 +40,17 @@ pub struct Figure {
 
 impl Figure {
     pub fn new(policies: &PolicySet, policy: Policy, (from, to): (Time, Time), most: usize) -> Figure {
-        let Policy { kind, index, common } = policy;
-        let target = policies.rules.get(index).filter(|_| kind == Kind::Rule).and_then(|rule| rule.target);
-        let decider = match target {
-            Some(target) => (Kind::Target, policies.targets[target].common.name.clone()),
-            None => (kind, common.name.clone()),
-        };
-        // A share has only the groups that it lists, and their ranks do not add up to one plot.
-        let most = if kind == Kind::Share { usize::MAX } else { most };
-        let (filter, plots) = Default::default();
-        Figure { kind, index, decider, filter, most, plots, rest: None, vacant: Plot::new(from, to) }
+        let decider = views::decider(policies, policy);
+        Figure {
+            kind: policy.kind,
+            decider: (decider.kind, decider.common.name.clone()),
+            filter: Labels::default(),
+            // A share has only the groups that it lists, and their ranks do not add up to one plot.
+            most: if policy.kind == Kind::Share { usize::MAX } else { most },
+            plots: OrderedMap::default(),
+            rest: None,
+            vacant: Plot::new(from, to),
+        }
     }
 
     /// Leaves out the instances that disagree with `filter`, and gives the `first` their plots before any other.
@@ -57,64 +58,34 @@ impl Figure {
         Figure { filter: filter.clone(), plots: first.take(self.most).map(|labels| (labels, None)).collect(), ..self }
     }
 
-    /// Takes the state of a tick, which holds for as long as it `lasts`.
-    pub fn note(&mut self, time: Time, lasts: Duration, snapshot: &Snapshot) {
-        let (index, policies) = (self.index, &snapshot.policies);
-        match self.kind {
-            Kind::Rule => {
-                let (rule, state) = (&policies.rules[index], &snapshot.rules[index]);
-                // The thresholds of an earlier definition do not go with the margins of this one.
-                let rule = Some(rule).filter(|rule| state.is_of(rule));
-                self.note_all(time, lasts, state.instances.iter(), |instance| of_instance(rule, instance));
-            }
-            Kind::Target => self.note_all(time, lasts, snapshot.targets[index].capacities.iter(), |capacity| {
-                let lines = [capacity.acting(), capacity.ceiling(), capacity.min.value, capacity.observed];
-                Column {
-                    grade: capacity.grade(),
-                    trouble: capacity.is_in_trouble() || snapshot.targets[index].paused,
-                    ..Column::of(lines.map(|number| number.map(f64::from)))
-                }
-            }),
-            Kind::Watchdog => {
-                let (watchdog, state) = (&policies.watchdogs[index], &snapshot.watchdogs[index]);
-                self.note_all(time, lasts, state.queues.iter(), |queue| {
-                    let (depth, capacity) = queue.fill().filter(|_| queue.grade() != Grade::Unknown).unzip();
-                    let capacity = capacity.filter(|_| state.fingerprint == watchdog.fingerprint);
-                    let lines = [depth, capacity.map(|capacity| capacity * watchdog.arm_above), None, None];
-                    Column { grade: queue.grade(), trouble: queue.tripped.is_some(), ..Column::of(lines) }
-                });
-            }
-            Kind::Alert => self.note_all(time, lasts, snapshot.alerts[index].signals.iter(), |signal| {
-                let trouble = signal.firing.is_some();
-                Column { grade: signal.grade(), trouble, ..line(0, u8::from(trouble).into()) }
-            }),
-            Kind::Pool | Kind::Share => {}
-        }
+    /// Takes the state in which a tick left its policy, which holds for as long as it `lasts`.
+    pub fn note(&mut self, time: Time, lasts: Duration, snapshot: &Snapshot, policy: Policy) {
+        with_view!(policy.kind, V => self.note_instances(time, lasts, &V::of(snapshot, policy)));
     }
 
-    fn note_all<'a, T: 'a>(
-        &mut self,
-        time: Time,
-        lasts: Duration,
-        instances: impl Iterator<Item = (&'a Labels, &'a T)>,
-        moment: impl Fn(&T) -> Column,
-    ) {
-        let (mut rest, mut is_vacant) = (None::<Column>, true);
-        for (labels, instance) in instances {
-            if labels.agrees_with(&self.filter) {
-                is_vacant = false;
-                match self.own_plot(labels) {
-                    Some(plot) => plot.note(time, lasts, moment(instance)),
-                    None => rest.get_or_insert_default().add(&moment(instance)),
-                }
+    fn note_instances<'a>(&mut self, time: Time, lasts: Duration, view: &impl PolicyView<'a>) {
+        let mut rest: Option<Column> = None;
+        let mut is_vacant = true;
+        for (labels, instance) in view.instances() {
+            if !labels.agrees_with(&self.filter) {
+                continue;
+            }
+            is_vacant = false;
+            let column = Column::from(view.point(instance));
+            match self.own_plot(labels) {
+                Some(plot) => plot.note(time, lasts, column),
+                None => rest.get_or_insert_default().add(&column),
             }
         }
         if let Some(rest) = rest {
+            // Each instance may have a zone of its own, so together they have none.
             self.rest().note(time, lasts, Column { zone: None, ..rest });
         }
         if is_vacant {
-            let plots = self.plots.values_mut().flatten().chain(&mut self.rest).chain([&mut self.vacant]);
-            plots.for_each(|plot| plot.note(time, lasts, Column { grade: Grade::Unknown, ..Column::default() }));
+            let unknown = Column { grade: Grade::Unknown, ..Column::default() };
+            for plot in self.plots.values_mut().flatten().chain(&mut self.rest).chain([&mut self.vacant]) {
+                plot.note(time, lasts, unknown);
+            }
         } else {
             self.vacant.close(time);
         }
@@ -132,109 +103,61 @@ impl Figure {
     }
 
     /// Takes the decisions of its [`decider`](Figure::decider), in order of time.
-    pub fn decide(&mut self, Decision { time, labels, event, detail, .. }: &Decision) {
-        if !labels.agrees_with(&self.filter) {
+    pub fn decide(&mut self, decision: &Decision) {
+        if !decision.labels.agrees_with(&self.filter) {
             return;
         }
-        let rank = RANKS.iter().position(|rank| rank == event);
-        let moment = match *detail {
-            Detail::Ticket { priority, waited, .. } if *event == EventKind::Grant => {
-                Some((Duration::ZERO, line(priority as usize, waited)))
-            }
-            _ => rank.map(|rank| (Time::MAX - *time, line(0, rank as f64))),
-        };
-        let draw = |plot: &mut Plot| match moment {
-            Some((lasts, moment)) => plot.note(*time, lasts, moment),
-            None if *time >= plot.from => plot.mark(*time, *event),
-            None => {}
-        };
         if self.kind != self.decider.0 {
-            // Several instances of a rule may vote on one capacity.
-            let mut voters = self.plots.iter_mut().filter(|(own, _)| own.agrees_with(labels)).peekable();
-            if voters.peek().is_none() {
-                self.rest.iter_mut().for_each(draw);
-            }
-            voters.filter_map(|(_, plot)| plot.as_mut()).for_each(draw);
-        } else if let Some(plot) = self.own_plot(labels) {
-            draw(plot);
+            self.draw_for_voters(decision);
+        } else if let Some(plot) = self.own_plot(&decision.labels) {
+            draw(plot, decision);
         } else {
-            draw(self.rest());
+            draw(self.rest(), decision);
+        }
+    }
+
+    /// Draws a target's decision for all the instances of a rule that vote on that capacity.
+    fn draw_for_voters(&mut self, decision: &Decision) {
+        let mut has_voter = false;
+        for (labels, plot) in &mut self.plots {
+            if labels.agrees_with(&decision.labels) {
+                has_voter = true;
+                if let Some(plot) = plot {
+                    draw(plot, decision);
+                }
+            }
+        }
+        if !has_voter && let Some(rest) = &mut self.rest {
+            draw(rest, decision);
         }
     }
 
     /// The plots, up to the time `to`.
     pub fn render(self, to: Time) -> Markup {
-        let look = look(self.kind);
+        let legend = with_view!(self.kind, V => V::LEGEND);
         let own = self.plots.into_iter().filter_map(|(labels, plot)| Some((labels.to_string(), plot?)));
         let rest = self.rest.map(|plot| ("All other instances, lowest to highest".into(), plot));
         let mut plots: Vec<(String, Plot)> = own.chain(rest).collect();
         if plots.is_empty() {
             plots.push((String::new(), self.vacant));
         }
-        html! { @for (caption, plot) in plots { (svg::render(plot, to, &caption, &look)) } }
+        html! { @for (caption, plot) in plots { (svg::render(plot, to, &caption, &legend)) } }
     }
 }
 
-fn look(kind: Kind) -> Look {
-    let (lines, trouble, levels): (&[_], _, &[_]) = match kind {
-        Kind::Rule => {
-            (&[("value", "main"), ("add threshold", "up limit"), ("reduce threshold", "down limit")], "conflict", &[])
-        }
-        Kind::Target => (
-            &[("capacity", "main"), ("max", "grey limit"), ("min", "grey limit"), ("observed", "down")],
-            "paused, off or short",
-            &[],
-        ),
-        Kind::Watchdog => (&[("depth", "main"), ("arms above", "up limit")], "tripped", &[]),
-        Kind::Alert => (&[("state", "main")], "firing", &["quiet", "firing"]),
-        Kind::Pool => (
-            &[
-                ("low: seconds waited", "main spots"),
-                ("medium: seconds waited", "down spots"),
-                ("high: seconds waited", "up spots"),
-            ],
-            "",
-            &[],
-        ),
-        Kind::Share => (&[("served", "main")], "", &["far under", "under", "fair", "over", "far over"]),
-    };
-    Look { lines, trouble, levels }
+/// A grant is a spot at the time that it waited, a group's rank a level until the next, and all else a mark.
+fn draw(plot: &mut Plot, &Decision { time, event, ref detail, .. }: &Decision) {
+    if let (EventKind::Grant, &Detail::Ticket { priority, waited, .. }) = (event, detail) {
+        plot.note(time, Duration::ZERO, line(priority as usize, waited));
+    } else if let Some(rank) = RANKS.iter().position(|&rank| rank == event) {
+        plot.note(time, Time::MAX - time, line(0, rank as f64));
+    } else if time >= plot.from {
+        plot.mark(time, event);
+    }
 }
 
 fn line(position: usize, value: f64) -> Column {
     let mut values = [None; LINES];
     values[position] = Some(value);
     Column::of(values)
-}
-
-fn of_instance(rule: Option<&Rule>, instance: &Instance) -> Column {
-    let threshold = |direction| rule?.side(direction).zip(instance.side(direction).threshold);
-    let [add, reduce] = Direction::BOTH.map(|direction| threshold(direction).and_then(|(side, at)| edge(side, at)));
-    let zone = rule.and_then(|rule| {
-        rule.sides().try_fold((f64::NEG_INFINITY, f64::INFINITY), |zone, (direction, side)| {
-            let (low, high) = missed(side, instance.side(direction).threshold?)?;
-            Some((low.max(zone.0), high.min(zone.1))).filter(|(low, high)| low < high)
-        })
-    });
-    let value = instance.value.as_ref().ok().map(|value| value.number);
-    let (grade, trouble) = (instance.grade(), instance.is_in_conflict());
-    Column { zone, grade, trouble, ..Column::of([value, add, reduce, None]) }
-}
-
-/// The value that meets a threshold exactly, once the margin is applied.
-fn edge(side: &Side, threshold: f64) -> Option<f64> {
-    side.margin.map_or(Some(threshold), |margin| margin.undo(threshold))
-}
-
-/// The values that miss a threshold, but for single points.
-fn missed(side: &Side, threshold: f64) -> Option<Extent> {
-    let edge = edge(side, threshold).unwrap_or_default();
-    let misses =
-        |sign: f64| !side.operator.holds(side.with_margin(edge + sign * (edge.abs() / 2.0).max(1.0)), threshold);
-    match (misses(-1.0), misses(1.0)) {
-        (false, false) => None,
-        (below, above) => {
-            Some((if below { f64::NEG_INFINITY } else { edge }, if above { f64::INFINITY } else { edge }))
-        }
-    }
 }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use crate::evidence::Grade;
 use crate::policy::EventKind;
 use crate::time::{Duration, Time};
+use crate::views::kinds::{LINES, Point};
 
 const COLUMNS: usize = 600;
-pub const LINES: usize = 4;
 
 /// From low to high.
 pub type Extent = (f64, f64);
@@ -25,6 +25,12 @@ pub struct Column {
 
 pub fn span(a: Extent, b: Extent) -> Extent {
     (a.0.min(b.0), a.1.max(b.1))
+}
+
+impl From<Point> for Column {
+    fn from(Point { lines, zone, grade, is_in_trouble }: Point) -> Column {
+        Column { zone, grade, trouble: is_in_trouble, ..Column::of(lines) }
+    }
 }
 
 impl Column {
@@ -79,7 +85,9 @@ impl Plot {
         if end >= self.from {
             let last = self.reach(end);
             let first = self.reach(time);
-            self.columns[first..=last].iter_mut().for_each(|column| column.add(&moment));
+            for column in &mut self.columns[first..=last] {
+                column.add(&moment);
+            }
         }
     }
 
@@ -88,7 +96,9 @@ impl Plot {
         while (time - self.from).count(self.step) >= COLUMNS as u64 {
             self.step = self.step + self.step;
             let narrow = std::mem::replace(&mut self.columns, vec![Column::default(); COLUMNS]);
-            narrow.iter().enumerate().for_each(|(index, column)| self.columns[index / 2].add(column));
+            for (index, column) in narrow.iter().enumerate() {
+                self.columns[index / 2].add(column);
+            }
             for ((index, event), count) in std::mem::take(&mut self.marks) {
                 *self.marks.entry((index / 2, event)).or_default() += count;
             }

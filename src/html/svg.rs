@@ -9,19 +9,11 @@ use crate::evidence::Grade;
 use crate::number::Short;
 use crate::policy::EventKind;
 use crate::time::{Duration, Time};
+use crate::views::kinds::Legend;
 
 const HEIGHT: f64 = 400.0;
 /// Decisions within this many columns share a mark.
 const MARK_WIDTH: usize = 5;
-
-/// What the parts of a plot stand for.
-pub struct Look {
-    /// The name and the classes of each line.
-    pub lines: &'static [(&'static str, &'static str)],
-    pub trouble: &'static str,
-    /// Names for the values 0, 1 and so on, if they are no quantities.
-    pub levels: &'static [&'static str],
-}
 
 /// The class that gives an event its colour.
 pub fn tone(event: EventKind) -> &'static str {
@@ -33,11 +25,11 @@ pub fn tone(event: EventKind) -> &'static str {
     }
 }
 
-pub fn render(mut plot: Plot, to: Time, caption: &str, look: &Look) -> Markup {
+pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Markup {
     plot.close(to);
     let columns = &plot.columns[..];
     let width = ((to - plot.from).count(plot.step) + 1) as f64;
-    let scale = Scale::of(columns, look.levels);
+    let scale = Scale::of(columns, legend.levels);
     let across = |column: f64| format!("{:.2}%", 100.0 * column / width);
     let whole = |is: fn(&Column) -> bool| area(columns, |column| is(column).then_some((HEIGHT, 0.0)));
     // A partial value is in no equilibrium, and two shades on top of each other would look like a third.
@@ -47,10 +39,10 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, look: &Look) -> Markup {
         ("idle", "idle", whole(|column| column.grade == Grade::Idle)),
         ("partial", "lack", whole(|column| column.grade == Grade::Partial)),
         ("unknown", "gap", whole(|column| column.grade == Grade::Unknown)),
-        (look.trouble, "alarm", whole(|column| column.trouble)),
+        (legend.trouble, "alarm", whole(|column| column.trouble)),
     ];
     let areas: Vec<_> = areas.into_iter().filter(|(.., path)| !path.is_empty()).collect();
-    let lines = look.lines.iter().enumerate().map(|(index, &(name, class))| {
+    let lines = legend.lines.iter().enumerate().map(|(index, &(name, class))| {
         (name, class, line(columns, |column| column.lines[index].map(|extent| scale.extent(extent))))
     });
     let lines: Vec<_> = lines.filter(|(.., path)| !path.is_empty()).collect();

@@ -5,22 +5,27 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::waits::{WaitFigures, Waits};
+use super::waits::Waits;
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::metrics::{Labels, Name, OrderedMap};
-use crate::policy::{Direction, EventKind, Kind, Policy, PolicySet};
+use crate::policy::{EventKind, Kind, Policy, PolicySet};
+use crate::rules::Capacity;
 use crate::time::{Duration, Time};
+use crate::views::kinds::{RuleView, TargetView};
 
 /// How many moments of difference are listed.
 const LISTED: usize = 5;
 
 /// What one set did, noted tick by tick.
-pub struct Course {
+pub struct Conduct {
     policies: Arc<PolicySet>,
     pub decisions: Vec<Decision>,
-    /// By rule, and by target: the time during which `add` was met.
-    wanting: [Vec<Integral>; 2],
+    /// By rule: 1 while it meets `add`.
+    rules_meeting_add: Vec<Integral>,
+    /// By target: 1 while one of its rules does.
+    targets_meeting_add: Vec<Integral>,
+    /// By target: the total of its capacities.
     capacities: Vec<Integral>,
 }
 
@@ -43,7 +48,7 @@ impl Integral {
 }
 
 #[derive(Clone, Copy)]
-pub enum Figure {
+pub enum Measure {
     Amount(f64),
     Time(Duration),
 }
@@ -62,8 +67,8 @@ pub struct Row {
     pub name: Name,
     pub figure: String,
     /// None where that set has no such thing.
-    pub old: Option<Figure>,
-    pub new: Option<Figure>,
+    pub old: Option<Measure>,
+    pub new: Option<Measure>,
 }
 
 /// The decisions of a moment that only one set made.
@@ -74,122 +79,162 @@ pub struct Difference {
     pub new: Vec<Decision>,
 }
 
-impl Course {
-    pub fn new(policies: Arc<PolicySet>) -> Course {
-        let [rules, targets] = [policies.rules.len(), policies.targets.len()].map(|n| vec![Integral::default(); n]);
-        Course { policies, decisions: Vec::new(), capacities: targets.clone(), wanting: [rules, targets] }
+/// A policy, and what is measured of it.
+type RowKey = (Kind, Name, String);
+
+impl Conduct {
+    pub fn new(policies: Arc<PolicySet>) -> Conduct {
+        Conduct {
+            decisions: Vec::new(),
+            rules_meeting_add: vec![Integral::default(); policies.rules.len()],
+            targets_meeting_add: vec![Integral::default(); policies.targets.len()],
+            capacities: vec![Integral::default(); policies.targets.len()],
+            policies,
+        }
     }
 
     pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: &[Decision]) {
         self.decisions.extend_from_slice(decisions);
-        let (Some(snapshot), [rules, targets]) = (ticked, &mut self.wanting) else { return };
-        for (wanting, state) in rules.iter_mut().zip(&snapshot.rules).filter(|(_, state)| state.ticked == Some(now)) {
-            wanting.set(now, state.instances.values().any(|instance| instance.side(Direction::Add).is_met()).into());
+        let Some(snapshot) = ticked else { return };
+        for (index, meeting_add) in self.rules_meeting_add.iter_mut().enumerate() {
+            let rule = RuleView::at(snapshot, index);
+            if rule.state.ticked == Some(now) {
+                meeting_add.set(now, rule.meets_add().into());
+            }
         }
-        for (index, (target, state)) in self.policies.targets.iter().zip(&snapshot.targets).enumerate() {
-            targets[index].set(now, target.rules.iter().any(|&rule| rules[rule].level > 0.0).into());
-            let capacities = state.capacities.values().filter_map(|capacity| capacity.acting());
-            self.capacities[index].set(now, capacities.map(f64::from).sum());
+        for (index, target) in self.policies.targets.iter().enumerate() {
+            let meets_add = target.rules.iter().any(|&rule| self.rules_meeting_add[rule].level > 0.0);
+            self.targets_meeting_add[index].set(now, meets_add.into());
+            let total = TargetView::at(snapshot, index).total(Capacity::acting);
+            self.capacities[index].set(now, total.unwrap_or(0.0));
         }
     }
 
-    fn figures(&self, end: Time) -> Vec<((Kind, Name, String), Figure)> {
-        let (mut waits, mut by_policy) = (Waits::default(), BTreeMap::<_, Vec<&Decision>>::new());
+    fn figures(&self, end: Time) -> Vec<(RowKey, Measure)> {
+        let mut waits = Waits::default();
+        let mut by_policy = BTreeMap::<_, Vec<&Decision>>::new();
         for decision in &self.decisions {
             waits.note(decision);
             by_policy.entry((decision.kind, &decision.name)).or_default().push(decision);
         }
         let mut figures = Vec::new();
-        for Policy { kind, index, common } in self.policies.all() {
-            let own = by_policy.remove(&(kind, &common.name)).unwrap_or_default();
-            let mut add = |figure: &str, value| figures.push(((kind, common.name.clone(), figure.into()), value));
-            let count = |count: usize| Figure::Amount(count as f64);
-            let events: &[EventKind] = match kind {
-                Kind::Rule if self.policies.rules[index].target.is_none() => &[EventKind::Add, EventKind::Reduce],
-                Kind::Watchdog => &[EventKind::Trip],
-                Kind::Alert => &[EventKind::Fire],
-                Kind::Pool => &[EventKind::Grant, EventKind::Reject, EventKind::Timeout],
-                Kind::Rule | Kind::Target | Kind::Share => &[],
-            };
-            for event in events {
-                add(&event.to_string(), count(own.iter().filter(|decision| decision.event == *event).count()));
-            }
-            if matches!(kind, Kind::Target | Kind::Share) {
-                add("changes", count(own.len()));
-            }
-            if kind == Kind::Target {
-                add("reversals", count(reversals(&own)));
-                add("capacity-hours", Figure::Amount(self.capacities[index].seconds_until(end) / 3600.0));
-            }
-            if let Some(wanting) = self.wanting.get(kind as usize) {
-                add("time meeting add", Figure::Time(Duration::seconds(1).times(wanting[index].seconds_until(end))));
-            }
-            for (priority, WaitFigures(_, waits)) in waits.of(&common.name).filter(|_| kind == Kind::Pool) {
-                for (what, wait) in ["mean", "p95", "longest"].into_iter().zip(waits) {
-                    add(&format!("{what} wait, {priority}"), Figure::Time(wait));
-                }
+        for policy in self.policies.all() {
+            let own = by_policy.remove(&(policy.kind, &policy.common.name)).unwrap_or_default();
+            for (what, figure) in self.figures_of(policy, &own, &waits, end) {
+                figures.push(((policy.kind, policy.common.name.clone(), what), figure));
             }
         }
         figures
     }
-}
 
-/// The changes that went the other way than the last of the same capacity.
-fn reversals(changes: &[&Decision]) -> usize {
-    let mut rose = BTreeMap::<&Labels, bool>::new();
-    let turns = changes.iter().filter(|change| match change.detail {
-        Detail::Change { from, to, .. } => rose.insert(&change.labels, to > from) == Some(to < from),
-        _ => false,
-    });
-    turns.count()
-}
-
-impl Comparison {
-    pub fn new(old: &Course, new: &Course, end: Time) -> Comparison {
-        let mut figures = OrderedMap::<_, [Option<Figure>; 2]>::default();
-        let mut moments = BTreeMap::<Time, [Vec<&Decision>; 2]>::new();
-        for (side, course) in [old, new].into_iter().enumerate() {
-            course
-                .figures(end)
-                .into_iter()
-                .for_each(|(key, value)| figures.entry(key).or_default()[side] = Some(value));
-            course.decisions.iter().for_each(|made| moments.entry(made.time).or_default()[side].push(made));
-        }
-        figures.sort_by(|a, _, b, _| (a.0, &a.1).cmp(&(b.0, &b.1)));
-        // As printed, a decision has its outcome but not the numbers that led to it.
-        let only = |own: &[&Decision], other: &[&Decision]| -> Vec<Decision> {
-            let other: BTreeSet<String> = other.iter().map(ToString::to_string).collect();
-            own.iter().filter(|made| !other.contains(&made.to_string())).map(|&made| made.clone()).collect()
+    fn figures_of(&self, policy: Policy, decisions: &[&Decision], waits: &Waits, end: Time) -> Vec<(String, Measure)> {
+        let count = |what: &str, count: usize| (what.to_string(), Measure::Amount(count as f64));
+        let events = |event: EventKind| {
+            count(&event.to_string(), decisions.iter().filter(|decision| decision.event == event).count())
         };
-        let mut differences = moments
-            .into_iter()
-            .map(|(time, [old, new])| Difference { time, old: only(&old, &new), new: only(&new, &old) })
-            .filter(|difference| !(difference.old.is_empty() && difference.new.is_empty()));
-        let first_differences: Vec<_> = differences.by_ref().take(LISTED).collect();
-        let row = |((kind, name, figure), [old, new]): (_, [_; 2])| Row { kind, name, figure, old, new };
-        Comparison {
-            figures: figures.into_iter().map(row).collect(),
-            differing: first_differences.len() + differences.count(),
-            first_differences,
+        let time_meeting_add = |integral: &Integral| {
+            ("time meeting add".to_string(), Measure::Time(Duration::seconds(1).times(integral.seconds_until(end))))
+        };
+        let index = policy.index;
+        match policy.kind {
+            Kind::Rule => {
+                let meeting_add = time_meeting_add(&self.rules_meeting_add[index]);
+                match self.policies.rules[index].target {
+                    Some(_) => vec![meeting_add],
+                    None => vec![events(EventKind::Add), events(EventKind::Reduce), meeting_add],
+                }
+            }
+            Kind::Target => vec![
+                count("changes", decisions.len()),
+                count("reversals", reversals(decisions)),
+                ("capacity-hours".into(), Measure::Amount(self.capacities[index].seconds_until(end) / 3600.0)),
+                time_meeting_add(&self.targets_meeting_add[index]),
+            ],
+            Kind::Watchdog => vec![events(EventKind::Trip)],
+            Kind::Alert => vec![events(EventKind::Fire)],
+            Kind::Pool => {
+                let mut figures = vec![events(EventKind::Grant), events(EventKind::Reject), events(EventKind::Timeout)];
+                for (priority, waits) in waits.of(&policy.common.name) {
+                    for (what, wait) in [("mean", waits.mean), ("p95", waits.p95), ("longest", waits.longest)] {
+                        figures.push((format!("{what} wait, {priority}"), Measure::Time(wait)));
+                    }
+                }
+                figures
+            }
+            Kind::Share => vec![count("changes", decisions.len())],
         }
     }
 }
 
-impl std::fmt::Display for Figure {
+/// How many changes went the other way than the last of the same capacity.
+fn reversals(decisions: &[&Decision]) -> usize {
+    let mut last_rose = BTreeMap::<&Labels, bool>::new();
+    let mut count = 0;
+    for decision in decisions {
+        let Detail::Change { from, to, .. } = decision.detail else { continue };
+        let rose_before = last_rose.insert(&decision.labels, to > from);
+        let falls = to < from;
+        if rose_before == Some(falls) {
+            count += 1;
+        }
+    }
+    count
+}
+
+impl Comparison {
+    pub fn new(old: &Conduct, new: &Conduct, end: Time) -> Comparison {
+        // Each pair has the old set's part first.
+        let mut figures = OrderedMap::<RowKey, [Option<Measure>; 2]>::default();
+        let mut moments = BTreeMap::<Time, [Vec<&Decision>; 2]>::new();
+        for (side, conduct) in [old, new].into_iter().enumerate() {
+            for (key, figure) in conduct.figures(end) {
+                figures.entry(key).or_default()[side] = Some(figure);
+            }
+            for decision in &conduct.decisions {
+                moments.entry(decision.time).or_default()[side].push(decision);
+            }
+        }
+        // By policy alone, so that the figures of each keep their order.
+        figures
+            .sort_by(|(kind, name, _), _, (other_kind, other_name, _), _| (kind, name).cmp(&(other_kind, other_name)));
+        let rows = figures.into_iter().map(|((kind, name, figure), [old, new])| Row { kind, name, figure, old, new });
+
+        let mut comparison = Comparison { figures: rows.collect(), differing: 0, first_differences: Vec::new() };
+        for (time, [old, new]) in moments {
+            let difference = Difference { time, old: only_in(&old, &new), new: only_in(&new, &old) };
+            if difference.old.is_empty() && difference.new.is_empty() {
+                continue;
+            }
+            comparison.differing += 1;
+            if comparison.first_differences.len() < LISTED {
+                comparison.first_differences.push(difference);
+            }
+        }
+        comparison
+    }
+}
+
+/// The decisions that `other` lacks. They are compared as printed: by their outcome, not by the numbers that led to it.
+fn only_in(own: &[&Decision], other: &[&Decision]) -> Vec<Decision> {
+    let other: BTreeSet<String> = other.iter().map(ToString::to_string).collect();
+    own.iter().filter(|decision| !other.contains(&decision.to_string())).map(|&decision| decision.clone()).collect()
+}
+
+impl std::fmt::Display for Measure {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Figure::Amount(amount) => crate::number::Short(*amount).fmt(f),
-            Figure::Time(time) => time.fmt(f),
+            Measure::Amount(amount) => crate::number::Short(*amount).fmt(f),
+            Measure::Time(time) => time.fmt(f),
         }
     }
 }
 
 /// Times are seconds.
-impl Serialize for Figure {
+impl Serialize for Measure {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_f64(match self {
-            Figure::Amount(amount) => *amount + 0.0,
-            Figure::Time(time) => time.as_seconds(),
+            Measure::Amount(amount) => *amount + 0.0,
+            Measure::Time(time) => time.as_seconds(),
         })
     }
 }

@@ -2,18 +2,20 @@
 
 mod cells;
 mod comparison;
+mod excerpt;
 mod recording;
 mod replay;
 mod report;
 mod spool;
 mod summary;
 mod table;
+mod tally;
 pub mod testing;
 mod text;
 mod waits;
 
 pub use cells::Decimal;
-pub use comparison::{Comparison, Course, Difference, Figure};
+pub use comparison::{Comparison, Conduct, Difference, Measure};
 pub use recording::{DataFile, DataOptions, Recording};
 pub use replay::{Range, Replay};
 pub use report::Report;

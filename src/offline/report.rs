@@ -1,18 +1,20 @@
 //! A replay as one page of HTML that needs nothing else. Its size does not grow with the data.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
 use maud::{PreEscaped, html};
 
 use super::Range;
+use super::excerpt::Excerpt;
 use crate::decision::Decision;
 use crate::engine::Snapshot;
 use crate::html::{self, Figure};
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::time::Time;
+use crate::views;
 
 const MOST_POLICIES: usize = 60;
 /// Instances with a plot of their own: of one policy, and of all.
@@ -27,20 +29,14 @@ pub struct Report {
     figures: Vec<Figure>,
     /// The figures that show each policy's decisions.
     followers: BTreeMap<(Kind, Name), Vec<usize>>,
-    first: Vec<Decision>,
-    last: VecDeque<Decision>,
-    decisions: usize,
+    decisions: Excerpt,
 }
 
 /// Each target after its rules, and then all else.
 fn in_order(policies: &PolicySet) -> impl Iterator<Item = Policy<'_>> {
-    let rule = |&index: &usize| Policy { kind: Kind::Rule, index, common: &policies.rules[index].common };
-    let targets = policies.of_kind(Kind::Target);
-    let others = policies.all().filter(|policy| match policy.kind {
-        Kind::Rule => policies.rules[policy.index].target.is_none(),
-        kind => kind != Kind::Target,
-    });
-    targets.flat_map(move |target| policies.targets[target.index].rules.iter().map(rule).chain([target])).chain(others)
+    let with_rules = |target| views::rules_of(policies, target).chain([target]);
+    let others = policies.all().filter(|&policy| views::decider(policies, policy).kind != Kind::Target);
+    policies.of_kind(Kind::Target).flat_map(with_rules).chain(others)
 }
 
 impl Report {
@@ -52,32 +48,28 @@ impl Report {
         for (position, figure) in figures.iter().enumerate() {
             followers.entry(figure.decider.clone()).or_default().push(position);
         }
-        Report { policies, figures, followers, first: Vec::new(), last: VecDeque::new(), decisions: 0 }
+        Report { policies, figures, followers, decisions: Excerpt::new(LISTED) }
     }
 
     pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: &[Decision]) {
         if let Some(snapshot) = ticked {
             for (policy, figure) in in_order(&self.policies).zip(&mut self.figures) {
                 if snapshot.ticked(policy) == Some(now) {
-                    figure.note(now, policy.common.every, snapshot);
+                    figure.note(now, policy.common.every, snapshot, policy);
                 }
             }
         }
         for decision in decisions {
             let followers = self.followers.get(&(decision.kind, decision.name.clone()));
-            followers.into_iter().flatten().for_each(|&position| self.figures[position].decide(decision));
-            self.decisions += 1;
-            if self.first.len() < LISTED {
-                self.first.push(decision.clone());
-            } else {
-                self.last.drain(..(self.last.len() + 1).saturating_sub(LISTED));
-                self.last.push_back(decision.clone());
+            for &position in followers.into_iter().flatten() {
+                self.figures[position].decide(decision);
             }
+            self.decisions.push(decision.clone());
         }
     }
 
     pub fn render(self, Range { from, to }: Range, summary: &impl Display, warnings: &[String]) -> String {
-        let Report { policies, figures, first, last, decisions, .. } = self;
+        let Report { policies, figures, decisions, .. } = self;
         let (all, plotted) = (policies.all().count(), figures.len());
         let head = html! {
             meta http-equiv="Content-Security-Policy" content=(NOTHING_FROM_OUTSIDE);
@@ -90,7 +82,7 @@ impl Report {
             } }
             main {
                 h1 #plots { "Replay" }
-                p.muted { "From " (html::moment(from)) " to " (html::moment(to)) " UTC. Decisions: " (decisions) "." }
+                p.muted { "From " (html::moment(from)) " to " (html::moment(to)) " UTC. Decisions: " (decisions.count) "." }
                 @for warning in warnings { p.card.bad { "Warning: " (warning) } }
                 @if plotted < all {
                     p.card { "The first " (plotted) " of " (all) " policies are plotted. The summary covers them all." }
@@ -103,13 +95,13 @@ impl Report {
                     }
                 }
                 h2 #decisions { "Decisions" }
-                @if decisions > 2 * LISTED {
+                @if decisions.left_out() > 0 {
                     p.muted {
-                        "The first and the last " (LISTED) " of " (decisions) ". "
+                        "The first and the last " (LISTED) " of " (decisions.count) ". "
                         code { "--format json" } " lists them all."
                     }
                 }
-                (html::decisions(first.iter().chain(&last), |_, name| html! { (name) }))
+                (html::decisions(decisions.first.iter().chain(&decisions.last), |_, name| html! { (name) }))
                 h2 #summary { "Summary" }
                 div.card { pre { (summary) } }
             }

@@ -1,5 +1,6 @@
 //! What a replay came to for pools and shares: waits by priority, and work by group.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -12,39 +13,57 @@ use crate::time::Duration;
 
 /// The seconds that each job waited for its slot.
 #[derive(Default)]
-pub struct Waits(BTreeMap<(Name, std::cmp::Reverse<Priority>), Vec<f64>>);
+pub struct Waits(BTreeMap<(Name, Reverse<Priority>), Vec<f64>>);
 
-/// The number of jobs, and their mean, 95th percentile and longest wait.
-pub struct WaitFigures(pub usize, pub [Duration; 3]);
+/// How long the jobs of one priority waited.
+pub struct WaitFigures {
+    jobs: usize,
+    pub mean: Duration,
+    pub p95: Duration,
+    pub longest: Duration,
+}
 
 impl Waits {
     pub fn note(&mut self, decision: &Decision) {
         if let (EventKind::Grant, Detail::Ticket { priority, waited, .. }) = (decision.event, &decision.detail) {
-            self.0.entry((decision.name.clone(), std::cmp::Reverse(*priority))).or_default().push(*waited);
+            self.0.entry((decision.name.clone(), Reverse(*priority))).or_default().push(*waited);
         }
     }
 
     /// The highest priority first.
     pub fn of(&self, pool: &str) -> impl Iterator<Item = (Priority, WaitFigures)> {
-        self.0.iter().filter(move |((name, _), _)| **name == *pool).map(|((_, priority), waits)| {
-            let sorted = &mut waits.clone();
-            let figures = [mean(waits.iter().copied()), percentile(sorted, 95.0), percentile(sorted, 100.0)];
-            let rounded = |seconds: f64| {
-                if seconds < 10.0 {
-                    Duration::millis((seconds * 1e3).round() as i64)
-                } else {
-                    Duration::seconds(seconds.round() as i64)
-                }
-            };
-            (priority.0, WaitFigures(waits.len(), figures.map(|seconds| rounded(seconds.unwrap_or(0.0)))))
-        })
+        let own = self.0.iter().filter(move |((name, _), _)| **name == *pool);
+        own.map(|((_, Reverse(priority)), waits)| (*priority, WaitFigures::of(waits)))
+    }
+
+    pub fn write(&self, f: &mut fmt::Formatter, pool: &str) -> fmt::Result {
+        for (priority, WaitFigures { jobs, mean, p95, longest }) in self.of(pool) {
+            let heading = format!("{priority} waits");
+            writeln!(f, "  {heading:<15} {jobs} jobs: mean {mean}, p95 {p95}, longest {longest}")?;
+        }
+        Ok(())
     }
 }
 
-impl fmt::Display for WaitFigures {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let WaitFigures(jobs, [mean, p95, longest]) = self;
-        write!(f, "{jobs} jobs: mean {mean}, p95 {p95}, longest {longest}")
+impl WaitFigures {
+    fn of(waits: &[f64]) -> WaitFigures {
+        let mut sorted = waits.to_vec();
+        WaitFigures {
+            jobs: waits.len(),
+            mean: rounded(mean(waits.iter().copied())),
+            p95: rounded(percentile(&mut sorted, 95.0)),
+            longest: rounded(percentile(&mut sorted, 100.0)),
+        }
+    }
+}
+
+/// To milliseconds if it is short, and else to seconds.
+fn rounded(seconds: Option<f64>) -> Duration {
+    let seconds = seconds.unwrap_or(0.0);
+    if seconds < 10.0 {
+        Duration::millis((seconds * 1e3).round() as i64)
+    } else {
+        Duration::seconds(seconds.round() as i64)
     }
 }
 
@@ -53,8 +72,10 @@ pub fn write_shares(f: &mut fmt::Formatter, desk: &DeskView, share: &Name) -> fm
     let mut groups: Vec<_> = desk.shares.get(share).into_iter().flatten().collect();
     groups.sort_by_key(|view| &view.group);
     let total = groups.iter().map(|view| view.lifetime_work).sum::<f64>().max(f64::MIN_POSITIVE);
-    groups.iter().try_for_each(|view| {
-        let (part, work) = (100.0 * view.lifetime_work / total, Short(view.lifetime_work));
-        writeln!(f, "  {:<15} {part:.1}% of the work ({work}); {} at the end", view.group, view.rank)
-    })
+    for view in groups {
+        let part = 100.0 * view.lifetime_work / total;
+        let work = Short(view.lifetime_work);
+        writeln!(f, "  {:<15} {part:.1}% of the work ({work}); {} at the end", view.group, view.rank)?;
+    }
+    Ok(())
 }

@@ -1,80 +1,45 @@
 //! What `gauges: summary` exports.
 
 use super::page::{Page, identity};
+use super::write_policy;
 use crate::engine::Snapshot;
-use crate::evidence::Grade;
 use crate::metrics::Labels;
-use crate::policy::{Direction, Gauges, Kind, Policy};
+use crate::policy::{Gauges, Kind};
+use crate::views::kinds::{Named, PolicyView, Source, with_view};
 
-/// For each policy with `gauges: summary`, how many of its instances are in each state.
-pub fn summaries(page: &mut Page, snapshot: &Snapshot) {
-    fn count<'a, T: 'a>(
-        page: &mut Page,
-        policy: Policy,
-        instances: impl Iterator<Item = &'a T>,
-        states: &[&str],
-        state: fn(&T) -> usize,
-    ) {
-        let mut counts = vec![0.0; states.len()];
-        instances.for_each(|instance| counts[state(instance)] += 1.0);
-        let identity = identity("name", &policy.common.name, &Labels::default());
-        states.iter().zip(counts).for_each(|(state, count)| {
-            page.sample(format_args!("kind=\"{}\",{identity},state=\"{state}\"", policy.kind), Some(count))
-        });
-    }
-    /// The position of the first that holds, or else one past them.
-    fn first<const N: usize>(conditions: [bool; N]) -> usize {
-        conditions.iter().position(|&holds| holds).unwrap_or(N)
-    }
-    let summarized = || snapshot.policies.ticking().filter(|policy| policy.common.gauges == Gauges::Summary);
+pub fn write(page: &mut Page, snapshot: &Snapshot) {
     page.family("instances", "Instances in each state, of a policy with `gauges: summary`.");
-    for policy @ Policy { kind, index, .. } in summarized() {
-        match kind {
-            Kind::Rule => count(
-                page,
-                policy,
-                snapshot.rules[index].instances.values(),
-                &["add", "unknown", "reduce", "partial", "idle", "equilibrium"],
-                |instance| {
-                    first([
-                        instance.side(Direction::Add).is_met(),
-                        instance.is_unknown(),
-                        instance.side(Direction::Reduce).is_met(),
-                        instance.grade() == Grade::Partial,
-                        instance.grade() == Grade::Idle,
-                    ])
-                },
-            ),
-            Kind::Target => count(
-                page,
-                policy,
-                snapshot.targets[index].capacities.values(),
-                &["unknown", "switched_off", "on"],
-                |capacity| first([capacity.desired().is_none(), capacity.switched_off]),
-            ),
-            Kind::Watchdog => count(
-                page,
-                policy,
-                snapshot.watchdogs[index].queues.values(),
-                &["tripped", "unknown", "armed", "unarmed"],
-                |queue| first([queue.tripped.is_some(), queue.unknown.is_some(), queue.armed]),
-            ),
-            _ => count(
-                page,
-                policy,
-                snapshot.alerts[index].signals.values(),
-                &["firing", "unknown", "quiet"],
-                |signal| first([signal.firing.is_some(), signal.evidence.is_err()]),
-            ),
+    for policy in snapshot.policies.all().filter(|policy| policy.common.gauges == Gauges::Summary) {
+        with_view!(policy.kind, V => write_states(page, &policy.common.name, &V::of(snapshot, policy)));
+    }
+    for kind in Kind::ALL {
+        with_view!(kind, V => write_totals(page, &V::all(snapshot)));
+    }
+}
+
+/// How many of a policy's instances are in each state.
+fn write_states<'a, V: PolicyView<'a>>(page: &mut Page, name: &str, view: &V) {
+    let mut counts = vec![0.0; V::STATES.len()];
+    for (_, instance) in view.instances() {
+        if let Some(state) = V::STATES.iter().position(|(_, holds)| holds(instance)) {
+            counts[state] += 1.0;
         }
     }
-    page.family("target_desired_overall", "The sum of the capacities of a target with `gauges: summary`.");
-    for Policy { index, common, .. } in summarized().filter(|policy| policy.kind == Kind::Target) {
-        let capacities =
-            snapshot.targets[index].capacities.values().filter_map(|capacity| capacity.desired()).map(f64::from);
-        page.sample(
-            identity("target", &common.name, &Labels::default()),
-            capacities.reduce(|sum, capacity| sum + capacity),
-        );
+    let identity = identity("name", name, &Labels::default());
+    for ((state, _), count) in V::STATES.iter().zip(counts) {
+        page.sample(format_args!("kind=\"{}\",{identity},state=\"{state}\"", V::KIND), Some(count));
+    }
+}
+
+/// The gauges that a kind has in place of those of each instance.
+fn write_totals<'a, V: PolicyView<'a>>(page: &mut Page, policies: &[Named<'a, V>]) {
+    for gauge in V::gauges() {
+        let Source::Summary(read) = gauge.source else { continue };
+        page.family(gauge.name, gauge.help);
+        for policy in policies {
+            if policy.gauges == Gauges::Summary && (gauge.applies)(&policy.view) {
+                write_policy(page, policy, read(&policy.view));
+            }
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::policy::fields::{Fields, Parsed};
 use crate::policy::yaml::Node;
 use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::time::{Duration, Time};
+use crate::views;
 
 pub struct Claim {
     pub span: Span,
@@ -70,19 +71,17 @@ pub fn position(policies: &PolicySet, decision: &Decision) -> Option<(Kind, usiz
 
 impl Reader<'_> {
     pub(super) fn decision(&self, node: &Node, start: Time) -> Parsed<Claim> {
-        let (claim, fields) = self.claim(node, "a decision", decision_keys, start)?;
+        let (claim, fields) = self.claim(node, "a decision", |kind| decision_keys(kind).to_vec(), start)?;
         fields.required("event", Node::choice::<EventKind>);
-        match claim.policy {
-            (Kind::Rule, index) if self.policies.rules[index].target.is_some() => {
-                Err(node.error("a rule with a target decides nothing itself").help("name its `target`").into())
-            }
-            _ => Ok(claim),
+        if claim.subject(self.policies).is_some_and(|policy| views::target_of(self.policies, policy).is_some()) {
+            return Err(node.error("a rule with a target decides nothing itself").help("name its `target`").into());
         }
+        Ok(claim)
     }
 
     pub(super) fn values(&self, node: &Node, start: Time) -> Parsed<Claim> {
         let (claim, fields) = self.claim(node, "a value", facts::keys, start)?;
-        fields.any_of(facts::keys(claim.policy.0));
+        fields.any_of(&facts::keys(claim.policy.0));
         Ok(claim)
     }
 
@@ -90,17 +89,18 @@ impl Reader<'_> {
         &'n self,
         node: &'n Node,
         what: &'n str,
-        keys: fn(Kind) -> &'static [&'static str],
+        keys_of: fn(Kind) -> Vec<&'static str>,
         start: Time,
     ) -> Parsed<(Claim, Fields<'n>)> {
         let kinds = Kind::ALL.map(<&str>::from);
         let named = node.entries()?.iter().find_map(|entry| Some((entry.key.parse::<Kind>().ok()?, &entry.value)));
         let (kind, name) = named.ok_or_else(|| node.error(format!("{what} needs one of `{}`", kinds.join("`, `"))))?;
-        let known: &[&[&str]] = &[&["at", "labels", kind.into()], keys(kind)];
+        let keys = keys_of(kind);
+        let known: &[&[&str]] = &[&["at", "labels", kind.into()], &keys];
         let fields = Fields::new(node, &node.span, what, known, self.report).ok_or(None)?;
         let at: Option<Duration> = fields.required("at", Node::duration);
         let labels = fields.optional("labels", labels).unwrap_or_default();
-        let stated = keys(kind).iter().filter_map(|&key| Some((key, fields.optional(key, Node::string)?))).collect();
+        let stated = keys.iter().filter_map(|&key| Some((key, fields.optional(key, Node::string)?))).collect();
         let text = name.text()?;
         let index = self.policies.find(kind, text).map(|policy| policy.index).ok_or_else(|| {
             let names = self.policies.of_kind(kind).map(|policy| &*policy.common.name);

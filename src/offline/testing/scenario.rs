@@ -74,9 +74,9 @@ impl Reader<'_> {
 
     /// The policy that decides for a name: for a rule with a target, that target.
     fn decider(&self, node: &Node) -> Parsed<(Kind, usize)> {
-        let Policy { kind, index, .. } = views::resolve(self.policies, node.text()?).map_err(|why| node.error(why))?;
-        let target = self.policies.rules.get(index).filter(|_| kind == Kind::Rule).and_then(|rule| rule.target);
-        Ok(target.map_or((kind, index), |target| (Kind::Target, target)))
+        let policy = views::resolve(self.policies, node.text()?).map_err(|why| node.error(why))?;
+        let decider = views::decider(self.policies, policy);
+        Ok((decider.kind, decider.index))
     }
 }
 

@@ -49,7 +49,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
     let span = given.get("span")?.unwrap_or(usual);
     let past = Past { store: &api.host.store, policies: &policies, filter: &filter };
     let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await.map_err(unreadable)?;
-    let decider = decider(&policies, policy);
+    let decider = views::decider(&policies, policy);
     let history = links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)]);
     let job = if kind == Kind::Pool { filter.keep(&["job".into()]) } else { Labels::default() };
     let listed = decisions.iter().filter(|decision| decision.labels.agrees_with(&filter) && decision.has_labels(&job));
@@ -121,7 +121,7 @@ impl Past<'_> {
     fn recall(&self, policy: Policy, span: Duration, present: &Explanation) -> Result<(Markup, Vec<Decision>), String> {
         let Past { store, policies, filter } = *self;
         let (shown, to) = (with_partners(policies, policy), now());
-        let decider = decider(policies, policy);
+        let decider = views::decider(policies, policy);
         let (decisions, older) = store.decisions(&DecisionQuery {
             kind: Some(decider.kind),
             name: Some(decider.common.name.to_string()),
@@ -145,7 +145,7 @@ impl Past<'_> {
                 let snapshot = Snapshot::of(policies.clone(), states);
                 for (&policy, figure) in shown.iter().zip(&mut figures) {
                     if snapshot.ticked(policy).is_some() {
-                        figure.note(time, lasts, &snapshot);
+                        figure.note(time, lasts, &snapshot, policy);
                     }
                 }
             })?;
@@ -170,20 +170,10 @@ impl Past<'_> {
     }
 }
 
-/// A rule with a target gives only the target's decisions.
-fn decider<'a>(policies: &'a PolicySet, policy: Policy<'a>) -> Policy<'a> {
-    with_partners(policies, policy).into_iter().find(|partner| partner.kind == Kind::Target).unwrap_or(policy)
-}
-
 /// The policy, and then a rule's target or a target's first rules.
 fn with_partners<'a>(policies: &'a PolicySet, policy: Policy<'a>) -> Vec<Policy<'a>> {
-    let rule = |&index: &usize| Policy { kind: Kind::Rule, index, common: &policies.rules[index].common };
-    let target = |index: usize| Policy { kind: Kind::Target, index, common: &policies.targets[index].common };
     let mut all = vec![policy];
-    match policy.kind {
-        Kind::Rule => all.extend(policies.rules[policy.index].target.map(target)),
-        Kind::Target => all.extend(policies.targets[policy.index].rules.iter().take(MOST_PLOTTED).map(rule)),
-        _ => {}
-    }
+    all.extend(views::target_of(policies, policy));
+    all.extend(views::rules_of(policies, policy).take(MOST_PLOTTED));
     all
 }

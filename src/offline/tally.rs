@@ -1,0 +1,94 @@
+//! What a replay's summary adds up for each rule and each target, tick by tick.
+
+use std::collections::BTreeMap;
+
+use crate::evidence::{Grade, Unknown};
+use crate::rules::{Capacity, Instance};
+use crate::time::Time;
+use crate::views::kinds::{PolicyView, RuleView, TargetView};
+
+/// The counts are of ticks on which some instance was so.
+#[derive(Clone, Default)]
+pub struct RuleTally {
+    pub ticks: u64,
+    last_tick: Option<Time>,
+    had_instance: bool,
+    /// The lowest and the highest.
+    pub values: Option<(f64, f64)>,
+    /// By the first reason of each tick.
+    pub unknown: BTreeMap<String, u64>,
+    pub partial: u64,
+    pub idle: u64,
+    pub conflicts: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct TargetTally {
+    /// Since when the total of its capacities has held, and that total.
+    present: Option<(Time, f64)>,
+    /// The lowest and the highest total.
+    pub extremes: Option<(f64, f64)>,
+    /// Up to the time in `present`.
+    capacity_hours: f64,
+}
+
+fn widen(extremes: &mut Option<(f64, f64)>, value: f64) {
+    let (low, high) = extremes.unwrap_or((value, value));
+    *extremes = Some((low.min(value), high.max(value)));
+}
+
+impl RuleTally {
+    pub fn note(&mut self, now: Time, view: &RuleView) {
+        if view.state.ticked != Some(now) {
+            return;
+        }
+        // The engine skips the ticks on which nothing can change. They count as this one does.
+        let ticks = self.last_tick.map_or(1, |last| (now - last).count(view.rule.common.every));
+        self.last_tick = Some(now);
+        self.ticks += ticks;
+
+        let instances = || view.instances().map(|(_, instance)| instance);
+        for instance in instances() {
+            self.had_instance = true;
+            if let Ok(value) = &instance.value {
+                widen(&mut self.values, value.number);
+            }
+        }
+        if instances().any(|instance| instance.grade() == Grade::Partial) {
+            self.partial += 1;
+        }
+        if instances().any(Instance::is_in_conflict) {
+            self.conflicts += 1;
+        }
+        let reasons = || view.vacancy().into_iter().chain(instances().filter_map(Instance::why_unjudged));
+        if let Some(reason) = reasons().find(|why| why.grade() == Grade::Unknown) {
+            *self.unknown.entry(reason.in_general()).or_default() += ticks;
+        } else if reasons().any(Unknown::is_idle) {
+            self.idle += ticks;
+        }
+    }
+
+    pub fn was_always_vacant(&self) -> bool {
+        self.ticks > 0 && !self.had_instance
+    }
+}
+
+impl TargetTally {
+    pub fn note(&mut self, now: Time, view: &TargetView) {
+        self.capacity_hours = self.hours_until(now);
+        let total = view.total(Capacity::acting);
+        self.present = total.map(|total| (now, total));
+        if let Some(total) = total {
+            widen(&mut self.extremes, total);
+        }
+    }
+
+    /// The total of its capacities at the last tick.
+    pub fn latest(&self) -> f64 {
+        self.present.map_or(0.0, |(_, total)| total)
+    }
+
+    pub fn hours_until(&self, end: Time) -> f64 {
+        self.capacity_hours + self.present.map_or(0.0, |(since, total)| total * (end - since).as_seconds() / 3600.0)
+    }
+}

@@ -1,0 +1,163 @@
+//! One view of a policy and its instances, whatever its kind.
+//!
+//! Each kind has a file here that says all there is to show of it. `status`, `explain`, the gauge page, plots and policy
+//! tests are written once, against [`PolicyView`], and reach a kind's view through [`with_view`].
+
+mod alert;
+mod gauge;
+mod pool;
+mod rule;
+mod share;
+mod target;
+mod watchdog;
+
+pub use alert::AlertView;
+pub use gauge::{Gauge, Series, Source};
+pub use pool::PoolView;
+pub use rule::RuleView;
+pub use share::ShareView;
+pub use target::TargetView;
+pub use watchdog::WatchdogView;
+
+use super::Health;
+use crate::engine::Snapshot;
+use crate::evidence::{Grade, Unknown};
+use crate::metrics::{Labels, Name};
+use crate::policy::{Gauges, Kind, Policy};
+
+/// Evaluates an expression in which a name stands for the [`PolicyView`] of a kind:
+/// `with_view!(policy.kind, V => V::of(snapshot, policy).status())`.
+///
+/// The expression is compiled for each kind, so a walk over many instances pays nothing for being general.
+macro_rules! with_view {
+    ($kind:expr, $view:ident => $body:expr) => {
+        match $kind {
+            $crate::policy::Kind::Rule => with_view!(@as RuleView, $view, $body),
+            $crate::policy::Kind::Target => with_view!(@as TargetView, $view, $body),
+            $crate::policy::Kind::Watchdog => with_view!(@as WatchdogView, $view, $body),
+            $crate::policy::Kind::Alert => with_view!(@as AlertView, $view, $body),
+            $crate::policy::Kind::Pool => with_view!(@as PoolView, $view, $body),
+            $crate::policy::Kind::Share => with_view!(@as ShareView, $view, $body),
+        }
+    };
+    (@as $type:ident, $view:ident, $body:expr) => {{
+        use $crate::views::kinds::$type as $view;
+        $body
+    }};
+}
+pub(crate) use with_view;
+
+/// A policy as a snapshot has it. Only the methods that return words allocate for an instance.
+pub trait PolicyView<'a>: Sized {
+    /// The state of one instance.
+    type Instance: 'static;
+
+    const KIND: Kind;
+    /// What `gauges: summary` counts. An instance is in the first state that holds of it.
+    const STATES: &'static [State<Self::Instance>];
+    /// What a policy test can ask of an instance under `values`.
+    const FACTS: &'static [Fact<Self::Instance>];
+    /// What the lines of a [`Point`] stand for.
+    const LEGEND: Legend;
+
+    /// What `/metrics` has on this kind, in order.
+    fn gauges() -> Vec<Gauge<Self, Self::Instance>>;
+
+    /// The policy must be of this kind, and from the snapshot's own set.
+    fn of(snapshot: &'a Snapshot, policy: Policy<'a>) -> Self;
+
+    /// All of this kind that the snapshot has, in order of name.
+    fn all(snapshot: &'a Snapshot) -> Vec<Named<'a, Self>> {
+        let named = |policy: Policy<'a>| Named {
+            name: &policy.common.name,
+            gauges: policy.common.gauges,
+            view: Self::of(snapshot, policy),
+        };
+        snapshot.policies.of_kind(Self::KIND).map(named).collect()
+    }
+
+    fn instances(&self) -> impl Iterator<Item = (&Labels, &Self::Instance)>;
+
+    /// Why there is no instance, if a tick has found a reason.
+    fn vacancy(&self) -> Option<&Unknown>;
+
+    fn health(instance: &Self::Instance) -> Health;
+
+    /// What a plot shows of an instance at this tick.
+    fn point(&self, instance: &Self::Instance) -> Point;
+
+    /// A few words for `status`.
+    fn describe(&self, instance: &Self::Instance) -> String;
+
+    /// Whole sentences for `explain`.
+    fn explain(&self, labels: &Labels, instance: &Self::Instance) -> Reasoning;
+
+    /// How the policy stands as a whole.
+    fn status(&self) -> (Health, String) {
+        worst_instance(self).unwrap_or_else(|| without_instance(self.vacancy()))
+    }
+}
+
+pub struct Named<'a, V> {
+    pub name: &'a Name,
+    pub gauges: Gauges,
+    pub view: V,
+}
+
+/// A name, and whether an instance is in that state.
+pub type State<I> = (&'static str, fn(&I) -> bool);
+
+/// A key, and its value for an instance: null if that is unknown.
+pub type Fact<I> = (&'static str, fn(&I) -> serde_json::Value);
+
+pub struct Reasoning {
+    /// What came of the tick, such as "no reduce".
+    pub outcome: String,
+    pub why: String,
+    pub details: Vec<String>,
+}
+
+/// The most lines that a plot has.
+pub const LINES: usize = 4;
+
+#[derive(Default)]
+pub struct Point {
+    /// In the order of [`Legend::lines`].
+    pub lines: [Option<f64>; LINES],
+    /// The equilibrium zone, from low to high. Its ends may be infinite.
+    pub zone: Option<(f64, f64)>,
+    pub grade: Grade,
+    pub is_in_trouble: bool,
+}
+
+/// What the parts of a plot stand for.
+pub struct Legend {
+    /// The name of each line, and its classes in the style sheet.
+    pub lines: &'static [(&'static str, &'static str)],
+    /// What it means that an instance is in trouble.
+    pub trouble: &'static str,
+    /// Names for the values 0, 1 and so on, if they are no quantities.
+    pub levels: &'static [&'static str],
+}
+
+/// The health of the instance that is worst off, and its labels and description.
+fn worst_instance<'a, V: PolicyView<'a>>(view: &V) -> Option<(Health, String)> {
+    let (labels, instance) = view.instances().min_by_key(|(_, instance)| V::health(instance))?;
+    let summary = format!("{labels} {}", view.describe(instance));
+    Some((V::health(instance), summary.trim_start().into()))
+}
+
+/// How a policy stands that has no instance.
+pub(super) fn without_instance(vacancy: Option<&Unknown>) -> (Health, String) {
+    match vacancy {
+        Some(why) => (Health::of(why.grade()), why.to_string()),
+        None => (Health::Unknown, "it has not had its first tick".into()),
+    }
+}
+
+fn with_reason(state: String, reason: Option<impl std::fmt::Display>) -> String {
+    match reason {
+        Some(reason) => format!("{state}; {reason}"),
+        None => state,
+    }
+}
