@@ -51,22 +51,12 @@ impl<'a> Fields<'a> {
         report: &'a Report,
     ) -> Option<Self> {
         let entries = report.parsed(node.entries())?;
-        let known = || known.iter().flat_map(|keys| keys.iter().copied());
-        let mut misspelt = Vec::new();
-        for Entry { key, key_span, .. } in entries.iter().filter(|entry| known().all(|known| known != &*entry.key)) {
-            let error = Diagnostic::error(key_span, format!("unknown key `{key}` in {what}"));
-            // In `{…}`, YAML reads `above:20` as one key, and ends a value at any comma.
-            let before_colon = key.split_once(':').map(|(start, _)| start);
-            misspelt.extend(closest(before_colon.unwrap_or(key), known()));
-            report.add(if key.ends_with(')') {
-                error.help("inside `{…}`, put an expression that holds a comma in quotes")
-            } else if before_colon.is_some() {
-                error.help("put a space after the colon")
-            } else {
-                error.suggest(key, known())
-            });
+        let mut fields = Fields { owner, what, table: &NO_TABLE, entries, misspelt: Vec::new(), report };
+        let known = known.concat();
+        for unknown in entries.iter().filter(|entry| !known.contains(&&*entry.key)) {
+            fields.report_unknown(unknown, &known);
         }
-        Some(Fields { owner, what, table: &NO_TABLE, entries, misspelt, report })
+        Some(fields)
     }
 
     /// Reads a map, and reports the keys that the table lacks and those that it requires in vain.
@@ -77,13 +67,40 @@ impl<'a> Fields<'a> {
         table: &'static Table,
         report: &'a Report,
     ) -> Option<Self> {
-        let keys = table.all();
-        let names: Vec<&str> = keys.iter().map(|key| key.name).collect();
-        let fields = Fields { table, ..Fields::new(node, owner, what, &[&names], report)? };
-        for key in keys.iter().filter(|key| key.is_required()) {
-            fields.any_of(&[key.name]);
+        let entries = report.parsed(node.entries())?;
+        let mut fields = Fields { owner, what, table, entries, misspelt: Vec::new(), report };
+        for unknown in entries.iter().filter(|entry| table.key(&entry.key).is_none()) {
+            fields.report_unknown(unknown, &table.names());
         }
+        fields.report_missing(table);
         Some(fields)
+    }
+
+    fn report_unknown(&mut self, Entry { key, key_span, .. }: &Entry, known: &[&'static str]) {
+        let error = Diagnostic::error(key_span, format!("unknown key `{key}` in {}", self.what));
+        // In `{…}`, YAML reads `above:20` as one key, and ends a value at any comma.
+        let before_colon = key.split_once(':').map(|(start, _)| start);
+        self.misspelt.extend(closest(before_colon.unwrap_or(key), known.iter().copied()));
+        self.report.add(if key.ends_with(')') {
+            error.help("inside `{…}`, put an expression that holds a comma in quotes")
+        } else if before_colon.is_some() {
+            error.help("put a space after the colon")
+        } else {
+            error.suggest(key, known.iter().copied())
+        });
+    }
+
+    /// For `part`, which is its table or one that this includes.
+    fn report_missing(&self, part: &Table) {
+        for key in part.keys.iter().filter(|key| key.is_required()) {
+            // The row may be one that its own table replaces.
+            if self.table.key(key.name).is_some_and(Key::is_required) {
+                self.any_of(&[key.name]);
+            }
+        }
+        for included in part.includes {
+            self.report_missing(included);
+        }
     }
 
     /// The map under a name.
