@@ -20,6 +20,9 @@ pub struct Decision {
     pub reason: String,
     /// Follows from what was decided, so that two replicas give the same.
     pub id: String,
+    /// The receivers that it goes to, where those are not all of its policy's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_to: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,7 +87,17 @@ impl Subject<'_> {
         let id = Fingerprint::long(
             [&*head, name].into_iter().chain(labels.iter().flat_map(|(label, value)| [label, value])),
         );
-        Decision { time, kind, name: name.clone(), labels: labels.clone(), event, detail, reason, id }
+        Decision {
+            time,
+            kind,
+            name: name.clone(),
+            labels: labels.clone(),
+            event,
+            detail,
+            reason,
+            id,
+            only_to: Vec::new(),
+        }
     }
 
     pub fn notes(self, text: String) -> Notice {

@@ -98,6 +98,39 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
+/// A step of the clock: the moment that was called `from` is now called `to`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Jump {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Jump {
+    /// The furthest back that ticks wait for the clock to catch up, so that none is repeated.
+    pub const LONGEST_WAIT: Duration = Duration::minutes(1);
+
+    /// A past time by the new clock. It seems no longer ago than it did, so no wait that runs from it is cut short.
+    pub fn past(self, time: Time) -> Time {
+        (time + (self.to - self.from)).min(self.to)
+    }
+
+    /// A coming time by the new clock, as far ahead as it was.
+    pub fn deadline(self, time: Time) -> Time {
+        if time == Time::MAX { time } else { self.to + (time - self.from) }
+    }
+
+    /// Whether samples from before it are of no use after it.
+    pub fn is_large(self) -> bool {
+        self.from - self.to > Jump::LONGEST_WAIT || self.to - self.from > Duration::minutes(10)
+    }
+}
+
+impl fmt::Display for Jump {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the wall clock has jumped from {} to {}", self.from, self.to)
+    }
+}
+
 /// A length of time that is never negative.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Duration(i64);
@@ -159,6 +192,14 @@ impl Add for Duration {
     type Output = Duration;
     fn add(self, other: Duration) -> Duration {
         Duration(self.0.saturating_add(other.0))
+    }
+}
+
+/// The difference, or zero if `other` is longer.
+impl Sub for Duration {
+    type Output = Duration;
+    fn sub(self, other: Duration) -> Duration {
+        Duration::from_micros(self.0 - other.0)
     }
 }
 

@@ -9,8 +9,8 @@ mod share;
 mod view;
 
 pub use activity::Activity;
-pub use desk::{Denied, Desk, DeskEffects, Key, Record};
+pub use desk::{Claim, Denied, Desk, DeskEffects, Key, Record};
 pub use event::{Change, DEFAULT_TTL, Event, JobState, LoggedJob};
-pub use pool::{Sizes, Ticket, TicketState};
+pub use pool::{PoolSize, Ticket, TicketState};
 pub use share::{GroupView, Rank};
 pub use view::{DeskView, PartitionView};

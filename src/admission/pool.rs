@@ -6,7 +6,7 @@ use super::partition::Partition;
 use super::share::ShareState;
 use crate::metrics::{Labels, Name};
 use crate::number;
-use crate::policy::{Pool, Priority, Share, Standing};
+use crate::policy::{PolicySet, Pool, Priority, Share, Standing};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug)]
@@ -27,18 +27,39 @@ pub struct Ticket {
     pub deadline: Time,
 }
 
+impl Ticket {
+    /// Of a job that arrives now, and waits.
+    pub(super) fn new(now: Time, policies: &PolicySet, pool: &Pool, number: u64, job: Name, labels: Labels) -> Ticket {
+        Ticket {
+            job,
+            number,
+            arrived: now,
+            standing: pool.standing(policies, now, &labels),
+            state: TicketState::Waiting,
+            lease: pool.lease,
+            partition: labels.keep(&pool.per),
+            labels,
+            group: 0,
+            lease_ends: now + pool.lease,
+            deadline: Time::MAX,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TicketState {
     Waiting,
     Running { since: Time, slot: Priority },
 }
 
-/// The numbers of `low` slots that a target has set: for single partitions, and without labels for all.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sizes {
-    /// What the policy said then. An edit to that overrules the target.
-    pub written: u32,
-    pub low: BTreeMap<Labels, u32>,
+/// The number of `low` slots that a target gives to one partition of a pool, or without labels to all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PoolSize {
+    pub pool: Name,
+    pub partition: Labels,
+    /// What the target knows the pool to state. An edit to that overrules it.
+    pub stated: u32,
+    pub low: u32,
 }
 
 #[derive(Debug, Default)]
@@ -47,7 +68,7 @@ pub struct PoolState {
     numbers: foldhash::HashMap<Name, u64>,
     pub(super) partitions: BTreeMap<Labels, Partition>,
     pub(super) deadlines: BTreeSet<(Time, u64)>,
-    pub(super) sizes: Sizes,
+    pub(super) sizes: BTreeMap<Labels, PoolSize>,
 }
 
 /// A pool's state with its policy and its share. A pool that was removed has neither.
@@ -70,8 +91,18 @@ impl PoolState {
     }
 
     pub fn slots(&self, pool: &Pool, partition: &Labels) -> [u32; 3] {
-        let set = self.sizes.low.get(partition).or_else(|| self.sizes.low.get(&Labels::default()));
-        [set.copied().unwrap_or(pool.slots[0]), pool.slots[1], pool.slots[2]]
+        let size = self.sizes.get(partition).or_else(|| self.sizes.get(&Labels::default()));
+        let low = size.filter(|size| size.stated == pool.slots[0]).map_or(pool.slots[0], |size| size.low);
+        [low, pool.slots[1], pool.slots[2]]
+    }
+
+    /// The slots that a partition may give out. A running job without labels may be in any, so it counts in all.
+    pub fn usable_slots(&self, pool: &Pool, partition: &Labels) -> [u32; 3] {
+        let slots = self.slots(pool, partition);
+        match self.partitions.get(&Labels::default()).filter(|_| !partition.is_empty()) {
+            Some(unplaced) => std::array::from_fn(|slot| slots[slot].saturating_sub(unplaced.taken[slot])),
+            None => slots,
+        }
     }
 }
 
@@ -135,7 +166,7 @@ impl Open<'_> {
 
     /// The job whose turn it is, and the best free slot that it may use.
     fn choose(&self, now: Time, labels: &Labels) -> Option<(u64, Priority)> {
-        let (partition, slots) = (self.state.partitions.get(labels)?, self.state.slots(self.pool?, labels));
+        let (partition, slots) = (self.state.partitions.get(labels)?, self.state.usable_slots(self.pool?, labels));
         let mut candidates = partition.candidates(slots).peekable();
         candidates.peek()?;
         let (_, number) = match &self.share {

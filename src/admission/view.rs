@@ -117,7 +117,9 @@ impl Desk {
                 group.name, view.rank
             ));
         }
-        why.extend(self.grants_from.map(|from| format!(" After a failover, no slot is granted before {from}.")));
+        if let Some(from) = self.grants_from {
+            why.push_str(&format!(" After a failover, no slot is granted before {from}."));
+        }
         Some(format!("{why} By arrival it is number {position} of {depth}."))
     }
 }

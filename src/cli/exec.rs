@@ -4,7 +4,6 @@ use std::io::{IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -47,8 +46,41 @@ struct Ticket {
     job: String,
     labels: Value,
     patience: Duration,
-    /// Whether the host has said that another may take its place.
-    has_failover: AtomicBool,
+}
+
+/// What the host last said of a slot.
+struct Grant {
+    lease: Duration,
+    slot: Value,
+    /// Whether another host may take its place.
+    has_failover: bool,
+}
+
+impl Grant {
+    fn of(body: &Value) -> Grant {
+        let lease = body["lease_seconds"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Grant {
+            lease: lease.unwrap_or(Duration::from_secs(1)),
+            slot: body["slot"].clone(),
+            has_failover: body["failover"] == true,
+        }
+    }
+
+    /// With failover, as much of the lease as possible should be left when a takeover begins.
+    fn pause(&self) -> Duration {
+        self.lease / if self.has_failover { 10 } else { 4 }
+    }
+}
+
+enum Call<'a> {
+    Request {
+        wait: Duration,
+    },
+    /// Saying which slot it has lets a new leader give it back.
+    Renew {
+        slot: &'a Value,
+    },
+    Release,
 }
 
 fn complain(message: impl std::fmt::Display) {
@@ -64,14 +96,7 @@ pub fn run(Arguments { pool, label, job, patience, remote, command }: Arguments)
     let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
     let job = job.unwrap_or_else(|| format!("{program}-{unique:016x}"));
     remote.request(Method::GET, &[]).map(drop)?;
-    let ticket = Arc::new(Ticket {
-        remote,
-        pool,
-        job,
-        labels: label.into_iter().collect(),
-        patience: patience.into(),
-        has_failover: false.into(),
-    });
+    let ticket = Arc::new(Ticket { remote, pool, job, labels: label.into_iter().collect(), patience: patience.into() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(supervise(&ticket, &command));
     runtime.shutdown_background();
@@ -86,7 +111,7 @@ async fn supervise(ticket: &Arc<Ticket>, command: &[std::ffi::OsString]) -> Resu
     }
     let status = tokio::select! {
         granted = ticket.acquire() => match granted? {
-            Some(lease) => Ok(execute(ticket, lease, command, &mut signals).await),
+            Some(grant) => Ok(execute(ticket, grant, command, &mut signals).await),
             None => return Ok(NO_SLOT),
         },
         Some(signal) = signals.recv() => Err(128 + signal.as_raw() as u8),
@@ -101,7 +126,7 @@ async fn supervise(ticket: &Arc<Ticket>, command: &[std::ffi::OsString]) -> Resu
 
 async fn execute(
     ticket: &Arc<Ticket>,
-    lease: Duration,
+    grant: Grant,
     command: &[std::ffi::OsString],
     signals: &mut mpsc::UnboundedReceiver<Signal>,
 ) -> u8 {
@@ -121,9 +146,12 @@ async fn execute(
     };
     let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let send = |signal| {
-        _ = id.map(|id| if is_interactive { kill_process(id, signal) } else { kill_process_group(id, signal) })
+        if let Some(id) = id {
+            let _ = if is_interactive { kill_process(id, signal) } else { kill_process_group(id, signal) };
+        }
     };
-    let mut lost = std::pin::pin!(ticket.hold(lease));
+    let lease = grant.lease;
+    let mut lost = std::pin::pin!(ticket.hold(grant));
     loop {
         tokio::select! {
             status = child.wait() => return status.ok().and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal))).unwrap_or(1) as u8,
@@ -133,7 +161,9 @@ async fn execute(
                 send(Signal::TERM);
                 let has_ended = timeout(lease.mul_f64(0.2), child.wait()).await.is_ok();
                 // What it started may still be running, in its group.
-                (!has_ended || !is_interactive).then(|| send(Signal::KILL));
+                if !has_ended || !is_interactive {
+                    send(Signal::KILL);
+                }
                 let _ = child.wait().await;
                 return NO_SLOT;
             }
@@ -143,40 +173,43 @@ async fn execute(
 
 impl Ticket {
     /// One request. An answer that says to try again counts as no answer.
-    async fn call(
-        self: &Arc<Self>,
-        method: Method,
-        wait: Duration,
-        limit: Duration,
-    ) -> Result<(u16, Value), Unreachable> {
-        let ticket = self.clone();
+    async fn call(self: &Arc<Self>, call: Call<'_>, limit: Duration) -> Result<(u16, Value), Unreachable> {
+        let Ticket { pool, job, labels, .. } = &**self;
+        let (method, wait, body) = match call {
+            Call::Request { wait } => (Method::POST, Some(wait), json!({"job": job, "labels": labels})),
+            Call::Renew { slot } => (Method::PUT, None, json!({"slot": slot, "labels": labels})),
+            Call::Release => (Method::DELETE, None, Value::Null),
+        };
+        let (ticket, pool, job) = (self.clone(), pool.clone(), job.clone());
         let exchange = tokio::task::spawn_blocking(move || {
-            let Ticket { remote, pool, job, labels, .. } = &*ticket;
-            let request = match method {
-                Method::POST => remote
-                    .request(method, &["pools", pool, "tickets"])?
-                    .query(&[("wait", wait.as_secs())])
-                    .json(&json!({"job": job, "labels": labels})),
-                _ => remote.request(method, &["pools", pool, "tickets", job])?,
+            let mut request = match wait {
+                Some(wait) => {
+                    ticket.remote.request(method, &["pools", &pool, "tickets"])?.query(&[("wait", wait.as_secs())])
+                }
+                None => ticket.remote.request(method, &["pools", &pool, "tickets", &job])?,
             };
-            remote.exchange(request.timeout(wait + limit))
+            if !body.is_null() {
+                request = request.json(&body);
+            }
+            ticket.remote.exchange(request.timeout(limit))
         });
         match exchange.await.map_err(|error| error.to_string())?? {
             (408 | 500.., body) => Err(error_in(&body).into()),
-            answer => {
-                self.has_failover.fetch_or(answer.1["failover"] == true, Ordering::Relaxed);
-                Ok(answer)
-            }
+            answer => Ok(answer),
         }
     }
 
-    /// Waits for the slot, and gives the lease. None if the pool has no slot for the job.
-    async fn acquire(self: &Arc<Self>) -> Result<Option<Duration>, String> {
+    /// Waits for the slot, and gives its terms. None if the pool has no slot for the job.
+    async fn acquire(self: &Arc<Self>) -> Result<Option<Grant>, String> {
         let shows_place = std::io::stderr().is_terminal();
-        let show = |text: &str| _ = shows_place.then(|| write!(std::io::stderr(), "\r\x1b[K{text}"));
+        let show = |text: &str| {
+            if shows_place {
+                let _ = write!(std::io::stderr(), "\r\x1b[K{text}");
+            }
+        };
         let (mut heard, mut wait) = (Instant::now(), Duration::ZERO);
         let outcome = loop {
-            match self.call(Method::POST, wait, Duration::from_secs(10)).await {
+            match self.call(Call::Request { wait }, wait + Duration::from_secs(10)).await {
                 Ok((202, body)) => {
                     show(&format!(
                         "waiting for a slot in {}: number {} of {}",
@@ -184,7 +217,7 @@ impl Ticket {
                     ));
                     (heard, wait) = (Instant::now(), Duration::from_secs(if shows_place { 1 } else { 15 }));
                 }
-                Ok((200, body)) => break Ok(lease_in(&body)),
+                Ok((200, body)) => break Ok(Grant::of(&body)),
                 Ok((410 | 429, body)) => break Err((error_in(&body), true)),
                 Ok((_, body)) => break Err((error_in(&body), false)),
                 Err(Unreachable { reason, .. }) if heard.elapsed() > self.patience + wait => break Err((reason, true)),
@@ -196,7 +229,7 @@ impl Ticket {
         };
         show("");
         match outcome {
-            Ok(lease) => Ok(Some(lease)),
+            Ok(grant) => Ok(Some(grant)),
             Err((reason, is_passing)) if is_passing => {
                 complain(format!("no slot in {}: {reason}", self.pool));
                 Ok(None)
@@ -206,39 +239,39 @@ impl Ticket {
     }
 
     /// Renews the lease for as long as it can, and then says why it could not.
-    async fn hold(self: &Arc<Self>, mut lease: Duration) -> String {
-        let (mut safe_since, mut pause) = (Instant::now(), lease / 4);
+    async fn hold(self: &Arc<Self>, mut grant: Grant) -> String {
+        let (mut safe_since, mut pause) = (Instant::now(), grant.pause());
         loop {
             sleep(pause).await;
-            let asked = Instant::now();
+            let (asked, lease) = (Instant::now(), grant.lease);
             // The last fifth of the lease is for stopping the program.
             let left = lease.mul_f64(0.8).saturating_sub(safe_since.elapsed());
-            match self.call(Method::PUT, Duration::ZERO, left.min(lease / 4).max(RETRY)).await {
-                Ok((200, body)) => (safe_since, lease, pause) = (asked, lease_in(&body), lease_in(&body) / 4),
+            // Once the lease is over, the slot may be another job's.
+            let slot = if safe_since.elapsed() < lease { &grant.slot } else { &Value::Null };
+            match self.call(Call::Renew { slot }, left.min(lease / 4).max(RETRY)).await {
+                Ok((200, body)) => {
+                    grant = Grant::of(&body);
+                    safe_since = asked;
+                    pause = grant.pause();
+                }
                 Ok((202 | 410, body)) => return error_in(&body),
                 // A host that is down gives no slot away, and gives a fresh lease when it is back.
-                Err(Unreachable { is_refused: true, .. }) if !self.has_failover.load(Ordering::Relaxed) => {
-                    (safe_since, pause) = (asked, RETRY.min(lease / 4))
+                Err(Unreachable { is_refused: true, .. }) if !grant.has_failover => {
+                    safe_since = asked;
+                    pause = RETRY.min(lease / 4);
                 }
                 Ok((_, body)) if left.is_zero() => return error_in(&body),
                 Err(Unreachable { reason, .. }) if safe_since.elapsed() >= lease.mul_f64(0.8) => return reason,
-                _ => pause = RETRY.min(lease / 10),
+                Ok(_) | Err(_) => pause = RETRY.min(lease / 10),
             }
         }
     }
 
     async fn release(self: &Arc<Self>) {
-        while self.call(Method::DELETE, Duration::ZERO, Duration::from_secs(10)).await.is_err() {
+        while self.call(Call::Release, Duration::from_secs(10)).await.is_err() {
             sleep(RETRY).await;
         }
     }
-}
-
-fn lease_in(body: &Value) -> Duration {
-    body["lease_seconds"]
-        .as_f64()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .unwrap_or(Duration::from_secs(1))
 }
 
 fn error_in(body: &Value) -> String {

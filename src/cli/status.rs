@@ -20,20 +20,19 @@ pub fn run(Arguments { remote, format }: Arguments) -> Result<(), Failure> {
     if format == Format::Json {
         return print_json(&status);
     }
-    let mut troubles: Vec<String> = status.store_error.iter().map(|reason| format!("Not ready: {reason}\n")).collect();
-    troubles.extend(
-        status
-            .reload_errors
-            .iter()
-            .map(|errors| format!("The last reload failed, so earlier policies are running:\n{errors}\n")),
-    );
-    troubles.extend(
-        status
-            .backlog
-            .iter()
-            .filter(|(_, count)| **count > 0)
-            .map(|(receiver, count)| format!("Waiting for {receiver}: {count}\n")),
-    );
+    let mut parts = Vec::new();
+    if let Some(reason) = &status.store_error {
+        parts.push(format!("Not ready: {reason}\n"));
+    }
+    if let Some(jump) = &status.clock_jump {
+        parts.push(format!("Check the clock: {jump}\n"));
+    }
+    if let Some(errors) = &status.reload_errors {
+        parts.push(format!("The last reload failed, so earlier policies are running:\n{errors}\n"));
+    }
+    for (receiver, count) in status.backlog.iter().filter(|(_, count)| **count > 0) {
+        parts.push(format!("Waiting for {receiver}: {count}\n"));
+    }
     let rows = status.policies.iter().map(|row| {
         [
             row.health.to_string(),
@@ -43,6 +42,6 @@ pub fn run(Arguments { remote, format }: Arguments) -> Result<(), Failure> {
             row.summary.clone(),
         ]
     });
-    troubles.push(table(["HEALTH", "KIND", "NAME", "INSTANCES", "STATE"], rows));
-    print(troubles.join("\n"))
+    parts.push(table(["HEALTH", "KIND", "NAME", "INSTANCES", "STATE"], rows));
+    print(parts.join("\n"))
 }

@@ -7,9 +7,9 @@ use crate::admission::{Desk, DeskView};
 use crate::decision::Effects;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
-use crate::readings::{Copies, Drops, Roster, WindowKey, WindowPiece};
+use crate::readings::Drops;
 use crate::rules::{AlertState, RuleState, TargetState, WatchdogState};
-use crate::time::Time;
+use crate::time::{Jump, Time};
 
 /// A copy is cheap, and shares each policy's state until the engine next changes it.
 #[derive(Clone, Debug)]
@@ -45,27 +45,6 @@ pub struct States {
     pub alerts: BTreeMap<Name, Arc<AlertState>>,
 }
 
-/// What reaches a stream from another, or from before a restart.
-#[derive(Debug, Default)]
-pub struct Carried {
-    pub states: States,
-    pub samples: Copies,
-    /// Who reported to each stream before a restart.
-    pub rosters: Vec<Roster>,
-    /// The windows of before a restart, each piece with the stream that wrote it.
-    pub windows: Vec<(Name, WindowKey, WindowPiece)>,
-    /// The latest tick that has run.
-    pub ticked: Option<Time>,
-}
-
-impl Carried {
-    pub fn add(&mut self, other: Carried) {
-        self.states.add(other.states);
-        self.samples.extend(other.samples);
-        self.ticked = self.ticked.max(other.ticked);
-    }
-}
-
 impl States {
     pub fn add(&mut self, other: States) {
         self.rules.extend(other.rules);
@@ -74,8 +53,22 @@ impl States {
         self.alerts.extend(other.alerts);
     }
 
+    /// Drops the rules, whose streaks stand on samples from before the jump.
+    pub fn jump(&mut self, jump: Jump) {
+        self.rules.clear();
+        for state in self.targets.values_mut() {
+            Arc::make_mut(state).jump(jump);
+        }
+        for state in self.watchdogs.values_mut() {
+            Arc::make_mut(state).jump(jump);
+        }
+        for state in self.alerts.values_mut() {
+            Arc::make_mut(state).jump(jump);
+        }
+    }
+
     /// Ends the troubles of the policies that a new set lacks.
-    pub(super) fn end_deleted(&self, now: Time, new: &PolicySet, effects: &mut Effects) {
+    pub fn end_deleted(&self, now: Time, new: &PolicySet, effects: &mut Effects) {
         for (name, state) in self.watchdogs.iter().filter(|(name, _)| new.find(Kind::Watchdog, name).is_none()) {
             state.end_deleted(now, name, effects);
         }
@@ -103,8 +96,9 @@ impl Snapshot {
     }
 
     pub fn with_desk(mut self, desk: &Desk, now: Time) -> Snapshot {
-        (self.counters.drops.ttl, self.counters.script_failures, self.desk) =
-            (desk.activity.expired, desk.script_failures, desk.view(now));
+        self.counters.drops.ttl = desk.activity.expired;
+        self.counters.script_failures = desk.script_failures;
+        self.desk = desk.view(now);
         self
     }
 
@@ -112,7 +106,9 @@ impl Snapshot {
     pub fn of(policies: Arc<PolicySet>, states: &States) -> Snapshot {
         fn fill<T>(slots: &mut [Arc<T>], policies: &PolicySet, kind: Kind, named: &BTreeMap<Name, Arc<T>>) {
             for (policy, slot) in policies.of_kind(kind).zip(slots) {
-                named.get(&policy.common.name).into_iter().for_each(|state| *slot = state.clone());
+                if let Some(state) = named.get(&policy.common.name) {
+                    *slot = state.clone();
+                }
             }
         }
         let mut snapshot = Snapshot::empty(policies.clone());
@@ -149,10 +145,18 @@ impl Snapshot {
         for Policy { kind, index, common } in policies {
             let name = common.name.clone();
             match kind {
-                Kind::Rule => drop(states.rules.insert(name, self.rules[index].clone())),
-                Kind::Target => drop(states.targets.insert(name, self.targets[index].clone())),
-                Kind::Watchdog => drop(states.watchdogs.insert(name, self.watchdogs[index].clone())),
-                Kind::Alert => drop(states.alerts.insert(name, self.alerts[index].clone())),
+                Kind::Rule => {
+                    states.rules.insert(name, self.rules[index].clone());
+                }
+                Kind::Target => {
+                    states.targets.insert(name, self.targets[index].clone());
+                }
+                Kind::Watchdog => {
+                    states.watchdogs.insert(name, self.watchdogs[index].clone());
+                }
+                Kind::Alert => {
+                    states.alerts.insert(name, self.alerts[index].clone());
+                }
                 Kind::Pool | Kind::Share => {}
             }
         }
@@ -194,8 +198,11 @@ impl Snapshot {
                 let by = rule.target.map_or(&[][..], |target| &policies.targets[target].by);
                 take(&mut self.rules[index], name, &mut kept.rules, &carried.rules).adapt(rule, by);
             }
-            Kind::Target => take(&mut self.targets[index], name, &mut kept.targets, &carried.targets)
-                .adapt(&policies.targets[index]),
+            Kind::Target => take(&mut self.targets[index], name, &mut kept.targets, &carried.targets).adapt(
+                now,
+                policies,
+                &policies.targets[index],
+            ),
             Kind::Watchdog => take(&mut self.watchdogs[index], name, &mut kept.watchdogs, &carried.watchdogs)
                 .adapt(now, &policies.watchdogs[index]),
             Kind::Alert => take(&mut self.alerts[index], name, &mut kept.alerts, &carried.alerts)

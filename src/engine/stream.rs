@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::schedule::Schedule;
 use super::{Carried, Counters, Snapshot, States};
-use crate::admission::{Activity, Event};
+use crate::admission::{Activity, Event, PoolSize};
 use crate::decision::{Decision, Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
-use crate::policy::{EventKind, Kind, PolicySet, Reader, Target};
+use crate::policy::{EventKind, Kind, PolicySet, Reader, Target, Workload};
 use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView, WindowKey, WindowPiece};
-use crate::rules::{Observe, ObservedSize};
-use crate::time::{Duration, Time};
+use crate::rules::{Observe, ObservedSize, TargetState};
+use crate::time::{Duration, Jump, Time};
 
 pub enum Input<'a> {
     /// Time has passed: runs the ticks that are due.
@@ -35,6 +35,8 @@ pub enum Input<'a> {
     },
     /// The targets as another replica has them.
     Follow(&'a States),
+    /// The clock was set, by too little to [spoil the samples](Jump::is_large).
+    Jump(Jump),
     /// A new set, with the state of the policies that come from elsewhere.
     Reload(Arc<PolicySet>, &'a Carried),
 }
@@ -124,10 +126,12 @@ impl Stream {
     /// Takes one input. A tick sees all that came at or before its time, and nothing that came later.
     pub fn handle(&mut self, now: Time, input: &Input) -> Effects {
         let mut effects = Effects::default();
-        let until = if matches!(input, Input::Tick) { now } else { now - Duration::MICROSECOND };
+        let until = if let Input::Tick = input { now } else { now - Duration::MICROSECOND };
         let (ticks, missed) = self.schedule.advance(until);
         self.state.counters.ticks_missed += missed;
-        ticks.into_iter().for_each(|tick| self.tick(tick, &mut effects));
+        for tick in ticks {
+            self.tick(tick, &mut effects);
+        }
         match *input {
             Input::Tick => {}
             Input::Samples(samples) => self.store.push(now, samples),
@@ -135,33 +139,79 @@ impl Stream {
             Input::StoodStill(from, to) => self.store.stood_still(from, to),
             Input::Events(events) => events.iter().for_each(|event| self.store.report(event)),
             Input::Fetched(fetched) => self.store.fetched(now, fetched),
-            Input::Observed { target, labels, observed_size } => {
-                // A target without `by` has its one capacity before its first tick.
-                let known =
-                    self.target(target).filter(|target| labels.is_empty() || target.capacities.contains_key(labels));
-                known.into_iter().for_each(|target| {
-                    target.capacities.entry(labels.clone()).or_default().observed_size = Some(observed_size.clone())
-                });
-            }
+            Input::Observed { target, labels, observed_size } => self.observe_size(target, labels, observed_size),
             Input::Pause { target, paused } => {
-                self.target(target).into_iter().for_each(|target| target.paused = paused)
-            }
-            Input::Follow(states) => {
-                let Snapshot { policies, rules, targets, .. } = &mut self.state;
-                for target in policies.in_stream(&self.name).filter(|policy| policy.kind == Kind::Target) {
-                    if let Some(theirs) = states.targets.get(&target.common.name) {
-                        Arc::make_mut(&mut targets[target.index]).follow(
-                            &policies.targets[target.index],
-                            theirs,
-                            rules,
-                        );
-                    }
+                if let Some(target) = self.target(target) {
+                    target.paused = paused;
                 }
             }
-            Input::Reload(ref policies, carried) => self.load(now, policies.clone(), carried, &mut effects),
+            Input::Follow(states) => self.follow(now, states),
+            Input::Jump(jump) => self.jump(jump),
+            Input::Reload(ref policies, carried) => {
+                self.load(now, policies.clone(), carried, &mut effects);
+                self.greet(now, &mut effects);
+            }
         }
-        (self.state.counters.series, self.state.counters.drops) = (self.store.series_count(), self.store.drops);
+        self.state.counters.series = self.store.series_count();
+        self.state.counters.drops = self.store.drops;
         effects
+    }
+
+    fn observe_size(&mut self, target: &str, labels: &Labels, size: &ObservedSize) {
+        // A target without `by` has its one capacity before its first tick.
+        let is_known = |target: &&mut TargetState| labels.is_empty() || target.capacities.contains_key(labels);
+        if let Some(target) = self.target(target).filter(is_known) {
+            target.capacities.entry(labels.clone()).or_default().observed_size = Some(size.clone());
+        }
+    }
+
+    /// The positions of its targets.
+    fn own_targets(&self) -> Vec<usize> {
+        self.own.iter().filter(|(kind, _)| *kind == Kind::Target).map(|&(_, index)| index).collect()
+    }
+
+    fn follow(&mut self, now: Time, states: &States) {
+        for index in self.own_targets() {
+            let Snapshot { policies, rules, targets, .. } = &mut self.state;
+            let target = &policies.targets[index];
+            if let Some(theirs) = states.targets.get(&target.common.name) {
+                Arc::make_mut(&mut targets[index]).follow(now, policies, target, TargetState::clone(theirs), rules);
+            }
+        }
+    }
+
+    fn jump(&mut self, jump: Jump) {
+        for &(kind, index) in &self.own {
+            match kind {
+                Kind::Target => Arc::make_mut(&mut self.state.targets[index]).jump(jump),
+                Kind::Watchdog => Arc::make_mut(&mut self.state.watchdogs[index]).jump(jump),
+                Kind::Rule | Kind::Alert | Kind::Pool | Kind::Share => {}
+            }
+        }
+        if jump.from < jump.to {
+            self.store.stood_still(jump.from, jump.to);
+        }
+    }
+
+    /// A new receiver need not wait for its target's next tick.
+    fn greet(&mut self, now: Time, effects: &mut Effects) {
+        if self.is_standby {
+            return;
+        }
+        for index in self.own_targets() {
+            let Snapshot { policies, targets, .. } = &mut self.state;
+            Arc::make_mut(&mut targets[index]).greet(now, policies, &policies.targets[index], effects);
+        }
+    }
+
+    /// The sizes that each of its targets gives to pools.
+    pub fn pool_sizes(&self) -> Vec<(Name, Vec<PoolSize>)> {
+        let Snapshot { policies, targets, .. } = &self.state;
+        let own = self.observe.iter().enumerate().filter(|(_, observe)| **observe == Observe::Pool);
+        let own = own.map(|(index, _)| (&policies.targets[index], &targets[index]));
+        own.filter(|(target, _)| target.common.stream == self.name)
+            .map(|(target, state)| (target.common.name.clone(), state.pool_sizes(policies, target)))
+            .collect()
     }
 
     /// The last tick of each interval before `until` still runs.
@@ -182,12 +232,13 @@ impl Stream {
                     (Kind::Rule, index) => rules[index].instances.is_empty(),
                     (Kind::Target, index) => targets[index].is_at_rest(now, &policies.targets[index]),
                     (Kind::Watchdog, index) => watchdogs[index].queues.values().all(|queue| queue.tripped.is_some()),
-                    (_, index) => alerts[index].is_at_rest(),
+                    (Kind::Alert, index) => alerts[index].is_at_rest(),
+                    (Kind::Pool | Kind::Share, _) => true,
                 }
         })
     }
 
-    fn target(&mut self, name: &str) -> Option<&mut crate::rules::TargetState> {
+    fn target(&mut self, name: &str) -> Option<&mut TargetState> {
         let target = self.state.policies.find(Kind::Target, name).filter(|target| target.common.stream == self.name)?;
         Some(Arc::make_mut(&mut self.state.targets[target.index]))
     }
@@ -279,26 +330,30 @@ impl Stream {
         counters.ticked = Some(now);
     }
 
-    /// Stops the policies that `next` has in another stream, and hands over their state and samples.
-    pub fn release(&mut self, next: &PolicySet) -> Carried {
+    /// Stops the policies that [leave](PolicySet::leaving) under `next`, and hands over their state and samples.
+    pub fn release(&mut self, now: Time, next: &PolicySet) -> Carried {
         let policies = self.state.policies.clone();
-        let moves = |policy: &crate::policy::Policy| {
-            next.find(policy.kind, &policy.common.name).is_some_and(|new| new.common.stream != self.name)
-        };
-        let leaving: Vec<_> = policies.in_stream(&self.name).filter(moves).collect();
+        let leaving: Vec<_> = policies.leaving(&self.name, next).collect();
         let positions: BTreeSet<_> = leaving.iter().map(|policy| (policy.kind, policy.index)).collect();
         self.own.retain(|position| !positions.contains(position));
-        let readings = policies.closure(leaving.iter().flat_map(|&policy| policies.read_by(policy)));
+        let (moved, removed): (Vec<_>, Vec<_>) =
+            leaving.into_iter().partition(|policy| next.find(policy.kind, &policy.common.name).is_some());
+
+        let readings = policies.closure(moved.iter().flat_map(|&policy| policies.read_by(policy)));
         let samples = self.store.copy(readings.into_iter().map(|reading| policies[reading].metric));
-        Carried {
-            states: self.state.states(leaving),
+        let mut carried = Carried {
+            states: self.state.states(moved),
             samples,
             ticked: self.state.counters.ticked,
             ..Carried::default()
+        };
+        for (name, state) in self.state.states(removed).targets {
+            carried.removed.add(now, name, state);
         }
+        carried
     }
 
-    /// State follows kind and name.
+    /// State follows kind and name. A new target may take the place of a removed one.
     fn load(&mut self, now: Time, new: Arc<PolicySet>, carried: &Carried, effects: &mut Effects) {
         let old = std::mem::replace(&mut self.state, Snapshot::empty(new.clone()));
         let mut kept = old.states(old.policies.in_stream(&self.name).filter(|_| !self.own.is_empty()));
@@ -306,7 +361,18 @@ impl Stream {
         drop(old);
         kept.end_deleted(now, &new, effects);
         let own: Vec<_> = new.in_stream(&self.name).collect();
-        own.iter().for_each(|&policy| self.state.adopt(now, policy, &mut kept, &carried.states));
+        let successions = carried.removed.successions();
+        for &policy in &own {
+            let name = &policy.common.name;
+            if policy.kind == Kind::Target
+                && !kept.targets.contains_key(name)
+                && !carried.states.targets.contains_key(name)
+                && let Some(state) = successions.state_for(&new, &new.targets[policy.index])
+            {
+                kept.targets.insert(name.clone(), state);
+            }
+            self.state.adopt(now, policy, &mut kept, &carried.states);
+        }
         self.own = own.iter().map(|policy| (policy.kind, policy.index)).collect();
 
         self.store.configure(now, &new, &new.needs(own.iter().copied()), &carried.samples);
@@ -320,6 +386,7 @@ impl Stream {
 
     fn observing(&self, policies: &PolicySet, target: &Target) -> Observe {
         match &self.setting {
+            _ if matches!(target.workload, Some(Workload::Pool(_))) => Observe::Pool,
             Setting::Live if target.workload.is_some() => Observe::Workload,
             Setting::Live => Observe::Always,
             Setting::Replay { recorded, .. } => {

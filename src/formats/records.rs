@@ -11,7 +11,7 @@ use strum::VariantNames;
 
 use super::timestamp::TimeReader;
 use super::{LineError, quoted};
-use crate::admission::{Change, Event, LoggedJob};
+use crate::admission::{Change, Claim, Event, LoggedJob};
 use crate::diagnostic::closest;
 use crate::metrics::{Labels, Name, Observation, Sample};
 use crate::policy::ActivityKind;
@@ -245,6 +245,12 @@ pub fn ticket_request(text: &str) -> Result<(Name, Labels), String> {
         job if matches!(&*job, "." | "..") => Err(format!("`{job}` cannot name a job")),
         job => Ok((job, object.labels()?)),
     }
+}
+
+/// What the body of a renewal says of the job's slot, if it can be read.
+pub fn ticket_claim(text: &str) -> Option<Claim> {
+    let object = Object::new(serde_json::from_str(text).ok()?).ok()?;
+    Some(Claim { labels: object.labels().ok()?, slot: object.choice("slot").ok() })
 }
 
 /// A duration, or a plain number of seconds.

@@ -7,12 +7,15 @@ use tokio::signal::unix::Signal;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::block_in_place;
 
-use super::telemetry::Telemetry;
+use super::pulse::Pulse;
+use super::settings::Assignment;
+use super::shared::Host;
+use super::stream_thread;
 use super::watch::Watch;
-use super::{Host, Loaded};
-use crate::diagnostic::Diagnostics;
-use crate::engine::Routes;
+use crate::diagnostic::{Diagnostics, Report};
 use crate::loader::{Files, Paths};
+use crate::node::Loaded;
+use crate::node::format::policy_texts;
 use crate::policy::{Changes, PolicySet};
 
 /// For file systems that give no events.
@@ -22,77 +25,86 @@ const SETTLE: Duration = Duration::from_millis(200);
 /// How many reads may disagree before the attempt is put off.
 const PATIENCE: usize = 25;
 
-type Outcome = Result<Changes, String>;
-
-/// Which policies this host runs, and what they may do.
-#[derive(clap::Args)]
-pub struct Remit {
-    /// Run only this stream, as a shard [default: all]
-    #[arg(long, env = "TRIMTAB_STREAM", value_name = "NAME", value_delimiter = ',')]
-    stream: Vec<String>,
-    /// A program that `command` receivers may run, as the policies spell it
-    #[arg(long, env = "TRIMTAB_ALLOW_COMMAND", value_name = "PROGRAM", value_delimiter = ',')]
-    allow_command: Vec<String>,
+#[derive(Debug, thiserror::Error)]
+pub enum ReloadError {
+    #[error("{0}")]
+    Policies(Diagnostics),
+    #[error("cannot start a stream: {0}")]
+    Thread(std::io::Error),
+    #[error("the policy files are still being written")]
+    Unsettled,
+    #[error("the host is stopping")]
+    Stopping,
 }
+
+type Reply = oneshot::Sender<Result<Changes, ReloadError>>;
 
 pub struct Reloader {
     paths: Paths,
     watch: Watch,
     /// What the last attempt read, whether it loaded or not.
     attempted: Files,
-    remit: Remit,
+    assignment: Assignment,
     errors: watch::Sender<Option<String>>,
 }
 
 /// Asks for a reload.
 #[derive(Clone)]
 pub struct Trigger {
-    requests: mpsc::Sender<oneshot::Sender<Outcome>>,
+    requests: mpsc::Sender<Reply>,
     /// Of the last attempt.
     pub errors: watch::Receiver<Option<String>>,
 }
 
 impl Trigger {
-    pub async fn reload(&self) -> Outcome {
+    pub async fn reload(&self) -> Result<Changes, ReloadError> {
         let (reply, outcome) = oneshot::channel();
         let _ = self.requests.send(reply).await;
-        outcome.await.unwrap_or_else(|_| Err("the host is stopping".into()))
+        outcome.await.unwrap_or(Err(ReloadError::Stopping))
     }
 }
 
-fn compile(files: &Files, remit: &Remit) -> Result<Arc<Loaded>, Diagnostics> {
-    let policies: PolicySet = files.compile()?.shard(&remit.stream)?;
-    policies.check_commands(&remit.allow_command)?;
-    if !policies.warnings.0.is_empty() {
-        tracing::warn!("{}", policies.warnings);
+impl Assignment {
+    /// This host's part of a set, if it may run that.
+    fn admit(&self, compiled: Result<PolicySet, Diagnostics>) -> Result<Arc<Loaded>, Diagnostics> {
+        let policies = compiled?.shard(&self.stream)?;
+        policies.check_commands(&self.allow_command)?;
+        if !policies.warnings.0.is_empty() {
+            tracing::warn!("{}", policies.warnings);
+        }
+        Ok(Loaded::new(Arc::new(policies)))
     }
-    Ok(Arc::new(Loaded { routes: Routes::new(&policies), policies: Arc::new(policies) }))
 }
 
 impl Reloader {
-    /// Loads the first set.
-    pub(super) fn start(
+    /// Loads the first set. If the files have a fault, that is the `last_good` one, held to the present flags.
+    pub fn start(
         paths: Paths,
-        remit: Remit,
-        telemetry: &Telemetry,
+        assignment: Assignment,
+        last_good: impl FnOnce() -> Option<policy_texts::Files>,
     ) -> Result<(Reloader, Arc<Loaded>), Diagnostics> {
         let mut watch = Watch::new(&paths);
         watch.renew();
-        let attempted = paths.read();
-        let first = compile(&attempted, &remit)?;
-        telemetry.loaded(&first.policies);
-        tracing::info!(
-            policies = first.policies.all().count(),
-            streams = first.routes.streams.len(),
-            "loaded the policies"
-        );
-        Ok((Reloader { paths, watch, attempted, remit, errors: watch::Sender::new(None) }, first))
+        let (attempted, errors) = (paths.read(), watch::Sender::new(None));
+        let first = assignment.admit(attempted.compile()).or_else(|faults| {
+            let compile =
+                |[policies, scripts]: policy_texts::Files| PolicySet::compile(&policies, &scripts, Report::default());
+            let Some(Ok(earlier)) = last_good().map(|files| assignment.admit(compile(files))) else {
+                return Err(faults);
+            };
+            tracing::error!("the load failed, so the last good policies run\n{faults}");
+            errors.send_replace(Some(faults.to_string()));
+            Ok(earlier)
+        })?;
+        Ok((Reloader { paths, watch, attempted, assignment, errors }, first))
     }
 
-    pub(super) fn spawn(mut self, host: Host, mut hangup: Signal) -> Trigger {
-        let (trigger, mut requests) = mpsc::channel::<oneshot::Sender<Outcome>>(16);
-        let errors = self.errors.subscribe();
-        tokio::spawn(async move {
+    pub fn spawn(mut self, host: Host, pulse: Arc<Pulse>, mut hangup: Signal) -> Trigger {
+        let (Loaded { policies, routes }, errors) = (&*host.loaded(), self.errors.subscribe());
+        host.telemetry.loaded(policies, errors.borrow().is_none());
+        tracing::info!(policies = policies.all().count(), streams = routes.streams.len(), "loaded the policies");
+        let (trigger, mut requests) = mpsc::channel::<Reply>(16);
+        host.supervisor.clone().task("reloading", async move {
             loop {
                 let (asked, reply) = tokio::select! {
                     Some(reply) = requests.recv() => (true, Some(reply)),
@@ -104,44 +116,52 @@ impl Reloader {
                     }
                     () = tokio::time::sleep(POLL) => (false, None),
                 };
-                let outcome = self.reload(&host, asked).await;
-                let _ = reply.map(|reply| reply.send(outcome));
+                let outcome = self.reload(&host, &pulse, asked).await;
+                if let Some(reply) = reply {
+                    let _ = reply.send(outcome);
+                }
             }
         });
         Trigger { requests: trigger, errors }
     }
 
-    async fn reload(&mut self, host: &Host, asked: bool) -> Outcome {
+    async fn reload(&mut self, host: &Host, pulse: &Arc<Pulse>, asked: bool) -> Result<Changes, ReloadError> {
         block_in_place(|| self.watch.renew());
         let files = block_in_place(|| self.paths.read());
         if !asked && files == self.attempted {
             return Ok(Changes::default());
         }
-        let files = self.settled(files, asked).await.ok_or("the policy files are still being written")?;
+        let files = self.settled(files, asked).await.ok_or(ReloadError::Unsettled)?;
         if !asked && files == self.attempted {
             return Ok(Changes::default());
         }
         self.attempted = files;
-        let outcome = self.swap(host).await;
-        self.errors.send_replace(outcome.as_ref().err().cloned());
-        host.telemetry.reloaded(outcome.is_ok().then(|| host.loaded()).as_ref().map(|loaded| &*loaded.policies));
-        let changes = outcome.inspect_err(|errors| {
-            tracing::error!("the reload failed, so the last good policies keep running\n{errors}")
-        })?;
-        let Changes { added, changed, removed } = &changes;
-        tracing::info!(
-            added = listed(added),
-            changed = listed(changed),
-            removed = listed(removed),
-            "reloaded the policies"
-        );
-        Ok(changes)
+        let outcome = self.swap(host, pulse).await;
+        self.errors.send_replace(outcome.as_ref().err().map(ToString::to_string));
+        host.telemetry.loaded(&host.loaded().policies, outcome.is_ok());
+        host.telemetry.reloads.inc();
+        match &outcome {
+            Ok(Changes { added, changed, removed }) => {
+                let [added, changed, removed] = [added, changed, removed].map(|names| listed(names));
+                tracing::info!(added, changed, removed, "reloaded the policies");
+            }
+            Err(errors) => tracing::error!("the reload failed, so the last good policies keep running\n{errors}"),
+        }
+        outcome
     }
 
-    async fn swap(&self, host: &Host) -> Outcome {
-        let loaded = block_in_place(|| compile(&self.attempted, &self.remit)).map_err(|errors| errors.to_string())?;
-        let changes = loaded.policies.changes_since(&host.loaded().policies);
-        host.desk.reload(host, loaded).await.map_err(|error| format!("cannot start a stream: {error}"))?;
+    /// All that can fail comes before the first change.
+    async fn swap(&mut self, host: &Host, pulse: &Arc<Pulse>) -> Result<Changes, ReloadError> {
+        let next = block_in_place(|| self.assignment.admit(self.attempted.compile())).map_err(ReloadError::Policies)?;
+        let changes = next.policies.changes_since(&host.loaded().policies);
+        if let Err(error) = host.streams.reserve(&next, |name| stream_thread::spawn(host, pulse, name)) {
+            // The files are not at fault, so the next look tries them again.
+            self.attempted = Files::default();
+            return Err(ReloadError::Thread(error));
+        }
+        let receipt = host.with_node(|node| node.reload(next));
+        // The set runs even if the disk is full, which is reported by itself.
+        let _ = host.redeem(receipt).await;
         Ok(changes)
     }
 

@@ -1,20 +1,20 @@
 //! The host's metrics about itself.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 
 use prometheus::core::Collector;
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
+    Gauge, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
 };
 
+use crate::node::Node;
 use crate::policy::PolicySet;
 use crate::time::Duration;
 
 pub struct Telemetry {
     registry: Registry,
     reload_success: IntGauge,
-    reloads: IntCounter,
+    pub reloads: IntCounter,
     policies: IntGaugeVec,
     tick_duration: HistogramVec,
     tick_lateness: HistogramVec,
@@ -23,11 +23,13 @@ pub struct Telemetry {
     pub queued: IntGaugeVec,
     pub queue_dropped: IntCounterVec,
     pub refused: IntCounterVec,
-    pub delivery_failures: IntCounterVec,
-    pub undelivered: IntCounterVec,
-    pub store_ok: IntGauge,
-    pub leader: IntGauge,
-    pub tracked: IntGauge,
+    delivery_failures: IntCounterVec,
+    abandoned: IntCounterVec,
+    store_ok: IntGauge,
+    leader: IntGauge,
+    tracked: IntGauge,
+    clock_jumps: IntCounter,
+    clock_offset: Gauge,
     /// Samples dropped before they reached a stream: because nothing reads them, and because it was behind.
     pub unread: AtomicU64,
     pub queue_full: AtomicU64,
@@ -63,7 +65,7 @@ impl Telemetry {
             policies: gauges("policies_info", "The hash of the policies in force.", &["hash"])?,
             tick_duration: seconds("tick_duration_seconds", "How long a tick took.")?,
             tick_lateness: seconds("tick_lateness_seconds", "How long after its time a tick began.")?,
-            backlog: gauges("delivery_backlog", "Letters that wait to be delivered.", &["receiver"])?,
+            backlog: gauges("delivery_backlog", "Messages that wait to be delivered.", &["receiver"])?,
             source_up: gauges("source_up", "1 if the last scrape or query succeeded.", &["source", "feed"])?,
             queued: gauges("stream_queued_samples", "Samples that wait for the stream.", &["stream"])?,
             queue_dropped: counters(
@@ -77,25 +79,26 @@ impl Telemetry {
                 "reason",
             )?,
             delivery_failures: counters("delivery_failures_total", "Attempts to deliver that failed.", "receiver")?,
-            undelivered: counters("delivery_abandoned_total", "Letters that were given up.", "receiver")?,
+            abandoned: counters("delivery_abandoned_total", "Messages that were given up.", "receiver")?,
             store_ok: gauge("store_writable", "1 if the last write of the state succeeded.")?,
             leader: gauge("leader", "1 unless this replica is a standby.")?,
             tracked: gauge("activity_tracked", "Providers, jobs, sessions and instances held.")?,
+            clock_jumps: add(&registry, IntCounter::with_opts(opts("clock_jumps_total", "Jumps of the wall clock.")))?,
+            clock_offset: add(
+                &registry,
+                Gauge::with_opts(opts("clock_offset_seconds", "How far the wall clock is ahead of the host's time.")),
+            )?,
             queue_full: AtomicU64::new(0),
             unread: AtomicU64::new(0),
             registry,
         })
     }
 
-    pub fn loaded(&self, policies: &PolicySet) {
-        self.reload_success.set(1);
+    /// After an attempt to load, with the set that is in force now.
+    pub fn loaded(&self, policies: &PolicySet, has_succeeded: bool) {
+        self.reload_success.set(has_succeeded.into());
         self.policies.reset();
         self.policies.with_label_values(&[policies.fingerprint().to_string()]).set(1);
-    }
-
-    pub fn reloaded(&self, policies: Option<&PolicySet>) {
-        policies.map_or_else(|| self.reload_success.set(0), |policies| self.loaded(policies));
-        self.reloads.inc();
     }
 
     pub fn ticked(&self, stream: &str, lateness: Duration, took: std::time::Duration) {
@@ -113,9 +116,37 @@ impl Telemetry {
         self.refused.with_label_values(&[reason]).inc();
     }
 
-    pub fn render(&self, backlog: &BTreeMap<String, usize>, page: &mut String) -> prometheus::Result<()> {
-        self.backlog.reset();
-        backlog.iter().for_each(|(receiver, &count)| self.backlog.with_label_values(&[receiver]).set(count as i64));
+    /// Takes the numbers that the node keeps itself.
+    pub fn read_node(&self, node: &Node) {
+        fn raise(counter: &IntCounter, total: u64) {
+            counter.inc_by(total.saturating_sub(counter.get()));
+        }
+        self.leader.set(node.may_act().into());
+        self.store_ok.set(node.health().is_ok().into());
+        self.tracked.set(node.desk().activity.tracked() as i64);
+        let (jumps, offset) = node.clock_jumps();
+        raise(&self.clock_jumps, jumps);
+        self.clock_offset.set(offset);
+        if node.lost_decisions() > 0 {
+            raise(&self.refused.with_label_values(&["unstored_decisions"]), node.lost_decisions());
+        }
+        for (receiver, counts) in node.delivery_counts() {
+            let receiver = &[receiver];
+            if counts.failures > 0 || counts.backlog.is_some() {
+                raise(&self.delivery_failures.with_label_values(receiver), counts.failures);
+            }
+            if counts.abandoned > 0 {
+                raise(&self.abandoned.with_label_values(receiver), counts.abandoned);
+            }
+            if let Some(backlog) = counts.backlog {
+                self.backlog.with_label_values(receiver).set(backlog as i64);
+            } else {
+                let _ = self.backlog.remove_label_values(receiver);
+            }
+        }
+    }
+
+    pub fn render(&self, page: &mut String) -> prometheus::Result<()> {
         TextEncoder::new().encode_utf8(&self.registry.gather(), page)
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::Recording;
 use crate::decision::Effects;
-use crate::engine::{Budgets, Engine, Setting, Snapshot};
+use crate::engine::{Budgets, Setting, Snapshot};
+use crate::node::Engine;
 use crate::policy::PolicySet;
 use crate::time::{Duration, Time};
 

@@ -8,7 +8,7 @@ use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name, OrderedMap};
 use crate::policy::{Alert, Condition, EventKind, Formula, Kind, PolicySet};
 use crate::readings::{Bindings, Terms, TickView, Truth};
-use crate::time::Time;
+use crate::time::{Jump, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct AlertState {
@@ -245,6 +245,13 @@ impl AlertState {
         for (labels, _) in self.signals.iter().filter(|(_, signal)| signal.firing.is_some()) {
             let subject = Subject { time, kind: Kind::Alert, name, labels };
             effects.decisions.push(farewell(subject, EventKind::Resolve, Departure::Deleted));
+        }
+    }
+
+    /// A firing keeps its time unless that is now in the future, since Alertmanager knows it by that.
+    pub fn jump(&mut self, jump: Jump) {
+        for signal in self.signals.values_mut() {
+            signal.firing = signal.firing.map(|time| time.min(jump.to));
         }
     }
 

@@ -4,7 +4,7 @@ use super::{Ballot, Drift, Objection, ObservedSize};
 use crate::evidence::{Grade, Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, EventKind, Mode, Target};
-use crate::time::Time;
+use crate::time::{Jump, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Capacity {
@@ -26,6 +26,8 @@ pub struct Capacity {
     pub drift: Option<Drift>,
     /// The latest look at its workload, until a tick takes it.
     pub observed_size: Option<ObservedSize>,
+    /// The `low` slots that its pool was last seen to state. An edit to those overrules it.
+    pub stated_slots: Option<u32>,
     /// When it was last sent.
     pub ordered: Option<Time>,
     pub switched_off: bool,
@@ -123,8 +125,24 @@ impl Course {
         (self.capacity, self.last_change) = (capacity, Some((now, direction)));
     }
 
-    fn changed(&self) -> Option<Time> {
+    pub(super) fn changed(&self) -> Option<Time> {
         self.last_change.map(|(time, _)| time)
+    }
+
+    /// The higher capacity of the two, with the later of each cooldown.
+    pub(super) fn joined(self, other: Course) -> Course {
+        Course {
+            capacity: self.capacity.max(other.capacity),
+            last_increase: self.last_increase.max(other.last_increase),
+            last_change: if self.changed() >= other.changed() { self.last_change } else { other.last_change },
+            first_seen: self.first_seen.max(other.first_seen),
+        }
+    }
+
+    fn jump(&mut self, jump: Jump) {
+        self.last_increase = self.last_increase.map(|time| jump.past(time));
+        self.last_change = self.last_change.map(|(time, direction)| (jump.past(time), direction));
+        self.first_seen = self.first_seen.map(|time| jump.past(time));
     }
 }
 
@@ -194,6 +212,33 @@ impl Capacity {
         self.switched_off || self.falls_short() || (self.is_abandoned && self.blind_since.is_some())
     }
 
+    pub(super) fn jump(&mut self, jump: Jump) {
+        for course in self.real.iter_mut().chain(&mut self.shadow) {
+            course.jump(jump);
+        }
+        if let Some(Drift::Shortfall { since, .. } | Drift::Surplus { since }) = &mut self.drift {
+            *since = jump.past(*since);
+        }
+        self.ordered = self.ordered.map(|time| jump.past(time));
+        self.blind_since = self.blind_since.map(|time| jump.past(time));
+        self.heard = jump.past(self.heard);
+        self.observed_size = None;
+    }
+
+    /// Takes what another replica has decided and seen. What the rules make of it stays this replica's own.
+    pub(super) fn follow(&mut self, theirs: &Capacity) {
+        self.real = theirs.real;
+        self.shadow = theirs.shadow;
+        self.ordered = theirs.ordered;
+        self.is_guess = theirs.is_guess;
+        self.follows_min = theirs.follows_min;
+        self.observed = theirs.observed;
+        self.drift = theirs.drift;
+        self.switched_off = theirs.switched_off;
+        self.stated_slots = theirs.stated_slots;
+        self.observed_size = None;
+    }
+
     pub(super) fn set_limits(&mut self, min: Result<Value, Unknown>, max: Result<Value, Unknown>) {
         self.min.update(min, number::round_up);
         self.max.update(max, number::round_down);
@@ -211,7 +256,8 @@ impl Capacity {
     /// Takes the votes, and works out what follows from them. Nothing changes before [`Capacity::act`].
     pub(super) fn weigh(&mut self, now: Time, target: &Target, mut ballot: Ballot, stopped: Option<Hold>) {
         let Some(course) = self.course() else {
-            (self.ballot, self.verdict) = (ballot, Verdict::Unstarted);
+            self.ballot = ballot;
+            self.verdict = Verdict::Unstarted;
             return;
         };
         if ballot.add_at_once.is_some() && self.settling(now, target, &course, Direction::Add).is_some() {
@@ -239,7 +285,10 @@ impl Capacity {
         self.follows_min = target.rules.is_empty() && cause != Cause::Fallback && self.min.value == Some(to);
         match target.mode {
             Mode::Shadow => self.shadow = Some(course),
-            Mode::Active => (self.real, self.ordered) = (Some(course), Some(now)),
+            Mode::Active => {
+                self.real = Some(course);
+                self.ordered = Some(now);
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use super::capacity::{self, Cause, Limit};
 use super::{Capacity, Drift, Hold, Instance, Objection, Outcome, RuleState, Verdict, Voter, Working};
 use crate::evidence::Unknown;
 use crate::number::Short;
-use crate::policy::{Direction, Formula, PolicySet, Rule, Side, Target};
+use crate::policy::{Direction, Formula, PolicySet, Rule, Side, Target, Workload};
 
 /// The names in an expression with their numbers: `cpu = 95`.
 pub(super) fn terms(formula: &Formula, terms: &[Option<f64>]) -> Vec<String> {
@@ -240,6 +240,7 @@ pub(super) fn drift(capacity: &Capacity) -> Option<String> {
 pub(super) fn adoption(policies: &PolicySet, target: &Target, to: u32) -> String {
     match target.current {
         Some(current) => format!("{} says {to}, which is more than it asked for", policies[current].selector),
+        None if matches!(target.workload, Some(Workload::Pool(_))) => format!("an edit gave its pool {to} slots"),
         None => format!("someone else set it to {to}"),
     }
 }

@@ -10,6 +10,7 @@ mod observation;
 mod progress;
 mod rule;
 mod sequence;
+mod succession;
 mod target;
 mod trouble;
 mod watchdog;
@@ -21,6 +22,7 @@ pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_ami
 pub use instance::{Instance, Outcome, SideState, Working};
 pub use observation::{Drift, ObservedSize};
 pub use rule::{RuleState, is_brief_outage};
+pub use succession::{Audience, Former};
 pub use target::{Observe, TargetState};
 pub use trouble::Awaited;
 pub use watchdog::{Check, Finding, Queue, WatchdogState};

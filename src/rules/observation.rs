@@ -70,7 +70,7 @@ impl Capacity {
     }
 
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
-    pub(super) fn sight(&mut self, now: Time) -> Option<Adoption> {
+    pub(super) fn follow_workload(&mut self, now: Time) -> Option<Adoption> {
         let ObservedSize { size, settled } = self.observed_size.take()?;
         let is_first = self.desired().is_none();
         let (seen, _) = self.note(now, size)?;
@@ -81,6 +81,18 @@ impl Capacity {
         }
         self.switched_off = seen == 0 && self.min.value > Some(0);
         self.adopt(now, seen)
+    }
+
+    /// Sizes a pool that states so many `low` slots. The pool has whatever the capacity is, so nothing is on its way.
+    pub(super) fn follow_pool(&mut self, now: Time, stated: u32, initial: Option<u32>) -> Option<Adoption> {
+        let was_edited = self.stated_slots.is_some_and(|before| before != stated);
+        self.stop_observing();
+        self.stated_slots = Some(stated);
+        let start = initial.map_or(Course { first_seen: Some(now), ..Course::at(stated) }, Course::at);
+        self.real.get_or_insert(start);
+        let adoption = if was_edited { self.adopt(now, stated) } else { None };
+        self.observed = self.desired();
+        adoption
     }
 
     /// Gives what is seen, if it is known, and what was seen before. The first sight gives the start.
@@ -98,13 +110,19 @@ impl Capacity {
         let course = self.real.as_mut().filter(|course| course.capacity != seen)?;
         let adoption = Adoption { from: course.capacity, to: seen };
         course.move_to(now, seen);
-        (self.shadow, self.drift, self.follows_min) = (None, None, false);
+        self.shadow = None;
+        self.drift = None;
+        self.follows_min = false;
         Some(adoption)
     }
 
     /// Stops comparing with the real thing.
     pub(super) fn stop_observing(&mut self) {
-        (self.observed, self.unobserved, self.drift, self.switched_off) = (None, None, None, false);
+        self.observed = None;
+        self.unobserved = None;
+        self.drift = None;
+        self.switched_off = false;
+        self.stated_slots = None;
     }
 
     /// Whether less than the capacity has been running for longer than `settle`.

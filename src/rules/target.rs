@@ -5,19 +5,27 @@ use std::sync::Arc;
 use super::capacity::{self, Cause};
 use super::observation::Adoption;
 use super::rule::Occasion;
-use super::{Ballot, Capacity, Course, Hold, Instance, RuleState, Verdict, explain};
+use super::{Audience, Ballot, Capacity, Course, Former, Hold, Instance, RuleState, Verdict, explain};
+use crate::admission::PoolSize;
 use crate::decision::{Decision, Detail, Effects, Subject};
 use crate::evidence::{Row, Table, Unknown, Value};
-use crate::metrics::{Labels, OrderedMap};
-use crate::policy::{EventKind, Kind, Mode, Rule, Target};
+use crate::metrics::{Labels, Name, OrderedMap};
+use crate::policy::{EventKind, Kind, Mode, PolicySet, ReceiverKind, Rule, Target};
 use crate::readings::{Bindings, TickView};
-use crate::time::Time;
+use crate::time::{Jump, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct TargetState {
     pub capacities: OrderedMap<Labels, Capacity>,
     pub paused: bool,
     pub ticked: Option<Time>,
+    pub former: Former,
+    /// None until it has had a definition. The receivers that it starts with are told only of changes.
+    pub audience: Option<Audience>,
+    /// The rules that it last had. A new target that has one of them takes its place once it is removed.
+    pub rules: Vec<Name>,
+    /// When an edit removed it.
+    pub removed: Option<Time>,
 }
 
 /// How a target's `current` is used.
@@ -29,20 +37,95 @@ pub enum Observe {
     Always,
     /// The host looks at the workload instead.
     Workload,
+    /// It sets the size of a pool, which nothing else can change.
+    Pool,
 }
 
 impl TargetState {
     /// Carries the state over to a new definition.
-    pub fn adapt(&mut self, target: &Target) {
-        self.capacities.retain(|labels, _| labels.has_all(&target.by) && labels.keep(&target.by) == *labels);
+    pub fn adapt(&mut self, now: Time, policies: &PolicySet, target: &Target) {
+        self.removed = None;
+        if !target.rules.is_empty() {
+            self.rules = target.rules.iter().map(|&index| policies.rules[index].common.name.clone()).collect();
+        }
+        let receivers = &target.common.notify;
+        self.audience.get_or_insert_with(|| Audience::of(receivers)).update(now, receivers);
+        self.former.regroup(now, &target.by, &mut self.capacities);
         for capacity in self.capacities.values_mut() {
             if target.mode == Mode::Active {
                 capacity.shadow = None;
             }
             if capacity.is_guess && !target.starts_on_a_guess() {
-                (capacity.real, capacity.is_guess) = (None, false);
+                capacity.real = None;
+                capacity.is_guess = false;
             }
         }
+    }
+
+    /// Puts the state aside, for the target's return or for another that takes its place.
+    pub fn remove(&mut self, now: Time) {
+        self.removed.get_or_insert(now);
+        if let Some(audience) = &mut self.audience {
+            audience.update(now, &[]);
+        }
+    }
+
+    /// Takes the place of another target too, with the higher of each capacity.
+    pub fn absorb(&mut self, other: &TargetState) {
+        self.paused |= other.paused;
+        for (labels, theirs) in other.capacities.iter().filter(|(_, capacity)| capacity.desired().is_some()) {
+            let own = self.capacities.entry(labels.clone()).or_insert_with(|| theirs.clone());
+            own.real = own.real.into_iter().chain(theirs.real).reduce(Course::joined);
+            own.is_guess = false;
+        }
+    }
+
+    pub fn jump(&mut self, jump: Jump) {
+        for capacity in self.capacities.values_mut().chain(self.former.capacities.values_mut()) {
+            capacity.jump(jump);
+        }
+        if !self.former.capacities.is_empty() {
+            self.former.since = jump.past(self.former.since);
+        }
+        if let Some(audience) = &mut self.audience {
+            audience.jump(jump);
+        }
+        self.removed = self.removed.map(|time| jump.past(time));
+    }
+
+    /// Sends the present capacities to the receivers that are new to the target.
+    pub fn greet(&mut self, now: Time, policies: &PolicySet, target: &Target, effects: &mut Effects) {
+        let Some(audience) = self.audience.as_mut().filter(|_| target.mode == Mode::Active) else { return };
+        let mut newcomers = audience.admit(&target.common.notify);
+        // To Alertmanager, a capacity would be an alert.
+        newcomers.retain(|name| {
+            policies.receiver(name).is_some_and(|receiver| {
+                receiver.takes(EventKind::Resend) && !matches!(receiver.kind, ReceiverKind::Alertmanager(_))
+            })
+        });
+        if newcomers.is_empty() {
+            return;
+        }
+        let reason = format!("{} had not been told its capacity", newcomers.join(", "));
+        for (labels, capacity) in self.capacities.iter().filter(|(_, capacity)| capacity.ordered != Some(now)) {
+            if let Some(size) = capacity.desired() {
+                let decision = change(now, target, labels, (EventKind::Resend, size, size), reason.clone());
+                effects.decisions.push(Decision { only_to: newcomers.clone(), ..decision });
+            }
+        }
+    }
+
+    /// The sizes that it gives to pools. `initial` holds from the start, and for every partition without a capacity.
+    pub fn pool_sizes(&self, policies: &PolicySet, target: &Target) -> Vec<PoolSize> {
+        let size = |labels: &Labels, low: Option<u32>, stated: Option<u32>| {
+            let pool = target.pool(policies, labels)?;
+            let (name, partition) = (pool.common.name.clone(), labels.keep(&pool.per));
+            Some(PoolSize { pool: name, partition, stated: stated.unwrap_or(pool.slots[0]), low: low? })
+        };
+        let initial = size(&Labels::default(), initial_of_pool(target), None);
+        let own = self.capacities.iter();
+        let own = own.filter_map(|(labels, capacity)| size(labels, capacity.desired(), capacity.stated_slots));
+        initial.into_iter().chain(own).collect()
     }
 
     /// Whether, with no data, it will never change again.
@@ -60,21 +143,31 @@ impl TargetState {
     }
 
     /// Takes over another replica's capacities. Its changes end the streaks here as they did there.
-    pub fn follow(&mut self, target: &Target, theirs: &TargetState, states: &mut [Arc<RuleState>]) {
+    pub fn follow(
+        &mut self,
+        now: Time,
+        policies: &PolicySet,
+        target: &Target,
+        mut theirs: TargetState,
+        states: &mut [Arc<RuleState>],
+    ) {
+        // Their files may be older or newer than ours.
+        theirs.adapt(now, policies, target);
+        if !theirs.former.capacities.is_empty() {
+            self.capacities.retain(|labels, _| theirs.capacities.contains_key(labels));
+        }
         let mut changed = Vec::new();
         for (labels, their) in &theirs.capacities {
             let own = self.capacities.entry(labels.clone()).or_insert_with(|| their.clone());
-            if (own.real, own.shadow) != (their.real, their.shadow) {
+            if (own.acting(), own.last_change()) != (their.acting(), their.last_change()) {
                 changed.push(labels.clone());
             }
-            (own.real, own.shadow, own.ordered) = (their.real, their.shadow, their.ordered);
-            (own.is_guess, own.follows_min) = (their.is_guess, their.follows_min);
-            (own.observed, own.drift, own.switched_off) = (their.observed, their.drift, their.switched_off);
-            own.observed_size = None;
+            own.follow(their);
         }
         self.paused = theirs.paused;
-        self.adapt(target);
-        self.restart_streaks(target, states, &changed, |_, _, _| {});
+        self.former = theirs.former;
+        self.audience = theirs.audience;
+        self.note_changes(target, states, &changed, |_, _, _| {});
     }
 
     /// `states` are those of all rules, of which the target's own are used.
@@ -95,6 +188,7 @@ impl TargetState {
             self.read(view, target, index, Occasion::Tick, states);
         }
         self.update_capacities(view.now, target, states);
+        self.former.bequeath(view.now, &target.by, target.forget_after, &mut self.capacities);
         self.look(view, target, observe, is_standby, states, effects);
         for index in due {
             self.judge(view, target, index, Occasion::Tick, states, effects);
@@ -114,6 +208,9 @@ impl TargetState {
             self.weigh(view, target, stopped, states);
         }
         self.act(view, target, stopped.is_none(), states, effects);
+        if !is_standby {
+            self.greet(view.now, view.policies, target, effects);
+        }
     }
 
     fn read(&self, view: &TickView, target: &Target, index: usize, occasion: Occasion, states: &mut [Arc<RuleState>]) {
@@ -199,15 +296,17 @@ impl TargetState {
             capacity.set_limits(min, max);
             let was_off = capacity.switched_off;
             let adoption = match (observe, &current) {
-                (Observe::Workload, _) => capacity.sight(view.now),
+                (Observe::Workload, _) => capacity.follow_workload(view.now),
                 // A standby is told by the leader what is adopted.
+                (Observe::Pool, _) if is_standby && capacity.real.is_some() => None,
+                (Observe::Pool, _) => follow_pool(view, target, labels, capacity),
                 (Observe::Always, Some(_)) if is_standby => None,
                 (Observe::Always, Some(current)) => capacity.observe(view.now, running(current, labels), target.settle),
                 (Observe::AtStart, Some(current)) if target.initial.is_none() && capacity.real.is_none() => {
                     capacity.observe(view.now, running(current, labels), target.settle)
                 }
                 (Observe::Always | Observe::AtStart | Observe::Never, _) => {
-                    start_unobserved(view, target, labels, capacity);
+                    start_unobserved(target, capacity);
                     None
                 }
             };
@@ -221,7 +320,7 @@ impl TargetState {
                 adopted.push(labels.clone());
             }
         }
-        self.restart_streaks(target, states, &adopted, |_, _, _| {});
+        self.note_changes(target, states, &adopted, |_, _, _| {});
     }
 
     fn weigh(&mut self, view: &TickView, target: &Target, stopped: Option<Hold>, states: &[Arc<RuleState>]) {
@@ -278,7 +377,7 @@ impl TargetState {
                 effects.decisions.push(change(view.now, target, labels, (EventKind::Resend, running, desired), reason));
             }
         }
-        self.restart_streaks(target, states, &moved, |index, instance, capacity| {
+        self.note_changes(target, states, &moved, |index, instance, capacity| {
             if let Verdict::Moved { from, to, cause: Cause::Votes } = capacity.verdict {
                 let direction = capacity::direction(from, to);
                 let side = &mut instance.sides[direction as usize];
@@ -296,9 +395,10 @@ impl TargetState {
         group.and_then(|group| self.capacities.get_index_of(group)).into_iter().chain(agreeing)
     }
 
-    /// Sets the streaks that vote on changed capacities to 0, after a last look at each instance.
-    fn restart_streaks(
-        &self,
+    /// Sets the streaks that vote on changed capacities to 0, after a last look at each instance. A receiver that is
+    /// away has missed the change.
+    fn note_changes(
+        &mut self,
         target: &Target,
         states: &mut [Arc<RuleState>],
         changed: &[Labels],
@@ -306,6 +406,9 @@ impl TargetState {
     ) {
         if changed.is_empty() {
             return;
+        }
+        if let Some(audience) = &mut self.audience {
+            audience.note_change();
         }
         let changed: foldhash::HashSet<usize> =
             changed.iter().filter_map(|labels| self.capacities.get_index_of(labels)).collect();
@@ -329,17 +432,28 @@ fn running(current: &Table, labels: &Labels) -> Result<Value, Unknown> {
 }
 
 /// Starts a capacity whose real size is not watched, unless it has started.
-fn start_unobserved(view: &TickView, target: &Target, labels: &Labels, capacity: &mut Capacity) {
+fn start_unobserved(target: &Target, capacity: &mut Capacity) {
     capacity.stop_observing();
     if capacity.real.is_some() {
         return;
     }
-    match (target.initial, target.pool(view.policies, labels)) {
-        (Some(initial), _) => capacity.real = Some(Course::at(initial)),
-        // A live host would see the pool at this size.
-        (None, Some(pool)) => capacity.real = Some(Course { first_seen: Some(view.now), ..Course::at(pool.slots[0]) }),
-        (None, None) => capacity.start_at_min(target),
+    match target.initial {
+        Some(initial) => capacity.real = Some(Course::at(initial)),
+        None => capacity.start_at_min(target),
     }
+}
+
+fn follow_pool(view: &TickView, target: &Target, labels: &Labels, capacity: &mut Capacity) -> Option<Adoption> {
+    let Some(pool) = target.pool(view.policies, labels) else {
+        capacity.unobserved = Some(Unknown::Source(format!("there is no pool for {labels}").into()));
+        return None;
+    };
+    capacity.follow_pool(view.now, pool.slots[0], initial_of_pool(target))
+}
+
+/// A shadow leaves its pool alone.
+fn initial_of_pool(target: &Target) -> Option<u32> {
+    target.initial.filter(|_| target.mode == Mode::Active)
 }
 
 fn subject<'a>(time: Time, target: &'a Target, labels: &'a Labels) -> Subject<'a> {

@@ -10,7 +10,7 @@ use crate::metrics::{Labels, Name, OrderedMap};
 use crate::number::{self, Short};
 use crate::policy::{EventKind, Kind, Watchdog};
 use crate::readings::{Bindings, TickView};
-use crate::time::{Duration, Time};
+use crate::time::{Duration, Jump, Time};
 
 /// A check that covers more than so many of the usual ones has a gap in it.
 const LONGEST_CHECK: f64 = 3.0;
@@ -316,6 +316,14 @@ impl WatchdogState {
         for (labels, _) in self.queues.iter().filter(|(_, queue)| queue.tripped.is_some()) {
             let subject = Subject { time, kind: Kind::Watchdog, name, labels };
             effects.decisions.push(farewell(subject, EventKind::Recover, Departure::Deleted));
+        }
+    }
+
+    /// A trip keeps its time unless that is now in the future, since Alertmanager knows it by that.
+    pub fn jump(&mut self, jump: Jump) {
+        for queue in self.queues.values_mut() {
+            queue.tripped = queue.tripped.map(|time| time.min(jump.to));
+            queue.grace_until = queue.grace_until.map(|time| jump.deadline(time));
         }
     }
 

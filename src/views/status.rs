@@ -19,6 +19,9 @@ pub struct Status {
     pub hash: String,
     pub reload_errors: Option<String>,
     pub store_error: Option<String>,
+    /// Of the wall clock, within the last hour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_jump: Option<String>,
     /// Messages that wait, by receiver.
     pub backlog: BTreeMap<String, usize>,
     pub policies: Vec<Row>,

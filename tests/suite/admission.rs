@@ -6,8 +6,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng};
 use trimtab::admission::{Desk, LoggedJob, Ticket, TicketState};
 use trimtab::decision::Detail;
-use trimtab::engine::{Budgets, Engine, Setting};
+use trimtab::engine::{Budgets, Setting};
 use trimtab::metrics::Labels;
+use trimtab::node::Engine;
 use trimtab::node::format::records;
 use trimtab::policy::{EventKind, Priority};
 use trimtab::time::{Duration, Time};
@@ -108,6 +109,7 @@ proptest! {
     fn no_slot_is_overbooked_borrowed_upward_or_idle_and_no_ticket_is_lost(mut pool in pool(), steps in prop::collection::vec(step(), 0..150)) {
         let mut now = Time::from_seconds(1e6);
         let mut desk = Desk::new(now, compile(&pool.yaml()), true, Vec::new());
+        desk.grant_from(now, now);
         // What is on disk, and what the clients have been told: whether each of their jobs has a slot.
         let (mut disk, mut told) = (BTreeMap::<Vec<u8>, Vec<u8>>::new(), BTreeMap::<String, bool>::new());
         for step in steps {
@@ -132,6 +134,7 @@ proptest! {
                 Step::Restart => {
                     let stored = disk.iter().map(|(key, record)| (records::desk::decode_key(key).unwrap(), records::desk::decode(record).unwrap()));
                     desk = Desk::new(now, compile(&pool.yaml()), true, stored.collect());
+                    desk.grant_from(now, now);
                 }
             }
             let (outcome, tickets) = (desk.take_effects(), desk.tickets("p"));

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use trimtab::diagnostic::{Report, SourceFile};
-use trimtab::engine::{Budgets, Engine, Setting};
+use trimtab::engine::{Budgets, Setting};
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
 use trimtab::metrics::Sample;
+use trimtab::node::Engine;
 use trimtab::policy::PolicySet;
 use trimtab::readings::{Feed, Fetched};
 use trimtab::time::{Duration, Time};

@@ -6,9 +6,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use trimtab::decision::{Decision, Detail};
-use trimtab::engine::{Budgets, Engine, Setting};
+use trimtab::engine::{Budgets, Setting};
 use trimtab::formats::gauges;
 use trimtab::metrics::{Labels, Observation, Sample};
+use trimtab::node::Engine;
 use trimtab::time::Time;
 
 use crate::engine::compile;

@@ -63,7 +63,7 @@ pub enum Class {
 }
 
 /// The state of one provider or subject, for storing.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Record {
     /// With the latest expiry of each [`Class`].
     Provider {

@@ -1,5 +1,6 @@
 //! The desk: the one owner of tickets, shares and providers' activity. Like a stream, it has no clock and no I/O.
 
+mod jump;
 mod reload;
 mod shares;
 mod takeover;
@@ -7,7 +8,8 @@ mod takeover;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::pool::{Open, PoolState, Sizes};
+pub use self::takeover::Claim;
+use super::pool::{Open, PoolSize, PoolState};
 use super::share::ShareState;
 use super::{Activity, Change, Event, JobState, Rank, Ticket, TicketState, activity};
 use crate::decision::{Decision, Detail, Subject};
@@ -49,22 +51,29 @@ pub struct DeskEffects {
     pub records: Vec<(Key, Option<Record>)>,
 }
 
+impl DeskEffects {
+    fn append(&mut self, other: DeskEffects) {
+        self.decisions.extend(other.decisions);
+        self.events.extend(other.events);
+        self.samples.extend(other.samples);
+        self.records.extend(other.records);
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Key {
     Activity(activity::Key),
     /// A pool and a job.
     Ticket(Name, Name),
-    Sizes(Name),
     /// A share, a bucket and a group.
     Work(Name, Time, Name),
     Ranks(Name),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Record {
     Activity(activity::Record),
     Ticket(Ticket),
-    Sizes(Sizes),
     Work(f64),
     Ranks(BTreeMap<Name, Rank>),
 }
@@ -92,7 +101,10 @@ impl Denied {
 }
 
 impl Desk {
-    /// Every ticket among the `stored` records gets a fresh lease.
+    /// For so long after activity was lost, providers may have jobs and sessions that the desk has not heard of.
+    pub const ACTIVITY_IN_DOUBT: Duration = Duration::hours(1);
+
+    /// Every ticket among the `stored` records gets a fresh lease. Nothing is granted before [`Desk::grant_from`].
     pub fn new(now: Time, policies: Arc<PolicySet>, is_live: bool, stored: Vec<(Key, Record)>) -> Desk {
         let (pools, shares, activity, effects) = Default::default();
         let mut desk = Desk {
@@ -104,7 +116,7 @@ impl Desk {
             is_heard: false,
             readings: Vec::new(),
             last_number: 0,
-            grants_from: None,
+            grants_from: Some(Time::MAX),
             script_failures: 0,
             effects,
         };
@@ -122,12 +134,11 @@ impl Desk {
                         .tickets
                         .insert(ticket.number, Ticket { lease_ends: now + lease.max(ticket.lease), ..ticket });
                 }
-                (Key::Sizes(pool), Record::Sizes(sizes)) => desk.pools.entry(pool).or_default().sizes = sizes,
                 (Key::Work(share, bucket, group), Record::Work(work)) => {
-                    _ = desk.shares.entry(share).or_default().buckets.insert((bucket, group), work)
+                    desk.shares.entry(share).or_default().buckets.insert((bucket, group), work);
                 }
                 (Key::Ranks(share), Record::Ranks(ranks)) => desk.shares.entry(share).or_default().ranks = ranks,
-                _ => {}
+                (Key::Activity(_) | Key::Ticket(..) | Key::Work(..) | Key::Ranks(_), _) => {}
             }
         }
         desk.load(now, policies);
@@ -158,7 +169,9 @@ impl Desk {
     }
 
     fn keep(&mut self, key: Key, record: impl FnOnce() -> Option<Record>) {
-        self.effects.records.extend(self.is_live.then(|| (key, record())));
+        if self.is_live {
+            self.effects.records.push((key, record()));
+        }
     }
 
     /// Asks for a slot. The same job again is the same ticket, renewed.
@@ -168,8 +181,7 @@ impl Desk {
         }
         let policies = self.policies.clone();
         let policy = &policies.pools[Denied::check(&policies, pool, labels)?];
-        let (pool, partition, standing) =
-            (&policy.common.name, labels.keep(&policy.per), policy.standing(&policies, now, labels));
+        let (pool, partition) = (&policy.common.name, labels.keep(&policy.per));
         let is_crowded =
             |state: &PoolState| state.partitions.len() >= MOST_PARTITIONS && !state.partitions.contains_key(&partition);
         if self.ticket_count() >= MOST_TICKETS || self.pools.get(pool).is_some_and(is_crowded) {
@@ -177,36 +189,22 @@ impl Desk {
                 "the host holds at most {MOST_TICKETS} tickets, and a pool {MOST_PARTITIONS} values of `per`"
             )));
         }
-        self.script_failures += u64::from(standing.has_failed_script());
         self.last_number += 1;
-        let (number, lease, lease_ends) =
-            (self.last_number, policy.lease, if self.is_live { now + policy.lease } else { Time::MAX });
-        let (job, labels, state) = (job.clone(), labels.clone(), TicketState::Waiting);
-        let ticket = Ticket {
-            job,
-            number,
-            labels,
-            arrived: now,
-            standing,
-            state,
-            lease,
-            partition,
-            group: 0,
-            lease_ends,
-            deadline: Time::MAX,
-        };
-        self.open(pool).into_iter().for_each(|mut open| open.insert(now, ticket.clone()));
+        let mut ticket = Ticket::new(now, &policies, policy, self.last_number, job.clone(), labels.clone());
+        if !self.is_live {
+            ticket.lease_ends = Time::MAX;
+        }
+        self.script_failures += u64::from(ticket.standing.has_failed_script());
+        if let Some(mut open) = self.open(pool) {
+            open.insert(now, ticket.clone());
+        }
         self.note(now, pool, &ticket, Some(JobState::Waiting));
-        self.dispatch(now, pool, &ticket.partition);
-        if self
-            .pools
-            .get(pool)
-            .and_then(|state| state.partitions.get(&ticket.partition))
-            .is_some_and(|partition| partition.depth() > policy.queue_limit)
-            && self.ticket(pool, &ticket.job).is_some_and(|ticket| ticket.state == TicketState::Waiting)
-        {
+        self.dispatch(now, pool, &partition);
+
+        let place = self.ticket(pool, job).and_then(|ticket| self.place(pool, ticket));
+        if place.is_some_and(|(_, depth)| depth > policy.queue_limit) {
             let reason = format!("the queue is full, with {} jobs", policy.queue_limit);
-            self.end(now, pool, number, None, Some((EventKind::Reject, reason.clone())));
+            self.end(now, pool, ticket.number, None, Some((EventKind::Reject, reason.clone())));
             return Err(Denied::Full(reason));
         }
         Ok(())
@@ -239,7 +237,11 @@ impl Desk {
         }
         self.note(now, pool, &ticket, Some(JobState::Done));
         verdict.into_iter().for_each(|(event, reason)| self.decide(now, pool, &ticket, event, reason));
-        self.dispatch(now, pool, &ticket.partition);
+        if ticket.partition.is_empty() {
+            self.dispatch_pool(now, pool);
+        } else {
+            self.dispatch(now, pool, &ticket.partition);
+        }
     }
 
     fn dispatch(&mut self, now: Time, pool: &Name, partition: &Labels) {
@@ -294,22 +296,25 @@ impl Desk {
         }
     }
 
-    /// The number of `low` slots of a partition, or without labels of all partitions.
-    pub fn size(&self, pool: &str, labels: &Labels) -> Option<u32> {
-        let policy = &self.policies.pools[self.policies.find(Kind::Pool, pool)?.index];
-        Some(self.pools.get(pool)?.slots(policy, &labels.keep(&policy.per))[0])
+    /// Replaces all that targets have set. Of two sizes for one partition, the later holds.
+    pub fn set_sizes<'a>(&mut self, now: Time, sizes: impl Iterator<Item = &'a PoolSize>) {
+        for pool in self.pools.values_mut() {
+            pool.sizes.clear();
+        }
+        for size in sizes {
+            if let Some(pool) = self.pools.get_mut(&size.pool) {
+                pool.sizes.insert(size.partition.clone(), size.clone());
+            }
+        }
+        self.dispatch_all(now);
     }
 
-    pub fn resize(&mut self, now: Time, pool: &str, labels: &Labels, low: u32) {
-        let Some(Open { state, pool: Some(policy), .. }) = self.open(pool) else { return };
-        let (name, partition) = (policy.common.name.clone(), labels.keep(&policy.per));
-        state.sizes.low.insert(partition.clone(), low);
-        let (sizes, partitions) = (
-            state.sizes.clone(),
-            if partition.is_empty() { state.partitions.keys().cloned().collect() } else { vec![partition] },
-        );
-        self.keep(Key::Sizes(name.clone()), || Some(Record::Sizes(sizes)));
-        partitions.iter().for_each(|partition| self.dispatch(now, &name, partition));
+    /// Grants no slot before a time.
+    pub fn grant_from(&mut self, now: Time, from: Time) {
+        self.grants_from = Some(from).filter(|&from| from > now);
+        if self.grants_from.is_none() {
+            self.dispatch_all(now);
+        }
     }
 
     /// When [`Desk::tick`] next has something to do.
@@ -349,18 +354,24 @@ impl Desk {
         running.into_iter().for_each(|(pool, number, verdict)| self.end(now, &pool, number, None, Some(verdict)));
     }
 
+    fn dispatch_pool(&mut self, now: Time, pool: &Name) {
+        let partitions: Vec<Labels> =
+            self.pools.get(pool).iter().flat_map(|pool| pool.partitions.keys()).cloned().collect();
+        for partition in &partitions {
+            self.dispatch(now, pool, partition);
+        }
+    }
+
     fn dispatch_all(&mut self, now: Time) {
-        let partitions = self
-            .pools
-            .iter()
-            .flat_map(|(name, pool)| pool.partitions.keys().map(|partition| (name.clone(), partition.clone())));
-        partitions.collect::<Vec<_>>().iter().for_each(|(pool, partition)| self.dispatch(now, pool, partition));
+        for pool in self.pools.keys().cloned().collect::<Vec<_>>() {
+            self.dispatch_pool(now, &pool);
+        }
     }
 
     pub fn tick(&mut self, now: Time) {
         self.expire(now);
-        if self.grants_from.take_if(|from| *from <= now).is_some() {
-            self.dispatch_all(now);
+        if let Some(from) = self.grants_from {
+            self.grant_from(now, from);
         }
         let policies = self.policies.clone();
         for share in &policies.shares {

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use crate::admission::activity::Memory;
-use crate::admission::pool::Sizes;
 use crate::admission::share::ShareState;
 use crate::admission::{Event, JobState, Ticket, TicketState};
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Workload};
+use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet};
 use crate::time::{Duration, Time};
 
 use super::{Denied, Desk, Key};
@@ -56,12 +55,10 @@ impl Desk {
     /// Files a pool's tickets under the present policies, and returns the waiting ones that no longer fit.
     fn refile(&mut self, now: Time, name: &Name) -> Vec<(Ticket, String)> {
         let policies = self.policies.clone();
-        let is_targeted = |target: &crate::policy::Target| matches!(&target.workload, Some(Workload::Pool(pool)) if name.starts_with(&pool.start()));
         let Some(mut open) = self.open(name) else { return Vec::new() };
         let old = std::mem::take(open.state);
-        let (tickets, written) = (old.in_order(), open.pool.map_or(0, |pool| pool.slots[0]));
-        let keeps_sizes = old.sizes.written == written && policies.targets.iter().any(is_targeted);
-        open.state.sizes = if keeps_sizes { old.sizes.clone() } else { Sizes { written, ..Sizes::default() } };
+        let tickets = old.in_order();
+        open.state.sizes.clone_from(&old.sizes);
         let fits = |labels: &Labels| {
             open.pool.is_some_and(|pool| labels.has_all(&pool.per) && labels.keep(&pool.per) == *labels)
         };
@@ -84,9 +81,6 @@ impl Desk {
                 (_, Err(Denied::UnknownPool(_))) => refused.push((ticket.clone(), "the pool was removed".into())),
                 (_, Err(denied)) => refused.push((ticket.clone(), denied.to_string())),
             }
-        }
-        if !keeps_sizes && !old.sizes.low.is_empty() {
-            self.keep(Key::Sizes(name.clone()), || None);
         }
         refused
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use axum::Json;
@@ -17,7 +18,8 @@ use crate::formats::timestamp::TimeReader;
 use crate::host::now;
 use crate::host::store::DecisionQuery;
 use crate::metrics::Labels;
-use crate::policy::{Kind, Mode};
+use crate::node::Rejection;
+use crate::policy::{Kind, Mode, Policy};
 use crate::time::Time;
 use crate::views::{self, Explanation};
 
@@ -64,7 +66,7 @@ impl<'a> Options<'a> {
 impl Api {
     pub(super) async fn snapshot(&self) -> Result<Snapshot, Refusal> {
         let streams = self.host.streams.snapshot().await?;
-        Ok(self.host.desk.look(|desk| streams.with_desk(desk, now())).await)
+        Ok(self.host.with_node(|node| streams.with_desk(node.desk(), node.now())))
     }
 
     /// The state of a policy's stream, and the policy's position.
@@ -80,42 +82,41 @@ impl Api {
 pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusal> {
     let telemetry = &api.host.telemetry;
     let mut snapshot = api.snapshot().await?;
-    let drops = &mut snapshot.counters.drops;
-    (drops.unread, drops.queue_full) =
-        (telemetry.unread.load(Ordering::Relaxed), telemetry.queue_full.load(Ordering::Relaxed));
-    telemetry.leader.set(api.host.leadership.may_act().into());
+    snapshot.counters.drops.unread = telemetry.unread.load(Ordering::Relaxed);
+    snapshot.counters.drops.queue_full = telemetry.queue_full.load(Ordering::Relaxed);
     let mut page = api.work(HEAVY, move || gauges::render(&snapshot)).await;
-    telemetry
-        .render(&backlog(&api), &mut page)
-        .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    api.host.with_node(|node| telemetry.read_node(node));
+    telemetry.render(&mut page).map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page))
 }
 
 pub fn backlog(api: &Api) -> BTreeMap<String, usize> {
-    let mut backlog: BTreeMap<_, _> =
-        api.host.loaded().policies.receivers.iter().map(|receiver| (receiver.name.to_string(), 0)).collect();
-    api.host
-        .outbox
-        .backlog()
-        .into_iter()
-        .for_each(|(address, count)| *backlog.entry(address.label()).or_default() += count);
-    backlog
+    let counts = api.host.with_node(|node| node.delivery_counts());
+    counts.into_iter().filter_map(|(receiver, counts)| Some((receiver, counts.backlog?))).collect()
 }
 
 pub async fn ready(State(api): State<Api>) -> impl IntoResponse {
-    api.host.store.health().map(|()| "ready\n").map_err(|reason| (StatusCode::SERVICE_UNAVAILABLE, reason + "\n"))
+    let health = api.host.with_node(|node| node.health());
+    health.map(|()| "ready\n").map_err(|reason| (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")))
 }
 
 pub async fn reload(State(api): State<Api>) -> impl IntoResponse {
-    api.trigger.reload().await.map(Json).map_err(|errors| (StatusCode::INTERNAL_SERVER_ERROR, errors + "\n"))
+    api.trigger.reload().await.map(Json).map_err(|errors| (StatusCode::INTERNAL_SERVER_ERROR, format!("{errors}\n")))
 }
 
 pub async fn status(State(api): State<Api>) -> Result<Json<views::Status>, Refusal> {
     let snapshot = api.snapshot().await?;
     let (policies, hash) =
         api.work(HEAVY, move || (views::status(&snapshot), snapshot.policies.fingerprint().to_string())).await;
-    let (reload_errors, store_error) = (api.trigger.errors.borrow().clone(), api.host.store.health().err());
-    Ok(Json(views::Status { time: now(), hash, reload_errors, store_error, backlog: backlog(&api), policies }))
+    Ok(Json(views::Status {
+        time: now(),
+        hash,
+        reload_errors: api.trigger.errors.borrow().clone(),
+        store_error: api.host.with_node(|node| node.health()).err().map(|reason| reason.to_string()),
+        clock_jump: api.host.with_node(|node| node.last_clock_jump()).map(|jump| jump.to_string()),
+        backlog: backlog(&api),
+        policies,
+    }))
 }
 
 pub async fn explain(
@@ -125,47 +126,63 @@ pub async fn explain(
 ) -> Result<Json<Explanation>, Refusal> {
     let options = Options::new(&parameters, &["at", "label"])?;
     let (at, filter, loaded) = (options.time("at")?.filter(|&at| at < now()), options.labels()?, api.host.loaded());
-    if let Some(policy) = views::resolve(&loaded.policies, &name).ok().filter(|policy| !policy.kind.ticks()) {
-        let Some(at) = at else {
-            let explain = |desk: &crate::admission::Desk| {
-                Some(views::explain_desk(desk, now(), desk.policies().find(policy.kind, &policy.common.name)?, &filter))
-            };
-            return api
-                .host
-                .desk
-                .look(explain)
-                .await
-                .map(Json)
-                .ok_or_else(|| Refusal::missing(format!("there is no policy `{name}`")));
-        };
-        let (kind, name, labels) = (Some(policy.kind), Some(policy.common.name.to_string()), filter.clone());
-        let query = DecisionQuery {
-            kind,
-            name,
-            labels,
-            to: Some(at),
-            newest_first: true,
-            limit: 20,
-            ..DecisionQuery::default()
-        };
-        let (decisions, _) = api.work(HEAVY, || api.host.store.decisions(&query)).await.map_err(Refusal::missing)?;
-        return Ok(Json(views::explain_decisions(policy, decisions, &filter)));
+    let present = views::resolve(&loaded.policies, &name).map_err(Refusal::missing);
+    if let Ok(policy) = present
+        && !policy.kind.ticks()
+    {
+        return explain_at_desk(&api, policy, at, &filter).await.map(Json);
     }
     let snapshot = match at {
-        Some(at) => {
-            let stream = |policies: &_| views::resolve(policies, &name).map(|policy| policy.common.stream.clone());
-            api.work(HEAVY, || api.host.store.snapshot_at(at, stream)).await.map_err(Refusal::missing)?
-        }
+        Some(at) => api.work(HEAVY, || snapshot_at(&api, at, &name)).await?,
         None => {
-            let policy = views::resolve(&loaded.policies, &name).map_err(Refusal::missing)?;
+            let policy = present?;
             api.state_of(policy.kind, &policy.common.name).await?.0
         }
     };
     let policy = views::resolve(&snapshot.policies, &name).map_err(Refusal::missing)?;
-    let explanation = policy.kind.ticks().then(|| Json(views::explain(&snapshot, policy, &filter)));
-    explanation.ok_or_else(|| {
-        Refusal::missing(format!("{} `{name}` no longer exists; its decisions are in the history", policy.kind))
-    })
+    if !policy.kind.ticks() {
+        return Err(Refusal::missing(format!(
+            "{} `{name}` no longer exists; its decisions are in the history",
+            policy.kind
+        )));
+    }
+    Ok(Json(views::explain(&snapshot, policy, &filter)))
+}
+
+/// The policies as they were at a time, with the state of the stream that has the named one.
+fn snapshot_at(api: &Api, time: Time, name: &str) -> Result<Snapshot, Refusal> {
+    let policies = Arc::new(api.host.history.policies_at(time)?);
+    let stream = &views::resolve(&policies, name).map_err(Refusal::missing)?.common.stream;
+    let states = api.host.history.states_at(time, &policies, stream)?;
+    Ok(Snapshot::of(policies, &states))
+}
+
+/// A pool or share has no frames, so its past is its decisions.
+async fn explain_at_desk(
+    api: &Api,
+    policy: Policy<'_>,
+    at: Option<Time>,
+    filter: &Labels,
+) -> Result<Explanation, Refusal> {
+    let name = &policy.common.name;
+    if at.is_none() {
+        let explanation = api.host.with_node(|node| {
+            let desk = node.desk();
+            Some(views::explain_desk(desk, node.now(), desk.policies().find(policy.kind, name)?, filter))
+        });
+        return explanation.ok_or_else(|| Refusal::missing(format!("there is no policy `{name}`")));
+    }
+    let query = DecisionQuery {
+        kind: Some(policy.kind),
+        name: Some(name.to_string()),
+        labels: filter.clone(),
+        to: at,
+        newest_first: true,
+        limit: 20,
+        ..DecisionQuery::default()
+    };
+    let (decisions, _) = api.work(HEAVY, || api.host.history.decisions(&query)).await?;
+    Ok(views::explain_decisions(policy, decisions, filter))
 }
 
 pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result<Json<Value>, Refusal> {
@@ -183,8 +200,7 @@ pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result
         limit: options.get("limit")?.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE),
         ..filter
     };
-    let page = api.work(HEAVY, || api.host.store.decisions(&query)).await;
-    let (decisions, next) = page.map_err(|reason| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, reason))?;
+    let (decisions, next) = api.work(HEAVY, || api.host.history.decisions(&query)).await?;
     Ok(Json(json!({"decisions": decisions, "next": next})))
 }
 
@@ -232,24 +248,16 @@ pub async fn target(
 }
 
 pub async fn set_paused(api: Api, name: &str, paused: bool) -> Result<Json<Value>, Refusal> {
-    api.leads()?;
-    let stored = api
-        .host
-        .streams
-        .pause(name, paused)
-        .await
-        .ok_or_else(|| Refusal::missing(format!("there is no target `{name}`")))?;
+    let receipt = api.host.with_node(|node| node.pause(name, paused))?;
     tracing::info!(kind = "target", name, "target {name} was {}", if paused { "paused" } else { "resumed" });
-    stored.map_err(|reason| {
-        Refusal::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("it is in effect, but will not survive a restart yet: {reason}"),
-        )
-    })?;
-    if !api.host.leadership.publish().await {
-        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "this replica stopped leading meanwhile; try again"));
+    match api.host.redeem(receipt).await {
+        Ok(()) => Ok(Json(json!({"name": name, "paused": paused}))),
+        Err(Rejection::Unstored(reason)) => {
+            let message = format!("it is in effect, but will not survive a restart yet: {reason}");
+            Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message))
+        }
+        Err(rejection) => Err(rejection.into()),
     }
-    Ok(Json(json!({"name": name, "paused": paused})))
 }
 
 pub async fn watchdog_health(

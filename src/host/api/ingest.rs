@@ -18,7 +18,6 @@ use crate::formats::records::{self, Record};
 use crate::formats::remote_write::{self, ScrapeTargets};
 use crate::formats::timestamp::TimeReader;
 use crate::formats::{self, LineError};
-use crate::host::desk::Refused;
 use crate::host::now;
 use crate::metrics::Wanted;
 use crate::readings::FUTURE_TOLERANCE;
@@ -107,7 +106,7 @@ pub async fn samples(State(api): State<Api>, headers: HeaderMap, body: Body) -> 
         .work(body.bytes.len(), || read_samples(&body.bytes, content_type(&headers), &loaded.routes.wanted, now))
         .await?;
     let answer = json!({"accepted": batch.samples.len(), "unread": batch.unread});
-    api.host.streams.push(batch).await;
+    api.host.streams.push(batch);
     Ok(Json(answer))
 }
 
@@ -149,17 +148,9 @@ pub async fn events(State(api): State<Api>, body: Body) -> Result<impl IntoRespo
     .await?;
     events.sort_by_key(|event| event.time);
     let accepted = events.len();
-    api.host.desk.report(&api.host, &events).await?;
+    let receipt = api.work(body.bytes.len(), || api.host.with_node(|node| node.report(&events))).await?;
+    api.host.redeem(receipt).await?;
     Ok(Json(json!({"accepted": accepted})))
-}
-
-impl From<Refused> for Refusal {
-    fn from(refused: Refused) -> Refusal {
-        match refused {
-            Refused::Full(message) => Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "jobs_tracked", message),
-            Refused::Unstored(message) => Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "store", message),
-        }
-    }
 }
 
 pub async fn remote_write(State(api): State<Api>, headers: HeaderMap, body: Body) -> Result<StatusCode, Refusal> {
@@ -185,7 +176,7 @@ pub async fn remote_write(State(api): State<Api>, headers: HeaderMap, body: Body
     let mut request = api.work(size, read).await?;
     let fault = request.fault.take();
     let batch = api.intake.scrape_targets.lock().unwrap_or_else(PoisonError::into_inner).interpret(now, request);
-    api.host.streams.push(batch).await;
+    api.host.streams.push(batch);
     // Prometheus does not retry a 400, so the good samples of the request have to be taken now.
     fault.map_or(Ok(StatusCode::NO_CONTENT), |fault| Err(Refusal::bad(format!("some samples were left out: {fault}"))))
 }

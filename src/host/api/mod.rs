@@ -23,9 +23,12 @@ pub use self::guard::{Guard, Tokens};
 pub use self::server::{Server, Tls};
 use super::Host;
 use super::reload::Trigger;
+use super::store::ReadError;
 use super::streams::Stopped;
+use crate::admission::Denied;
 use crate::formats::LineError;
 use crate::formats::remote_write::ScrapeTargets;
+use crate::node::Rejection;
 
 /// The size of input from which work takes its turn, off the threads that answer other requests.
 const HEAVY: usize = 1 << 20;
@@ -50,11 +53,8 @@ impl std::ops::Deref for Api {
 }
 
 impl Api {
-    /// For all that needs one owner. The connection is closed, so that the next attempt may reach the other replica.
     fn leads(&self) -> Result<(), Refusal> {
-        let standby =
-            || Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "standby", "this replica is a standby; try again");
-        self.host.leadership.may_act().then_some(()).ok_or_else(standby)
+        Ok(self.host.with_node(|node| node.leads())?)
     }
 
     async fn work<T>(&self, size: usize, work: impl FnOnce() -> T) -> T {
@@ -139,7 +139,9 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({"error": self.message}))).into_response();
-        self.reason.map(|reason| response.extensions_mut().insert(reason));
+        if let Some(reason) = self.reason {
+            response.extensions_mut().insert(reason);
+        }
         match self.status {
             StatusCode::UNAUTHORIZED => {
                 response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
@@ -157,6 +159,36 @@ impl IntoResponse for Refusal {
 impl From<LineError> for Refusal {
     fn from(error: LineError) -> Refusal {
         Refusal::bad(error.to_string())
+    }
+}
+
+impl From<Rejection> for Refusal {
+    fn from(rejection: Rejection) -> Refusal {
+        let message = rejection.to_string();
+        match rejection {
+            // A 503 closes the connection, so that the next attempt may reach the other replica.
+            Rejection::Standby => Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "standby", message),
+            Rejection::Unstored(_) => Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "store", message),
+            Rejection::UnknownTarget(_) | Rejection::Denied(Denied::UnknownPool(_)) => Refusal::missing(message),
+            Rejection::Denied(Denied::MissingLabel(_)) => Refusal::bad(message),
+            Rejection::Denied(Denied::Full(_)) => {
+                Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)
+            }
+            Rejection::TicketGone { .. } => Refusal::new(StatusCode::GONE, message),
+            Rejection::TooMuchActivity(_) => Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "jobs_tracked", message),
+        }
+    }
+}
+
+impl From<ReadError> for Refusal {
+    fn from(error: ReadError) -> Refusal {
+        match error {
+            ReadError::Database(_) => Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+            ReadError::TooEarly { .. }
+            | ReadError::DamagedPolicies(..)
+            | ReadError::DamagedFrame(..)
+            | ReadError::OutdatedPolicies(_) => Refusal::missing(error.to_string()),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Tickets for pools, with long polling, and the ranking of a share.
 
+use std::task::Poll;
+
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
@@ -9,11 +11,11 @@ use serde_json::{Value, json};
 use super::control::{Options, Parameters};
 use super::ingest::Body;
 use super::{Api, Refusal};
-use crate::admission::{Denied, Desk, TicketState};
+use crate::admission::Claim;
 use crate::formats::{self, records};
-use crate::host::desk::{self, Refused};
-use crate::host::now;
+use crate::host::clock::uptime;
 use crate::metrics::Name;
+use crate::node::{Node, Receipt, Rejection, TicketCall, TicketName, TicketView};
 use crate::policy::{Kind, Priority};
 use crate::time::Duration;
 
@@ -37,27 +39,13 @@ pub struct Answer {
     waiting: Option<usize>,
 }
 
-impl From<Denied> for Refusal {
-    fn from(denied: Denied) -> Refusal {
-        match denied {
-            Denied::UnknownPool(_) => Refusal::missing(denied.to_string()),
-            Denied::MissingLabel(_) => Refusal::bad(denied.to_string()),
-            Denied::Full(reason) => Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "queue_full", reason),
-        }
-    }
-}
-
 fn wait(parameters: &Parameters) -> Result<Duration, Refusal> {
     let wait = Options::new(parameters, &["wait"])?.text("wait").map(records::seconds).transpose();
     Ok(wait.map_err(|why| Refusal::bad(format!("`wait`: {why}")))?.unwrap_or_default().min(LONGEST_WAIT))
 }
 
-pub async fn request(
-    State(api): State<Api>,
-    Path(pool): Path<String>,
-    parameters: Parameters,
-    body: Body,
-) -> Result<(StatusCode, Json<Answer>), Refusal> {
+/// The text of a request. Its room among all bodies is given back before any wait.
+fn text_of(body: Body) -> Result<String, Refusal> {
     if body.bytes.len() > LARGEST_REQUEST {
         return Err(Refusal::counted(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -65,93 +53,102 @@ pub async fn request(
             "a request for a ticket is at most 1 MiB",
         ));
     }
-    let (job, labels) = records::ticket_request(&formats::decode(&body.bytes)?).map_err(Refusal::bad)?;
-    let wait = wait(&parameters)?;
-    drop(body);
-    api.host.store.health().map_err(Refused::Unstored)?;
-    attend(&api, &pool, &job, wait, |desk| desk.request(now(), &pool, &job, &labels)).await
+    Ok(formats::decode(&body.bytes)?.into_owned())
+}
+
+pub async fn request(
+    State(api): State<Api>,
+    Path(pool): Path<Name>,
+    parameters: Parameters,
+    body: Body,
+) -> Result<(StatusCode, Json<Answer>), Refusal> {
+    let (job, labels) = records::ticket_request(&text_of(body)?).map_err(Refusal::bad)?;
+    attend(&api, TicketName { pool, job }, TicketCall::Request(labels), wait(&parameters)?).await
 }
 
 pub async fn renew(
     State(api): State<Api>,
-    Path((pool, job)): Path<(String, Name)>,
+    Path((pool, job)): Path<(Name, Name)>,
     parameters: Parameters,
+    body: Body,
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
-    attend(&api, &pool, &job, wait(&parameters)?, |_| Ok(())).await
+    let wait = wait(&parameters)?;
+    // The body only matters after a takeover, and is no reason to stop a job at any other time.
+    let claim: Claim = text_of(body).ok().and_then(|text| records::ticket_claim(&text)).unwrap_or_default();
+    // Whoever is prepared to wait has no slot yet, unless it says so.
+    let claim = (claim.slot.is_some() || wait == Duration::ZERO).then_some(claim);
+    attend(&api, TicketName { pool, job }, TicketCall::Renew(claim), wait).await
+}
+
+enum Step {
+    Answer(Answer),
+    /// The client may be told once this is redeemed, if the ticket is then still the same.
+    Secure(Receipt),
+    WaitForSlot(Duration),
 }
 
 /// Answers once the ticket is granted or gone, or after `wait`. While the client is there, its lease is renewed.
 async fn attend(
     api: &Api,
-    pool: &str,
-    job: &Name,
+    name: TicketName,
+    mut call: TicketCall,
     wait: Duration,
-    first: impl FnOnce(&mut Desk) -> Result<(), Denied>,
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
-    let (host, until, mut first) = (&api.host, now() + wait, Some(first));
+    let until = uptime() + wait;
     loop {
-        api.leads()?;
-        let act =
-            |desk: &mut Desk| first.take().map_or(Ok(()), |first| first(desk)).map(|()| desk.renew(now(), pool, job));
-        let look = |outcome: Result<bool, Denied>, state: &mut desk::State| {
-            outcome?;
-            let Some(ticket) = state.desk.ticket(pool, job) else {
-                let why = state.why_gone(pool, job).map(|why| format!(": {why}")).unwrap_or_default();
-                return Err(Refusal::new(StatusCode::GONE, format!("the ticket is gone{why}")));
-            };
-            let slot = if let TicketState::Running { slot, .. } = ticket.state { Some(slot) } else { None };
-            let ((position, waiting), lease) = (state.desk.place(pool, ticket).unzip(), ticket.lease);
-            let word = if slot.is_some() { "granted" } else { "waiting" };
-            let answer = Answer {
-                job: job.clone(),
-                state: word,
-                priority: ticket.standing.priority,
-                lease_seconds: lease.as_seconds(),
-                failover: host.leadership.has_peers(),
-                slot,
-                position,
-                waiting,
-            };
-            Ok((
-                answer,
-                lease,
-                state.stamp_of(pool, job),
-                (slot.is_none() && now() < until).then(|| state.watch(pool, job)),
-            ))
-        };
-        let (answer, lease, stamp, changed) = host.desk.act_and_look(host, act, look).await?;
-        let Some(changed) = changed else {
-            host.desk.durable(host, stamp).await?;
-            api.leads()?;
-            return Ok((if answer.slot.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(answer)));
-        };
-        let _ = tokio::time::timeout((until - now()).min(lease.times(0.3)).into(), changed).await;
+        match api.host.with_node(|node| next_step(node, &name, &call, until - uptime()))? {
+            Step::Answer(answer) => {
+                return Ok((if answer.slot.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(answer)));
+            }
+            Step::Secure(receipt) => api.host.redeem(receipt).await?,
+            Step::WaitForSlot(longest) => {
+                let _ = tokio::time::timeout(longest.into(), api.host.watch_ticket(&name)).await;
+            }
+        }
+        call = TicketCall::Renew(None);
     }
+}
+
+fn next_step(node: &mut Node, name: &TicketName, call: &TicketCall, patience: Duration) -> Result<Step, Rejection> {
+    let (TicketView { priority, lease, slot, place }, mut receipt) = node.attend(name, call)?;
+    if slot.is_none() && patience > Duration::ZERO {
+        return Ok(Step::WaitForSlot(patience.min(lease.times(0.3))));
+    }
+    if node.redeem(&mut receipt)? == Poll::Pending {
+        return Ok(Step::Secure(receipt));
+    }
+    let (position, waiting) = place.unzip();
+    Ok(Step::Answer(Answer {
+        job: name.job.clone(),
+        state: if slot.is_some() { "granted" } else { "waiting" },
+        priority,
+        lease_seconds: lease.as_seconds(),
+        failover: node.has_peers(),
+        slot,
+        position,
+        waiting,
+    }))
 }
 
 pub async fn release(
     State(api): State<Api>,
-    Path((pool, job)): Path<(String, String)>,
+    Path((pool, job)): Path<(Name, Name)>,
     parameters: Parameters,
 ) -> Result<Json<Value>, Refusal> {
     let work =
         Options::new(&parameters, &["work"])?.text("work").map(records::work).transpose().map_err(Refusal::bad)?;
-    api.leads()?;
-    let release = |desk: &mut Desk| match desk.release(now(), &pool, &job, work) {
-        false if desk.policies().find(Kind::Pool, &pool).is_none() => Err(Denied::UnknownPool(pool.clone())),
-        released => Ok(released),
-    };
-    let (released, stamp) = api.host.desk.act(&api.host, release).await;
-    api.host.desk.durable(&api.host, stamp).await?;
-    Ok(Json(json!({"job": job, "released": released?})))
+    let name = TicketName { pool, job };
+    let (released, receipt) = api.host.with_node(|node| node.release(&name, work))?;
+    api.host.redeem(receipt).await?;
+    Ok(Json(json!({"job": name.job, "released": released})))
 }
 
 pub async fn share(State(api): State<Api>, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
     api.leads()?;
-    let ranking = |desk: &Desk| {
-        Some(desk.ranking(now(), &desk.policies().shares[desk.policies().find(Kind::Share, &name)?.index]))
-    };
-    let groups =
-        api.host.desk.look(ranking).await.ok_or_else(|| Refusal::missing(format!("there is no share `{name}`")))?;
+    let groups = api.host.with_node(|node| {
+        let policies = node.desk().policies();
+        Some(node.desk().ranking(node.now(), &policies.shares[policies.find(Kind::Share, &name)?.index]))
+    });
+    let groups = groups.ok_or_else(|| Refusal::missing(format!("there is no share `{name}`")))?;
     Ok(Json(json!({"name": name, "groups": groups})))
 }

@@ -1,109 +1,25 @@
 //! Alertmanager's API v2.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 use url::Url;
 
-use super::Failure;
-use crate::decision::Decision;
-use crate::fingerprint::Fingerprint;
 use crate::host::client::{Client, below};
-use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Policy};
+use crate::metrics::Labels;
+use crate::node::{DeliveryError, Life, Notification};
 use crate::time::{Duration, Time};
 
-/// Alertmanager resolves an alert that is not sent again.
-pub const RESEND: Duration = Duration::minutes(1);
+/// Four times as long as until it is sent again, as Prometheus has it.
 const LIFETIME: Duration = Duration::minutes(4);
 
-#[derive(Clone, Debug)]
-pub struct Notification {
-    pub kind: Kind,
-    pub name: Name,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
-    pub reason: String,
-    pub starts: Time,
-    pub life: Life,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Life {
-    Lasting,
-    Ended(Time),
-    /// A single event, which Alertmanager lets lapse.
-    Passing,
-}
-
-impl Notification {
-    pub fn of_trouble(
-        Policy { kind, common, .. }: Policy,
-        instance: &Labels,
-        starts: Time,
-        reason: String,
-    ) -> Notification {
-        let own = [("alertname", &*common.name), ("trimtab_kind", kind.into())]
-            .map(|(name, value)| (name.to_string(), value.to_string()));
-        let mut labels: BTreeMap<String, String> = own.into_iter().chain(common.labels.clone()).collect();
-        for (name, value) in instance.iter() {
-            let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-            // Two instances must stay two alerts.
-            while labels.contains_key(&name) || name.starts_with(char::is_numeric) {
-                name.insert_str(0, "exported_");
-            }
-            labels.insert(name, value.into());
-        }
-        let description = common.description.iter().map(|text| ("description".to_string(), text.clone()));
-        let fill = |text: &String| {
-            instance.iter().fold(text.clone(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
-        };
-        let annotations =
-            description.chain(common.annotations.iter().map(|(name, text)| (name.clone(), fill(text)))).collect();
-        Notification { kind, name: common.name.clone(), labels, annotations, reason, starts, life: Life::Lasting }
-    }
-
-    pub fn of_event(policy: Policy, decision: &Decision) -> Notification {
-        let reason = format!("{decision}, as {}", decision.reason);
-        let mut notification = Notification {
-            life: Life::Passing,
-            ..Notification::of_trouble(policy, &decision.labels, decision.time, reason)
-        };
-        notification.labels.insert("trimtab_event".into(), decision.event.to_string());
-        notification
-    }
-
-    /// Alertmanager knows an alert by its labels.
-    pub fn subject(&self) -> Name {
-        Fingerprint::long(self.labels.iter().flat_map(|(name, value)| [name, value])).into()
-    }
-
-    pub fn is_lasting(&self) -> bool {
-        self.life == Life::Lasting
-    }
-
-    pub fn decided(&self) -> Option<Time> {
-        match self.life {
-            Life::Lasting => None,
-            Life::Ended(time) => Some(time),
-            Life::Passing => Some(self.starts),
-        }
-    }
-
-    pub fn says_the_same_as(&self, other: &Notification) -> bool {
-        (self.starts, &self.annotations) == (other.starts, &other.annotations)
-    }
-
-    pub fn ended_at(&self, time: Time) -> Notification {
-        Notification { life: Life::Ended(time.max(self.starts)), ..self.clone() }
-    }
-
-    pub async fn send(&self, client: &Client, base: &Url, now: Time) -> Result<(), Failure> {
-        let ends = if let Life::Ended(time) = self.life { time } else { now.max(self.starts) + LIFETIME };
-        let mut annotations = self.annotations.clone();
-        annotations.entry("reason".into()).or_insert_with(|| self.reason.clone());
-        let alerts =
-            json!([{"labels": self.labels, "annotations": annotations, "startsAt": self.starts, "endsAt": ends}]);
-        Ok(client.deliver(&Labels::default(), |http| http.post(below(base, "api/v2/alerts")).json(&alerts)).await?)
-    }
+pub async fn send(client: &Client, base: &Url, notification: &Notification, now: Time) -> Result<(), DeliveryError> {
+    let Notification { labels, annotations, reason, starts, life, .. } = notification;
+    let ends = match *life {
+        Life::Ended(time) => time,
+        Life::Lasting | Life::Passing => now.max(*starts) + LIFETIME,
+    };
+    let mut annotations = annotations.clone();
+    annotations.entry("reason".into()).or_insert_with(|| reason.clone());
+    let alerts = json!([{"labels": labels, "annotations": annotations, "startsAt": starts, "endsAt": ends}]);
+    let request = |http: &reqwest::Client| http.post(below(base, "api/v2/alerts")).json(&alerts);
+    client.deliver(&Labels::default(), request).await.map_err(DeliveryError::passing)
 }

@@ -6,9 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Failure;
 use crate::decision::Decision;
 use crate::host::client::{Client, read_secret};
+use crate::node::DeliveryError;
 use crate::policy::Template;
 use crate::time::Time;
 
@@ -18,27 +18,30 @@ pub async fn send(
     secret_file: Option<&Path>,
     decision: &Decision,
     now: Time,
-) -> Result<(), Failure> {
+) -> Result<(), DeliveryError> {
     // `.` and `..` move within a path however they are encoded.
     let encode =
         |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
-    let url = url.fill(&decision.labels, encode).map_err(Failure::Hopeless)?;
+    let url = url.fill(&decision.labels, encode).map_err(DeliveryError::hopeless)?;
     let (body, timestamp) =
         (serde_json::to_string(decision).unwrap_or_default(), now.timestamp().as_second().to_string());
-    let signature = secret_file.map(|file| sign(file, &[&decision.id, &*timestamp, &body].join("."))).transpose()?;
+    let signature = secret_file
+        .map(|file| sign(file, &[&decision.id, &*timestamp, &body].join(".")))
+        .transpose()
+        .map_err(DeliveryError::passing)?;
     let request = |http: &reqwest::Client| {
         let request = http
             .post(url.trim())
             .header("content-type", "application/json")
             .header("webhook-id", &decision.id)
             .header("webhook-timestamp", timestamp);
-        signature
-            .into_iter()
-            .fold(request, |request, signature| request.header("webhook-signature", signature))
-            .body(body)
+        match signature {
+            Some(signature) => request.header("webhook-signature", signature).body(body),
+            None => request.body(body),
+        }
     };
-    client.check_headers(&decision.labels).map_err(Failure::Hopeless)?;
-    Ok(client.deliver(&decision.labels, request).await?)
+    client.check_headers(&decision.labels).map_err(DeliveryError::hopeless)?;
+    client.deliver(&decision.labels, request).await.map_err(DeliveryError::passing)
 }
 
 /// One signature for each secret in the file, so that a receiver can change over from one to the next.

@@ -1,108 +1,103 @@
 //! Resizing a target's workloads and looking at them. One task does both in turn, so a look never crosses a change.
 
-use super::outbox::{Address, Content};
-use super::{Courier, Failure, post, within};
+use super::courier::{Courier, Turn, no_longer_leading, within};
+use super::scalable::{Scalable, Scaled};
+use super::scale::ScaleApi;
 use crate::evidence::Unknown;
-use crate::host::{Host, before_next, now};
+use crate::host::clock::{before_next, now, uptime};
+use crate::host::shared::Host;
 use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Template, Workload};
+use crate::node::{Address, Content, DeliveryError, Intake, Message};
+use crate::policy::{Kind, Workload};
 use crate::rules::ObservedSize;
-use crate::time::{Duration, Time};
+use crate::time::Duration;
 
 const TIMEOUT: Duration = Duration::seconds(10);
+/// Conflicts in a row before the attempt counts as failed.
+const MOST_CONFLICTS: usize = 5;
 
-fn pool(name: &Template, labels: &Labels) -> Result<String, Failure> {
-    name.fill(labels, |value| Some(value.into())).map_err(Failure::Hopeless)
-}
-
-fn no_pool(name: &str) -> Failure {
-    Failure::Hopeless(format!("there is no pool `{name}`"))
-}
-
-impl Workload {
-    async fn size(&self, host: &Host, labels: &Labels) -> Result<u32, Failure> {
-        match self {
-            Workload::Pool(name) => {
-                let name = pool(name, labels)?;
-                host.desk.look(|desk| desk.size(&name, labels)).await.ok_or_else(|| no_pool(&name))
-            }
-            Workload::Kubernetes { namespace, resource, name } => {
-                Ok(host.cluster.find(namespace.as_ref(), *resource, name, labels).await?.size().await?)
-            }
+async fn find<'a>(
+    host: &'a Host,
+    workload: &Workload,
+    labels: &Labels,
+) -> Result<impl Scalable + use<'a>, DeliveryError> {
+    match workload {
+        Workload::Kubernetes { namespace, resource, name } => {
+            ScaleApi::find(&host.cluster, namespace.as_ref(), *resource, name, labels).await
         }
-    }
-
-    /// Returns the size that someone else has given it, if that is why nothing was done.
-    async fn resize(
-        &self,
-        host: &Host,
-        labels: &Labels,
-        to: u32,
-        expected: (u32, u32),
-    ) -> Result<Option<u32>, Failure> {
-        match self {
-            Workload::Pool(name) => {
-                let name = pool(name, labels)?;
-                let resize = |desk: &mut crate::admission::Desk| {
-                    let other = Some(desk.size(&name, labels)?)
-                        .filter(|&size| size != to && !(expected.0..=expected.1).contains(&size));
-                    other.is_none().then(|| desk.resize(now(), &name, labels, to));
-                    Some(other)
-                };
-                // The letter is removed after this in the store's order, so a crash cannot lose both.
-                host.desk.act(host, resize).await.0.ok_or_else(|| no_pool(&name))
-            }
-            Workload::Kubernetes { namespace, resource, name } => Ok(host
-                .cluster
-                .find(namespace.as_ref(), *resource, name, labels)
-                .await?
-                .resize(to, expected, &host.leadership)
-                .await?),
-        }
+        Workload::Pool(_) => Err(DeliveryError::hopeless("a pool takes no messages")),
     }
 }
 
-/// Runs while the target has a workload.
-pub(super) async fn tend(host: Host, name: Name) {
-    let mut courier = Courier::new(&host, Address::Workload(name.clone()));
-    let mut next_look = Time::MIN;
+/// Runs until the node closes the address.
+pub async fn serve(host: &Host, name: &Name) {
+    let mut courier = Courier::new(host, Address::Workload(name.clone()));
+    let mut next_look = Duration::ZERO;
     loop {
-        let loaded = host.loaded();
-        let target = loaded.policies.find(Kind::Target, &name).map(|policy| &loaded.policies.targets[policy.index]);
-        let Some((workload, every)) = target.and_then(|target| Some((target.workload.clone()?, target.common.every)))
-        else {
-            return courier.close();
+        let policies = courier.loaded().policies.clone();
+        let Some(target) = policies.find(Kind::Target, name).map(|policy| &policies.targets[policy.index]) else {
+            return;
         };
-        drop(loaded);
-        if !(now() < next_look && next_look - now() <= every + every) {
-            // A standby would take the leader's changes for somebody else's.
-            if host.leadership.may_act() {
-                look(&host, &name, &workload).await;
-            }
-            next_look = before_next(now(), every);
+        let (Some(workload), every) = (target.workload.clone(), target.common.every) else { return };
+        drop(policies);
+        // An edit may have shortened the interval.
+        if uptime() >= next_look || next_look - uptime() > every + every {
+            look(host, name, &workload).await;
+            next_look = uptime() + (before_next(now(), every) - now());
         }
-        let Some(letter) = courier.next(next_look).await else { continue };
-        let Content::Resize { labels, to, expected } = &letter.content else { return courier.close() };
-        let outcome = courier.attempt(TIMEOUT, workload.resize(&host, labels, *to, *expected)).await;
-        if let Ok(Some(size)) = outcome {
-            tracing::warn!("target {name}{labels} was not set to {to}: someone else has set it to {size}");
+        match courier.next(next_look - uptime()).await {
+            Turn::Deliver(message) => courier.attempt(&message, TIMEOUT, resize(host, name, &workload, &message)).await,
+            Turn::LookAgain => {}
+            Turn::Closed => return,
         }
-        courier.settle(&letter, outcome.map(|_| None)).await;
     }
+}
+
+async fn resize(host: &Host, name: &str, workload: &Workload, message: &Message) -> Result<(), DeliveryError> {
+    let Content::Resize { ref labels, to, expected } = message.content else {
+        return Err(DeliveryError::hopeless("it was not written for a workload"));
+    };
+    let scalable = find(host, workload, labels).await?;
+    for _ in 0..MOST_CONFLICTS {
+        let (size, version) = scalable.size().await?;
+        if size == to {
+            return Ok(());
+        }
+        if !expected.includes(size) {
+            tracing::warn!("target {name}{labels} was not set to {to}: someone else has set it to {size}");
+            return Ok(());
+        }
+        // If the term ends after this, any change by the next leader makes ours conflict.
+        if !host.with_node(|node| node.may_act()) {
+            return Err(no_longer_leading());
+        }
+        if let Scaled::Done = scalable.scale(to, version).await? {
+            return Ok(());
+        }
+    }
+    Err(DeliveryError::passing("the workload keeps changing (409)"))
 }
 
 async fn look(host: &Host, name: &Name, workload: &Workload) {
-    let instances = |snapshot: crate::engine::Snapshot| {
-        let index = snapshot.policies.find(Kind::Target, name)?.index;
-        let grouped = snapshot.targets[index].capacities.iter().map(|(labels, _)| labels.clone());
-        Some(if snapshot.policies.targets[index].by.is_empty() { vec![Labels::default()] } else { grouped.collect() })
-    };
-    let deadline = now() + TIMEOUT + TIMEOUT;
-    for labels in host.streams.snapshot_of(Kind::Target, name).await.and_then(instances).unwrap_or_default() {
-        let settled = host.outbox.settled(name, &post::subject(Kind::Target, name, &labels));
-        let size = within(TIMEOUT.min(deadline - now()), workload.size(host, &labels)).await;
-        let size =
-            size.map_err(|(Failure::Passing(reason) | Failure::Hopeless(reason))| Unknown::Source(reason.into()));
-        host.streams.observed(name, labels, ObservedSize { size, settled }).await;
+    let deadline = uptime() + TIMEOUT + TIMEOUT;
+    for labels in capacities(host, name).await.unwrap_or_default() {
+        let Some(settled) = host.with_node(|node| node.settled(name, &labels)) else { return };
+        let read = async { Ok(find(host, workload, &labels).await?.size().await?.0) };
+        let size = within(TIMEOUT.min(deadline - uptime()), read).await;
+        let size = size.map_err(|error| Unknown::Source(error.to_string().into()));
+        host.streams.send_to(
+            Kind::Target,
+            name,
+            Intake::Observed(name.clone(), labels, ObservedSize { size, settled }),
+        );
     }
+}
+
+async fn capacities(host: &Host, name: &str) -> Option<Vec<Labels>> {
+    let snapshot = host.streams.snapshot_of(Kind::Target, name).await?;
+    let index = snapshot.policies.find(Kind::Target, name)?.index;
+    if snapshot.policies.targets[index].by.is_empty() {
+        return Some(vec![Labels::default()]);
+    }
+    Some(snapshot.targets[index].capacities.keys().cloned().collect())
 }

@@ -24,7 +24,7 @@ pub async fn backfill(job: FeedJob, (after, until): (Time, Time), turns: Arc<Sem
     let fetching = tokio::time::timeout(TIMEOUT.into(), fetch(&job, past));
     match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
         Ok(samples) => {
-            host.streams.fetched(Fetched { feed: job.feed, time: until, past: Some(past), result: Ok(samples) }).await;
+            host.streams.fetched(Fetched { feed: job.feed, time: until, past: Some(past), result: Ok(samples) });
         }
         Err(why) => {
             tracing::warn!(source = %job.source.name, "the windows of {} start without its past: {why}", job.label);

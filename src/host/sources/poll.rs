@@ -26,7 +26,7 @@ pub async fn poll(mut fetcher: impl Fetcher, job: FeedJob, host: Host) {
             Ok(_) | Err(_) => {}
         }
         was_up = result.is_ok();
-        host.streams.fetched(Fetched { feed: job.feed.clone(), time, past: None, result }).await;
+        host.streams.fetched(Fetched { feed: job.feed.clone(), time, past: None, result });
 
         let present = now();
         let planned = plan(time, present, job.every);

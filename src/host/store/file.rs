@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::Fault;
+use super::error::{Fault, OpenError};
 use crate::node::format::FORMAT;
 
 /// "TRIM"
@@ -21,13 +21,6 @@ const TABLES: &str = "
     CREATE INDEX frames_by_lane ON frames (stream, every, time);
     CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL, format INTEGER NOT NULL);";
 
-pub fn damaged(directory: &Path, cause: Fault) -> String {
-    format!(
-        "the state in {} is damaged: {cause}. It was left as it is; restore it, or move it away to start afresh",
-        directory.display()
-    )
-}
-
 pub struct Opened {
     pub lock: File,
     pub reader: Connection,
@@ -36,21 +29,13 @@ pub struct Opened {
 
 /// Locks the directory, and opens a database that is ours, of a known format, and sound. It is opened only for reading,
 /// so that one which is refused stays as it was.
-pub fn open(directory: &Path) -> Result<Opened, String> {
-    let (shown, path) = (directory.display(), directory.join(DATABASE));
-    let unusable = |error: &dyn std::fmt::Display| format!("cannot use the state directory {shown}: {error}");
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory).map_err(|error| unusable(&error))?;
-    let lock =
-        File::options().create(true).append(true).open(directory.join("lock")).map_err(|error| unusable(&error))?;
-    lock.try_lock().map_err(|error| match error {
-        TryLockError::WouldBlock => {
-            format!("the state in {shown} is in use by another process; give each its own --state")
-        }
-        TryLockError::Error(error) => unusable(&error),
-    })?;
+pub fn open(directory: &Path) -> Result<Opened, OpenError> {
+    let damaged = |fault| OpenError::Damaged(directory.into(), fault);
+    let lock = lock(directory)?;
+    let path = directory.join(DATABASE);
     match (fs::metadata(&path).map(|file| file.len()), directory.join(format!("{DATABASE}-wal")).exists()) {
-        (Err(_), false) => create(directory).map_err(|error| unusable(&error))?,
-        (Err(_) | Ok(0), _) => return Err(damaged(directory, format!("{DATABASE} is missing or empty").into())),
+        (Err(_), false) => create(directory).map_err(|fault| OpenError::Unusable(directory.into(), fault))?,
+        (Err(_) | Ok(0), _) => return Err(damaged(Fault::Missing)),
         (Ok(_), _) => {}
     }
     let inspect = || -> rusqlite::Result<_> {
@@ -60,13 +45,27 @@ pub fn open(directory: &Path) -> Result<Opened, String> {
         let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         Ok((application?, format?, verdict, connection))
     };
-    match inspect().map_err(|error| damaged(directory, error.into()))? {
-        (APPLICATION, format @ 1..=FORMAT, verdict, reader) if verdict == "ok" => Ok(Opened { lock, reader, format }),
-        (APPLICATION, 1..=FORMAT, verdict, _) => Err(damaged(directory, verdict.into())),
-        (APPLICATION, format, ..) if format > FORMAT => Err(format!(
-            "the state in {shown} has format {format}, from a newer Trimtab; this one reads format {FORMAT}. It was left as it is"
-        )),
-        _ => Err(damaged(directory, format!("{DATABASE} is not a Trimtab database").into())),
+    let (application, format, verdict, reader) = inspect().map_err(|error| damaged(error.into()))?;
+    if application != APPLICATION || format == 0 {
+        return Err(damaged(Fault::Foreign));
+    }
+    if format > FORMAT {
+        return Err(OpenError::Newer(directory.into(), format));
+    }
+    if verdict != "ok" {
+        return Err(damaged(Fault::Unsound(verdict)));
+    }
+    Ok(Opened { lock, reader, format })
+}
+
+fn lock(directory: &Path) -> Result<File, OpenError> {
+    let unusable = |error: std::io::Error| OpenError::Unusable(directory.into(), error.into());
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(directory).map_err(unusable)?;
+    let lock = File::options().create(true).append(true).open(directory.join("lock")).map_err(unusable)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::WouldBlock) => Err(OpenError::InUse(directory.into())),
+        Err(TryLockError::Error(error)) => Err(unusable(error)),
     }
 }
 

@@ -1,60 +1,26 @@
-//! The decision history, and keeping it and the frames within bounds.
+//! Reads the past: decisions, a moment to explain, and a sample of frames to plot.
 
-use rusqlite::{Connection, named_params};
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::Store;
+use rusqlite::{Connection, OptionalExtension, named_params, params};
+
+use super::error::ReadError;
+use super::frames::Versioned;
 use crate::decision::Decision;
+use crate::diagnostic::Report;
+use crate::engine::States;
 use crate::metrics::Labels;
-use crate::policy::{EventKind, Kind};
+use crate::policy::{EventKind, Kind, PolicySet};
 use crate::time::{Duration, Time};
 
-/// What a row takes besides its data, with its index entries.
-pub const ROW_OVERHEAD: u64 = 100;
-/// Rows dropped in one commit, beyond those that the size demands, so that none takes long.
-const MOST_AGED: usize = 10_000;
+/// For a plot.
+const MOST_FRAMES: u64 = 240;
+const FEWEST_FRAMES: u64 = 8;
+/// Of a large lane, only as many frames are read as fit into this.
+const MOST_BYTES: u64 = 8 << 20;
 
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub struct Retention {
-    /// How long decisions and their explanations are kept
-    #[arg(long = "history-age", env = "TRIMTAB_HISTORY_AGE", value_name = "DURATION", default_value = "30d")]
-    pub age: Duration,
-    /// How much room they may take
-    #[arg(long = "history-size", env = "TRIMTAB_HISTORY_SIZE", value_name = "SIZE", default_value = "512MiB")]
-    pub size: bytesize::ByteSize,
-}
-
-/// A table that only grows at one end and shrinks at the other.
-#[derive(Clone, Copy)]
-pub struct Log {
-    table: &'static str,
-    pub bytes: u64,
-}
-
-impl Log {
-    pub fn measure(connection: &Connection, table: &'static str) -> rusqlite::Result<Log> {
-        let total = format!("SELECT coalesce(sum(octet_length(data) + {ROW_OVERHEAD}), 0) FROM {table}");
-        Ok(Log { table, bytes: connection.query_row(&total, [], |row| row.get::<_, i64>(0))?.unsigned_abs() })
-    }
-
-    /// Drops the oldest rows until the rest are young and few enough. Those from `spared` on stay in any case.
-    pub fn prune(&mut self, connection: &Connection, horizon: Time, room: u64, spared: i64) -> rusqlite::Result<()> {
-        let table = self.table;
-        let mut oldest = connection
-            .prepare_cached(&format!("SELECT seq, time, octet_length(data) FROM {table} WHERE seq < ? ORDER BY seq"))?;
-        let mut last = None;
-        for (count, row) in oldest.query_map([spared], |row| <(i64, i64, i64)>::try_from(row))?.enumerate() {
-            let (seq, time, size) = row?;
-            if self.bytes <= room && (time >= horizon.micros() || count >= MOST_AGED) {
-                break;
-            }
-            (last, self.bytes) = (Some(seq), self.bytes.saturating_sub(size.unsigned_abs() + ROW_OVERHEAD));
-        }
-        last.map_or(Ok(0), |last| {
-            connection.prepare_cached(&format!("DELETE FROM {table} WHERE seq <= ?"))?.execute([last])
-        })
-        .map(drop)
-    }
-}
+pub struct History(Mutex<Connection>);
 
 #[derive(Debug, Default)]
 pub struct DecisionQuery {
@@ -71,35 +37,115 @@ pub struct DecisionQuery {
     pub limit: usize,
 }
 
-impl Store {
+impl History {
+    pub(super) fn new(reader: Connection) -> History {
+        History(Mutex::new(reader))
+    }
+
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// A page of decisions, and the cursor for the next if there may be one.
-    pub fn decisions(&self, query: &DecisionQuery) -> Result<(Vec<Decision>, Option<i64>), String> {
-        self.read(|connection| {
-            let (beyond, order, start) = if query.newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
-            let name = if query.name.is_some() { "name = :name" } else { ":name IS NULL" };
-            let mut statement = connection.prepare_cached(&format!(
-                "SELECT seq, data FROM decisions WHERE seq {beyond} :after AND {name} AND (:kind IS NULL OR kind = :kind) \
-                 AND time BETWEEN :from AND :to ORDER BY seq {order}"
-            ))?;
-            let mut rows = statement.query(named_params! {
-                ":after": query.after.unwrap_or(start),
-                ":name": query.name,
-                ":kind": query.kind.map(<&str>::from),
-                ":from": query.from.unwrap_or(Time::MIN).micros(),
-                ":to": query.to.unwrap_or(Time::MAX).micros(),
-            })?;
-            let (mut page, mut cursor) = (Vec::new(), None);
-            while let Some(row) = rows.next()? {
-                let decision: Decision = serde_json::from_str(row.get_ref(1)?.as_str()?)?;
-                if query.event.is_none_or(|event| event == decision.event) && decision.has_labels(&query.labels) {
-                    if page.len() >= query.limit {
-                        return Ok((page, cursor));
-                    }
-                    page.push(decision);
-                    cursor = Some(row.get(0)?);
+    pub fn decisions(&self, query: &DecisionQuery) -> Result<(Vec<Decision>, Option<i64>), ReadError> {
+        let (beyond, order, start) = if query.newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
+        let name = if query.name.is_some() { "name = :name" } else { ":name IS NULL" };
+        let connection = self.connection();
+        let mut statement = connection.prepare_cached(&format!(
+            "SELECT seq, data FROM decisions WHERE seq {beyond} :after AND {name} AND (:kind IS NULL OR kind = :kind) \
+             AND time BETWEEN :from AND :to ORDER BY seq {order}"
+        ))?;
+        let mut rows = statement.query(named_params! {
+            ":after": query.after.unwrap_or(start),
+            ":name": query.name,
+            ":kind": query.kind.map(<&str>::from),
+            ":from": query.from.unwrap_or(Time::MIN).micros(),
+            ":to": query.to.unwrap_or(Time::MAX).micros(),
+        })?;
+        let (mut page, mut cursor) = (Vec::new(), None);
+        while let Some(row) = rows.next()? {
+            let (seq, text): (i64, &str) = (row.get(0)?, row.get_ref(1)?.as_str().unwrap_or_default());
+            let Ok(decision) = serde_json::from_str::<Decision>(text) else {
+                tracing::warn!(seq, "a stored decision is damaged, and is left out");
+                continue;
+            };
+            if query.event.is_none_or(|event| event == decision.event) && decision.has_labels(&query.labels) {
+                if page.len() >= query.limit {
+                    return Ok((page, cursor));
                 }
+                page.push(decision);
+                cursor = Some(seq);
             }
-            Ok((page, None))
-        })
+        }
+        Ok((page, None))
+    }
+
+    /// The time of the oldest frame.
+    pub fn frames_begin(&self) -> Result<Option<Time>, ReadError> {
+        let oldest = "SELECT time FROM frames ORDER BY seq LIMIT 1";
+        Ok(self.connection().query_row(oldest, [], |row| row.get(0)).optional()?.map(Time::from_micros))
+    }
+
+    /// The policies as they were at `time`.
+    pub fn policies_at(&self, time: Time) -> Result<PolicySet, ReadError> {
+        let in_force = "SELECT format, data FROM policies \
+                        WHERE hash = (SELECT policies FROM frames WHERE time <= ? ORDER BY seq DESC LIMIT 1)";
+        let stored = self.connection().query_row(in_force, [time.micros()], Versioned::from_row).optional()?;
+        let Some(stored) = stored else { return Err(ReadError::TooEarly { time, first: self.frames_begin()? }) };
+        let [policies, scripts] = stored.texts().map_err(|error| ReadError::DamagedPolicies(time, error))?;
+        PolicySet::compile(&policies, &scripts, Report::default()).map_err(ReadError::OutdatedPolicies)
+    }
+
+    /// How the policies of one stream stood at `time`.
+    pub fn states_at(&self, time: Time, policies: &PolicySet, stream: &str) -> Result<States, ReadError> {
+        let mut states = States::default();
+        for every in policies.in_stream(stream).map(|policy| policy.common.every).collect::<BTreeSet<_>>() {
+            if let Some((_, stored)) = self.last_frame((stream, every), Time::MIN, time)? {
+                states.add(stored.frame().map_err(|error| ReadError::DamagedFrame(time, error))?);
+            }
+        }
+        Ok(states)
+    }
+
+    /// Of a lane, in (`after`, `until`].
+    fn last_frame(
+        &self,
+        (stream, every): (&str, Duration),
+        after: Time,
+        until: Time,
+    ) -> Result<Option<(Time, Versioned)>, ReadError> {
+        let connection = self.connection();
+        let mut statement = connection.prepare_cached(
+            "SELECT time, format, data FROM frames WHERE stream = ? AND every = ? AND time > ? AND time <= ? \
+             ORDER BY time DESC, seq DESC LIMIT 1",
+        )?;
+        let lane = params![stream, every.to_string(), after.micros(), until.micros()];
+        Ok(statement
+            .query_row(lane, |row| Ok((Time::from_micros(row.get("time")?), Versioned::from_row(row)?)))
+            .optional()?)
+    }
+
+    /// Visits evenly spaced frames of a lane, oldest first, each with its time and how long it may stand for.
+    pub fn sample_frames(
+        &self,
+        lane @ (_, every): (&str, Duration),
+        (from, to): (Time, Time),
+        mut visit: impl FnMut(Time, Duration, &States),
+    ) -> Result<(), ReadError> {
+        let Some((_, newest)) = self.last_frame(lane, from - every, to)? else { return Ok(()) };
+        let count = (MOST_BYTES / newest.data.len().max(1) as u64).clamp(FEWEST_FRAMES, MOST_FRAMES);
+        // Whole ticks, so that a page that refreshes shows the same ones again.
+        let step = every.times(((to - from).count(every) / count + 1) as f64);
+        let mut until = from.floor(step);
+        while until < to + step {
+            // A damaged frame leaves a gap in the plot.
+            if let Some((time, stored)) = self.last_frame(lane, until - step, until.min(to))?
+                && let Ok(states) = stored.frame()
+            {
+                visit(time, step + every, &states);
+            }
+            until = until + step;
+        }
+        Ok(())
     }
 }

@@ -3,26 +3,19 @@
 
 use rusqlite::Connection;
 
-use super::kept;
+use super::error::Fault;
+use super::records;
 use crate::node::format::records::Record;
-use crate::node::format::{self, FORMAT, ladder};
-
-#[derive(Debug, thiserror::Error)]
-pub enum MigrationError {
-    #[error(transparent)]
-    Format(#[from] format::Error),
-    #[error(transparent)]
-    Database(#[from] rusqlite::Error),
-}
+use crate::node::format::{FORMAT, ladder};
 
 /// `records` are all that the database keeps, already in the current format. One transaction covers the tables, the
 /// records and the format's number, so a crash leaves the database whole in one format or the other.
-pub fn migrate(connection: &mut Connection, from: u32, records: &[Record]) -> Result<(), MigrationError> {
+pub fn migrate(connection: &mut Connection, from: u32, records: &[Record]) -> Result<(), Fault> {
     let transaction = connection.transaction()?;
     transaction.execute_batch(&ladder::tables(from)?)?;
     transaction.execute("DELETE FROM kept", [])?;
     for Record { space, key, value } in records {
-        kept::write(&transaction, *space, key, value)?;
+        records::write(&transaction, *space, key, Some(value))?;
     }
     transaction.pragma_update(None, "user_version", FORMAT)?;
     Ok(transaction.commit()?)

@@ -7,29 +7,62 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
 
 use super::compression::{compress, decompress};
-use super::records::letter::Letter;
+use super::records::message;
 use super::{Error, FORMAT, ladder};
-use crate::host::failover;
+use crate::node::message as live;
 use crate::time::{Duration, Time};
 
-#[derive(Message)]
-pub(super) struct Handover {
-    #[prost(string, tag = 1)]
+/// A key and a value, as the store has them.
+pub type RawRecord = (Vec<u8>, Vec<u8>);
+
+/// What a leader leaves for the next.
+#[derive(Clone, Debug, Default)]
+pub struct Handover {
+    /// The replica whose tickets and activity are the valid ones.
     pub owner: String,
-    #[prost(message, optional, tag = 2)]
     pub took_over: Option<Takeover>,
-    #[prost(int64, tag = 3)]
-    pub longest_lease: i64,
-    #[prost(message, repeated, tag = 4)]
-    pub targets: Vec<TargetRecord>,
-    #[prost(message, repeated, tag = 5)]
-    pub letters: Vec<Letter>,
-    #[prost(sfixed64, tag = 6)]
-    pub delivered: i64,
+    pub longest_lease: Duration,
+    pub targets: Vec<RawRecord>,
+    /// Those that have yet to be delivered.
+    pub messages: Vec<live::Message>,
+    /// Every decision before this has been delivered, or is among the messages.
+    pub delivered: Time,
+    /// Tickets and the history of shares.
+    pub desk: Vec<RawRecord>,
+    /// By the owner's clock, as all times here are.
+    pub written: Option<Time>,
+}
+
+/// When the owner took over from another replica.
+#[derive(Clone, Copy, Debug)]
+pub struct Takeover {
+    pub time: Time,
+    /// For how long tickets of the other may still be held; zero once that is over.
+    pub longest_lease: Duration,
 }
 
 #[derive(Message)]
-pub(super) struct Takeover {
+pub(super) struct StoredHandover {
+    #[prost(string, tag = 1)]
+    pub owner: String,
+    #[prost(message, optional, tag = 2)]
+    pub took_over: Option<StoredTakeover>,
+    #[prost(int64, tag = 3)]
+    pub longest_lease: i64,
+    #[prost(message, repeated, tag = 4)]
+    pub targets: Vec<StoredRecord>,
+    #[prost(message, repeated, tag = 5)]
+    pub messages: Vec<message::Message>,
+    #[prost(sfixed64, tag = 6)]
+    pub delivered: i64,
+    #[prost(message, repeated, tag = 7)]
+    pub desk: Vec<StoredRecord>,
+    #[prost(sfixed64, optional, tag = 8)]
+    pub written: Option<i64>,
+}
+
+#[derive(Message)]
+pub(super) struct StoredTakeover {
     #[prost(sfixed64, tag = 1)]
     pub time: i64,
     #[prost(int64, tag = 2)]
@@ -37,47 +70,57 @@ pub(super) struct Takeover {
 }
 
 #[derive(Message)]
-pub(super) struct TargetRecord {
+pub(super) struct StoredRecord {
     #[prost(bytes, tag = 1)]
     pub key: Vec<u8>,
     #[prost(bytes, tag = 2)]
     pub value: Vec<u8>,
 }
 
-impl Handover {
-    fn new(live: &failover::Handover) -> Handover {
-        let takeover =
-            |(time, lease): (Time, Duration)| Takeover { time: time.micros(), longest_lease: lease.micros() };
-        Handover {
+impl StoredHandover {
+    fn new(live: &Handover) -> StoredHandover {
+        let takeover = |Takeover { time, longest_lease }| StoredTakeover {
+            time: time.micros(),
+            longest_lease: longest_lease.micros(),
+        };
+        let records = |raw: &[RawRecord]| raw.iter().cloned().map(|(key, value)| StoredRecord { key, value }).collect();
+        StoredHandover {
             owner: live.owner.clone(),
             took_over: live.took_over.map(takeover),
             longest_lease: live.longest_lease.micros(),
-            targets: live.targets.iter().cloned().map(|(key, value)| TargetRecord { key, value }).collect(),
-            letters: live.letters.iter().map(Letter::new).collect(),
+            targets: records(&live.targets),
+            messages: live.messages.iter().map(message::Message::new).collect(),
             delivered: live.delivered.micros(),
+            desk: records(&live.desk),
+            written: live.written.map(Time::micros),
         }
     }
 
-    fn into_live(self) -> Result<failover::Handover, Error> {
-        let takeover =
-            |Takeover { time, longest_lease }| (Time::from_micros(time), Duration::from_micros(longest_lease));
-        Ok(failover::Handover {
+    fn into_live(self) -> Result<Handover, Error> {
+        let takeover = |StoredTakeover { time, longest_lease }| Takeover {
+            time: Time::from_micros(time),
+            longest_lease: Duration::from_micros(longest_lease),
+        };
+        let raw = |records: Vec<StoredRecord>| records.into_iter().map(|record| (record.key, record.value)).collect();
+        Ok(Handover {
             owner: self.owner,
             took_over: self.took_over.map(takeover),
             longest_lease: Duration::from_micros(self.longest_lease),
-            targets: self.targets.into_iter().map(|TargetRecord { key, value }| (key, value)).collect(),
-            letters: self.letters.into_iter().map(Letter::into_live).collect::<Result<_, _>>()?,
+            targets: raw(self.targets),
+            messages: self.messages.into_iter().map(message::Message::into_live).collect::<Result<_, _>>()?,
             delivered: Time::from_micros(self.delivered),
+            desk: raw(self.desk),
+            written: self.written.map(Time::from_micros),
         })
     }
 }
 
-pub fn encode(handover: &failover::Handover) -> String {
-    let compressed = compress(&Handover::new(handover).encode_to_vec());
+pub fn encode(handover: &Handover) -> String {
+    let compressed = compress(&StoredHandover::new(handover).encode_to_vec());
     format!("{FORMAT}:{}", BASE64_STANDARD.encode(compressed))
 }
 
-pub fn decode(text: &str) -> Result<failover::Handover, Error> {
+pub fn decode(text: &str) -> Result<Handover, Error> {
     let (format, base64) = match text.split_once(':') {
         Some((number, base64)) => (number.parse().map_err(|_| Error::NoFormat)?, base64),
         None => (1, text),
@@ -87,5 +130,5 @@ pub fn decode(text: &str) -> Result<failover::Handover, Error> {
         return Err(Error::Newer(format));
     }
     let plain = ladder::handover(format, decompress(&BASE64_STANDARD.decode(base64)?)?)?;
-    Handover::decode(&*plain)?.into_live()
+    StoredHandover::decode(&*plain)?.into_live()
 }

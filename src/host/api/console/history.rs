@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use strum::VariantNames;
 
 use super::super::control::{Options, decision_filter};
-use super::{Api, Parameters, Refusal, in_turn, links, options, unreadable};
+use super::{Api, Parameters, Refusal, in_turn, links, options};
 use crate::host::store::DecisionQuery;
 use crate::html;
 use crate::policy::{EventKind, Kind};
@@ -12,7 +12,7 @@ use crate::policy::{EventKind, Kind};
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let given = Options::new(parameters, &["kind", "name", "event", "label", "to", "after"])?;
     let query = DecisionQuery { newest_first: true, limit: links::PAGE, ..decision_filter(&given)? };
-    let (decisions, next) = in_turn(|| api.host.store.decisions(&query)).await.map_err(unreadable)?;
+    let (decisions, next) = in_turn(|| api.host.history.decisions(&query)).await?;
     let text = |name| given.text(name).unwrap_or_default();
     let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);
     Ok(html! {

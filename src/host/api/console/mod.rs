@@ -12,7 +12,7 @@ mod routes;
 
 use axum::Router;
 use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use maud::{Markup, html};
@@ -69,10 +69,6 @@ async fn in_turn<T>(work: impl FnOnce() -> T) -> T {
     static TURN: Semaphore = Semaphore::const_new(1);
     let _turn = TURN.acquire().await;
     tokio::task::block_in_place(work)
-}
-
-fn unreadable(reason: String) -> Refusal {
-    Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read the history: {reason}"))
 }
 
 fn badge(health: Health) -> Markup {

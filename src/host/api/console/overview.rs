@@ -72,7 +72,7 @@ fn troubles(api: &Api) -> Markup {
         @if let Some(errors) = api.trigger.errors.borrow().clone() {
             div.card.bad { h3 { "The last reload failed, so the last good policies keep running" } pre { (errors) } }
         }
-        @if let Err(reason) = api.host.store.health() {
+        @if let Err(reason) = api.host.with_node(|node| node.health()) {
             div.card.bad { h3 { "The state cannot be stored, so nothing is sent" } (reason) }
         }
         @for (receiver, count) in backlog(api).into_iter().filter(|&(_, count)| count > 0) {

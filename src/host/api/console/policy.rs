@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::super::control::Options;
-use super::{Api, Parameters, Refusal, badge, in_turn, links, unreadable};
+use super::{Api, Parameters, Refusal, badge, in_turn, links};
 use crate::decision::Decision;
 use crate::engine::Snapshot;
 use crate::host::now;
-use crate::host::store::{DecisionQuery, Store};
+use crate::host::store::{DecisionQuery, History, ReadError};
 use crate::html::{self, Figure};
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, PolicySet};
@@ -42,13 +42,13 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
         let explain = |desk: &crate::admission::Desk| {
             Some(views::explain_desk(desk, now(), desk.policies().find(kind, name)?, &filter))
         };
-        (api.host.loaded().policies.clone(), api.host.desk.look(explain).await.ok_or_else(missing)?)
+        (api.host.loaded().policies.clone(), api.host.with_node(|node| explain(node.desk())).ok_or_else(missing)?)
     };
     let policy = policies.find(kind, name).ok_or_else(missing)?;
     let usual = if kind.ticks() && policy.common.every <= Duration::seconds(5) { SPANS[0] } else { SPANS[1] };
     let span = given.get("span")?.unwrap_or(usual);
-    let past = Past { store: &api.host.store, policies: &policies, filter: &filter };
-    let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await.map_err(unreadable)?;
+    let past = Past { store: &api.host.history, policies: &policies, filter: &filter };
+    let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await?;
     let decider = views::decider(&policies, policy);
     let history = links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)]);
     let job = if kind == Kind::Pool { filter.keep(&["job".into()]) } else { Labels::default() };
@@ -111,14 +111,19 @@ fn accounts(explanation: &Explanation, range: std::ops::Range<usize>) -> Markup 
 }
 
 struct Past<'a> {
-    store: &'a Store,
+    store: &'a History,
     policies: &'a std::sync::Arc<PolicySet>,
     filter: &'a Labels,
 }
 
 impl Past<'_> {
     /// The plots of a policy and of those that it works with, and its latest decisions, newest first.
-    fn recall(&self, policy: Policy, span: Duration, present: &Explanation) -> Result<(Markup, Vec<Decision>), String> {
+    fn recall(
+        &self,
+        policy: Policy,
+        span: Duration,
+        present: &Explanation,
+    ) -> Result<(Markup, Vec<Decision>), ReadError> {
         let Past { store, policies, filter } = *self;
         let (shown, to) = (with_partners(policies, policy), now());
         let decider = views::decider(policies, policy);

@@ -34,7 +34,7 @@ pub async fn current(api: &Api, policies: &PolicySet, policy: Policy<'_>) -> Mar
     }
     let now = now();
     let is_built_in = |metric: &Metric| matches!(metric.kind, MetricKind::Builtin(_));
-    let activity = api.host.desk.look(|desk| metrics().any(is_built_in).then(|| desk.all_activity(now))).await;
+    let activity = metrics().any(is_built_in).then(|| api.host.with_node(|node| node.desk().all_activity(now)));
     let target = RunningTarget::of(api, policies, rule).await;
     in_turn(|| {
         let budgets = Budgets::default();

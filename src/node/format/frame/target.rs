@@ -35,7 +35,12 @@ impl Target {
     }
 
     pub fn into_live(self, capacities: OrderedMap<Labels, rules::Capacity>) -> TargetState {
-        TargetState { capacities, paused: self.paused, ticked: self.ticked.map(Time::from_micros) }
+        TargetState {
+            capacities,
+            paused: self.paused,
+            ticked: self.ticked.map(Time::from_micros),
+            ..TargetState::default()
+        }
     }
 }
 
@@ -100,6 +105,7 @@ impl Capacity {
 
     pub fn into_live(self, reasons: &Reasons) -> Result<rules::Capacity, Error> {
         Ok(rules::Capacity {
+            stated_slots: None,
             real: self.real.map(Course::into_live).transpose()?,
             shadow: self.shadow.map(Course::into_live).transpose()?,
             min: self.min.into_live(reasons)?,

@@ -1,4 +1,4 @@
-//! The desk's records: tickets, pool sizes, share history, and providers' activity.
+//! The desk's records: tickets, share history, and providers' activity.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ stored_enum!(Rank for admission::Rank {
 
 #[derive(Message)]
 pub struct DeskKey {
-    #[prost(oneof = "Key", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "Key", tags = "1, 2, 4, 5")]
     pub key: Option<Key>,
 }
 
@@ -32,9 +32,6 @@ pub enum Key {
     Activity(ActivityKey),
     #[prost(message, tag = 2)]
     Ticket(TicketKey),
-    /// A pool.
-    #[prost(string, tag = 3)]
-    Sizes(String),
     #[prost(message, tag = 4)]
     Work(WorkKey),
     /// A share.
@@ -64,7 +61,6 @@ pub fn encode_key(live: &admission::Key) -> Vec<u8> {
     let key = match live {
         admission::Key::Activity(key) => Key::Activity(ActivityKey::new(key)),
         admission::Key::Ticket(pool, job) => Key::Ticket(TicketKey { pool: pool.to_string(), job: job.to_string() }),
-        admission::Key::Sizes(pool) => Key::Sizes(pool.to_string()),
         admission::Key::Work(share, bucket, group) => {
             Key::Work(WorkKey { share: share.to_string(), bucket: bucket.micros(), group: group.to_string() })
         }
@@ -77,7 +73,6 @@ pub fn decode_key(key: &[u8]) -> Result<admission::Key, Error> {
     Ok(match DeskKey::decode(key)?.key.ok_or(Error::Missing("a key"))? {
         Key::Activity(key) => admission::Key::Activity(key.into_live()?),
         Key::Ticket(TicketKey { pool, job }) => admission::Key::Ticket(pool.into(), job.into()),
-        Key::Sizes(pool) => admission::Key::Sizes(pool.into()),
         Key::Work(WorkKey { share, bucket, group }) => {
             admission::Key::Work(share.into(), Time::from_micros(bucket), group.into())
         }
@@ -85,9 +80,17 @@ pub fn decode_key(key: &[u8]) -> Result<admission::Key, Error> {
     })
 }
 
+pub fn is_of_activity(key: &[u8]) -> bool {
+    DeskKey::decode(key).is_ok_and(|decoded| matches!(decoded.key, Some(Key::Activity(_))))
+}
+
+pub fn is_of_ticket(key: &[u8]) -> bool {
+    DeskKey::decode(key).is_ok_and(|decoded| matches!(decoded.key, Some(Key::Ticket(_))))
+}
+
 #[derive(Message)]
 pub struct DeskValue {
-    #[prost(oneof = "Value", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "Value", tags = "1, 2, 4, 5")]
     pub value: Option<Value>,
 }
 
@@ -97,8 +100,6 @@ pub enum Value {
     Activity(Activity),
     #[prost(message, tag = 2)]
     Ticket(Ticket),
-    #[prost(message, tag = 3)]
-    Sizes(Sizes),
     #[prost(double, tag = 4)]
     Work(f64),
     #[prost(message, tag = 5)]
@@ -109,7 +110,6 @@ pub fn encode(live: &admission::Record) -> Vec<u8> {
     let value = match live {
         admission::Record::Activity(record) => Value::Activity(Activity::new(record)),
         admission::Record::Ticket(ticket) => Value::Ticket(Ticket::new(ticket)),
-        admission::Record::Sizes(sizes) => Value::Sizes(Sizes::new(sizes)),
         admission::Record::Work(work) => Value::Work(*work),
         admission::Record::Ranks(ranks) => Value::Ranks(Ranks::new(ranks)),
     };
@@ -120,7 +120,6 @@ pub fn decode(value: &[u8]) -> Result<admission::Record, Error> {
     Ok(match DeskValue::decode(value)?.value.ok_or(Error::Missing("a value"))? {
         Value::Activity(record) => admission::Record::Activity(record.into_live()?),
         Value::Ticket(ticket) => admission::Record::Ticket(ticket.into_live()?),
-        Value::Sizes(sizes) => admission::Record::Sizes(sizes.into_live()?),
         Value::Work(work) => admission::Record::Work(work),
         Value::Ranks(ranks) => admission::Record::Ranks(ranks.into_live()?),
     })
@@ -206,37 +205,6 @@ impl Ticket {
             lease_ends: Time::default(),
             deadline: Time::default(),
         })
-    }
-}
-
-#[derive(Message)]
-pub struct Sizes {
-    #[prost(uint32, tag = 1)]
-    pub written: u32,
-    #[prost(message, repeated, tag = 2)]
-    pub low: Vec<LineSize>,
-}
-
-#[derive(Message)]
-pub struct LineSize {
-    #[prost(bytes, tag = 1)]
-    pub labels: Vec<u8>,
-    #[prost(uint32, tag = 2)]
-    pub slots: u32,
-}
-
-impl Sizes {
-    fn new(live: &admission::Sizes) -> Sizes {
-        let low = live.low.iter().map(|(labels, &slots)| LineSize { labels: labels::encode(labels), slots });
-        Sizes { written: live.written, low: low.collect() }
-    }
-
-    fn into_live(self) -> Result<admission::Sizes, Error> {
-        let mut low = BTreeMap::new();
-        for line in self.low {
-            low.insert(labels::decode(&line.labels)?, line.slots);
-        }
-        Ok(admission::Sizes { written: self.written, low })
     }
 }
 

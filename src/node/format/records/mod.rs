@@ -4,9 +4,10 @@
 //! message holds no map and no float, and gains no field without a migration of the stored keys.
 
 pub(super) mod activity;
+pub mod age;
 pub mod alert;
 pub mod desk;
-pub mod letter;
+pub mod message;
 pub mod roster;
 pub mod stream;
 pub mod target;
@@ -17,6 +18,7 @@ use prost::Message;
 
 use super::Error;
 use crate::metrics::Name;
+use crate::policy::Kind;
 
 /// The kinds of record. The numbers are part of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::FromRepr)]
@@ -27,8 +29,22 @@ pub enum Space {
     Alert = 3,
     Stream = 4,
     Desk = 5,
-    Letter = 6,
+    Message = 6,
     Roster = 7,
+    Window = 8,
+    Age = 9,
+}
+
+impl Space {
+    /// Where the policies of a kind have their records, by name.
+    pub fn of_kind(kind: Kind) -> Option<Space> {
+        match kind {
+            Kind::Target => Some(Space::Target),
+            Kind::Watchdog => Some(Space::Watchdog),
+            Kind::Alert => Some(Space::Alert),
+            Kind::Rule | Kind::Pool | Kind::Share => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

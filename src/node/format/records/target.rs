@@ -3,9 +3,9 @@
 use prost::Message;
 
 use crate::evidence::Unknown;
-use crate::metrics::Labels;
+use crate::metrics::{Labels, Name, OrderedMap};
 use crate::node::format::{Error, labels, stored_enum};
-use crate::rules::{self, Limit, TargetState};
+use crate::rules::{self, Former, Limit, TargetState};
 use crate::time::Time;
 
 stored_enum!(Direction for crate::policy::Direction { Add = 0, Reduce = 1 });
@@ -16,18 +16,74 @@ pub struct Target {
     pub paused: bool,
     #[prost(message, repeated, tag = 2)]
     pub capacities: Vec<Capacity>,
+    #[prost(message, repeated, tag = 3)]
+    pub former: Vec<Capacity>,
+    #[prost(sfixed64, tag = 4)]
+    pub former_since: i64,
+    #[prost(message, optional, tag = 5)]
+    pub audience: Option<Audience>,
+    #[prost(string, repeated, tag = 6)]
+    pub rules: Vec<String>,
+    #[prost(sfixed64, optional, tag = 7)]
+    pub removed: Option<i64>,
 }
 
 pub fn encode(state: &TargetState) -> Vec<u8> {
-    let capacities = state.capacities.iter().map(|(labels, capacity)| Capacity::new(labels, capacity));
-    Target { paused: state.paused, capacities: capacities.collect() }.encode_to_vec()
+    let stored = |capacities: &OrderedMap<Labels, rules::Capacity>| {
+        capacities.iter().map(|(labels, capacity)| Capacity::new(labels, capacity)).collect()
+    };
+    let target = Target {
+        paused: state.paused,
+        capacities: stored(&state.capacities),
+        former: stored(&state.former.capacities),
+        former_since: state.former.since.micros(),
+        audience: state.audience.as_ref().map(Audience::new),
+        rules: state.rules.iter().map(ToString::to_string).collect(),
+        removed: state.removed.map(Time::micros),
+    };
+    target.encode_to_vec()
 }
 
 /// The target as it resumes at `now`.
 pub fn decode(value: &[u8], now: Time) -> Result<TargetState, Error> {
     let target = Target::decode(value)?;
-    let capacities = target.capacities.into_iter().map(|capacity| capacity.into_live(now));
-    Ok(TargetState { capacities: capacities.collect::<Result<_, _>>()?, paused: target.paused, ticked: None })
+    let live = |stored: Vec<Capacity>| stored.into_iter().map(|one| one.into_live(now)).collect::<Result<_, _>>();
+    Ok(TargetState {
+        capacities: live(target.capacities)?,
+        paused: target.paused,
+        ticked: None,
+        former: Former { capacities: live(target.former)?, since: Time::from_micros(target.former_since) },
+        audience: target.audience.map(Audience::into_live),
+        rules: target.rules.into_iter().map(Name::from).collect(),
+        removed: target.removed.map(Time::from_micros),
+    })
+}
+
+#[derive(Message)]
+pub struct Audience {
+    #[prost(message, repeated, tag = 1)]
+    pub receivers: Vec<Receiver>,
+}
+
+#[derive(Message)]
+pub struct Receiver {
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(sfixed64, optional, tag = 2)]
+    pub left: Option<i64>,
+}
+
+impl Audience {
+    fn new(live: &rules::Audience) -> Audience {
+        let receivers =
+            live.0.iter().map(|(name, left)| Receiver { name: name.to_string(), left: left.map(Time::micros) });
+        Audience { receivers: receivers.collect() }
+    }
+
+    fn into_live(self) -> rules::Audience {
+        let receivers = self.receivers.into_iter();
+        rules::Audience(receivers.map(|Receiver { name, left }| (name.into(), left.map(Time::from_micros))).collect())
+    }
 }
 
 #[derive(Message)]
@@ -56,6 +112,8 @@ pub struct Capacity {
     pub follows_min: bool,
     #[prost(message, optional, tag = 12)]
     pub drift: Option<Drift>,
+    #[prost(uint32, optional, tag = 13)]
+    pub stated_slots: Option<u32>,
 }
 
 impl Capacity {
@@ -73,6 +131,7 @@ impl Capacity {
             is_guess: live.is_guess,
             follows_min: live.follows_min,
             drift: live.drift.map(Drift::new),
+            stated_slots: live.stated_slots,
         }
     }
 
@@ -91,6 +150,7 @@ impl Capacity {
             is_guess: self.is_guess,
             follows_min: self.follows_min,
             drift: self.drift.map(Drift::into_live),
+            stated_slots: self.stated_slots,
             ..rules::Capacity::default()
         };
         Ok((labels::decode(&self.labels)?, capacity))

@@ -40,7 +40,7 @@ impl Golden {
 
 #[test]
 fn records_have_their_golden_bytes() {
-    use records::{alert, desk, letter, roster, stream, target, watchdog};
+    use records::{alert, desk, message, roster, stream, target, watchdog};
     let (mut golden, now) = (Golden::default(), samples::now());
     golden.check("name key", &"web".into(), &encode_name("web"), decode_name);
     let state = samples::target();
@@ -50,15 +50,16 @@ fn records_have_their_golden_bytes() {
     let state = samples::alert();
     golden.check("alert", &state, &alert::encode(&state), |bytes| alert::decode(bytes, now));
     golden.check("stream", &Some(now), &stream::encode(now), stream::decode);
+    golden.check("age", &now, &records::age::encode(now), records::age::decode);
     let state = samples::roster();
     golden.check("roster", &state, &roster::encode(&state), roster::decode);
     for (name, key, record) in samples::desk() {
         golden.check(&format!("desk {name} key"), &key, &desk::encode_key(&key), desk::decode_key);
         golden.check(&format!("desk {name}"), &record, &desk::encode(&record), desk::decode);
     }
-    golden.note("letter key", &letter::encode_key(300));
-    for (name, sample) in samples::letters() {
-        golden.check(&format!("letter {name}"), &sample, &letter::encode(&sample), letter::decode);
+    golden.note("message key", &message::encode_key(300));
+    for (name, sample) in samples::messages() {
+        golden.check(&format!("message {name}"), &sample, &message::encode(&sample), message::decode);
     }
     insta::assert_snapshot!("records", golden.0);
 }
@@ -127,7 +128,7 @@ fn climb(name: &str, parts: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
         "alert" => Space::Alert,
         "stream" => Space::Stream,
         "desk" => Space::Desk,
-        "letter" => Space::Letter,
+        "letter" => Space::Message,
         other => panic!("no record is called {other}"),
     };
     let records = ladder::record(1, Record { space, key: first, value: parts[1].clone() })?;
@@ -144,7 +145,8 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
         Space::Stream => drop(records::stream::decode(&value)?),
         Space::Roster => drop(records::roster::decode(&value)?),
         Space::Desk => drop(records::desk::decode(&value)?),
-        Space::Letter => drop(records::letter::decode(&value)?),
+        Space::Message => drop(records::message::decode(&value)?),
+        Space::Window | Space::Age => panic!("format 1 has no such record"),
     }
     // Under any other key, a migrated record would never be replaced or deleted.
     let own_key = match space {
@@ -152,7 +154,7 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
             encode_name(&decode_name(&key)?)
         }
         Space::Desk => records::desk::encode_key(&records::desk::decode_key(&key)?),
-        Space::Letter => records::letter::encode_key(300),
+        Space::Message | Space::Window | Space::Age => records::message::encode_key(300),
     };
     if key != own_key {
         return Err(Error::Missing("a canonical key"));

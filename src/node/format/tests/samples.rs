@@ -3,22 +3,23 @@
 use std::sync::Arc;
 
 use crate::admission::activity::{self, Class, Entry, Job, Session};
-use crate::admission::{JobState, Key, Rank, Record, Sizes, Ticket, TicketState};
+use crate::admission::{JobState, Key, Rank, Record, Ticket, TicketState};
 use crate::decision::{Detail, Subject};
 use crate::diagnostic::SourceFile;
 use crate::engine::States;
 use crate::evidence::{Gap, GapCause, Grade, Lack, Lateness, Leeway, Partial, Provenance, Rounds, Unknown, Value};
 use crate::fingerprint::Fingerprint;
-use crate::host::delivery::{Address, Content, Letter, Life, Notification};
-use crate::host::failover::Handover;
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
+use crate::node::format::handover::{Handover, Takeover};
 use crate::node::format::policy_texts::Files;
 use crate::node::format::records::{self, encode_name};
+use crate::node::{Address, Content, Expected, Life, Message, Notification};
 use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Reader, Standing};
 use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
-    AlertState, Awaited, Ballot, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Hold, Instance, Limit,
-    Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter, WatchdogState, Working,
+    AlertState, Audience, Awaited, Ballot, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former, Hold,
+    Instance, Limit, Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter,
+    WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
 
@@ -74,6 +75,7 @@ pub fn target() -> TargetState {
         heard: now(),
         is_guess: true,
         follows_min: true,
+        stated_slots: Some(2),
         drift: Some(Drift::Shortfall { since: at(4), wanted: 6, is_overdue: true }),
         ..Capacity::default()
     };
@@ -83,7 +85,15 @@ pub fn target() -> TargetState {
         drift: Some(Drift::Surplus { since: at(4) }),
         ..Capacity::default()
     };
-    TargetState { capacities: instances(full, bare), paused: true, ticked: None }
+    TargetState {
+        former: Former { capacities: only(bare.clone()), since: at(5) },
+        capacities: instances(full, bare),
+        paused: true,
+        ticked: None,
+        audience: Some(Audience([("here".into(), None), ("left".into(), Some(at(6)))].into())),
+        rules: vec!["load".into()],
+        removed: Some(at(7)),
+    }
 }
 
 pub fn watchdog() -> WatchdogState {
@@ -144,8 +154,6 @@ pub fn desk() -> Vec<(String, Key, Record)> {
     }
     samples.push(("ticket waiting".into(), ticket_key(), Record::Ticket(waiting)));
 
-    let sizes = Sizes { written: 3, low: [(Labels::default(), 4), (labels(), 5)].into() };
-    samples.push(("sizes".into(), Key::Sizes("db".into()), Record::Sizes(sizes)));
     samples.push(("work".into(), Key::Work("teams".into(), at(1), "a".into()), Record::Work(1.5)));
     let ranks = [
         ("a".into(), Rank::VeryUnderserved),
@@ -191,14 +199,14 @@ fn activities() -> Vec<(String, Option<Class>, activity::Record)> {
     samples
 }
 
-pub fn letters() -> Vec<(String, Letter)> {
-    let letter = |address, content| Letter { number: 300, address, subject: "s".into(), content };
+pub fn messages() -> Vec<(String, Message)> {
+    let message = |address, content| Message { number: 300, address, subject: "s".into(), content };
     let subject = Subject { time: at(1), kind: Kind::Target, name: &"web".into(), labels: &labels() };
     let decision = subject.decides(EventKind::Add, Detail::Change { from: 2, to: 6, shadow: false }, "why".into());
-    let resize = Content::Resize { labels: labels(), to: 6, expected: (2, 4) };
+    let resize = Content::Resize { labels: labels(), to: 6, expected: Expected { least: 2, most: 4 } };
     let mut samples = vec![
-        ("decision".into(), letter(Address::Receiver("hook".into()), Content::Decision(decision))),
-        ("resize".into(), letter(Address::Workload("web".into()), resize)),
+        ("decision".into(), message(Address::Receiver("hook".into()), Content::Decision(decision))),
+        ("resize".into(), message(Address::Workload("web".into()), resize)),
     ];
     let lives = [Life::Lasting, Life::Ended(at(2)), Life::Passing];
     for (kind, life) in Kind::ALL.into_iter().zip(lives.into_iter().cycle()) {
@@ -212,7 +220,7 @@ pub fn letters() -> Vec<(String, Letter)> {
             life,
         };
         let address = Address::Alertmanager("am".into(), Fingerprint(u64::MAX - 1));
-        samples.push((format!("notification {kind}"), letter(address, Content::Notification(notification))));
+        samples.push((format!("notification {kind}"), message(address, Content::Notification(notification))));
     }
     samples
 }
@@ -225,11 +233,13 @@ pub fn policy_texts() -> Files {
 pub fn handover() -> Handover {
     Handover {
         owner: "replica".into(),
-        took_over: Some((at(1), Duration::seconds(20))),
+        took_over: Some(Takeover { time: at(1), longest_lease: Duration::seconds(20) }),
         longest_lease: Duration::seconds(30),
         targets: vec![(encode_name("web"), records::target::encode(&target()))],
-        letters: letters().into_iter().take(2).map(|(_, letter)| letter).collect(),
+        messages: messages().into_iter().take(2).map(|(_, message)| message).collect(),
         delivered: at(2),
+        desk: vec![(vec![1], vec![2])],
+        written: Some(at(3)),
     }
 }
 
@@ -390,7 +400,7 @@ fn whole_frame() -> States {
         ..Capacity::default()
     };
     let capacities = instances(capacity, Capacity { is_abandoned: true, ..Capacity::default() });
-    let target = TargetState { capacities, paused: true, ticked: Some(at(6)) };
+    let target = TargetState { capacities, paused: true, ticked: Some(at(6)), ..TargetState::default() };
 
     let queue = Queue {
         armed: true,

@@ -17,49 +17,47 @@ frozen_enum!(Rank => desk::Rank { VeryUnderserved, Underserved, Compliant, Overs
 enum Key {
     Activity(Labels, Option<(Class, String)>),
     Ticket(String, String),
-    Sizes(String),
+    Sizes(#[expect(dead_code)] String),
     Work(String, Time, String),
     Ranks(String),
 }
 
-pub fn key(key: &[u8]) -> Result<Vec<u8>, Error> {
+/// None for a pool's sizes, which follow from the records of its targets.
+pub fn key(key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
     let key = match postcard::from_bytes(key)? {
         Key::Activity(provider, subject) => desk::Key::Activity(activity::ActivityKey {
             provider: provider.0,
             subject: subject.map(|(class, id)| activity::SubjectKey { class: class.number(), id }),
         }),
         Key::Ticket(pool, job) => desk::Key::Ticket(desk::TicketKey { pool, job }),
-        Key::Sizes(pool) => desk::Key::Sizes(pool),
+        Key::Sizes(_) => return Ok(None),
         Key::Work(share, bucket, group) => desk::Key::Work(desk::WorkKey { share, bucket, group }),
         Key::Ranks(share) => desk::Key::Ranks(share),
     };
-    Ok(desk::DeskKey { key: Some(key) }.encode_to_vec())
+    Ok(Some(desk::DeskKey { key: Some(key) }.encode_to_vec()))
 }
 
 #[derive(Deserialize)]
 enum Value {
     Activity(Activity),
     Ticket(Ticket),
-    Sizes { written: u32, low: Map<Labels, u32> },
+    Sizes(#[expect(dead_code)] (u32, Map<Labels, u32>)),
     Work(f64),
     Ranks(Map<String, Rank>),
 }
 
-pub fn value(value: &[u8]) -> Result<Vec<u8>, Error> {
+pub fn value(value: &[u8]) -> Result<Option<Vec<u8>>, Error> {
     let value = match postcard::from_bytes(value)? {
         Value::Activity(activity) => desk::Value::Activity(activity.upgrade()),
         Value::Ticket(ticket) => desk::Value::Ticket(ticket.upgrade()),
-        Value::Sizes { written, low } => {
-            let low = low.into_iter().map(|(labels, slots)| desk::LineSize { labels: labels.0, slots });
-            desk::Value::Sizes(desk::Sizes { written, low: low.collect() })
-        }
+        Value::Sizes(_) => return Ok(None),
         Value::Work(work) => desk::Value::Work(work),
         Value::Ranks(ranks) => {
             let by_group = ranks.into_iter().map(|(group, rank)| (group, rank.number()));
             desk::Value::Ranks(desk::Ranks { by_group: by_group.collect() })
         }
     };
-    Ok(desk::DeskValue { value: Some(value) }.encode_to_vec())
+    Ok(Some(desk::DeskValue { value: Some(value) }.encode_to_vec()))
 }
 
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::frozen_enum;
-use crate::node::format::records::letter as next;
+use crate::node::format::records::message as next;
 use crate::node::format::{Error, labels};
 
 frozen_enum!(#[serde(rename_all = "lowercase")] Kind => next::Kind { Rule, Target, Watchdog, Alert, Pool, Share });
@@ -64,7 +64,7 @@ impl TryFrom<String> for Timestamp {
     }
 }
 
-pub fn letter(json: &str) -> Result<next::Letter, Error> {
+pub fn letter(json: &str) -> Result<next::Message, Error> {
     let old: Letter = serde_json::from_str(json)?;
     let address = match old.address {
         Address::Receiver(name) => next::Address::Receiver(name),
@@ -82,7 +82,7 @@ pub fn letter(json: &str) -> Result<next::Letter, Error> {
             next::Content::Resize(next::Resize { labels, to, least_expected, most_expected })
         }
     };
-    Ok(next::Letter { number: old.number, subject: old.subject, address: Some(address), content: Some(content) })
+    Ok(next::Message { number: old.number, subject: old.subject, address: Some(address), content: Some(content) })
 }
 
 impl Notification {

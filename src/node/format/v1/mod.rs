@@ -77,11 +77,14 @@ pub fn record(Record { space, key, value }: Record) -> Result<Vec<Record>, Error
             let roster = Record { space: Space::Roster, key: name()?, value: roster };
             return Ok(vec![Record { space, key: name()?, value: stream }, roster]);
         }
-        Space::Roster => return Err(Error::Missing("a kind that format 1 has")),
-        Space::Desk => (desk::key(&key)?, desk::value(&value)?),
-        Space::Letter => {
-            let letter = letter::letter(postcard::from_bytes(&value)?)?;
-            (records::letter::encode_key(postcard::from_bytes(&key)?), letter.encode_to_vec())
+        Space::Roster | Space::Window | Space::Age => return Err(Error::Missing("a kind that format 1 has")),
+        Space::Desk => match desk::key(&key)?.zip(desk::value(&value)?) {
+            Some(record) => record,
+            None => return Ok(Vec::new()),
+        },
+        Space::Message => {
+            let message = letter::letter(postcard::from_bytes(&value)?)?;
+            (records::message::encode_key(postcard::from_bytes(&key)?), message.encode_to_vec())
         }
     };
     Ok(vec![Record { space, key, value }])
@@ -113,16 +116,18 @@ pub fn handover(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
     let mut targets = Vec::new();
     for (key, value) in old.targets {
         for Record { key, value, .. } in record(Record { space: Space::Target, key, value })? {
-            targets.push(handover::TargetRecord { key, value });
+            targets.push(handover::StoredRecord { key, value });
         }
     }
-    let handover = handover::Handover {
+    let handover = handover::StoredHandover {
         owner: old.owner,
-        took_over: old.took_over.map(|(time, longest_lease)| handover::Takeover { time, longest_lease }),
+        took_over: old.took_over.map(|(time, longest_lease)| handover::StoredTakeover { time, longest_lease }),
         longest_lease: old.longest_lease,
         targets,
-        letters: old.letters.iter().map(|json| letter::letter(json)).collect::<Result<_, _>>()?,
+        messages: old.letters.iter().map(|json| letter::letter(json)).collect::<Result<_, _>>()?,
         delivered: old.delivered,
+        desk: Vec::new(),
+        written: None,
     };
     Ok(handover.encode_to_vec())
 }

@@ -54,6 +54,7 @@ pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
         follows_min: old.real.as_ref().is_some_and(|course| Some(course.capacity) == old.min),
         is_guess: false,
         drift: None,
+        stated_slots: None,
         labels: old.labels.0,
         real: old.real.map(Course::upgrade),
         shadow: old.shadow.map(Course::upgrade),
@@ -64,7 +65,7 @@ pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
         switched_off: old.switched_off,
         is_abandoned: old.dormant,
     });
-    Ok(target::Target { paused, capacities: capacities.collect() }.encode_to_vec())
+    Ok(target::Target { paused, capacities: capacities.collect(), ..target::Target::default() }.encode_to_vec())
 }
 
 #[derive(Deserialize)]

@@ -1,36 +1,36 @@
-//! A letter that waits to be delivered.
+//! A message that waits to be delivered.
 
 use std::collections::BTreeMap;
 
-use prost::{Message, Oneof};
+use prost::{Message as _, Oneof};
 
 use crate::fingerprint::Fingerprint;
-use crate::host::delivery;
 use crate::node::format::{Error, labels, stored_enum};
+use crate::node::message as live;
 use crate::time::Time;
 
 stored_enum!(Kind for crate::policy::Kind { Rule = 0, Target = 1, Watchdog = 2, Alert = 3, Pool = 4, Share = 5 });
 
-#[derive(Message)]
-struct LetterKey {
+#[derive(prost::Message)]
+struct MessageKey {
     #[prost(uint64, tag = 1)]
     number: u64,
 }
 
 pub fn encode_key(number: u64) -> Vec<u8> {
-    LetterKey { number }.encode_to_vec()
+    MessageKey { number }.encode_to_vec()
 }
 
-pub fn encode(letter: &delivery::Letter) -> Vec<u8> {
-    Letter::new(letter).encode_to_vec()
+pub fn encode(message: &live::Message) -> Vec<u8> {
+    Message::new(message).encode_to_vec()
 }
 
-pub fn decode(value: &[u8]) -> Result<delivery::Letter, Error> {
-    Letter::decode(value)?.into_live()
+pub fn decode(value: &[u8]) -> Result<live::Message, Error> {
+    Message::decode(value)?.into_live()
 }
 
-#[derive(Message)]
-pub struct Letter {
+#[derive(prost::Message)]
+pub struct Message {
     #[prost(uint64, tag = 1)]
     pub number: u64,
     #[prost(string, tag = 2)]
@@ -41,9 +41,9 @@ pub struct Letter {
     pub content: Option<Content>,
 }
 
-impl Letter {
-    pub fn new(live: &delivery::Letter) -> Letter {
-        Letter {
+impl Message {
+    pub fn new(live: &live::Message) -> Message {
+        Message {
             number: live.number,
             subject: live.subject.to_string(),
             address: Some(Address::new(&live.address)),
@@ -51,12 +51,12 @@ impl Letter {
         }
     }
 
-    pub fn into_live(self) -> Result<delivery::Letter, Error> {
-        Ok(delivery::Letter {
+    pub fn into_live(self) -> Result<live::Message, Error> {
+        Ok(live::Message {
             number: self.number,
             subject: self.subject.into(),
             address: self.address.ok_or(Error::Missing("an address"))?.into_live(),
-            content: self.content.ok_or(Error::Missing("a letter's content"))?.into_live()?,
+            content: self.content.ok_or(Error::Missing("a message's content"))?.into_live()?,
         })
     }
 }
@@ -72,7 +72,7 @@ pub enum Address {
     Workload(String),
 }
 
-#[derive(Message)]
+#[derive(prost::Message)]
 pub struct ClusterMember {
     #[prost(string, tag = 1)]
     pub receiver: String,
@@ -81,23 +81,23 @@ pub struct ClusterMember {
 }
 
 impl Address {
-    fn new(live: &delivery::Address) -> Address {
+    fn new(live: &live::Address) -> Address {
         match live {
-            delivery::Address::Receiver(name) => Address::Receiver(name.to_string()),
-            delivery::Address::Alertmanager(name, url) => {
+            live::Address::Receiver(name) => Address::Receiver(name.to_string()),
+            live::Address::Alertmanager(name, url) => {
                 Address::Alertmanager(ClusterMember { receiver: name.to_string(), url_hash: url.0 })
             }
-            delivery::Address::Workload(target) => Address::Workload(target.to_string()),
+            live::Address::Workload(target) => Address::Workload(target.to_string()),
         }
     }
 
-    fn into_live(self) -> delivery::Address {
+    fn into_live(self) -> live::Address {
         match self {
-            Address::Receiver(name) => delivery::Address::Receiver(name.into()),
+            Address::Receiver(name) => live::Address::Receiver(name.into()),
             Address::Alertmanager(ClusterMember { receiver, url_hash }) => {
-                delivery::Address::Alertmanager(receiver.into(), Fingerprint(url_hash))
+                live::Address::Alertmanager(receiver.into(), Fingerprint(url_hash))
             }
-            Address::Workload(target) => delivery::Address::Workload(target.into()),
+            Address::Workload(target) => live::Address::Workload(target.into()),
         }
     }
 }
@@ -113,7 +113,7 @@ pub enum Content {
     Resize(Resize),
 }
 
-#[derive(Message)]
+#[derive(prost::Message)]
 pub struct Resize {
     #[prost(bytes, tag = 1)]
     pub labels: Vec<u8>,
@@ -126,36 +126,34 @@ pub struct Resize {
 }
 
 impl Content {
-    fn new(live: &delivery::Content) -> Content {
+    fn new(live: &live::Content) -> Content {
         match live {
             // A decision has nothing that JSON cannot hold.
-            delivery::Content::Decision(decision) => {
-                Content::Decision(serde_json::to_string(decision).unwrap_or_default())
-            }
-            delivery::Content::Notification(notification) => Content::Notification(Notification::new(notification)),
-            delivery::Content::Resize { labels, to, expected } => Content::Resize(Resize {
+            live::Content::Decision(decision) => Content::Decision(serde_json::to_string(decision).unwrap_or_default()),
+            live::Content::Notification(notification) => Content::Notification(Notification::new(notification)),
+            live::Content::Resize { labels, to, expected } => Content::Resize(Resize {
                 labels: labels::encode(labels),
                 to: *to,
-                least_expected: expected.0,
-                most_expected: expected.1,
+                least_expected: expected.least,
+                most_expected: expected.most,
             }),
         }
     }
 
-    fn into_live(self) -> Result<delivery::Content, Error> {
+    fn into_live(self) -> Result<live::Content, Error> {
         Ok(match self {
-            Content::Decision(json) => delivery::Content::Decision(serde_json::from_str(&json)?),
-            Content::Notification(notification) => delivery::Content::Notification(notification.into_live()?),
-            Content::Resize(resize) => delivery::Content::Resize {
+            Content::Decision(json) => live::Content::Decision(serde_json::from_str(&json)?),
+            Content::Notification(notification) => live::Content::Notification(notification.into_live()?),
+            Content::Resize(resize) => live::Content::Resize {
                 labels: labels::decode(&resize.labels)?,
                 to: resize.to,
-                expected: (resize.least_expected, resize.most_expected),
+                expected: live::Expected { least: resize.least_expected, most: resize.most_expected },
             },
         })
     }
 }
 
-#[derive(Message)]
+#[derive(prost::Message)]
 pub struct Notification {
     #[prost(enumeration = "Kind", tag = 1)]
     pub kind: i32,
@@ -185,11 +183,11 @@ pub enum Life {
 }
 
 impl Notification {
-    fn new(live: &delivery::Notification) -> Notification {
+    fn new(live: &live::Notification) -> Notification {
         let (life, ended) = match live.life {
-            delivery::Life::Lasting => (Life::Lasting, 0),
-            delivery::Life::Ended(time) => (Life::Ended, time.micros()),
-            delivery::Life::Passing => (Life::Passing, 0),
+            live::Life::Lasting => (Life::Lasting, 0),
+            live::Life::Ended(time) => (Life::Ended, time.micros()),
+            live::Life::Passing => (Life::Passing, 0),
         };
         Notification {
             kind: Kind::number(live.kind),
@@ -203,13 +201,13 @@ impl Notification {
         }
     }
 
-    fn into_live(self) -> Result<delivery::Notification, Error> {
+    fn into_live(self) -> Result<live::Notification, Error> {
         let life = match Life::try_from(self.life)? {
-            Life::Lasting => delivery::Life::Lasting,
-            Life::Ended => delivery::Life::Ended(Time::from_micros(self.ended)),
-            Life::Passing => delivery::Life::Passing,
+            Life::Lasting => live::Life::Lasting,
+            Life::Ended => live::Life::Ended(Time::from_micros(self.ended)),
+            Life::Passing => live::Life::Passing,
         };
-        Ok(delivery::Notification {
+        Ok(live::Notification {
             kind: Kind::live(self.kind)?,
             name: self.name.into(),
             labels: self.labels,

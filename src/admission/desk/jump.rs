@@ -1,0 +1,74 @@
+//! Carries the desk over a step of the clock, so that no lease, wait or horizon is the shorter for it.
+
+use super::{Desk, Key, Record};
+use crate::admission::{Activity, TicketState};
+use crate::metrics::Name;
+use crate::policy::Kind;
+use crate::time::{Duration, Jump};
+
+impl Desk {
+    pub fn jump(&mut self, jump: Jump) {
+        self.grants_from = self.grants_from.map(|time| jump.deadline(time));
+        self.move_tickets(jump);
+        for share in self.shares.keys().cloned().collect::<Vec<_>>() {
+            self.move_work(jump, &share);
+        }
+        self.move_activity(jump);
+        // Filing anew gives the tickets their deadlines, and the shares their sums.
+        self.load(jump.to, self.policies.clone());
+    }
+
+    fn move_tickets(&mut self, jump: Jump) {
+        let mut moved = Vec::new();
+        for (name, pool) in &mut self.pools {
+            for ticket in pool.tickets.values_mut() {
+                ticket.arrived = jump.past(ticket.arrived);
+                ticket.lease_ends = jump.deadline(ticket.lease_ends);
+                if let TicketState::Running { since, .. } = &mut ticket.state {
+                    *since = jump.past(*since);
+                }
+            }
+            for partition in pool.partitions.values_mut() {
+                partition.last_used = jump.past(partition.last_used);
+            }
+            moved.extend(pool.in_order().into_iter().map(|ticket| (name.clone(), ticket.clone())));
+        }
+        for (pool, ticket) in moved {
+            self.note(jump.to, &pool, &ticket, None);
+        }
+    }
+
+    fn move_work(&mut self, jump: Jump, name: &Name) {
+        let Some(every) = self.policies.find(Kind::Share, name).map(|share| share.common.every) else { return };
+        let Some(state) = self.shares.get_mut(name) else { return };
+        let old = std::mem::take(&mut state.buckets);
+        for ((bucket, group), work) in &old {
+            *state.buckets.entry((jump.past(*bucket).floor(every), group.clone())).or_default() += work;
+        }
+        let new = state.buckets.clone();
+        for (bucket, group) in old.into_keys() {
+            self.keep(Key::Work(name.clone(), bucket, group), || None);
+        }
+        for ((bucket, group), work) in new {
+            self.keep(Key::Work(name.clone(), bucket, group), || Some(Record::Work(work)));
+        }
+    }
+
+    /// Events have their senders' times, which cannot be moved. Those that are now far in the future would overrule
+    /// all that follow, and after a long step forward, jobs that are still there have expired.
+    fn move_activity(&mut self, jump: Jump) {
+        let is_ahead = |provider| self.activity.heard(provider) - jump.to > Jump::LONGEST_WAIT;
+        let has_future_events = self.activity.providers().any(is_ahead);
+        let mut complete_from = self.activity.complete_from.map(|time| jump.deadline(time));
+        if has_future_events {
+            for key in self.activity.keys().collect::<Vec<_>>() {
+                self.keep(Key::Activity(key), || None);
+            }
+            self.activity = Activity::default();
+        }
+        if has_future_events || jump.to - jump.from > Duration::hours(1) {
+            complete_from = complete_from.max(Some(jump.to + Desk::ACTIVITY_IN_DOUBT));
+        }
+        self.activity.complete_from = complete_from;
+    }
+}

@@ -1,0 +1,104 @@
+//! State that reaches a stream from elsewhere: from another stream, from a target that was removed, or from before a
+//! restart.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::States;
+use crate::metrics::Name;
+use crate::policy::{Kind, Policy, PolicySet, Target};
+use crate::readings::{Copies, Roster, WindowKey, WindowPiece};
+use crate::rules::{Audience, TargetState};
+use crate::time::Time;
+
+#[derive(Debug, Default)]
+pub struct Carried {
+    pub states: States,
+    pub removed: RemovedTargets,
+    pub samples: Copies,
+    /// Who reported to each stream before a restart.
+    pub rosters: Vec<Roster>,
+    /// The windows of before a restart, each piece with the stream that wrote it.
+    pub windows: Vec<(Name, WindowKey, WindowPiece)>,
+    /// The latest tick that has run.
+    pub ticked: Option<Time>,
+}
+
+impl Carried {
+    pub fn add(&mut self, other: Carried) {
+        self.states.add(other.states);
+        self.removed.0.extend(other.removed.0);
+        self.samples.extend(other.samples);
+        self.ticked = self.ticked.max(other.ticked);
+    }
+}
+
+impl PolicySet {
+    /// The policies of a stream whose state another may need under `next`: those that move, and removed targets.
+    pub fn leaving<'a>(&'a self, stream: &'a str, next: &PolicySet) -> impl Iterator<Item = Policy<'a>> {
+        self.in_stream(stream).filter(move |policy| match next.find(policy.kind, &policy.common.name) {
+            Some(new) => *new.common.stream != *stream,
+            None => policy.kind == Kind::Target,
+        })
+    }
+
+    /// Whether a stream gets a policy under `next` that may have state elsewhere.
+    pub fn has_arrivals(&self, stream: &str, next: &PolicySet) -> bool {
+        next.in_stream(stream).any(|policy| match self.find(policy.kind, &policy.common.name) {
+            Some(old) => *old.common.stream != *stream,
+            None => policy.kind == Kind::Target,
+        })
+    }
+}
+
+/// The last states of targets that are not in the set any more.
+#[derive(Clone, Debug, Default)]
+pub struct RemovedTargets(pub BTreeMap<Name, Arc<TargetState>>);
+
+impl RemovedTargets {
+    pub fn add(&mut self, now: Time, name: Name, mut state: Arc<TargetState>) {
+        Arc::make_mut(&mut state).remove(now);
+        self.0.insert(name, state);
+    }
+
+    /// Finds out quickly what each of many new targets starts from.
+    pub fn successions(&self) -> Successions<'_> {
+        let mut by_rule = BTreeMap::<_, Vec<_>>::new();
+        for (name, state) in &self.0 {
+            for rule in &state.rules {
+                by_rule.entry(rule).or_default().push(name);
+            }
+        }
+        Successions { removed: self, by_rule }
+    }
+}
+
+pub struct Successions<'a> {
+    removed: &'a RemovedTargets,
+    by_rule: BTreeMap<&'a Name, Vec<&'a Name>>,
+}
+
+impl Successions<'_> {
+    /// What a new target starts from: the state that it had itself, or that of the targets that had its rules,
+    /// whichever was removed last.
+    pub fn state_for(&self, policies: &PolicySet, target: &Target) -> Option<Arc<TargetState>> {
+        let own_name = &target.common.name;
+        let rules = target.rules.iter().map(|&index| &policies.rules[index].common.name);
+        let names = rules.filter_map(|rule| self.by_rule.get(rule)).flatten().copied().chain([own_name]);
+        let mut candidates: BTreeMap<&Name, &Arc<TargetState>> =
+            names.filter_map(|name| Some((name, self.removed.0.get(name)?))).collect();
+        let last = candidates.values().map(|state| state.removed).max()?;
+        candidates.retain(|_, state| state.removed == last);
+        if let Some(&own) = candidates.get(own_name) {
+            return Some(own.clone());
+        }
+        let mut predecessors = candidates.into_values();
+        let mut state = TargetState::clone(predecessors.next()?);
+        for other in predecessors {
+            state.absorb(other);
+        }
+        // No receiver has heard of it under its new name.
+        state.audience = Some(Audience::default());
+        Some(Arc::new(state))
+    }
+}

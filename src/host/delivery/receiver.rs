@@ -1,0 +1,54 @@
+//! Delivers to one address of a receiver, in the way of its kind.
+
+use super::courier::{Courier, Turn};
+use super::{alertmanager, command, webhook};
+use crate::host::client::{Client, Redirects};
+use crate::host::clock::now;
+use crate::host::shared::Host;
+use crate::node::{Address, Content, DeliveryError, Message};
+use crate::policy::{Receiver, ReceiverKind};
+use crate::time::Duration;
+
+/// Runs until the node closes the address. One that a reload removed is served as it last was until then.
+pub async fn serve(host: &Host, name: &str, address: &Address) {
+    let mut courier = Courier::new(host, address.clone());
+    let mut known: Option<(Receiver, Client)> = None;
+    loop {
+        let current = courier.loaded().policies.receiver(name).cloned();
+        if let Some(receiver) = current.filter(|receiver| Address::of_receiver(receiver).contains(address)) {
+            let client = match known {
+                Some((old, client)) if old.connection == receiver.connection => client,
+                _ => Client::new(receiver.connection.clone(), Redirects::None),
+            };
+            known = Some((receiver, client));
+        }
+        let Some((receiver, client)) = &known else { return };
+        match courier.next(Duration::hours(1)).await {
+            Turn::Deliver(message) => {
+                courier.attempt(&message, receiver.timeout, deliver(receiver, client, &message)).await
+            }
+            Turn::LookAgain => {}
+            Turn::Closed => return,
+        }
+    }
+}
+
+async fn deliver(receiver: &Receiver, client: &Client, message: &Message) -> Result<(), DeliveryError> {
+    let misfit = || DeliveryError::hopeless("it was written for another kind of receiver");
+    match &receiver.kind {
+        ReceiverKind::Webhook { url, secret_file } => {
+            let Content::Decision(decision) = &message.content else { return Err(misfit()) };
+            webhook::send(client, url, secret_file.as_deref(), decision, now()).await
+        }
+        ReceiverKind::Command { program, arguments, .. } => {
+            let Content::Decision(decision) = &message.content else { return Err(misfit()) };
+            command::run(program, arguments, decision).await
+        }
+        ReceiverKind::Alertmanager(urls) => {
+            let Content::Notification(notification) = &message.content else { return Err(misfit()) };
+            let mut members = urls.iter().zip(Address::of_receiver(receiver));
+            let (url, _) = members.find(|(_, address)| *address == message.address).ok_or_else(misfit)?;
+            alertmanager::send(client, url, notification, now()).await
+        }
+    }
+}

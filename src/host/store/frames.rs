@@ -1,0 +1,66 @@
+//! The tables `frames` and `policies`. With the text of the policies, a past moment can be rebuilt and explained by the
+//! code that explains the present.
+
+use rusqlite::{Connection, Row};
+
+use crate::engine::States;
+use crate::node::format::policy_texts::{self, Files};
+use crate::node::format::{self, frame};
+
+/// A frame, or the texts of a policy set, in the format that it was written in.
+pub struct Versioned {
+    format: u32,
+    pub data: Vec<u8>,
+}
+
+impl Versioned {
+    /// From the columns `format`, which format 1 lacks, and `data`. One of the wrong type is damage like any other,
+    /// which decoding reports.
+    pub fn from_row(row: &Row) -> rusqlite::Result<Versioned> {
+        let format = match row.get("format") {
+            Err(rusqlite::Error::InvalidColumnName(_)) => 1,
+            format => format.unwrap_or_default(),
+        };
+        Ok(Versioned { format, data: row.get("data").unwrap_or_default() })
+    }
+
+    pub fn frame(&self) -> Result<States, format::Error> {
+        frame::decode(self.format, &self.data)
+    }
+
+    pub fn texts(&self) -> Result<Files, format::Error> {
+        policy_texts::decode(self.format, &self.data)
+    }
+}
+
+/// The last state of every policy, but for those whose last frame is damaged. A host can start without them.
+pub fn latest(connection: &Connection) -> States {
+    read_latest(connection).unwrap_or_else(|error| {
+        tracing::warn!("the last stored ticks cannot be read, so streaks start again: {error}");
+        States::default()
+    })
+}
+
+fn read_latest(connection: &Connection) -> rusqlite::Result<States> {
+    let mut statement = connection.prepare(
+        "SELECT * FROM frames WHERE seq IN (SELECT max(seq) FROM frames GROUP BY stream, every) ORDER BY seq",
+    )?;
+    let mut rows = statement.query([])?;
+    let mut states = States::default();
+    while let Some(row) = rows.next()? {
+        match Versioned::from_row(row)?.frame() {
+            Ok(frame) => states.add(frame),
+            Err(error) => {
+                let (stream, every): (String, String) = (row.get("stream")?, row.get("every")?);
+                tracing::warn!(stream, every, "the last stored tick is damaged, so its streaks start again: {error}");
+            }
+        }
+    }
+    Ok(states)
+}
+
+/// The set that was in force last.
+pub fn latest_texts(connection: &Connection) -> Option<Files> {
+    let in_force = "SELECT * FROM policies WHERE last_frame IS NULL ORDER BY rowid DESC LIMIT 1";
+    connection.query_row(in_force, [], Versioned::from_row).ok()?.texts().ok()
+}

@@ -1,0 +1,43 @@
+//! Opens the state for a start.
+
+use std::path::Path;
+
+use super::error::{Fault, OpenError};
+use super::file::{self, Opened};
+use super::history::History;
+use super::pruning::Logs;
+use super::writer::Writer;
+use super::{frames, migration, records};
+use crate::node::format::FORMAT;
+use crate::node::{Recovered, Stored};
+use crate::policy::PolicySet;
+use crate::time::Time;
+
+/// Gives the state as it resumes at `now` under these policies. The history may take `history_size` bytes.
+pub fn open(
+    directory: &Path,
+    now: Time,
+    policies: &PolicySet,
+    history_size: u64,
+) -> Result<(Recovered, History, Writer), OpenError> {
+    let Opened { lock, reader, format } = file::open(directory)?;
+    // All that can lead to a refusal comes before the first write.
+    let damaged = |fault: Fault| OpenError::Damaged(directory.into(), fault);
+    let records = records::read(&reader, format).map_err(damaged)?;
+    let migrated = if format < FORMAT { records.clone() } else { Vec::new() };
+    let stored = Stored { records, framed: frames::latest(&reader), texts: frames::latest_texts(&reader) };
+    let recovered = Recovered::new(stored, now, policies).map_err(|error| damaged(error.into()))?;
+    let logs = Logs::measure(&reader).map_err(|error| damaged(error.into()))?;
+
+    let mut connection =
+        file::open_for_writing(directory).map_err(|error| OpenError::Unusable(directory.into(), error.into()))?;
+    if format < FORMAT {
+        migration::migrate(&mut connection, format, &migrated).map_err(|cause| OpenError::Migration {
+            directory: directory.into(),
+            from: format,
+            cause,
+        })?;
+        tracing::info!("migrated the state in {} from format {format} to format {FORMAT}", directory.display());
+    }
+    Ok((recovered, History::new(reader), Writer::new(lock, directory, connection, logs, history_size)))
+}

@@ -1,0 +1,99 @@
+//! What a standby does with a leader's handover: it keeps its targets in step, and at a takeover makes the rest its own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::command::{Order, OrderId};
+use super::format;
+use super::format::handover::Handover;
+use super::format::records::{self, decode_name};
+use super::message::{Content, Message};
+use super::site::Site;
+use crate::engine::{RemovedTargets, States};
+use crate::policy::Kind;
+use crate::time::{Duration, Jump, Time};
+
+/// A handover, and by how much the clock that wrote it is behind this one.
+#[derive(Default)]
+pub(super) struct Followed {
+    pub handover: Handover,
+    pub lag: Duration,
+}
+
+impl Followed {
+    /// From its times to ours. Where its clock is ahead, they become the present at the latest.
+    fn jump(&self, now: Time) -> Jump {
+        Jump { from: now - self.lag, to: now }
+    }
+
+    /// Gives the targets the leader's state.
+    pub fn follow_targets(&self, site: &mut Site) -> Result<OrderId, format::Error> {
+        let (now, policies) = (site.now(), site.policies().clone());
+        let (mut states, mut others) = (States::default(), RemovedTargets::default());
+        for (key, value) in &self.handover.targets {
+            let (name, mut state) = (decode_name(key)?, records::target::decode(value, now)?);
+            state.jump(self.jump(now));
+            if state.removed.is_none() && policies.find(Kind::Target, &name).is_some() {
+                states.targets.insert(name, state.into());
+            } else {
+                others.add(now, name, state.into());
+            }
+        }
+        // One of the replicas may not have loaded an edit yet.
+        let successions = others.successions();
+        for target in &policies.targets {
+            if !states.targets.contains_key(&target.common.name)
+                && let Some(state) = successions.state_for(&policies, target)
+            {
+                states.targets.insert(target.common.name.clone(), state);
+            }
+        }
+        others.0.retain(|name, _| policies.find(Kind::Target, name).is_none());
+        let names = others.0.keys().cloned().collect();
+        site.coordinator.removed.0.extend(others.0);
+        site.store_removed(names);
+        Ok(site.order_all(&Order::Follow(Arc::new(states))))
+    }
+
+    /// Drops the messages that the leader answers for.
+    pub fn defer_messages(&self, site: &mut Site) {
+        let delivered = self.handover.delivered + self.lag;
+        let is_theirs = |message: &Message| {
+            message.capacity().is_some() || message.event_time().is_some_and(|time| time < delivered)
+        };
+        site.outbox.withdraw_all(&mut site.journal, is_theirs);
+    }
+
+    /// Takes over the leader's tickets and shares, and what it had yet to deliver.
+    pub fn succeed(&self, site: &mut Site) -> Result<(), format::Error> {
+        let decode =
+            |(key, value): &(Vec<u8>, Vec<u8>)| Ok((records::desk::decode_key(key)?, records::desk::decode(value)?));
+        let records = self.handover.desk.iter().map(decode).collect::<Result<_, format::Error>>()?;
+        let jump = self.jump(site.now());
+        site.coordinator.desk.replace(jump.from, records);
+        site.coordinator.desk.jump(jump);
+        site.follow_desk();
+
+        // Its messages are older than ours, so they go first. Replicas that decide alike give the same id.
+        self.defer_messages(site);
+        let mut own = site.outbox.withdraw_all(&mut site.journal, |message| id_of(message).is_some());
+        own.sort_by_key(|message| message.number);
+        let theirs: BTreeSet<_> =
+            self.handover.messages.iter().map(|message| (&message.address, id_of(message))).collect();
+        let own = own
+            .iter()
+            .map(|message| &**message)
+            .filter(|message| !theirs.contains(&(&message.address, id_of(message))));
+        for Message { address, subject, content, .. } in self.handover.messages.iter().chain(own) {
+            site.outbox.add(&mut site.journal, address, subject, content.clone());
+        }
+        Ok(())
+    }
+}
+
+fn id_of(message: &Message) -> Option<&str> {
+    match &message.content {
+        Content::Decision(decision) => Some(&decision.id),
+        Content::Notification(_) | Content::Resize { .. } => None,
+    }
+}

@@ -1,0 +1,192 @@
+//! All that waits to be stored. It goes to the disk a transaction at a time, and stays bounded however long one takes.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::commit::{Change, Frame};
+use super::format::records::Space;
+use crate::decision::Decision;
+use crate::metrics::Name;
+use crate::policy::PolicySet;
+use crate::time::{Duration, Time};
+
+const RETRY: Duration = Duration::millis(250);
+/// A write that takes longer counts as failed until it ends.
+const HUNG: Duration = Duration::seconds(10);
+/// Beyond so many that wait, the oldest decisions leave the history.
+const MOST_DECISIONS: usize = 100_000;
+/// Of each lane. A disk slower than the ticks loses explanations, and never falls further behind for their sake.
+const MOST_FRAMES: usize = 4;
+
+/// To be written whole or not at all.
+#[derive(Default)]
+pub struct Transaction {
+    changes: BTreeMap<(Space, Vec<u8>), Edit>,
+    pub decisions: VecDeque<Decision>,
+    /// By stream and interval, each with its stamp.
+    frames: BTreeMap<(Name, Duration), VecDeque<(u64, Frame)>>,
+    /// A set that has loaded, for a later start that finds a fault in the files.
+    pub last_good: Option<Arc<PolicySet>>,
+    /// History from before this time is to be dropped.
+    pub horizon: Time,
+    /// It holds all up to this stamp.
+    stamp: u64,
+}
+
+struct Edit {
+    value: Option<Vec<u8>>,
+    /// The disk has no such record, so deleting it leaves nothing to do.
+    is_new: bool,
+}
+
+impl Transaction {
+    /// The records to write, and without a value those to delete.
+    pub fn records(&self) -> impl Iterator<Item = (Space, &[u8], Option<&[u8]>)> {
+        self.changes.iter().map(|((space, key), edit)| (*space, &**key, edit.value.as_deref()))
+    }
+
+    /// Oldest first.
+    pub fn frames(&self) -> Vec<&Frame> {
+        let mut frames: Vec<_> = self.frames.values().flatten().collect();
+        frames.sort_by_key(|(stamp, _)| *stamp);
+        frames.into_iter().map(|(_, frame)| frame).collect()
+    }
+
+    fn edit(&mut self, key: (Space, Vec<u8>), edit: Edit) {
+        match self.changes.entry(key) {
+            Entry::Occupied(earlier) if earlier.get().is_new && edit.value.is_none() => {
+                earlier.remove();
+            }
+            Entry::Occupied(mut earlier) => earlier.get_mut().value = edit.value,
+            Entry::Vacant(place) => {
+                place.insert(edit);
+            }
+        }
+    }
+
+    fn add_frame(&mut self, stamp: u64, frame: Frame) {
+        let lane = self.frames.entry((frame.stream.clone(), frame.every)).or_default();
+        if lane.len() == MOST_FRAMES {
+            lane.pop_front();
+        }
+        lane.push_back((stamp, frame));
+    }
+
+    /// Returns how many had to go.
+    fn add_decisions(&mut self, decisions: impl IntoIterator<Item = Decision>) -> u64 {
+        self.decisions.extend(decisions);
+        self.decisions.drain(..self.decisions.len().saturating_sub(MOST_DECISIONS)).count() as u64
+    }
+}
+
+/// Why nothing can be stored at present.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unstored {
+    #[error("cannot write the state: {0}")]
+    Failed(String),
+    #[error("cannot write the state: the disk has not answered for {HUNG}")]
+    Hung,
+}
+
+#[derive(Default)]
+pub(super) struct Journal {
+    pending: Transaction,
+    /// Counts all that was ever staged. All up to `stored` is on disk.
+    stamp: u64,
+    stored: u64,
+    /// Like all times here, an uptime.
+    writing_since: Option<Duration>,
+    rests_until: Duration,
+    failure: Option<Unstored>,
+    pub lost_decisions: u64,
+}
+
+impl Journal {
+    /// Stamps go on from one that is on disk.
+    pub fn after(stamp: u64) -> Journal {
+        Journal { stamp, stored: stamp, ..Journal::default() }
+    }
+
+    pub fn stamp(&self) -> u64 {
+        self.stamp
+    }
+
+    pub fn stored(&self) -> u64 {
+        self.stored
+    }
+
+    pub fn stage(&mut self, Change { space, key, value, is_new }: Change) {
+        self.stamp += 1;
+        self.pending.edit((space, key), Edit { value, is_new });
+    }
+
+    pub fn stage_frame(&mut self, frame: Frame) {
+        self.stamp += 1;
+        self.pending.add_frame(self.stamp, frame);
+    }
+
+    pub fn stage_decisions(&mut self, decisions: Vec<Decision>) {
+        self.stamp += decisions.len() as u64;
+        self.lost_decisions += self.pending.add_decisions(decisions);
+    }
+
+    pub fn stage_last_good(&mut self, policies: Arc<PolicySet>) {
+        self.stamp += 1;
+        self.pending.last_good = Some(policies);
+    }
+
+    pub fn health(&self) -> Result<(), Unstored> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Notices a write that hangs.
+    pub fn advance(&mut self, uptime: Duration) {
+        if self.failure.is_none() && self.writing_since.is_some_and(|since| uptime - since >= HUNG) {
+            self.fail(Unstored::Hung);
+        }
+    }
+
+    fn fail(&mut self, failure: Unstored) {
+        if self.failure.is_none() {
+            tracing::error!("{failure}; nothing is sent until it can be stored");
+        }
+        self.failure = Some(failure);
+    }
+
+    pub fn is_due(&self, uptime: Duration) -> bool {
+        self.stamp > self.stored && self.writing_since.is_none() && uptime >= self.rests_until
+    }
+
+    /// Begins a write, which [`Journal::finish`] ends.
+    pub fn take(&mut self, uptime: Duration, horizon: Time) -> Transaction {
+        self.writing_since = Some(uptime);
+        Transaction { stamp: self.stamp, horizon, ..std::mem::take(&mut self.pending) }
+    }
+
+    pub fn finish(&mut self, uptime: Duration, transaction: Transaction, outcome: Result<(), String>) {
+        self.writing_since = None;
+        if let Err(reason) = outcome {
+            self.fail(Unstored::Failed(reason));
+            self.rests_until = uptime + RETRY;
+            return self.put_back(transaction);
+        }
+        self.stored = transaction.stamp;
+        if self.failure.take().is_some() {
+            tracing::info!("the state can be written again");
+        }
+    }
+
+    /// What has been staged meanwhile comes after it.
+    fn put_back(&mut self, failed: Transaction) {
+        let later = std::mem::replace(&mut self.pending, failed);
+        for (key, edit) in later.changes {
+            self.pending.edit(key, edit);
+        }
+        for (stamp, frame) in later.frames.into_values().flatten() {
+            self.pending.add_frame(stamp, frame);
+        }
+        self.lost_decisions += self.pending.add_decisions(later.decisions);
+        self.pending.last_good = later.last_good.or(self.pending.last_good.take());
+    }
+}

@@ -1,0 +1,104 @@
+//! What waits to be delivered, and where to.
+
+pub use super::notification::{Life, Notification};
+use crate::decision::Decision;
+use crate::fingerprint::Fingerprint;
+use crate::metrics::{Labels, Name};
+use crate::policy::{Kind, PolicySet, Receiver, ReceiverKind, Workload};
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Address {
+    Receiver(Name),
+    /// One member of a cluster, by the hash of its URL.
+    Alertmanager(Name, Fingerprint),
+    /// The workloads of a target.
+    Workload(Name),
+}
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    /// The stamp under which it is stored.
+    pub number: u64,
+    pub address: Address,
+    /// Messages on one subject go in order. Those on others do not wait for them.
+    pub subject: Name,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Decision(Decision),
+    Notification(Notification),
+    Resize { labels: Labels, to: u32, expected: Expected },
+}
+
+/// The sizes that a workload may have before a resize. At any other, someone else has changed it, and it is left alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Expected {
+    pub least: u32,
+    pub most: u32,
+}
+
+impl Expected {
+    pub fn includes(self, size: u32) -> bool {
+        (self.least..=self.most).contains(&size)
+    }
+}
+
+impl Address {
+    pub fn of_receiver(receiver: &Receiver) -> Vec<Address> {
+        let name = || receiver.name.clone();
+        match &receiver.kind {
+            ReceiverKind::Alertmanager(urls) => {
+                urls.iter().map(|url| Address::Alertmanager(name(), Fingerprint::of([url.as_str()]))).collect()
+            }
+            ReceiverKind::Webhook { .. } | ReceiverKind::Command { .. } => vec![Address::Receiver(name())],
+        }
+    }
+
+    pub fn all(policies: &PolicySet) -> impl Iterator<Item = Address> {
+        let resized =
+            policies.targets.iter().filter(|target| matches!(target.workload, Some(Workload::Kubernetes { .. })));
+        let workloads = resized.map(|target| Address::Workload(target.common.name.clone()));
+        policies.receivers.iter().flat_map(Address::of_receiver).chain(workloads)
+    }
+
+    pub fn is_alertmanager(&self) -> bool {
+        matches!(self, Address::Alertmanager(..))
+    }
+
+    /// How it is known in logs and metrics.
+    pub fn label(&self) -> String {
+        match self {
+            Address::Receiver(name) | Address::Alertmanager(name, _) => name.to_string(),
+            Address::Workload(name) => format!("target/{name}"),
+        }
+    }
+}
+
+impl Message {
+    pub(super) fn subject_of(kind: Kind, name: &str, labels: &Labels) -> Name {
+        format!("{kind}/{name}{labels}").into()
+    }
+
+    /// The target and the labels of the capacity that it sets, if it sets one.
+    pub(super) fn capacity(&self) -> Option<(&Name, &Labels)> {
+        match (&self.content, &self.address) {
+            (Content::Decision(decision), _) if decision.kind == Kind::Target => {
+                Some((&decision.name, &decision.labels))
+            }
+            (Content::Resize { labels, .. }, Address::Workload(target)) => Some((target, labels)),
+            (Content::Decision(_) | Content::Resize { .. } | Content::Notification(_), _) => None,
+        }
+    }
+
+    /// When the event that it tells of was decided. None for a capacity, or any other state that lasts.
+    pub(super) fn event_time(&self) -> Option<Time> {
+        match &self.content {
+            Content::Decision(decision) => Some(decision.time).filter(|_| decision.kind != Kind::Target),
+            Content::Notification(notification) => notification.decided(),
+            Content::Resize { .. } => None,
+        }
+    }
+}

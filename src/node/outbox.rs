@@ -1,0 +1,325 @@
+//! Messages that wait to be delivered, in a mailbox for each address: their order, their retries, and what they must
+//! wait for. Every time here is an uptime.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use super::commit::Change;
+use super::format::records::{self, Space};
+use super::journal::Journal;
+use super::message::{Address, Content, Message};
+use crate::metrics::Name;
+use crate::time::Duration;
+
+/// For each address. Beyond it the oldest message is dropped and counted.
+const MOST_MESSAGES: usize = 100_000;
+const FIRST_RETRY: Duration = Duration::millis(500);
+const LONGEST_RETRY: Duration = Duration::minutes(1);
+/// After a failure an address rests, however many messages it has.
+const REST: Duration = Duration::millis(250);
+/// Alertmanager resolves an alert that is not sent again.
+const RESEND: Duration = Duration::minutes(1);
+/// How long the messages of an address that an edit removed wait for its return.
+const FAREWELL: Duration = Duration::minutes(1);
+
+/// The stamps up to which messages may leave.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Gates {
+    /// Every message is on disk first.
+    pub stored: u64,
+    /// A capacity also reaches the Lease first, so that the next leader knows of it.
+    pub published: u64,
+}
+
+impl Gates {
+    fn admit(self, message: &Message) -> bool {
+        message.number <= self.stored && (message.number <= self.published || message.capacity().is_none())
+    }
+}
+
+pub enum NextDelivery {
+    Send(Arc<Message>),
+    /// For so long, unless there is news.
+    Wait(Duration),
+    /// The policies have no such address.
+    Closed,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DeliveryError {
+    /// Worth another attempt.
+    #[error("{0}")]
+    Passing(String),
+    /// The message can never be delivered.
+    #[error("{0}")]
+    Hopeless(String),
+}
+
+impl DeliveryError {
+    pub fn passing(reason: impl ToString) -> DeliveryError {
+        DeliveryError::Passing(reason.to_string())
+    }
+
+    pub fn hopeless(reason: impl ToString) -> DeliveryError {
+        DeliveryError::Hopeless(reason.to_string())
+    }
+}
+
+/// For all addresses with one label.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeliveryCounts {
+    /// None once the address is gone.
+    pub backlog: Option<usize>,
+    pub failures: u64,
+    pub abandoned: u64,
+}
+
+struct Queued {
+    message: Arc<Message>,
+    due: Duration,
+    failures: u32,
+    /// It has been delivered, and stays only to be sent again.
+    is_repeating: bool,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    queues: BTreeMap<Name, VecDeque<Queued>>,
+    /// The first message of each subject, by when it is due.
+    firsts: BTreeSet<(Duration, u64, Name)>,
+    count: usize,
+    backlog: usize,
+    rests_until: Duration,
+    gone_since: Option<Duration>,
+}
+
+impl Mailbox {
+    /// Changes the queue of a subject, and keeps the rest in step.
+    fn edit<T>(&mut self, subject: &Name, change: impl FnOnce(&mut VecDeque<Queued>) -> T) -> T {
+        let key = |first: &Queued| (first.due, first.message.number, subject.clone());
+        let mut queue = self.queues.remove(subject).unwrap_or_default();
+        if let Some(first) = queue.front() {
+            self.firsts.remove(&key(first));
+            self.count -= queue.len();
+            self.backlog -= queue.len() - usize::from(first.is_repeating);
+        }
+        let result = change(&mut queue);
+        if let Some(first) = queue.front() {
+            self.firsts.insert(key(first));
+            self.count += queue.len();
+            self.backlog += queue.len() - usize::from(first.is_repeating);
+            self.queues.insert(subject.clone(), queue);
+        }
+        result
+    }
+
+    fn messages(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.queues.values().flatten().map(|queued| &queued.message)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    boxes: BTreeMap<Address, Mailbox>,
+    /// Those of the policies in force.
+    addresses: BTreeSet<Address>,
+    counts: BTreeMap<String, DeliveryCounts>,
+    /// The number of the last message that was added.
+    pub newest: u64,
+}
+
+impl Outbox {
+    pub fn new(mut stored: Vec<Message>) -> Outbox {
+        stored.sort_by_key(|message| message.number);
+        let mut outbox = Outbox::default();
+        for message in stored {
+            outbox.file(message);
+        }
+        outbox
+    }
+
+    fn file(&mut self, message: Message) {
+        self.newest = message.number;
+        let (mailbox, subject) = (self.boxes.entry(message.address.clone()).or_default(), message.subject.clone());
+        let queued = Queued { message: message.into(), due: Duration::ZERO, failures: 0, is_repeating: false };
+        mailbox.edit(&subject, |queue| queue.push_back(queued));
+    }
+
+    fn counts_of(&mut self, address: &Address) -> &mut DeliveryCounts {
+        self.counts.entry(address.label()).or_default()
+    }
+
+    pub fn add(&mut self, journal: &mut Journal, address: &Address, subject: &Name, content: Content) {
+        let crowded = self.boxes.get(address).filter(|mailbox| mailbox.count >= MOST_MESSAGES);
+        if let Some((_, number, subject)) = crowded.and_then(|mailbox| mailbox.firsts.first().cloned()) {
+            self.remove_first(journal, address, &subject, number);
+            self.counts_of(address).abandoned += 1;
+        }
+        let message =
+            Message { number: journal.stamp() + 1, address: address.clone(), subject: subject.clone(), content };
+        let key = records::message::encode_key(message.number);
+        journal.stage(Change::create(Space::Message, key, records::message::encode(&message)));
+        self.file(message);
+    }
+
+    fn remove_first(&mut self, journal: &mut Journal, address: &Address, subject: &Name, number: u64) {
+        let Some(mailbox) = self.boxes.get_mut(address) else { return };
+        if mailbox.edit(subject, |queue| queue.pop_front_if(|first| first.message.number == number)).is_some() {
+            journal.stage(deletion(number));
+        }
+    }
+
+    /// Takes messages on a subject back.
+    pub fn withdraw(
+        &mut self,
+        journal: &mut Journal,
+        address: &Address,
+        subject: &Name,
+        is_meant: impl Fn(&Message) -> bool,
+    ) -> Vec<Arc<Message>> {
+        let Some(mailbox) = self.boxes.get_mut(address) else { return Vec::new() };
+        let taken = mailbox.edit(subject, |queue| {
+            let (taken, kept): (VecDeque<_>, _) = queue.drain(..).partition(|queued| is_meant(&queued.message));
+            *queue = kept;
+            taken
+        });
+        for queued in &taken {
+            journal.stage(deletion(queued.message.number));
+        }
+        taken.into_iter().map(|queued| queued.message).collect()
+    }
+
+    pub fn withdraw_all(&mut self, journal: &mut Journal, is_meant: impl Fn(&Message) -> bool) -> Vec<Arc<Message>> {
+        let meant = self.messages().filter(|message| is_meant(message));
+        let subjects: BTreeSet<_> = meant.map(|message| (message.address.clone(), message.subject.clone())).collect();
+        subjects.iter().flat_map(|(address, subject)| self.withdraw(journal, address, subject, &is_meant)).collect()
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.boxes.values().flat_map(Mailbox::messages)
+    }
+
+    pub fn messages_to_alertmanagers(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.boxes.iter().filter(|(address, _)| address.is_alertmanager()).flat_map(|(_, mailbox)| mailbox.messages())
+    }
+
+    pub fn has(&self, address: &Address, subject: &Name) -> bool {
+        self.boxes.get(address).is_some_and(|mailbox| mailbox.queues.contains_key(subject))
+    }
+
+    pub fn set_addresses(&mut self, uptime: Duration, addresses: BTreeSet<Address>) {
+        for address in &addresses {
+            self.counts_of(address);
+        }
+        self.addresses = addresses;
+        self.note_gone(uptime);
+    }
+
+    fn note_gone(&mut self, uptime: Duration) {
+        for (address, mailbox) in &mut self.boxes {
+            mailbox.gone_since =
+                if self.addresses.contains(address) { None } else { mailbox.gone_since.or(Some(uptime)) };
+        }
+    }
+
+    /// Drops the messages of addresses that have been gone for long.
+    pub fn tidy(&mut self, journal: &mut Journal, uptime: Duration) {
+        self.note_gone(uptime);
+        let is_over = |mailbox: &Mailbox| mailbox.gone_since.is_some_and(|since| uptime - since >= FAREWELL);
+        let closed: Vec<_> = self.boxes.extract_if(.., |_, mailbox| is_over(mailbox)).collect();
+        for (address, mailbox) in closed.into_iter().filter(|(_, mailbox)| mailbox.count > 0) {
+            for message in mailbox.messages() {
+                journal.stage(deletion(message.number));
+            }
+            let receiver = address.label();
+            tracing::warn!(receiver, "{receiver} no longer exists; {} messages to it are dropped", mailbox.count);
+            self.counts_of(&address).abandoned += mailbox.count as u64;
+        }
+    }
+
+    pub fn next(&self, uptime: Duration, address: &Address, gates: Gates) -> NextDelivery {
+        let mailbox = self.boxes.get(address);
+        // An Alertmanager that was removed is still told of the alerts that end with it.
+        let is_in_farewell = address.is_alertmanager() && mailbox.is_some();
+        if !self.addresses.contains(address) && !is_in_farewell {
+            return NextDelivery::Closed;
+        }
+        let Some(mailbox) = mailbox else { return NextDelivery::Wait(LONGEST_RETRY) };
+        let mut firsts = mailbox.firsts.iter().filter_map(|(_, _, subject)| mailbox.queues.get(subject)?.front());
+        let Some(first) = firsts.find(|first| gates.admit(&first.message)) else {
+            return NextDelivery::Wait(LONGEST_RETRY);
+        };
+        match first.due.max(mailbox.rests_until) - uptime {
+            Duration::ZERO => NextDelivery::Send(first.message.clone()),
+            wait => NextDelivery::Wait(wait),
+        }
+    }
+
+    /// Accounts for an attempt. The message may have been withdrawn meanwhile.
+    pub fn settle(
+        &mut self,
+        journal: &mut Journal,
+        uptime: Duration,
+        message: &Message,
+        outcome: Result<(), DeliveryError>,
+    ) {
+        let Message { address, subject, number, content } = message;
+        let is_lasting = matches!(content, Content::Notification(notification) if notification.is_lasting());
+        match outcome {
+            Ok(()) if is_lasting => {
+                self.reschedule(message, |queued| {
+                    queued.due = uptime + RESEND;
+                    queued.failures = 0;
+                    queued.is_repeating = true;
+                });
+            }
+            Ok(()) => self.remove_first(journal, address, subject, *number),
+            Err(DeliveryError::Hopeless(reason)) => {
+                let receiver = address.label();
+                tracing::error!(receiver, "cannot deliver to {receiver}, and gives up: {reason}");
+                self.counts_of(address).abandoned += 1;
+                self.remove_first(journal, address, subject, *number);
+            }
+            Err(DeliveryError::Passing(reason)) => self.retry_later(uptime, message, &reason),
+        }
+    }
+
+    fn retry_later(&mut self, uptime: Duration, message: &Message, reason: &str) {
+        self.counts_of(&message.address).failures += 1;
+        if let Some(mailbox) = self.boxes.get_mut(&message.address) {
+            mailbox.rests_until = uptime + REST;
+        }
+        self.reschedule(message, |queued| {
+            queued.due = uptime + FIRST_RETRY.times(2_f64.powi(queued.failures.min(20) as i32)).min(LONGEST_RETRY);
+            queued.failures += 1;
+            queued.is_repeating = false;
+            if queued.failures.is_power_of_two() {
+                let receiver = message.address.label();
+                tracing::warn!(receiver, "cannot deliver to {receiver}, and will try again: {reason}");
+            }
+        });
+    }
+
+    fn reschedule(&mut self, message: &Message, change: impl FnOnce(&mut Queued)) {
+        let Some(mailbox) = self.boxes.get_mut(&message.address) else { return };
+        mailbox.edit(&message.subject, |queue| {
+            if let Some(first) = queue.front_mut().filter(|first| first.message.number == message.number) {
+                change(first);
+            }
+        });
+    }
+
+    /// By the label of each address that there has been.
+    pub fn counts(&self) -> BTreeMap<String, DeliveryCounts> {
+        let mut counts = self.counts.clone();
+        for address in &self.addresses {
+            let backlog = counts.entry(address.label()).or_default().backlog.get_or_insert(0);
+            *backlog += self.boxes.get(address).map_or(0, |mailbox| mailbox.backlog);
+        }
+        counts
+    }
+}
+
+fn deletion(number: u64) -> Change {
+    Change::delete(Space::Message, records::message::encode_key(number))
+}

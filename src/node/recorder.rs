@@ -1,0 +1,142 @@
+//! Turns a stream's state into the records and frames that have changed since it last did.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::commit::{Change, Frame};
+use super::format::frame;
+use super::format::records::{self, Space, encode_name};
+use crate::engine::{Snapshot, Stream};
+use crate::fingerprint::Fingerprint;
+use crate::metrics::Name;
+use crate::policy::{Kind, Policy, PolicySet};
+use crate::readings::{Roster, WindowKey, WindowPiece};
+use crate::time::{Duration, Time};
+
+pub(super) struct Recorder {
+    stream: Name,
+    /// Of the policies.
+    fingerprint: Fingerprint,
+    /// Checksums of the records that were given last.
+    written: BTreeMap<(Space, Vec<u8>), Fingerprint>,
+    /// By interval, the tick that the last frame was of.
+    framed: BTreeMap<Duration, Option<Time>>,
+    roster: Option<Arc<Roster>>,
+    /// The pieces of windows that are stored.
+    windows: BTreeSet<WindowKey>,
+    pub changes: Vec<Change>,
+    pub frames: Vec<Frame>,
+}
+
+impl Recorder {
+    pub fn new(stream: Name, policies: &PolicySet, windows: BTreeSet<WindowKey>) -> Recorder {
+        let (written, framed, changes, frames) = Default::default();
+        Recorder {
+            stream,
+            fingerprint: policies.fingerprint(),
+            written,
+            framed,
+            roster: None,
+            windows,
+            changes,
+            frames,
+        }
+    }
+
+    /// Deletes the records that a reload leaves without an owner. A target's record outlives it.
+    pub fn reload(&mut self, before: &PolicySet, next: &PolicySet) {
+        self.fingerprint = next.fingerprint();
+        for Policy { kind, common, .. } in before.in_stream(&self.stream) {
+            let Some(space) = Space::of_kind(kind) else { continue };
+            let stream = next.find(kind, &common.name).map(|policy| &policy.common.stream);
+            if stream != Some(&self.stream) {
+                self.written.remove(&(space, encode_name(&common.name)));
+            }
+            if stream.is_none() && kind != Kind::Target {
+                self.changes.push(Change::delete(space, encode_name(&common.name)));
+            }
+        }
+    }
+
+    /// For a stream that has ended.
+    pub fn delete_stream(&mut self) {
+        for space in [Space::Stream, Space::Roster] {
+            self.changes.push(Change::delete(space, encode_name(&self.stream)));
+        }
+        self.delete_windows();
+    }
+
+    pub fn delete_windows(&mut self) {
+        self.record_windows(self.windows.iter().map(|key| (*key, None)).collect());
+    }
+
+    pub fn record_windows(&mut self, pieces: Vec<(WindowKey, Option<WindowPiece>)>) {
+        for (key, piece) in pieces {
+            let is_new = if piece.is_some() { self.windows.insert(key) } else { !self.windows.remove(&key) };
+            let (key, value) =
+                (records::window::encode_key(&self.stream, &key), piece.as_ref().map(records::window::encode));
+            self.changes.push(Change { space: Space::Window, key, value, is_new });
+        }
+    }
+
+    /// Records the lanes that have ticked, or all as of `now` if something else `was_edited`. Returns whether a
+    /// watchdog or an alert has changed.
+    pub fn record(&mut self, now: Time, stream: &Stream, was_edited: bool) -> bool {
+        let snapshot = stream.snapshot();
+        let mut lanes = BTreeMap::<Duration, Vec<Policy>>::new();
+        for policy in snapshot.policies.in_stream(&stream.name) {
+            lanes.entry(policy.common.every).or_default().push(policy);
+        }
+        let mut troubles_changed = false;
+        for (every, members) in lanes {
+            let ticked = members.iter().filter_map(|&policy| snapshot.ticked(policy)).max();
+            if self.framed.insert(every, ticked) == Some(ticked) && !was_edited {
+                continue;
+            }
+            for &policy in &members {
+                troubles_changed |= self.record_policy(snapshot, policy) && policy.kind != Kind::Target;
+            }
+            self.frames.push(Frame {
+                time: ticked.filter(|_| !was_edited).unwrap_or(now),
+                stream: self.stream.clone(),
+                every,
+                policies: snapshot.policies.clone(),
+                fingerprint: self.fingerprint,
+                data: frame::encode(&snapshot.states(members)),
+            });
+        }
+        if let Some(ticked) = snapshot.counters.ticked {
+            self.set(Space::Stream, encode_name(&self.stream), records::stream::encode(ticked));
+            self.record_roster(stream.roster());
+        }
+        troubles_changed
+    }
+
+    /// A rule has no record: its streaks are in the frames.
+    fn record_policy(&mut self, snapshot: &Snapshot, Policy { kind, index, common }: Policy) -> bool {
+        let (space, value) = match kind {
+            Kind::Target => (Space::Target, records::target::encode(&snapshot.targets[index])),
+            Kind::Watchdog => (Space::Watchdog, records::watchdog::encode(&snapshot.watchdogs[index])),
+            Kind::Alert => (Space::Alert, records::alert::encode(&snapshot.alerts[index])),
+            Kind::Rule | Kind::Pool | Kind::Share => return false,
+        };
+        self.set(space, encode_name(&common.name), value)
+    }
+
+    /// A roster can be large, so it is encoded only when the stream has drawn up a new one.
+    fn record_roster(&mut self, roster: &Arc<Roster>) {
+        if self.roster.replace(roster.clone()).is_none_or(|last| !Arc::ptr_eq(&last, roster)) {
+            self.set(Space::Roster, encode_name(&self.stream), records::roster::encode(roster));
+        }
+    }
+
+    /// Returns whether the record has changed.
+    fn set(&mut self, space: Space, key: Vec<u8>, value: Vec<u8>) -> bool {
+        let checksum = Fingerprint::of([&value]);
+        let has_changed = self.written.insert((space, key.clone()), checksum) != Some(checksum);
+        if has_changed {
+            self.changes.push(Change::set(space, key, value));
+        }
+        has_changed
+    }
+}

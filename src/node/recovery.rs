@@ -1,0 +1,180 @@
+//! From what is on disk to the state that a node starts with.
+
+use std::sync::Arc;
+
+use super::commit::Change;
+use super::format;
+use super::format::policy_texts::Files;
+use super::format::records::{self, Record, Space, decode_name};
+use super::message::Message;
+use crate::admission;
+use crate::decision::Effects;
+use crate::diagnostic::Report;
+use crate::engine::{Carried, States};
+use crate::policy::{Kind, PolicySet};
+use crate::rules::{AlertState, is_brief_outage};
+use crate::time::{Jump, Time};
+
+/// What a driver reads from the disk, in the current format.
+#[derive(Default)]
+pub struct Stored {
+    pub records: Vec<Record>,
+    /// The last frame of each lane that has a sound one.
+    pub framed: States,
+    /// The policies of the last frame.
+    pub texts: Option<Files>,
+}
+
+#[derive(Default)]
+pub struct Recovered {
+    pub carried: Carried,
+    pub(super) records: Vec<Record>,
+    pub(super) desk: Vec<(admission::Key, admission::Record)>,
+    pub(super) messages: Vec<Message>,
+    pub(super) age: Option<Time>,
+    /// From the last tick to the present, if the clock is now far behind that.
+    pub(super) jump: Option<Jump>,
+    /// The ends of troubles whose policies were deleted while the host was down, and the set that had them.
+    pub(super) endings: Effects,
+    pub(super) before: Option<PolicySet>,
+    /// For the records that no longer have an owner.
+    pub(super) deletions: Vec<Change>,
+}
+
+impl Recovered {
+    /// The state as it resumes at `now` under these policies.
+    pub fn new(stored: Stored, now: Time, policies: &PolicySet) -> Result<Recovered, format::Error> {
+        let mut recovered = Recovered::default();
+        let streams = policies.streams();
+        for record in stored.records {
+            let is_needed = match record.space {
+                Space::Watchdog => policies.find(Kind::Watchdog, &decode_name(&record.key)?).is_some(),
+                Space::Alert => policies.find(Kind::Alert, &decode_name(&record.key)?).is_some(),
+                Space::Stream | Space::Roster => streams.contains(&decode_name(&record.key)?),
+                Space::Window => {
+                    records::window::decode_key(&record.key).is_ok_and(|(name, _)| streams.contains(&name))
+                }
+                Space::Target | Space::Desk | Space::Message | Space::Age => true,
+            };
+            let is_sound = recovered.take(&record, now)?;
+            if !is_needed || !is_sound {
+                recovered.deletions.push(Change::delete(record.space, record.key));
+            } else if record.space != Space::Window {
+                recovered.records.push(record);
+            }
+        }
+        recovered.age = recovered.age.or(recovered.carried.ticked.map(|ticked| ticked.min(now)));
+        recovered.check_clock(now);
+        if recovered.jump.is_none() {
+            resume_streaks(&mut recovered.carried.states, stored.framed, now, policies);
+        }
+        recovered.set_removed_aside(now, policies);
+        recovered.end_deleted(now, policies, stored.texts);
+        Ok(recovered)
+    }
+
+    /// False for a damaged piece of a window, which is no reason not to start.
+    fn take(&mut self, Record { space, key, value }: &Record, now: Time) -> Result<bool, format::Error> {
+        let carried = &mut self.carried;
+        match space {
+            Space::Target => {
+                carried.states.targets.insert(decode_name(key)?, records::target::decode(value, now)?.into());
+            }
+            Space::Watchdog => {
+                carried.states.watchdogs.insert(decode_name(key)?, records::watchdog::decode(value, now)?.into());
+            }
+            Space::Alert => {
+                carried.states.alerts.insert(decode_name(key)?, records::alert::decode(value, now)?.into());
+            }
+            Space::Stream => carried.ticked = carried.ticked.max(records::stream::decode(value)?),
+            Space::Roster => carried.rosters.push(records::roster::decode(value)?),
+            Space::Window => match (records::window::decode_key(key), records::window::decode(value)) {
+                (Ok((stream, key)), Ok(piece)) => carried.windows.push((stream, key, piece)),
+                (Err(error), _) | (_, Err(error)) => {
+                    tracing::warn!("a piece of a stored window is damaged, so that window has to fill again: {error}");
+                    return Ok(false);
+                }
+            },
+            Space::Desk => self.desk.push((records::desk::decode_key(key)?, records::desk::decode(value)?)),
+            Space::Message => self.messages.push(records::message::decode(value)?),
+            Space::Age => self.age = Some(records::age::decode(value)?),
+        }
+        Ok(true)
+    }
+
+    fn check_clock(&mut self, now: Time) {
+        let Some(ticked) = self.carried.ticked.filter(|&ticked| ticked > now) else { return };
+        let jump = Jump { from: ticked, to: now };
+        if !jump.is_large() {
+            tracing::warn!("the clock is behind the last stored tick; ticks resume after {ticked}");
+            return;
+        }
+        tracing::error!(
+            "the clock has jumped back: it is {now}, and the last stored tick is of {ticked}; ticks go on from now"
+        );
+        self.carried.states.jump(jump);
+        self.carried.ticked = None;
+        self.jump = Some(jump);
+    }
+
+    /// A target that is back is among them too, since another may have had its place meanwhile.
+    fn set_removed_aside(&mut self, now: Time, policies: &PolicySet) {
+        let Carried { states, removed, .. } = &mut self.carried;
+        let gone = states
+            .targets
+            .extract_if(.., |name, state| state.removed.is_some() || policies.find(Kind::Target, name).is_none());
+        for (name, state) in gone {
+            removed.add(now, name, state);
+        }
+    }
+
+    fn end_deleted(&mut self, now: Time, policies: &PolicySet, texts: Option<Files>) {
+        self.carried.states.end_deleted(now, policies, &mut self.endings);
+        if let Some([policies, scripts]) = texts.filter(|_| !self.endings.decisions.is_empty()) {
+            self.before = PolicySet::compile(&policies, &scripts, Report::default()).ok();
+        }
+    }
+}
+
+/// Adds the streaks of the last frames to the states that the records gave.
+fn resume_streaks(states: &mut States, framed: States, now: Time, policies: &PolicySet) {
+    for (name, mut state) in framed.rules {
+        if let Some(rule) = policies.find(Kind::Rule, &name) {
+            Arc::make_mut(&mut state).resume(now, rule.common.every);
+            states.rules.insert(name, state);
+        }
+    }
+    for (name, state) in &mut states.alerts {
+        if let Some((alert, framed)) = policies.find(Kind::Alert, name).zip(framed.alerts.get(name))
+            && is_brief_outage(framed.ticked, now, alert.common.every)
+        {
+            resume_alert(Arc::make_mut(state), framed);
+        }
+    }
+}
+
+fn resume_alert(state: &mut AlertState, framed: &AlertState) {
+    state.fingerprint = framed.fingerprint;
+    for (labels, signal) in &mut state.signals {
+        if let Some(earlier) = framed.signals.get(labels) {
+            signal.streak = earlier.streak;
+            signal.newest = earlier.newest;
+        }
+    }
+}
+
+/// What would be left of these states at `now` after a restart, but for their streaks.
+pub(super) fn as_restarted(mut states: States, now: Time) -> States {
+    fn pass<T>(state: &mut Arc<T>, through_record: impl Fn(&T) -> Result<T, format::Error>) {
+        if let Ok(restarted) = through_record(state) {
+            *state = restarted.into();
+        }
+    }
+    for state in states.watchdogs.values_mut() {
+        pass(state, |state| records::watchdog::decode(&records::watchdog::encode(state), now));
+    }
+    for state in states.alerts.values_mut() {
+        pass(state, |state| records::alert::decode(&records::alert::encode(state), now));
+    }
+    states
+}

@@ -1,0 +1,305 @@
+//! One replica, apart from who leads. Here the commits of the streams and the doings of the desk become records,
+//! history and messages, all under the same stamps, so that none is stored without the others.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::addressing::Post;
+use super::clock::{Age, Clock};
+use super::command::{Command, Order, OrderId};
+use super::commit::{Change, Commit, Troubles};
+use super::coordinator::{Coordinator, Loaded, Reload};
+use super::format::records::{self, Space, encode_name};
+use super::journal::Journal;
+use super::message::Address;
+use super::outbox::Outbox;
+use super::recovery::Recovered;
+use super::tickets::{TicketLog, TicketName};
+use crate::admission::Desk;
+use crate::decision::{Decision, Effects, Notice};
+use crate::engine::{Budgets, Carried};
+use crate::metrics::Name;
+use crate::policy::{EventKind, Kind, PolicySet};
+use crate::time::{Duration, Jump, Time};
+
+/// How long the state of a removed target is kept.
+const REMOVED_KEPT: Duration = Duration::hours(7 * 24);
+/// The log has a line for so many decisions of a commit.
+const MOST_LOGGED: usize = 20;
+
+/// What a driver must do, in this order.
+pub enum Action {
+    /// To the stream at this position in the routes.
+    Send(usize, Command),
+    /// With what the receiving streams get besides what the others release. Later positions are those of the new routes.
+    Load(Arc<Load>, Box<Carried>),
+    /// Whoever waits for this ticket should look again.
+    WakeClient(TicketName),
+}
+
+/// A reload, or the first load, as an order to every stream of the old set and the new.
+#[derive(Debug)]
+pub struct Load {
+    pub reload: Reload,
+    pub(super) order: OrderId,
+    pub(super) time: Time,
+    /// The node's time at an uptime of zero.
+    pub(super) origin: Time,
+    pub(super) budgets: Budgets,
+}
+
+pub(super) struct Site {
+    pub clock: Clock,
+    pub age: Age,
+    pub coordinator: Coordinator,
+    pub journal: Journal,
+    pub outbox: Outbox,
+    pub tickets: TicketLog,
+    pub actions: Vec<Action>,
+    budgets: Budgets,
+    last_order: OrderId,
+    /// How many streams have yet to answer each order.
+    unanswered: BTreeMap<OrderId, usize>,
+    /// How many orders all their streams have answered.
+    pub obeyed: u64,
+    /// The load that a stream has yet to take up.
+    pub loading: Option<OrderId>,
+    /// Whether the desk waits for the first load to tell the sizes of its pools.
+    opens_after_load: bool,
+    /// By stream, the last tick whose decisions have become messages.
+    posted: BTreeMap<Name, Option<Time>>,
+    /// The stamp of the last commit that changed a target.
+    pub last_change: u64,
+}
+
+impl Site {
+    /// The desk grants nothing unless it `opens_after_load`.
+    pub fn start(
+        clock: Clock,
+        loaded: Arc<Loaded>,
+        recovered: Recovered,
+        budgets: Budgets,
+        opens_after_load: bool,
+    ) -> Site {
+        let Recovered { carried, desk, messages, age, jump, endings, before, deletions, records: _ } = recovered;
+        let (now, policies) = (clock.now(), loaded.policies.clone());
+        let mut desk = Desk::new(jump.map_or(now, |jump| jump.from), policies.clone(), true, desk);
+        if let Some(jump) = jump {
+            desk.jump(jump);
+        }
+        if !opens_after_load {
+            desk.activity.complete_from = Some(Time::MAX);
+        }
+        let (coordinator, reload) = Coordinator::start(now, loaded, desk, &carried);
+        let outbox = Outbox::new(messages);
+        let mut site = Site {
+            age: Age::new(age.unwrap_or(now), &clock),
+            clock,
+            coordinator,
+            journal: Journal::after(outbox.newest),
+            outbox,
+            tickets: TicketLog::default(),
+            actions: Vec::new(),
+            budgets,
+            last_order: OrderId::default(),
+            unanswered: BTreeMap::new(),
+            obeyed: 0,
+            loading: None,
+            opens_after_load,
+            posted: BTreeMap::new(),
+            last_change: 0,
+        };
+        for change in deletions {
+            site.journal.stage(change);
+        }
+        site.store_removed(site.coordinator.removed.0.keys().cloned().collect());
+        site.decide(&policies, before.as_ref(), endings.decisions);
+        site.post().troubles(now, &policies, None, Troubles::new());
+        site.load(&[], reload, carried);
+        site
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    pub fn policies(&self) -> &Arc<PolicySet> {
+        &self.coordinator.loaded.policies
+    }
+
+    fn post(&mut self) -> Post<'_> {
+        Post { outbox: &mut self.outbox, journal: &mut self.journal }
+    }
+
+    pub fn reload(&mut self, next: Arc<Loaded>) -> OrderId {
+        let old = self.coordinator.loaded.clone();
+        let (reload, carried) = self.coordinator.reload(self.now(), next);
+        self.load(&old.routes.streams, reload, carried)
+    }
+
+    fn load(&mut self, old_streams: &[Name], reload: Reload, carried: Carried) -> OrderId {
+        let Loaded { policies, routes } = &*reload.next;
+        self.outbox.set_addresses(self.clock.uptime(), Address::all(policies).collect());
+        self.journal.stage_last_good(policies.clone());
+        let ending = old_streams.iter().filter(|stream| routes.streams.binary_search(stream).is_err());
+        let order = self.expect_answers(routes.streams.len() + ending.count());
+        let load = Load { reload, order, time: self.now(), origin: self.clock.origin(), budgets: self.budgets };
+        self.actions.push(Action::Load(load.into(), carried.into()));
+        self.loading = Some(order);
+        self.finish_load();
+        self.follow_desk();
+        order
+    }
+
+    fn finish_load(&mut self) {
+        if self.loading.is_none_or(|order| !self.has_obeyed(order)) {
+            return;
+        }
+        self.loading = None;
+        let now = self.now();
+        let changed = self.coordinator.finish_reload(now);
+        self.store_removed(changed);
+        self.posted.retain(|stream, _| self.coordinator.loaded.routes.streams.binary_search(stream).is_ok());
+        if std::mem::take(&mut self.opens_after_load) {
+            self.coordinator.desk.grant_from(now, now);
+        }
+    }
+
+    fn expect_answers(&mut self, count: usize) -> OrderId {
+        self.last_order.0 += 1;
+        if count > 0 {
+            self.unanswered.insert(self.last_order, count);
+        }
+        self.last_order
+    }
+
+    pub fn order_one(&mut self, stream: usize, order: Order) -> OrderId {
+        let id = self.expect_answers(1);
+        self.actions.push(Action::Send(stream, Command::Obey(id, order)));
+        id
+    }
+
+    pub fn order_all(&mut self, order: &Order) -> OrderId {
+        let count = self.coordinator.loaded.routes.streams.len();
+        let id = self.expect_answers(count);
+        self.actions.extend((0..count).map(|stream| Action::Send(stream, Command::Obey(id, order.clone()))));
+        id
+    }
+
+    pub fn has_obeyed(&self, order: OrderId) -> bool {
+        !self.unanswered.contains_key(&order)
+    }
+
+    fn count_answer(&mut self, order: OrderId) {
+        let Some(left) = self.unanswered.get_mut(&order) else { return };
+        *left -= 1;
+        if *left == 0 {
+            self.unanswered.remove(&order);
+            self.obeyed += 1;
+            self.finish_load();
+        }
+    }
+
+    pub fn commit(&mut self, commit: Commit) {
+        let Commit { time, stream, order, policies, before, ticked, effects, changes, frames, troubles, .. } = commit;
+        let Effects { decisions, notices } = effects;
+        for Notice { kind, name, labels, text } in notices {
+            tracing::warn!(%kind, %name, "{kind} {name}{labels}: {text}");
+        }
+        for change in changes {
+            self.journal.stage(change);
+        }
+        for frame in frames {
+            self.journal.stage_frame(frame);
+        }
+        let removed = commit.removed.0.keys().cloned().collect();
+        self.coordinator.removed.0.extend(commit.removed.0);
+        self.store_removed(removed);
+
+        let changes_a_target = order.is_some() || decisions.iter().any(|decision| decision.kind == Kind::Target);
+        self.decide(&policies, before.as_deref(), decisions);
+        if let Some(troubles) = troubles {
+            // The stream may be a set behind, and must not end the troubles of a policy that it has not heard of.
+            let current = self.policies().clone();
+            self.post().troubles(time, &current, Some(&stream), troubles);
+        }
+        if changes_a_target {
+            self.last_change = self.journal.stamp();
+        }
+        self.posted.insert(stream, ticked);
+        self.coordinator.size_pools(self.now(), commit.pool_sizes);
+        if let Some(order) = order {
+            self.count_answer(order);
+        }
+        self.follow_desk();
+    }
+
+    /// The last tick of a target whose decisions have become messages.
+    pub fn posted(&self, target: &str) -> Option<Time> {
+        *self.posted.get(&self.policies().find(Kind::Target, target)?.common.stream)?
+    }
+
+    fn decide(&mut self, policies: &PolicySet, before: Option<&PolicySet>, decisions: Vec<Decision>) {
+        for decision in &decisions {
+            self.post().decision(policies, before, decision);
+        }
+        log(&decisions);
+        self.journal.stage_decisions(decisions);
+    }
+
+    /// Sees to all that comes of what the desk has done.
+    pub fn follow_desk(&mut self) {
+        let (intakes, effects) = self.coordinator.take_effects();
+        self.actions.extend(intakes.into_iter().map(|(stream, intake)| Action::Send(stream, Command::Take(intake))));
+        for (key, record) in &effects.records {
+            let (key, value) = (records::desk::encode_key(key), record.as_ref().map(records::desk::encode));
+            self.journal.stage(Change { space: Space::Desk, key, value, is_new: false });
+        }
+        self.actions.extend(self.tickets.note(self.journal.stamp(), &effects).into_iter().map(Action::WakeClient));
+        if !effects.decisions.is_empty() {
+            self.decide(&self.policies().clone(), None, effects.decisions);
+        }
+    }
+
+    pub fn store_removed(&mut self, names: Vec<Name>) {
+        for name in names {
+            let value = self.coordinator.removed.0.get(&name).map(|state| records::target::encode(state));
+            self.journal.stage(Change { space: Space::Target, key: encode_name(&name), value, is_new: false });
+        }
+    }
+
+    /// Ends leases, moves horizons, and lets go of what has been gone for long.
+    pub fn tick(&mut self) {
+        self.coordinator.desk.tick(self.now());
+        self.follow_desk();
+        self.outbox.tidy(&mut self.journal, self.clock.uptime());
+        let horizon = Some(self.age.horizon(&self.clock, REMOVED_KEPT));
+        let expired = self.coordinator.removed.0.extract_if(.., |_, state| state.removed < horizon);
+        let expired = expired.map(|(name, _)| name).collect();
+        self.store_removed(expired);
+    }
+
+    /// Gives the order that sets the streams' clocks.
+    pub fn jump(&mut self, jump: Jump) -> OrderId {
+        for state in self.coordinator.removed.0.values_mut() {
+            Arc::make_mut(state).jump(jump);
+        }
+        self.store_removed(self.coordinator.removed.0.keys().cloned().collect());
+        let order = self.order_all(&Order::SetClock(self.clock.origin()));
+        self.coordinator.desk.jump(jump);
+        self.coordinator.share_activity(jump.to);
+        self.follow_desk();
+        order
+    }
+}
+
+fn log(decisions: &[Decision]) {
+    // Grants are the ordinary course of things, and may come by the thousand.
+    let mut notable = decisions.iter().filter(|decision| decision.event != EventKind::Grant);
+    for decision @ Decision { kind, name, event, id, reason, .. } in notable.by_ref().take(MOST_LOGGED) {
+        tracing::info!(%kind, %name, %event, id, "{decision}, as {reason}");
+    }
+    if let more @ 1.. = notable.count() {
+        tracing::info!("{more} more decisions are in the history");
+    }
+}

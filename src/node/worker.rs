@@ -1,0 +1,195 @@
+//! A stream in a running host. It takes commands, ticks by the node's time, and answers with commits.
+
+use std::sync::Arc;
+
+use super::addressing;
+use super::command::{Command, Intake, Order, OrderId};
+use super::commit::Commit;
+use super::recorder::Recorder;
+use super::recovery;
+use super::site::Load;
+use crate::decision::Effects;
+use crate::engine::{Budgets, Carried, Input, RemovedTargets, Setting, Stream};
+use crate::metrics::Name;
+use crate::time::{Duration, Jump, Time};
+
+pub struct Worker {
+    stream: Stream,
+    recorder: Recorder,
+    budgets: Budgets,
+    /// The node's time at an uptime of zero. It changes by an order, so that no tick runs between the clock's jump and
+    /// the state's.
+    origin: Time,
+    /// Released, and not yet reported.
+    removed: RemovedTargets,
+    is_stopped: bool,
+}
+
+impl Worker {
+    /// How often [`Worker::save`] is to be called.
+    pub const SAVE_EVERY: Duration = Duration::seconds(1);
+
+    pub fn start(uptime: Duration, name: Name, load: &Load, carried: &Carried) -> (Worker, Commit) {
+        let (now, policies) = (load.origin + uptime, &load.reload.next.policies);
+        let own_pieces = carried.windows.iter().filter(|(stream, ..)| *stream == name).map(|(_, key, _)| *key);
+        let mut worker = Worker {
+            recorder: Recorder::new(name.clone(), policies, own_pieces.collect()),
+            stream: Stream::new(now, name, policies.clone(), Setting::Live, load.budgets, carried),
+            budgets: load.budgets,
+            origin: load.origin,
+            removed: RemovedTargets::default(),
+            is_stopped: false,
+        };
+        let commit = worker.commit(now, Some(load.order), Effects::default());
+        (worker, commit)
+    }
+
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
+    /// Tell it before each tick and reload, since a term can end at any moment.
+    pub fn set_standby(&mut self, is_standby: bool) {
+        self.stream.is_standby = is_standby;
+    }
+
+    /// For input. All that is waiting goes in before a tick that is due.
+    fn before_tick(&self, uptime: Duration) -> Time {
+        (self.origin + uptime).min(self.stream.next_tick())
+    }
+
+    /// How long until it next has to tick or save.
+    pub fn rest(&self, uptime: Duration) -> Duration {
+        if self.is_stopped {
+            Worker::SAVE_EVERY
+        } else {
+            (self.stream.next_tick() - (self.origin + uptime)).min(Worker::SAVE_EVERY)
+        }
+    }
+
+    /// For how long a tick has been due, if one is.
+    pub fn lateness(&self, uptime: Duration) -> Option<Duration> {
+        let (now, due) = (self.origin + uptime, self.stream.next_tick());
+        (due <= now && !self.is_stopped).then(|| now - due)
+    }
+
+    /// A tick from before a fetch would see which series the answer ended, and not which it brought.
+    pub fn must_tick_before(&self, command: &Command) -> bool {
+        matches!(command, Command::Take(Intake::Fetched(fetched)) if fetched.time > self.stream.next_tick())
+    }
+
+    /// Notes that the process took in nothing from one uptime to another.
+    pub fn stood_still(&mut self, from: Duration, to: Duration) {
+        self.stream.handle(self.before_tick(to), &Input::StoodStill(self.origin + from, self.origin + to));
+    }
+
+    /// Runs the tick that is due, if any.
+    pub fn tick(&mut self, uptime: Duration) -> Option<Commit> {
+        self.lateness(uptime)?;
+        let now = self.origin + uptime;
+        let effects = self.stream.handle(now, &Input::Tick);
+        Some(self.commit(now, None, effects))
+    }
+
+    /// Saves what is due of the windows, which may be far shorter than the time between ticks.
+    pub fn save(&mut self, uptime: Duration) -> Option<Commit> {
+        let now = self.origin + uptime;
+        self.save_windows(now);
+        (!self.recorder.changes.is_empty()).then(|| self.commit(now, None, Effects::default()))
+    }
+
+    /// The pieces of a stop stay as they are.
+    fn save_windows(&mut self, now: Time) {
+        if !self.is_stopped {
+            self.recorder.record_windows(self.stream.save_windows(now, false));
+        }
+    }
+
+    pub fn handle(&mut self, uptime: Duration, command: Command) -> Option<Commit> {
+        match command {
+            Command::Take(intake) => {
+                intake.feed(self.origin + uptime, &mut self.stream);
+                None
+            }
+            Command::Obey(id, order) => {
+                let effects = self.obey(uptime, order);
+                Some(self.commit(self.origin + uptime, Some(id), effects))
+            }
+        }
+    }
+
+    fn obey(&mut self, uptime: Duration, order: Order) -> Effects {
+        let now = self.before_tick(uptime);
+        match order {
+            Order::Report => Effects::default(),
+            Order::Pause { target, paused } => self.stream.handle(now, &Input::Pause { target: &target, paused }),
+            Order::Follow(states) => self.stream.handle(now, &Input::Follow(&states)),
+            Order::SetClock(origin) => {
+                let jump = Jump { from: self.origin + uptime, to: origin + uptime };
+                self.origin = origin;
+                if jump.is_large() {
+                    self.start_afresh(jump);
+                    return Effects::default();
+                }
+                self.stream.handle(now, &Input::Jump(jump))
+            }
+            Order::Stop => {
+                self.is_stopped = true;
+                self.recorder.record_windows(self.stream.save_windows(self.origin + uptime, true));
+                Effects::default()
+            }
+        }
+    }
+
+    /// As after a crash: from what it stores, and without samples.
+    fn start_afresh(&mut self, jump: Jump) {
+        let (name, snapshot) = (self.stream.name.clone(), self.stream.snapshot());
+        let mut states = recovery::as_restarted(snapshot.states(snapshot.policies.in_stream(&name)), jump.to);
+        states.jump(jump);
+        let rosters = vec![Arc::unwrap_or_clone(self.stream.roster().clone())];
+        let carried = Carried { states, rosters, ..Carried::default() };
+        self.stream = Stream::new(jump.to, name, snapshot.policies.clone(), Setting::Live, self.budgets, &carried);
+        self.recorder.delete_windows();
+    }
+
+    /// The first step of a reload, for a stream that is releasing.
+    pub fn release(&mut self, load: &Load) -> Carried {
+        let carried = self.stream.release(load.time, &load.reload.next.policies);
+        self.removed = carried.removed.clone();
+        carried
+    }
+
+    /// If the new set lacks the stream, this is its last commit.
+    pub fn reload(&mut self, uptime: Duration, load: &Load, carried: &Carried) -> Commit {
+        let (before, next) = (self.stream.snapshot().policies.clone(), &load.reload.next);
+        let effects = self.stream.handle(self.before_tick(uptime), &Input::Reload(next.policies.clone(), carried));
+        self.recorder.reload(&before, &next.policies);
+        let mut commit = self.commit(self.origin + uptime, Some(load.order), effects);
+        if !next.routes.streams.contains(&self.stream.name) {
+            self.is_stopped = true;
+            self.recorder.delete_stream();
+            commit.changes.append(&mut self.recorder.changes);
+        }
+        Commit { before: Some(before), removed: std::mem::take(&mut self.removed), ..commit }
+    }
+
+    fn commit(&mut self, now: Time, order: Option<OrderId>, effects: Effects) -> Commit {
+        self.save_windows(now);
+        let troubles_changed = self.recorder.record(now, &self.stream, order.is_some()) || order.is_some();
+        let snapshot = self.stream.snapshot();
+        Commit {
+            time: now,
+            stream: self.stream.name.clone(),
+            order,
+            policies: snapshot.policies.clone(),
+            before: None,
+            ticked: snapshot.counters.ticked,
+            effects,
+            changes: std::mem::take(&mut self.recorder.changes),
+            frames: std::mem::take(&mut self.recorder.frames),
+            troubles: troubles_changed.then(|| addressing::troubles(snapshot, &self.stream.name)),
+            pool_sizes: self.stream.pool_sizes(),
+            removed: RemovedTargets::default(),
+        }
+    }
+}
