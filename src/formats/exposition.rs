@@ -7,6 +7,7 @@ use crate::metrics::{Labels, Name, Observation, OrderedMap, Sample, Wanted, unqu
 use crate::time::Time;
 
 const END_OF_OPENMETRICS: &str = "# EOF";
+const MOST_LABELS: usize = 1_000;
 
 /// Reads the successive pages of one exporter. A series that was on the last page is not parsed again.
 #[derive(Default)]
@@ -54,30 +55,22 @@ impl Parser {
     pub fn parse(&mut self, page: &Page, wanted: &Wanted) -> Result<Batch, LineError> {
         let is_openmetrics = page.text.trim_end().rsplit('\n').next() == Some(END_OF_OPENMETRICS);
         if !is_openmetrics && page.content_type.contains("openmetrics") {
-            return Err(LineError::at(
-                page.text,
-                page.text.len(),
-                format!("the page is cut short: it lacks `{END_OF_OPENMETRICS}`"),
-            ));
+            let message = format!("the page is cut short: it lacks `{END_OF_OPENMETRICS}`");
+            return Err(LineError::at(page.text, page.text.len(), message));
         }
         let micros_per_unit = if is_openmetrics { 1e6 } else { 1e3 };
         let mut batch = Batch { samples: Vec::with_capacity(self.known.len()), unread: 0 };
+        // A page mostly has its series in the order of the last one, so the next of those is tried first.
         let mut expected = 0;
+        // The last metric that proved to be wanted. A known series may be of one that no longer is.
         let mut checked: Option<Name> = None;
         for (index, line) in page.text.lines().map(str::trim_ascii).enumerate() {
             let fault = |message| LineError { line: index + 1, message };
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let recalled = self.known.get_index(expected).and_then(|(text, (name, _))| {
-                let rest = line
-                    .strip_prefix(&**text)?
-                    .strip_prefix(' ')
-                    .filter(|rest| !rest.trim_ascii_start().starts_with('{'))?;
-                (checked.as_ref() == Some(name)).then_some((expected, rest))
-            });
-            let found = match recalled {
-                Some(recalled) => Some(recalled),
+            let found = match self.recall(expected, line, checked.as_ref()) {
+                Some(rest) => Some((expected, rest)),
                 None => self.find(line, wanted, page.strict, &mut checked).map_err(fault)?,
             };
             let Some((position, rest)) = found else {
@@ -96,10 +89,19 @@ impl Parser {
                 return Err(fault(Batch::overfull()));
             }
         }
+        // Series that left the page would otherwise be remembered for ever.
         if self.known.len() > batch.samples.len() * 2 {
             self.known = OrderedMap::default();
         }
         Ok(batch)
+    }
+
+    /// The rest of a line, if it begins with the known series at this position.
+    fn recall<'a>(&self, position: usize, line: &'a str, checked: Option<&Name>) -> Option<&'a str> {
+        let (text, (name, _)) = self.known.get_index(position)?;
+        let rest = line.strip_prefix(&**text)?.strip_prefix(' ')?;
+        let has_more_labels = rest.trim_ascii_start().starts_with('{');
+        (!has_more_labels && checked == Some(name)).then_some(rest)
     }
 
     /// The position of a line's series among the known, and the rest of the line; none if nobody reads it.
@@ -124,15 +126,7 @@ impl Parser {
             return Ok(Some((position, rest)));
         }
         if let Some(instance) = &self.instance {
-            let mut free = String::from("instance");
-            while pairs.iter().any(|(label, _)| *label == free) {
-                free.insert_str(0, "exported_");
-            }
-            pairs
-                .iter_mut()
-                .filter(|(label, _)| label == "instance")
-                .for_each(|(label, _)| *label = free.clone().into());
-            pairs.push(("instance".into(), instance.as_str().into()));
+            add_instance(&mut pairs, instance);
         }
         let labels =
             Labels::new(pairs.iter().map(|(name, value)| (&**name, &**value))).map_err(|error| error.to_string())?;
@@ -142,36 +136,57 @@ impl Parser {
 
 type Pairs<'a> = Vec<(Cow<'a, str>, Cow<'a, str>)>;
 
+/// A series' own `instance` gives way and becomes `exported_instance`, as in Prometheus.
+fn add_instance<'a>(pairs: &mut Pairs<'a>, instance: &'a str) {
+    let mut free = String::from("instance");
+    while pairs.iter().any(|(label, _)| *label == free) {
+        free.insert_str(0, "exported_");
+    }
+    for (label, _) in pairs.iter_mut().filter(|(label, _)| label == "instance") {
+        *label = free.clone().into();
+    }
+    pairs.push(("instance".into(), instance.into()));
+}
+
+/// A string in double quotes, and what follows it.
+fn string(text: &str) -> Option<(Cow<'_, str>, &str)> {
+    if text.starts_with('"') { unquote(text) } else { None }
+}
+
+/// A name, bare or in quotes, and what follows it.
+fn label_name(text: &str) -> (Cow<'_, str>, &str) {
+    string(text).unwrap_or_else(|| {
+        let end = text.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).unwrap_or(text.len());
+        (text[..end].into(), &text[end..])
+    })
+}
+
 /// Reads the labels after a bare name, or the braces that hold a quoted one. The error is what was expected.
 fn series<'a>(bare_name: &'a str, text: &'a str) -> Result<(Cow<'a, str>, Pairs<'a>, &'a str), &'static str> {
-    let string = |text: &'a str| unquote(text).filter(|_| text.starts_with('"'));
-    let (mut name, mut pairs, mut rest) = (Cow::from(bare_name), Vec::new(), text);
+    let mut name = Cow::from(bare_name);
+    let mut pairs = Vec::new();
+    let mut rest = text;
     if let Some(inside) = text.trim_ascii_start().strip_prefix('{') {
         rest = inside.trim_ascii_start();
         while !rest.starts_with('}') {
-            let bare =
-                || rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).unwrap_or(rest.len()));
-            let (label, after) = string(rest).unwrap_or_else(|| (bare().0.into(), bare().1));
-            rest = match after.trim_ascii_start().strip_prefix('=') {
-                _ if label.is_empty() => return Err("a label name or `}`"),
-                Some(after) => {
-                    let (value, after) = string(after.trim_ascii_start()).ok_or("a label value in double quotes")?;
-                    pairs.push((label, value));
-                    after
-                }
-                None if name.is_empty() => {
-                    name = label;
-                    after
-                }
-                None => return Err("`=` after a label name"),
-            };
-            rest = rest.trim_ascii_start();
-            rest = rest
-                .strip_prefix(',')
-                .or(Some(rest).filter(|rest| rest.starts_with('}')))
-                .ok_or("`,` or `}`")?
-                .trim_ascii_start();
-            if pairs.len() > 1_000 {
+            let (label, after) = label_name(rest);
+            if label.is_empty() {
+                return Err("a label name or `}`");
+            }
+            if let Some(after) = after.trim_ascii_start().strip_prefix('=') {
+                let (value, after) = string(after.trim_ascii_start()).ok_or("a label value in double quotes")?;
+                pairs.push((label, value));
+                rest = after.trim_ascii_start();
+            } else if name.is_empty() {
+                name = label;
+                rest = after.trim_ascii_start();
+            } else {
+                return Err("`=` after a label name");
+            }
+            if !rest.starts_with('}') {
+                rest = rest.strip_prefix(',').ok_or("`,` or `}`")?.trim_ascii_start();
+            }
+            if pairs.len() > MOST_LABELS {
                 return Err("fewer labels");
             }
         }

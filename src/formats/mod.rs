@@ -28,24 +28,22 @@ impl LineError {
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, LineError> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
-    match malformed {
-        true => {
-            Err(LineError::at(&text, text.find('\u{fffd}').unwrap_or(0), "this is not UTF-8 text; save it as UTF-8"))
-        }
-        false => Ok(text),
+    if malformed {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        return Err(LineError::at(&text, offset, "this is not UTF-8 text; save it as UTF-8"));
     }
+    Ok(text)
 }
 
 /// Users' text in backticks for a message, cut short if it is long.
 pub fn quoted(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(80)];
-    format!(
-        "`{}{}`",
-        crate::diagnostic::printable(shown).replace('\n', "\\n"),
-        if shown.len() < text.len() { "…" } else { "" }
-    )
+    let ellipsis = if shown.len() < text.len() { "…" } else { "" };
+    let one_line = crate::diagnostic::printable(shown).replace('\n', "\\n");
+    format!("`{one_line}{ellipsis}`")
 }
 
+/// Why a sample or an event is refused whose time is too far ahead.
 pub fn in_the_future(time: crate::time::Time) -> String {
     format!("the time {time} is more than {} in the future", crate::readings::FUTURE_TOLERANCE)
 }

@@ -10,11 +10,20 @@ pub const MOST_SAMPLES: usize = 5_000_000;
 /// A value, and how many intervals after the start it comes.
 pub type Step = (u64, Observation);
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum NotationError {
+    #[error("{} is not a value such as 5, 5x3, 1+2x4, 9-1x4, _, _x3 or stale", quoted(.0))]
+    BadWord(String),
+    #[error("the series of a file expand to more than {MOST_SAMPLES} samples")]
+    TooMany,
+}
+
 /// The samples that the text stands for, if they are no more than `room`.
-pub fn read(text: &str, room: usize) -> Result<Vec<Step>, String> {
-    let (mut steps, mut position) = (Vec::new(), 0u64);
+pub fn read(text: &str, room: usize) -> Result<Vec<Step>, NotationError> {
+    let mut steps = Vec::new();
+    let mut position = 0u64;
     for word in text.split_whitespace() {
-        let unreadable = || format!("{} is not a value such as 5, 5x3, 1+2x4, 9-1x4, _, _x3 or stale", quoted(word));
+        let unreadable = || NotationError::BadWord(word.into());
         let (head, times) = match word.split_once('x') {
             Some((head, times)) => (head, Some(times.parse::<u64>().map_err(|_| unreadable())?)),
             None => (word, None),
@@ -30,14 +39,14 @@ pub fn read(text: &str, room: usize) -> Result<Vec<Step>, String> {
         };
         let more = times.unwrap_or(0);
         if more >= (room - steps.len()) as u64 {
-            return Err(format!("the series of a file expand to more than {MOST_SAMPLES} samples"));
+            return Err(NotationError::TooMany);
         }
-        steps.extend((0..=more).map(|index| match first {
-            Observation::Number(first) if index > 0 => {
-                (position.saturating_add(index), Observation::Number(first + rise * index as f64))
+        steps.push((position, first));
+        if let Observation::Number(first) = first {
+            for index in 1..=more {
+                steps.push((position.saturating_add(index), Observation::Number(first + rise * index as f64)));
             }
-            _ => (position, first),
-        }));
+        }
         position = position.saturating_add(more + 1);
     }
     Ok(steps)
@@ -62,7 +71,8 @@ pub fn spell(value: Observation) -> String {
 
 /// The words for steps at rising positions.
 pub fn write(steps: &[Step]) -> Vec<String> {
-    let (mut words, mut next) = (Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut next = 0;
     for run in steps.chunk_by(|a, b| a.0 + 1 == b.0 && a.1 == b.1 && a.1 != Observation::Ended) {
         let (position, value) = run[0];
         match position.saturating_sub(next) {
@@ -99,10 +109,10 @@ mod tests {
     #[test]
     fn a_bad_word_is_named_and_expansion_is_limited() {
         for word in ["1+2", "x3", "1x", "1x-1", "stalex2", "1,2", "1x2x3", "é+x1"] {
-            assert!(read(word, 100).unwrap_err().contains(word), "{word}");
+            assert!(read(word, 100).unwrap_err().to_string().contains(word), "{word}");
         }
         for text in ["1x3", "1 2 3 4", "0+1x18446744073709551615"] {
-            assert!(read(text, 3).unwrap_err().contains("expand to more"), "{text}");
+            assert!(read(text, 3).unwrap_err().to_string().contains("expand to more"), "{text}");
         }
     }
 }

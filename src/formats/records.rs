@@ -50,9 +50,12 @@ enum InstanceState {
 
 pub fn is_json(text: &str) -> bool {
     let text = text.trim_start();
-    // Prometheus text may begin with a name in braces, but never has a colon after it.
-    let after_key = text.strip_prefix('{').map(|rest| crate::metrics::unquote(rest.trim_start()));
-    text.starts_with('[') || after_key.is_some_and(|key| key.is_none_or(|(_, rest)| rest.trim_start().starts_with(':')))
+    let Some(inside) = text.strip_prefix('{') else { return text.starts_with('[') };
+    // Prometheus text may begin with a quoted name in braces too, but never has a colon after it.
+    match crate::metrics::unquote(inside.trim_start()) {
+        Some((_, after_key)) => after_key.trim_start().starts_with(':'),
+        None => true,
+    }
 }
 
 /// Hands each record to `take`. One without a time gets `now`, or else is a fault.
@@ -62,35 +65,49 @@ pub fn read(
     now: Option<Time>,
     mut take: impl FnMut(Record) -> Result<(), String>,
 ) -> Result<(), LineError> {
-    let quote =
-        |found: &Captures| found.get(1).map_or_else(|| found[0].to_string(), |bare| format!("\"{}\"", bare.as_str()));
-    let needed = BARE_NON_FINITE.as_ref().filter(|_| text.contains("NaN") || text.contains("Infinity"));
-    let text = &*needed.map_or(text.into(), |bare| bare.replace_all(text, quote));
+    let text = &*quote_non_finite(text);
     let offset = |part: &RawValue| part.get().as_ptr().addr() - text.as_ptr().addr();
+    let mut read_one = |item| match Object::new(item)?.record(times, now)? {
+        Some(record) => take(record),
+        None => Ok(()),
+    };
     let mut documents = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     while let Some(document) = documents.next() {
-        let document = document.map_err(|error| {
-            // A line that is cut short is noticed only on the next.
-            let start = text.len() - text[documents.byte_offset()..].trim_start().len();
-            let first_line = text[start..].lines().next().unwrap_or_default();
-            match first_line.starts_with('{') && first_line.contains(':') {
-                true => LineError::at(text, start, format!("not valid JSON: {}", quoted(first_line))),
-                false => LineError { line: error.line(), message: format!("not valid JSON: {error}") },
-            }
-        })?;
+        let document = document.map_err(|error| syntax_error(text, documents.byte_offset(), &error))?;
         let items = if document.get().starts_with('[') {
             serde_json::from_str(document.get()).unwrap_or_default()
         } else {
             vec![document]
         };
         for item in items {
-            let taken = Object::new(item)
-                .and_then(|object| object.record(times, now))
-                .and_then(|record| record.map_or(Ok(()), &mut take));
-            taken.map_err(|message| LineError::at(text, offset(item), message))?;
+            read_one(item).map_err(|message| LineError::at(text, offset(item), message))?;
         }
     }
     Ok(())
+}
+
+/// Puts a bare `NaN` or `Infinity` in quotes, which makes it valid JSON.
+fn quote_non_finite(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
+    }
+    let Some(pattern) = &*BARE_NON_FINITE else { return text.into() };
+    pattern.replace_all(text, |found: &Captures| match found.get(1) {
+        Some(bare) => format!("\"{}\"", bare.as_str()),
+        None => found[0].to_string(),
+    })
+}
+
+/// A fault in the document that begins after `offset`.
+fn syntax_error(text: &str, offset: usize, error: &serde_json::Error) -> LineError {
+    let start = text.len() - text[offset..].trim_start().len();
+    let first_line = text[start..].lines().next().unwrap_or_default();
+    // With one record a line, the parser notices only on the next line that this one was cut short.
+    if first_line.starts_with('{') && first_line.contains(':') {
+        LineError::at(text, start, format!("not valid JSON: {}", quoted(first_line)))
+    } else {
+        LineError { line: error.line(), message: format!("not valid JSON: {error}") }
+    }
 }
 
 /// A value as text in a file or cell: a number, or `stale` for the end of the series.
@@ -102,7 +119,7 @@ pub fn observation(text: &str) -> Result<Observation, String> {
     }
 }
 
-/// The members of a JSON object, under their lower-case names and without those that are null.
+/// The members of a JSON object, under their lower-case names.
 struct Object<'a>(BTreeMap<String, &'a RawValue>);
 
 fn members(raw: &RawValue) -> Result<BTreeMap<String, &RawValue>, String> {
@@ -133,31 +150,48 @@ impl<'a> Object<'a> {
         Ok(Object(members(raw)?.into_iter().map(|(key, value)| (usual(key), value)).collect()))
     }
 
+    /// None for a sample whose value is null or empty.
     fn record(&self, times: &TimeReader, now: Option<Time>) -> Result<Option<Record>, String> {
-        let is_sample = self.0.contains_key("metric") || self.0.contains_key("value");
-        let is_job = !is_sample && self.0.contains_key("pool");
-        if !is_sample && !is_job && !self.0.contains_key("provider") {
-            return Err("a record needs `metric` (a sample), `provider` (an event) or `pool` (a job)".into());
-        }
-        self.only(if is_sample {
-            SAMPLE_KEYS
-        } else if is_job {
-            JOB_KEYS
+        if self.0.contains_key("metric") || self.0.contains_key("value") {
+            self.only(SAMPLE_KEYS)?;
+            Ok(self.sample(self.time(times, now)?)?.map(Record::Sample))
+        } else if self.0.contains_key("pool") {
+            self.only(JOB_KEYS)?;
+            Ok(Some(Record::Job(self.job(self.time(times, now)?)?)))
+        } else if self.0.contains_key("provider") {
+            self.only(EVENT_KEYS)?;
+            Ok(Some(Record::Event(self.event(self.time(times, now)?)?)))
         } else {
-            EVENT_KEYS
-        })?;
-        let time = self.text("time")?.map(|text| times.read(&text)).transpose()?.or(now).ok_or("`time` is missing")?;
-        if is_job {
-            let duration = seconds(&self.required("duration")?).map_err(|why| format!("`duration`: {why}"))?;
-            let (pool, name, labels, work) = (self.name("pool")?, self.name("job")?, self.labels()?, self.work()?);
-            return Ok(Some(Record::Job(LoggedJob { time, pool, name, labels, duration, work })));
-        } else if !is_sample {
-            return self.event(time).map(|event| Some(Record::Event(event)));
+            Err("a record needs `metric` (a sample), `provider` (an event) or `pool` (a job)".into())
         }
-        let (metric, labels) = (self.name("metric")?, self.labels()?);
-        self.0.get("value").ok_or("`value` is missing")?;
-        let value = self.text("value")?.map(|text| observation(&text)).transpose()?;
-        Ok(value.map(|value| Record::Sample(Sample { metric, labels, time, value })))
+    }
+
+    fn time(&self, times: &TimeReader, now: Option<Time>) -> Result<Time, String> {
+        match self.text("time")? {
+            Some(text) => Ok(times.read(&text)?),
+            None => now.ok_or_else(|| "`time` is missing".into()),
+        }
+    }
+
+    fn sample(&self, time: Time) -> Result<Option<Sample>, String> {
+        let metric = self.name("metric")?;
+        let labels = self.labels()?;
+        if !self.0.contains_key("value") {
+            return Err("`value` is missing".into());
+        }
+        let Some(value) = self.text("value")? else { return Ok(None) };
+        Ok(Some(Sample { metric, labels, time, value: observation(&value)? }))
+    }
+
+    fn job(&self, time: Time) -> Result<LoggedJob, String> {
+        Ok(LoggedJob {
+            time,
+            duration: seconds(&self.required("duration")?).map_err(|why| format!("`duration`: {why}"))?,
+            pool: self.name("pool")?,
+            name: self.name("job")?,
+            labels: self.labels()?,
+            work: self.work()?,
+        })
     }
 
     fn only(&self, known: &[&str]) -> Result<(), String> {
@@ -178,15 +212,7 @@ impl<'a> Object<'a> {
             ["job"] | ["job", "instance"] => {
                 Change::Job { state: self.choice("state")?, labels: self.labels()?, work: self.work()? }
             }
-            ["session"] | ["session", "instance"] => match self.choice("state")? {
-                SessionState::Closed => Change::SessionClosed,
-                SessionState::Open => match self.choice("activity")? {
-                    ActivityKind::Background => {
-                        return Err("the `activity` of a session is interactive or stateful".into());
-                    }
-                    kind => Change::SessionOpened(kind),
-                },
-            },
+            ["session"] | ["session", "instance"] => self.session_change()?,
             ["instance"] => Change::Instance { up: self.choice::<InstanceState>("state")? == InstanceState::Up },
             _ => return Err("an event needs one of `job`, `session` and `instance`".into()),
         };
@@ -195,6 +221,16 @@ impl<'a> Object<'a> {
             .map(|text| text.parse::<Duration>().map_err(|why| format!("`ttl`: {why}")))
             .transpose()?;
         Ok(Event { provider, id: self.name(subjects[0])?, time, change, ttl })
+    }
+
+    fn session_change(&self) -> Result<Change, String> {
+        if let SessionState::Closed = self.choice("state")? {
+            return Ok(Change::SessionClosed);
+        }
+        match self.choice("activity")? {
+            ActivityKind::Background => Err("the `activity` of a session is interactive or stateful".into()),
+            kind => Ok(Change::SessionOpened(kind)),
+        }
     }
 
     /// None if it is absent, null or empty.
@@ -238,6 +274,7 @@ impl<'a> Object<'a> {
 /// The job and the labels in a request for a ticket.
 pub fn ticket_request(text: &str) -> Result<(Name, Labels), String> {
     let object = Object::new(serde_json::from_str(text).map_err(|error| format!("not valid JSON: {error}"))?)?;
+    // A `work` that is no amount is named as that, before it is named as a key that does not belong here.
     object.work()?;
     object.only(&["job", "labels"])?;
     match object.name("job")? {

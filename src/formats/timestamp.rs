@@ -1,11 +1,11 @@
 //! Times as people and their tools write them. Nothing ambiguous is guessed.
 
-use jiff::civil::DateTime;
+use jiff::civil::{self, DateTime};
 use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 
 use super::quoted;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// Unix times from here on are milliseconds: as seconds they would be after the year 5000.
 const FIRST_MILLISECONDS: f64 = 1e11;
@@ -28,6 +28,34 @@ pub struct TimeReader {
     pub order: Option<DateOrder>,
 }
 
+/// Each holds the text that was given.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum TimeError {
+    #[error("{} is not a time such as 2026-01-05T09:30:00Z, 2026-01-05 09:30 or Unix seconds", quoted(.0))]
+    Unreadable(String),
+    #[error("{} is not a time in Unix seconds or milliseconds", quoted(.0))]
+    OutOfRange(String),
+    #[error(
+        "the date {} is ambiguous: {} or {}? Give --date-order dmy or mdy, or write it as YYYY-MM-DD",
+        quoted(.text),
+        .day_first.strftime("%-d %B"),
+        .month_first.strftime("%-d %B")
+    )]
+    AmbiguousDate { text: String, day_first: DateTime, month_first: DateTime },
+    #[error(
+        "{} is ambiguous: the clocks changed then in this time zone; export the times in UTC or with offsets",
+        quoted(.0)
+    )]
+    ClocksChanged(String),
+}
+
+/// For the readers whose faults are plain messages.
+impl From<TimeError> for String {
+    fn from(error: TimeError) -> String {
+        error.to_string()
+    }
+}
+
 impl Default for TimeReader {
     fn default() -> TimeReader {
         TimeReader { zone: TimeZone::UTC, order: None }
@@ -45,7 +73,10 @@ impl DateOrder {
     }
 
     fn read(self, text: &str) -> Option<DateTime> {
-        by_pattern(if self == DateOrder::Dmy { &["%d/%m/%Y", "%d-%m-%Y"] } else { &["%m/%d/%Y", "%m-%d-%Y"] }, text)
+        match self {
+            DateOrder::Dmy => by_pattern(&["%d/%m/%Y", "%d-%m-%Y"], text),
+            DateOrder::Mdy => by_pattern(&["%m/%d/%Y", "%m-%d-%Y"], text),
+        }
     }
 }
 
@@ -57,70 +88,82 @@ fn by_pattern(dates: &[&str], text: &str) -> Option<DateTime> {
         .find(|civil| civil.year() >= 1000)
 }
 
+/// Whether the text begins as `9:30` or `09:30` does, and so has no date before it.
+pub fn is_time_of_day(text: &str) -> bool {
+    text.find(':').is_some_and(|colon| colon <= 2)
+}
+
+/// A time that says its own offset from UTC, perhaps after a space.
+fn with_offset(text: &str) -> Option<jiff::Timestamp> {
+    match text.rsplit_once(' ') {
+        Some((time, offset)) if offset.starts_with(['+', '-']) => format!("{time}{offset}").parse().ok(),
+        _ => text.parse().ok(),
+    }
+}
+
 impl TimeReader {
-    pub fn read(&self, text: &str) -> Result<Time, String> {
+    pub fn read(&self, text: &str) -> Result<Time, TimeError> {
         let text = text.trim();
         if let Ok(number) = text.parse::<f64>() {
             return match number.abs() {
                 ..FIRST_MILLISECONDS => Ok(Time::from_seconds(number)),
                 ..1e14 => Ok(Time::from_micros((number * 1e3).round() as i64)),
-                _ => Err(format!("{} is not a time in Unix seconds or milliseconds", quoted(text))),
+                _ => Err(TimeError::OutOfRange(text.into())),
             };
         }
-        let closed_up = text
-            .rsplit_once(' ')
-            .filter(|(_, offset)| offset.starts_with(['+', '-']))
-            .map(|(time, offset)| format!("{time}{offset}"));
-        if let Ok(timestamp) = closed_up.as_deref().unwrap_or(text).parse::<jiff::Timestamp>() {
+        if let Some(timestamp) = with_offset(text) {
             return Ok(timestamp.into());
         }
-        let in_utc = [" UTC", " GMT"].iter().find_map(|zone| text.strip_suffix(zone));
-        let civil = self.civil(in_utc.unwrap_or(text))?;
-        let zone = if in_utc.is_some() { &TimeZone::UTC } else { &self.zone };
-        zone.to_ambiguous_timestamp(civil).unambiguous().map(Time::from).map_err(|_| {
-            format!(
-                "{} is ambiguous: the clocks changed then in this time zone; export the times in UTC or with offsets",
-                quoted(text)
-            )
-        })
+        let (civil, zone) = match [" UTC", " GMT"].iter().find_map(|zone| text.strip_suffix(zone)) {
+            Some(in_utc) => (self.civil(in_utc)?, &TimeZone::UTC),
+            None => (self.civil(text)?, &self.zone),
+        };
+        let timestamp = zone.to_ambiguous_timestamp(civil).unambiguous();
+        timestamp.map(Time::from).map_err(|_| TimeError::ClocksChanged(text.into()))
     }
 
     /// Also takes `now`, how long ago (`14d`), and the latest time of day that has passed (`03:12`).
-    pub fn read_relative(&self, text: &str, now: Time) -> Result<Time, String> {
+    pub fn read_relative(&self, text: &str, now: Time) -> Result<Time, TimeError> {
         let text = text.trim();
-        let ago = text.trim_start_matches('-').trim_end_matches("ago").trim();
-        let is_clock = text.find(':').is_some_and(|colon| colon <= 2);
-        if let Some(clock) = format!("{text:0>5}").parse::<jiff::civil::Time>().ok().filter(|_| is_clock) {
-            let today = self.zone.to_datetime(now.timestamp()).date();
-            let on = |day: jiff::civil::Date| self.zone.to_timestamp(day.to_datetime(clock)).ok().map(Time::from);
-            return on(today)
-                .filter(|&time| time <= now)
-                .or_else(|| on(today.yesterday().ok()?))
-                .ok_or_else(|| "that is no time".into());
+        if text == "now" {
+            return Ok(now);
         }
-        match ago.parse::<crate::time::Duration>() {
-            Ok(ago) if text != "0" => Ok(now - ago),
-            _ if text == "now" => Ok(now),
-            _ => self.read(text),
+        // The parser wants two digits for the hour.
+        if is_time_of_day(text)
+            && let Ok(clock) = format!("{text:0>5}").parse()
+        {
+            return self.latest(clock, now).ok_or_else(|| TimeError::Unreadable(text.into()));
         }
+        // A bare 0 is a duration too, but here it is a Unix time like any other number.
+        if text != "0"
+            && let Ok(ago) = text.trim_start_matches('-').trim_end_matches("ago").trim().parse::<Duration>()
+        {
+            return Ok(now - ago);
+        }
+        self.read(text)
     }
 
-    fn civil(&self, text: &str) -> Result<DateTime, String> {
+    /// When the clock last showed this.
+    fn latest(&self, clock: civil::Time, now: Time) -> Option<Time> {
+        let today = self.zone.to_datetime(now.timestamp()).date();
+        let on = |day: civil::Date| self.zone.to_timestamp(day.to_datetime(clock)).ok().map(Time::from);
+        on(today).filter(|&time| time <= now).or_else(|| on(today.yesterday().ok()?))
+    }
+
+    /// A date and time without a zone.
+    fn civil(&self, text: &str) -> Result<DateTime, TimeError> {
         if let Some(civil) = text.parse().ok().or_else(|| by_pattern(&DATES, text)) {
             return Ok(civil);
         }
-        match self.order.map_or([DateOrder::Dmy, DateOrder::Mdy], |order| [order; 2]).map(|order| order.read(text)) {
-            [Some(day_first), Some(month_first)] if day_first != month_first => Err(format!(
-                "the date {} is ambiguous: {} or {}? Give --date-order dmy or mdy, or write it as YYYY-MM-DD",
-                quoted(text),
-                day_first.strftime("%-d %B"),
-                month_first.strftime("%-d %B"),
-            )),
-            [Some(civil), _] | [_, Some(civil)] => Ok(civil),
-            _ => Err(format!(
-                "{} is not a time such as 2026-01-05T09:30:00Z, 2026-01-05 09:30 or Unix seconds",
-                quoted(text)
-            )),
+        let unreadable = || TimeError::Unreadable(text.into());
+        if let Some(order) = self.order {
+            return order.read(text).ok_or_else(unreadable);
+        }
+        match (DateOrder::Dmy.read(text), DateOrder::Mdy.read(text)) {
+            (Some(day_first), Some(month_first)) if day_first != month_first => {
+                Err(TimeError::AmbiguousDate { text: text.into(), day_first, month_first })
+            }
+            (day_first, month_first) => day_first.or(month_first).ok_or_else(unreadable),
         }
     }
 }
@@ -157,10 +200,10 @@ mod tests {
     #[test]
     fn nothing_is_guessed() {
         let berlin = TimeReader { zone: TimeZone::get("Europe/Berlin").unwrap(), order: None };
-        assert!(berlin.read("03/04/2026").unwrap_err().contains("ambiguous: 3 April or 4 March?"));
-        assert!(berlin.read("2026-10-25 02:30").unwrap_err().contains("clocks changed"));
+        assert!(berlin.read("03/04/2026").unwrap_err().to_string().contains("ambiguous: 3 April or 4 March?"));
+        assert!(berlin.read("2026-10-25 02:30").unwrap_err().to_string().contains("clocks changed"));
         for text in ["25/01/26", "NaN", "1769333400000000000", "2026-02-30", ""] {
-            assert!(berlin.read(text).unwrap_err().contains("is not a time"), "{text}");
+            assert!(berlin.read(text).unwrap_err().to_string().contains("is not a time"), "{text}");
         }
         let day_first = TimeReader { order: Some(DateOrder::Dmy), ..berlin };
         assert_eq!(day_first.read("03/04/2026").unwrap().to_string(), "2026-04-02T22:00:00Z");

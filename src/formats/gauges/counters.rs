@@ -1,6 +1,6 @@
 //! What the engine counts of its own work: for each stream, and in total.
 
-use super::page::{Page, identity};
+use super::page::{PageWriter, identity};
 use crate::engine::{Counters, Snapshot};
 use crate::metrics::Labels;
 
@@ -52,7 +52,7 @@ const COUNTS: &[Count] = &[
     },
 ];
 
-pub fn write(page: &mut Page, snapshot: &Snapshot) {
+pub fn write(page: &mut PageWriter, snapshot: &Snapshot) {
     for &Count { by_stream, total, help, read } in COUNTS {
         if let Some(total) = total {
             page.family(total, help);

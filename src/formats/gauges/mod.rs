@@ -5,14 +5,14 @@ mod counters;
 mod page;
 mod summary;
 
-use self::page::{Page, identity};
+use self::page::{PageWriter, identity};
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::{Gauges, Kind};
 use crate::views::kinds::{Named, PolicyView, Series, Source, with_view};
 
 pub fn render(snapshot: &Snapshot) -> String {
-    let mut page = Page::default();
+    let mut page = PageWriter::default();
     for kind in Kind::ALL {
         with_view!(kind, V => write_kind(&mut page, &V::all(snapshot)));
         // Summaries include a gauge of targets, so they stand next to the others of those.
@@ -26,7 +26,7 @@ pub fn render(snapshot: &Snapshot) -> String {
 
 /// Writes the gauges of all policies of one kind. The format keeps a family's samples together, so each gauge goes
 /// through all the policies.
-fn write_kind<'a, V: PolicyView<'a>>(page: &mut Page, policies: &[Named<'a, V>]) {
+fn write_kind<'a, V: PolicyView<'a>>(page: &mut PageWriter, policies: &[Named<'a, V>]) {
     let exported: Vec<_> = policies.iter().map(exported_instances).collect();
     for gauge in V::gauges() {
         page.family(gauge.name, gauge.help);
@@ -59,7 +59,7 @@ fn exported_instances<'a, 'v, V: PolicyView<'a>>(policy: &'v Named<'a, V>) -> Ve
     }
 }
 
-fn write_instances<I>(page: &mut Page, series: &[Series<I>], instances: &[(String, &I)]) {
+fn write_instances<I>(page: &mut PageWriter, series: &[Series<I>], instances: &[(String, &I)]) {
     for (identity, instance) in instances {
         for Series { label, read } in series {
             page.sample_of([identity, label], read(instance));
@@ -68,7 +68,7 @@ fn write_instances<I>(page: &mut Page, series: &[Series<I>], instances: &[(Strin
 }
 
 /// A sample that has only the policy's name as a label.
-fn write_policy<'a, V: PolicyView<'a>>(page: &mut Page, policy: &Named<'a, V>, value: Option<f64>) {
+fn write_policy<'a, V: PolicyView<'a>>(page: &mut PageWriter, policy: &Named<'a, V>, value: Option<f64>) {
     if value.is_some() {
         page.sample(identity(V::KIND.into(), policy.name, &Labels::default()), value);
     }

@@ -9,33 +9,38 @@ const RESERVED: [&str; 5] = ["rule", "side", "target", "le", "quantile"];
 
 /// The text of a page, with each family's heading written before its first sample.
 #[derive(Default)]
-pub struct Page {
+pub struct PageWriter {
     pub text: String,
     family: &'static str,
+    /// The family's help, until its first sample has written it.
     heading: Option<&'static str>,
 }
 
-impl Page {
+impl PageWriter {
     pub fn family(&mut self, family: &'static str, help: &'static str) {
-        (self.family, self.heading) = (family, Some(help));
+        self.family = family;
+        self.heading = Some(help);
     }
 
     pub fn sample(&mut self, labels: impl Display, value: Option<f64>) {
         self.sample_of([&labels.to_string(), ""], value);
     }
 
-    /// An unknown value is left out.
+    /// The labels come in two parts, to save joining them. An unknown value is left out.
     pub fn sample_of(&mut self, [labels, more]: [&str; 2], value: Option<f64>) {
-        let (Some(value), family) = (value, self.family) else { return };
+        let Some(value) = value else { return };
+        let family = self.family;
         if let Some(help) = self.heading.take() {
             let kind = if family.ends_with("_total") { "counter" } else { "gauge" };
             let _ = writeln!(self.text, "# HELP trimtab_{family} {help}\n# TYPE trimtab_{family} {kind}");
         }
         let [open, close] = if labels.is_empty() { ["", " "] } else { ["{", "} "] };
         self.text.extend(["trimtab_", family, open, labels, more, close]);
-        match value.abs() {
-            ..1e15 if value as i64 as f64 == value => self.text.push_str(itoa::Buffer::new().format(value as i64)),
-            _ => _ = write!(self.text, "{value:?}"),
+        // Most values are whole, and those are written much faster as integers.
+        if value.abs() < 1e15 && value as i64 as f64 == value {
+            self.text.push_str(itoa::Buffer::new().format(value as i64));
+        } else {
+            let _ = write!(self.text, "{value:?}");
         }
         self.text.push('\n');
     }
@@ -48,20 +53,12 @@ pub fn identity(kind: &str, name: &str, labels: &Labels) -> String {
     let mut renamed: Vec<String> = Vec::new();
     for (label, value) in labels.iter() {
         text.push(',');
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let is_free = |label: &str| {
-            label != kind
-                && (kind, label) != ("pool", "priority")
-                && !RESERVED.contains(&label)
-                && !label.starts_with("__")
-                && !label.starts_with(char::is_numeric)
-        };
-        if label.chars().all(is_plain) && is_free(label) {
+        if label.chars().all(is_plain) && is_free(kind, label) {
             push_label(&mut text, label, value);
             continue;
         }
         let mut new = label.replace(|c| !is_plain(c), "_");
-        while !is_free(&new) || labels.get(&new).is_some() || renamed.contains(&new) {
+        while !is_free(kind, &new) || labels.get(&new).is_some() || renamed.contains(&new) {
             new.insert_str(0, "exported_");
         }
         push_label(&mut text, &new, value);
@@ -70,7 +67,17 @@ pub fn identity(kind: &str, name: &str, labels: &Labels) -> String {
     text
 }
 
-pub fn push_label(text: &mut String, name: &str, value: &str) {
+fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Whether an instance of this kind of policy may have a label under this name.
+fn is_free(kind: &str, label: &str) -> bool {
+    let is_ours = label == kind || (kind, label) == ("pool", "priority") || RESERVED.contains(&label);
+    !is_ours && !label.starts_with("__") && !label.starts_with(char::is_numeric)
+}
+
+fn push_label(text: &mut String, name: &str, value: &str) {
     text.extend([name, "=\""]);
     for c in value.chars() {
         match c {

@@ -1,13 +1,13 @@
 //! What `gauges: summary` exports.
 
-use super::page::{Page, identity};
+use super::page::{PageWriter, identity};
 use super::write_policy;
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::{Gauges, Kind};
 use crate::views::kinds::{Named, PolicyView, Source, with_view};
 
-pub fn write(page: &mut Page, snapshot: &Snapshot) {
+pub fn write(page: &mut PageWriter, snapshot: &Snapshot) {
     page.family("instances", "Instances in each state, of a policy with `gauges: summary`.");
     for policy in snapshot.policies.all().filter(|policy| policy.common.gauges == Gauges::Summary) {
         with_view!(policy.kind, V => write_states(page, &policy.common.name, &V::of(snapshot, policy)));
@@ -18,7 +18,7 @@ pub fn write(page: &mut Page, snapshot: &Snapshot) {
 }
 
 /// How many of a policy's instances are in each state.
-fn write_states<'a, V: PolicyView<'a>>(page: &mut Page, name: &str, view: &V) {
+fn write_states<'a, V: PolicyView<'a>>(page: &mut PageWriter, name: &str, view: &V) {
     let mut counts = vec![0.0; V::STATES.len()];
     for (_, instance) in view.instances() {
         if let Some(state) = V::STATES.iter().position(|(_, holds)| holds(instance)) {
@@ -32,7 +32,7 @@ fn write_states<'a, V: PolicyView<'a>>(page: &mut Page, name: &str, view: &V) {
 }
 
 /// The gauges that a kind has in place of those of each instance.
-fn write_totals<'a, V: PolicyView<'a>>(page: &mut Page, policies: &[Named<'a, V>]) {
+fn write_totals<'a, V: PolicyView<'a>>(page: &mut PageWriter, policies: &[Named<'a, V>]) {
     for gauge in V::gauges() {
         let Source::Summary(read) = gauge.source else { continue };
         page.family(gauge.name, gauge.help);

@@ -26,7 +26,7 @@ const MOST_TARGETS: usize = 1_000_000;
 #[derive(Debug, Default)]
 pub struct ScrapeTargets {
     /// By `job` and `instance`. Several clusters can have the same, and differ in their other labels.
-    targets: OrderedMap<Labels, Vec<Target>>,
+    targets: OrderedMap<Labels, Vec<ScrapeTarget>>,
     /// The newest `up` of all.
     latest: Option<Time>,
     /// The times of recent scrapes, each with whether all of that time succeeded.
@@ -38,7 +38,7 @@ pub struct ScrapeTargets {
 }
 
 #[derive(Debug)]
-struct Target {
+struct ScrapeTarget {
     labels: Labels,
     latest: Time,
     is_removed: bool,
@@ -111,6 +111,7 @@ impl ScrapeTargets {
         }
     }
 
+    /// Leaves a marker as an end if that is certain. Otherwise it becomes a failure, and waits for a verdict.
     fn take_marker(&mut self, now: Time, marker: &mut Sample) {
         if &*marker.metric == "up" || self.latest.is_none() {
             return;
@@ -124,13 +125,16 @@ impl ScrapeTargets {
         }
     }
 
+    /// Takes a sample of `up`.
     fn note(&mut self, now: Time, Sample { labels, time, value, .. }: &Sample) {
-        let (key, time, is_down) = (key(labels), *time, *value == Observation::Number(0.0));
+        let key = key(labels);
+        let time = *time;
+        let is_down = *value == Observation::Number(0.0);
         if self.targets.len() >= MOST_TARGETS && !self.targets.contains_key(&key) {
             return;
         }
         let namesakes = self.targets.entry(key).or_default();
-        let target = Target { labels: labels.clone(), latest: time, is_removed: *value == Observation::Ended };
+        let target = ScrapeTarget { labels: labels.clone(), latest: time, is_removed: *value == Observation::Ended };
         match namesakes.iter_mut().find(|known| known.labels == *labels) {
             Some(known) if known.latest > time => return,
             Some(known) => *known = target,
@@ -138,17 +142,18 @@ impl ScrapeTargets {
         }
         self.latest = self.latest.max(Some(time));
         *self.scrapes.entry(time).or_insert(true) &= !is_down;
-        match self.troubled.get_mut(labels) {
-            Some(outage) if is_down => {
-                (outage.began, outage.ended) = (outage.ended.map_or(outage.began, |_| time), None)
+        if is_down {
+            let outage = self.troubled.entry(labels.clone()).or_insert(Outage { began: time, ended: None });
+            if outage.ended.is_some() {
+                *outage = Outage { began: time, ended: None };
             }
-            Some(outage) => outage.ended = outage.ended.or(Some((time, now))),
-            None if is_down => drop(self.troubled.insert(labels.clone(), Outage { began: time, ended: None })),
-            None => {}
+        } else if let Some(outage) = self.troubled.get_mut(labels) {
+            outage.ended.get_or_insert((time, now));
         }
     }
 
-    fn target_of(&self, series: &Labels) -> Option<&Target> {
+    /// The target that a series was scraped from: of those whose labels it has, the one with the most.
+    fn target_of(&self, series: &Labels) -> Option<&ScrapeTarget> {
         let namesakes = self.targets.get(&key(series))?.iter();
         namesakes.filter(|target| target.labels.is_subset_of(series)).max_by_key(|target| target.labels.iter().count())
     }
@@ -186,8 +191,14 @@ impl ScrapeTargets {
     }
 
     /// A target whose failure may have caused a marker, and that is still awaited.
-    fn suspect<'a>(&'a self, now: Time, series: &Labels, time: Time, own: Option<&'a Target>) -> Option<&'a Labels> {
-        if let Some(Target { labels, .. }) = own {
+    fn suspect<'a>(
+        &'a self,
+        now: Time,
+        series: &Labels,
+        time: Time,
+        own: Option<&'a ScrapeTarget>,
+    ) -> Option<&'a Labels> {
+        if let Some(ScrapeTarget { labels, .. }) = own {
             return self.is_awaited(now, labels, time).then_some(labels);
         }
         let earliest = match self.scrapes.get(&time) {
@@ -209,19 +220,22 @@ impl ScrapeTargets {
         for (series, mut undecided) in std::mem::take(&mut self.undecided) {
             match self.end_of(now, &mut undecided) {
                 Some(time) => ends.push(Sample { time, ..undecided.marker }),
-                None => drop(self.undecided.insert(series, undecided)),
+                None => {
+                    self.undecided.insert(series, undecided);
+                }
             }
         }
         if now - self.reviewed < REVIEW_EVERY {
             return ends;
         }
-        let (is_time_to_sweep, latest) = (now.floor(UP_AWAITED) > self.reviewed, self.latest.unwrap_or(now));
+        let is_time_to_sweep = now.floor(UP_AWAITED) > self.reviewed;
+        let latest = self.latest.unwrap_or(now);
         self.reviewed = now;
         self.scrapes = self.scrapes.split_off(&(latest - RETURN_AWAITED));
         self.troubled.retain(|_, outage| outage.ended.is_none_or(|(_, heard)| now - heard < RETURN_AWAITED));
         if is_time_to_sweep {
             self.targets.retain(|_, namesakes| {
-                let kept_for = |target: &Target| if target.is_removed { UP_AWAITED } else { TARGET_REMEMBERED };
+                let kept_for = |target: &ScrapeTarget| if target.is_removed { UP_AWAITED } else { TARGET_REMEMBERED };
                 for gone in namesakes.extract_if(.., |target| latest - target.latest >= kept_for(target)) {
                     self.troubled.swap_remove(&gone.labels);
                 }

@@ -1,15 +1,17 @@
 //! Prometheus remote write 1.0. The few fields are read in place, so that a series nobody reads costs only its name.
 
 mod markers;
-
-use prost::encoding::{WireType, decode_key, decode_varint};
+mod wire;
 
 pub use self::markers::ScrapeTargets;
+use self::wire::{Field, LABEL, SAMPLE, SERIES, next_field};
 use super::exposition::Batch;
-use crate::metrics::{Labels, Observation, Sample, Wanted};
+use crate::metrics::{Labels, Name, Sample, Wanted};
 use crate::time::Time;
 
-const STALE_MARKER: u64 = 0x7ff0_0000_0000_0002;
+const NAME_LABEL: &str = "__name__";
+/// No more labels of a series are read. That is far more than a valid one has.
+const MOST_LABELS: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -20,126 +22,116 @@ pub struct Request {
     pub fault: Option<String>,
 }
 
-enum Field<'a> {
-    Number(u64),
-    Bytes(&'a [u8]),
-}
-
-fn next_field<'a>(rest: &mut &'a [u8]) -> Option<(u32, Field<'a>)> {
-    let (tag, wire_type) = decode_key(rest).ok()?;
-    let mut take = |length: usize| rest.split_off(..length);
-    let field = match wire_type {
-        WireType::SixtyFourBit => Field::Number(u64::from_le_bytes(take(8)?.try_into().ok()?)),
-        WireType::ThirtyTwoBit => Field::Bytes(take(4)?),
-        WireType::Varint => Field::Number(decode_varint(rest).ok()?),
-        WireType::LengthDelimited => {
-            let length = decode_varint(rest).ok()?;
-            Field::Bytes(rest.split_off(..usize::try_from(length).ok()?)?)
-        }
-        WireType::StartGroup | WireType::EndGroup => return None,
-    };
-    Some((tag, field))
-}
-
-/// Visits the fields of a message. None if it, or what `visit` reads, is malformed.
-fn each_field<'a>(mut message: &'a [u8], mut visit: impl FnMut(u32, Field<'a>) -> Option<()>) -> Option<()> {
-    while !message.is_empty() {
-        let (tag, field) = next_field(&mut message)?;
-        visit(tag, field)?;
-    }
-    Some(())
-}
-
-fn label(message: &[u8]) -> Option<(&str, &str)> {
-    let mut pair = ("", "");
-    each_field(message, |tag, field| {
-        match (tag, field) {
-            (1, Field::Bytes(name)) => pair.0 = str::from_utf8(name).ok()?,
-            (2, Field::Bytes(value)) => pair.1 = str::from_utf8(value).ok()?,
-            _ => {}
-        }
-        Some(())
-    })?;
-    Some(pair)
-}
-
-fn point(message: &[u8]) -> Option<(Time, Observation)> {
-    let (mut bits, mut millis) = (0, 0);
-    each_field(message, |tag, field| {
-        match (tag, field) {
-            (1, Field::Number(number)) => bits = number,
-            (2, Field::Number(number)) => millis = number.cast_signed(),
-            _ => {}
-        }
-        Some(())
-    })?;
-    let value = if bits == STALE_MARKER { Observation::Ended } else { Observation::Number(f64::from_bits(bits)) };
-    Some((Time::from_micros(millis.saturating_mul(1000)), value))
+enum Refused {
+    Malformed,
+    Overfull,
 }
 
 /// Reads an uncompressed `WriteRequest`. Samples after `latest` and series with bad labels are left out.
 pub fn parse(body: &[u8], wanted: &Wanted, latest: Time) -> Result<Request, String> {
-    let mut request = Request::default();
-    let mut pairs = Vec::new();
-    let read = each_field(body, |tag, field| match (tag, field) {
-        (1, Field::Bytes(series)) => {
-            request.add(series, wanted, latest, &mut pairs).filter(|()| !request.batch.is_overfull())
-        }
-        _ => Some(()),
-    });
-    match read {
-        Some(()) => Ok(request),
-        None if request.batch.is_overfull() => Err(Batch::overfull()),
-        None => Err("the body is not a remote write 1.0 request".into()),
+    let mut parser = RequestParser { wanted, latest, pairs: Vec::new(), request: Request::default() };
+    match parser.read_all(body) {
+        Ok(()) => Ok(parser.request),
+        Err(Refused::Overfull) => Err(Batch::overfull()),
+        Err(Refused::Malformed) => Err("the body is not a remote write 1.0 request".into()),
     }
 }
 
-impl Request {
-    fn add<'a>(
-        &mut self,
-        series: &'a [u8],
-        wanted: &Wanted,
-        latest: Time,
-        pairs: &mut Vec<(&'a str, &'a str)>,
-    ) -> Option<()> {
-        let (mut name, mut count) = (None, 0);
-        each_field(series, |tag, field| {
-            match (tag, field) {
-                (1, Field::Bytes(pair)) if name.is_none() => {
-                    name = Some(label(pair)?).filter(|pair| pair.0 == "__name__").map(|pair| pair.1)
-                }
-                (2, _) => count += 1,
-                _ => {}
+struct RequestParser<'a> {
+    wanted: &'a Wanted,
+    latest: Time,
+    /// The labels of the series at hand. It is kept so that no series allocates for them.
+    pairs: Vec<(&'a str, &'a str)>,
+    request: Request,
+}
+
+impl<'a> RequestParser<'a> {
+    fn read_all(&mut self, mut body: &'a [u8]) -> Result<(), Refused> {
+        while !body.is_empty() {
+            if let (SERIES, Field::Bytes(series)) = next_field(&mut body).ok_or(Refused::Malformed)? {
+                self.read_series(series)?;
             }
-            Some(())
-        })?;
-        let (metric, is_up) = (name.and_then(|name| wanted.get(name)), name == Some("up"));
-        self.batch.unread += if metric.is_none() { count } else { 0 };
-        if metric.is_none() && !is_up {
-            return Some(());
         }
-        pairs.clear();
-        each_field(series, |tag, field| {
-            if let (1, Field::Bytes(pair), ..1000) = (tag, field, pairs.len()) {
-                pairs.extend(Some(label(pair)?).filter(|pair| pair.0 != "__name__"));
-            }
-            Some(())
-        })?;
-        let Ok(labels) = Labels::new(pairs.iter().copied()).map_err(|error| self.fault = Some(error.to_string()))
-        else {
-            return Some(());
-        };
-        each_field(series, |tag, field| {
-            let (2, Field::Bytes(sample)) = (tag, field) else { return Some(()) };
-            let (time, value) = point(sample)?;
-            if time > latest {
-                self.fault = Some(super::in_the_future(time));
-            } else {
-                let sample = |metric| Sample { metric, labels: labels.clone(), time, value };
-                self.ups.extend((is_up && self.ups.len() < Batch::MOST).then(|| sample("up".into())));
-                self.batch.samples.extend(metric.cloned().map(sample));
-            }
-            Some(()).filter(|()| !self.batch.is_overfull())
-        })
+        Ok(())
     }
+
+    fn read_series(&mut self, series: &'a [u8]) -> Result<(), Refused> {
+        let (name, count) = name_and_count(series).ok_or(Refused::Malformed)?;
+        let metric = name.and_then(|name| self.wanted.get(name));
+        let is_up = name == Some("up");
+        if metric.is_none() {
+            self.request.batch.unread += count;
+            if !is_up {
+                return Ok(());
+            }
+        }
+        self.read_labels(series).ok_or(Refused::Malformed)?;
+        match Labels::new(self.pairs.iter().copied()) {
+            Ok(labels) => self.read_samples(series, metric, is_up, &labels),
+            Err(error) => {
+                self.request.fault = Some(error.to_string());
+                Ok(())
+            }
+        }
+    }
+
+    fn read_labels(&mut self, mut series: &'a [u8]) -> Option<()> {
+        self.pairs.clear();
+        while !series.is_empty() && self.pairs.len() < MOST_LABELS {
+            if let (LABEL, Field::Bytes(label)) = next_field(&mut series)? {
+                let (name, value) = wire::label(label)?;
+                if name != NAME_LABEL {
+                    self.pairs.push((name, value));
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// `metric` is none for an `up` that no policy reads.
+    fn read_samples(
+        &mut self,
+        mut series: &[u8],
+        metric: Option<&Name>,
+        is_up: bool,
+        labels: &Labels,
+    ) -> Result<(), Refused> {
+        let Request { batch, ups, fault } = &mut self.request;
+        while !series.is_empty() {
+            let (SAMPLE, Field::Bytes(sample)) = next_field(&mut series).ok_or(Refused::Malformed)? else { continue };
+            let (time, value) = wire::sample(sample).ok_or(Refused::Malformed)?;
+            if time > self.latest {
+                *fault = Some(super::in_the_future(time));
+                continue;
+            }
+            if is_up && ups.len() < Batch::MOST {
+                ups.push(Sample { metric: "up".into(), labels: labels.clone(), time, value });
+            }
+            if let Some(metric) = metric {
+                batch.samples.push(Sample { metric: metric.clone(), labels: labels.clone(), time, value });
+            }
+            if batch.is_overfull() {
+                return Err(Refused::Overfull);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The name of a series and how many samples it has, without reading the labels after the name.
+fn name_and_count(mut series: &[u8]) -> Option<(Option<&str>, u64)> {
+    let mut name = None;
+    let mut count = 0;
+    while !series.is_empty() {
+        match next_field(&mut series)? {
+            (LABEL, Field::Bytes(label)) if name.is_none() => {
+                if let (NAME_LABEL, value) = wire::label(label)? {
+                    name = Some(value);
+                }
+            }
+            (SAMPLE, _) => count += 1,
+            _ => {}
+        }
+    }
+    Some((name, count))
 }
