@@ -22,7 +22,8 @@ pub fn run(
 ) -> Result<Vec<String>, Failure> {
     let recording = history.read(&policies)?;
     let mut replay = Replay::new(policies.clone(), budgets, &recording, Some(range.from), history.to)?;
-    let (mut old, mut summary) = (Conduct::new(policies.clone()), Summary::new(policies, &recording, replay.range));
+    let mut old = Conduct::new(policies.clone());
+    let mut summary = Summary::new(policies, &recording, replay.range);
     replay.run(|now, snapshot, effects| {
         old.note(now, snapshot, &effects.decisions);
         summary.note(now, snapshot, effects.decisions);
@@ -31,7 +32,10 @@ pub fn run(
     // Pools may take longer to drain under one of them.
     let range = Range { to: range.to.max(replay.range.to), ..range };
     let comparison = Comparison::new(&old, new, range.to);
-    if format == Format::Json { print_json(&comparison) } else { print(describe(&comparison, range)) }?;
+    match format {
+        Format::Json => print_json(&comparison)?,
+        Format::Text => print(describe(&comparison, range))?,
+    }
     Ok(summary.warnings().iter().map(|warning| format!("in the old policies, {warning}")).collect())
 }
 
@@ -51,11 +55,12 @@ fn describe(comparison: &Comparison, Range { from, to }: Range) -> String {
     for Difference { time, old, new } in &comparison.first_differences {
         lines.push(format!("  {time}"));
         for (side, decisions) in [("old", old), ("new", new)] {
-            let listed = decisions.iter().take(MOST_LISTED);
-            lines.extend(listed.map(|decision| format!("    only {side}: {decision}, as {}", decision.reason)));
-            lines.extend(
-                (decisions.len() > MOST_LISTED).then(|| format!("    … {} more", decisions.len() - MOST_LISTED)),
-            );
+            for decision in decisions.iter().take(MOST_LISTED) {
+                lines.push(format!("    only {side}: {decision}, as {}", decision.reason));
+            }
+            if decisions.len() > MOST_LISTED {
+                lines.push(format!("    … {} more", decisions.len() - MOST_LISTED));
+            }
         }
     }
     lines.join("\n") + "\n"

@@ -32,9 +32,13 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { name, at, mut label, job, timezone, format, remote }: Arguments) -> Result<(), Failure> {
-    label.extend(job.map(|job| ("job".into(), job)));
-    let at = moment("--at", at, &TimeReader { zone: timezone, order: None }).map(|at| ("at", at.to_string()));
-    let query: Vec<_> = label.iter().map(|(name, value)| ("label", format!("{name}={value}"))).chain(at).collect();
+    if let Some(job) = job {
+        label.push(("job".into(), job));
+    }
+    let mut query: Vec<_> = label.iter().map(|(name, value)| ("label", format!("{name}={value}"))).collect();
+    if let Some(at) = moment("--at", at, &TimeReader { zone: timezone, order: None }) {
+        query.push(("at", at.to_string()));
+    }
     let explanation: Explanation = remote.ask(remote.request(Method::GET, &["explain", &name])?.query(&query))?;
     if format == Format::Json { print_json(&explanation) } else { print(explanation) }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::past;
+use super::{Failure, past};
 use crate::diagnostic::printable;
 use crate::formats::records::Record;
 use crate::host;
@@ -25,16 +25,24 @@ pub struct History {
 
 impl History {
     pub fn new(files: Vec<DataFile>, options: DataOptions, from: Option<Time>, to: Option<Time>) -> History {
-        History { to: to.or(files.is_empty().then(host::now)), files, options, from }
+        // Files end with their last record, and the sources with the present.
+        let to = if files.is_empty() { Some(to.unwrap_or_else(host::now)) } else { to };
+        History { files, options, from, to }
     }
 
     /// Each set reads it in its own way, since two may differ in their metrics and queries.
-    pub fn read(&self, policies: &Arc<PolicySet>) -> Result<Recording, String> {
-        let (Some(from), Some(to), []) = (self.from, self.to, &self.files[..]) else {
-            return Recording::read(&self.files, &self.options, policies);
-        };
+    pub fn read(&self, policies: &Arc<PolicySet>) -> Result<Recording, Failure> {
+        if self.files.is_empty()
+            && let (Some(from), Some(to)) = (self.from, self.to)
+        {
+            return History::fetch(policies, from, to);
+        }
+        Ok(Recording::read(&self.files, &self.options, policies)?)
+    }
+
+    fn fetch(policies: &Arc<PolicySet>, from: Time, to: Time) -> Result<Recording, Failure> {
         if from > to || to - from > LONGEST {
-            return Err(format!("from {from} to {to} is not a range of up to ten years; check --from and --to"));
+            return Err(format!("from {from} to {to} is not a range of up to ten years; check --from and --to").into());
         }
         // It draws only on a terminal.
         let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}").map_err(|why| why.to_string())?;
@@ -46,8 +54,8 @@ impl History {
         let samples = samples.map_err(|why| why.to_string())?;
         if samples.is_empty() {
             let wanted: Vec<String> = policies.wanted().iter().take(20).map(ToString::to_string).collect();
-            return Err(format!("from {from} to {to}, the sources hold none of: {}", wanted.join(", ")));
+            return Err(format!("from {from} to {to}, the sources hold none of: {}", wanted.join(", ")).into());
         }
-        Recording::of(samples.into_iter().map(Record::Sample), None, policies)
+        Ok(Recording::of(samples.into_iter().map(Record::Sample), None, policies)?)
     }
 }

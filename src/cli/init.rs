@@ -29,7 +29,9 @@ pub fn run(Arguments { directory }: Arguments) -> Result<(), Failure> {
     for folder in files.iter().filter_map(|(path, _)| path.parent()) {
         std::fs::create_dir_all(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
     }
-    files.iter().try_for_each(|(path, text)| create_file(path, text))?;
+    for (path, text) in &files {
+        create_file(path, text)?;
+    }
     let written: String = files.iter().map(|(path, _)| format!("Wrote {}\n", path.display())).collect();
     let there = directory.map(|directory| format!(", in {}", directory.display())).unwrap_or_default();
     print(format_args!("{written}\nNext{there}: trimtab check, trimtab test, trimtab run\n"))

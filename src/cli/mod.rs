@@ -5,9 +5,11 @@ mod compare;
 mod constraints;
 mod exec;
 mod explain;
+mod failure;
 mod history;
 mod init;
 mod log;
+mod output;
 mod past;
 mod pause;
 mod remote;
@@ -18,12 +20,13 @@ mod status;
 mod test;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::diagnostic::{Diagnostics, printable};
+use self::failure::Failure;
+use self::output::{create_file, plural, print, print_json, table, write_file};
 use crate::formats::timestamp::TimeReader;
 use crate::loader::Paths;
 use crate::policy::PolicySet;
@@ -93,74 +96,19 @@ enum Format {
     Json,
 }
 
-enum Failure {
-    Policies(Diagnostics),
-    Tests(Diagnostics),
-    Message(String),
-    Output(io::Error),
-}
-
-impl From<Diagnostics> for Failure {
-    fn from(diagnostics: Diagnostics) -> Failure {
-        Failure::Policies(diagnostics)
-    }
-}
-
-impl From<String> for Failure {
-    fn from(message: String) -> Failure {
-        Failure::Message(message)
-    }
-}
-
-impl From<remote::AskError> for Failure {
-    fn from(error: remote::AskError) -> Failure {
-        Failure::Message(error.to_string())
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Failure {
-        Failure::Output(error)
-    }
-}
-
-/// Writes a result. Whatever users' text is in it cannot steer the terminal.
-fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
-    Ok(io::stdout().write_all(printable(&text.to_string()).as_bytes())?)
-}
-
-fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value).map_err(io::Error::from)?)?)
-}
-
-fn write_file(path: &Path, text: &str) -> Result<(), String> {
-    std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
-}
-
-/// Writes a file that must not be there yet.
-fn create_file(path: &Path, text: &str) -> Result<(), String> {
-    let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|error| format!("cannot write {}: {error}", path.display()))
-}
-
-/// Rows in aligned columns.
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = std::iter::once(header.map(String::from)).chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(40));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
-}
-
 /// The time that a flag gives. A bad one is wrong usage, and ends the process.
 fn moment(flag: &str, text: Option<String>, reader: &TimeReader) -> Option<Time> {
-    let usage = |why| clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{flag}: {why}\n")).exit();
-    text.map(|text| reader.read_relative(&text, crate::host::now()).unwrap_or_else(usage))
+    match reader.read_relative(&text?, crate::host::now()) {
+        Ok(time) => Some(time),
+        Err(why) => clap::Error::raw(clap::error::ErrorKind::InvalidValue, format!("{flag}: {why}\n")).exit(),
+    }
 }
 
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // Written straight into a closed pipe, it would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 pub fn main() -> ExitCode {
@@ -182,26 +130,10 @@ pub fn main() -> ExitCode {
         Command::Functions => print(crate::expr::definitions()),
         Command::Init(arguments) => init::run(arguments),
         Command::Schema => print_json(&crate::policy::schema()),
-        Command::Completions { shell } => {
-            // Straight into a closed pipe, it would panic.
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
-            io::stdout().write_all(&script).map_err(Failure::Output)
-        }
+        Command::Completions { shell } => completions(shell),
     };
-    let message = match result {
-        Ok(()) => return ExitCode::SUCCESS,
-        // The reader, such as `head`, has seen enough.
-        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
-        Err(Failure::Output(error)) => format!("error: cannot write the output: {error}"),
-        Err(Failure::Message(message)) => format!("error: {}", printable(&message)),
-        Err(Failure::Tests(errors)) => {
-            format!("{}The tests have {}.", errors.coloured(), plural(errors.errors(), "error"))
-        }
-        Err(Failure::Policies(errors)) => {
-            format!("{}The policies have {}.", errors.coloured(), plural(errors.errors(), "error"))
-        }
-    };
-    let _ = writeln!(anstream::stderr(), "{message}");
-    ExitCode::FAILURE
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
 }

@@ -14,7 +14,8 @@ use crate::engine::Budgets;
 use crate::formats::gauges;
 use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::loader::{FileKind, Paths};
-use crate::offline::{Conduct, DataFile, DataOptions, Decimal, Replay, Report, Summary, testing};
+use crate::offline::{Conduct, DataFile, DataOptions, Decimal, HtmlReport, Replay, Summary, testing};
+use crate::policy::PolicySet;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -65,29 +66,34 @@ fn test_file(text: &str) -> Result<PathBuf, &'static str> {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let times = TimeReader { zone: arguments.timezone, order: arguments.date_order };
-    let (from, to) = (moment("--from", arguments.from, &times), moment("--to", arguments.to, &times));
+    let from = moment("--from", arguments.from, &times);
+    let to = moment("--to", arguments.to, &times);
     if let Some(path) = arguments.save_test.as_ref().filter(|path| path.exists()) {
         return Err(format!("{} is there already; remove it, or choose another name", path.display()).into());
     }
     let policies = Arc::new(arguments.paths.load()?);
     let history = History::new(arguments.data, DataOptions { times, decimal: arguments.decimal }, from, to);
-    let old =
-        (!arguments.against.is_empty()).then(|| Paths(arguments.against).read().or_scripts_of(&policies).compile());
-    let old = old.transpose()?.map(Arc::new);
+    let old = load_old(arguments.against, &policies)?;
     let recording = history.read(&policies)?;
     let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, history.from, history.to)?;
     let mut summary = Summary::new(policies.clone(), &recording, replay.range);
     let mut conduct = (old.is_some() || arguments.save_test.is_some()).then(|| Conduct::new(policies.clone()));
-    let mut report = arguments.report.map(|path| (path, Report::new(policies.clone(), replay.range)));
+    let mut report = arguments.report.map(|path| (path, HtmlReport::new(policies.clone(), replay.range)));
     let lists_decisions = arguments.format == Format::Json && old.is_none();
     let mut out = BufWriter::new(io::stdout().lock());
     let end = replay.run(|now, snapshot, effects| {
-        for decision in effects.decisions.iter().filter(|_| lists_decisions) {
-            serde_json::to_writer(&mut out, decision)?;
-            writeln!(out)?;
+        if lists_decisions {
+            for decision in &effects.decisions {
+                serde_json::to_writer(&mut out, decision)?;
+                writeln!(out)?;
+            }
         }
-        conduct.iter_mut().for_each(|conduct| conduct.note(now, snapshot, &effects.decisions));
-        report.iter_mut().for_each(|(_, report)| report.note(now, snapshot, &effects.decisions));
+        if let Some(conduct) = &mut conduct {
+            conduct.note(now, snapshot, &effects.decisions);
+        }
+        if let Some((_, report)) = &mut report {
+            report.note(now, snapshot, &effects.decisions);
+        }
         summary.note(now, snapshot, effects.decisions);
         Ok(())
     })?;
@@ -108,5 +114,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     } else if arguments.format == Format::Text {
         print(&summary)?;
     }
-    Ok(warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "warning: {}", printable(warning)))?)
+    for warning in &warnings {
+        writeln!(io::stderr(), "warning: {}", printable(warning))?;
+    }
+    Ok(())
+}
+
+/// The policies to compare with, if `--against` names any.
+fn load_old(paths: Vec<PathBuf>, new: &PolicySet) -> Result<Option<Arc<PolicySet>>, Failure> {
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Arc::new(Paths(paths).read().or_scripts_of(new).compile()?)))
 }

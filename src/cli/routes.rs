@@ -15,12 +15,12 @@ pub struct Arguments {
     /// Only the routes of this stream, as for a shard
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     stream: Vec<String>,
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[arg(long, value_enum, default_value_t = RoutesFormat::Text)]
+    format: RoutesFormat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum RoutesFormat {
     Text,
     Json,
     /// The write_relabel_configs that make Prometheus send only what is read
@@ -31,9 +31,9 @@ pub fn run(Arguments { paths, stream, format }: Arguments) -> Result<(), Failure
     let policies = paths.load()?.shard(&stream)?;
     let routes = Routes::table(&policies);
     match format {
-        Format::Json => print_json(&routes),
-        Format::Prometheus => print(relabel_configs(&policies)),
-        Format::Text => {
+        RoutesFormat::Json => print_json(&routes),
+        RoutesFormat::Prometheus => print(relabel_configs(&policies)),
+        RoutesFormat::Text => {
             let rows = routes.iter().map(|route| {
                 [route.metric.to_string(), route.kind.to_string(), route.policy.to_string(), route.stream.to_string()]
             });

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{Failure, plural, print};
+use super::{Failure, plural, print, write_file};
 use crate::loader::Paths;
-use crate::offline::testing;
+use crate::offline::testing::{self, Mismatch, Test};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,17 +34,26 @@ pub fn run(Arguments { paths, junit }: Arguments) -> Result<(), Failure> {
     let outcomes: Vec<_> = tests.iter().map(|test| test.run(&policies)).collect();
     let results: Vec<_> = tests.into_iter().zip(outcomes).collect();
     if let Some(path) = junit {
-        super::write_file(&path, &testing::junit(&results))?;
+        write_file(&path, &testing::junit(&results))?;
     }
     let failed = results.iter().filter(|(_, mismatches)| !mismatches.is_empty()).count();
-    let printed = results.iter().try_for_each(|(test, mismatches)| {
+    let printed = print_results(&results);
+    let count = plural(results.len(), "test");
+    // A failed test comes before a failure to print: a reader that has gone away counts as a success.
+    if failed > 0 {
+        return Err(format!("{failed} of {count} failed").into());
+    }
+    printed?;
+    print(format_args!("\nOK: {count} passed\n"))
+}
+
+fn print_results(results: &[(Test, Vec<Mismatch>)]) -> Result<(), Failure> {
+    for (test, mismatches) in results {
         let verdict = if mismatches.is_empty() { "ok  " } else { "FAIL" };
         print(format_args!("{verdict} {}: {}\n", test.span.file.name, test.name))?;
-        mismatches.iter().try_for_each(print)
-    });
-    // A reader that has gone away must not turn a failure into a success.
-    match failed {
-        0 => printed.and_then(|()| print(format_args!("\nOK: {} passed\n", plural(results.len(), "test")))),
-        _ => Err(format!("{failed} of {} failed", plural(results.len(), "test")).into()),
+        for mismatch in mismatches {
+            print(mismatch)?;
+        }
     }
+    Ok(())
 }

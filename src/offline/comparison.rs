@@ -55,14 +55,15 @@ pub enum Measure {
 
 #[derive(Serialize)]
 pub struct Comparison {
-    pub figures: Vec<Row>,
+    pub figures: Vec<Pairing>,
     /// At how many moments the decisions differ, and the first of them.
     pub differing: usize,
     pub first_differences: Vec<Difference>,
 }
 
+/// One measure of one policy, under both sets.
 #[derive(Serialize)]
-pub struct Row {
+pub struct Pairing {
     pub kind: Kind,
     pub name: Name,
     pub figure: String,
@@ -197,7 +198,8 @@ impl Comparison {
         // By policy alone, so that the figures of each keep their order.
         figures
             .sort_by(|(kind, name, _), _, (other_kind, other_name, _), _| (kind, name).cmp(&(other_kind, other_name)));
-        let rows = figures.into_iter().map(|((kind, name, figure), [old, new])| Row { kind, name, figure, old, new });
+        let rows =
+            figures.into_iter().map(|((kind, name, figure), [old, new])| Pairing { kind, name, figure, old, new });
 
         let mut comparison = Comparison { figures: rows.collect(), differing: 0, first_differences: Vec::new() };
         for (time, [old, new]) in moments {

@@ -1,18 +1,19 @@
 //! The data of a replay, from all its files, in order of time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::spool::Spool;
 use super::text::{Cut, Text};
-use super::{Decimal, table};
+use super::{Decimal, sheet};
 use crate::admission::{Denied, Event, LoggedJob};
 use crate::formats::records::{self, Record};
 use crate::formats::timestamp::TimeReader;
 use crate::formats::{LineError, quoted};
 use crate::metrics::{Labels, Name, Observation, OrderedSet, Sample, Wanted};
-use crate::policy::PolicySet;
+use crate::policy::{Kind, PolicySet};
 use crate::time::Time;
 
 /// `FILE` or `NAME=FILE`.
@@ -38,6 +39,24 @@ pub struct DataOptions {
     pub decimal: Option<Decimal>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum DataError {
+    #[error("cannot read {}: {error}", .path.display())]
+    Unreadable { path: PathBuf, error: io::Error },
+    #[error("{}:{}: {}", .path.display(), .error.line, .error.message)]
+    Invalid { path: PathBuf, error: LineError },
+    #[error("cannot write a temporary file: {0}")]
+    Spool(io::Error),
+}
+
+/// Samples that gave a series another value for a time that already had one.
+#[derive(Clone, Copy)]
+struct Replaced {
+    count: usize,
+    first_time: Time,
+    first_series: usize,
+}
+
 pub struct Recording {
     /// The names that the policies use, which the data may spell in another letter case.
     wanted: Wanted,
@@ -49,9 +68,9 @@ pub struct Recording {
     /// As the policies do, in the same order.
     respelt: Vec<(Name, Labels)>,
     samples: Spool,
-    /// Each series' last sample so far. How many contradicted theirs, with the time and series of the first.
+    /// Each series' last sample so far.
     latest: Vec<Option<(Time, Observation)>>,
-    replaced: Option<(usize, Time, usize)>,
+    replaced: Option<Replaced>,
     pub events: Vec<Event>,
     pub jobs: Vec<LoggedJob>,
     policies: Arc<PolicySet>,
@@ -89,7 +108,7 @@ impl Recording {
         records: impl IntoIterator<Item = Record>,
         covers: Option<(Time, Time)>,
         policies: &Arc<PolicySet>,
-    ) -> Result<Self, String> {
+    ) -> Result<Recording, DataError> {
         let mut recording = Recording { covers, ..Recording::empty(policies) };
         for record in records {
             match record {
@@ -101,38 +120,36 @@ impl Recording {
         recording.in_order()
     }
 
-    pub fn read(files: &[DataFile], options: &DataOptions, policies: &Arc<PolicySet>) -> Result<Recording, String> {
+    pub fn read(files: &[DataFile], options: &DataOptions, policies: &Arc<PolicySet>) -> Result<Recording, DataError> {
         let mut recording = Recording::empty(policies);
         for file in files {
-            let path = file.path.display();
-            let text = Text::open(&file.path).map_err(|error| format!("cannot read {path}: {error}"))?;
+            let path = || file.path.clone();
+            let text = Text::open(&file.path).map_err(|error| DataError::Unreadable { path: path(), error })?;
             let added = recording.add_file(&text, file.metric.as_deref(), options);
-            added.map_err(|LineError { line, message }| format!("{path}:{line}: {message}"))?;
+            added.map_err(|error| DataError::Invalid { path: path(), error })?;
         }
         recording.in_order()
     }
 
-    fn in_order(mut self) -> Result<Recording, String> {
+    fn in_order(mut self) -> Result<Recording, DataError> {
         self.respell();
         // The sorts are stable: of two records with one time, the later in the files comes later.
-        self.samples.finish().map_err(|error| format!("cannot write a temporary file: {error}"))?;
+        self.samples.finish().map_err(DataError::Spool)?;
         self.events.sort_by_key(|event| event.time);
         self.jobs.sort_by_key(|job| job.time);
         Ok(self)
     }
 
     fn add_file(&mut self, text: &Text, metric: Option<&str>, options: &DataOptions) -> Result<(), LineError> {
-        if !text.head.trim_start().starts_with(['{', '[']) {
-            return table::read(text, metric, options, self);
-        } else if metric.is_some() {
+        let head = text.head.trim_start();
+        if !head.starts_with(['{', '[']) {
+            return sheet::read(text, metric, options, self);
+        }
+        if metric.is_some() {
             return Err(LineError::at("", 0, "JSON records name their own metrics, so NAME= does not apply"));
         }
-        let is_one_a_line = text
-            .head
-            .trim_start()
-            .lines()
-            .next()
-            .is_some_and(|line| line.starts_with('{') && line.trim_end().ends_with('}'));
+        let first_line = head.lines().next().unwrap_or_default().trim_end();
+        let is_one_a_line = first_line.starts_with('{') && first_line.ends_with('}');
         let mut take = |record| {
             match record {
                 Record::Sample(sample) => self.add_sample(sample),
@@ -159,10 +176,11 @@ impl Recording {
     }
 
     pub(super) fn add(&mut self, time: Time, series: usize, value: Observation) {
-        let (before, name) =
-            (self.latest.get_mut(series).and_then(|latest| latest.replace((time, value))), &self.series[series].0);
-        if before.is_some_and(|before| before.0 == time && before.1 != value) && self.gauges.contains(name) {
-            self.replaced.get_or_insert((0, time, series)).0 += 1;
+        let before = self.latest[series].replace((time, value));
+        let contradicts =
+            before.is_some_and(|(time_before, value_before)| time_before == time && value_before != value);
+        if contradicts && self.gauges.contains(&self.series[series].0) {
+            self.replaced.get_or_insert(Replaced { count: 0, first_time: time, first_series: series }).count += 1;
         }
         self.samples.push((time, series as u32, value));
     }
@@ -175,7 +193,7 @@ impl Recording {
     }
 
     pub(super) fn is_pool(&self, name: &str) -> bool {
-        self.policies.find(crate::policy::Kind::Pool, name).is_some()
+        self.policies.find(Kind::Pool, name).is_some()
     }
 
     fn respelt_labels(&self, labels: &Labels) -> Labels {
@@ -205,9 +223,9 @@ impl Recording {
         });
         let ignored =
             self.ignored_columns.iter().map(|column| format!("the text in column {} was ignored", quoted(column)));
-        let replaced = self.replaced.map(|(count, time, series)| {
-            let (metric, labels) = &self.respelt[series];
-            format!("{count} samples replaced another of the same time, first in {metric}{labels} at {time}")
+        let replaced = self.replaced.map(|Replaced { count, first_time, first_series }| {
+            let (metric, labels) = &self.respelt[first_series];
+            format!("{count} samples replaced another of the same time, first in {metric}{labels} at {first_time}")
         });
         lookalikes.chain(ignored).chain(replaced).collect()
     }
@@ -235,11 +253,10 @@ impl Recording {
 
     /// The times of the first and the last record.
     pub fn extent(&self) -> Option<(Time, Time)> {
-        let samples = <[_; 2]>::from(self.samples.extent.unzip());
-        let events = [self.events.first(), self.events.last()].map(|event| event.map(|event| event.time));
-        let jobs = [self.jobs.first(), self.jobs.last()].map(|job| job.map(|job| job.time));
-        let ends = samples.into_iter().chain(events).chain(jobs).flatten();
-        let ends = ends.chain(self.covers.into_iter().flat_map(<[Time; 2]>::from));
+        let events = self.events.first().zip(self.events.last()).map(|(first, last)| (first.time, last.time));
+        let jobs = self.jobs.first().zip(self.jobs.last()).map(|(first, last)| (first.time, last.time));
+        let extents = [self.samples.extent, events, jobs, self.covers].into_iter().flatten();
+        let ends = extents.flat_map(|(first, last)| [first, last]);
         ends.clone().min().zip(ends.max())
     }
 }

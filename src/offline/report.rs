@@ -24,7 +24,7 @@ const MOST_PLOTS: usize = 120;
 const LISTED: usize = 100;
 const NOTHING_FROM_OUTSIDE: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-pub struct Report {
+pub struct HtmlReport {
     policies: Arc<PolicySet>,
     figures: Vec<Figure>,
     /// The figures that show each policy's decisions.
@@ -39,8 +39,8 @@ fn in_order(policies: &PolicySet) -> impl Iterator<Item = Policy<'_>> {
     policies.of_kind(Kind::Target).flat_map(with_rules).chain(others)
 }
 
-impl Report {
-    pub fn new(policies: Arc<PolicySet>, Range { from, to }: Range) -> Report {
+impl HtmlReport {
+    pub fn new(policies: Arc<PolicySet>, Range { from, to }: Range) -> HtmlReport {
         let shown: Vec<Policy> = in_order(&policies).take(MOST_POLICIES).collect();
         let most = (MOST_PLOTS / shown.len().max(1)).min(MOST_INSTANCES);
         let figures: Vec<_> = shown.iter().map(|&policy| Figure::new(&policies, policy, (from, to), most)).collect();
@@ -48,7 +48,7 @@ impl Report {
         for (position, figure) in figures.iter().enumerate() {
             followers.entry(figure.decider.clone()).or_default().push(position);
         }
-        Report { policies, figures, followers, decisions: Excerpt::new(LISTED) }
+        HtmlReport { policies, figures, followers, decisions: Excerpt::new(LISTED) }
     }
 
     pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: &[Decision]) {
@@ -69,7 +69,7 @@ impl Report {
     }
 
     pub fn render(self, Range { from, to }: Range, summary: &impl Display, warnings: &[String]) -> String {
-        let Report { policies, figures, decisions, .. } = self;
+        let HtmlReport { policies, figures, decisions, .. } = self;
         let (all, plotted) = (policies.all().count(), figures.len());
         let head = html! {
             meta http-equiv="Content-Security-Policy" content=(NOTHING_FROM_OUTSIDE);

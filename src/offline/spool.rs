@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -13,6 +14,7 @@ use crate::time::Time;
 /// How many samples are held in memory, and how many are read back at a time from each run.
 const HELD: usize = 1 << 17;
 const BLOCK: u64 = 1 << 11;
+/// The bytes of a sample in the file: 8 for the time, 8 for the number, 4 for the series, and 1 for the kind of value.
 const SIZE: usize = 21;
 
 /// A time, the number of a series, and a value.
@@ -27,7 +29,7 @@ pub struct Spool {
     /// The last run.
     held: Vec<Entry>,
     pub extent: Option<(Time, Time)>,
-    /// The first write that failed.
+    /// The first write that failed. `finish` reports it, so that adding a sample cannot fail.
     failure: Option<io::Error>,
 }
 
@@ -46,13 +48,14 @@ fn encode(&(time, series, value): &Entry) -> [u8; SIZE] {
 
 fn decode(bytes: &[u8; SIZE]) -> Entry {
     let word = |at: usize| std::array::from_fn(|offset| bytes[at + offset]);
-    let value = [Observation::Number(f64::from_le_bytes(word(8))), Observation::Ended, Observation::Failed]
-        [usize::from(bytes[20]).min(2)];
-    (
-        Time::from_micros(i64::from_le_bytes(word(0))),
-        u32::from_le_bytes([bytes[16], bytes[17], bytes[18], bytes[19]]),
-        value,
-    )
+    let time = Time::from_micros(i64::from_le_bytes(word(0)));
+    let series = u32::from_le_bytes([bytes[16], bytes[17], bytes[18], bytes[19]]);
+    let value = match bytes[20] {
+        0 => Observation::Number(f64::from_le_bytes(word(8))),
+        1 => Observation::Ended,
+        _ => Observation::Failed,
+    };
+    (time, series, value)
 }
 
 impl Spool {
@@ -61,20 +64,27 @@ impl Spool {
         self.extent = Some((first.min(entry.0), last.max(entry.0)));
         self.held.push(entry);
         if self.held.len() >= HELD {
-            self.failure = self.failure.take().or_else(|| self.spill().err());
+            if self.failure.is_none() {
+                self.failure = self.spill().err();
+            }
             self.held.clear();
         }
     }
 
     fn spill(&mut self) -> io::Result<()> {
         self.held.sort_by_key(|&(time, ..)| time);
-        let (start, bytes) =
-            (self.runs.last().map_or(0, |run| run.end), self.held.iter().map(encode).collect::<Vec<_>>());
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        self.file.insert(file).write_all_at(bytes.as_flattened(), start * SIZE as u64)?;
-        match self.runs.last_mut().filter(|_| self.held[0].0 >= self.last_spilled) {
-            Some(run) => run.end += HELD as u64,
-            None => self.runs.push(start..start + HELD as u64),
+        let start = self.runs.last().map_or(0, |run| run.end);
+        let bytes: Vec<_> = self.held.iter().map(encode).collect();
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(tempfile::tempfile()?),
+        };
+        file.write_all_at(bytes.as_flattened(), start * SIZE as u64)?;
+        let is_in_order = self.held[0].0 >= self.last_spilled;
+        if is_in_order && let Some(run) = self.runs.last_mut() {
+            run.end += HELD as u64;
+        } else {
+            self.runs.push(start..start + HELD as u64);
         }
         self.last_spilled = self.held[HELD - 1].0;
         Ok(())
@@ -93,11 +103,16 @@ impl Spool {
     /// Of two samples with one time, the one that was pushed later comes later.
     pub fn iter(&self) -> Merge<'_> {
         let spilled = self.runs.iter().map(|run| Run { block: Vec::new().into_iter(), rest: run.clone() });
-        let runs = spilled.chain([Run { block: self.held.clone().into_iter(), rest: 0..0 }]).collect();
-        let mut merge = Merge { file: self.file.as_ref(), runs, heads: BinaryHeap::new(), left: self.count() };
-        merge.heads =
-            (0..merge.runs.len()).filter_map(|run| Some(Reverse((merge.runs[run].head(merge.file)?, run)))).collect();
-        merge
+        let held = Run { block: self.held.clone().into_iter(), rest: 0..0 };
+        let mut runs: Vec<Run> = spilled.chain([held]).collect();
+        let file = self.file.as_ref();
+        let mut heads = BinaryHeap::new();
+        for (position, run) in runs.iter_mut().enumerate() {
+            if let Some(time) = run.head(file) {
+                heads.push(Reverse((time, position)));
+            }
+        }
+        Merge { file, runs, heads, left: self.count() }
     }
 }
 
@@ -107,6 +122,7 @@ struct Run {
 }
 
 impl Run {
+    /// The time of its next sample. It reads another block if it has to.
     fn head(&mut self, file: Option<&File>) -> Option<Time> {
         if self.block.len() == 0 && !self.rest.is_empty() {
             let mut bytes = vec![[0; SIZE]; BLOCK.min(self.rest.end - self.rest.start) as usize];
@@ -122,6 +138,7 @@ impl Run {
 pub struct Merge<'a> {
     file: Option<&'a File>,
     runs: Vec<Run>,
+    /// The next time of each run that has one, with the run's position. The earliest is on top.
     heads: BinaryHeap<Reverse<(Time, usize)>>,
     left: usize,
 }
@@ -131,12 +148,16 @@ impl Iterator for Merge<'_> {
 
     fn next(&mut self) -> Option<Entry> {
         let mut first = self.heads.peek_mut()?;
-        let run = &mut self.runs[first.0.1];
+        let Reverse((time, position)) = *first;
+        let run = &mut self.runs[position];
         let entry = run.block.next()?;
         match run.head(self.file) {
-            Some(time) if time == entry.0 => {}
-            Some(time) => first.0.0 = time,
-            None => drop(std::collections::binary_heap::PeekMut::pop(first)),
+            // Writing to the top makes the heap sort itself again, even if nothing changed.
+            Some(next) if next == time => {}
+            Some(next) => *first = Reverse((next, position)),
+            None => {
+                PeekMut::pop(first);
+            }
         }
         self.left -= 1;
         Some(entry)

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::formats::{self, LineError};
@@ -25,8 +26,13 @@ pub enum Cut {
 
 impl Cut {
     fn last_in(self, bytes: &[u8]) -> Option<usize> {
-        let end = memchr::memrchr(b'\n', bytes).filter(|_| self != Cut::Nowhere)? + 1;
-        (self == Cut::AfterLine || memchr::memchr_iter(b'"', &bytes[..end]).count().is_multiple_of(2)).then_some(end)
+        let after_last_line = || Some(memchr::memrchr(b'\n', bytes)? + 1);
+        let closes_all_quotes = |&end: &usize| memchr::memchr_iter(b'"', &bytes[..end]).count().is_multiple_of(2);
+        match self {
+            Cut::AfterLine => after_last_line(),
+            Cut::AfterRow => after_last_line().filter(closes_all_quotes),
+            Cut::Nowhere => None,
+        }
     }
 }
 
@@ -38,7 +44,8 @@ impl Text {
             let mut pipe = std::mem::replace(&mut file, tempfile::tempfile()?);
             io::copy(&mut pipe, &mut file)?;
         }
-        let (mut text, mut head) = (Text { file, head: String::new() }, Vec::new());
+        let mut text = Text { file, head: String::new() };
+        let mut head = Vec::new();
         text.reader().take(PIECE / 4).read_to_end(&mut head)?;
         text.head = String::from_utf8_lossy(&head).replace("\r\n", "\n").replace('\r', "\n");
         Ok(text)
@@ -57,19 +64,22 @@ impl Text {
         cut: Cut,
         mut visit: impl FnMut(&str, bool) -> Result<(), LineError>,
     ) -> Result<(), LineError> {
-        let (mut bytes, mut lines) = (Vec::new(), 0);
-        let unreadable = |line, error: io::Error| LineError { line, message: error.to_string() };
         let mut reader = self.reader();
+        let mut bytes = Vec::new();
+        let mut lines_before = 0;
         loop {
+            // While there is no place to cut, each read doubles what is held, so that the searches stay linear.
             let wanted = PIECE.max(bytes.len() as u64);
-            let is_last =
-                reader.by_ref().take(wanted).read_to_end(&mut bytes).map_err(|error| unreadable(lines + 1, error))?
-                    < wanted as usize;
-            let Some(end) = (if is_last { Some(bytes.len()) } else { cut.last_in(&bytes) }) else { continue };
-            let counted = formats::decode(&bytes[..end]).and_then(|piece| {
-                visit(&piece, lines == 0).map(|()| memchr::memchr_iter(b'\n', piece.as_bytes()).count())
-            });
-            lines += counted.map_err(|error| LineError { line: error.line + lines, ..error })?;
+            let read = reader.by_ref().take(wanted).read_to_end(&mut bytes);
+            let read = read.map_err(|error| LineError { line: lines_before + 1, message: error.to_string() })?;
+            let is_last = read < wanted as usize;
+            let end = if is_last { Some(bytes.len()) } else { cut.last_in(&bytes) };
+            let Some(end) = end else { continue };
+
+            let in_file = |error: LineError| LineError { line: error.line + lines_before, ..error };
+            let piece = formats::decode(&bytes[..end]).map_err(in_file)?;
+            visit(&piece, lines_before == 0).map_err(in_file)?;
+            lines_before += memchr::memchr_iter(b'\n', piece.as_bytes()).count();
             if is_last {
                 return Ok(());
             }
@@ -85,7 +95,8 @@ struct Positioned<'a> {
 
 impl Read for Positioned<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        std::os::unix::fs::FileExt::read_at(self.file, buffer, self.position)
-            .inspect(|&count| self.position += count as u64)
+        let count = self.file.read_at(buffer, self.position)?;
+        self.position += count as u64;
+        Ok(count)
     }
 }

@@ -4,6 +4,8 @@ use crate::formats::quoted;
 use crate::formats::records::observation;
 use crate::metrics::Observation;
 
+const MINUS_SIGN: char = '\u{2212}';
+/// What sets thousands apart, besides a point or a comma.
 const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -25,20 +27,29 @@ impl Decimal {
     }
 
     fn read(self, cell: &str) -> Option<f64> {
-        let (mark, thousands) = if self == Decimal::Point { ('.', ',') } else { (',', '.') };
-        let cell = cell.replace('\u{2212}', "-");
-        let (whole, fraction) =
-            cell.split_once(mark).map_or((&*cell, None), |(whole, fraction)| (whole, Some(fraction)));
+        let (mark, thousands) = match self {
+            Decimal::Point => ('.', ','),
+            Decimal::Comma => (',', '.'),
+        };
+        let cell = cell.replace(MINUS_SIGN, "-");
+        let (whole, fraction) = match cell.split_once(mark) {
+            Some((whole, fraction)) => (whole, Some(fraction)),
+            None => (&*cell, None),
+        };
         let mut groups = whole.split(|c| c == thousands || SPACERS.contains(&c));
-        let first = groups.next()?;
-        let leading = first.trim_start_matches(['-', '+']);
-        let mut plain = first.to_string();
+        let mut plain = groups.next()?.to_string();
+        let leading = plain.trim_start_matches(['-', '+']);
+        let may_have_thousands = (1..=3).contains(&leading.len()) && !leading.starts_with('0');
         for group in groups {
-            let is_thousands = group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
-            (is_thousands && (1..=3).contains(&leading.len()) && !leading.starts_with('0'))
-                .then(|| plain.push_str(group))?;
+            let is_three_digits = group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+            if !(may_have_thousands && is_three_digits) {
+                return None;
+            }
+            plain.push_str(group);
         }
-        plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
+        if let Some(fraction) = fraction {
+            plain.extend([".", fraction]);
+        }
         plain.parse().ok()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Reader, facts};
+use super::{TestParser, facts};
 use crate::decision::Decision;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::metrics::Labels;
@@ -69,7 +69,7 @@ pub fn position(policies: &PolicySet, decision: &Decision) -> Option<(Kind, usiz
     policies.find(decision.kind, &decision.name).map(|policy| (policy.kind, policy.index))
 }
 
-impl Reader<'_> {
+impl TestParser<'_> {
     pub(super) fn decision(&self, node: &Node, start: Time) -> Parsed<Claim> {
         let (claim, fields) = self.claim(node, "a decision", |kind| decision_keys(kind).to_vec(), start)?;
         fields.required("event", Node::choice::<EventKind>);

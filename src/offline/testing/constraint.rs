@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Mismatch, Reader};
+use super::{Mismatch, TestParser};
 use crate::diagnostic::{Diagnostic, Report, Severity, SourceFile, Span};
 use crate::policy::PolicySet;
 use crate::policy::fields::{Fields, Parsed};
@@ -12,7 +12,7 @@ use crate::policy::yaml::Node;
 
 const KEYS: &[&str] = &["refuses", "accepts", "by", "saying", "name"];
 
-pub struct Refusal {
+pub struct ConstraintTest {
     span: Span,
     draft: Arc<SourceFile>,
     /// The constraint that must refuse it; none if it must load.
@@ -20,8 +20,8 @@ pub struct Refusal {
     saying: String,
 }
 
-impl Reader<'_> {
-    pub(super) fn refusal(&self, node: &Node) -> Parsed<Refusal> {
+impl TestParser<'_> {
+    pub(super) fn constraint_test(&self, node: &Node) -> Parsed<ConstraintTest> {
         let fields = Fields::new(node, &node.span, "a constraint test", &[KEYS], self.report).ok_or(None)?;
         let form = fields.one_of(&["refuses", "accepts"]).ok_or(None)?;
         let rule = fields.optional(form, |rule| rule.entries().map(|_| rule.json(|text| text.into()))).ok_or(None)?;
@@ -34,37 +34,46 @@ impl Reader<'_> {
         };
         let draft = SourceFile { name: "the rule under test".into(), text: json!({"rules": {name: rule}}).to_string() };
         let saying = fields.optional("saying", Node::string).unwrap_or_default();
-        Ok(Refusal { span: node.span.clone(), draft: draft.into(), by, saying })
+        Ok(ConstraintTest { span: node.span.clone(), draft: draft.into(), by, saying })
     }
 
     fn constraint(&self, node: &Node) -> Parsed<String> {
-        let (name, known) = (node.text()?, || self.policies.constraints.iter().map(|constraint| &*constraint.name));
-        match known().any(|known| known == name) {
-            true => Ok(name.into()),
-            false => Err(node.error(format!("unknown constraint `{name}`")).suggest(name, known()).into()),
+        let name = node.text()?;
+        let known = || self.policies.constraints.iter().map(|constraint| &*constraint.name);
+        if !known().any(|known| known == name) {
+            return Err(node.error(format!("unknown constraint `{name}`")).suggest(name, known()).into());
         }
+        Ok(name.into())
     }
 }
 
-impl Refusal {
+impl ConstraintTest {
     pub fn run(&self, policies: &PolicySet) -> Option<Mismatch> {
         let [files, scripts] = &policies.files;
         let files = [files, std::slice::from_ref(&self.draft)].concat();
         let mut errors = PolicySet::compile(&files, scripts, Report::default()).err().unwrap_or_default().0;
         errors.retain(|error| error.severity == Severity::Error);
-        let (expected, holds) = match &self.by {
-            None => ("the rule loads".into(), errors.is_empty()),
-            Some(by) => {
-                let saying = if self.saying.is_empty() { String::new() } else { format!(", saying: {}", self.saying) };
-                let is_meant = |error: &Diagnostic| {
-                    let words = format!("{}\n{}", error.message, error.help.as_deref().unwrap_or_default());
-                    words.contains(&format!("constraint `{by}`")) && words.contains(&self.saying)
-                };
-                (format!("constraint `{by}` refuses the rule{saying}"), errors.iter().any(is_meant))
-            }
+        let holds = match &self.by {
+            None => errors.is_empty(),
+            Some(constraint) => errors.iter().any(|error| self.is_meant(constraint, error)),
         };
+        if holds {
+            return None;
+        }
         let messages: Vec<&str> = errors.iter().map(|error| &*error.message).collect();
         let actual = if errors.is_empty() { "the rule loads".into() } else { messages.join("; ") };
-        (!holds).then(|| Mismatch::new(&self.span, expected, actual))
+        Some(Mismatch::new(&self.span, self.expected(), actual))
+    }
+
+    /// Whether an error is the refusal that the test expects.
+    fn is_meant(&self, constraint: &str, error: &Diagnostic) -> bool {
+        let words = format!("{}\n{}", error.message, error.help.as_deref().unwrap_or_default());
+        words.contains(&format!("constraint `{constraint}`")) && words.contains(&self.saying)
+    }
+
+    fn expected(&self) -> String {
+        let Some(constraint) = &self.by else { return "the rule loads".into() };
+        let saying = if self.saying.is_empty() { String::new() } else { format!(", saying: {}", self.saying) };
+        format!("constraint `{constraint}` refuses the rule{saying}")
     }
 }

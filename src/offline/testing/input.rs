@@ -1,6 +1,6 @@
 //! What a test feeds the engine: series, single samples, events and jobs.
 
-use super::Reader;
+use super::TestParser;
 use crate::admission::Denied;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::formats::notation;
@@ -34,15 +34,17 @@ fn check_read(wanted: &Wanted, metric: &str, span: &Span) -> Parsed<()> {
     Err(error.suggest(metric, wanted.iter().map(|name| &**name)).into())
 }
 
-impl Reader<'_> {
+impl TestParser<'_> {
     pub(super) fn start(&self, fields: &Fields) -> Time {
-        let read = |node: &Node| TimeReader::default().read(node.text()?).map_err(|why| node.error(why).into());
+        let read =
+            |node: &Node| TimeReader::default().read(node.text()?).map_err(|why| node.error(why.to_string()).into());
         fields.optional("start", read).unwrap_or(Time::from_seconds(DEFAULT_START))
     }
 
     pub(super) fn input(&mut self, fields: &Fields, start: Time) -> Vec<Record> {
         let interval = fields.optional("interval", Node::period).unwrap_or(Duration::minutes(1));
-        let (mut records, wanted) = (Vec::new(), self.policies.wanted());
+        let wanted = self.policies.wanted();
+        let mut records = Vec::new();
         for entry in fields.optional("series", Node::entries).unwrap_or_default() {
             let samples = self.series(entry, &wanted, start, interval);
             records.extend(self.report.parsed(samples).into_iter().flatten().map(Record::Sample));
@@ -56,7 +58,7 @@ impl Reader<'_> {
     fn series(&mut self, entry: &Entry, wanted: &Wanted, start: Time, interval: Duration) -> Parsed<Vec<Sample>> {
         let (metric, labels) = series_name(&entry.key).map_err(|why| Diagnostic::error(&entry.key_span, why))?;
         check_read(wanted, &metric, &entry.key_span)?;
-        let steps = notation::read(entry.value.text()?, self.room).map_err(|why| entry.value.error(why))?;
+        let steps = notation::read(entry.value.text()?, self.room).map_err(|why| entry.value.error(why.to_string()))?;
         self.room -= steps.len();
         let sample = |(position, value)| {
             let time = start + interval.times(position as f64);
@@ -67,14 +69,17 @@ impl Reader<'_> {
 
     /// A record as in a data file, with `at` for its time.
     fn record(&self, node: &Node, list: &str, wanted: &Wanted, start: Time) -> Parsed<Record> {
-        let (mut time, mut object) = (start, serde_json::Map::new());
+        let mut time = start;
+        let mut object = serde_json::Map::new();
         for Entry { key, key_span, value } in node.entries()? {
             match &*key.to_lowercase() {
                 "at" => time = start + value.duration()?,
                 "time" | "timestamp" => {
                     return Err(Diagnostic::error(key_span, "a test gives times as `at`, from its start").into());
                 }
-                _ => drop(object.insert(key.to_string(), value.json(|text| text.into()))),
+                _ => {
+                    object.insert(key.to_string(), value.json(|text| text.into()));
+                }
             }
         }
         let mut found = None;

@@ -23,11 +23,11 @@ pub fn junit(results: &[(Test, Vec<Mismatch>)]) -> String {
         for (test, mismatches) in suite {
             let (name, line) = (text(&test.name), test.span.line());
             lines.push(format!(r#"    <testcase name="{name}" classname="{file}" file="{file}" line="{line}">"#));
-            lines.extend(mismatches.first().map(|Mismatch { expected, actual, .. }| {
+            if let Some(Mismatch { expected, actual, .. }) = mismatches.first() {
                 let message = text(&format!("expected: {expected}; actual: {actual}"));
                 let all: String = mismatches.iter().map(Mismatch::to_string).collect();
-                format!(r#"      <failure message="{message}">{}</failure>"#, text(&all))
-            }));
+                lines.push(format!(r#"      <failure message="{message}">{}</failure>"#, text(&all)));
+            }
             lines.push("    </testcase>".into());
         }
         lines.push("  </testsuite>".into());

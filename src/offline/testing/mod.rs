@@ -1,10 +1,11 @@
 //! Policy tests: `*.test.yaml`, run on the same engine as everything else.
 
 mod claim;
+mod constraint;
 mod facts;
+mod flow;
 mod input;
 mod junit;
-mod refusal;
 mod save;
 mod scenario;
 mod script;
@@ -12,11 +13,11 @@ mod script;
 use std::sync::Arc;
 
 pub use junit::junit;
-pub use save::as_test;
+pub use save::{SaveError, as_test};
 
-use self::refusal::Refusal;
+use self::constraint::ConstraintTest;
 use self::scenario::Scenario;
-use self::script::Call;
+use self::script::ScriptTest;
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
 use crate::formats::notation::MOST_SAMPLES;
 use crate::policy::PolicySet;
@@ -29,8 +30,8 @@ pub struct Test {
     pub name: String,
     pub span: Span,
     scenario: Option<Scenario>,
-    calls: Vec<Call>,
-    refusals: Vec<Refusal>,
+    scripts: Vec<ScriptTest>,
+    constraints: Vec<ConstraintTest>,
 }
 
 /// An expectation that did not hold.
@@ -42,7 +43,7 @@ pub struct Mismatch {
 }
 
 /// What all parts of a file are read with.
-struct Reader<'a> {
+struct TestParser<'a> {
     policies: &'a Arc<PolicySet>,
     report: &'a Report,
     /// How many more samples its series may expand to.
@@ -53,9 +54,11 @@ struct Reader<'a> {
 pub fn read(files: &[Arc<SourceFile>], policies: &Arc<PolicySet>, report: Report) -> Result<Vec<Test>, Diagnostics> {
     let mut tests = Vec::new();
     for file in files {
-        let mut reader = Reader { policies, report: &report, room: MOST_SAMPLES };
+        let mut parser = TestParser { policies, report: &report, room: MOST_SAMPLES };
         let before = tests.len();
-        yaml::parse(file, &report).iter().flatten().for_each(|document| tests.extend(reader.document(document)));
+        for document in yaml::parse(file, &report).iter().flatten() {
+            tests.extend(parser.document(document));
+        }
         if tests.len() == before && !report.has_errors() {
             report.add(Diagnostic::error(&Span::new(file, 0..0), format!("{} holds no test", file.name)));
         }
@@ -63,7 +66,7 @@ pub fn read(files: &[Arc<SourceFile>], policies: &Arc<PolicySet>, report: Report
     if report.has_errors() { Err(report.finish()) } else { Ok(tests) }
 }
 
-impl Reader<'_> {
+impl TestParser<'_> {
     fn document(&mut self, node: &Node) -> Vec<Test> {
         let Some(file) = Fields::new(node, &node.span, "a test file", &[&["policies", "tests"]], self.report) else {
             return Vec::new();
@@ -80,8 +83,8 @@ impl Reader<'_> {
             name: entry.key.to_string(),
             span: entry.key_span.clone(),
             scenario: self.scenario(&fields, file, start),
-            calls: fields.list("scripts", |node| self.call(node, start)).unwrap_or_default(),
-            refusals: fields.list("constraints", |node| self.refusal(node)).unwrap_or_default(),
+            scripts: fields.list("scripts", |node| self.script_test(node, start)).unwrap_or_default(),
+            constraints: fields.list("constraints", |node| self.constraint_test(node)).unwrap_or_default(),
         };
         let has_items = |key| fields.node(key).is_some_and(|node| !node.items().is_ok_and(<[Node]>::is_empty));
         // Of a scenario, `decisions: []` expects that nothing is decided.
@@ -98,9 +101,13 @@ impl Reader<'_> {
 impl Test {
     /// Nothing if it passes.
     pub fn run(&self, policies: &Arc<PolicySet>) -> Vec<Mismatch> {
-        let played = self.scenario.iter().flat_map(|scenario| scenario.run(policies, &self.span));
-        let called = self.calls.iter().filter_map(|call| call.run(policies));
-        played.chain(called).chain(self.refusals.iter().filter_map(|refusal| refusal.run(policies))).collect()
+        let mut mismatches = Vec::new();
+        if let Some(scenario) = &self.scenario {
+            mismatches.extend(scenario.run(policies, &self.span));
+        }
+        mismatches.extend(self.scripts.iter().filter_map(|test| test.run(policies)));
+        mismatches.extend(self.constraints.iter().filter_map(|test| test.run(policies)));
+        mismatches
     }
 }
 
@@ -114,6 +121,9 @@ impl std::fmt::Display for Mismatch {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let Mismatch { place, expected, actual, explanation } = self;
         writeln!(f, "  {}:{}\n    expected: {expected}\n    actual:   {actual}", place.file.name, place.line())?;
-        explanation.lines().try_for_each(|line| writeln!(f, "    | {line}"))
+        for line in explanation.lines() {
+            writeln!(f, "    | {line}")?;
+        }
+        Ok(())
     }
 }

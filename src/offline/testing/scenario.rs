@@ -1,13 +1,12 @@
 //! The part of a test that runs in time: its input is replayed, and what comes of it is held against its claims.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::claim::{self, Claim};
-use super::{Mismatch, Reader, facts, input};
+use super::{Mismatch, TestParser, facts, input};
 use crate::decision::Decision;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engine::{Budgets, Snapshot};
@@ -34,15 +33,27 @@ pub struct Scenario {
     values: Vec<Claim>,
 }
 
-/// A mismatch, with what its explanation is of.
-struct Finding<'a> {
+/// A mismatch, and the instance and the moment that will explain it.
+struct Unexplained<'a> {
     time: Time,
     policy: Option<Policy<'a>>,
     labels: Labels,
     mismatch: Mismatch,
 }
 
-impl Reader<'_> {
+/// The decisions that no claim has taken yet, by time.
+#[derive(Default)]
+struct Unclaimed(BTreeMap<Time, Vec<Decision>>);
+
+impl Unclaimed {
+    fn take(&mut self, time: Time, fits: impl Fn(&Decision) -> bool) -> Option<Decision> {
+        let decisions = self.0.get_mut(&time)?;
+        let position = decisions.iter().position(fits)?;
+        Some(decisions.remove(position))
+    }
+}
+
+impl TestParser<'_> {
     /// None for a test in which no time passes.
     pub(super) fn scenario(&mut self, fields: &Fields, file: &Fields, start: Time) -> Option<Scenario> {
         let records = self.input(fields, start);
@@ -66,10 +77,15 @@ impl Reader<'_> {
             self.report.add(Diagnostic::error(&claim.span, "this policy is not among the test's `policies`"));
         }
         let has_input = input::RECORDS.iter().any(|key| fields.node(key).is_some());
+        // The last moment that the test speaks of. Without any, no time passes in it.
         let last = claims().map(|claim| claim.time).chain(until).chain(has_input.then_some(from)).max()?;
-        let recording = Recording::of(records, Some((start, last)), self.policies);
-        let recording = recording.map_err(|reason| self.report.add(Diagnostic::unplaced(reason))).ok()?;
-        Some(Scenario { recording, start, from, until, about, decisions, values })
+        match Recording::of(records, Some((start, last)), self.policies) {
+            Ok(recording) => Some(Scenario { recording, start, from, until, about, decisions, values }),
+            Err(error) => {
+                self.report.add(Diagnostic::unplaced(error.to_string()));
+                None
+            }
+        }
     }
 
     /// The policy that decides for a name: for a rule with a target, that target.
@@ -87,18 +103,23 @@ impl Scenario {
 
     fn check(&self, policies: &Arc<PolicySet>, test: &Span) -> Result<Vec<Mismatch>, String> {
         let (decisions, _) = self.play(policies, self.until)?;
-        let mut findings = self.check_decisions(policies, decisions, test);
+        let mut mismatches = self.check_decisions(policies, decisions, test);
         let mut values: Vec<&Claim> = self.values.iter().collect();
         values.sort_by_key(|claim| claim.time);
         for claims in values.chunk_by(|a, b| a.time == b.time) {
             let (_, snapshot) = self.play(policies, Some(claims[0].time))?;
-            findings.extend(claims.iter().filter_map(|claim| self.check_values(policies, claim, &snapshot)));
+            mismatches.extend(claims.iter().filter_map(|claim| self.check_values(policies, claim, &snapshot)));
         }
-        findings.sort_by_key(|finding| finding.time);
-        let more = findings.split_off(findings.len().min(MOST_SHOWN)).len();
-        let explained = findings.into_iter().map(|finding| self.explain(policies, finding));
-        let rest = (more > 0).then(|| Ok(Mismatch::new(test, "no other mismatch", format!("{more} more, later"))));
-        explained.chain(rest).collect()
+        mismatches.sort_by_key(|found| found.time);
+        let more = mismatches.len().saturating_sub(MOST_SHOWN);
+        let mut explained = Vec::new();
+        for found in mismatches.into_iter().take(MOST_SHOWN) {
+            explained.push(self.explain(policies, found)?);
+        }
+        if more > 0 {
+            explained.push(Mismatch::new(test, "no other mismatch", format!("{more} more, later")));
+        }
+        Ok(explained)
     }
 
     /// The decisions up to a moment, and how all stands then.
@@ -112,38 +133,45 @@ impl Scenario {
         Ok((decisions, end.map_err(|error| error.to_string())?))
     }
 
-    fn check_decisions<'a>(&self, policies: &'a PolicySet, made: Vec<Decision>, test: &Span) -> Vec<Finding<'a>> {
-        let counts = |decision: &Decision| {
-            self.about
-                .as_ref()
-                .is_none_or(|about| claim::position(policies, decision).is_some_and(|p| about.contains(&p)))
-        };
-        let mut open = BTreeMap::<Time, Vec<Decision>>::new();
-        made.into_iter().filter(counts).for_each(|decision| open.entry(decision.time).or_default().push(decision));
-        let mut take = |claim: &Claim, exactly: bool| {
-            let then = open.get_mut(&claim.time)?;
-            let fits = |made: &Decision| claim.is_about(policies, made) && (!exactly || claim.holds_of(&json!(made)));
-            Some(then.remove(then.iter().position(fits)?))
-        };
-        // A claim that states little must not take the decision of one that states more.
-        let mut unmet: Vec<&Claim> = self.decisions.iter().collect();
-        unmet.sort_by_key(|claim| std::cmp::Reverse(claim.stated.len()));
-        unmet.retain(|claim| take(claim, true).is_none());
-        let mut findings = Vec::new();
-        for claim in unmet {
-            let actual = take(claim, false).map_or("no such decision".into(), |made| self.describe(&made));
-            findings.push(self.finding(policies, claim, actual));
+    fn check_decisions<'a>(&self, policies: &'a PolicySet, made: Vec<Decision>, test: &Span) -> Vec<Unexplained<'a>> {
+        let mut unclaimed = Unclaimed::default();
+        for decision in made.into_iter().filter(|decision| self.is_about(policies, decision)) {
+            unclaimed.0.entry(decision.time).or_default().push(decision);
         }
-        findings.extend(open.into_values().flatten().map(|made| Finding {
-            time: made.time,
-            policy: policies.find(made.kind, &made.name),
-            mismatch: Mismatch::new(test, "no such decision", self.describe(&made)),
-            labels: made.labels,
-        }));
-        findings
+        // A claim that states little must not take the decision of one that states more.
+        let mut claims: Vec<&Claim> = self.decisions.iter().collect();
+        claims.sort_by_key(|claim| std::cmp::Reverse(claim.stated.len()));
+        let mut unmet = Vec::new();
+        for claim in claims {
+            let fits = |made: &Decision| claim.is_about(policies, made) && claim.holds_of(&json!(made));
+            if unclaimed.take(claim.time, fits).is_none() {
+                unmet.push(claim);
+            }
+        }
+        let mut mismatches = Vec::new();
+        for claim in unmet {
+            // Another decision of that instance and moment is shown beside the claim, not as a mismatch of its own.
+            let instead = unclaimed.take(claim.time, |made| claim.is_about(policies, made));
+            let actual = instead.map_or("no such decision".into(), |made| self.describe(&made));
+            mismatches.push(self.unmet(policies, claim, actual));
+        }
+        for made in unclaimed.0.into_values().flatten() {
+            mismatches.push(Unexplained {
+                time: made.time,
+                policy: policies.find(made.kind, &made.name),
+                mismatch: Mismatch::new(test, "no such decision", self.describe(&made)),
+                labels: made.labels,
+            });
+        }
+        mismatches
     }
 
-    fn check_values<'a>(&self, policies: &'a PolicySet, claim: &Claim, snapshot: &Snapshot) -> Option<Finding<'a>> {
+    fn is_about(&self, policies: &PolicySet, decision: &Decision) -> bool {
+        let Some(about) = &self.about else { return true };
+        claim::position(policies, decision).is_some_and(|policy| about.contains(&policy))
+    }
+
+    fn check_values<'a>(&self, policies: &'a PolicySet, claim: &Claim, snapshot: &Snapshot) -> Option<Unexplained<'a>> {
         let policy = claim.subject(policies)?;
         let instances = facts::of(snapshot, policy);
         let values = match instances.iter().find(|(labels, _)| *labels == claim.labels) {
@@ -154,20 +182,23 @@ impl Scenario {
                 let some =
                     instances.iter().take(MOST_SHOWN).map(|(labels, _)| format!("{}{labels}", policy.common.name));
                 let actual = format!("no such instance; there is {}", some.collect::<Vec<_>>().join(", "));
-                return Some(self.finding(policies, claim, actual));
+                return Some(self.unmet(policies, claim, actual));
             }
         };
+        if claim.holds_of(values) {
+            return None;
+        }
         let actual = claim.stated.iter().map(|&(key, _)| (key, claim::spell(&values[key])));
         let actual = self.line(claim.time, policy.kind, &policy.common.name, &claim.labels, actual);
-        (!claim.holds_of(values)).then(|| self.finding(policies, claim, actual))
+        Some(self.unmet(policies, claim, actual))
     }
 
-    fn finding<'a>(&self, policies: &'a PolicySet, claim: &Claim, actual: String) -> Finding<'a> {
+    fn unmet<'a>(&self, policies: &'a PolicySet, claim: &Claim, actual: String) -> Unexplained<'a> {
         let policy = claim.subject(policies);
         let name = policy.map_or("", |policy| &policy.common.name);
         let expected = self.line(claim.time, claim.policy.0, name, &claim.labels, claim.stated.iter().cloned());
         let mismatch = Mismatch::new(&claim.span, expected, actual);
-        Finding { time: claim.time, policy, labels: claim.labels.clone(), mismatch }
+        Unexplained { time: claim.time, policy, labels: claim.labels.clone(), mismatch }
     }
 
     fn describe(&self, made: &Decision) -> String {
@@ -188,8 +219,8 @@ impl Scenario {
         format!("at {}, {kind} {name}{labels}, {}", time - self.start, values.join(", "))
     }
 
-    fn explain(&self, policies: &Arc<PolicySet>, finding: Finding) -> Result<Mismatch, String> {
-        let Finding { time, policy, labels, mismatch } = finding;
+    fn explain(&self, policies: &Arc<PolicySet>, found: Unexplained) -> Result<Mismatch, String> {
+        let Unexplained { time, policy, labels, mismatch } = found;
         let Some(policy) = policy else { return Ok(mismatch) };
         let (decisions, snapshot) = self.play(policies, Some(time))?;
         let explanation = if policy.kind.ticks() {

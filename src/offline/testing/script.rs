@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Mismatch, Reader, claim};
+use super::{Mismatch, TestParser, claim};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{Mention, Output, Scope, Script};
 use crate::policy::fields::{Fields, Parsed};
@@ -14,7 +14,7 @@ use crate::time::Time;
 
 const KEYS: &[&str] = &["call", "function", "with", "at", "gives", "fails"];
 
-pub struct Call {
+pub struct ScriptTest {
     span: Span,
     text: String,
     callee: Callee,
@@ -30,8 +30,8 @@ enum Callee {
     Synthesis(Arc<Formula>),
 }
 
-impl Reader<'_> {
-    pub(super) fn call(&self, node: &Node, start: Time) -> Parsed<Call> {
+impl TestParser<'_> {
+    pub(super) fn script_test(&self, node: &Node, start: Time) -> Parsed<ScriptTest> {
         let fields = Fields::new(node, &node.span, "a script test", &[KEYS], self.report).ok_or(None)?;
         let given = fields.optional("with", Node::entries).unwrap_or_default();
         let names: Vec<&str> = given.iter().map(|entry| &*entry.key).collect();
@@ -39,7 +39,8 @@ impl Reader<'_> {
         let (form, outcome) = (fields.one_of(&["call", "function"]), fields.one_of(&["gives", "fails"]));
         let (form, outcome) = form.zip(outcome).ok_or(None)?;
         let stated = fields.optional(outcome, Node::string).ok_or(None)?;
-        let (text, span) = (fields.optional(form, Node::text).ok_or(None)?, fields.place(form));
+        let text = fields.optional(form, Node::text).ok_or(None)?;
+        let span = fields.place(form);
         let callee = match form {
             "call" => Callee::Expression(self.policies.sandbox.compile(text, span, &names, self.report).ok_or(None)?),
             _ => Callee::Synthesis(self.synthesis(text, span)?),
@@ -59,7 +60,7 @@ impl Reader<'_> {
         };
         let variables = needed.into_iter().map(variable).collect::<Parsed<_>>()?;
         let expected = if outcome == "gives" { Ok(stated) } else { Err(stated) };
-        Ok(Call { span: node.span.clone(), text: text.trim().into(), callee, variables, time, expected })
+        Ok(ScriptTest { span: node.span.clone(), text: text.trim().into(), callee, variables, time, expected })
     }
 
     fn synthesis(&self, name: &str, span: &Span) -> Parsed<Arc<Formula>> {
@@ -76,11 +77,11 @@ impl Reader<'_> {
     }
 }
 
-impl Call {
+impl ScriptTest {
     pub fn run(&self, policies: &PolicySet) -> Option<Mismatch> {
         let mut scope = Scope::new(&policies.sandbox, self.time);
         for (name, value) in &self.variables {
-            // A window is the script's own to sort.
+            // A list of numbers is bound as a window is: as a variable, which the script may sort.
             match serde_json::from_value::<Vec<f64>>(value.clone()) {
                 Ok(values) => scope.set_array(name, &values),
                 Err(_) => scope.set(name, value),
@@ -95,7 +96,7 @@ impl Call {
         let holds = match (&self.expected, &result) {
             (Ok(stated), Ok(value)) => claim::agrees(stated, value),
             (Err(part), Err(reason)) => reason.contains(part),
-            _ => false,
+            (Ok(_), Err(_)) | (Err(_), Ok(_)) => false,
         };
         let words = |result: Result<String, String>| match result {
             Ok(value) => format!("{} gives {value}", self.text),

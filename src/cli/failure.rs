@@ -1,0 +1,62 @@
+//! Why a command failed, and how the user is told.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use super::output::{FileError, plural};
+use super::remote::AskError;
+use crate::diagnostic::{Diagnostics, printable};
+use crate::offline::DataError;
+use crate::offline::testing::SaveError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{}The policies have {}.", .0.coloured(), plural(.0.errors(), "error"))]
+    Policies(Diagnostics),
+    #[error("{}The tests have {}.", .0.coloured(), plural(.0.errors(), "error"))]
+    Tests(Diagnostics),
+    #[error(transparent)]
+    Ask(#[from] AskError),
+    #[error(transparent)]
+    Data(#[from] DataError),
+    #[error(transparent)]
+    Save(#[from] SaveError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+    #[error("{0}")]
+    Message(String),
+}
+
+impl From<Diagnostics> for Failure {
+    fn from(diagnostics: Diagnostics) -> Failure {
+        Failure::Policies(diagnostics)
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Failure {
+        Failure::Message(message)
+    }
+}
+
+impl Failure {
+    /// Writes it to standard error, and gives the status to exit with.
+    pub fn report(self) -> ExitCode {
+        let message = match &self {
+            // The reader, such as `head`, has seen enough.
+            Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+            // Diagnostics are safe to print already, and escaping them would spoil their colours.
+            Failure::Policies(_) | Failure::Tests(_) => self.to_string(),
+            Failure::Ask(_)
+            | Failure::Data(_)
+            | Failure::Save(_)
+            | Failure::File(_)
+            | Failure::Output(_)
+            | Failure::Message(_) => format!("error: {}", printable(&self.to_string())),
+        };
+        let _ = writeln!(anstream::stderr(), "{message}");
+        ExitCode::FAILURE
+    }
+}
