@@ -1,5 +1,6 @@
 //! What the console and the report share: plots, tables and a style sheet. Maud escapes all text that goes in.
 
+mod axes;
 mod figure;
 mod plot;
 mod svg;

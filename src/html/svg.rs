@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
-use super::plot::{Column, Extent, Plot, span};
+use super::axes::{HEIGHT, Scale, times};
+use super::plot::{Column, Extent, Plot};
 use crate::evidence::Grade;
-use crate::number::Short;
 use crate::policy::EventKind;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 use crate::views::kinds::Legend;
 
-const HEIGHT: f64 = 400.0;
 /// Decisions within this many columns share a mark.
 const MARK_WIDTH: usize = 5;
 
@@ -46,6 +45,7 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Marku
         (name, class, line(columns, |column| column.lines[index].map(|extent| scale.extent(extent))))
     });
     let lines: Vec<_> = lines.filter(|(.., path)| !path.is_empty()).collect();
+    // By stretch of columns and event: the first column, and how many decisions there were.
     let mut marks = BTreeMap::<_, (usize, u64)>::new();
     for (&(column, event), count) in &plot.marks {
         marks.entry((column / MARK_WIDTH, event)).or_insert((column, 0)).1 += count;
@@ -89,113 +89,39 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Marku
 
 /// The stretches of columns that have the same extent, each with its first column and its length.
 fn runs(columns: &[Column], pick: impl Fn(&Column) -> Option<Extent>) -> Vec<(usize, usize, Extent)> {
-    let (picked, mut next) = (columns.iter().map(pick).collect::<Vec<_>>(), 0);
-    let runs = picked.chunk_by(|a, b| a == b).filter_map(|run| {
-        next += run.len();
-        Some((next - run.len(), run.len(), run[0]?))
-    });
-    runs.collect()
+    let picked: Vec<_> = columns.iter().map(pick).collect();
+    let mut runs = Vec::new();
+    let mut first = 0;
+    for run in picked.chunk_by(|a, b| a == b) {
+        if let Some(extent) = run[0] {
+            runs.push((first, run.len(), extent));
+        }
+        first += run.len();
+    }
+    runs
 }
 
+/// A path that fills each column between the ends of its extent.
 fn area(columns: &[Column], pick: impl Fn(&Column) -> Option<Extent>) -> String {
     let rectangle = |(x, length, (bottom, top))| format!("M{x} {top}h{length}V{bottom}H{x}z");
     runs(columns, pick).into_iter().map(rectangle).collect()
 }
 
+/// A path that steps from value to value, with a box where a column holds several values.
 fn line(columns: &[Column], pick: impl Fn(&Column) -> Option<Extent>) -> String {
-    let (mut path, mut end) = (String::new(), None);
+    let mut path = String::new();
+    let mut end = None;
     for (x, length, (bottom, top)) in runs(columns, pick) {
-        path += &*if end == Some(x) { format!("V{bottom}") } else { format!("M{x} {bottom}") };
-        path += &*match length {
-            _ if bottom == top => format!("h{length}"),
-            1 => format!("V{top}h1"),
-            _ => format!("V{top}h{length}V{bottom}H{x}h{length}"),
+        let start = if end == Some(x) { format!("V{bottom}") } else { format!("M{x} {bottom}") };
+        let shape = if bottom == top {
+            format!("h{length}")
+        } else if length == 1 {
+            format!("V{top}h1")
+        } else {
+            format!("V{top}h{length}V{bottom}H{x}h{length}")
         };
+        path.extend([start, shape]);
         end = Some(x + length);
     }
     path
-}
-
-/// The upright axis.
-struct Scale {
-    range: Extent,
-    ticks: Vec<(f64, String)>,
-}
-
-impl Scale {
-    fn of(columns: &[Column], levels: &[&str]) -> Scale {
-        if !levels.is_empty() {
-            let ticks = levels.iter().enumerate().map(|(level, name)| (level as f64, name.to_string()));
-            return Scale { range: (-0.3, levels.len() as f64 - 0.7), ticks: ticks.collect() };
-        }
-        let extents = || columns.iter().flat_map(|column| column.lines).flatten();
-        // Bounded, so that no difference overflows.
-        let (low, high) = extents().reduce(span).unwrap_or((0.0, 1.0));
-        let (low, high) = (low.clamp(-1e300, 1e300), high.clamp(-1e300, 1e300));
-        let is_whole = extents().all(|(low, high)| low.fract() == 0.0 && high.fract() == 0.0);
-        // From zero, unless that would flatten the lines.
-        let low = if low > 0.0 && (low < high / 2.0 || low == high) { 0.0 } else { low };
-        let size = (high - low).max(high.abs() * 1e-3).max(if is_whole { 3.0 } else { 1e-300 });
-        let power = 10_f64.powf((size / 5.0).log10().floor());
-        let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
-        let step = steps.into_iter().find(|step| size / step <= 5.0).unwrap_or(power * 10.0);
-        let range = (low - size * 0.06, low + size * 1.08);
-        let ticks = (0..7).map(|count| ((range.0 / step).ceil() + f64::from(count)) * step);
-        Scale { range, ticks: ticks.filter(|&tick| tick <= range.1).map(|tick| (tick, compact(tick))).collect() }
-    }
-
-    fn y(&self, value: f64) -> f64 {
-        let (low, high) = self.range;
-        (HEIGHT * (high - value.clamp(low, high)) / (high - low)).round()
-    }
-
-    fn extent(&self, (low, high): Extent) -> Extent {
-        (self.y(low), self.y(high))
-    }
-}
-
-fn compact(number: f64) -> String {
-    match [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(unit, _)| number.abs() >= *unit) {
-        _ if number != 0.0 && !(1e-4..1e15).contains(&number.abs()) => format!("{number:.1e}"),
-        Some((unit, suffix)) => format!("{}{suffix}", Short(number / unit)),
-        None => Short(number).to_string(),
-    }
-}
-
-/// A few round times, in UTC.
-fn times(from: Time, to: Time) -> impl Iterator<Item = (Time, String)> {
-    const DAY: i64 = 86_400;
-    let length = (to - from).as_seconds();
-    let round = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 10_800, 21_600, 43_200, DAY];
-    let step = round.into_iter().find(|&step| length / step as f64 <= 5.0);
-    let step = Duration::seconds(step.unwrap_or((length / 5.0 / DAY as f64).ceil() as i64 * DAY));
-    let ticks = std::iter::successors(Some((from - Duration::MICROSECOND).next(step)), move |&time| Some(time + step));
-    ticks.take(6).take_while(move |&time| time <= to).map(move |time| {
-        let format = match step {
-            _ if step > Duration::seconds(70 * DAY) => "%b %Y",
-            _ if time.is_multiple_of(Duration::seconds(DAY)) => "%b %-d",
-            _ if step < Duration::minutes(1) => "%T",
-            _ => "%R",
-        };
-        (time, time.timestamp().strftime(format).to_string())
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::array::uniform2;
-    use proptest::num::f64::{NEGATIVE, NORMAL, POSITIVE, SUBNORMAL, ZERO};
-
-    use super::*;
-
-    proptest::proptest! {
-        #[test]
-        fn any_numbers_stay_on_the_plot(values in uniform2(POSITIVE | NEGATIVE | NORMAL | SUBNORMAL | ZERO)) {
-            for [a, b] in [values, [values[0]; 2]] {
-                let scale = Scale::of(&[Column::of([Some(a), Some(b), None, None])], &[]);
-                assert!([a, b].iter().all(|&value| (0.0..=HEIGHT).contains(&scale.y(value))));
-                assert!(!scale.ticks.is_empty());
-            }
-        }
-    }
 }

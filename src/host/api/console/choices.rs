@@ -27,7 +27,8 @@ impl<'a> Permits<'a> {
     pub fn of(policies: &'a PolicySet, metric: &str) -> Permits<'a> {
         let lists_it =
             |permit: &&Constraint| permit.metrics.iter().any(|listed| listed == metric) && permit.is_permit();
-        Permits(Some(policies.constraints.iter().filter(lists_it).collect::<Vec<_>>()).filter(|all| !all.is_empty()))
+        let permits: Vec<_> = policies.constraints.iter().filter(lists_it).collect();
+        Permits(if permits.is_empty() { None } else { Some(permits) })
     }
 
     /// To leave something out is always permitted.
@@ -36,7 +37,11 @@ impl<'a> Permits<'a> {
     }
 
     pub fn narrow(&mut self, aspect: Aspect, choice: &str) {
-        self.0.iter_mut().for_each(|all| all.retain(|permit| choice.is_empty() || permits(permit, aspect, choice)));
+        if let Some(all) = &mut self.0
+            && !choice.is_empty()
+        {
+            all.retain(|permit| permits(permit, aspect, choice));
+        }
     }
 
     pub fn offer(&self, policies: &PolicySet, aspect: Aspect) -> Vec<String> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use strum::VariantNames;
 
 use super::choices::{self, Aspect, Permits};
 use crate::diagnostic::{Diagnostics, Report, SourceFile};
@@ -25,15 +26,11 @@ impl Draft {
     pub fn new(policies: &PolicySet, sent: &[(String, String)]) -> Draft {
         let fields = sent.iter().map(|(name, value)| (name.clone(), value.trim().into())).collect();
         let mut draft = Draft { fields, choices: BTreeMap::new() };
-        let words = |words: &[&str]| words.iter().map(ToString::to_string).collect::<Vec<_>>();
-        draft.choose("aggregate", words(<Aggregation as strum::VariantNames>::VARIANTS), None);
-        draft.choose("target", policies.targets.iter().map(|target| target.common.name.to_string()).collect(), None);
-        let mut activities = words(<ActivityKind as strum::VariantNames>::VARIANTS);
-        activities.retain(|activity| match draft.get("pushed") {
-            "" => !choices::metrics(policies, activity).is_empty(),
-            pushed => Permits::of(policies, pushed).offer(policies, Aspect::Activity).contains(activity),
-        });
-        draft.choose("activity", activities, None);
+        let targets = policies.targets.iter().map(|target| target.common.name.to_string());
+        draft.choose("aggregate", words(Aggregation::VARIANTS), None);
+        draft.choose("target", targets.collect(), None);
+        draft.choose("activity", draft.activities(policies), None);
+        // No metric is the usual one, so this falls back to the first.
         draft.choose("metric", choices::metrics(policies, draft.get("activity")), Some(""));
 
         let mut permits = Permits::of(policies, draft.metric());
@@ -41,23 +38,39 @@ impl Draft {
         let usual = draft.metric().parse::<Builtin>().map_or("last", |metric| metric.function().into());
         draft.choose("function", permits.offer(policies, Aspect::Function), Some(usual));
         permits.narrow(Aspect::Function, draft.get("function"));
-        for (side, usual) in SIDES {
-            let [operator, parameter] = ["operator", "parameter"].map(|key| format!("{side}.{key}"));
-            draft.choose(&operator, permits.offer(policies, Aspect::Operator), Some(usual));
-            if draft.threshold(side).is_some() {
-                permits.narrow(Aspect::Operator, draft.get(&operator));
-            }
-            let capacity = (!draft.get("target").is_empty()).then(|| "capacity".to_string());
-            draft.choose(
-                &parameter,
-                capacity.into_iter().chain(permits.offer(policies, Aspect::Parameter)).collect(),
-                None,
-            );
-            if draft.get(&parameter) != "capacity" {
-                permits.narrow(Aspect::Parameter, draft.get(&parameter));
-            }
+        for (side, usual_operator) in SIDES {
+            draft.choose_side(policies, &mut permits, side, usual_operator);
         }
         draft
+    }
+
+    /// The activities under which the metric that was typed, or else any metric, may be read.
+    fn activities(&self, policies: &PolicySet) -> Vec<String> {
+        let mut activities = words(ActivityKind::VARIANTS);
+        activities.retain(|activity| match self.get("pushed") {
+            "" => !choices::metrics(policies, activity).is_empty(),
+            pushed => Permits::of(policies, pushed).offer(policies, Aspect::Activity).contains(activity),
+        });
+        activities
+    }
+
+    fn choose_side(&mut self, policies: &PolicySet, permits: &mut Permits, side: &str, usual_operator: &str) {
+        let operator = format!("{side}.operator");
+        self.choose(&operator, permits.offer(policies, Aspect::Operator), Some(usual_operator));
+        // A side without a threshold is left out of the rule, so its operator rules nothing out.
+        if self.threshold(side).is_some() {
+            permits.narrow(Aspect::Operator, self.get(&operator));
+        }
+        let parameter = format!("{side}.parameter");
+        let mut parameters = permits.offer(policies, Aspect::Parameter);
+        // Any rule with a target may use its capacity, whatever the constraints list.
+        if !self.get("target").is_empty() {
+            parameters.insert(0, "capacity".into());
+        }
+        self.choose(&parameter, parameters, None);
+        if self.get(&parameter) != "capacity" {
+            permits.narrow(Aspect::Parameter, self.get(&parameter));
+        }
     }
 
     /// Keeps a field among its choices. One that has a `usual` choice falls back to that or the first, another to none.
@@ -110,7 +123,9 @@ impl Draft {
             plain(&["function", "window", "aggregate"]),
         ];
         let by: Vec<_> = self.get("by").split([',', ' ']).filter(|label| !label.is_empty()).map(scalar).collect();
-        parts.extend((!by.is_empty()).then(|| format!("    by: [{}]\n", by.join(", "))));
+        if !by.is_empty() {
+            parts.push(format!("    by: [{}]\n", by.join(", ")));
+        }
         parts.push(plain(&["every"]));
         for (side, _) in SIDES {
             let Some(threshold) = self.threshold(side) else { continue };
@@ -134,6 +149,10 @@ impl Draft {
         }
         result
     }
+}
+
+fn words(words: &[&str]) -> Vec<String> {
+    words.iter().map(ToString::to_string).collect()
 }
 
 /// Text as YAML that means just that text. A JSON string is a YAML string too.

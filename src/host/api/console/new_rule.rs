@@ -9,11 +9,10 @@ use crate::policy::{Kind, PolicySet, zone};
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let running = api.host.loaded().policies.clone();
     let draft = in_turn(|| Draft::new(&running, parameters)).await;
-    let verdict = match draft.has_a_side() {
-        true => verdict(api, &running, &draft).await,
-        false => {
-            html! { p.card.muted { "Give a threshold to add or to reduce, and the rule is checked as you type." } }
-        }
+    let verdict = if draft.has_a_side() {
+        verdict(api, &running, &draft).await
+    } else {
+        html! { p.card.muted { "Give a threshold to add or to reduce, and the rule is checked as you type." } }
     };
     Ok(html! {
         h1 { "New rule" }

@@ -125,7 +125,8 @@ impl Past<'_> {
         present: &Explanation,
     ) -> Result<(Markup, Vec<Decision>), ReadError> {
         let Past { store, policies, filter } = *self;
-        let (shown, to) = (with_partners(policies, policy), now());
+        let shown = with_partners(policies, policy);
+        let to = now();
         let decider = views::decider(policies, policy);
         let (decisions, older) = store.decisions(&DecisionQuery {
             kind: Some(decider.kind),
@@ -156,9 +157,12 @@ impl Past<'_> {
             })?;
         }
         // A group's rank lasts from before the plot begins.
-        for decision in decisions.iter().rev().filter(|d| d.time <= to && (d.time >= range.0 || d.kind == Kind::Share))
-        {
-            figures.iter_mut().for_each(|figure| figure.decide(decision));
+        let is_drawn =
+            |decision: &&Decision| decision.time <= to && (decision.time >= range.0 || decision.kind == Kind::Share);
+        for decision in decisions.iter().rev().filter(is_drawn) {
+            for figure in &mut figures {
+                figure.decide(decision);
+            }
         }
         let plots = html! {
             @for (other, figure) in shown.iter().zip(figures) {
