@@ -44,8 +44,13 @@ impl PolicySet {
 
     /// Whether a stream gets a policy under `next` that may have state elsewhere.
     pub fn has_arrivals(&self, stream: &str, next: &PolicySet) -> bool {
+        let gets_first_rules = |old: Policy, new: Policy| {
+            old.kind == Kind::Target
+                && self.targets[old.index].rules.is_empty()
+                && !next.targets[new.index].rules.is_empty()
+        };
         next.in_stream(stream).any(|policy| match self.find(policy.kind, &policy.common.name) {
-            Some(old) => *old.common.stream != *stream,
+            Some(old) => *old.common.stream != *stream || gets_first_rules(old, policy),
             None => policy.kind == Kind::Target,
         })
     }
@@ -84,9 +89,13 @@ impl Successions<'_> {
     pub fn state_for(&self, policies: &PolicySet, target: &Target) -> Option<Arc<TargetState>> {
         let own_name = &target.common.name;
         let rules = target.rules.iter().map(|&index| &policies.rules[index].common.name);
-        let names = rules.filter_map(|rule| self.by_rule.get(rule)).flatten().copied().chain([own_name]);
+        let names = rules.filter_map(|rule| self.by_rule.get(rule)).flatten();
         let mut candidates: BTreeMap<&Name, &Arc<TargetState>> =
-            names.filter_map(|name| Some((name, self.removed.0.get(name)?))).collect();
+            names.filter_map(|&name| Some((name, self.removed.0.get(name)?))).collect();
+        // Once others have taken its rules over, their state is the later one, whatever the clock said.
+        if let Some(own) = self.removed.0.get(own_name).filter(|own| candidates.is_empty() || !own.rules.is_empty()) {
+            candidates.insert(own_name, own);
+        }
         let last = candidates.values().map(|state| state.removed).max()?;
         candidates.retain(|_, state| state.removed == last);
         if let Some(&own) = candidates.get(own_name) {
@@ -100,5 +109,23 @@ impl Successions<'_> {
         // No receiver has heard of it under its new name.
         state.audience = Some(Audience::default());
         Some(Arc::new(state))
+    }
+
+    /// The same for a target that may be `present` already. One that has never had a rule still counts as new, since
+    /// its rules may be in a file that arrives later.
+    pub(super) fn succeed(
+        &self,
+        policies: &PolicySet,
+        target: &Target,
+        present: Option<&Arc<TargetState>>,
+    ) -> Option<Arc<TargetState>> {
+        if present.is_some_and(|present| !present.rules.is_empty()) {
+            return None;
+        }
+        let mut state = self.state_for(policies, target)?;
+        if let Some(present) = present {
+            Arc::make_mut(&mut state).absorb(present);
+        }
+        Some(state)
     }
 }

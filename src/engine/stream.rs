@@ -364,10 +364,9 @@ impl Stream {
         let successions = carried.removed.successions();
         for &policy in &own {
             let name = &policy.common.name;
+            let present = kept.targets.get(name).or(carried.states.targets.get(name));
             if policy.kind == Kind::Target
-                && !kept.targets.contains_key(name)
-                && !carried.states.targets.contains_key(name)
-                && let Some(state) = successions.state_for(&new, &new.targets[policy.index])
+                && let Some(state) = successions.succeed(&new, &new.targets[policy.index], present)
             {
                 kept.targets.insert(name.clone(), state);
             }

@@ -1,11 +1,14 @@
 //! The node's time. It runs with the monotonic clock, and follows a step of the wall clock only once that has lasted.
 
+use super::format::records::clock::ClockRecord;
 use crate::time::{Duration, Jump, Time};
 
 /// A smaller difference between the clocks is no step.
 const TOLERANCE: Duration = Duration::seconds(1);
 /// For how long the wall clock must keep to a new time before it is believed.
 const PROBATION: Duration = Duration::seconds(30);
+/// No receiver remembers the id of a decision for longer.
+const IDS_REMEMBERED: Duration = Duration::hours(7 * 24);
 
 #[derive(Clone, Copy, Debug)]
 pub struct ClockReading {
@@ -26,6 +29,7 @@ pub(super) struct Clock {
     uptime: Duration,
     /// The origin by the wall clock while that differs, and the uptime since which it has.
     rival: Option<(Time, Duration)>,
+    pub record: ClockRecord,
     pub jumps: u64,
     /// With the uptime at which it was seen.
     last_jump: Option<(Jump, Duration)>,
@@ -36,8 +40,15 @@ fn agree(one: Time, other: Time) -> bool {
 }
 
 impl Clock {
-    pub fn new(reading: ClockReading) -> Clock {
-        Clock { origin: reading.wall - reading.uptime, uptime: reading.uptime, rival: None, jumps: 0, last_jump: None }
+    pub fn new(reading: ClockReading, record: ClockRecord) -> Clock {
+        Clock {
+            origin: reading.wall - reading.uptime,
+            uptime: reading.uptime,
+            rival: None,
+            record,
+            jumps: 0,
+            last_jump: None,
+        }
     }
 
     pub fn origin(&self) -> Time {
@@ -63,7 +74,11 @@ impl Clock {
     }
 
     pub fn advance(&mut self, reading: ClockReading) -> Option<ClockChange> {
-        self.uptime = self.uptime.max(reading.uptime);
+        let elapsed = reading.uptime - self.uptime;
+        self.uptime = self.uptime + elapsed;
+        // Age cannot leap: it catches up with the time at twice the speed of the monotonic clock.
+        self.record.aged = self.record.aged.max(self.now().min(self.record.aged + elapsed + elapsed));
+
         let (by_wall, now, wall) = (reading.wall - reading.uptime, self.now(), reading.wall);
         if agree(by_wall, self.origin) {
             if self.rival.take().is_some() {
@@ -85,31 +100,26 @@ impl Clock {
         tracing::error!("the host follows the wall clock from {now} to {wall}; leases and cooldowns keep their length");
         self.origin = by_wall;
         self.rival = None;
-        Some(ClockChange::Followed(Jump { from: now, to: self.now() }))
-    }
-}
-
-/// The time up to which stored things have aged. It is the node's time, except that it cannot leap: it catches up at
-/// twice the speed of the monotonic clock. So a wrong clock erases nothing, not even if the host starts under it.
-#[derive(Clone, Copy)]
-pub(super) struct Age {
-    pub reached: Time,
-    uptime: Duration,
-}
-
-impl Age {
-    pub fn new(reached: Time, clock: &Clock) -> Age {
-        Age { reached, uptime: clock.uptime() }
+        let jump = Jump { from: now, to: self.now() };
+        self.note_passed(jump);
+        Some(ClockChange::Followed(jump))
     }
 
-    pub fn advance(&mut self, clock: &Clock) {
-        let elapsed = clock.uptime() - self.uptime;
-        self.reached = self.reached.max(clock.now().min(self.reached + elapsed + elapsed));
-        self.uptime = clock.uptime();
+    /// Remembers how far the clock had got, where it may soon pass there again.
+    pub fn note_passed(&mut self, jump: Jump) {
+        let is_near = |time: &Time| *time - jump.to < IDS_REMEMBERED;
+        let passed = [self.record.passed, jump.from].into_iter().filter(is_near).max();
+        self.record.passed = passed.unwrap_or(self.record.passed);
     }
 
-    /// What is from before this time has been kept for so long.
-    pub fn horizon(&self, clock: &Clock, kept_for: Duration) -> Time {
-        self.reached.min(clock.now()) - kept_for
+    /// Whether something may have been decided at this time before.
+    pub fn repeats(&self, time: Time) -> bool {
+        time <= self.record.passed && self.record.passed - time < IDS_REMEMBERED
+    }
+
+    /// What is from before this time has been kept for so long. A wrong clock cannot hasten that, not even one that
+    /// the host starts under.
+    pub fn horizon(&self, kept_for: Duration) -> Time {
+        self.record.aged.min(self.now()) - kept_for
     }
 }

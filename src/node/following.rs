@@ -58,8 +58,10 @@ impl Followed {
     /// Drops the messages that the leader answers for.
     pub fn defer_messages(&self, site: &mut Site) {
         let delivered = self.handover.delivered + self.lag;
+        // What seems to be from the future is from before this clock was set back.
+        let recent = delivered..site.now() + Jump::LONGEST_WAIT;
         let is_theirs = |message: &Message| {
-            message.capacity().is_some() || message.event_time().is_some_and(|time| time < delivered)
+            message.capacity().is_some() || message.event_time().is_some_and(|time| !recent.contains(&time))
         };
         site.outbox.withdraw_all(&mut site.journal, is_theirs);
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Poll;
 
-use super::clock::{Clock, ClockChange, ClockReading};
+use super::clock::{ClockChange, ClockReading};
 use super::command::Order;
 use super::commit::{Change, Commit};
 use super::coordinator::Loaded;
@@ -56,7 +56,7 @@ pub struct Node {
 impl Node {
     pub fn start(reading: ClockReading, settings: Settings, loaded: Arc<Loaded>, recovered: Recovered) -> Node {
         let failover = settings.candidacy.map(|candidacy| Failover::new(candidacy, &recovered.records));
-        let site = Site::start(Clock::new(reading), loaded, recovered, settings.budgets, failover.is_none());
+        let site = Site::start(reading, loaded, recovered, settings.budgets, failover.is_none());
         Node { site, failover, history_age: settings.history_age }
     }
 
@@ -73,7 +73,6 @@ impl Node {
             }
             (Some(ClockChange::Doubted), None) | (None, _) => {}
         }
-        site.age.advance(&site.clock);
         site.journal.advance(site.clock.uptime());
     }
 
@@ -264,12 +263,12 @@ impl Node {
 
     /// All that waits to be written. The driver gives it back with [`Node::written`].
     pub fn next_transaction(&mut self) -> Option<Transaction> {
-        let Site { journal, clock, age, .. } = &mut self.site;
+        let Site { journal, clock, .. } = &mut self.site;
         if !journal.is_due(clock.uptime()) {
             return None;
         }
-        journal.stage(Change::set(Space::Age, Vec::new(), records::age::encode(age.reached)));
-        Some(journal.take(clock.uptime(), age.horizon(clock, self.history_age)))
+        journal.stage(Change::set(Space::Clock, Vec::new(), records::clock::encode(clock.record)));
+        Some(journal.take(clock.uptime(), clock.horizon(self.history_age)))
     }
 
     pub fn written(&mut self, transaction: Transaction, outcome: Result<(), String>) {

@@ -53,7 +53,7 @@ impl Mirror {
             Space::Message => {
                 put(&mut self.messages, key, value.and_then(|value| records::message::decode(value).ok()))
             }
-            Space::Watchdog | Space::Alert | Space::Stream | Space::Roster | Space::Window | Space::Age => {}
+            Space::Watchdog | Space::Alert | Space::Stream | Space::Roster | Space::Window | Space::Clock => {}
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::command::OrderId;
 use super::commit::{Change, Frame};
 use super::format::frame;
 use super::format::records::{self, Space, encode_name};
@@ -13,14 +14,24 @@ use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::{Roster, WindowKey, WindowPiece};
 use crate::time::{Duration, Time};
 
+/// Why a stream commits.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion {
+    /// With the time of the first tick that may have run.
+    Tick {
+        due: Time,
+    },
+    Order(OrderId),
+    /// Only its windows.
+    Save,
+}
+
 pub(super) struct Recorder {
     stream: Name,
     /// Of the policies.
     fingerprint: Fingerprint,
     /// Checksums of the records that were given last.
     written: BTreeMap<(Space, Vec<u8>), Fingerprint>,
-    /// By interval, the tick that the last frame was of.
-    framed: BTreeMap<Duration, Option<Time>>,
     roster: Option<Arc<Roster>>,
     /// The pieces of windows that are stored.
     windows: BTreeSet<WindowKey>,
@@ -30,17 +41,8 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(stream: Name, policies: &PolicySet, windows: BTreeSet<WindowKey>) -> Recorder {
-        let (written, framed, changes, frames) = Default::default();
-        Recorder {
-            stream,
-            fingerprint: policies.fingerprint(),
-            written,
-            framed,
-            roster: None,
-            windows,
-            changes,
-            frames,
-        }
+        let (written, changes, frames) = Default::default();
+        Recorder { stream, fingerprint: policies.fingerprint(), written, roster: None, windows, changes, frames }
     }
 
     /// Deletes the records that a reload leaves without an owner. A target's record outlives it.
@@ -79,9 +81,8 @@ impl Recorder {
         }
     }
 
-    /// Records the lanes that have ticked, or all as of `now` if something else `was_edited`. Returns whether a
-    /// watchdog or an alert has changed.
-    pub fn record(&mut self, now: Time, stream: &Stream, was_edited: bool) -> bool {
+    /// Records the lanes that may have changed. Returns whether a watchdog or an alert has.
+    pub fn record(&mut self, now: Time, stream: &Stream, occasion: Occasion) -> bool {
         let snapshot = stream.snapshot();
         let mut lanes = BTreeMap::<Duration, Vec<Policy>>::new();
         for policy in snapshot.policies.in_stream(&stream.name) {
@@ -90,14 +91,17 @@ impl Recorder {
         let mut troubles_changed = false;
         for (every, members) in lanes {
             let ticked = members.iter().filter_map(|&policy| snapshot.ticked(policy)).max();
-            if self.framed.insert(every, ticked) == Some(ticked) && !was_edited {
-                continue;
-            }
+            let time = match occasion {
+                Occasion::Order(_) => Some(now),
+                Occasion::Tick { due } => ticked.filter(|&ticked| ticked >= due),
+                Occasion::Save => None,
+            };
+            let Some(time) = time else { continue };
             for &policy in &members {
                 troubles_changed |= self.record_policy(snapshot, policy) && policy.kind != Kind::Target;
             }
             self.frames.push(Frame {
-                time: ticked.filter(|_| !was_edited).unwrap_or(now),
+                time,
                 stream: self.stream.clone(),
                 every,
                 policies: snapshot.policies.clone(),

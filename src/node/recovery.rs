@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::commit::Change;
 use super::format;
 use super::format::policy_texts::Files;
+use super::format::records::clock::ClockRecord;
 use super::format::records::{self, Record, Space, decode_name};
 use super::message::Message;
 use crate::admission;
@@ -31,7 +32,7 @@ pub struct Recovered {
     pub(super) records: Vec<Record>,
     pub(super) desk: Vec<(admission::Key, admission::Record)>,
     pub(super) messages: Vec<Message>,
-    pub(super) age: Option<Time>,
+    pub(super) clock: ClockRecord,
     /// From the last tick to the present, if the clock is now far behind that.
     pub(super) jump: Option<Jump>,
     /// The ends of troubles whose policies were deleted while the host was down, and the set that had them.
@@ -54,7 +55,7 @@ impl Recovered {
                 Space::Window => {
                     records::window::decode_key(&record.key).is_ok_and(|(name, _)| streams.contains(&name))
                 }
-                Space::Target | Space::Desk | Space::Message | Space::Age => true,
+                Space::Target | Space::Desk | Space::Message | Space::Clock => true,
             };
             let is_sound = recovered.take(&record, now)?;
             if !is_needed || !is_sound {
@@ -63,7 +64,9 @@ impl Recovered {
                 recovered.records.push(record);
             }
         }
-        recovered.age = recovered.age.or(recovered.carried.ticked.map(|ticked| ticked.min(now)));
+        if !recovered.records.iter().any(|record| record.space == Space::Clock) {
+            recovered.clock.aged = recovered.carried.ticked.map_or(now, |ticked| ticked.min(now));
+        }
         recovered.check_clock(now);
         if recovered.jump.is_none() {
             resume_streaks(&mut recovered.carried.states, stored.framed, now, policies);
@@ -97,7 +100,7 @@ impl Recovered {
             },
             Space::Desk => self.desk.push((records::desk::decode_key(key)?, records::desk::decode(value)?)),
             Space::Message => self.messages.push(records::message::decode(value)?),
-            Space::Age => self.age = Some(records::age::decode(value)?),
+            Space::Clock => self.clock = records::clock::decode(value)?,
         }
         Ok(true)
     }

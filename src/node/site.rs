@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::addressing::Post;
-use super::clock::{Age, Clock};
+use super::clock::{Clock, ClockReading};
 use super::command::{Command, Order, OrderId};
 use super::commit::{Change, Commit, Troubles};
 use super::coordinator::{Coordinator, Loaded, Reload};
@@ -18,6 +18,7 @@ use super::tickets::{TicketLog, TicketName};
 use crate::admission::Desk;
 use crate::decision::{Decision, Effects, Notice};
 use crate::engine::{Budgets, Carried};
+use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::policy::{EventKind, Kind, PolicySet};
 use crate::time::{Duration, Jump, Time};
@@ -50,7 +51,6 @@ pub struct Load {
 
 pub(super) struct Site {
     pub clock: Clock,
-    pub age: Age,
     pub coordinator: Coordinator,
     pub journal: Journal,
     pub outbox: Outbox,
@@ -75,16 +75,18 @@ pub(super) struct Site {
 impl Site {
     /// The desk grants nothing unless it `opens_after_load`.
     pub fn start(
-        clock: Clock,
+        reading: ClockReading,
         loaded: Arc<Loaded>,
         recovered: Recovered,
         budgets: Budgets,
         opens_after_load: bool,
     ) -> Site {
-        let Recovered { carried, desk, messages, age, jump, endings, before, deletions, records: _ } = recovered;
+        let Recovered { carried, desk, messages, clock, jump, endings, before, deletions, records: _ } = recovered;
+        let mut clock = Clock::new(reading, clock);
         let (now, policies) = (clock.now(), loaded.policies.clone());
         let mut desk = Desk::new(jump.map_or(now, |jump| jump.from), policies.clone(), true, desk);
         if let Some(jump) = jump {
+            clock.note_passed(jump);
             desk.jump(jump);
         }
         if !opens_after_load {
@@ -93,7 +95,6 @@ impl Site {
         let (coordinator, reload) = Coordinator::start(now, loaded, desk, &carried);
         let outbox = Outbox::new(messages);
         let mut site = Site {
-            age: Age::new(age.unwrap_or(now), &clock),
             clock,
             coordinator,
             journal: Journal::after(outbox.newest),
@@ -239,8 +240,12 @@ impl Site {
         *self.posted.get(&self.policies().find(Kind::Target, target)?.common.stream)?
     }
 
-    fn decide(&mut self, policies: &PolicySet, before: Option<&PolicySet>, decisions: Vec<Decision>) {
-        for decision in &decisions {
+    fn decide(&mut self, policies: &PolicySet, before: Option<&PolicySet>, mut decisions: Vec<Decision>) {
+        for decision in &mut decisions {
+            // An id follows from the time, and a receiver would drop a new decision under one that it has seen.
+            if self.clock.repeats(decision.time) {
+                decision.id = Fingerprint::long([&decision.id, &self.clock.origin().to_string()]);
+            }
             self.post().decision(policies, before, decision);
         }
         log(&decisions);
@@ -273,7 +278,7 @@ impl Site {
         self.coordinator.desk.tick(self.now());
         self.follow_desk();
         self.outbox.tidy(&mut self.journal, self.clock.uptime());
-        let horizon = Some(self.age.horizon(&self.clock, REMOVED_KEPT));
+        let horizon = Some(self.clock.horizon(REMOVED_KEPT));
         let expired = self.coordinator.removed.0.extract_if(.., |_, state| state.removed < horizon);
         let expired = expired.map(|(name, _)| name).collect();
         self.store_removed(expired);

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::addressing;
-use super::command::{Command, Intake, Order, OrderId};
+use super::command::{Command, Intake, Order};
 use super::commit::Commit;
-use super::recorder::Recorder;
+use super::recorder::{Occasion, Recorder};
 use super::recovery;
 use super::site::Load;
 use crate::decision::Effects;
@@ -40,7 +40,7 @@ impl Worker {
             removed: RemovedTargets::default(),
             is_stopped: false,
         };
-        let commit = worker.commit(now, Some(load.order), Effects::default());
+        let commit = worker.commit(now, Occasion::Order(load.order), Effects::default());
         (worker, commit)
     }
 
@@ -86,16 +86,16 @@ impl Worker {
     /// Runs the tick that is due, if any.
     pub fn tick(&mut self, uptime: Duration) -> Option<Commit> {
         self.lateness(uptime)?;
-        let now = self.origin + uptime;
+        let (now, due) = (self.origin + uptime, self.stream.next_tick());
         let effects = self.stream.handle(now, &Input::Tick);
-        Some(self.commit(now, None, effects))
+        Some(self.commit(now, Occasion::Tick { due }, effects))
     }
 
     /// Saves what is due of the windows, which may be far shorter than the time between ticks.
     pub fn save(&mut self, uptime: Duration) -> Option<Commit> {
         let now = self.origin + uptime;
         self.save_windows(now);
-        (!self.recorder.changes.is_empty()).then(|| self.commit(now, None, Effects::default()))
+        (!self.recorder.changes.is_empty()).then(|| self.commit(now, Occasion::Save, Effects::default()))
     }
 
     /// The pieces of a stop stay as they are.
@@ -113,7 +113,7 @@ impl Worker {
             }
             Command::Obey(id, order) => {
                 let effects = self.obey(uptime, order);
-                Some(self.commit(self.origin + uptime, Some(id), effects))
+                Some(self.commit(self.origin + uptime, Occasion::Order(id), effects))
             }
         }
     }
@@ -164,7 +164,7 @@ impl Worker {
         let (before, next) = (self.stream.snapshot().policies.clone(), &load.reload.next);
         let effects = self.stream.handle(self.before_tick(uptime), &Input::Reload(next.policies.clone(), carried));
         self.recorder.reload(&before, &next.policies);
-        let mut commit = self.commit(self.origin + uptime, Some(load.order), effects);
+        let mut commit = self.commit(self.origin + uptime, Occasion::Order(load.order), effects);
         if !next.routes.streams.contains(&self.stream.name) {
             self.is_stopped = true;
             self.recorder.delete_stream();
@@ -173,9 +173,10 @@ impl Worker {
         Commit { before: Some(before), removed: std::mem::take(&mut self.removed), ..commit }
     }
 
-    fn commit(&mut self, now: Time, order: Option<OrderId>, effects: Effects) -> Commit {
+    fn commit(&mut self, now: Time, occasion: Occasion, effects: Effects) -> Commit {
         self.save_windows(now);
-        let troubles_changed = self.recorder.record(now, &self.stream, order.is_some()) || order.is_some();
+        let order = if let Occasion::Order(order) = occasion { Some(order) } else { None };
+        let troubles_changed = self.recorder.record(now, &self.stream, occasion) || order.is_some();
         let snapshot = self.stream.snapshot();
         Commit {
             time: now,

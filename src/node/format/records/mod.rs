@@ -4,8 +4,8 @@
 //! message holds no map and no float, and gains no field without a migration of the stored keys.
 
 pub(super) mod activity;
-pub mod age;
 pub mod alert;
+pub mod clock;
 pub mod desk;
 pub mod message;
 pub mod roster;
@@ -32,7 +32,7 @@ pub enum Space {
     Message = 6,
     Roster = 7,
     Window = 8,
-    Age = 9,
+    Clock = 9,
 }
 
 impl Space {

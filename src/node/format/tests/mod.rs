@@ -50,7 +50,8 @@ fn records_have_their_golden_bytes() {
     let state = samples::alert();
     golden.check("alert", &state, &alert::encode(&state), |bytes| alert::decode(bytes, now));
     golden.check("stream", &Some(now), &stream::encode(now), stream::decode);
-    golden.check("age", &now, &records::age::encode(now), records::age::decode);
+    let clock = records::clock::ClockRecord { aged: now, passed: samples::now() };
+    golden.check("clock", &clock, &records::clock::encode(clock), records::clock::decode);
     let state = samples::roster();
     golden.check("roster", &state, &roster::encode(&state), roster::decode);
     for (name, key, record) in samples::desk() {
@@ -146,7 +147,7 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
         Space::Roster => drop(records::roster::decode(&value)?),
         Space::Desk => drop(records::desk::decode(&value)?),
         Space::Message => drop(records::message::decode(&value)?),
-        Space::Window | Space::Age => panic!("format 1 has no such record"),
+        Space::Window | Space::Clock => panic!("format 1 has no such record"),
     }
     // Under any other key, a migrated record would never be replaced or deleted.
     let own_key = match space {
@@ -154,7 +155,7 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
             encode_name(&decode_name(&key)?)
         }
         Space::Desk => records::desk::encode_key(&records::desk::decode_key(&key)?),
-        Space::Message | Space::Window | Space::Age => records::message::encode_key(300),
+        Space::Message | Space::Window | Space::Clock => records::message::encode_key(300),
     };
     if key != own_key {
         return Err(Error::Missing("a canonical key"));

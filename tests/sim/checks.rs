@@ -1,0 +1,399 @@
+//! What must hold, judged from outside the nodes: by their disks, the Lease, and what receivers, the workload and
+//! clients get.
+//!
+//! A decision is *binding* once a lone host has stored it, or a leader has written it to the Lease.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use trimtab::decision::{Decision, Detail};
+use trimtab::metrics::Labels;
+use trimtab::node::format::handover;
+use trimtab::node::format::records::{self, decode_name};
+use trimtab::node::{Content, Transaction};
+use trimtab::policy::{EventKind, Kind};
+use trimtab::time::{Duration, Time};
+
+use crate::disk::Disk;
+use crate::outside::Outside;
+use crate::policies::{ADD_COOLDOWN, MAX, REDUCE_COOLDOWN, lineage};
+use crate::process::Replica;
+
+/// Replicas whose clocks differ by less than this take them for equal.
+const UNSEEN_SKEW: Duration = Duration::seconds(4);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Invariant {
+    NothingLeavesBeforeItIsBinding,
+    NoDecisionIsLost,
+    NoDecisionHasTwoIds,
+    NoCooldownIsBroken,
+    NoStepIsAppliedTwice,
+    NoChangeWithoutADecision,
+    NoPauseIsLost,
+    NoSlotIsHeldTwice,
+    NoJobIsStopped,
+    OneLeader,
+    AllSettles,
+}
+
+pub struct Breach {
+    pub invariant: Invariant,
+    pub what: String,
+    /// All that led up to it.
+    pub story: String,
+}
+
+/// How much has happened.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub changes: usize,
+    pub deliveries: usize,
+    pub resizes: usize,
+    pub jobs: usize,
+    pub starts: usize,
+    pub takeovers: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Tally) {
+        self.changes += other.changes;
+        self.deliveries += other.deliveries;
+        self.resizes += other.resizes;
+        self.jobs += other.jobs;
+        self.starts += other.starts;
+        self.takeovers += other.takeovers;
+    }
+
+    pub fn each_is_at_least(self, least: usize) -> bool {
+        [self.changes, self.deliveries, self.resizes, self.jobs, self.starts, self.takeovers]
+            .iter()
+            .all(|&count| count >= least)
+    }
+}
+
+/// A target's lineage, and the labels.
+type CapacityName = (String, Labels);
+
+/// The binding history of one capacity.
+#[derive(Default)]
+struct Chain {
+    capacity: u32,
+    /// Each with the real time of its tick.
+    steps: Vec<(Decision, Duration)>,
+}
+
+#[derive(Default)]
+struct Witness {
+    /// The decisions on its disk, each with the real time of its tick, and how many of them have been judged.
+    stored: Vec<(Decision, Duration)>,
+    judged: usize,
+    /// At each tick, its own time and the real one.
+    ticks: Vec<(Time, Duration)>,
+    clock_changes: Vec<Duration>,
+    starts: Vec<Duration>,
+}
+
+#[derive(Default)]
+pub struct Checks {
+    pub now: Duration,
+    pub tally: Tally,
+    pub confirmed_pause: Option<bool>,
+    has_peers: bool,
+    witnesses: [Witness; 2],
+    last_writer: Option<usize>,
+    chains: BTreeMap<CapacityName, Chain>,
+    /// The alerts' decisions that are binding.
+    owed: BTreeMap<String, Decision>,
+    received: BTreeSet<String>,
+    /// By receiver and capacity: the last decision that it got, and how many steps the capacity had then.
+    told: BTreeMap<(String, CapacityName), (Decision, usize)>,
+    last_alert: Option<EventKind>,
+    /// How many steps of `api` its workload has followed.
+    resized: usize,
+    story: Vec<String>,
+    breach: Option<(Invariant, String)>,
+}
+
+fn name_of(decision: &Decision) -> CapacityName {
+    (lineage(&decision.name).into(), decision.labels.clone())
+}
+
+fn change_of(decision: &Decision) -> Option<(u32, u32)> {
+    if let Detail::Change { from, to, .. } = decision.detail { Some((from, to)) } else { None }
+}
+
+impl Checks {
+    pub fn new(has_peers: bool) -> Checks {
+        Checks { has_peers, ..Checks::default() }
+    }
+
+    pub fn tell(&mut self, line: String) {
+        self.story.push(format!("{:>7.2}  {line}", self.now.as_seconds()));
+    }
+
+    pub fn require(&mut self, invariant: Invariant, holds: bool, what: impl FnOnce() -> String) {
+        if !holds && self.breach.is_none() {
+            let what = what();
+            self.tell(format!("{invariant:?}: {what}"));
+            self.breach = Some((invariant, what));
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.breach.is_some()
+    }
+
+    pub fn finish(self) -> Result<Tally, Breach> {
+        match self.breach {
+            Some((invariant, what)) => Err(Breach { invariant, what, story: self.story.join("\n") }),
+            None => Ok(self.tally),
+        }
+    }
+
+    pub fn note_start(&mut self, id: usize) {
+        self.tell(format!("replica {id} starts"));
+        self.tally.starts += 1;
+        self.witnesses[id].starts.push(self.now);
+    }
+
+    pub fn note_clock_change(&mut self, id: usize) {
+        self.witnesses[id].clock_changes.push(self.now);
+    }
+
+    pub fn note_clock(&mut self, id: usize, own: Time, real: Duration) {
+        self.witnesses[id].ticks.push((own, real));
+    }
+
+    pub fn stored_count(&self, id: usize) -> usize {
+        self.witnesses[id].stored.len()
+    }
+
+    pub fn note_stored(&mut self, id: usize, transaction: &Transaction, disk: &Disk) {
+        let witness = &mut self.witnesses[id];
+        for decision in &transaction.decisions {
+            // A tick runs at its time, or less than its interval later.
+            let ran = witness
+                .ticks
+                .iter()
+                .rfind(|(own, _)| *own >= decision.time && *own - decision.time < Duration::seconds(10));
+            witness.stored.push((decision.clone(), ran.map_or(self.now, |&(own, real)| real - (own - decision.time))));
+        }
+        if !self.has_peers {
+            let alerts = transaction.decisions.iter().filter(|decision| decision.kind == Kind::Alert);
+            self.owed.extend(alerts.map(|decision| (decision.id.clone(), decision.clone())));
+            self.bind(id, self.stored_count(id), &disk.targets());
+        }
+    }
+
+    /// It covers so many of the writer's stored decisions.
+    pub fn note_handover(&mut self, id: usize, text: &str, covered: usize) {
+        if self.last_writer.replace(id) != Some(id) {
+            self.tell(format!("replica {id} has the Lease"));
+            self.tally.takeovers += 1;
+            // What it decided and never published before it was replaced is void.
+            self.witnesses[id].judged = covered;
+        }
+        let handover = handover::decode(text).unwrap();
+        self.bind(id, covered, &handover.targets);
+        for message in handover.messages {
+            let Content::Decision(decision) = message.content else { continue };
+            if decision.kind == Kind::Alert {
+                self.owed.insert(decision.id.clone(), decision);
+            } else {
+                self.require_binding(&decision);
+            }
+        }
+    }
+
+    /// The state of the targets must be what the binding decisions lead to.
+    fn bind(&mut self, id: usize, covered: usize, targets: &[(Vec<u8>, Vec<u8>)]) {
+        let witness = &mut self.witnesses[id];
+        let new = witness.stored[std::mem::replace(&mut witness.judged, covered)..covered].to_vec();
+        for (decision, time) in new {
+            self.take_step(decision, time);
+        }
+        // Under two names, a target counts by the one that has its rules and is not removed, or was removed last.
+        let mut states = BTreeMap::<CapacityName, Vec<_>>::new();
+        for (key, value) in targets {
+            let (name, state) = (decode_name(key).unwrap(), records::target::decode(value, Time::MIN).unwrap());
+            let rank = (!state.rules.is_empty(), state.removed.unwrap_or(Time::MAX));
+            for (labels, capacity) in &state.capacities {
+                let found = capacity.desired().map(|size| (rank, size));
+                states.entry((lineage(&name).into(), labels.clone())).or_default().extend(found);
+            }
+            if let Some(paused) = self.confirmed_pause.filter(|_| &*name == "api") {
+                self.require(Invariant::NoPauseIsLost, state.paused == paused, || format!("paused is not {paused}"));
+            }
+        }
+        for (name, mut found) in states {
+            let Some(&(latest, first)) = found.iter().max() else { continue };
+            found.retain(|&(rank, _)| rank == latest);
+            let capacity =
+                self.chains.entry(name.clone()).or_insert(Chain { capacity: first, steps: Vec::new() }).capacity;
+            let holds = found.iter().any(|&(_, size)| size == capacity);
+            self.require(Invariant::NoChangeWithoutADecision, holds, || {
+                format!("{name:?} went from {capacity} to {first}")
+            });
+        }
+    }
+
+    fn take_step(&mut self, decision: Decision, time: Duration) {
+        let Some((from, to)) = change_of(&decision) else { return };
+        self.tell(format!("binding: {decision}, decided at {time}"));
+        let mut chain = self.chains.remove(&name_of(&decision)).unwrap_or(Chain { capacity: from, steps: Vec::new() });
+        self.require(Invariant::NoStepIsAppliedTwice, from == chain.capacity, || {
+            format!("{decision}, but it was at {}", chain.capacity)
+        });
+        let changes = chain.steps.iter().filter(|(step, _)| step.event != EventKind::Resend);
+        let (last, cooldown) = match decision.event {
+            EventKind::Add => (changes.filter(|(step, _)| step.event == EventKind::Add).next_back(), ADD_COOLDOWN),
+            EventKind::Reduce => (changes.clone().next_back(), REDUCE_COOLDOWN),
+            _ => (None, Duration::ZERO),
+        };
+        if let Some(&(_, last)) = last {
+            let holds = time - last + self.excuse(last) >= cooldown;
+            self.require(Invariant::NoCooldownIsBroken, holds, || {
+                format!("{decision} came {} after the last", time - last)
+            });
+        }
+        self.tally.changes += usize::from(from != to);
+        chain.capacity = to;
+        chain.steps.push((decision.clone(), time));
+        self.chains.insert(name_of(&decision), chain);
+    }
+
+    /// By how much a cooldown that began then may fall short. A host that starts has only the wall clock to tell how
+    /// long it was down, so if that was set shortly before, it cannot know.
+    fn excuse(&self, since: Duration) -> Duration {
+        let has_started_astray = |witness: &Witness| {
+            let was_set_before = |start: &Duration| {
+                witness.clock_changes.iter().any(|&set| set <= *start && *start - set < Duration::minutes(3))
+            };
+            witness.starts.iter().filter(|&&start| start >= since).any(was_set_before)
+        };
+        if self.witnesses.iter().any(has_started_astray) {
+            Duration::hours(1)
+        } else if self.has_peers && self.witnesses.iter().any(|witness| !witness.clock_changes.is_empty()) {
+            UNSEEN_SKEW
+        } else {
+            Duration::ZERO
+        }
+    }
+
+    /// Gives how many steps its capacity had with it.
+    fn require_binding(&mut self, decision: &Decision) -> usize {
+        let steps = self.chains.get(&name_of(decision)).map_or(&[][..], |chain| &chain.steps);
+        let position = steps.iter().rposition(|(step, _)| step == decision);
+        self.require(Invariant::NothingLeavesBeforeItIsBinding, position.is_some(), || decision.to_string());
+        position.map_or(0, |position| position + 1)
+    }
+
+    pub fn note_received(&mut self, receiver: &str, decision: &Decision) {
+        self.tell(format!("{receiver} gets {decision}"));
+        self.tally.deliveries += 1;
+        let is_new = self.received.insert(decision.id.clone());
+        if decision.kind == Kind::Alert {
+            let is_stored =
+                self.witnesses.iter().flat_map(|witness| &witness.stored).any(|(stored, _)| stored.id == decision.id);
+            self.require(Invariant::NothingLeavesBeforeItIsBinding, is_stored, || decision.to_string());
+            // Replicas have alerts of their own, and may fire at different ticks.
+            if is_new && !self.has_peers {
+                let is_repeated = self.last_alert.replace(decision.event) == Some(decision.event);
+                self.require(Invariant::NoDecisionHasTwoIds, !is_repeated, || decision.to_string());
+            }
+            return;
+        }
+        let steps = self.require_binding(decision);
+        let key = (receiver.to_string(), name_of(decision));
+        // Under its old name, a renamed target is another to the receiver.
+        if let Some((earlier, earlier_steps)) = self.told.get(&key).cloned().filter(|(_, earlier)| *earlier > steps) {
+            let holds = earlier.name != decision.name;
+            self.require(Invariant::NoStepIsAppliedTwice, holds, || {
+                format!("{decision} came after {earlier}, step {earlier_steps}")
+            });
+        } else {
+            self.told.insert(key, (decision.clone(), steps));
+        }
+    }
+
+    /// The workload only ever goes to a binding step that is later than the last one that it took.
+    pub fn note_resized(&mut self, from: u32, to: u32) {
+        if from == to {
+            return;
+        }
+        self.tell(format!("the workload goes from {from} to {to}"));
+        self.tally.resizes += 1;
+        let steps = self.chains.get(&("api".into(), Labels::default())).map_or(&[][..], |chain| &chain.steps);
+        let later =
+            steps[self.resized..].iter().position(|(step, _)| change_of(step).is_some_and(|(_, size)| size == to));
+        self.resized += later.map_or(0, |position| position + 1);
+        self.require(Invariant::NoStepIsAppliedTwice, later.is_some(), || format!("no new decision says {to}"));
+    }
+
+    pub fn require_settled(&mut self, replicas: &[Replica], outside: &Outside, are_jobs_done: bool, surge: Duration) {
+        for (id, decision) in std::mem::take(&mut self.owed) {
+            self.require(Invariant::NoDecisionIsLost, self.received.contains(&id), || {
+                format!("{decision} at {}", decision.time)
+            });
+        }
+        let mut unsettled = Vec::new();
+        for (name, chain) in std::mem::take(&mut self.chains) {
+            let has_answered = chain.steps.iter().any(|(step, time)| step.event == EventKind::Add && *time >= surge);
+            if !has_answered && chain.capacity < MAX {
+                unsettled.push(format!("{name:?} did not answer the surge"));
+            }
+            let arrived = match &*name.0 {
+                "web" => self.told.get(&("first".into(), name.clone())).and_then(|(last, _)| Some(change_of(last)?.1)),
+                "api" => Some(outside.workload),
+                _ => replicas
+                    .iter()
+                    .filter_map(|replica| replica.process.as_ref())
+                    .map(|process| process.node.desk().view(process.node.now()).pools["db"][0].slots[0])
+                    .find(|&slots| slots != chain.capacity)
+                    .or(Some(chain.capacity)),
+            };
+            self.require(Invariant::NoDecisionIsLost, arrived == Some(chain.capacity), || {
+                format!("{name:?} is at {}, but {arrived:?} has arrived", chain.capacity)
+            });
+        }
+        if !are_jobs_done {
+            unsettled.push("a job is not done".into());
+        }
+        unsettled.extend(self.unsettled_replicas(replicas));
+        self.require(Invariant::AllSettles, unsettled.is_empty(), || unsettled.join("; "));
+    }
+
+    fn unsettled_replicas(&self, replicas: &[Replica]) -> Vec<String> {
+        let mut unsettled = Vec::new();
+        if !replicas.iter().filter_map(|replica| replica.process.as_ref()).any(|process| process.node.may_act()) {
+            unsettled.push("nobody leads".into());
+        }
+        for replica in replicas {
+            let Some(process) = &replica.process else { return vec![format!("replica {} is down", replica.id)] };
+            let (node, wall) = (&process.node, replica.wall(self.now));
+            let workers = process
+                .streams
+                .loaded
+                .routes
+                .streams
+                .iter()
+                .filter_map(|name| process.streams.threads[name].worker.as_ref());
+            let ticked: Vec<_> = workers.map(|worker| worker.stream().snapshot().counters.ticked).collect();
+            for (holds, what) in [
+                (node.health().is_ok(), "cannot store"),
+                ((node.now() - wall).max(wall - node.now()) <= Duration::seconds(1), "has the wrong time"),
+                (
+                    ticked.iter().all(|&tick| tick > Some(wall - Duration::seconds(10)) && tick <= Some(node.now())),
+                    "does not tick",
+                ),
+                (node.desk().ticket_count() == 0, "has tickets left"),
+                (node.delivery_counts().values().all(|counts| counts.backlog == Some(0)), "has messages left"),
+            ] {
+                if !holds {
+                    unsettled.push(format!("replica {} {what}", replica.id));
+                }
+            }
+        }
+        unsettled
+    }
+}
