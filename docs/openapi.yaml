@@ -307,6 +307,15 @@ paths:
       tags: [pools]
       summary: Renew a ticket's lease
       parameters: [*wait]
+      requestBody:
+        description: After a takeover, this lets the new leader give the job its slot back.
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                slot: {$ref: "#/components/schemas/Priority"}
+                labels: {type: object, additionalProperties: {type: string}}
       responses:
         "200": *granted
         "202": *waiting
@@ -460,6 +469,7 @@ components:
         step: {<<: *count, description: Of a rule.}
         from: {<<: *count, description: "Of a target. In a `resend`, what is running."}
         to: {<<: *count, description: Of a target.}
+        only_to: {<<: *texts, description: Of a `resend` to the receivers that are new to a target.}
         shadow: {const: true, description: Of a target in shadow mode.}
         cause:
           enum: [ended, forgotten, edited, deleted]
@@ -476,6 +486,7 @@ components:
         hash: {type: string, description: Of the policies in force.}
         reload_errors: {type: [string, "null"]}
         store_error: {type: [string, "null"]}
+        clock_jump: {type: string, description: "Of the wall clock, within the last hour."}
         backlog: {type: object, additionalProperties: *count, description: "Undelivered decisions, by receiver."}
         policies:
           type: array

@@ -11,5 +11,5 @@ images:
 configMapGenerator:
   - name: trimtab-policies
     files: [policies/workers.yaml]
-    # Under a fixed name an edit is reloaded. A new name would restart the pods, and empty their windows.
+    # Under a fixed name an edit is reloaded. A new name would restart the pods.
     options: {disableNameSuffixHash: true}

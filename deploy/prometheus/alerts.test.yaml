@@ -66,7 +66,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {job: trimtab, instance: a, severity: warning}
-            exp_annotations: {summary: "The policies on disk do not load, and a restart would fail."}
+            exp_annotations: {summary: "The policies on disk do not load, so the last good set is running."}
       - {alertname: TrimtabStoreUnwritable, eval_time: 11m, exp_alerts: []}
       - alertname: TrimtabStoreUnwritable
         eval_time: 12m
@@ -183,3 +183,15 @@ tests:
         exp_alerts:
           - exp_labels: {job: trimtab, instance: a, severity: warning}
             exp_annotations: {summary: "A decision was given up, and will not be delivered."}
+
+  - name: a jump of the clock is told for a while
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_clock_jumps_total{job="trimtab",instance="a"}', values: 0 0 1x30}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: TrimtabClockJumped
+        exp_alerts:
+          - exp_labels: {severity: warning, job: trimtab, instance: a}
+            exp_annotations: {summary: "The machine's wall clock has jumped."}
+      - {eval_time: 25m, alertname: TrimtabClockJumped}

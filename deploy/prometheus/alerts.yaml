@@ -26,12 +26,16 @@ groups:
         expr: trimtab_reload_success == 0
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "The policies on disk do not load, and a restart would fail."}
+        annotations: {summary: "The policies on disk do not load, so the last good set is running."}
       - alert: TrimtabStoreUnwritable
         expr: trimtab_store_writable == 0
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "The state cannot be written, so no decision is sent."}
+      - alert: TrimtabClockJumped
+        expr: increase(trimtab_clock_jumps_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The machine's wall clock has jumped."}
       - alert: TrimtabTicksMissed
         expr: rate(trimtab_stream_ticks_missed_total[5m]) > 0.1 * rate(trimtab_stream_ticks_total[5m])
         for: 10m
