@@ -7,6 +7,7 @@ mod capacity;
 mod explain;
 mod instance;
 mod observation;
+mod pace;
 mod progress;
 mod rule;
 mod sequence;

@@ -1,9 +1,10 @@
 //! How far the counters of one queue have come since its last check.
 
+use super::pace;
 use crate::evidence::Unknown;
 use crate::metrics::{Counter, Labels, Name};
 use crate::readings::Counters;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// A counter as a check left it.
 #[derive(Clone, Debug)]
@@ -15,6 +16,10 @@ pub struct Baseline {
 
 pub(super) struct Progress {
     pub done: f64,
+    /// As much of that as a check of the usual length would have seen; 0 if no such length is given.
+    pub done_at_usual_pace: f64,
+    /// The longest time that the rise of a counter covers. Each has its own, since one may have been late or silent.
+    pub longest_span: Option<Duration>,
     /// Whether a counter fell back to zero, or another took its place.
     pub restarted: bool,
     /// Whether some counters, and whether all, have a newer sample.
@@ -33,10 +38,17 @@ pub(super) struct Progress {
 
 impl Progress {
     /// Of the counters that go with a queue. It is unknown if none of them has a value.
-    pub fn since(baselines: &[Baseline], counters: &Counters, queue: &Labels) -> Result<Progress, Unknown> {
+    pub fn since(
+        baselines: &[Baseline],
+        counters: &Counters,
+        queue: &Labels,
+        usual_span: Option<Duration>,
+    ) -> Result<Progress, Unknown> {
         let rows = counters.table.partners(queue, usize::MAX);
         let mut progress = Progress {
             done: 0.0,
+            done_at_usual_pace: 0.0,
+            longest_span: None,
             restarted: false,
             any_newer: false,
             all_newer: true,
@@ -57,7 +69,7 @@ impl Progress {
             found += usize::from(baseline.is_some());
             match &counters.table.rows[row].1 {
                 Ok(value) if Counter::takes(value.number) => {
-                    progress.advance(series, baseline, (value.from.newest, value.number), *factor);
+                    progress.advance(series, baseline, (value.from.newest, value.number), *factor, usual_span);
                 }
                 Ok(value) => progress.miss(baseline, Unknown::Negative(series.0.clone(), value.from.newest)),
                 Err(why) => progress.miss(baseline, why.clone()),
@@ -78,11 +90,19 @@ impl Progress {
         baseline: Option<&Baseline>,
         (sampled, value): (Time, f64),
         factor: f64,
+        usual_span: Option<Duration>,
     ) {
         let mut counter = baseline.map_or(Counter::at(value), |baseline| baseline.counter);
         let is_newer = baseline.is_none_or(|baseline| sampled > baseline.sampled);
         let rise = counter.advance(value);
         self.done += rise.amount * factor;
+        if let Some(baseline) = baseline {
+            let span = sampled - baseline.sampled;
+            self.longest_span = self.longest_span.max(Some(span));
+            if let Some(usual_span) = usual_span {
+                self.done_at_usual_pace += rise.amount * factor * pace::usual_part(span, usual_span);
+            }
+        }
         self.restarted |= rise.restarted;
         self.any_newer |= is_newer;
         self.all_newer &= is_newer;

@@ -1,6 +1,7 @@
 //! A watchdog: is a queue full, and no longer draining?
 
 use super::explain;
+use super::pace::Pace;
 use super::progress::{Baseline, Progress};
 use super::trouble::{Awaited, Situation, farewell};
 use crate::decision::{Departure, Detail, Effects, Subject};
@@ -10,10 +11,7 @@ use crate::metrics::{Labels, Name, OrderedMap};
 use crate::number::{self, Short};
 use crate::policy::{EventKind, Kind, Watchdog};
 use crate::readings::{Bindings, TickView};
-use crate::time::{Duration, Jump, Time};
-
-/// A check that covers more than so many of the usual ones has a gap in it.
-const LONGEST_CHECK: f64 = 3.0;
+use crate::time::{Jump, Time};
 
 #[derive(Clone, Debug, Default)]
 pub struct WatchdogState {
@@ -36,8 +34,7 @@ pub struct Queue {
     pub failures: u32,
     pub last: Option<Check>,
     pub baselines: Vec<Baseline>,
-    /// The usual time between two checks.
-    pub pace: Option<Duration>,
+    pub pace: Pace,
     pub awaited: Option<Awaited>,
 }
 
@@ -105,7 +102,6 @@ impl Queue {
             Some(true) => Some(true),
             _ => exceeds(&depth, watchdog.arm_above, &capacity, News::Good),
         };
-        let span = self.last.as_ref().map(|last| progress.sampled - last.sampled);
         let finding = match self.find(subject.time, watchdog, &progress) {
             // The counters that have yet to report may make up for the others.
             Finding::Failed(..) | Finding::Excused(..) if !is_complete => {
@@ -113,13 +109,16 @@ impl Queue {
                 return lack;
             }
             Finding::Failed(..) if progress.has_changed => Finding::First,
-            Finding::Passed(done, of) if is_deep != Some(false) && self.may_be_a_trickle(watchdog, done, of, span) => {
+            Finding::Passed(_, of) if is_deep != Some(false) && self.may_be_a_trickle(watchdog, &progress, of) => {
                 Finding::First
             }
             finding => finding,
         };
         let is_sure = self.is_sure_of(finding, watchdog);
-        self.pace = span.map(|span| self.pace.map_or(span, |pace| span.min(pace.times(LONGEST_CHECK))));
+        // While a counter is missing, checks come only as the work of the others adds up, which is no pace.
+        if is_complete && let Some(span) = progress.longest_span {
+            self.pace.note(span);
+        }
         self.last = Some(Check { depth, sampled: progress.sampled, capacity: capacity.number, finding });
         self.baselines = progress.baselines;
         self.conclude(subject, watchdog, finding, is_sure, effects);
@@ -148,12 +147,8 @@ impl Queue {
     }
 
     /// Whether a stuck queue may have passed only because a gap in its samples gave it longer than usual.
-    fn may_be_a_trickle(&self, watchdog: &Watchdog, done: f64, depth: f64, span: Option<Duration>) -> bool {
-        let (span, pace) = (span.unwrap_or_default(), self.pace.unwrap_or_default());
-        let has_a_gap = span > pace.times(LONGEST_CHECK);
-        self.tripped.is_some()
-            && has_a_gap
-            && done * pace.as_seconds() < watchdog.trip_below * depth * span.as_seconds()
+    fn may_be_a_trickle(&self, watchdog: &Watchdog, progress: &Progress, depth: f64) -> bool {
+        self.tripped.is_some() && number::compare(progress.done_at_usual_pace, watchdog.trip_below * depth).is_lt()
     }
 
     /// Whether a finding stands, whatever the last depth lacked.
@@ -276,7 +271,10 @@ impl WatchdogState {
             let subject = Subject { time: view.now, kind: Kind::Watchdog, name: &watchdog.common.name, labels };
             let queue = self.queues.entry(labels.clone()).or_default();
             let mut check = || {
-                let (depth, progress) = (depth.clone()?, Progress::since(&queue.baselines, &counters, labels)?);
+                let depth = depth.clone()?;
+                // Only a recovery depends on the pace.
+                let usual_span = if queue.tripped.is_some() { queue.pace.usual() } else { None };
+                let progress = Progress::since(&queue.baselines, &counters, labels, usual_span)?;
                 let capacity = view.estimate(&watchdog.capacity, Bindings::of(labels))?;
                 queue.observe(subject, watchdog, [depth, capacity], progress, effects)
             };
@@ -334,6 +332,7 @@ impl WatchdogState {
             for queue in self.queues.values_mut() {
                 (queue.failures, queue.last, queue.awaited) = (0, None, Some(Awaited::Edit(now)));
                 queue.baselines.clear();
+                queue.pace = Pace::default();
             }
         }
     }
