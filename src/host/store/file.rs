@@ -75,7 +75,8 @@ fn create(directory: &Path) -> Result<(), Fault> {
     File::create(&draft)?.set_permissions(fs::Permissions::from_mode(0o600))?;
     let connection = Connection::open(&draft)?;
     connection.execute_batch(&format!(
-        "PRAGMA journal_mode = OFF; PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}; {TABLES} PRAGMA journal_mode = WAL;"
+        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF; \
+         PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {FORMAT}; {TABLES} PRAGMA journal_mode = WAL;"
     ))?;
     connection.close().map_err(|(_, error)| error)?;
     File::open(&draft)?.sync_all()?;

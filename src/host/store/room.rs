@@ -2,6 +2,7 @@
 //!
 //! SQLite commits to its log, and later copies that into the database. If the database then cannot grow, the log can
 //! never be emptied, and not even a deletion can be written any more. So room is made before it runs out.
+//! If it is taken away between the two, the database shrinks back into its file while the log still has room.
 
 use std::path::Path;
 
@@ -20,6 +21,7 @@ const PLENTY: u64 = 16 << 20;
 pub struct Room {
     /// Of the database, with what is only in its log.
     size: u64,
+    page: u64,
     free_inside: u64,
     /// Of the database's file, and of its log's.
     file: u64,
@@ -40,6 +42,7 @@ impl Room {
         let page = pragma("page_size")?;
         Ok(Room {
             size: pragma("page_count")? * page,
+            page,
             free_inside: pragma("freelist_count")? * page,
             file: length(DATABASE),
             log: length(&format!("{DATABASE}-wal")),
@@ -52,11 +55,17 @@ impl Room {
     pub fn spare(&self, transaction: u64) -> u64 {
         let promised = RESERVE + transaction.saturating_sub(self.log) + self.size.saturating_sub(self.file);
         let growth = self.free_on_disk.saturating_sub(promised).min(self.largest_file.saturating_sub(self.size));
-        self.free_inside.saturating_add(growth)
+        self.free_inside.saturating_add(growth).saturating_sub(self.stranded_pages() * self.page)
     }
 
     pub fn is_short(&self) -> bool {
         self.free_on_disk.min(self.largest_file.saturating_sub(self.size)) < PLENTY
+    }
+
+    /// How many pages of the log can never be copied, because the database's file cannot grow to take them.
+    pub fn stranded_pages(&self) -> u64 {
+        let growth = self.size.saturating_sub(self.file);
+        if self.size > self.largest_file || growth > self.free_on_disk { growth.div_ceil(self.page) } else { 0 }
     }
 
     /// Whether the log holds pages that the database's file has no place for yet.

@@ -104,7 +104,8 @@ impl Writer {
     fn attempt(&mut self, transaction: &Transaction) -> Result<(), Fault> {
         let mut rows = self.rows(transaction);
         let records = transaction.records().map(|(_, key, value)| (key.len() + value.map_or(0, <[u8]>::len)) as u64);
-        self.make_room(records.sum(), &mut rows)?;
+        let room = self.make_room(records.sum(), &mut rows)?;
+        self.shrink_into_file(&room)?;
         self.commit(transaction, &rows)?;
         // It is stored, whatever becomes of this.
         if let Ok(room) = Room::measure(&self.connection, &self.directory)
@@ -126,12 +127,13 @@ impl Writer {
     }
 
     /// Where the disk is smaller than the history may be, the oldest history gives way, in transactions of its own.
-    fn make_room(&mut self, record_bytes: u64, rows: &mut Rows) -> Result<(), Fault> {
+    fn make_room(&mut self, record_bytes: u64, rows: &mut Rows) -> Result<Room, Fault> {
         loop {
             let needed = (record_bytes + rows.bytes()) * 5 / 4 + SLACK;
-            let spare = Room::measure(&self.connection, &self.directory)?.spare(needed);
+            let room = Room::measure(&self.connection, &self.directory)?;
+            let spare = room.spare(needed);
             if spare >= needed {
-                return Ok(());
+                return Ok(room);
             }
             let most = (spare + self.logs.bytes()) / 4 + SLACK;
             if rows.bytes() > most {
@@ -141,13 +143,22 @@ impl Writer {
             let mut logs = self.logs;
             logs.shed(&self.connection, needed - spare)?;
             if logs.bytes() == self.logs.bytes() {
-                return Ok(());
+                return Ok(room);
             }
             self.logs = logs;
             if !std::mem::replace(&mut self.has_warned, true) {
                 tracing::warn!("the disk has no room for --history-size, so the oldest history is dropped sooner");
             }
         }
+    }
+
+    /// Moves the pages that the database's file cannot grow for into free ones, so that the log can be emptied.
+    fn shrink_into_file(&mut self, room: &Room) -> Result<(), Fault> {
+        if let pages @ 1.. = room.stranded_pages() {
+            self.connection.pragma(None, "incremental_vacuum", pages.cast_signed(), |_| Ok(()))?;
+            self.checkpoint();
+        }
+        Ok(())
     }
 
     fn commit(&mut self, transaction: &Transaction, Rows { decisions, frames, texts }: &Rows) -> rusqlite::Result<()> {
