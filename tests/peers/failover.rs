@@ -58,19 +58,19 @@ impl Link {
     }
 }
 
-struct Replica {
-    host: Host,
-    folder: Folder,
+pub struct Replica {
+    pub host: Host,
+    pub folder: Folder,
     link: Link,
 }
 
-fn launch(folder: &Folder) -> Host {
-    let arguments = ["run", "--leader-lease", "trimtab", "--lease-duration", "3s"];
+pub fn launch(folder: &Folder, lease: &str) -> Host {
+    let arguments = ["run", "--leader-lease", "trimtab", "--lease-duration", lease];
     Host::launch(folder, folder.command(BINARY).args(arguments).env("KUBECONFIG", "kubeconfig"))
 }
 
 impl Replica {
-    fn leads(&self) -> bool {
+    pub fn leads(&self) -> bool {
         self.host.get("/-/leader").0 == 200
     }
 
@@ -79,7 +79,7 @@ impl Replica {
     }
 }
 
-fn cluster() -> Cluster {
+pub fn cluster() -> Cluster {
     let cluster = Cluster::start();
     cluster.create(WORKER, 1);
     cluster.grant("deploy/kubernetes/role.yaml", "trimtab-scale");
@@ -87,19 +87,23 @@ fn cluster() -> Cluster {
     cluster
 }
 
-fn replica(cluster: &Cluster, policy: &str) -> Replica {
+pub fn replica(cluster: &Cluster, policy: &str, lease: &str) -> Replica {
     let link = Link::to(cluster.address.clone());
     let folder =
         Folder::with(&[("policies/p.yaml", policy), ("kubeconfig", &cluster.kubeconfig("trimtab", &link.address))]);
-    Replica { host: launch(&folder), folder, link }
+    Replica { host: launch(&folder, lease), folder, link }
 }
 
 /// The first of the two leads.
-fn start(policy: &str) -> (Cluster, Replica, Replica) {
+pub fn start(policy: &str) -> (Cluster, Replica, Replica) {
+    start_with_lease(policy, "3s")
+}
+
+pub fn start_with_lease(policy: &str, lease: &str) -> (Cluster, Replica, Replica) {
     let cluster = cluster();
-    let first = replica(&cluster, policy);
+    let first = replica(&cluster, policy, lease);
     until("the first leads", || first.leads());
-    let second = replica(&cluster, policy);
+    let second = replica(&cluster, policy, lease);
     (cluster, first, second)
 }
 
@@ -120,7 +124,7 @@ fn a_leader_that_is_killed_frozen_or_cut_off_is_replaced_and_no_step_comes_early
     a.host.process.signal("KILL");
     a.host.process.wait();
     until("the second leads", || b.leads());
-    a.host = launch(&a.folder);
+    a.host = launch(&a.folder, "3s");
     reaches(3);
     assert!(!a.leads());
 
@@ -206,7 +210,7 @@ fn upgrade_policy(hook: &Server) -> String {
 }
 
 /// A Lease whose holder outlasts any test.
-fn create_held_lease(cluster: &Cluster, handover: &str) {
+pub fn create_held_lease(cluster: &Cluster, handover: &str) {
     let lease = json!({
         "metadata": {"name": "trimtab", "annotations": {ANNOTATION: handover}},
         "spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600},
@@ -214,11 +218,11 @@ fn create_held_lease(cluster: &Cluster, handover: &str) {
     cluster.call(Method::POST, LEASES, &lease);
 }
 
-fn release_lease(cluster: &Cluster) {
+pub fn release_lease(cluster: &Cluster) {
     cluster.call(Method::PATCH, &format!("{LEASES}/trimtab"), &json!({"spec": {"holderIdentity": null}}));
 }
 
-fn annotation(cluster: &Cluster) -> String {
+pub fn annotation(cluster: &Cluster) -> String {
     let lease = cluster.call(Method::GET, &format!("{LEASES}/trimtab"), &Value::Null);
     lease["metadata"]["annotations"][ANNOTATION].as_str().unwrap().into()
 }
@@ -229,7 +233,7 @@ fn a_leader_of_format_1_is_followed_and_succeeded_and_cannot_return() {
     const PAUSED: &str = r#"trimtab_target_paused{target="frozen"}"#;
     let (cluster, hook) = (cluster(), Server::start(""));
     create_held_lease(&cluster, include_str!("handover-1.txt").trim());
-    let new = replica(&cluster, &upgrade_policy(&hook));
+    let new = replica(&cluster, &upgrade_policy(&hook), "3s");
     new.host.wait_for(DESIRED, 6.0);
     new.host.wait_for(PAUSED, 1.0);
     assert!(!new.leads() && hook.requests().is_empty());
@@ -251,7 +255,7 @@ fn a_handover_from_a_newer_trimtab_is_refused_and_left_alone() {
     let cluster = cluster();
     create_held_lease(&cluster, "99:anything");
     release_lease(&cluster);
-    let old = replica(&cluster, POLICY);
+    let old = replica(&cluster, POLICY, "3s");
     old.host.wait_for_log("its handover has format 99, from a newer Trimtab");
     old.host.wait_ticks(10);
     assert!(!old.leads());

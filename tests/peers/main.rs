@@ -3,6 +3,7 @@
 mod alertmanager;
 mod backfill;
 mod browser;
+mod clock;
 mod console;
 mod deploy;
 mod failover;
@@ -13,5 +14,6 @@ mod prometheus;
 mod report;
 #[path = "../support/mod.rs"]
 mod support;
+mod takeover;
 mod tutorial;
 mod webhooks;

@@ -138,7 +138,7 @@ fn the_reference_has_every_route_and_every_answer_fits_it() {
     let arguments = [shipped("tests/peers/openapi.py"), shipped("docs/openapi.yaml"), "exchanges.json".into()];
     let documented: BTreeSet<String> =
         run(folder.command("python3").args(arguments)).success().lines().map(String::from).collect();
-    let succeeded = exchanges.iter().filter(|exchange| exchange["status"].as_u64() < Some(300));
+    let succeeded = exchanges.iter().filter(|exchange| exchange["status"].as_u64().unwrap() < 300);
     let operation = |exchange: &Value| ["method", "route"].map(|key| exchange[key].as_str().unwrap()).join(" ");
     assert_eq!(documented, served(&host));
     assert_eq!(documented, succeeded.map(operation).collect());

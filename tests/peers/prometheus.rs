@@ -90,7 +90,7 @@ fn prometheus_writes_what_is_routed_and_an_end_differs_from_a_failure() {
     serve(200, "jobs{queue=\"a\"} 32\n");
     host.wait_for(&series("value", "a"), 32.0);
     // Besides `up`, which comes once a scrape, the filter let nothing unread through.
-    assert!(host.gauge(r#"trimtab_dropped_total{reason="unread"}"#) <= Some(exporter.requests().len() as f64));
+    assert!(host.gauge(r#"trimtab_dropped_total{reason="unread"}"#).unwrap() <= exporter.requests().len() as f64);
 }
 
 const SUMMED: &str = "
