@@ -110,7 +110,7 @@ fn a_streak_survives_a_brief_restart_and_no_long_one() {
     let host = Host::start(&folder, &[]);
     assert_eq!([host.gauge(&streak("slow")), host.gauge(&streak("quick"))], [Some(1.0), Some(0.0)]);
     until("a tick of it passes without data", || {
-        host.json("/api/v1/explain/slow")["time"].as_str() > host.log().split('"').nth(3)
+        host.json("/api/v1/explain/slow")["time"].as_str() > Some(host.log().split('"').nth(3).unwrap())
     });
     host.push("m 5");
     host.wait_for(&streak("slow"), 2.0);
@@ -135,7 +135,7 @@ targets: {t: {min: 1, max: 9, initial: 5, mode: shadow}}";
     host.push("m{n=\"a\"} 1");
     host.wait_for(r#"trimtab_rule_partial{rule="r"}"#, 1.0);
     assert_eq!(host.gauge(DESIRED), Some(5.0));
-    host.push_until("m{n=\"a\"} 1\nm{n=\"b\"} 1", "it reduces", || host.gauge(DESIRED) < Some(5.0));
+    host.push_until("m{n=\"a\"} 1\nm{n=\"b\"} 1", "it reduces", || host.gauge(DESIRED).unwrap() < 5.0);
 }
 
 #[test]

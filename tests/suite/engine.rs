@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use trimtab::diagnostic::{Report, SourceFile};
+use trimtab::decision::Decision;
+use trimtab::diagnostic::{Diagnostics, Report, SourceFile};
 use trimtab::engine::{Budgets, Setting};
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
@@ -16,13 +17,16 @@ use crate::support::gauge;
 
 /// Policies, and after a line `=== rhai` a script.
 pub fn compile(text: &str) -> Arc<PolicySet> {
-    let (yaml, rhai) = text.split_once("=== rhai").unwrap_or((text, ""));
-    let file = |name: &str, text: &str| [Arc::new(SourceFile { name: name.into(), text: text.into() })];
-    let set = PolicySet::compile(&file("p.yaml", yaml), &file("s.rhai", rhai), Report::default());
-    Arc::new(set.unwrap_or_else(|errors| panic!("{errors}")))
+    Arc::new(try_compile(text).unwrap_or_else(|errors| panic!("{errors}")))
 }
 
-fn listed(decisions: &[trimtab::decision::Decision]) -> String {
+pub fn try_compile(text: &str) -> Result<PolicySet, Diagnostics> {
+    let (yaml, rhai) = text.split_once("=== rhai").unwrap_or((text, ""));
+    let file = |name: &str, text: &str| [Arc::new(SourceFile { name: name.into(), text: text.into() })];
+    PolicySet::compile(&file("p.yaml", yaml), &file("s.rhai", rhai), Report::default())
+}
+
+fn listed(decisions: &[Decision]) -> String {
     decisions.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
 }
 
@@ -57,10 +61,14 @@ impl Rig {
 
     /// Pushes samples, runs the next tick, and gives its decisions.
     pub fn tick(&mut self, samples: &str) -> String {
+        listed(&self.decide(samples))
+    }
+
+    pub fn decide(&mut self, samples: &str) -> Vec<Decision> {
         self.parse(samples, Parser::default()).iter().for_each(|sample| self.engine.sample(self.now, sample));
         let tick = self.engine.next_tick();
         self.now = tick + Duration::seconds(1);
-        listed(&self.engine.tick(tick).decisions)
+        self.engine.tick(tick).decisions
     }
 
     pub fn gauge(&self, series: &str) -> Option<f64> {
@@ -194,7 +202,7 @@ fn leaving_shadow_mode_starts_from_the_real_capacity() {
 fn series_that_churn_are_freed() {
     let mut rig = Rig::new("rules: {r: {metric: m, max_age: 1m, forget_after: 2m, aggregate: sum, add: {above: 99}}}");
     (0..200).for_each(|pod| drop(rig.tick(&format!("m{{pod=\"{pod}\"}} 1"))));
-    assert!(rig.gauge("trimtab_series") < Some(5.0));
+    assert!(rig.gauge("trimtab_series").unwrap() < 5.0);
 }
 
 #[test]
@@ -238,5 +246,5 @@ fn a_pattern_that_never_completes_holds_only_its_window() {
     let mut rig =
         Rig::new("alerts: {a: {sequence: [{metric: m}, {metric: never}], within: 2m, by: [pod], forget_after: 1m}}");
     (0..200).for_each(|pod| drop(rig.tick(&format!("m{{pod=\"{pod}\"}} 1"))));
-    assert!(rig.gauge("trimtab_series") < Some(12.0) && rig.engine.snapshot().alerts[0].signals.len() < 8);
+    assert!(rig.gauge("trimtab_series").unwrap() < 12.0 && rig.engine.snapshot().alerts[0].signals.len() < 8);
 }

@@ -192,7 +192,7 @@ fn a_page_that_fails_or_is_blank_is_never_forgotten() {
     }
     assert_no_good_news(&host);
     busy.answer(200, "other 1\n");
-    until("it reduces once the series has ended", || host.gauge(DESIRED) < Some(20.0));
+    until("it reduces once the series has ended", || host.gauge(DESIRED).unwrap() < 20.0);
 }
 
 #[test]

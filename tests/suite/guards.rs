@@ -135,11 +135,10 @@ receivers:
         ["/metrics", "/api/v1/status", "/api/v1/decisions", "/api/v1/explain/asked", "/api/v1/explain/hot?at=1ms"];
     outputs.extend(paths.map(|path| ask(HTTP.get(host.url(path)))));
     outputs.push(host.log());
-    outputs.extend(
-        std::fs::read_dir(folder.path(".trimtab"))
-            .unwrap()
-            .map(|file| String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()).into()),
-    );
+    // The last good set cannot run without its secrets, so that one file holds them, for its owner alone.
+    let state = std::fs::read_dir(folder.path(".trimtab")).unwrap().map(|file| file.unwrap().path());
+    let state = state.filter(|path| !path.ends_with("last-good"));
+    outputs.extend(state.map(|path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into()));
     assert_has(&outputs[1], &["p.yaml:3", "p.yaml:10", "p.yaml:12"]);
     assert!(peer.requests().iter().any(|request| request.headers.get("x-key").is_some_and(|key| key == "s3cr3t!")));
     for output in outputs {

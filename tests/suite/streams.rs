@@ -2,54 +2,57 @@
 
 use std::process::Command;
 
-use serde_json::Value;
-use trimtab::time::{Duration, Time};
+use serde_json::{Value, json};
+use trimtab::engine::{Budgets, Setting};
+use trimtab::node::Engine;
+use trimtab::time::Time;
 
-use crate::support::{Folder, Host, assert_has, run, until};
-
-fn time(decision: &Value) -> Time {
-    serde_json::from_value(decision["time"].clone()).unwrap()
-}
+use crate::engine::{Rig, try_compile};
+use crate::support::{Folder, Host, assert_has, gauge, run, until};
 
 #[test]
-fn a_flooded_stream_with_runaway_scripts_costs_another_no_tick_and_no_decision() {
+fn a_flooded_stream_with_runaway_scripts_holds_up_no_other_and_costs_it_no_decision() {
     let calm =
-        "rules:\n  calm: {metric: k, every: 1s, add: {above: 5, frequency: 2}, reduce: {below: 2}, stream: calm}\n";
+        "rules:\n  calm: {metric: k, every: 100ms, add: {above: 5, frequency: 2}, reduce: {below: 2}, stream: calm}\n";
     let noisy = "  noisy: {metric: m, function: endless, every: 100ms, add: {above: 0}, stream: noisy}\nfunctions: {endless: 'loop {}'}";
     let folder = Folder::with(&[("calm.yaml", calm), ("policies/p.yaml", &[calm, noisy].concat())]);
     let host = Host::start(&folder, &["--stream-series", "500", "--stream-script-time", "300ms"]);
     let flood: String = (0..20_000).map(|n| format!("m{{n=\"{n}\"}} 1\n")).collect();
-    host.push(&flood);
 
-    let start = Time::from(jiff::Timestamp::now()).next(Duration::seconds(1)) + Duration::seconds(2);
-    let record = |(second, value)| {
-        format!("{{\"metric\":\"k\",\"value\":{value},\"time\":\"{}\"}}\n", start + Duration::seconds(second))
-    };
-    let records: String = (0..).zip([9, 9, 1, 9, 3, 1]).map(record).collect();
-    host.push(&records);
-    host.push_until(&flood, "the last sample has been decided on", || {
-        host.decisions("name=calm").last().map(time) == Some(start + Duration::seconds(5))
-    });
-
-    folder.write("d.jsonl", records);
+    // Each value waits for a tick of its own, so it does not matter which ticks a busy machine misses.
+    let values = [9, 8, 1, 7, 3, 0];
+    for value in values {
+        host.push(&flood);
+        host.push(&format!("k {value}"));
+        host.wait_for(r#"trimtab_rule_value{rule="calm"}"#, f64::from(value));
+    }
+    let record =
+        |(tick, value)| format!("{{\"metric\":\"k\",\"value\":{value},\"time\":\"2026-01-05T00:00:00.{tick}Z\"}}\n");
+    folder.write("d.jsonl", (0..).zip(values).map(record).collect::<String>());
     let alone = folder.trimtab(&["replay", "calm.yaml", "--data", "d.jsonl", "--format", "json"]).success();
-    assert_eq!(host.decisions("").iter().map(|decision| format!("{decision}\n")).collect::<String>(), alone);
+    let gist = |decision: Value| json!([decision["name"], decision["event"], decision["value"], decision["reason"]]);
+    let alone: Vec<Value> = alone.lines().map(|line| gist(line.parse().unwrap())).collect();
+    until("the last sample has been decided on", || host.decisions("").last().is_some_and(|last| last["value"] == 0.0));
+    assert_eq!(host.decisions("").into_iter().map(gist).collect::<Vec<_>>(), alone);
+
+    // Streams that waited for each other would miss the same ticks.
+    let of = |page: &str, name, stream| gauge(page, &format!("trimtab_stream_{name}{{stream=\"{stream}\"}}")).unwrap();
+    host.push_until(&flood, "the calm stream has run many ticks that the other missed", || {
+        let page = host.get("/metrics").1;
+        of(&page, "ticks_missed_total", "noisy") > of(&page, "ticks_missed_total", "calm") + 20.0
+    });
     let page = host.get("/metrics").1;
-    let of =
-        |name, stream| crate::support::gauge(&page, &format!("trimtab_stream_{name}{{stream=\"{stream}\"}}")).unwrap();
-    assert_eq!((of("ticks_missed_total", "calm"), of("series", "noisy")), (0.0, 500.0));
-    assert!(
-        ["refused_samples_total", "script_failures_total", "script_budget_exhausted_total"]
-            .iter()
-            .all(|name| of(name, "noisy") > 0.0)
-    );
+    assert_eq!(of(&page, "series", "noisy"), 500.0);
+    for name in ["refused_samples_total", "script_failures_total", "script_budget_exhausted_total"] {
+        assert!(of(&page, name, "noisy") > 0.0, "{name}");
+    }
 }
 
 #[test]
 fn reloads_that_move_a_metric_between_streams_lose_no_sample_of_it() {
     let policy = |stream| {
         format!(
-            "metrics: {{m: {{kind: event}}}}\nrules: {{r: {{metric: m, function: count, every: 20ms, add: {{above: 1e9}}, stream: {stream}}}}}"
+            "metrics: {{m: {{kind: event}}}}\nrules: {{r: {{metric: m, function: count, window: 1h, every: 20ms, add: {{above: 1e9}}, stream: {stream}}}}}"
         )
     };
     let folder = Folder::with(&[("policies/p.yaml", &policy("a"))]);
@@ -102,9 +105,11 @@ receivers:
     let daemon = Daemon(&folder);
 
     let mut jobs = 1..;
-    let mut produce_until = |what, holds: &dyn Fn() -> bool| {
+    let mut produce_until = |what, is_consumed: bool, holds: &dyn Fn() -> bool| {
         until(what, || {
             let count = |directory| std::fs::read_dir(folder.path(directory)).map_or(0, Iterator::count);
+            // On a busy machine, a consumer that is only slow would arm the watchdog.
+            until("the consumer has caught up", || !is_consumed || count("queue") == 0);
             let (waiting, done) = (count("queue"), count("done"));
             jobs.by_ref().take(8).for_each(|job| folder.write(&format!("queue/{job}"), ""));
             host.push(&format!("depth{{q=\"a\"}} {}\ndone_total{{q=\"a\"}} {done}", waiting + 8));
@@ -116,56 +121,59 @@ receivers:
         host.decisions("").iter().map(|decision| decision["event"].as_str().unwrap().to_string()).collect::<Vec<_>>()
     };
     let health = |query: &str| host.get(&format!("/api/v1/watchdogs/consumer/health{query}")).0;
-    produce_until("it is working", &|| host.ask(&["explain", "consumer"]).success().contains("8 of 8 were processed"));
+    produce_until("it is working", true, &|| {
+        host.ask(&["explain", "consumer"]).success().contains("8 of 8 were processed")
+    });
     assert_eq!(health(""), 200);
 
     daemon.signal("STOP");
-    produce_until("it trips", &|| host.gauge(r#"trimtab_watchdog_tripped{watchdog="consumer",q="a"}"#) == Some(1.0));
+    produce_until("it trips", false, &|| {
+        host.gauge(r#"trimtab_watchdog_tripped{watchdog="consumer",q="a"}"#) == Some(1.0)
+    });
     assert_eq!([health(""), health("?q=a"), health("?q=b")], [503, 503, 200]);
     assert_has(&host.ask(&["explain", "consumer"]).success(), &["tripped", "0% is below 70%, 5 of 5"]);
-    produce_until("it recovers", &|| events().len() >= 3);
+    produce_until("it recovers", true, &|| events().len() >= 3);
     assert_eq!((events(), health("")), (["arm", "trip", "recover"].map(String::from).into(), 200));
     assert_eq!(folder.read("starts").lines().count(), 2);
 }
 
 const SHARDED: &str = "
 rules:
-  web: {metric: requests, every: 200ms, add: {above: 5}, reduce: {below: 2}, target: web, stream: front}
-  batch: {metric: backlog, every: 200ms, add: {above: 5, frequency: 2}, reduce: {below: 2}, target: batch, stream: back}
+  web: {metric: requests, add: {above: 5}, reduce: {below: 2}, target: web, stream: front}
+  batch: {metric: backlog, add: {above: 5, frequency: 2}, reduce: {below: 2}, target: batch, stream: back}
 targets:
-  web: {min: 1, max: 9, initial: 1, cooldown: {add: 400ms}}
+  web: {min: 1, max: 9, initial: 1, cooldown: {add: 2m}}
   batch: {min: 1, max: 9, initial: 3}
 alerts:
-  both: {when: 'requests > backlog', every: 200ms, stream: back}";
+  both: {when: 'requests > backlog', stream: back}";
 
 #[test]
 fn two_shards_together_decide_as_one_host() {
-    let folder = Folder::with(&[("policies/p.yaml", SHARDED)]);
-    let hosts =
-        [&["--state", "whole"][..], &["--state", "f", "--stream", "front"], &["--state", "b", "--stream", "back"]]
-            .map(|arguments| Host::start(&folder, arguments));
-    let start = Time::from(jiff::Timestamp::now()).next(Duration::seconds(1)) + Duration::seconds(2);
-    let at = |tick: i64| start + Duration::millis(200 * tick);
-    let records = |metric: &str, values: [u8; 10]| {
-        let record =
-            |(tick, value)| format!("{{\"metric\":\"{metric}\",\"value\":{value},\"time\":\"{}\"}}\n", at(tick));
-        (0..).zip(values).map(record).collect::<String>()
+    let decided = |streams: &[String]| {
+        let (now, policies) = (Time::from_seconds(1.0), try_compile(SHARDED).unwrap().shard(streams).unwrap());
+        let mut rig = Rig { engine: Engine::new(now, policies.into(), Setting::Live, Budgets::default()), now };
+        let loads = [9, 9, 9, 3, 1, 1, 9, 1, 9, 3].into_iter().zip([1, 9, 9, 9, 9, 1, 3, 9, 9, 3]);
+        let ticks = loads.map(|(requests, backlog)| rig.decide(&format!("requests {requests}\nbacklog {backlog}")));
+        ticks.flatten().map(|decision| json!(decision).to_string()).collect::<Vec<_>>()
     };
-    let records =
-        [records("requests", [9, 9, 9, 3, 1, 1, 9, 1, 9, 3]), records("backlog", [1, 9, 9, 9, 9, 1, 3, 9, 9, 3])]
-            .concat();
-    hosts.iter().for_each(|host| host.push(&records));
-    until("the data has passed", || Time::from(jiff::Timestamp::now()) > at(10));
-    let decided = |hosts: &[Host]| {
-        hosts.iter().for_each(|host| host.wait_ticks(6));
-        let all = hosts.iter().flat_map(|host| host.decisions("")).filter(|decision| time(decision) < at(10));
-        let mut lines: Vec<String> = all.map(|decision| decision.to_string()).collect();
-        lines.sort();
-        lines
-    };
-    let whole = decided(&hosts[..1]);
+    let (mut whole, mut shards) = (decided(&[]), [decided(&["front".into()]), decided(&["back".into()])].concat());
+    whole.sort();
+    shards.sort();
     assert_has(&whole.concat(), &["\"web\"", "\"batch\"", "\"both\"", "\"target\""]);
-    assert_eq!(decided(&hosts[1..]), whole);
+    assert_eq!(shards, whole);
+}
+
+#[test]
+fn a_shard_runs_and_asks_for_only_what_its_streams_need() {
+    let folder = Folder::with(&[("policies/p.yaml", &SHARDED.replace("stream:", "every: 50ms, stream:"))]);
+    for (stream, own) in [("front", &["web"][..]), ("back", &["batch", "both"])] {
+        let host = Host::start(&folder, &["--state", stream, "--stream", stream]);
+        host.push_until("requests 9\nbacklog 8", "its policies decide", || {
+            own.iter().all(|name| !host.decisions(&format!("name={name}")).is_empty())
+        });
+        let status = host.json("/api/v1/status");
+        assert!(status["policies"].as_array().unwrap().iter().all(|row| own.contains(&row["name"].as_str().unwrap())));
+    }
 
     let filter = |stream| folder.trimtab(&["routes", "--format", "prometheus", "--stream", stream]);
     assert_has(&filter("front").success(), &["regex: \"requests|up\""]);

@@ -1,0 +1,165 @@
+//! A disk that the history fills, and one that hangs.
+
+use std::task::Poll;
+
+use rusqlite::{Connection, OpenFlags};
+use trimtab::node::format::handover;
+use trimtab::node::{Candidacy, Lease, LeaseCall, Unstored};
+use trimtab::time::{Duration, Time};
+
+use crate::memory::MemoryHost;
+use crate::support::{Folder, Host, Server, until};
+
+const DATABASE: &str = ".trimtab/state.db";
+const LIMIT: u64 = 1 << 20;
+
+/// Policies whose every tick adds some kilobytes to the history, once they have had `wide_samples`.
+fn wide_policies(hook: &Server) -> Folder {
+    let policy = format!(
+        "rules: {{wide: {{metric: w, every: 20ms, add: {{above: 1e9}}}}}}\n\
+         alerts: {{hot: {{when: m > 1, every: 20ms, notify: [hook]}}}}\n\
+         receivers: {{hook: {{webhook: 'http://{}'}}}}",
+        hook.address
+    );
+    Folder::with(&[("policies/p.yaml", &policy)])
+}
+
+fn wide_samples() -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut name = || std::iter::repeat_with(|| random.alphanumeric()).take(200).collect::<String>();
+    (0..100).map(|_| format!("w{{n=\"{}\"}} 1\n", name())).collect()
+}
+
+fn assert_goes_on_at_its_limit(host: &Host, hook: &Server) {
+    let samples = wide_samples();
+    host.push_until(&samples, "the limit is reached", || host.log().contains("the oldest history is dropped sooner"));
+    let reached = Time::from(jiff::Timestamp::now()).to_string();
+    host.push_until(&samples, "all the history of until then has made way", || {
+        host.ask(&["explain", "wide", "--at", &reached]).stderr.contains("the history begins at")
+    });
+    for (sample, count) in [("m 5", 1), ("m 0", 2)] {
+        host.push_until(sample, "the alert is delivered", || hook.requests().len() == count);
+        assert_eq!(host.decisions("").last(), hook.bodies().last());
+    }
+    assert_eq!((host.get("/-/ready").0, host.gauge("trimtab_store_writable")), (200, Some(1.0)));
+}
+
+#[test]
+fn a_host_whose_history_fills_the_disk_goes_on_also_after_a_restart() {
+    let hook = Server::start("");
+    let folder = wide_policies(&hook);
+    let start = || Host::start_after(&folder, &format!("ulimit -f {}", LIMIT / 512), &[]);
+    assert_goes_on_at_its_limit(&start(), &hook);
+
+    let host = start();
+    host.push_until("m 5", "it fires again", || host.decisions("event=fire").len() == 2);
+    until("that is delivered", || hook.bodies().last() == host.decisions("").last());
+    assert_eq!(host.get("/-/ready").0, 200);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_host_whose_database_suddenly_cannot_grow_goes_on() {
+    let hook = Server::start("");
+    let folder = wide_policies(&hook);
+    let host = Host::start(&folder, &[]);
+    let size = || std::fs::metadata(folder.path(DATABASE)).unwrap().len();
+    host.push_until(&wide_samples(), "there is some history", || size() >= LIMIT);
+    // The worst moment is one at which the log has pages that the database's file has no place for yet.
+    let size_with_log = || {
+        let database = Connection::open_with_flags(folder.path(DATABASE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        database.busy_timeout(std::time::Duration::ZERO)?;
+        let query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        database.query_row(query, [], |row| row.get::<_, u32>(0))
+    };
+    until("the file is about to grow", || {
+        host.process.signal("STOP");
+        let is_about_to = size_with_log().is_ok_and(|with_log| u64::from(with_log) > size());
+        if !is_about_to {
+            host.process.signal("CONT");
+        }
+        is_about_to
+    });
+    let limit = Some((size(), rlimit::INFINITY));
+    rlimit::prlimit(host.process.0.id() as i32, rlimit::Resource::FSIZE, limit, None).unwrap();
+    host.process.signal("CONT");
+    assert_goes_on_at_its_limit(&host, &hook);
+}
+
+const GROWING: &str = "
+rules:
+  grow: {metric: m, every: 1s, add: {above: 5}, target: web}
+  chatty: {metric: c, every: 1s, add: {above: 5}}
+  total: {metric: m, function: sum, window: 20s, every: 1s, add: {above: 1e9}}
+targets: {web: {min: 1, max: 100000, initial: 1, notify: [hook]}}
+receivers: {hook: {webhook: 'http://127.0.0.1:1/'}}";
+
+#[test]
+fn a_hung_disk_is_reported_and_nothing_is_sent_until_it_answers() {
+    let mut host = MemoryHost::start(GROWING);
+    host.is_hung = true;
+    (0..5).for_each(|_| host.tick("m 9"));
+    let mut receipt = host.node.pause("web", true).unwrap();
+    host.settle();
+    assert!(host.node.health().is_ok() && host.node.redeem(&mut receipt).is_pending());
+    host.pass(Duration::seconds(10));
+    assert_eq!((host.node.health(), host.sent().as_str()), (Err(Unstored::Hung), ""));
+    assert!(matches!(host.node.redeem(&mut receipt), Poll::Ready(Err(_))), "a client is left waiting");
+
+    host.is_hung = false;
+    host.settle();
+    assert_eq!((host.node.health(), host.sent().as_str()), (Ok(()), "hook < target web: add 5 → 6"));
+}
+
+#[test]
+fn what_waits_for_a_hung_disk_is_bounded() {
+    let samples: String = (0..1_000).map(|n| format!("c{{n=\"{n}\"}} 9\n")).collect();
+    let mut host = MemoryHost::start(GROWING);
+    let mut backlog_after = |seconds, samples: &str| {
+        host.is_hung = true;
+        (0..seconds).for_each(|_| host.tick(samples));
+        let backlog = host.take_backlog();
+        let sizes = (backlog.records().count(), backlog.frames().len(), backlog.decisions.len());
+        host.write(backlog);
+        (sizes, host.node.lost_decisions())
+    };
+    backlog_after(60, "m 9");
+    let ((records, frames, _), _) = backlog_after(60, "m 9");
+    let ((later_records, later_frames, decisions), lost) = backlog_after(600, "m 9");
+    assert_eq!((later_records, later_frames, decisions, lost), (records, frames, 599, 0));
+    let ((.., decisions), lost) = backlog_after(103, &samples);
+    assert_eq!((decisions, lost), (100_000, 2_000));
+}
+
+/// Lets a second pass, plays the API server, and gives the number of messages in the handover that was written.
+fn renew(host: &mut MemoryHost, lease: &mut Lease, samples: &str) -> usize {
+    host.tick(samples);
+    let before = lease.version.clone();
+    loop {
+        match host.node.next_lease_call() {
+            LeaseCall::Read => host.node.lease_read(Ok(lease.clone())),
+            LeaseCall::Write { holder, handover } => {
+                let version = Some(lease.version.take().unwrap_or_default() + "+");
+                *lease = Lease { version, holder, duration: Some(Duration::seconds(6)), handover: Some(handover) };
+                host.node.lease_written(Ok(()));
+            }
+            LeaseCall::Wait(_) => break,
+        }
+        host.settle();
+    }
+    assert_ne!(lease.version, before, "the Lease was not written");
+    handover::decode(lease.handover.as_ref().unwrap()).unwrap().messages.len()
+}
+
+#[test]
+fn a_handover_carries_a_message_only_once_it_is_stored() {
+    let candidacy = Candidacy { identity: "a".into(), duration: Duration::seconds(6) };
+    let (mut host, mut lease) = (MemoryHost::start_as(Some(candidacy), GROWING), Lease::default());
+    host.are_receivers_away = true;
+    assert_eq!(renew(&mut host, &mut lease, "m 1"), 0);
+    host.is_hung = true;
+    assert_eq!(["m 9", "m 1"].map(|samples| renew(&mut host, &mut lease, samples)), [0, 0]);
+    assert_eq!(host.gauge(r#"trimtab_target_desired{target="web"}"#), Some(2.0));
+    host.is_hung = false;
+    assert_eq!(renew(&mut host, &mut lease, "m 1"), 1);
+}
