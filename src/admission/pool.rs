@@ -69,6 +69,8 @@ pub struct PoolState {
     pub(super) partitions: BTreeMap<Labels, Partition>,
     pub(super) deadlines: BTreeSet<(Time, u64)>,
     pub(super) sizes: BTreeMap<Labels, PoolSize>,
+    /// Set while the policies lack the pool: when its waiting jobs are rejected, unless it is back by then.
+    pub(super) rejects_at: Option<Time>,
 }
 
 /// A pool's state with its policy and its share. A pool that was removed has neither.
@@ -158,9 +160,12 @@ impl Open<'_> {
 
     fn schedule(&mut self, ticket: &mut Ticket) {
         self.state.deadlines.remove(&(ticket.deadline, ticket.number));
-        let timeout =
-            self.pool.filter(|_| ticket.state == TicketState::Waiting).map(|pool| ticket.arrived + pool.queue_timeout);
-        ticket.deadline = ticket.lease_ends.min(timeout.unwrap_or(Time::MAX));
+        let wait_ends = match (ticket.state, self.pool) {
+            (TicketState::Waiting, Some(pool)) => Some(ticket.arrived + pool.queue_timeout),
+            (TicketState::Waiting, None) => self.state.rejects_at,
+            (TicketState::Running { .. }, _) => None,
+        };
+        ticket.deadline = ticket.lease_ends.min(wait_ends.unwrap_or(Time::MAX));
         self.state.deadlines.insert((ticket.deadline, ticket.number));
     }
 

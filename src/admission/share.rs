@@ -7,7 +7,10 @@ use serde::Serialize;
 use crate::metrics::Name;
 use crate::number;
 use crate::policy::{EventKind, Share};
-use crate::time::Time;
+use crate::time::{Duration, Time};
+
+/// How long after its newest work a removed share is remembered.
+const REMOVED_KEPT: Duration = Duration::hours(7 * 24);
 
 #[derive(Debug, Default)]
 pub struct ShareState {
@@ -20,6 +23,8 @@ pub struct ShareState {
     /// All work since this process began.
     pub lifetime: BTreeMap<Name, f64>,
     pub moved: Option<Time>,
+    /// No work is deleted before this, since the edit that removed the share or shortened its horizon may be undone.
+    pub spared_until: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -118,6 +123,16 @@ impl ShareState {
         self.buckets.is_empty() && self.ranks.values().all(|&rank| rank == Rank::Compliant)
     }
 
+    fn is_spared(&self, now: Time) -> bool {
+        self.spared_until.is_some_and(|until| now < until)
+    }
+
+    /// Of a share that the policies lack: whether it would still be of use if the share came back.
+    pub fn is_worth_keeping(&self, now: Time) -> bool {
+        let newest_work = self.buckets.last_key_value().map(|((bucket, _), _)| *bucket);
+        self.is_spared(now) || newest_work.is_some_and(|newest| now - newest < REMOVED_KEPT)
+    }
+
     pub fn allowed(&self, share: &Share) -> Vec<f64> {
         allowed(share, |group| self.tallies[group].is_active())
     }
@@ -125,7 +140,7 @@ impl ShareState {
     /// Adds finished work, unless it is beyond the horizon. Returns its bucket.
     pub fn add(&mut self, share: &Share, now: Time, finished: Time, group: usize, work: f64) -> Option<(Time, Name)> {
         if self.is_blank() {
-            self.moved = Some((now - crate::time::Duration::MICROSECOND).floor(share.common.every));
+            self.moved = Some((now - Duration::MICROSECOND).floor(share.common.every));
         }
         let (bucket, name) = (finished.floor(share.common.every), &share.groups[group].name);
         (bucket >= oldest_bucket(share, now)).then(|| {
@@ -141,15 +156,22 @@ impl ShareState {
         })
     }
 
-    /// Moves the window, and returns the buckets that have left it.
+    /// Moves the window, and returns the buckets that this has deleted.
     pub fn slide(&mut self, share: &Share, now: Time) -> Vec<(Time, Name)> {
-        let kept = self.buckets.split_off(&(oldest_bucket(share, now), Name::default()));
-        let gone = std::mem::replace(&mut self.buckets, kept);
-        self.tallies.resize(share.groups.len(), Tally::default());
-        self.tallies.iter_mut().for_each(|tally| tally.work = 0.0);
-        self.buckets.iter().for_each(|((_, group), work)| self.tallies[share.group(Some(group))].work += work);
+        let window_start = (oldest_bucket(share, now), Name::default());
         self.moved = Some(now.floor(share.common.every));
-        gone.into_keys().collect()
+        self.tallies.resize(share.groups.len(), Tally::default());
+        for tally in &mut self.tallies {
+            tally.work = 0.0;
+        }
+        for ((_, group), work) in self.buckets.range(&window_start..) {
+            self.tallies[share.group(Some(group))].work += work;
+        }
+        if self.is_spared(now) {
+            return Vec::new();
+        }
+        let in_window = self.buckets.split_off(&window_start);
+        std::mem::replace(&mut self.buckets, in_window).into_keys().collect()
     }
 
     /// The groups, most underserved first. `jobs` says how many each has waiting and running.

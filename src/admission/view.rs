@@ -10,7 +10,7 @@ use crate::time::Time;
 
 #[derive(Clone, Debug, Default)]
 pub struct DeskView {
-    /// With the pools that were removed and still have jobs running.
+    /// With the pools that were removed and still have jobs.
     pub pools: BTreeMap<Name, Vec<PartitionView>>,
     pub shares: BTreeMap<Name, Vec<GroupView>>,
 }

@@ -155,7 +155,7 @@ proptest! {
             let held: BTreeMap<_, _> = tickets.iter().map(|ticket| (ticket.job.to_string(), ticket.state != TicketState::Waiting)).collect();
             prop_assert_eq!(&held, &told);
             for ticket in tickets.iter().filter(|ticket| ticket.state == TicketState::Waiting) {
-                prop_assert!(pool.exists && pool.open_to(ticket, &tickets).is_empty(), "{} waits in vain", ticket.job);
+                prop_assert!(pool.open_to(ticket, &tickets).is_empty(), "{} waits in vain", ticket.job);
             }
         }
     }

@@ -23,6 +23,7 @@ mod probe;
 mod properties;
 mod recipes;
 mod reload;
+mod removals;
 mod replay;
 mod restart;
 mod secrets;

@@ -21,6 +21,7 @@ impl Desk {
     fn move_tickets(&mut self, jump: Jump) {
         let mut moved = Vec::new();
         for (name, pool) in &mut self.pools {
+            pool.rejects_at = pool.rejects_at.map(|time| jump.deadline(time));
             for ticket in pool.tickets.values_mut() {
                 ticket.arrived = jump.past(ticket.arrived);
                 ticket.lease_ends = jump.deadline(ticket.lease_ends);
@@ -39,8 +40,10 @@ impl Desk {
     }
 
     fn move_work(&mut self, jump: Jump, name: &Name) {
-        let Some(every) = self.policies.find(Kind::Share, name).map(|share| share.common.every) else { return };
+        // The buckets of a removed share have no length to be rounded to.
+        let every = self.policies.find(Kind::Share, name).map_or(Duration::MICROSECOND, |share| share.common.every);
         let Some(state) = self.shares.get_mut(name) else { return };
+        state.spared_until = state.spared_until.map(|time| jump.deadline(time));
         let old = std::mem::take(&mut state.buckets);
         for ((bucket, group), work) in &old {
             *state.buckets.entry((jump.past(*bucket).floor(every), group.clone())).or_default() += work;

@@ -17,6 +17,9 @@ use crate::metrics::{Labels, Name, Observation, Sample};
 use crate::policy::{EventKind, Kind, POOL_METRICS, PolicySet, Share};
 use crate::time::{Duration, Time};
 
+/// How long the desk waits for an edit to be undone before it rejects jobs or deletes work because of it. A file that
+/// is being written, or a directory that is being copied, can look like a removal for a moment.
+const EDIT_GRACE: Duration = Duration::minutes(1);
 const MOST_TICKETS: usize = 1_000_000;
 const MOST_PARTITIONS: usize = 100_000;
 /// How long a partition without tickets keeps its gauges and its counter.
@@ -140,6 +143,10 @@ impl Desk {
                 (Key::Ranks(share), Record::Ranks(ranks)) => desk.shares.entry(share).or_default().ranks = ranks,
                 (Key::Activity(_) | Key::Ticket(..) | Key::Work(..) | Key::Ranks(_), _) => {}
             }
+        }
+        // The policies may have been edited while the host was down.
+        for share in desk.shares.values_mut() {
+            share.spared_until = Some(now + EDIT_GRACE);
         }
         desk.load(now, policies);
         desk
@@ -298,7 +305,8 @@ impl Desk {
 
     /// Replaces all that targets have set. Of two sizes for one partition, the later holds.
     pub fn set_sizes<'a>(&mut self, now: Time, sizes: impl Iterator<Item = &'a PoolSize>) {
-        for pool in self.pools.values_mut() {
+        // A removed pool keeps its sizes. If it comes back, it grants slots before its target has spoken again.
+        for pool in self.pools.values_mut().filter(|pool| pool.rejects_at.is_none()) {
             pool.sizes.clear();
         }
         for size in sizes {
@@ -335,9 +343,12 @@ impl Desk {
     pub fn expire(&mut self, now: Time) {
         let overdue = |(name, pool): (&Name, &PoolState)| {
             let ticket = pool.tickets.get(&pool.deadlines.first().filter(|(deadline, _)| *deadline <= now)?.1)?;
-            let verdict = match ticket.lease_ends <= ticket.deadline {
-                true => (EventKind::Expire, format!("its lease of {} was not renewed", ticket.lease)),
-                false => (EventKind::Timeout, format!("it found no slot within {}", ticket.deadline - ticket.arrived)),
+            let verdict = if ticket.lease_ends <= ticket.deadline {
+                (EventKind::Expire, format!("its lease of {} was not renewed", ticket.lease))
+            } else if pool.rejects_at.is_some() {
+                (EventKind::Reject, "the pool was removed".into())
+            } else {
+                (EventKind::Timeout, format!("it found no slot within {}", ticket.deadline - ticket.arrived))
             };
             Some((name.clone(), ticket.number, ticket.state == TicketState::Waiting, verdict))
         };
@@ -395,6 +406,7 @@ impl Desk {
                 });
             }
             self.pools.retain(|name, pool| !pool.tickets.is_empty() || policies.find(Kind::Pool, name).is_some());
+            self.forget_removed_shares(now);
         }
     }
 

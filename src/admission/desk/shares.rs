@@ -1,6 +1,7 @@
 //! Booking finished work to shares, and announcing their ranks.
 
 use crate::admission::Rank;
+use crate::admission::share::ShareState;
 use crate::decision::{Detail, Subject};
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Share};
@@ -22,6 +23,20 @@ impl Desk {
         let name = &share.common.name;
         for (bucket, group) in self.shares.entry(name.clone()).or_default().slide(share, now) {
             self.keep(Key::Work(name.clone(), bucket, group), || None);
+        }
+    }
+
+    /// Deletes the work and ranks of the shares that the policies lack, once they are of no more use.
+    pub(super) fn forget_removed_shares(&mut self, now: Time) {
+        let is_forgotten = |name: &Name, state: &mut ShareState| {
+            self.policies.find(Kind::Share, name).is_none() && !state.is_worth_keeping(now)
+        };
+        let forgotten: Vec<_> = self.shares.extract_if(.., is_forgotten).collect();
+        for (name, state) in forgotten {
+            for (bucket, group) in state.buckets.into_keys() {
+                self.keep(Key::Work(name.clone(), bucket, group), || None);
+            }
+            self.keep(Key::Ranks(name), || None);
         }
     }
 
