@@ -24,6 +24,7 @@ mod properties;
 mod recipes;
 mod reload;
 mod removals;
+mod renewals;
 mod replay;
 mod restart;
 mod secrets;
