@@ -33,6 +33,8 @@ fn wide_samples() -> String {
 fn assert_goes_on_at_its_limit(host: &Host, hook: &Server) {
     let samples = wide_samples();
     host.push_until(&samples, "the limit is reached", || host.log().contains("the oldest history is dropped sooner"));
+    let counted = regex::Regex::new(r"\d+ decisions? and [1-9]\d* ticks? were deleted").unwrap();
+    assert!(counted.is_match(&host.log()));
     let reached = Time::from(jiff::Timestamp::now()).to_string();
     host.push_until(&samples, "all the history of until then has made way", || {
         host.ask(&["explain", "wide", "--at", &reached]).stderr.contains("the history begins at")
@@ -41,6 +43,7 @@ fn assert_goes_on_at_its_limit(host: &Host, hook: &Server) {
         host.push_until(sample, "the alert is delivered", || hook.requests().len() == count);
         assert_eq!(host.decisions("").last(), hook.bodies().last());
     }
+    assert!(host.log().matches("the disk has no room").count() <= 2, "the log is flooded");
     assert_eq!((host.get("/-/ready").0, host.gauge("trimtab_store_writable")), (200, Some(1.0)));
 }
 

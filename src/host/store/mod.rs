@@ -13,6 +13,7 @@ mod file;
 mod frames;
 mod history;
 pub mod last_good;
+mod losses;
 mod migration;
 mod open;
 mod pruning;

@@ -2,6 +2,7 @@
 
 use rusqlite::Connection;
 
+use super::losses::Count;
 use crate::time::Time;
 
 /// What a row takes besides its data, with its index entries.
@@ -40,8 +41,9 @@ impl Log {
         Ok(Log { table, bytes: connection.query_row(&total, [], |row| row.get::<_, i64>(0))?.unsigned_abs() })
     }
 
-    /// Drops the oldest rows until the rest are young and few enough. Those from `spared` on stay in any case.
-    pub fn prune(&mut self, connection: &Connection, aged: Aged, room: u64, spared: i64) -> rusqlite::Result<()> {
+    /// Drops the oldest rows until the rest are young and few enough, and says how many it dropped. Those from
+    /// `spared` on stay in any case.
+    pub fn prune(&mut self, connection: &Connection, aged: Aged, room: u64, spared: i64) -> rusqlite::Result<usize> {
         let table = self.table;
         let mut oldest = connection
             .prepare_cached(&format!("SELECT seq, time, octet_length(data) FROM {table} WHERE seq < ? ORDER BY seq"))?;
@@ -58,10 +60,8 @@ impl Log {
                 self.bytes = left;
             }
         }
-        if let Some(last) = last {
-            connection.prepare_cached(&format!("DELETE FROM {table} WHERE seq <= ?"))?.execute([last])?;
-        }
-        Ok(())
+        let Some(last) = last else { return Ok(0) };
+        connection.prepare_cached(&format!("DELETE FROM {table} WHERE seq <= ?"))?.execute([last])
     }
 }
 
@@ -94,8 +94,12 @@ impl Logs {
     }
 
     /// Drops about so many bytes, from the log that has more than its part.
-    pub fn shed(&mut self, connection: &Connection, bytes: u64) -> rusqlite::Result<()> {
-        let log = if self.decisions.bytes > self.bytes() / 4 { &mut self.decisions } else { &mut self.frames };
-        log.prune(connection, Aged::NONE, log.bytes.saturating_sub(bytes), i64::MAX)
+    pub fn shed(&mut self, connection: &Connection, bytes: u64) -> rusqlite::Result<Count> {
+        let shed = |log: &mut Log| log.prune(connection, Aged::NONE, log.bytes.saturating_sub(bytes), i64::MAX);
+        if self.decisions.bytes > self.bytes() / 4 {
+            Ok(Count { decisions: shed(&mut self.decisions)?, ticks: 0 })
+        } else {
+            Ok(Count { decisions: 0, ticks: shed(&mut self.frames)? })
+        }
     }
 }

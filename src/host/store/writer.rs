@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, params};
 
 use super::error::Fault;
+use super::losses::{Count, Losses};
 use super::pruning::{Aged, Logs, ROW_OVERHEAD};
 use super::room::Room;
 use super::{last_good, records};
@@ -36,8 +37,7 @@ pub struct Writer {
     /// A set that has loaded, until its file is written.
     last_good: Option<Arc<PolicySet>>,
     grown: Instant,
-    /// Whether the log has said that the history is cut short.
-    has_warned: bool,
+    losses: Losses,
 }
 
 /// What a transaction adds to the history.
@@ -45,6 +45,7 @@ struct Rows<'a> {
     decisions: Vec<(&'a Decision, String)>,
     frames: Vec<&'a Frame>,
     texts: BTreeMap<Fingerprint, Vec<u8>>,
+    left_out: Count,
 }
 
 impl Rows<'_> {
@@ -56,10 +57,13 @@ impl Rows<'_> {
 
     /// Leaves out the frames, and then the oldest decisions.
     fn cut_to(&mut self, bytes: u64) {
+        self.left_out.ticks += self.frames.len();
         self.frames.clear();
         self.texts.clear();
         while self.bytes() > bytes {
-            self.decisions.drain(..self.decisions.len().div_ceil(2));
+            let older_half = self.decisions.len().div_ceil(2);
+            self.decisions.drain(..older_half);
+            self.left_out.decisions += older_half;
         }
     }
 }
@@ -75,17 +79,21 @@ impl Writer {
             in_force: None,
             last_good: None,
             grown: Instant::now(),
-            has_warned: false,
+            losses: Losses::default(),
         }
     }
 
     pub fn write(&mut self, transaction: &Transaction) -> Result<(), Fault> {
         self.write_last_good(transaction);
-        self.attempt(transaction).or_else(|_| {
+        let outcome = self.attempt(transaction).or_else(|_| {
             // The log of the database may be what has no room; emptied, it can be written over.
             self.checkpoint();
             self.attempt(transaction)
-        })
+        });
+        if let Some(warning) = self.losses.take_warning(Instant::now()) {
+            tracing::warn!("{warning}");
+        }
+        outcome
     }
 
     /// Its failure holds nothing else up, and the next transaction tries again.
@@ -107,6 +115,8 @@ impl Writer {
         let room = self.make_room(records.sum(), &mut rows)?;
         self.shrink_into_file(&room)?;
         self.commit(transaction, &rows)?;
+        // Only now are they lost: a transaction that fails is tried again whole.
+        self.losses.unstored += rows.left_out;
         // It is stored, whatever becomes of this.
         if let Ok(room) = Room::measure(&self.connection, &self.directory)
             && (room.is_short() || (room.must_grow() && self.grown.elapsed() >= GROW_EVERY))
@@ -123,7 +133,12 @@ impl Writer {
         }
         // A decision has nothing that JSON cannot hold.
         let with_json = |decision| (decision, serde_json::to_string(decision).unwrap_or_default());
-        Rows { decisions: transaction.decisions.iter().map(with_json).collect(), frames, texts }
+        Rows {
+            decisions: transaction.decisions.iter().map(with_json).collect(),
+            frames,
+            texts,
+            left_out: Count::default(),
+        }
     }
 
     /// Where the disk is smaller than the history may be, the oldest history gives way, in transactions of its own.
@@ -141,14 +156,11 @@ impl Writer {
                 continue;
             }
             let mut logs = self.logs;
-            logs.shed(&self.connection, needed - spare)?;
+            self.losses.deleted += logs.shed(&self.connection, needed - spare)?;
             if logs.bytes() == self.logs.bytes() {
                 return Ok(room);
             }
             self.logs = logs;
-            if !std::mem::replace(&mut self.has_warned, true) {
-                tracing::warn!("the disk has no room for --history-size, so the oldest history is dropped sooner");
-            }
         }
     }
 
@@ -161,7 +173,8 @@ impl Writer {
         Ok(())
     }
 
-    fn commit(&mut self, transaction: &Transaction, Rows { decisions, frames, texts }: &Rows) -> rusqlite::Result<()> {
+    fn commit(&mut self, transaction: &Transaction, rows: &Rows) -> rusqlite::Result<()> {
+        let Rows { decisions, frames, texts, .. } = rows;
         let mut logs = self.logs;
         let database = self.connection.transaction()?;
         let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| database.prepare_cached(sql)?.execute(values);
