@@ -78,9 +78,12 @@ fn a_failed_reload_appears_by_itself_with_its_lines_and_without_secrets() {
     let (host, browser) = (Host::start(&folder, &[]), Browser::start());
     browser.open(&host.url("/"));
     browser.wait_for("1–7 of 7");
-    folder.write("policies/q.yaml", "receivers:\n  hook: {webhook: 'http://me:SECRET@127.0.0.1/', evnts: <b>}");
+    folder.write(
+        "policies/q.yaml",
+        "receivers:\n  hook: {webhook: 'http://me:SECRET@127.0.0.1/', evnts: [], timeout: <b>}",
+    );
     browser.wait_for("The last reload failed");
-    assert_has(&browser.text(), &["q.yaml:2:", "evnts: <b>}", "did you mean `events`?"]);
+    assert_has(&browser.text(), &["q.yaml:2:", "timeout: <b>}", "did you mean `events`?"]);
     assert!(!browser.text().contains("SECRET"));
     drop(host);
     browser.wait_for("The host does not answer");
