@@ -7,6 +7,7 @@
 pub(super) mod alert;
 pub(super) mod reasons;
 pub(super) mod rule;
+pub(super) mod stored;
 pub(super) mod target;
 pub(super) mod value;
 pub(super) mod watchdog;
@@ -18,52 +19,13 @@ use prost::{Message, encoding};
 use self::alert::{Alert, Signal};
 use self::reasons::{Reason, ReasonNumbers, Reasons};
 use self::rule::{Instance, Rule};
+use self::stored::{Frame, tag};
 use self::target::{Capacity, Target};
 use self::watchdog::{Queue, Watchdog};
 use super::compression::{Compressor, decompress};
 use super::{Error, labels, ladder};
 use crate::engine::States;
 use crate::metrics::{Labels, OrderedMap};
-
-#[derive(Message)]
-pub(super) struct Frame {
-    /// One for each instance: first those of the rules, and then of the targets, the watchdogs and the alerts.
-    #[prost(bytes, repeated, tag = 1)]
-    pub labels: Vec<Vec<u8>>,
-    /// Why values are not whole. Each is here once, and is referred to by its position.
-    #[prost(message, repeated, tag = 2)]
-    pub reasons: Vec<Reason>,
-    #[prost(message, repeated, tag = 3)]
-    pub rules: Vec<Rule>,
-    #[prost(message, repeated, tag = 4)]
-    pub instances: Vec<Instance>,
-    #[prost(message, repeated, tag = 5)]
-    pub targets: Vec<Target>,
-    #[prost(message, repeated, tag = 6)]
-    pub capacities: Vec<Capacity>,
-    #[prost(message, repeated, tag = 7)]
-    pub watchdogs: Vec<Watchdog>,
-    #[prost(message, repeated, tag = 8)]
-    pub queues: Vec<Queue>,
-    #[prost(message, repeated, tag = 9)]
-    pub alerts: Vec<Alert>,
-    #[prost(message, repeated, tag = 10)]
-    pub signals: Vec<Signal>,
-}
-
-/// The tags of [`Frame`].
-mod tag {
-    pub const LABELS: u32 = 1;
-    pub const REASONS: u32 = 2;
-    pub const RULES: u32 = 3;
-    pub const INSTANCES: u32 = 4;
-    pub const TARGETS: u32 = 5;
-    pub const CAPACITIES: u32 = 6;
-    pub const WATCHDOGS: u32 = 7;
-    pub const QUEUES: u32 = 8;
-    pub const ALERTS: u32 = 9;
-    pub const SIGNALS: u32 = 10;
-}
 
 pub fn encode(states: &States) -> Vec<u8> {
     let mut writer = FrameWriter { compressor: Compressor::new(), plain: Vec::new(), labels: Vec::new() };

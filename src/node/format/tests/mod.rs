@@ -208,7 +208,7 @@ fn a_large_frame_has_each_reason_once_and_recalls_it_in_words() {
     let instances = (0..10_000).map(|number| (labels(number), Instance::new(Err(unknown(number)))));
     let bytes = frame::encode(&samples::rule_frame(instances.collect()));
 
-    let stored = frame::Frame::decode(&*decompress(&bytes).unwrap()).unwrap();
+    let stored = frame::stored::Frame::decode(&*decompress(&bytes).unwrap()).unwrap();
     let texts: Vec<_> = stored.reasons.into_iter().map(|reason| reason.text).collect();
     assert_eq!(texts, [unknown(0).to_string(), unknown(1).to_string()]);
     let rule = &frame::decode(FORMAT, &bytes).unwrap().rules["r"];

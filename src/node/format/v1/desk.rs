@@ -3,7 +3,7 @@
 use prost::Message;
 use serde::Deserialize;
 
-use super::{Duration, Labels, Map, Time, frozen_enum};
+use super::common::{Duration, Labels, Map, Time, frozen_enum};
 use crate::node::format::Error;
 use crate::node::format::records::activity::JobState;
 use crate::node::format::records::{activity, desk};

@@ -2,12 +2,13 @@
 
 use serde::Deserialize;
 
+use super::common::{Labels, Map, Time, frozen_enum};
 use super::policy_records::{Course, Direction};
 use super::reason::{Partial, Unknown};
-use super::{Labels, Map, Time, frozen_enum};
 use crate::node::format::frame::reasons::ReasonNumbers;
+use crate::node::format::frame::stored::Frame;
 use crate::node::format::frame::value::{self, stored_terms};
-use crate::node::format::frame::{Frame, alert, rule, target, watchdog};
+use crate::node::format::frame::{alert, rule, target, watchdog};
 
 frozen_enum!(Cause => target::Cause { Votes, Limit, Fallback });
 frozen_enum!(Objection => target::Objection { NotDue, Partial, MeetsAdd, Unknown });

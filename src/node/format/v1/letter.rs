@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::frozen_enum;
+use super::common::frozen_enum;
 use crate::node::format::records::message as next;
 use crate::node::format::{Error, labels};
 

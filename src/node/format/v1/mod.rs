@@ -3,6 +3,7 @@
 //! Postcard knows fields and variants by position alone, so **the types here never change**, nor does their order.
 //! They name no live type, and convert only into the messages of format 2.
 
+mod common;
 mod desk;
 mod frame;
 mod letter;
@@ -12,59 +13,11 @@ mod reason;
 use prost::Message;
 use serde::Deserialize;
 
+use self::common::{Duration, Map, Time};
+use super::handover::stored::{StoredHandover, StoredRecord, StoredTakeover};
+use super::policy_texts::stored::{File, PolicyTexts};
 use super::records::{Record, Space, encode_name};
-use super::{Error, handover, labels, policy_texts, records};
-
-/// Both in microseconds.
-type Time = i64;
-type Duration = i64;
-/// The pairs of a map, in the order in which they were written.
-type Map<K, V> = Vec<(K, V)>;
-
-/// An enum without fields, whose variants have the same names in format 2.
-macro_rules! frozen_enum {
-    ($(#[$attribute:meta])* $name:ident => $next:ty { $($variant:ident),+ $(,)? }) => {
-        #[derive(Clone, Copy, serde::Deserialize)]
-        $(#[$attribute])*
-        pub enum $name {
-            $($variant),+
-        }
-
-        impl $name {
-            pub fn number(self) -> i32 {
-                match self {
-                    $($name::$variant => <$next>::$variant.into()),+
-                }
-            }
-        }
-    };
-}
-use frozen_enum;
-
-/// A label set, already as format 2 has it. Format 1 has one string of names and values in turn, each after one
-/// character whose code is its length.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Labels(Vec<u8>);
-
-impl TryFrom<String> for Labels {
-    type Error = Error;
-
-    fn try_from(packed: String) -> Result<Labels, Error> {
-        fn take<'a>(rest: &mut &'a str) -> Result<&'a str, Error> {
-            let mut chars = rest.chars();
-            let length = chars.next().ok_or(Error::Labels)? as usize;
-            let (text, tail) = chars.as_str().split_at_checked(length).ok_or(Error::Labels)?;
-            *rest = tail;
-            Ok(text)
-        }
-        let (mut rest, mut bytes) = (packed.as_str(), Vec::new());
-        while !rest.is_empty() {
-            labels::append([(take(&mut rest)?, take(&mut rest)?)], &mut bytes);
-        }
-        Ok(Labels(bytes))
-    }
-}
+use super::{Error, records};
 
 pub fn record(Record { space, key, value }: Record) -> Result<Vec<Record>, Error> {
     let name = || postcard::from_bytes(&key).map(encode_name);
@@ -96,9 +49,8 @@ pub fn frame(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
 
 pub fn policy_texts(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
     let files: [Vec<(String, String)>; 2] = postcard::from_bytes(&plain)?;
-    let [policies, scripts] =
-        files.map(|files| files.into_iter().map(|(name, text)| policy_texts::File { name, text }).collect());
-    Ok(policy_texts::PolicyTexts { policies, scripts }.encode_to_vec())
+    let [policies, scripts] = files.map(|files| files.into_iter().map(|(name, text)| File { name, text }).collect());
+    Ok(PolicyTexts { policies, scripts }.encode_to_vec())
 }
 
 #[derive(Deserialize)]
@@ -116,12 +68,12 @@ pub fn handover(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
     let mut targets = Vec::new();
     for (key, value) in old.targets {
         for Record { key, value, .. } in record(Record { space: Space::Target, key, value })? {
-            targets.push(handover::StoredRecord { key, value });
+            targets.push(StoredRecord { key, value });
         }
     }
-    let handover = handover::StoredHandover {
+    let handover = StoredHandover {
         owner: old.owner,
-        took_over: old.took_over.map(|(time, longest_lease)| handover::StoredTakeover { time, longest_lease }),
+        took_over: old.took_over.map(|(time, longest_lease)| StoredTakeover { time, longest_lease }),
         longest_lease: old.longest_lease,
         targets,
         messages: old.letters.iter().map(|json| letter::letter(json)).collect::<Result<_, _>>()?,

@@ -3,7 +3,7 @@
 use prost::Message;
 use serde::Deserialize;
 
-use super::{Labels, Map, Time, frozen_enum};
+use super::common::{Labels, Map, Time, frozen_enum};
 use crate::node::format::Error;
 use crate::node::format::records::{alert, roster, stream, target, watchdog};
 

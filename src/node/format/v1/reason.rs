@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Time;
+use super::common::Time;
 use crate::node::format::frame::reasons::{Grade, Reason, ReasonNumbers};
 
 #[derive(Clone, Copy, Deserialize)]

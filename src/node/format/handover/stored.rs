@@ -1,14 +1,9 @@
-//! A leader's handover as the text of an annotation: `FORMAT:BASE64`.
-//!
-//! Format 1 is bare Base64, which has no colon. So a replica that knows only format 1 cannot read a later handover,
-//! and refuses to lead.
+//! What a handover holds, and its messages.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
 
-use super::compression::{compress, decompress};
-use super::records::message;
-use super::{Error, FORMAT, ladder};
+use crate::node::format::Error;
+use crate::node::format::records::message;
 use crate::node::message as live;
 use crate::time::{Duration, Time};
 
@@ -42,7 +37,7 @@ pub struct Takeover {
 }
 
 #[derive(Message)]
-pub(super) struct StoredHandover {
+pub struct StoredHandover {
     #[prost(string, tag = 1)]
     pub owner: String,
     #[prost(message, optional, tag = 2)]
@@ -62,7 +57,7 @@ pub(super) struct StoredHandover {
 }
 
 #[derive(Message)]
-pub(super) struct StoredTakeover {
+pub struct StoredTakeover {
     #[prost(sfixed64, tag = 1)]
     pub time: i64,
     #[prost(int64, tag = 2)]
@@ -70,7 +65,7 @@ pub(super) struct StoredTakeover {
 }
 
 #[derive(Message)]
-pub(super) struct StoredRecord {
+pub struct StoredRecord {
     #[prost(bytes, tag = 1)]
     pub key: Vec<u8>,
     #[prost(bytes, tag = 2)]
@@ -78,7 +73,7 @@ pub(super) struct StoredRecord {
 }
 
 impl StoredHandover {
-    fn new(live: &Handover) -> StoredHandover {
+    pub fn new(live: &Handover) -> StoredHandover {
         let takeover = |Takeover { time, longest_lease }| StoredTakeover {
             time: time.micros(),
             longest_lease: longest_lease.micros(),
@@ -96,7 +91,7 @@ impl StoredHandover {
         }
     }
 
-    fn into_live(self) -> Result<Handover, Error> {
+    pub fn into_live(self) -> Result<Handover, Error> {
         let takeover = |StoredTakeover { time, longest_lease }| Takeover {
             time: Time::from_micros(time),
             longest_lease: Duration::from_micros(longest_lease),
@@ -113,22 +108,4 @@ impl StoredHandover {
             written: self.written.map(Time::from_micros),
         })
     }
-}
-
-pub fn encode(handover: &Handover) -> String {
-    let compressed = compress(&StoredHandover::new(handover).encode_to_vec());
-    format!("{FORMAT}:{}", BASE64_STANDARD.encode(compressed))
-}
-
-pub fn decode(text: &str) -> Result<Handover, Error> {
-    let (format, base64) = match text.split_once(':') {
-        Some((number, base64)) => (number.parse().map_err(|_| Error::NoFormat)?, base64),
-        None => (1, text),
-    };
-    // A newer format may differ in all that follows its number.
-    if format > FORMAT {
-        return Err(Error::Newer(format));
-    }
-    let plain = ladder::handover(format, decompress(&BASE64_STANDARD.decode(base64)?)?)?;
-    StoredHandover::decode(&*plain)?.into_live()
 }

@@ -1,49 +1,19 @@
 //! The files of a policy set, so that a past frame is explained by the policies of its time.
 
+pub(super) mod stored;
+
 use std::io::{Read, Write};
-use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use prost::Message;
 
+pub use self::stored::Files;
+use self::stored::PolicyTexts;
 use super::compression::{compress, decompress};
 use super::{Error, FORMAT, ladder};
-use crate::diagnostic::SourceFile;
 use crate::redact::redact;
-
-/// The policy files, and the scripts.
-pub type Files = [Vec<Arc<SourceFile>>; 2];
-
-#[derive(Message)]
-pub(super) struct PolicyTexts {
-    #[prost(message, repeated, tag = 1)]
-    pub policies: Vec<File>,
-    #[prost(message, repeated, tag = 2)]
-    pub scripts: Vec<File>,
-}
-
-#[derive(Message)]
-pub(super) struct File {
-    #[prost(string, tag = 1)]
-    pub name: String,
-    #[prost(string, tag = 2)]
-    pub text: String,
-}
-
-impl PolicyTexts {
-    fn new(files: &Files, text_of: impl Fn(&SourceFile) -> String) -> PolicyTexts {
-        let stored = |file: &Arc<SourceFile>| File { name: file.name.clone(), text: text_of(file) };
-        let [policies, scripts] = files.each_ref().map(|files| files.iter().map(stored).collect());
-        PolicyTexts { policies, scripts }
-    }
-
-    fn into_live(self) -> Files {
-        let live = |File { name, text }| Arc::new(SourceFile { name, text });
-        [self.policies, self.scripts].map(|files| files.into_iter().map(live).collect())
-    }
-}
 
 /// For the history. Secrets in the texts are left out.
 pub fn encode(files: &Files) -> Vec<u8> {

@@ -1,0 +1,39 @@
+//! The message that holds the files.
+
+use std::sync::Arc;
+
+use prost::Message;
+
+use crate::diagnostic::SourceFile;
+
+/// The policy files, and the scripts.
+pub type Files = [Vec<Arc<SourceFile>>; 2];
+
+#[derive(Message)]
+pub struct PolicyTexts {
+    #[prost(message, repeated, tag = 1)]
+    pub policies: Vec<File>,
+    #[prost(message, repeated, tag = 2)]
+    pub scripts: Vec<File>,
+}
+
+#[derive(Message)]
+pub struct File {
+    #[prost(string, tag = 1)]
+    pub name: String,
+    #[prost(string, tag = 2)]
+    pub text: String,
+}
+
+impl PolicyTexts {
+    pub fn new(files: &Files, text_of: impl Fn(&SourceFile) -> String) -> PolicyTexts {
+        let stored = |file: &Arc<SourceFile>| File { name: file.name.clone(), text: text_of(file) };
+        let [policies, scripts] = files.each_ref().map(|files| files.iter().map(stored).collect());
+        PolicyTexts { policies, scripts }
+    }
+
+    pub fn into_live(self) -> Files {
+        let live = |File { name, text }| Arc::new(SourceFile { name, text });
+        [self.policies, self.scripts].map(|files| files.into_iter().map(live).collect())
+    }
+}
