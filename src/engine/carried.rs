@@ -42,6 +42,17 @@ impl PolicySet {
         })
     }
 
+    /// Whether a stream has state that another may need under `next`.
+    pub fn has_departures(&self, stream: &str, next: &PolicySet) -> bool {
+        let is_left_without_rules =
+            |policy: Policy| policy.kind == Kind::Target && next.has_ruleless(&policy.common.name);
+        self.leaving(stream, next).next().is_some() || self.in_stream(stream).any(is_left_without_rules)
+    }
+
+    fn has_ruleless(&self, target: &str) -> bool {
+        self.find(Kind::Target, target).is_some_and(|target| self.targets[target.index].rules.is_empty())
+    }
+
     /// Whether a stream gets a policy under `next` that may have state elsewhere.
     pub fn has_arrivals(&self, stream: &str, next: &PolicySet) -> bool {
         let gets_first_rules = |old: Policy, new: Policy| {
@@ -56,7 +67,7 @@ impl PolicySet {
     }
 }
 
-/// The last states of targets that are not in the set any more.
+/// The last states of targets that are not in the set any more, or are there without their rules.
 #[derive(Clone, Debug, Default)]
 pub struct RemovedTargets(pub BTreeMap<Name, Arc<TargetState>>);
 
@@ -64,6 +75,16 @@ impl RemovedTargets {
     pub fn add(&mut self, now: Time, name: Name, mut state: Arc<TargetState>) {
         Arc::make_mut(&mut state).remove(now);
         self.0.insert(name, state);
+    }
+
+    /// Adds copies of the targets that have lost all their rules in a set. A renaming may come in steps, so that the
+    /// old name is still there when the new one gets the rules.
+    pub fn add_ruleless(&mut self, now: Time, policies: &PolicySet, states: &States) {
+        for (name, state) in &states.targets {
+            if !state.rules.is_empty() && policies.has_ruleless(name) {
+                self.add(now, name.clone(), state.clone());
+            }
+        }
     }
 
     /// Finds out quickly what each of many new targets starts from.
@@ -86,7 +107,7 @@ pub struct Successions<'a> {
 impl Successions<'_> {
     /// What a new target starts from: the state that it had itself, or that of the targets that had its rules,
     /// whichever was removed last.
-    pub fn state_for(&self, policies: &PolicySet, target: &Target) -> Option<Arc<TargetState>> {
+    fn state_for(&self, policies: &PolicySet, target: &Target) -> Option<Arc<TargetState>> {
         let own_name = &target.common.name;
         let rules = target.rules.iter().map(|&index| &policies.rules[index].common.name);
         let names = rules.filter_map(|rule| self.by_rule.get(rule)).flatten();
@@ -111,20 +132,20 @@ impl Successions<'_> {
         Some(Arc::new(state))
     }
 
-    /// The same for a target that may be `present` already. One that has never had a rule still counts as new, since
-    /// its rules may be in a file that arrives later.
-    pub(super) fn succeed(
+    /// The same for a target that may be `present` already. One that has had no rules of its own still counts as new,
+    /// since its rules may be in a file that arrives later.
+    pub fn succeed(
         &self,
         policies: &PolicySet,
         target: &Target,
         present: Option<&Arc<TargetState>>,
     ) -> Option<Arc<TargetState>> {
-        if present.is_some_and(|present| !present.rules.is_empty()) {
+        if present.is_some_and(|present| !present.rules.is_empty() || target.rules.is_empty()) {
             return None;
         }
         let mut state = self.state_for(policies, target)?;
         if let Some(present) = present {
-            Arc::make_mut(&mut state).absorb(present);
+            Arc::make_mut(&mut state).paused |= present.paused;
         }
         Some(state)
     }

@@ -76,7 +76,9 @@ impl Routes {
         }
         let mut shares = vec![Vec::new(); self.streams.len()];
         for run in samples.chunk_by(|a, b| a.metric == b.metric) {
-            self.readers(&run[0].metric).iter().for_each(|&stream| shares[stream].extend_from_slice(run));
+            for &stream in self.readers(&run[0].metric) {
+                shares[stream].extend_from_slice(run);
+            }
         }
         shares
     }
@@ -90,9 +92,9 @@ impl Routes {
             Ok(samples) => self.split(samples).into_iter().map(Ok).collect(),
             Err(reason) => vec![Err(reason); self.streams.len()],
         };
-        shares.into_iter().enumerate().filter_map(move |(stream, result)| {
-            let concerns = !matches!(&feed, Feed::Query(metric, _) if !self.readers(metric).contains(&stream));
-            concerns.then(|| (stream, Fetched { feed: feed.clone(), time, past, result }))
-        })
+        let only_for = if let Feed::Query(metric, _) = &feed { Some(self.readers(metric)) } else { None };
+        let shares = shares.into_iter().enumerate();
+        let shares = shares.filter(move |(stream, _)| only_for.is_none_or(|readers| readers.contains(stream)));
+        shares.map(move |(stream, result)| (stream, Fetched { feed: feed.clone(), time, past, result }))
     }
 }

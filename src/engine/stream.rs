@@ -137,7 +137,11 @@ impl Stream {
             Input::Samples(samples) => self.store.push(now, samples),
             Input::Lost(metrics) => self.store.lose(now, metrics),
             Input::StoodStill(from, to) => self.store.stood_still(from, to),
-            Input::Events(events) => events.iter().for_each(|event| self.store.report(event)),
+            Input::Events(events) => {
+                for event in events {
+                    self.store.report(event);
+                }
+            }
             Input::Fetched(fetched) => self.store.fetched(now, fetched),
             Input::Observed { target, labels, observed_size } => self.observe_size(target, labels, observed_size),
             Input::Pause { target, paused } => {
@@ -350,6 +354,8 @@ impl Stream {
         for (name, state) in self.state.states(removed).targets {
             carried.removed.add(now, name, state);
         }
+        let targets = policies.in_stream(&self.name).filter(|policy| policy.kind == Kind::Target);
+        carried.removed.add_ruleless(now, next, &self.state.states(targets));
         carried
     }
 

@@ -117,7 +117,7 @@ impl Host {
         for action in locked.node.take_actions() {
             match action {
                 Action::Send(stream, command) => self.streams.send(stream, command),
-                Action::Load(load, carried) => self.streams.load(load, *carried),
+                Action::Load(load) => self.streams.load(&load),
                 Action::WakeClient(name) => {
                     locked.clients.remove(&name);
                 }

@@ -7,8 +7,7 @@ use std::time::Instant;
 use super::clock::uptime;
 use super::pulse::Pulse;
 use super::shared::Host;
-use super::streams::{Exchange, Inbox, Request};
-use crate::engine::Carried;
+use super::streams::{Inbox, Request};
 use crate::metrics::Name;
 use crate::node::{Commit, Load, Worker};
 use crate::time::Duration;
@@ -19,9 +18,9 @@ pub fn spawn(host: &Host, pulse: &Arc<Pulse>, name: &Name) -> std::io::Result<In
     let inbox = Inbox { requests: sender, queued: queued.clone() };
     let (own_host, pulse, name) = (host.clone(), pulse.clone(), name.clone());
     host.supervisor.thread("stream", move || {
-        let Ok((_, Request::Load(load, exchange))) = requests.recv() else { return };
-        let (worker, commit) = Worker::start(uptime(), name, &load, exchange.take());
-        drop((load, exchange));
+        let Ok((_, Request::Load(load))) = requests.recv() else { return };
+        let (worker, commit) = Worker::start(uptime(), name, &load);
+        drop(load);
         let thread = StreamThread { worker, host: own_host, pulse, queued, awake_since: uptime() };
         thread.commit(Some(commit));
         thread.run(&requests);
@@ -73,7 +72,7 @@ impl StreamThread {
                 let commit = self.worker.handle(uptime(), command);
                 self.commit(commit);
             }
-            Request::Load(load, exchange) => self.reload(&load, &exchange),
+            Request::Load(load) => self.reload(&load),
             Request::Snapshot(reply) => {
                 let _ = reply.send(self.worker.stream().snapshot().clone());
             }
@@ -83,14 +82,10 @@ impl StreamThread {
         }
     }
 
-    fn reload(&mut self, load: &Load, exchange: &Exchange) {
-        let (name, nothing) = (self.worker.stream().name.clone(), Carried::default());
-        if load.reload.releasing.contains(&name) {
-            exchange.give(self.worker.release(load));
-        }
-        let carried = if load.reload.receiving.contains(&name) { exchange.take() } else { &nothing };
+    fn reload(&mut self, load: &Load) {
+        self.worker.release(load);
         self.worker.set_standby(self.host.with_node(|node| !node.may_act()));
-        let commit = self.worker.reload(uptime(), load, carried);
+        let commit = self.worker.reload(uptime(), load);
         self.commit(Some(commit));
     }
 

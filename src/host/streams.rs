@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, mpsc};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, mpsc};
 use std::time::Instant;
 
 use tokio::sync::{oneshot, watch};
 
 use super::telemetry::Telemetry;
-use crate::engine::{Carried, Snapshot};
+use crate::engine::Snapshot;
 use crate::formats::exposition::Batch;
 use crate::metrics::{Name, OrderedSet};
 use crate::node::{Command, Intake, Load, Loaded};
@@ -22,7 +22,7 @@ const BATCH_WEIGHT: usize = 10;
 
 pub enum Request {
     Command(Command),
-    Load(Arc<Load>, Arc<Exchange>),
+    Load(Arc<Load>),
     Snapshot(oneshot::Sender<Snapshot>),
     /// Copies of the samples of these metrics, unless they have more than so many series.
     Lend(Vec<Name>, usize, oneshot::Sender<Option<Copies>>),
@@ -32,35 +32,6 @@ impl Request {
     pub fn weight(&self) -> usize {
         let Request::Command(Command::Take(intake)) = self else { return 0 };
         intake.samples().map_or(0, |samples| samples.len() + BATCH_WEIGHT)
-    }
-}
-
-/// Where streams leave state for each other in a reload. Each gives before it takes, so none waits for ever.
-pub struct Exchange {
-    /// With how many streams have yet to give.
-    gathered: Mutex<(Carried, usize)>,
-    whole: OnceLock<Carried>,
-}
-
-impl Exchange {
-    fn new(carried: Carried, givers: usize) -> Exchange {
-        let exchange = Exchange { gathered: Mutex::new((carried, givers + 1)), whole: OnceLock::new() };
-        // There may be no other giver to complete it.
-        exchange.give(Carried::default());
-        exchange
-    }
-
-    pub fn give(&self, carried: Carried) {
-        let (gathered, givers) = &mut *self.gathered.lock().unwrap_or_else(PoisonError::into_inner);
-        gathered.add(carried);
-        *givers -= 1;
-        if *givers == 0 {
-            self.whole.get_or_init(|| std::mem::take(gathered));
-        }
-    }
-
-    pub fn take(&self) -> &Carried {
-        self.whole.wait()
     }
 }
 
@@ -126,14 +97,13 @@ impl Streams {
     }
 
     /// Swaps policies and routes in one step, as far as any sample can tell.
-    pub fn load(&self, load: Arc<Load>, carried: Carried) {
+    pub fn load(&self, load: &Arc<Load>) {
         let wiring = &mut *self.wiring.write().unwrap_or_else(PoisonError::into_inner);
-        let (next, exchange) =
-            (load.reload.next.clone(), Arc::new(Exchange::new(carried, load.reload.releasing.len())));
+        let next = load.reload.next.clone();
         let mut inboxes = std::mem::take(&mut wiring.spare);
         inboxes.extend(wiring.loaded.routes.streams.iter().cloned().zip(wiring.inboxes.drain(..)));
         for inbox in inboxes.values() {
-            inbox.send(Request::Load(load.clone(), exchange.clone()));
+            inbox.send(Request::Load(load.clone()));
         }
         wiring.inboxes = next.routes.streams.iter().filter_map(|name| inboxes.remove(name)).collect();
         for ended in inboxes.keys() {

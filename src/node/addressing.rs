@@ -32,8 +32,9 @@ impl Post<'_> {
         }
         if let (Some(target), &Detail::Change { from, to, .. }) = (current, &decision.detail)
             && let Some(Workload::Kubernetes { .. }) = policies.targets[target.index].workload
-            // A workload is already at the size that was adopted from it.
-            && !matches!(decision.event, EventKind::Adopt | EventKind::Resend)
+            // A workload is already at the size that was adopted from it, and at one that only a receiver is told.
+            && decision.event != EventKind::Adopt
+            && decision.only_to.is_empty()
         {
             self.resize(decision, from, to);
         }

@@ -29,6 +29,8 @@ pub(super) struct Clock {
     uptime: Duration,
     /// The origin by the wall clock while that differs, and the uptime since which it has.
     rival: Option<(Time, Duration)>,
+    /// The uptime since which its time has run without a step.
+    steady_since: Duration,
     pub record: ClockRecord,
     pub jumps: u64,
     /// With the uptime at which it was seen.
@@ -45,6 +47,7 @@ impl Clock {
             origin: reading.wall - reading.uptime,
             uptime: reading.uptime,
             rival: None,
+            steady_since: reading.uptime,
             record,
             jumps: 0,
             last_jump: None,
@@ -99,6 +102,7 @@ impl Clock {
         }
         tracing::error!("the host follows the wall clock from {now} to {wall}; leases and cooldowns keep their length");
         self.origin = by_wall;
+        self.steady_since = self.uptime;
         self.rival = None;
         let jump = Jump { from: now, to: self.now() };
         self.note_passed(jump);
@@ -120,6 +124,9 @@ impl Clock {
     /// What is from before this time has been kept for so long. A wrong clock cannot hasten that, not even one that
     /// the host starts under.
     pub fn horizon(&self, kept_for: Duration) -> Time {
-        self.record.aged.min(self.now()) - kept_for
+        // All that was stamped by another clock is older than this run, however far behind its age still is.
+        let has_outrun_doubt = self.uptime - self.steady_since >= kept_for;
+        let aged = if has_outrun_doubt { self.now() } else { self.record.aged.min(self.now()) };
+        aged - kept_for
     }
 }

@@ -22,8 +22,7 @@ pub struct Commit {
     pub(super) policies: Arc<PolicySet>,
     /// After a reload, the set until then.
     pub(super) before: Option<Arc<PolicySet>>,
-    /// The stream's last tick.
-    pub(super) ticked: Option<Time>,
+    pub(super) ticks: Ticks,
     pub(super) effects: Effects,
     pub(super) changes: Vec<Change>,
     pub(super) frames: Vec<Frame>,
@@ -31,6 +30,13 @@ pub struct Commit {
     pub(super) troubles: Option<Troubles>,
     pub(super) pool_sizes: Vec<(Name, Vec<PoolSize>)>,
     pub(super) removed: RemovedTargets,
+}
+
+/// How far a stream has got.
+#[derive(Clone, Copy)]
+pub(super) struct Ticks {
+    pub last: Option<Time>,
+    pub next: Time,
 }
 
 /// What fires or is tripped in a stream, for each Alertmanager and by subject.

@@ -1,47 +1,17 @@
 //! Joins the streams and the desk, for `run`, `replay` and `test` alike: it plans reloads, passes the desk's events on,
 //! sizes pools, and keeps the state of removed targets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::command::Intake;
+use super::loaded::Loaded;
+use super::reload::Reload;
 use crate::admission::{Activity, Desk, DeskEffects, Event, PoolSize};
-use crate::engine::{Carried, RemovedTargets, Routes};
+use crate::engine::{Carried, RemovedTargets};
 use crate::metrics::Name;
-use crate::policy::{Kind, PolicySet, Workload};
+use crate::policy::{Kind, Workload};
 use crate::time::Time;
-
-/// A set of policies, with the routes into its streams.
-#[derive(Debug)]
-pub struct Loaded {
-    pub policies: Arc<PolicySet>,
-    pub routes: Routes,
-}
-
-impl Loaded {
-    pub fn new(policies: Arc<PolicySet>) -> Arc<Loaded> {
-        Arc::new(Loaded { routes: Routes::new(&policies), policies })
-    }
-
-    /// The position of a policy's stream.
-    pub fn stream_of(&self, kind: Kind, name: &str) -> Option<usize> {
-        self.routes.streams.binary_search(&self.policies.find(kind, name)?.common.stream).ok()
-    }
-
-    /// Whether a stream reads built-in metrics.
-    fn hears(&self, stream: &Name) -> bool {
-        self.routes.streams.binary_search(stream).is_ok_and(|position| self.routes.hears_activity[position])
-    }
-}
-
-/// How the streams get from one set to the next, which cannot fail. First those that are `releasing` give up state.
-/// Then every stream of either set loads the next, those that are `receiving` with all that was given up.
-#[derive(Debug)]
-pub struct Reload {
-    pub next: Arc<Loaded>,
-    pub releasing: BTreeSet<Name>,
-    pub receiving: BTreeSet<Name>,
-}
 
 pub(super) struct Coordinator {
     pub loaded: Arc<Loaded>,
@@ -55,25 +25,17 @@ pub(super) struct Coordinator {
 
 impl Coordinator {
     /// Also gives the load that starts the streams, from what is `carried` over a restart.
-    pub fn start(now: Time, loaded: Arc<Loaded>, desk: Desk, carried: &Carried) -> (Coordinator, Reload) {
-        let (sizes, outgoing) = Default::default();
-        let mut coordinator =
-            Coordinator { loaded: loaded.clone(), desk, removed: carried.removed.clone(), sizes, outgoing };
-        coordinator.forget_returned();
+    pub fn start(now: Time, loaded: Arc<Loaded>, desk: Desk, carried: Carried) -> (Coordinator, Reload) {
+        let (removed, sizes, outgoing) = Default::default();
+        let mut coordinator = Coordinator { loaded: loaded.clone(), desk, removed, sizes, outgoing };
+        coordinator.keep_removed(carried.removed.clone());
         coordinator.share_activity(now);
-        let receiving = loaded.routes.streams.iter().cloned().collect();
-        (coordinator, Reload { next: loaded, releasing: BTreeSet::new(), receiving })
+        (coordinator, Reload::first(now, loaded, carried))
     }
 
-    /// Takes up a new set. Gives the streams' part of that, and what those that are receiving get besides.
-    pub fn reload(&mut self, now: Time, next: Arc<Loaded>) -> (Reload, Carried) {
+    /// Takes up a new set, and gives the streams' part of that.
+    pub fn reload(&mut self, now: Time, next: Arc<Loaded>) -> Reload {
         let old = std::mem::replace(&mut self.loaded, next.clone());
-        let releases = |stream: &&Name| old.policies.leaving(stream, &next.policies).next().is_some();
-        let is_new = |stream: &Name| old.routes.streams.binary_search(stream).is_err();
-        let receives = |stream: &&Name| is_new(stream) || old.policies.has_arrivals(stream, &next.policies);
-        let releasing = old.routes.streams.iter().filter(releases).cloned().collect();
-        let receiving = next.routes.streams.iter().filter(receives).cloned().collect();
-
         for (position, stream) in next.routes.streams.iter().enumerate() {
             if next.hears(stream) != old.hears(stream) {
                 let activity = if next.hears(stream) { self.desk.all_activity(now) } else { Activity::default() };
@@ -81,13 +43,17 @@ impl Coordinator {
             }
         }
         self.desk.load(now, next.policies.clone());
-        let carried = Carried { removed: self.removed.clone(), ..Carried::default() };
-        self.forget_returned();
-        (Reload { next, releasing, receiving }, carried)
+        let removed = std::mem::take(&mut self.removed);
+        self.keep_removed(removed.clone());
+        Reload::between(now, &old, next, removed)
     }
 
-    fn forget_returned(&mut self) {
-        self.removed.0.retain(|name, _| self.loaded.policies.find(Kind::Target, name).is_none());
+    /// Keeps those that the set lacks, and gives their names.
+    pub fn keep_removed(&mut self, RemovedTargets(mut targets): RemovedTargets) -> Vec<Name> {
+        targets.retain(|name, _| self.loaded.policies.find(Kind::Target, name).is_none());
+        let names = targets.keys().cloned().collect();
+        self.removed.0.extend(targets);
+        names
     }
 
     /// Once every stream has the new set. Until then a pool keeps its size, which a new target may be about to take
@@ -100,14 +66,12 @@ impl Coordinator {
         });
         self.desk.set_sizes(now, self.sizes.values().flatten());
 
-        // A rule that votes elsewhere now must not lead a later target to a state that is out of date.
-        let votes = |name: &Name| {
-            policies.find(Kind::Rule, name).is_some_and(|rule| policies.rules[rule.index].target.is_some())
-        };
         let mut changed = Vec::new();
-        for (name, state) in self.removed.0.iter_mut().filter(|(_, state)| state.rules.iter().any(votes)) {
-            Arc::make_mut(state).rules.retain(|rule| !votes(rule));
-            changed.push(name.clone());
+        for (name, state) in &mut self.removed.0 {
+            if state.rules.iter().any(|rule| policies.has_voter(rule)) {
+                Arc::make_mut(state).forget_rules_taken(policies);
+                changed.push(name.clone());
+            }
         }
         changed
     }

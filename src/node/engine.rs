@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::coordinator::{Coordinator, Loaded, Reload};
+use super::coordinator::Coordinator;
+use super::loaded::Loaded;
+use super::reload::Reload;
 use crate::admission::{Desk, Event, LoggedJob};
 use crate::decision::{Decision, Detail, Effects};
 use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, Stream};
@@ -29,33 +31,33 @@ pub struct Engine {
 impl Engine {
     /// Collection begins at `now`.
     pub fn new(now: Time, policies: Arc<PolicySet>, setting: Setting, budgets: Budgets) -> Engine {
-        let (desk, carried) = (Desk::new(now, policies.clone(), false, Vec::new()), Carried::default());
-        let (coordinator, load) = Coordinator::start(now, Loaded::new(policies), desk, &carried);
+        let desk = Desk::new(now, policies.clone(), false, Vec::new());
+        let (coordinator, load) = Coordinator::start(now, Loaded::new(policies), desk, Carried::default());
         let (streams, waiting, running) = Default::default();
         let mut engine = Engine { coordinator, streams, waiting, running, started: 0, setting, budgets, unread: 0 };
         engine.coordinator.desk.grant_from(now, now);
-        engine.load(now, &load, carried);
+        engine.load(now, &load);
         engine
     }
 
     pub fn reload(&mut self, now: Time, policies: Arc<PolicySet>) -> Effects {
-        let (reload, carried) = self.coordinator.reload(now, Loaded::new(policies));
-        self.load(now, &reload, carried)
+        let reload = self.coordinator.reload(now, Loaded::new(policies));
+        self.load(now, &reload)
     }
 
-    fn load(&mut self, now: Time, reload: &Reload, mut carried: Carried) -> Effects {
+    fn load(&mut self, now: Time, reload: &Reload) -> Effects {
         let policies = &reload.next.policies;
-        for stream in self.streams.iter_mut().filter(|stream| reload.releasing.contains(&stream.name)) {
-            let released = stream.release(now, policies);
-            self.coordinator.removed.0.extend(released.removed.0.clone());
-            carried.add(released);
+        for stream in &mut self.streams {
+            self.coordinator.keep_removed(reload.release(stream));
         }
-        let mut effects = self.broadcast(now, &Input::Reload(policies.clone(), &carried));
+        let mut effects = self.with_each_stream(|stream| {
+            stream.handle(now, &Input::Reload(policies.clone(), reload.carried_to(&stream.name)))
+        });
         let mut old: BTreeMap<Name, Stream> =
             self.streams.drain(..).map(|stream| (stream.name.clone(), stream)).collect();
         for name in &reload.next.routes.streams {
-            let start =
-                || Stream::new(now, name.clone(), policies.clone(), self.setting.clone(), self.budgets, &carried);
+            let (setting, carried) = (self.setting.clone(), reload.carried_to(name));
+            let start = || Stream::new(now, name.clone(), policies.clone(), setting, self.budgets, carried);
             self.streams.push(old.remove(name).unwrap_or_else(start));
         }
         self.size_pools(now);
@@ -78,10 +80,10 @@ impl Engine {
         self.coordinator.desk.ticket_count() > 0
     }
 
-    fn broadcast(&mut self, now: Time, input: &Input) -> Effects {
+    fn with_each_stream(&mut self, act: impl Fn(&mut Stream) -> Effects) -> Effects {
         let mut effects = Effects::default();
         for stream in &mut self.streams {
-            effects.append(stream.handle(now, input));
+            effects.append(act(stream));
         }
         effects.decisions.sort_by_key(|decision| decision.time);
         effects
@@ -99,7 +101,7 @@ impl Engine {
         self.coordinator.desk.tick(now);
         effects.append(self.follow_desk(now));
         let has_tick = self.streams.iter().any(|stream| stream.next_tick() <= now);
-        effects.append(self.broadcast(now, &Input::Tick));
+        effects.append(self.with_each_stream(|stream| stream.handle(now, &Input::Tick)));
         if has_tick {
             self.size_pools(now);
             effects.append(self.follow_desk(now));

@@ -83,6 +83,8 @@ pub(super) struct Failover {
     took_over: Option<Takeover>,
     /// The uptime by which every lease that has been given so far is over.
     leases_end: Option<Duration>,
+    /// How many transactions its disk held at the start.
+    started_from: u64,
     is_resigning: bool,
     /// As they were last logged.
     was_leading: bool,
@@ -98,6 +100,7 @@ impl Failover {
         }
         Failover {
             election: Election::new(candidacy),
+            started_from: mirror.transactions,
             mirror,
             published: Published::default(),
             phase: Phase::Resting,
@@ -213,7 +216,7 @@ impl Failover {
             self.election.end_term();
         }
         let handover = lease.handover.as_deref().map(handover::decode).transpose()?;
-        let is_anothers = handover.as_ref().is_some_and(|handover| handover.owner != self.election.candidacy.identity);
+        let is_anothers = handover.as_ref().is_some_and(|handover| !self.is_own(handover));
         if is_free && !is_anothers && !is_following {
             self.recall(site, handover);
             if self.is_resigning {
@@ -229,6 +232,14 @@ impl Failover {
         self.is_in_step &= !is_free;
         let order = self.follow(site, handover)?;
         Ok(order.filter(|_| is_free && !self.is_resigning).map(|order| Phase::Awaiting { order, deadline }))
+    }
+
+    /// Whether this replica's state is at least as new. One that was restored from a backup has to follow its own
+    /// last handover, until it has taken over from that.
+    fn is_own(&self, handover: &Handover) -> bool {
+        let has_claimed = self.leases_end.is_some();
+        handover.owner == self.election.candidacy.identity
+            && (has_claimed || handover.transactions <= self.started_from)
     }
 
     /// Takes up what this replica wrote before it restarted. The time in between does not count.
@@ -296,10 +307,11 @@ impl Failover {
             took_over: self.took_over,
             longest_lease: leases_end - uptime,
             written: Some(now),
+            transactions: self.mirror.transactions,
             ..Handover::default()
         };
-        // The latest decisions may still be on their way from the streams.
-        let latest = now - candidacy.duration.times(0.2);
+        // The margin is for a standby whose clock is a little behind.
+        let latest = site.posted_until().min(now - candidacy.duration.times(0.2));
         let delivered = |carried: &[Message]| {
             let carried: BTreeSet<u64> = carried.iter().map(|message| message.number).collect();
             let others = site.outbox.messages().filter(|message| !carried.contains(&message.number));
@@ -347,7 +359,8 @@ impl Failover {
         let now = site.now();
         let desk = &mut site.coordinator.desk;
         desk.grant_from(now, self.took_over.map_or(now, |takeover| takeover.time + takeover.longest_lease));
-        desk.activity.complete_from = self.took_over.map(|takeover| takeover.time + Desk::ACTIVITY_IN_DOUBT);
+        let after_takeover = self.took_over.map(|takeover| takeover.time + Desk::ACTIVITY_IN_DOUBT);
+        desk.activity.complete_from = after_takeover.max(Some(site.clock.record.activity_complete_from));
         site.coordinator.share_activity(now);
         site.follow_desk();
     }

@@ -33,6 +33,9 @@ impl Followed {
         for (key, value) in &self.handover.targets {
             let (name, mut state) = (decode_name(key)?, records::target::decode(value, now)?);
             state.jump(self.jump(now));
+            if let Some(earlier) = site.coordinator.removed.0.get(&name) {
+                state.complete_excerpt(earlier);
+            }
             if state.removed.is_none() && policies.find(Kind::Target, &name).is_some() {
                 states.targets.insert(name, state.into());
             } else {
@@ -40,17 +43,15 @@ impl Followed {
             }
         }
         // One of the replicas may not have loaded an edit yet.
+        others.add_ruleless(now, &policies, &states);
         let successions = others.successions();
         for target in &policies.targets {
-            if !states.targets.contains_key(&target.common.name)
-                && let Some(state) = successions.state_for(&policies, target)
-            {
-                states.targets.insert(target.common.name.clone(), state);
+            let name = &target.common.name;
+            if let Some(state) = successions.succeed(&policies, target, states.targets.get(name)) {
+                states.targets.insert(name.clone(), state);
             }
         }
-        others.0.retain(|name, _| policies.find(Kind::Target, name).is_none());
-        let names = others.0.keys().cloned().collect();
-        site.coordinator.removed.0.extend(others.0);
+        let names = site.coordinator.keep_removed(others);
         site.store_removed(names);
         Ok(site.order_all(&Order::Follow(Arc::new(states))))
     }

@@ -8,11 +8,11 @@ use std::task::Poll;
 use super::clock::{ClockChange, ClockReading};
 use super::command::Order;
 use super::commit::{Change, Commit};
-use super::coordinator::Loaded;
 use super::election::{Candidacy, Lease, LeaseCall};
 use super::failover::{Failover, Published};
 use super::format::records::{self, Space};
 use super::journal::{Transaction, Unstored};
+use super::loaded::Loaded;
 use super::message::{Address, Message};
 use super::outbox::{DeliveryCounts, DeliveryError, Gates, NextDelivery};
 use super::receipt::{Reach, Receipt, Rejection};
@@ -221,12 +221,14 @@ impl Node {
                 self.health()?;
                 self.at_desk(|now, desk| desk.request(now, pool, job, labels))?;
             }
-            TicketCall::Renew(claim) => self.at_desk(|now, desk| {
-                desk.renew(now, pool, job);
-                if let Some(claim) = claim {
-                    desk.reclaim(now, pool, job, claim);
+            TicketCall::Renew(claim) => {
+                self.at_desk(|now, desk| desk.renew(now, pool, job));
+                // A job whose ticket was ended here may have been waiting, unless it says otherwise.
+                let was_ended = self.site.tickets.why_gone(name).is_some();
+                if let Some(claim) = claim.as_ref().filter(|claim| claim.slot.is_some() || !was_ended) {
+                    self.at_desk(|now, desk| desk.reclaim(now, pool, job, claim));
                 }
-            }),
+            }
         }
         let tickets = &self.site.tickets;
         let view =
@@ -267,6 +269,7 @@ impl Node {
         if !journal.is_due(clock.uptime()) {
             return None;
         }
+        clock.record.transactions += 1;
         journal.stage(Change::set(Space::Clock, Vec::new(), records::clock::encode(clock.record)));
         Some(journal.take(clock.uptime(), clock.horizon(self.history_age)))
     }

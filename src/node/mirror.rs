@@ -26,6 +26,8 @@ pub(super) struct Mirror {
     messages: BTreeMap<Vec<u8>, Message>,
     /// How many capacities have had their turn in handovers that could not hold all.
     turn: usize,
+    /// How many transactions the disk has taken.
+    pub transactions: u64,
 }
 
 /// A handover that fits.
@@ -53,7 +55,11 @@ impl Mirror {
             Space::Message => {
                 put(&mut self.messages, key, value.and_then(|value| records::message::decode(value).ok()))
             }
-            Space::Watchdog | Space::Alert | Space::Stream | Space::Roster | Space::Window | Space::Clock => {}
+            Space::Clock => {
+                let record = value.and_then(|value| records::clock::decode(value).ok());
+                self.transactions = record.unwrap_or_default().transactions;
+            }
+            Space::Watchdog | Space::Alert | Space::Stream | Space::Roster | Space::Window => {}
         }
     }
 
@@ -168,6 +174,7 @@ impl<'a> Excerpts<'a> {
             audience: state.audience.clone(),
             rules: state.rules.clone(),
             removed: state.removed,
+            is_excerpt: true,
             ..TargetState::default()
         };
         let mut states: Vec<TargetState> = self.targets.iter().map(empty).collect();

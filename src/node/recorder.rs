@@ -63,7 +63,7 @@ impl Recorder {
     /// For a stream that has ended.
     pub fn delete_stream(&mut self) {
         for space in [Space::Stream, Space::Roster] {
-            self.changes.push(Change::delete(space, encode_name(&self.stream)));
+            self.delete(space, encode_name(&self.stream));
         }
         self.delete_windows();
     }
@@ -112,6 +112,9 @@ impl Recorder {
         if let Some(ticked) = snapshot.counters.ticked {
             self.set(Space::Stream, encode_name(&self.stream), records::stream::encode(ticked));
             self.record_roster(stream.roster());
+        } else if let Occasion::Order(_) = occasion {
+            // A tick from before the clock was set back would have a restart move the state's times once more.
+            self.delete(Space::Stream, encode_name(&self.stream));
         }
         troubles_changed
     }
@@ -132,6 +135,11 @@ impl Recorder {
         if self.roster.replace(roster.clone()).is_none_or(|last| !Arc::ptr_eq(&last, roster)) {
             self.set(Space::Roster, encode_name(&self.stream), records::roster::encode(roster));
         }
+    }
+
+    fn delete(&mut self, space: Space, key: Vec<u8>) {
+        self.written.remove(&(space, key.clone()));
+        self.changes.push(Change::delete(space, key));
     }
 
     /// Returns whether the record has changed.

@@ -129,6 +129,7 @@ impl Recovered {
         for (name, state) in gone {
             removed.add(now, name, state);
         }
+        removed.add_ruleless(now, policies, states);
     }
 
     fn end_deleted(&mut self, now: Time, policies: &PolicySet, texts: Option<Files>) {

@@ -7,17 +7,19 @@ use std::sync::Arc;
 use super::addressing::Post;
 use super::clock::{Clock, ClockReading};
 use super::command::{Command, Order, OrderId};
-use super::commit::{Change, Commit, Troubles};
-use super::coordinator::{Coordinator, Loaded, Reload};
+use super::commit::{Change, Commit, Ticks, Troubles};
+use super::coordinator::Coordinator;
 use super::format::records::{self, Space, encode_name};
 use super::journal::Journal;
+use super::loaded::Loaded;
 use super::message::Address;
 use super::outbox::Outbox;
 use super::recovery::Recovered;
+use super::reload::Reload;
 use super::tickets::{TicketLog, TicketName};
 use crate::admission::Desk;
 use crate::decision::{Decision, Effects, Notice};
-use crate::engine::{Budgets, Carried};
+use crate::engine::Budgets;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::policy::{EventKind, Kind, PolicySet};
@@ -32,8 +34,8 @@ const MOST_LOGGED: usize = 20;
 pub enum Action {
     /// To the stream at this position in the routes.
     Send(usize, Command),
-    /// With what the receiving streams get besides what the others release. Later positions are those of the new routes.
-    Load(Arc<Load>, Box<Carried>),
+    /// Later positions are those of the new routes.
+    Load(Arc<Load>),
     /// Whoever waits for this ticket should look again.
     WakeClient(TicketName),
 }
@@ -43,7 +45,6 @@ pub enum Action {
 pub struct Load {
     pub reload: Reload,
     pub(super) order: OrderId,
-    pub(super) time: Time,
     /// The node's time at an uptime of zero.
     pub(super) origin: Time,
     pub(super) budgets: Budgets,
@@ -66,8 +67,8 @@ pub(super) struct Site {
     pub loading: Option<OrderId>,
     /// Whether the desk waits for the first load to tell the sizes of its pools.
     opens_after_load: bool,
-    /// By stream, the last tick whose decisions have become messages.
-    posted: BTreeMap<Name, Option<Time>>,
+    /// By stream, how far its decisions have become messages.
+    posted: BTreeMap<Name, Ticks>,
     /// The stamp of the last commit that changed a target.
     pub last_change: u64,
 }
@@ -87,12 +88,11 @@ impl Site {
         let mut desk = Desk::new(jump.map_or(now, |jump| jump.from), policies.clone(), true, desk);
         if let Some(jump) = jump {
             clock.note_passed(jump);
-            desk.jump(jump);
+            jump_desk(&mut desk, &mut clock, jump);
         }
-        if !opens_after_load {
-            desk.activity.complete_from = Some(Time::MAX);
-        }
-        let (coordinator, reload) = Coordinator::start(now, loaded, desk, &carried);
+        desk.activity.complete_from =
+            Some(if opens_after_load { clock.record.activity_complete_from } else { Time::MAX });
+        let (coordinator, reload) = Coordinator::start(now, loaded, desk, carried);
         let outbox = Outbox::new(messages);
         let mut site = Site {
             clock,
@@ -116,7 +116,7 @@ impl Site {
         site.store_removed(site.coordinator.removed.0.keys().cloned().collect());
         site.decide(&policies, before.as_ref(), endings.decisions);
         site.post().troubles(now, &policies, None, Troubles::new());
-        site.load(&[], reload, carried);
+        site.load(&[], reload);
         site
     }
 
@@ -134,18 +134,18 @@ impl Site {
 
     pub fn reload(&mut self, next: Arc<Loaded>) -> OrderId {
         let old = self.coordinator.loaded.clone();
-        let (reload, carried) = self.coordinator.reload(self.now(), next);
-        self.load(&old.routes.streams, reload, carried)
+        let reload = self.coordinator.reload(self.now(), next);
+        self.load(&old.routes.streams, reload)
     }
 
-    fn load(&mut self, old_streams: &[Name], reload: Reload, carried: Carried) -> OrderId {
+    fn load(&mut self, old_streams: &[Name], reload: Reload) -> OrderId {
         let Loaded { policies, routes } = &*reload.next;
         self.outbox.set_addresses(self.clock.uptime(), Address::all(policies).collect());
         self.journal.stage_last_good(policies.clone());
-        let ending = old_streams.iter().filter(|stream| routes.streams.binary_search(stream).is_err());
+        let ending = old_streams.iter().filter(|stream| !reload.next.has_stream(stream));
         let order = self.expect_answers(routes.streams.len() + ending.count());
-        let load = Load { reload, order, time: self.now(), origin: self.clock.origin(), budgets: self.budgets };
-        self.actions.push(Action::Load(load.into(), carried.into()));
+        let load = Load { reload, order, origin: self.clock.origin(), budgets: self.budgets };
+        self.actions.push(Action::Load(load.into()));
         self.loading = Some(order);
         self.finish_load();
         self.follow_desk();
@@ -160,7 +160,7 @@ impl Site {
         let now = self.now();
         let changed = self.coordinator.finish_reload(now);
         self.store_removed(changed);
-        self.posted.retain(|stream, _| self.coordinator.loaded.routes.streams.binary_search(stream).is_ok());
+        self.posted.retain(|stream, _| self.coordinator.loaded.has_stream(stream));
         if std::mem::take(&mut self.opens_after_load) {
             self.coordinator.desk.grant_from(now, now);
         }
@@ -202,7 +202,7 @@ impl Site {
     }
 
     pub fn commit(&mut self, commit: Commit) {
-        let Commit { time, stream, order, policies, before, ticked, effects, changes, frames, troubles, .. } = commit;
+        let Commit { time, stream, order, policies, before, ticks, effects, changes, frames, troubles, .. } = commit;
         let Effects { decisions, notices } = effects;
         for Notice { kind, name, labels, text } in notices {
             tracing::warn!(%kind, %name, "{kind} {name}{labels}: {text}");
@@ -213,8 +213,7 @@ impl Site {
         for frame in frames {
             self.journal.stage_frame(frame);
         }
-        let removed = commit.removed.0.keys().cloned().collect();
-        self.coordinator.removed.0.extend(commit.removed.0);
+        let removed = self.coordinator.keep_removed(commit.removed);
         self.store_removed(removed);
 
         let changes_a_target = order.is_some() || decisions.iter().any(|decision| decision.kind == Kind::Target);
@@ -227,7 +226,7 @@ impl Site {
         if changes_a_target {
             self.last_change = self.journal.stamp();
         }
-        self.posted.insert(stream, ticked);
+        self.posted.insert(stream, ticks);
         self.coordinator.size_pools(self.now(), commit.pool_sizes);
         if let Some(order) = order {
             self.count_answer(order);
@@ -237,7 +236,12 @@ impl Site {
 
     /// The last tick of a target whose decisions have become messages.
     pub fn posted(&self, target: &str) -> Option<Time> {
-        *self.posted.get(&self.policies().find(Kind::Target, target)?.common.stream)?
+        self.posted.get(&self.policies().find(Kind::Target, target)?.common.stream)?.last
+    }
+
+    /// The decisions of all ticks before this time have become messages.
+    pub fn posted_until(&self) -> Time {
+        self.posted.values().map(|ticks| ticks.next).fold(self.now(), Time::min)
     }
 
     fn decide(&mut self, policies: &PolicySet, before: Option<&PolicySet>, mut decisions: Vec<Decision>) {
@@ -291,11 +295,17 @@ impl Site {
         }
         self.store_removed(self.coordinator.removed.0.keys().cloned().collect());
         let order = self.order_all(&Order::SetClock(self.clock.origin()));
-        self.coordinator.desk.jump(jump);
+        jump_desk(&mut self.coordinator.desk, &mut self.clock, jump);
         self.coordinator.share_activity(jump.to);
         self.follow_desk();
         order
     }
+}
+
+/// The doubt that a jump casts on the activity has to outlast a restart, and a new term.
+fn jump_desk(desk: &mut Desk, clock: &mut Clock, jump: Jump) {
+    let complete_from = &mut clock.record.activity_complete_from;
+    *complete_from = if desk.jump(jump) { jump.to + Desk::ACTIVITY_IN_DOUBT } else { jump.deadline(*complete_from) };
 }
 
 fn log(decisions: &[Decision]) {

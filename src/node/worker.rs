@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::addressing;
 use super::command::{Command, Intake, Order};
-use super::commit::Commit;
+use super::commit::{Commit, Ticks};
 use super::recorder::{Occasion, Recorder};
 use super::recovery;
 use super::site::Load;
@@ -29,7 +29,9 @@ impl Worker {
     /// How often [`Worker::save`] is to be called.
     pub const SAVE_EVERY: Duration = Duration::seconds(1);
 
-    pub fn start(uptime: Duration, name: Name, load: &Load, carried: &Carried) -> (Worker, Commit) {
+    /// It blocks until the load [is ready](super::Reload::is_ready_for) for it.
+    pub fn start(uptime: Duration, name: Name, load: &Load) -> (Worker, Commit) {
+        let carried = load.reload.carried_to(&name);
         let (now, policies) = (load.origin + uptime, &load.reload.next.policies);
         let own_pieces = carried.windows.iter().filter(|(stream, ..)| *stream == name).map(|(_, key, _)| *key);
         let mut worker = Worker {
@@ -152,20 +154,20 @@ impl Worker {
         self.recorder.delete_windows();
     }
 
-    /// The first step of a reload, for a stream that is releasing.
-    pub fn release(&mut self, load: &Load) -> Carried {
-        let carried = self.stream.release(load.time, &load.reload.next.policies);
-        self.removed = carried.removed.clone();
-        carried
+    /// The first step of a reload.
+    pub fn release(&mut self, load: &Load) {
+        self.removed = load.reload.release(&mut self.stream);
     }
 
-    /// If the new set lacks the stream, this is its last commit.
-    pub fn reload(&mut self, uptime: Duration, load: &Load, carried: &Carried) -> Commit {
+    /// The second step, which blocks until the load [is ready](super::Reload::is_ready_for) for it. If the new set lacks
+    /// the stream, this is its last commit.
+    pub fn reload(&mut self, uptime: Duration, load: &Load) -> Commit {
+        let carried = load.reload.carried_to(&self.stream.name);
         let (before, next) = (self.stream.snapshot().policies.clone(), &load.reload.next);
         let effects = self.stream.handle(self.before_tick(uptime), &Input::Reload(next.policies.clone(), carried));
         self.recorder.reload(&before, &next.policies);
         let mut commit = self.commit(self.origin + uptime, Occasion::Order(load.order), effects);
-        if !next.routes.streams.contains(&self.stream.name) {
+        if !next.has_stream(&self.stream.name) {
             self.is_stopped = true;
             self.recorder.delete_stream();
             commit.changes.append(&mut self.recorder.changes);
@@ -184,7 +186,7 @@ impl Worker {
             order,
             policies: snapshot.policies.clone(),
             before: None,
-            ticked: snapshot.counters.ticked,
+            ticks: Ticks { last: snapshot.counters.ticked, next: self.stream.next_tick() },
             effects,
             changes: std::mem::take(&mut self.recorder.changes),
             frames: std::mem::take(&mut self.recorder.frames),

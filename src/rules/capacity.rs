@@ -30,6 +30,9 @@ pub struct Capacity {
     pub stated_slots: Option<u32>,
     /// When it was last sent.
     pub ordered: Option<Time>,
+    /// Whether its target was removed or renamed before the workload was seen to follow, so that the order may have
+    /// been dropped on the way.
+    pub is_order_in_doubt: bool,
     pub switched_off: bool,
     /// Since when all its rules have been unknown.
     pub blind_since: Option<Time>,
@@ -230,6 +233,7 @@ impl Capacity {
         self.real = theirs.real;
         self.shadow = theirs.shadow;
         self.ordered = theirs.ordered;
+        self.is_order_in_doubt = theirs.is_order_in_doubt;
         self.is_guess = theirs.is_guess;
         self.follows_min = theirs.follows_min;
         self.observed = theirs.observed;

@@ -4,6 +4,7 @@ mod absence;
 mod alert;
 mod ballot;
 mod capacity;
+mod edits;
 mod explain;
 mod instance;
 mod observation;

@@ -69,6 +69,25 @@ impl Capacity {
         (before < Some(seen)).then_some(Drift::Surplus { since: now })
     }
 
+    pub(super) fn doubt_order(&mut self) {
+        self.is_order_in_doubt = self.ordered.is_some() && self.observed.is_some() && self.observed != self.desired();
+    }
+
+    /// If an order was in doubt, and the latest look shows that it never arrived, gives the size that the workload
+    /// is stuck at. The order then counts as sent again, so that size is not adopted.
+    pub(super) fn take_lost_order(&mut self, now: Time) -> Option<u32> {
+        let ObservedSize { size: Ok(seen), settled } = *self.observed_size.as_ref()? else { return None };
+        if self.ordered > Some(settled) || !std::mem::take(&mut self.is_order_in_doubt) {
+            return None;
+        }
+        let (before, desired) = self.observed.zip(self.desired())?;
+        if seen == desired || !(before.min(desired)..=before.max(desired)).contains(&seen) {
+            return None;
+        }
+        self.ordered = Some(now);
+        Some(seen)
+    }
+
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
     pub(super) fn follow_workload(&mut self, now: Time) -> Option<Adoption> {
         let ObservedSize { size, settled } = self.observed_size.take()?;
@@ -120,6 +139,7 @@ impl Capacity {
     pub(super) fn stop_observing(&mut self) {
         self.observed = None;
         self.unobserved = None;
+        self.is_order_in_doubt = false;
         self.drift = None;
         self.switched_off = false;
         self.stated_slots = None;

@@ -26,8 +26,8 @@ impl Former {
         let fits = |labels: &Labels| labels.has_all(by) && labels.keep(by) == *labels;
         let mut misfits: Capacities = present.extract_if(.., |labels, _| !fits(labels)).collect();
         misfits.retain(|_, capacity| capacity.desired().is_some());
-        let has_changed = |capacity: &Capacity| capacity.real.and_then(|course| course.changed()) > Some(self.since);
-        if misfits.values().any(has_changed) {
+        // Those that started from the former ones have no later change than they, until they make one.
+        if latest_change(&misfits) > latest_change(&self.capacities) {
             self.capacities.clear();
         }
         let restored: Capacities = self.capacities.extract_if(.., |labels, _| fits(labels)).collect();
@@ -58,6 +58,10 @@ impl Former {
             *self = Former::default();
         }
     }
+}
+
+fn latest_change(capacities: &Capacities) -> Option<Time> {
+    capacities.values().filter_map(|capacity| capacity.real?.changed()).max()
 }
 
 /// Former courses by the names and values of the labels that they share with the new capacities.

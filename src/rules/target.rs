@@ -26,6 +26,8 @@ pub struct TargetState {
     pub rules: Vec<Name>,
     /// When an edit removed it.
     pub removed: Option<Time>,
+    /// Whether it came in a handover that had room for only some of its capacities.
+    pub is_excerpt: bool,
 }
 
 /// How a target's `current` is used.
@@ -42,44 +44,6 @@ pub enum Observe {
 }
 
 impl TargetState {
-    /// Carries the state over to a new definition.
-    pub fn adapt(&mut self, now: Time, policies: &PolicySet, target: &Target) {
-        self.removed = None;
-        if !target.rules.is_empty() {
-            self.rules = target.rules.iter().map(|&index| policies.rules[index].common.name.clone()).collect();
-        }
-        let receivers = &target.common.notify;
-        self.audience.get_or_insert_with(|| Audience::of(receivers)).update(now, receivers);
-        self.former.regroup(now, &target.by, &mut self.capacities);
-        for capacity in self.capacities.values_mut() {
-            if target.mode == Mode::Active {
-                capacity.shadow = None;
-            }
-            if capacity.is_guess && !target.starts_on_a_guess() {
-                capacity.real = None;
-                capacity.is_guess = false;
-            }
-        }
-    }
-
-    /// Puts the state aside, for the target's return or for another that takes its place.
-    pub fn remove(&mut self, now: Time) {
-        self.removed.get_or_insert(now);
-        if let Some(audience) = &mut self.audience {
-            audience.update(now, &[]);
-        }
-    }
-
-    /// Takes the place of another target too, with the higher of each capacity.
-    pub fn absorb(&mut self, other: &TargetState) {
-        self.paused |= other.paused;
-        for (labels, theirs) in other.capacities.iter().filter(|(_, capacity)| capacity.desired().is_some()) {
-            let own = self.capacities.entry(labels.clone()).or_insert_with(|| theirs.clone());
-            own.real = own.real.into_iter().chain(theirs.real).reduce(Course::joined);
-            own.is_guess = false;
-        }
-    }
-
     pub fn jump(&mut self, jump: Jump) {
         for capacity in self.capacities.values_mut().chain(self.former.capacities.values_mut()) {
             capacity.jump(jump);
@@ -90,7 +54,8 @@ impl TargetState {
         if let Some(audience) = &mut self.audience {
             audience.jump(jump);
         }
-        self.removed = self.removed.map(|time| jump.past(time));
+        // The clock that is set back may have been wrong since a start, and must not age what is from before that.
+        self.removed = self.removed.map(|time| jump.past(time).max(time.min(jump.to)));
     }
 
     /// Sends the present capacities to the receivers that are new to the target.
@@ -123,8 +88,16 @@ impl TargetState {
             Some(PoolSize { pool: name, partition, stated: stated.unwrap_or(pool.slots[0]), low: low? })
         };
         let initial = size(&Labels::default(), initial_of_pool(target), None);
-        let own = self.capacities.iter();
-        let own = own.filter_map(|(labels, capacity)| size(labels, capacity.desired(), capacity.stated_slots));
+        let sizes = |capacities: &OrderedMap<Labels, Capacity>| -> Vec<PoolSize> {
+            let of_each = capacities.iter();
+            of_each.filter_map(|(labels, capacity)| size(labels, capacity.desired(), capacity.stated_slots)).collect()
+        };
+        let mut own = sizes(&self.capacities);
+        // From an edit of `by` until the next tick. Of several for one partition, the last holds.
+        if own.is_empty() {
+            own = sizes(&self.former.capacities);
+            own.sort_by_key(|size| size.low);
+        }
         initial.into_iter().chain(own).collect()
     }
 
@@ -151,6 +124,7 @@ impl TargetState {
         mut theirs: TargetState,
         states: &mut [Arc<RuleState>],
     ) {
+        theirs.complete_excerpt(self);
         // Their files may be older or newer than ours.
         theirs.adapt(now, policies, target);
         if !theirs.former.capacities.is_empty() {
@@ -295,6 +269,16 @@ impl TargetState {
             let [min, max] = [&target.min, &target.max].map(|limit| view.number(limit, Bindings::of(labels)));
             capacity.set_limits(min, max);
             let was_off = capacity.switched_off;
+            if let Some((stuck_at, desired)) = capacity.take_lost_order(view.now).zip(capacity.desired()) {
+                let reason = format!("the workload is still at {stuck_at}, since an edit came before the change did");
+                effects.decisions.push(change(
+                    view.now,
+                    target,
+                    labels,
+                    (EventKind::Resend, stuck_at, desired),
+                    reason,
+                ));
+            }
             let adoption = match (observe, &current) {
                 (Observe::Workload, _) => capacity.follow_workload(view.now),
                 // A standby is told by the leader what is adopted.

@@ -9,11 +9,12 @@ use trimtab::decision::{Decision, Detail};
 use trimtab::metrics::Labels;
 use trimtab::node::format::handover;
 use trimtab::node::format::records::{self, decode_name};
-use trimtab::node::{Content, Transaction};
+use trimtab::node::{Content, Notification, Transaction};
 use trimtab::policy::{EventKind, Kind};
 use trimtab::time::{Duration, Time};
 
 use crate::disk::Disk;
+use crate::faults::{Fault, Outage};
 use crate::outside::Outside;
 use crate::policies::{ADD_COOLDOWN, MAX, REDUCE_COOLDOWN, lineage};
 use crate::process::Replica;
@@ -89,8 +90,8 @@ struct Witness {
     judged: usize,
     /// At each tick, its own time and the real one.
     ticks: Vec<(Time, Duration)>,
-    clock_changes: Vec<Duration>,
-    starts: Vec<Duration>,
+    /// Each with by how much the clock was then ahead of the one that its state was written by.
+    starts: Vec<(Duration, Duration)>,
 }
 
 #[derive(Default)]
@@ -100,6 +101,11 @@ pub struct Checks {
     pub confirmed_pause: Option<bool>,
     has_peers: bool,
     witnesses: [Witness; 2],
+    has_clock_changed: bool,
+    /// The faults that can hold up renewals, each with its end.
+    outages: Vec<(Outage, Duration)>,
+    /// When Alertmanager last heard that the alert fires, and whether it has heard of its end since.
+    paged: Option<(Duration, bool)>,
     last_writer: Option<usize>,
     chains: BTreeMap<CapacityName, Chain>,
     /// The alerts' decisions that are binding.
@@ -114,8 +120,13 @@ pub struct Checks {
     breach: Option<(Invariant, String)>,
 }
 
+/// There is one zone, so a capacity is the same with and without that label.
+fn capacity_name(target: &str, labels: &Labels) -> CapacityName {
+    (lineage(target).into(), labels.keep(&["queue".to_string()]))
+}
+
 fn name_of(decision: &Decision) -> CapacityName {
-    (lineage(&decision.name).into(), decision.labels.clone())
+    capacity_name(&decision.name, &decision.labels)
 }
 
 fn change_of(decision: &Decision) -> Option<(u32, u32)> {
@@ -143,21 +154,40 @@ impl Checks {
         self.breach.is_some()
     }
 
-    pub fn finish(self) -> Result<Tally, Breach> {
+    /// Also gives the story.
+    pub fn finish(self) -> Result<(Tally, Vec<String>), Breach> {
         match self.breach {
             Some((invariant, what)) => Err(Breach { invariant, what, story: self.story.join("\n") }),
-            None => Ok(self.tally),
+            None => Ok((self.tally, self.story)),
         }
     }
 
-    pub fn note_start(&mut self, id: usize) {
-        self.tell(format!("replica {id} starts"));
-        self.tally.starts += 1;
-        self.witnesses[id].starts.push(self.now);
+    pub fn note_fault(&mut self, fault: Fault) {
+        if fault.outage() != Outage::None {
+            self.outages.push((fault.outage(), self.now + fault.length()));
+        }
     }
 
-    pub fn note_clock_change(&mut self, id: usize) {
-        self.witnesses[id].clock_changes.push(self.now);
+    /// Whether, since a little before this time, all has been well but for one fault of one of two replicas.
+    pub fn was_one_always_there(&self, since: Duration) -> bool {
+        // A replica follows a clock that is set right only after a probation.
+        let recent: Vec<_> = self.outages.iter().filter(|(.., end)| *end + Duration::seconds(40) >= since).collect();
+        self.has_peers && matches!(recent[..], [] | [(Outage::One, ..)])
+    }
+
+    pub fn note_start(&mut self, id: usize, wall: Time) {
+        self.tell(format!("replica {id} starts"));
+        self.tally.starts += 1;
+        let witness = &mut self.witnesses[id];
+        // What it stored last may be a few ticks old.
+        let last = witness.ticks.last().map_or(Duration::ZERO, |&(_, real)| real);
+        let recent = witness.ticks.iter().filter(|&&(_, real)| last - real <= Duration::minutes(2));
+        let ahead = recent.map(|&(own, real)| wall - (own + (self.now - real))).max();
+        witness.starts.push((self.now, ahead.unwrap_or_default()));
+    }
+
+    pub fn note_clock_change(&mut self) {
+        self.has_clock_changed = true;
     }
 
     pub fn note_clock(&mut self, id: usize, own: Time, real: Duration) {
@@ -214,16 +244,26 @@ impl Checks {
         }
         // Under two names, a target counts by the one that has its rules and is not removed, or was removed last.
         let mut states = BTreeMap::<CapacityName, Vec<_>>::new();
+        let mut pauses = Vec::new();
         for (key, value) in targets {
             let (name, state) = (decode_name(key).unwrap(), records::target::decode(value, Time::MIN).unwrap());
             let rank = (!state.rules.is_empty(), state.removed.unwrap_or(Time::MAX));
-            for (labels, capacity) in &state.capacities {
-                let found = capacity.desired().map(|size| (rank, size));
-                states.entry((lineage(&name).into(), labels.clone())).or_default().extend(found);
+            let former = state.former.capacities.iter().map(|former| (former, false));
+            for ((labels, capacity), is_present) in former.chain(state.capacities.iter().map(|present| (present, true)))
+            {
+                // A name without a rule has a capacity of its own, which nobody is told.
+                if lineage(&name) == "web" && labels.is_empty() {
+                    continue;
+                }
+                let found = capacity.desired().map(|size| ((rank, is_present), size));
+                states.entry(capacity_name(&name, labels)).or_default().extend(found);
             }
-            if let Some(paused) = self.confirmed_pause.filter(|_| &*name == "api") {
-                self.require(Invariant::NoPauseIsLost, state.paused == paused, || format!("paused is not {paused}"));
+            if lineage(&name) == "api" {
+                pauses.push((rank, state.paused));
             }
+        }
+        if let Some((paused, &(_, is_paused))) = self.confirmed_pause.zip(pauses.iter().max()) {
+            self.require(Invariant::NoPauseIsLost, is_paused == paused, || format!("paused is not {paused}"));
         }
         for (name, mut found) in states {
             let Some(&(latest, first)) = found.iter().max() else { continue };
@@ -241,12 +281,16 @@ impl Checks {
         let Some((from, to)) = change_of(&decision) else { return };
         self.tell(format!("binding: {decision}, decided at {time}"));
         let mut chain = self.chains.remove(&name_of(&decision)).unwrap_or(Chain { capacity: from, steps: Vec::new() });
-        self.require(Invariant::NoStepIsAppliedTwice, from == chain.capacity, || {
+        // A resend starts from what the workload has.
+        let expected = if decision.event == EventKind::Resend { to } else { from };
+        self.require(Invariant::NoStepIsAppliedTwice, expected == chain.capacity, || {
             format!("{decision}, but it was at {}", chain.capacity)
         });
+        // Nobody else touches the workload, so an adoption undoes a change that never reached it.
+        self.require(Invariant::NoDecisionIsLost, decision.event != EventKind::Adopt, || decision.to_string());
         let changes = chain.steps.iter().filter(|(step, _)| step.event != EventKind::Resend);
         let (last, cooldown) = match decision.event {
-            EventKind::Add => (changes.filter(|(step, _)| step.event == EventKind::Add).next_back(), ADD_COOLDOWN),
+            EventKind::Add => (changes.clone().rfind(|(step, _)| step.event == EventKind::Add), ADD_COOLDOWN),
             EventKind::Reduce => (changes.clone().next_back(), REDUCE_COOLDOWN),
             _ => (None, Duration::ZERO),
         };
@@ -263,21 +307,11 @@ impl Checks {
     }
 
     /// By how much a cooldown that began then may fall short. A host that starts has only the wall clock to tell how
-    /// long it was down, so if that was set shortly before, it cannot know.
+    /// long it was down, so it takes a step forward for downtime.
     fn excuse(&self, since: Duration) -> Duration {
-        let has_started_astray = |witness: &Witness| {
-            let was_set_before = |start: &Duration| {
-                witness.clock_changes.iter().any(|&set| set <= *start && *start - set < Duration::minutes(3))
-            };
-            witness.starts.iter().filter(|&&start| start >= since).any(was_set_before)
-        };
-        if self.witnesses.iter().any(has_started_astray) {
-            Duration::hours(1)
-        } else if self.has_peers && self.witnesses.iter().any(|witness| !witness.clock_changes.is_empty()) {
-            UNSEEN_SKEW
-        } else {
-            Duration::ZERO
-        }
+        let starts = self.witnesses.iter().flat_map(|witness| &witness.starts).filter(|(start, _)| *start >= since);
+        let skew = if self.has_peers && self.has_clock_changed { UNSEEN_SKEW } else { Duration::ZERO };
+        starts.fold(skew, |excuse, &(_, ahead)| excuse + ahead)
     }
 
     /// Gives how many steps its capacity had with it.
@@ -305,14 +339,23 @@ impl Checks {
         }
         let steps = self.require_binding(decision);
         let key = (receiver.to_string(), name_of(decision));
-        // Under its old name, a renamed target is another to the receiver.
+        // Under its old name or labels, a capacity is another to the receiver.
         if let Some((earlier, earlier_steps)) = self.told.get(&key).cloned().filter(|(_, earlier)| *earlier > steps) {
-            let holds = earlier.name != decision.name;
+            let holds = (&earlier.name, &earlier.labels) != (&decision.name, &decision.labels);
             self.require(Invariant::NoStepIsAppliedTwice, holds, || {
                 format!("{decision} came after {earlier}, step {earlier_steps}")
             });
         } else {
             self.told.insert(key, (decision.clone(), steps));
+        }
+    }
+
+    pub fn note_paged(&mut self, notification: &Notification) {
+        self.tell(format!("Alertmanager gets {} as {:?}", notification.name, notification.life));
+        if notification.is_lasting() {
+            self.paged = Some((self.now, false));
+        } else if let Some((_, has_ended)) = &mut self.paged {
+            *has_ended = true;
         }
     }
 
@@ -356,6 +399,9 @@ impl Checks {
                 format!("{name:?} is at {}, but {arrived:?} has arrived", chain.capacity)
             });
         }
+        if !self.paged.is_some_and(|(fired, has_ended)| fired >= surge && has_ended) {
+            unsettled.push(format!("Alertmanager is left with {:?}", self.paged));
+        }
         if !are_jobs_done {
             unsettled.push("a job is not done".into());
         }
@@ -387,7 +433,7 @@ impl Checks {
                     "does not tick",
                 ),
                 (node.desk().ticket_count() == 0, "has tickets left"),
-                (node.delivery_counts().values().all(|counts| counts.backlog == Some(0)), "has messages left"),
+                (node.delivery_counts().values().all(|counts| counts.backlog.unwrap_or(0) == 0), "has messages left"),
             ] {
                 if !holds {
                     unsettled.push(format!("replica {} {what}", replica.id));

@@ -12,6 +12,8 @@ use crate::checks::Invariant;
 use crate::policies::{LEASE, POOL};
 use crate::process::{Replica, Step};
 
+pub const REGIONS: [&str; 2] = ["east", "west"];
+
 pub struct Client {
     id: usize,
     /// How many jobs it has had.
@@ -54,8 +56,12 @@ impl Client {
         !self.id.is_multiple_of(3)
     }
 
+    pub fn region(&self) -> &'static str {
+        REGIONS[usize::from(self.id >= 5)]
+    }
+
     fn labels(&self) -> Labels {
-        Labels::new([("group", ["a", "b"][self.id % 2])]).unwrap()
+        Labels::new([("group", ["a", "b"][self.id % 2]), ("region", self.region())]).unwrap()
     }
 
     pub fn step(&mut self, replicas: &mut [Replica], takes_jobs: bool, step: &mut Step) {
@@ -65,7 +71,10 @@ impl Client {
             if let [Replica { process: None, .. }] = replicas {
                 *renewed = now;
             }
-            if now >= *ends || now - *renewed >= LEASE.times(0.8) {
+            let has_run_out = now - *renewed >= LEASE.times(0.8);
+            let holds = !has_run_out || !step.checks.was_one_always_there(*renewed);
+            step.checks.require(Invariant::NoJobIsStopped, holds, || format!("job {}-{} ran out", self.id, self.jobs));
+            if now >= *ends || has_run_out {
                 self.state = State::Releasing;
             }
         }
@@ -117,7 +126,7 @@ impl Client {
             (Ok(slot), State::Running { ends, .. }) => State::Running { slot, renewed: step.now, ends },
             (Ok(slot), _) => {
                 step.checks.tally.jobs += 1;
-                State::Running { slot, renewed: step.now, ends: step.now + Duration::seconds(step.random.i64(1..40)) }
+                State::Running { slot, renewed: step.now, ends: step.now + Duration::seconds(step.random.i64(1..60)) }
             }
             (Err(_), State::Running { .. }) => {
                 let holds = !self.states_its_slot() || !has_pool;
@@ -131,7 +140,7 @@ impl Client {
     }
 }
 
-/// Pauses and resumes the target `api`.
+/// Pauses and resumes the workload's target.
 #[derive(Default)]
 pub struct Operator {
     pub wants_pause: bool,
@@ -155,7 +164,8 @@ impl Operator {
             self.confirmed = None;
             let server = step.random.usize(..replicas.len());
             if let Some(process) = replicas[server].reach(step.now) {
-                let receipt = process.with_node(|node| node.pause("api", self.wants_pause));
+                let target = process.workload_target();
+                let receipt = process.with_node(|node| node.pause(target, self.wants_pause));
                 self.request = receipt.ok().map(|receipt| (server, process.uptime, self.wants_pause, receipt));
             }
         }

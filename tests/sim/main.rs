@@ -24,7 +24,7 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn run(seed: u64, sabotage: Sabotage) -> Result<Tally, Breach> {
+fn run(seed: u64, sabotage: Sabotage) -> Result<(Tally, Vec<String>), Breach> {
     let outcome = std::panic::catch_unwind(|| World::new(seed, sabotage).run());
     outcome.unwrap_or_else(|_| panic!("seed {seed} panicked; run it alone with TRIMTAB_SEEDS={seed}..{}", seed + 1))
 }
@@ -38,7 +38,7 @@ fn every_invariant_holds_through_seeded_faults() {
             scope.spawn(|| {
                 while let Some(seed) = next() {
                     match run(seed, Sabotage::None) {
-                        Ok(tally) => total.lock().unwrap().add(tally),
+                        Ok((tally, _)) => total.lock().unwrap().add(tally),
                         Err(breach) => breaches.lock().unwrap().push((seed, breach)),
                     }
                 }
@@ -62,7 +62,10 @@ fn every_invariant_holds_through_seeded_faults() {
 #[test]
 fn a_seed_always_runs_alike() {
     for seed in 0..4 {
-        assert_eq!(run(seed, Sabotage::None).ok(), run(seed, Sabotage::None).ok());
+        let story = || run(seed, Sabotage::None).map_or_else(|breach| breach.story, |(_, lines)| lines.join("\n"));
+        let first = story();
+        assert!(first.lines().count() > 10);
+        assert_eq!(first, story());
     }
 }
 

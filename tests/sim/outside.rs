@@ -53,8 +53,9 @@ impl Outside {
             value: Observation::Number(value),
         };
         let backlogs = QUEUES.iter().zip(&self.loads[1..]);
-        let backlogs =
-            backlogs.map(|(queue, &load)| sample("backlog", Labels::new([("queue", *queue)]).unwrap(), load));
+        let backlogs = backlogs.map(|(queue, &load)| {
+            sample("backlog", Labels::new([("queue", *queue), ("zone", "north")]).unwrap(), load)
+        });
         backlogs.chain([sample("load", Labels::default(), self.loads[0])]).collect()
     }
 }

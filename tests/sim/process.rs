@@ -1,15 +1,16 @@
 //! A replica and the drivers of its node. A driver does one thing in a step, and sometimes nothing, so that a fault can
-//! fall between any two: between a write and its answer, for example.
+//! fall between any two: between a write and its answer, for example. One that is told to wait sleeps until then, or
+//! until its signal changes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use trimtab::engine::Budgets;
-use trimtab::metrics::Labels;
+use trimtab::metrics::{Labels, Name};
 use trimtab::node::{
     Action, Address, Candidacy, ClockReading, Command, Content, DeliveryError, Intake, Lease, LeaseCall, Loaded,
-    Message, NextDelivery, Node, Receipt, Recovered, Settings, Transaction,
+    Message, NextDelivery, Node, Receipt, Recovered, Settings, Signals, Transaction,
 };
 use trimtab::policy::Kind;
 use trimtab::rules::ObservedSize;
@@ -69,6 +70,12 @@ pub struct Process {
     /// Each with what the other end made of it.
     attempts: BTreeMap<Address, (Arc<Message>, Result<(), DeliveryError>)>,
     stopping: Option<Receipt>,
+    /// The uptime until which each driver sleeps.
+    lease_sleeps: Duration,
+    couriers_sleep: BTreeMap<Address, Duration>,
+    signals: Signals,
+    /// The uptime of its last step.
+    awake_at: Duration,
 }
 
 enum PendingCall {
@@ -100,6 +107,10 @@ impl Replica {
             lease_version: None,
             attempts: BTreeMap::new(),
             stopping: None,
+            lease_sleeps: Duration::ZERO,
+            couriers_sleep: BTreeMap::new(),
+            signals: Signals::default(),
+            awake_at: reading.uptime,
         };
         process.with_node(|_| ());
         self.process = Some(process);
@@ -119,6 +130,7 @@ impl Replica {
             node.advance(reading);
             node.tick();
         });
+        process.notice_standstill();
         process.reload(self.file);
         process.run_streams(id, step);
         process.write(id, &mut self.disk, step);
@@ -148,12 +160,37 @@ impl Process {
         for action in self.node.take_actions() {
             match action {
                 Action::Send(stream, command) => self.streams.send(stream, command),
-                Action::Load(load, carried) => self.streams.load(&load, *carried),
+                Action::Load(load) => {
+                    self.streams.load(&load);
+                    self.couriers_sleep.clear();
+                }
                 // Clients here ask again at every step.
                 Action::WakeClient(_) => {}
             }
         }
+        let before = std::mem::replace(&mut self.signals, self.node.signals());
+        if self.signals.progress != before.progress {
+            self.lease_sleeps = Duration::ZERO;
+        }
+        if self.signals.deliveries != before.deliveries {
+            self.couriers_sleep.clear();
+        }
         result
+    }
+
+    fn notice_standstill(&mut self) {
+        let from = std::mem::replace(&mut self.awake_at, self.uptime);
+        if self.uptime - from > Duration::seconds(2) {
+            for worker in self.streams.threads.values_mut().filter_map(|thread| thread.worker.as_mut()) {
+                worker.stood_still(from, self.uptime);
+            }
+        }
+    }
+
+    /// By the set that it runs.
+    pub fn workload_target(&self) -> &'static str {
+        let is_renamed = self.streams.loaded.policies.find(Kind::Target, "service").is_some();
+        File { is_workload_renamed: is_renamed, ..File::default() }.workload_target()
     }
 
     pub fn stop(&mut self) {
@@ -162,6 +199,7 @@ impl Process {
             node.stop()
         });
         self.stopping = Some(receipt);
+        self.lease_sleeps = Duration::ZERO;
     }
 
     fn has_stopped(&mut self) -> bool {
@@ -213,14 +251,14 @@ impl Process {
             return;
         }
         self.writing = match self.writing.take() {
-            None => self.node.next_transaction().map(|transaction| (transaction, false)),
+            None => self.with_node(Node::next_transaction).map(|transaction| (transaction, false)),
             Some((transaction, true)) => {
-                self.node.written(transaction, Ok(()));
+                self.with_node(|node| node.written(transaction, Ok(())));
                 None
             }
             hanging if step.now < disk.hung_until => hanging,
             Some((transaction, false)) if step.now < disk.full_until => {
-                self.node.written(transaction, Err("the disk is full".into()));
+                self.with_node(|node| node.written(transaction, Err("the disk is full".into())));
                 None
             }
             Some((transaction, false)) => {
@@ -259,7 +297,7 @@ impl Process {
                 None
             }
         };
-        if self.lease_call.is_none() {
+        if self.lease_call.is_none() && self.uptime >= self.lease_sleeps {
             // What the disk has and the node has not heard of is in no handover.
             let unheard = self
                 .writing
@@ -270,7 +308,10 @@ impl Process {
             self.lease_call = match self.with_node(Node::next_lease_call) {
                 LeaseCall::Read => Some(PendingCall::Read),
                 LeaseCall::Write { holder, handover } => Some(PendingCall::Write(holder, handover, covered)),
-                LeaseCall::Wait(_) => None,
+                LeaseCall::Wait(rest) => {
+                    self.lease_sleeps = self.uptime + rest;
+                    None
+                }
             };
         }
     }
@@ -281,9 +322,19 @@ impl Process {
         }
         let silence = || Err(DeliveryError::passing("no answer"));
         if let Some((message, outcome)) = self.attempts.remove(&address) {
-            return self.node.attempted(&message, if is_up { outcome } else { silence() });
+            return self.with_node(|node| node.attempted(&message, if is_up { outcome } else { silence() }));
         }
-        let NextDelivery::Send(message) = self.node.next_delivery(&address) else { return };
+        if self.couriers_sleep.get(&address).is_some_and(|&until| self.uptime < until) {
+            return;
+        }
+        let message = match self.node.next_delivery(&address) {
+            NextDelivery::Send(message) => message,
+            NextDelivery::Wait(rest) => {
+                self.couriers_sleep.insert(address, self.uptime + rest);
+                return;
+            }
+            NextDelivery::Closed => return,
+        };
         match &message.content {
             _ if !is_up || (step.drops_messages && step.random.bool()) => {}
             Content::Decision(decision) => step.checks.note_received(&address.label(), decision),
@@ -291,15 +342,16 @@ impl Process {
                 step.checks.note_resized(step.outside.workload, to);
                 step.outside.workload = to;
             }
-            Content::Resize { .. } | Content::Notification(_) => {}
+            Content::Resize { .. } => {}
+            Content::Notification(notification) => step.checks.note_paged(notification),
         }
         self.attempts.insert(address, (message, if is_up { Ok(()) } else { silence() }));
     }
 
     fn look_at_workload(&mut self, size: u32) {
-        let (target, labels) = ("api".into(), Labels::default());
+        let (target, labels) = (Name::from(self.workload_target()), Labels::default());
         if let Some((stream, settled)) =
-            self.streams.loaded.stream_of(Kind::Target, "api").zip(self.node.settled(&target, &labels))
+            self.streams.loaded.stream_of(Kind::Target, &target).zip(self.node.settled(&target, &labels))
         {
             let observed = Intake::Observed(target, labels, ObservedSize { size: Ok(size), settled });
             self.streams.send(stream, Command::Take(observed));

@@ -1,22 +1,16 @@
 //! A process's workers. Each has an inbox and runs at its own pace, as a thread would.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
-use std::rc::Rc;
 use std::sync::Arc;
 
-use trimtab::engine::Carried;
 use trimtab::metrics::Name;
 use trimtab::node::{Command, Commit, Load, Loaded, Worker};
 use trimtab::time::Duration;
 
-/// What the receiving streams get, and how many others have yet to release their part.
-type Exchange = Rc<RefCell<(Carried, usize)>>;
-
 enum Request {
     Command(Command),
-    Release(Arc<Load>, Exchange),
-    Load(Arc<Load>, Exchange),
+    Release(Arc<Load>),
+    Load(Arc<Load>),
 }
 
 #[derive(Default)]
@@ -39,18 +33,14 @@ impl Streams {
         thread.inbox.push_back(Request::Command(command));
     }
 
-    pub fn load(&mut self, load: &Arc<Load>, carried: Carried) {
+    pub fn load(&mut self, load: &Arc<Load>) {
         let before = std::mem::replace(&mut self.loaded, load.reload.next.clone());
         self.threads.retain(|name, _| before.routes.streams.contains(name));
         for name in &self.loaded.routes.streams {
             self.threads.entry(name.clone()).or_default();
         }
-        let exchange = Rc::new(RefCell::new((carried, load.reload.releasing.len())));
-        for (name, thread) in &mut self.threads {
-            if load.reload.releasing.contains(name) {
-                thread.inbox.push_back(Request::Release(load.clone(), exchange.clone()));
-            }
-            thread.inbox.push_back(Request::Load(load.clone(), exchange.clone()));
+        for thread in self.threads.values_mut() {
+            thread.inbox.extend([Request::Release(load.clone()), Request::Load(load.clone())]);
         }
     }
 }
@@ -62,25 +52,18 @@ impl Thread {
             let Some(request) = self.inbox.pop_front() else { return true };
             match (request, &mut self.worker) {
                 (Request::Command(command), worker) => self.commit = worker.as_mut().unwrap().handle(uptime, command),
-                (Request::Release(load, exchange), worker) => {
-                    let (carried, givers) = &mut *exchange.borrow_mut();
-                    carried.add(worker.as_mut().unwrap().release(&load));
-                    *givers -= 1;
-                }
-                (Request::Load(load, exchange), _)
-                    if load.reload.receiving.contains(name) && exchange.borrow().1 > 0 =>
-                {
-                    self.inbox.push_front(Request::Load(load, exchange));
+                (Request::Release(load), Some(worker)) => worker.release(&load),
+                (Request::Release(_), None) => {}
+                (Request::Load(load), _) if !load.reload.is_ready_for(name) => {
+                    self.inbox.push_front(Request::Load(load));
                     return false;
                 }
-                (Request::Load(load, exchange), Some(worker)) => {
-                    let (gathered, nothing) = (&exchange.borrow().0, &Carried::default());
+                (Request::Load(load), Some(worker)) => {
                     worker.set_standby(!may_act);
-                    let carried = if load.reload.receiving.contains(name) { gathered } else { nothing };
-                    self.commit = Some(worker.reload(uptime, &load, carried));
+                    self.commit = Some(worker.reload(uptime, &load));
                 }
-                (Request::Load(load, exchange), None) => {
-                    let (worker, commit) = Worker::start(uptime, name.clone(), &load, &exchange.borrow().0);
+                (Request::Load(load), None) => {
+                    let (worker, commit) = Worker::start(uptime, name.clone(), &load);
                     self.worker = Some(worker);
                     self.commit = Some(commit);
                 }

@@ -5,7 +5,7 @@ use trimtab::node::format::records::Space;
 use trimtab::time::Duration;
 
 use crate::checks::{Breach, Checks, Invariant, Tally};
-use crate::clients::{Client, Operator};
+use crate::clients::{Client, Operator, REGIONS};
 use crate::faults::Fault;
 use crate::outside::Outside;
 use crate::policies::{File, SLOTS};
@@ -52,12 +52,12 @@ impl World {
         let (mut random, count) = (Rng::with_seed(seed), if seed.is_multiple_of(4) { 1 } else { 2 });
         World {
             now: Duration::ZERO,
-            fault_odds: random.u32(20..120),
+            fault_odds: if random.u8(..4) == 0 { random.u32(120..400) } else { random.u32(20..120) },
             random,
             sabotage,
             replicas: (0..count).map(|id| Replica { id, ..Replica::default() }).collect(),
             outside: Outside::new(),
-            clients: (0..5).map(Client::new).collect(),
+            clients: (0..8).map(Client::new).collect(),
             operator: Operator::default(),
             checks: Checks::new(count > 1),
             file: File::default(),
@@ -66,7 +66,7 @@ impl World {
         }
     }
 
-    pub fn run(mut self) -> Result<Tally, Breach> {
+    pub fn run(mut self) -> Result<(Tally, Vec<String>), Breach> {
         while self.now < END && !self.checks.has_failed() {
             self.now = self.now + STEP;
             self.checks.now = self.now;
@@ -74,6 +74,7 @@ impl World {
                 let (fault, replica) =
                     (Fault::random(&mut self.random, self.file), self.random.usize(..self.replicas.len()));
                 self.checks.tell(format!("{fault:?} at replica {replica}"));
+                self.checks.note_fault(fault);
                 self.strike(fault, replica);
             }
             if self.now == FAULTS_END {
@@ -105,7 +106,7 @@ impl World {
             Fault::Sleep(time) => {
                 replica.frozen_until = replica.frozen_until.max(now + time);
                 replica.asleep_until = replica.asleep_until.max(now + time);
-                self.checks.note_clock_change(id);
+                self.checks.note_clock_change();
             }
             Fault::CutOff(time) => replica.cut_off_until = now + time,
             Fault::FullDisk(time) => replica.disk.full_until = now + time,
@@ -140,7 +141,7 @@ impl World {
         if let Some(process) = replica.process.as_mut().filter(|_| self.sabotage == Sabotage::ClocksAreOne) {
             process.uptime = process.uptime + Duration::from_micros(step);
         } else if step != 0 {
-            self.checks.note_clock_change(id);
+            self.checks.note_clock_change();
         }
     }
 
@@ -200,7 +201,7 @@ impl World {
                     }
                     replica.asleep_until = now;
                     replica.start(now, has_peers);
-                    self.checks.note_start(id);
+                    self.checks.note_start(id, replica.wall(now));
                 }
                 Some(_) | None => {}
             }
@@ -227,8 +228,11 @@ impl World {
         }
         self.operator.step(replicas, &mut step);
 
-        let running = self.clients.iter().filter(|client| client.is_running()).count();
-        step.checks.require(Invariant::NoSlotIsHeldTwice, running <= SLOTS, || format!("{running} jobs run"));
+        for region in REGIONS {
+            let running = self.clients.iter().filter(|client| client.is_running() && client.region() == region).count();
+            step.checks
+                .require(Invariant::NoSlotIsHeldTwice, running <= SLOTS, || format!("{running} run in {region}"));
+        }
         let awake = replicas
             .iter()
             .filter(|replica| step.now >= replica.frozen_until)

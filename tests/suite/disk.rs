@@ -3,8 +3,7 @@
 use std::task::Poll;
 
 use rusqlite::{Connection, OpenFlags};
-use trimtab::node::format::handover;
-use trimtab::node::{Candidacy, Lease, LeaseCall, Unstored};
+use trimtab::node::Unstored;
 use trimtab::time::{Duration, Time};
 
 use crate::memory::MemoryHost;
@@ -132,37 +131,4 @@ fn what_waits_for_a_hung_disk_is_bounded() {
     assert_eq!((later_records, later_frames, decisions, lost), (records, frames, 599, 0));
     let ((.., decisions), lost) = backlog_after(103, &samples);
     assert_eq!((decisions, lost), (100_000, 2_000));
-}
-
-/// Lets a second pass, plays the API server, and gives the number of messages in the handover that was written.
-fn renew(host: &mut MemoryHost, lease: &mut Lease, samples: &str) -> usize {
-    host.tick(samples);
-    let before = lease.version.clone();
-    loop {
-        match host.node.next_lease_call() {
-            LeaseCall::Read => host.node.lease_read(Ok(lease.clone())),
-            LeaseCall::Write { holder, handover } => {
-                let version = Some(lease.version.take().unwrap_or_default() + "+");
-                *lease = Lease { version, holder, duration: Some(Duration::seconds(6)), handover: Some(handover) };
-                host.node.lease_written(Ok(()));
-            }
-            LeaseCall::Wait(_) => break,
-        }
-        host.settle();
-    }
-    assert_ne!(lease.version, before, "the Lease was not written");
-    handover::decode(lease.handover.as_ref().unwrap()).unwrap().messages.len()
-}
-
-#[test]
-fn a_handover_carries_a_message_only_once_it_is_stored() {
-    let candidacy = Candidacy { identity: "a".into(), duration: Duration::seconds(6) };
-    let (mut host, mut lease) = (MemoryHost::start_as(Some(candidacy), GROWING), Lease::default());
-    host.are_receivers_away = true;
-    assert_eq!(renew(&mut host, &mut lease, "m 1"), 0);
-    host.is_hung = true;
-    assert_eq!(["m 9", "m 1"].map(|samples| renew(&mut host, &mut lease, samples)), [0, 0]);
-    assert_eq!(host.gauge(r#"trimtab_target_desired{target="web"}"#), Some(2.0));
-    host.is_hung = false;
-    assert_eq!(renew(&mut host, &mut lease, "m 1"), 1);
 }

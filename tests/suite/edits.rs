@@ -161,6 +161,43 @@ fn a_renamed_target_takes_capacity_cooldown_and_pause_and_gives_them_back() {
 }
 
 #[test]
+fn a_renaming_in_steps_gives_what_one_step_does() {
+    let front = TARGETS.replace("targets:\n", "").replace("web", "front");
+    let both = |rules: &str| [RECEIVERS, TARGETS, &front, rules].concat();
+    let (added, ruleless, moved) = (both(RULES), both(""), both(&RULES.replace("web", "front")));
+    for edit in EDITS {
+        for steps in [&[&added, &moved][..], &[&moved], &[&ruleless, &moved]] {
+            let mut host = paused_at_40();
+            for step in steps.iter().copied().chain([&whole().replace(" web", " front")]) {
+                edit(&mut host, step);
+                assert!(!under_load(&mut host).contains("add"), "{step}");
+            }
+            assert_eq!((desired(&host, "front"), is_paused(&host, "front")), (Some(40.0), true));
+            host.pause("front", false);
+            assert_eq!(under_load(&mut host), "", "the cooldown holds");
+        }
+    }
+}
+
+#[test]
+fn a_new_target_for_one_of_two_rules_starts_afresh() {
+    let policy = |second: &str| {
+        format!(
+            "rules:\n  one: {{metric: m, every: 1s, add: {{above: 5, step: 39}}, target: web}}\n  \
+               two: {{metric: n, every: 1s, add: {{above: 5}}, target: {second}}}\n\
+             targets:\n  web: {{min: 1, max: 90, cooldown: {{add: 1h}}}}\n  other: {{min: 1, max: 90, initial: 3}}"
+        )
+    };
+    for edit in EDITS {
+        let mut host = MemoryHost::start(&policy("web"));
+        under_load(&mut host);
+        edit(&mut host, &policy("other"));
+        under_load(&mut host);
+        assert_eq!([desired(&host, "web"), desired(&host, "other")], [Some(40.0), Some(3.0)]);
+    }
+}
+
+#[test]
 fn two_targets_that_become_one_leave_it_the_higher_capacity_and_any_pause() {
     let policy = |first: &str, second: &str| {
         let mut names = vec![first, second];
@@ -310,6 +347,17 @@ fn a_target_that_turns_to_another_pool_leaves_no_size_on_the_first() {
         edit(&mut host, &POOLS.replace("pool: db-replica", "pool: db"));
         host.tick("m 1");
         assert_eq!([slots(&host, "db"), slots(&host, "db-replica")], [Some(1.0), Some(2.0)]);
+    }
+}
+
+#[test]
+fn a_pool_keeps_its_size_from_an_edit_of_by_until_the_next_tick() {
+    let grouped = POOLS.replace("{low: 2}}", "{low: 2}, per: [queue]}").replace("min: 1", "by: [queue], min: 1");
+    for edit in EDITS {
+        let mut host = MemoryHost::start(&grouped);
+        host.tick("m{queue=\"a\"} 9\nm{queue=\"b\"} 1");
+        edit(&mut host, POOLS);
+        assert_eq!(slots(&host, "db-replica"), Some(6.0));
     }
 }
 

@@ -3,6 +3,7 @@
 mod admission;
 mod cases;
 mod check;
+mod clocks;
 mod commands;
 mod comparison;
 mod damage;
@@ -13,6 +14,7 @@ mod edits;
 mod engine;
 mod evidence;
 mod guards;
+mod handover;
 mod host;
 mod keys;
 mod memory;

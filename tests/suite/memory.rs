@@ -4,19 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trimtab::decision::Decision;
-use trimtab::engine::{Budgets, Carried, Snapshot};
+use trimtab::engine::{Budgets, Snapshot};
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
 use trimtab::metrics::Name;
 use trimtab::node::format::records::{Record, Space};
 use trimtab::node::{
-    Action, Address, Candidacy, ClockReading, Command, Content, Intake, Load, Loaded, NextDelivery, Node, Recovered,
-    Settings, Stored, Transaction, Worker,
+    Action, Address, Candidacy, ClockReading, Command, Content, Intake, Lease, LeaseCall, Load, Loaded, NextDelivery,
+    Node, Recovered, Settings, Stored, Transaction, Worker,
 };
 use trimtab::time::{Duration, Time};
 
 use crate::engine::compile;
 use crate::support::gauge;
+
+pub const START: f64 = 1_800_000_000.5;
 
 pub type Records = BTreeMap<(Space, Vec<u8>), Vec<u8>>;
 
@@ -27,6 +29,8 @@ pub struct MemoryHost {
     pub is_hung: bool,
     /// While they are, messages stay in the outbox.
     pub are_receivers_away: bool,
+    /// While they are, they do not tick.
+    pub are_streams_stalled: bool,
     writing: Option<Transaction>,
     loaded: Arc<Loaded>,
     workers: BTreeMap<Name, Worker>,
@@ -41,10 +45,10 @@ impl MemoryHost {
     }
 
     pub fn start_as(candidacy: Option<Candidacy>, policies: &str) -> MemoryHost {
-        MemoryHost::resume(Time::from_seconds(1_800_000_000.5), Records::new(), candidacy, policies)
+        MemoryHost::resume(Time::from_seconds(START), Records::new(), candidacy, policies)
     }
 
-    fn resume(now: Time, records: Records, candidacy: Option<Candidacy>, policies: &str) -> MemoryHost {
+    pub fn resume(now: Time, records: Records, candidacy: Option<Candidacy>, policies: &str) -> MemoryHost {
         let (loaded, uptime) = (Loaded::new(compile(policies)), Duration::ZERO);
         let stored = records.clone().into_iter().map(|((space, key), value)| Record { space, key, value }).collect();
         let recovered = Recovered::new(Stored { records: stored, ..Stored::default() }, now, &loaded.policies).unwrap();
@@ -54,6 +58,7 @@ impl MemoryHost {
             records,
             is_hung: false,
             are_receivers_away: false,
+            are_streams_stalled: false,
             writing: None,
             loaded,
             workers: BTreeMap::new(),
@@ -96,13 +101,39 @@ impl MemoryHost {
         self.uptime = self.uptime + time;
         self.node.advance(ClockReading { wall: self.node.origin() + self.uptime, uptime: self.uptime });
         self.node.tick();
-        for worker in self.workers.values_mut() {
+        for worker in self.workers.values_mut().filter(|_| !self.are_streams_stalled) {
             worker.set_standby(!self.node.may_act());
             for commit in [worker.tick(self.uptime), worker.save(self.uptime)].into_iter().flatten() {
                 self.node.commit(commit);
             }
         }
         self.settle();
+    }
+
+    /// Sets the wall clock, and waits until the node has followed it. No tick runs meanwhile.
+    pub fn set_clock(&mut self, wall: Time) {
+        for wait in [Duration::ZERO, Duration::seconds(30)] {
+            self.uptime = self.uptime + wait;
+            self.node.advance(ClockReading { wall: wall + wait, uptime: self.uptime });
+        }
+        self.settle();
+    }
+
+    /// Plays the API server for as long as the node has calls to make.
+    pub fn use_lease(&mut self, lease: &mut Lease) {
+        loop {
+            self.settle();
+            match self.node.next_lease_call() {
+                LeaseCall::Read => self.node.lease_read(Ok(lease.clone())),
+                LeaseCall::Write { holder, handover } => {
+                    let version = Some(lease.version.take().unwrap_or_default() + "+");
+                    *lease = Lease { version, holder, duration: None, handover: Some(handover) };
+                    self.node.lease_written(Ok(()));
+                }
+                LeaseCall::Wait(_) if self.act() || self.store() => {}
+                LeaseCall::Wait(_) => return,
+            }
+        }
     }
 
     pub fn take_sent(&mut self) -> Vec<(String, Decision)> {
@@ -116,9 +147,13 @@ impl MemoryHost {
     }
 
     pub fn gauge(&self, series: &str) -> Option<f64> {
+        gauge(&self.gauges(), series)
+    }
+
+    pub fn gauges(&self) -> String {
         let streams = self.workers.iter().map(|(name, worker)| (name, worker.stream().snapshot()));
         let snapshot = Snapshot::merge(&self.loaded.policies, streams).with_desk(self.node.desk(), self.node.now());
-        gauge(&gauges::render(&snapshot), series)
+        gauges::render(&snapshot)
     }
 
     /// Lets the disk answer the transaction that it hangs on, and gives all that has piled up behind that.
@@ -149,7 +184,7 @@ impl MemoryHost {
         for action in actions {
             match action {
                 Action::Send(stream, command) => self.send(stream, command),
-                Action::Load(load, carried) => self.load(&load, *carried),
+                Action::Load(load) => self.load(&load),
                 Action::WakeClient(_) => {}
             }
         }
@@ -163,20 +198,18 @@ impl MemoryHost {
         }
     }
 
-    fn load(&mut self, load: &Load, mut carried: Carried) {
-        for name in &load.reload.releasing {
-            carried.add(self.workers.get_mut(name).unwrap().release(load));
+    fn load(&mut self, load: &Load) {
+        for worker in self.workers.values_mut() {
+            worker.release(load);
         }
-        let nothing = Carried::default();
-        for (name, worker) in &mut self.workers {
-            let carried = if load.reload.receiving.contains(name) { &carried } else { &nothing };
-            self.node.commit(worker.reload(self.uptime, load, carried));
+        for worker in self.workers.values_mut() {
+            self.node.commit(worker.reload(self.uptime, load));
         }
         self.loaded = load.reload.next.clone();
         let mut old = std::mem::take(&mut self.workers);
         for name in &self.loaded.routes.streams {
             let worker = old.remove(name).unwrap_or_else(|| {
-                let (worker, commit) = Worker::start(self.uptime, name.clone(), load, &carried);
+                let (worker, commit) = Worker::start(self.uptime, name.clone(), load);
                 self.node.commit(commit);
                 worker
             });

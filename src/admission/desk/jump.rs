@@ -7,15 +7,17 @@ use crate::policy::Kind;
 use crate::time::{Duration, Jump};
 
 impl Desk {
-    pub fn jump(&mut self, jump: Jump) {
+    /// Returns whether that puts the activity in doubt.
+    pub fn jump(&mut self, jump: Jump) -> bool {
         self.grants_from = self.grants_from.map(|time| jump.deadline(time));
         self.move_tickets(jump);
         for share in self.shares.keys().cloned().collect::<Vec<_>>() {
             self.move_work(jump, &share);
         }
-        self.move_activity(jump);
+        let has_lost_activity = self.move_activity(jump);
         // Filing anew gives the tickets their deadlines, and the shares their sums.
         self.load(jump.to, self.policies.clone());
+        has_lost_activity
     }
 
     fn move_tickets(&mut self, jump: Jump) {
@@ -59,7 +61,7 @@ impl Desk {
 
     /// Events have their senders' times, which cannot be moved. Those that are now far in the future would overrule
     /// all that follow, and after a long step forward, jobs that are still there have expired.
-    fn move_activity(&mut self, jump: Jump) {
+    fn move_activity(&mut self, jump: Jump) -> bool {
         let is_ahead = |provider| self.activity.heard(provider) - jump.to > Jump::LONGEST_WAIT;
         let has_future_events = self.activity.providers().any(is_ahead);
         let mut complete_from = self.activity.complete_from.map(|time| jump.deadline(time));
@@ -69,9 +71,11 @@ impl Desk {
             }
             self.activity = Activity::default();
         }
-        if has_future_events || jump.to - jump.from > Duration::hours(1) {
+        let has_lost_activity = has_future_events || jump.to - jump.from > Duration::hours(1);
+        if has_lost_activity {
             complete_from = complete_from.max(Some(jump.to + Desk::ACTIVITY_IN_DOUBT));
         }
         self.activity.complete_from = complete_from;
+        has_lost_activity
     }
 }

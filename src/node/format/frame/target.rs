@@ -105,6 +105,7 @@ impl Capacity {
 
     pub fn into_live(self, reasons: &Reasons) -> Result<rules::Capacity, Error> {
         Ok(rules::Capacity {
+            is_order_in_doubt: false,
             stated_slots: None,
             real: self.real.map(Course::into_live).transpose()?,
             shadow: self.shadow.map(Course::into_live).transpose()?,

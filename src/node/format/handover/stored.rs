@@ -26,6 +26,8 @@ pub struct Handover {
     pub desk: Vec<RawRecord>,
     /// By the owner's clock, as all times here are.
     pub written: Option<Time>,
+    /// How many transactions the owner had stored.
+    pub transactions: u64,
 }
 
 /// When the owner took over from another replica.
@@ -54,6 +56,8 @@ pub struct StoredHandover {
     pub desk: Vec<StoredRecord>,
     #[prost(sfixed64, optional, tag = 8)]
     pub written: Option<i64>,
+    #[prost(uint64, tag = 9)]
+    pub transactions: u64,
 }
 
 #[derive(Message)]
@@ -88,6 +92,7 @@ impl StoredHandover {
             delivered: live.delivered.micros(),
             desk: records(&live.desk),
             written: live.written.map(Time::micros),
+            transactions: live.transactions,
         }
     }
 
@@ -106,6 +111,7 @@ impl StoredHandover {
             delivered: Time::from_micros(self.delivered),
             desk: raw(self.desk),
             written: self.written.map(Time::from_micros),
+            transactions: self.transactions,
         })
     }
 }

@@ -12,6 +12,10 @@ pub struct ClockRecord {
     pub aged: Time,
     /// The clock had got this far before it was set.
     pub passed: Time,
+    /// Rises with each transaction, and so tells an older copy of the state from a newer one.
+    pub transactions: u64,
+    /// Until then, a jump may have cost some of the providers' activity.
+    pub activity_complete_from: Time,
 }
 
 #[derive(Message)]
@@ -20,13 +24,28 @@ struct Clock {
     aged: i64,
     #[prost(sfixed64, tag = 2)]
     passed: i64,
+    #[prost(uint64, tag = 3)]
+    transactions: u64,
+    #[prost(sfixed64, tag = 4)]
+    activity_complete_from: i64,
 }
 
-pub fn encode(ClockRecord { aged, passed }: ClockRecord) -> Vec<u8> {
-    Clock { aged: aged.micros(), passed: passed.micros() }.encode_to_vec()
+pub fn encode(record: ClockRecord) -> Vec<u8> {
+    let clock = Clock {
+        aged: record.aged.micros(),
+        passed: record.passed.micros(),
+        transactions: record.transactions,
+        activity_complete_from: record.activity_complete_from.micros(),
+    };
+    clock.encode_to_vec()
 }
 
 pub fn decode(value: &[u8]) -> Result<ClockRecord, Error> {
-    let Clock { aged, passed } = Clock::decode(value)?;
-    Ok(ClockRecord { aged: Time::from_micros(aged), passed: Time::from_micros(passed) })
+    let clock = Clock::decode(value)?;
+    Ok(ClockRecord {
+        aged: Time::from_micros(clock.aged),
+        passed: Time::from_micros(clock.passed),
+        transactions: clock.transactions,
+        activity_complete_from: Time::from_micros(clock.activity_complete_from),
+    })
 }

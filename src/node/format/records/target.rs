@@ -26,6 +26,8 @@ pub struct Target {
     pub rules: Vec<String>,
     #[prost(sfixed64, optional, tag = 7)]
     pub removed: Option<i64>,
+    #[prost(bool, tag = 8)]
+    pub is_excerpt: bool,
 }
 
 pub fn encode(state: &TargetState) -> Vec<u8> {
@@ -40,6 +42,7 @@ pub fn encode(state: &TargetState) -> Vec<u8> {
         audience: state.audience.as_ref().map(Audience::new),
         rules: state.rules.iter().map(ToString::to_string).collect(),
         removed: state.removed.map(Time::micros),
+        is_excerpt: state.is_excerpt,
     };
     target.encode_to_vec()
 }
@@ -56,6 +59,7 @@ pub fn decode(value: &[u8], now: Time) -> Result<TargetState, Error> {
         audience: target.audience.map(Audience::into_live),
         rules: target.rules.into_iter().map(Name::from).collect(),
         removed: target.removed.map(Time::from_micros),
+        is_excerpt: target.is_excerpt,
     })
 }
 
@@ -114,6 +118,8 @@ pub struct Capacity {
     pub drift: Option<Drift>,
     #[prost(uint32, optional, tag = 13)]
     pub stated_slots: Option<u32>,
+    #[prost(bool, tag = 14)]
+    pub is_order_in_doubt: bool,
 }
 
 impl Capacity {
@@ -132,6 +138,7 @@ impl Capacity {
             follows_min: live.follows_min,
             drift: live.drift.map(Drift::new),
             stated_slots: live.stated_slots,
+            is_order_in_doubt: live.is_order_in_doubt,
         }
     }
 
@@ -151,6 +158,7 @@ impl Capacity {
             follows_min: self.follows_min,
             drift: self.drift.map(Drift::into_live),
             stated_slots: self.stated_slots,
+            is_order_in_doubt: self.is_order_in_doubt,
             ..rules::Capacity::default()
         };
         Ok((labels::decode(&self.labels)?, capacity))

@@ -71,6 +71,7 @@ pub fn target() -> TargetState {
         observed: Some(5),
         unobserved: Some(Unknown::Restarted),
         ordered: Some(at(3)),
+        is_order_in_doubt: true,
         switched_off: true,
         heard: now(),
         is_guess: true,
@@ -93,6 +94,7 @@ pub fn target() -> TargetState {
         audience: Some(Audience([("here".into(), None), ("left".into(), Some(at(6)))].into())),
         rules: vec!["load".into()],
         removed: Some(at(7)),
+        is_excerpt: true,
     }
 }
 
@@ -240,6 +242,7 @@ pub fn handover() -> Handover {
         delivered: at(2),
         desk: vec![(vec![1], vec![2])],
         written: Some(at(3)),
+        transactions: 4,
     }
 }
 

@@ -55,6 +55,7 @@ pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
         is_guess: false,
         drift: None,
         stated_slots: None,
+        is_order_in_doubt: false,
         labels: old.labels.0,
         real: old.real.map(Course::upgrade),
         shadow: old.shadow.map(Course::upgrade),

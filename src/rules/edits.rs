@@ -1,0 +1,76 @@
+//! What edits do to a target's state.
+
+use super::target::TargetState;
+use super::{Audience, Course};
+use crate::policy::{Kind, Mode, PolicySet, Target};
+use crate::time::Time;
+
+impl PolicySet {
+    /// Whether there is such a rule, and it has a target.
+    pub fn has_voter(&self, rule: &str) -> bool {
+        self.find(Kind::Rule, rule).is_some_and(|rule| self.rules[rule.index].target.is_some())
+    }
+}
+
+impl TargetState {
+    /// Carries the state over to a new definition.
+    pub fn adapt(&mut self, now: Time, policies: &PolicySet, target: &Target) {
+        self.removed = None;
+        self.is_excerpt = false;
+        if target.rules.is_empty() {
+            self.forget_rules_taken(policies);
+        } else {
+            self.rules = target.rules.iter().map(|&index| policies.rules[index].common.name.clone()).collect();
+        }
+        let receivers = &target.common.notify;
+        self.audience.get_or_insert_with(|| Audience::of(receivers)).update(now, receivers);
+        self.former.regroup(now, &target.by, &mut self.capacities);
+        for capacity in self.capacities.values_mut() {
+            if target.mode == Mode::Active {
+                capacity.shadow = None;
+            } else {
+                capacity.is_order_in_doubt = false;
+            }
+            if capacity.is_guess && !target.starts_on_a_guess() {
+                capacity.real = None;
+                capacity.is_guess = false;
+            }
+        }
+    }
+
+    /// A rule that votes elsewhere now must not lead a later target to this state, which is out of date by then.
+    pub fn forget_rules_taken(&mut self, policies: &PolicySet) {
+        self.rules.retain(|rule| !policies.has_voter(rule));
+    }
+
+    /// Puts the state aside, for the target's return or for another that takes its place.
+    pub fn remove(&mut self, now: Time) {
+        self.removed.get_or_insert(now);
+        if let Some(audience) = &mut self.audience {
+            audience.update(now, &[]);
+        }
+        for capacity in self.capacities.values_mut() {
+            capacity.doubt_order();
+        }
+    }
+
+    /// Takes the place of another target too, with the higher of each capacity.
+    pub fn absorb(&mut self, other: &TargetState) {
+        self.paused |= other.paused;
+        for (labels, theirs) in other.capacities.iter().filter(|(_, capacity)| capacity.desired().is_some()) {
+            let own = self.capacities.entry(labels.clone()).or_insert_with(|| theirs.clone());
+            own.real = own.real.into_iter().chain(theirs.real).reduce(Course::joined);
+            own.is_guess = false;
+        }
+    }
+
+    /// If this is an excerpt, adds what was left out, as far as it is known from earlier.
+    pub fn complete_excerpt(&mut self, earlier: &TargetState) {
+        if std::mem::take(&mut self.is_excerpt) {
+            for (labels, capacity) in &earlier.capacities {
+                self.capacities.entry(labels.clone()).or_insert_with(|| capacity.clone());
+            }
+            self.former = earlier.former.clone();
+        }
+    }
+}

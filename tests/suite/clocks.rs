@@ -1,0 +1,86 @@
+//! Wrong clocks together with restarts, in simulated time.
+
+use trimtab::node::format::records::Space;
+use trimtab::time::{Duration, Time};
+
+use crate::memory::{MemoryHost, Records};
+
+const YEAR: Duration = Duration::hours(365 * 24);
+const OTHER: &str = "alerts: {unrelated: {when: nothing > 1, every: 1s}}\n";
+const TARGET: &str = "
+rules: {load: {metric: m, every: 1s, add: {above: 5, step: 39}, target: web}}
+targets: {web: {min: 1, max: 90, cooldown: {add: 1h}, notify: [hook]}}
+receivers: {hook: {webhook: 'http://127.0.0.1:1/'}}";
+
+fn raise(host: &mut MemoryHost) {
+    host.tick("m 9");
+    assert_eq!(host.sent(), "hook < target web: add 1 → 40");
+}
+
+fn has_target_record(host: &MemoryHost) -> bool {
+    host.records.keys().any(|(space, _)| *space == Space::Target)
+}
+
+#[test]
+fn a_restart_right_after_the_clock_was_set_back_moves_no_cooldown_twice() {
+    for is_set_while_down in [false, true] {
+        let mut host = MemoryHost::start(TARGET);
+        raise(&mut host);
+        let wall = host.node.now() - YEAR;
+        if is_set_while_down {
+            host = MemoryHost::resume(wall, host.records, None, TARGET);
+        } else {
+            host.set_clock(wall);
+        }
+        host.restart(TARGET);
+        host.tick("m 9");
+        assert_eq!(host.sent(), "");
+        host.pass(Duration::hours(1));
+        host.tick("m 9");
+        assert_eq!(host.sent(), "hook < target web: add 40 → 79");
+    }
+}
+
+#[test]
+fn a_start_a_year_ahead_that_is_then_set_right_keeps_removed_targets() {
+    let mut host = MemoryHost::start(TARGET);
+    raise(&mut host);
+    host.reload(OTHER);
+    let right = host.node.now();
+    let mut host = MemoryHost::resume(right + YEAR, host.records, None, OTHER);
+    host.tick("");
+    host.set_clock(right + Duration::minutes(1));
+    host.tick("");
+    assert!(has_target_record(&host));
+    host.pass(Duration::hours(8 * 24));
+    assert!(!has_target_record(&host));
+}
+
+#[test]
+fn things_still_age_after_a_first_start_in_1970() {
+    let mut host = MemoryHost::resume(Time::from_seconds(100.5), Records::new(), None, TARGET);
+    host.set_clock(Time::from_seconds(1_800_000_000.5));
+    raise(&mut host);
+    host.reload(OTHER);
+    host.pass(Duration::hours(6 * 24));
+    assert!(has_target_record(&host));
+    host.pass(Duration::hours(2 * 24));
+    assert!(!has_target_record(&host));
+}
+
+#[test]
+fn activity_stays_in_doubt_for_an_hour_after_a_long_step_also_over_a_restart() {
+    const POLICY: &str = "
+pools: {db: {slots: {low: 1}}}
+rules: {waiting: {provider: db, metric: WaitingJobs, every: 1s, add: {above: 5}}}";
+    let is_partial = |host: &MemoryHost| host.gauges().contains("trimtab_rule_partial{");
+    let mut host = MemoryHost::start(POLICY);
+    host.tick("");
+    assert!(!is_partial(&host));
+    host.set_clock(host.node.now() + YEAR);
+    host.restart(POLICY);
+    host.tick("");
+    assert!(is_partial(&host));
+    host.pass(Duration::hours(1));
+    assert!(!is_partial(&host));
+}
