@@ -24,13 +24,22 @@ struct Group {
     running: u32,
 }
 
+/// A waiting job that could have a slot now.
+#[derive(Clone, Copy)]
+pub struct Candidate {
+    pub group: usize,
+    pub number: u64,
+}
+
 /// Arrays are by [`Priority`].
 #[derive(Debug, Default)]
 pub struct Partition {
     all: Queue,
     /// By position in the pool's share; without a share there is one.
     groups: Vec<Group>,
+    /// By the priority of the slot, which is below that of a job that borrows it.
     pub taken: [u32; 3],
+    /// By the priority of the job.
     pub running: [u32; 3],
     pub waiting: [u32; 3],
     pub granted: u64,
@@ -44,25 +53,27 @@ impl Partition {
     }
 
     pub fn enqueue(&mut self, number: u64, group: usize, standing: Standing) {
-        standing.slots().for_each(|slot| self.group(group).eligible[slot as usize].0.push_back(number));
+        for slot in standing.slots() {
+            self.group(group).eligible[slot as usize].0.push_back(number);
+        }
         self.all.0.push_back(number);
         self.waiting[standing.priority as usize] += 1;
     }
 
     pub fn dequeue(&mut self, number: u64, group: usize, standing: Standing) {
-        standing.slots().for_each(|slot| self.group(group).eligible[slot as usize].remove(number));
+        for slot in standing.slots() {
+            self.group(group).eligible[slot as usize].remove(number);
+        }
         self.all.remove(number);
         self.waiting[standing.priority as usize] -= 1;
     }
 
     /// Takes a slot with a `change` of 1, and frees it with -1.
     pub fn occupy(&mut self, group: usize, priority: Priority, slot: Priority, change: i32) {
-        self.group(group);
-        for count in
-            [&mut self.taken[slot as usize], &mut self.running[priority as usize], &mut self.groups[group].running]
-        {
-            *count = count.saturating_add_signed(change);
-        }
+        let count = |count: &mut u32| *count = count.saturating_add_signed(change);
+        count(&mut self.taken[slot as usize]);
+        count(&mut self.running[priority as usize]);
+        count(&mut self.group(group).running);
     }
 
     /// After a pool has shrunk, jobs in slots that are gone still count against the whole.
@@ -72,10 +83,11 @@ impl Partition {
     }
 
     /// For each group that has one, its earliest job that may use a free slot.
-    pub fn candidates(&self, slots: [u32; 3]) -> impl Iterator<Item = (usize, u64)> {
+    pub fn candidates(&self, slots: [u32; 3]) -> impl Iterator<Item = Candidate> {
         let free = Priority::HIGHEST_FIRST.map(|slot| self.is_free(slots, slot).then_some(slot));
         self.groups.iter().enumerate().filter_map(move |(position, group)| {
-            Some((position, *free.iter().flatten().filter_map(|&slot| group.eligible[slot as usize].0.front()).min()?))
+            let firsts = free.iter().flatten().filter_map(|&slot| group.eligible[slot as usize].0.front());
+            Some(Candidate { group: position, number: *firsts.min()? })
         })
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::partition::Partition;
+use super::partition::{Candidate, Partition};
 use super::share::ShareState;
 use crate::metrics::{Labels, Name};
 use crate::number;
-use crate::policy::{PolicySet, Pool, Priority, Share, Standing};
+use crate::policy::{Kind, PolicySet, Pool, Priority, Share, Standing};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug)]
@@ -65,22 +65,53 @@ pub struct PoolSize {
 #[derive(Debug, Default)]
 pub struct PoolState {
     pub(super) tickets: foldhash::HashMap<u64, Ticket>,
+    /// The number of each job's ticket.
     numbers: foldhash::HashMap<Name, u64>,
     pub(super) partitions: BTreeMap<Labels, Partition>,
+    /// With the number of the ticket, earliest first.
     pub(super) deadlines: BTreeSet<(Time, u64)>,
     pub(super) sizes: BTreeMap<Labels, PoolSize>,
     /// Set while the policies lack the pool: when its waiting jobs are rejected, unless it is back by then.
     pub(super) rejects_at: Option<Time>,
 }
 
-/// A pool's state with its policy and its share. A pool that was removed has neither.
-pub struct Open<'a> {
+/// All that a change to a pool's tickets touches. A pool that was removed has neither a policy nor a share.
+pub struct PoolMut<'a> {
     pub state: &'a mut PoolState,
-    pub pool: Option<&'a Pool>,
+    pub policy: Option<&'a Pool>,
     pub share: Option<(&'a Share, &'a mut ShareState)>,
 }
 
+pub fn find_pool<'a>(policies: &'a PolicySet, name: &str) -> Option<&'a Pool> {
+    policies.find(Kind::Pool, name).map(|policy| &policies.pools[policy.index])
+}
+
 impl PoolState {
+    pub fn is_removed(&self) -> bool {
+        self.rejects_at.is_some()
+    }
+
+    /// The ticket with the earliest deadline, if that has come.
+    pub fn first_overdue(&self, now: Time) -> Option<&Ticket> {
+        let (_, number) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now)?;
+        self.tickets.get(number)
+    }
+
+    /// Starts with the partitions of before a reload that still match `per`, so that their counters go on.
+    pub fn inherit_partitions(&mut self, now: Time, policy: &Pool, old: &PoolState) {
+        if policy.per.is_empty() {
+            // Its only partition has gauges even before the first job.
+            self.partitions.entry(Labels::default()).or_default().last_used = now;
+        }
+        for (labels, before) in &old.partitions {
+            if labels.has_all(&policy.per) && labels.keep(&policy.per) == *labels {
+                let partition = self.partitions.entry(labels.clone()).or_default();
+                partition.granted = before.granted;
+                partition.last_used = before.last_used;
+            }
+        }
+    }
+
     pub fn ticket(&self, job: &str) -> Option<&Ticket> {
         self.tickets.get(self.numbers.get(job)?)
     }
@@ -92,6 +123,7 @@ impl PoolState {
         tickets
     }
 
+    /// By priority. A target's size replaces the `low` slots, unless an edit has changed those since.
     pub fn slots(&self, pool: &Pool, partition: &Labels) -> [u32; 3] {
         let size = self.sizes.get(partition).or_else(|| self.sizes.get(&Labels::default()));
         let low = size.filter(|size| size.stated == pool.slots[0]).map_or(pool.slots[0], |size| size.low);
@@ -110,10 +142,12 @@ impl PoolState {
 
 /// The most slots that a group may hold.
 pub fn group_limit(share: &Share, group: usize, slots: [u32; 3]) -> u32 {
-    (number::round_down(share.groups[group].max / 100.0 * slots.into_iter().map(f64::from).sum::<f64>()) as u32).max(1)
+    let total: f64 = slots.into_iter().map(f64::from).sum();
+    let limit = number::round_down(share.groups[group].max / 100.0 * total) as u32;
+    limit.max(1)
 }
 
-impl Open<'_> {
+impl PoolMut<'_> {
     /// Counts a ticket in with a `change` of 1, and out with -1.
     fn count(&mut self, now: Time, ticket: &Ticket, change: i32) {
         let partition = self.state.partitions.entry(ticket.partition.clone()).or_default();
@@ -123,17 +157,19 @@ impl Open<'_> {
             TicketState::Waiting => partition.dequeue(ticket.number, ticket.group, ticket.standing),
             TicketState::Running { slot, .. } => partition.occupy(ticket.group, ticket.standing.priority, slot, change),
         }
-        match (self.share.as_mut().map(|(_, state)| &mut state.tallies[ticket.group]), ticket.state) {
-            (Some(tally), TicketState::Waiting) => tally.waiting = tally.waiting.saturating_add_signed(change),
-            (Some(tally), TicketState::Running { since, .. }) => tally.run(since, change),
-            (None, _) => {}
+        let Some((_, share)) = &mut self.share else { return };
+        let tally = &mut share.tallies[ticket.group];
+        match ticket.state {
+            TicketState::Waiting => tally.waiting = tally.waiting.saturating_add_signed(change),
+            TicketState::Running { since, .. } => tally.run(since, change),
         }
     }
 
     /// Files a ticket. A waiting one must be newer than all that wait.
     pub fn insert(&mut self, now: Time, mut ticket: Ticket) {
-        if let Some(pool) = self.pool {
-            (ticket.partition, ticket.lease) = (ticket.labels.keep(&pool.per), pool.lease);
+        if let Some(pool) = self.policy {
+            ticket.partition = ticket.labels.keep(&pool.per);
+            ticket.lease = pool.lease;
         }
         ticket.group = self.share.as_ref().map_or(0, |(share, _)| share.group(ticket.labels.get(Share::LABEL)));
         self.count(now, &ticket, 1);
@@ -150,17 +186,18 @@ impl Open<'_> {
         Some(ticket)
     }
 
-    pub fn renew(&mut self, job: &str, lease_ends: impl FnOnce(&Ticket) -> Time) {
-        if let Some(mut ticket) = self.state.numbers.get(job).and_then(|number| self.state.tickets.remove(number)) {
-            ticket.lease_ends = lease_ends(&ticket);
-            self.schedule(&mut ticket);
-            self.state.tickets.insert(ticket.number, ticket);
-        }
+    pub fn renew(&mut self, now: Time, job: &str) {
+        let Some(number) = self.state.numbers.get(job) else { return };
+        let Some(mut ticket) = self.state.tickets.remove(number) else { return };
+        ticket.lease_ends = now + ticket.lease;
+        self.schedule(&mut ticket);
+        self.state.tickets.insert(ticket.number, ticket);
     }
 
+    /// Gives a ticket its deadline.
     fn schedule(&mut self, ticket: &mut Ticket) {
         self.state.deadlines.remove(&(ticket.deadline, ticket.number));
-        let wait_ends = match (ticket.state, self.pool) {
+        let wait_ends = match (ticket.state, self.policy) {
             (TicketState::Waiting, Some(pool)) => Some(ticket.arrived + pool.queue_timeout),
             (TicketState::Waiting, None) => self.state.rejects_at,
             (TicketState::Running { .. }, _) => None,
@@ -171,20 +208,26 @@ impl Open<'_> {
 
     /// The job whose turn it is, and the best free slot that it may use.
     fn choose(&self, now: Time, labels: &Labels) -> Option<(u64, Priority)> {
-        let (partition, slots) = (self.state.partitions.get(labels)?, self.state.usable_slots(self.pool?, labels));
+        let partition = self.state.partitions.get(labels)?;
+        let slots = self.state.usable_slots(self.policy?, labels);
         let mut candidates = partition.candidates(slots).peekable();
-        candidates.peek()?;
-        let (_, number) = match &self.share {
-            None => candidates.next()?,
+        // Without any, the share need not be worked out.
+        let first = *candidates.peek()?;
+        let Candidate { number, .. } = match &self.share {
+            None => first,
             Some((share, state)) => {
                 let allowed = state.allowed(share);
-                let served = |group: usize| state.tallies[group].charged(now) / allowed[group];
-                let within_limit =
-                    candidates.filter(|&(group, _)| partition.running_in(group) < group_limit(share, group, slots));
-                within_limit.min_by(|a, b| number::compare(served(a.0), served(b.0)).then(a.1.cmp(&b.1)))?
+                let served = |job: &Candidate| state.tallies[job.group].charged(now) / allowed[job.group];
+                let is_within_limit =
+                    |job: &Candidate| partition.running_in(job.group) < group_limit(share, job.group, slots);
+                candidates
+                    .filter(is_within_limit)
+                    .min_by(|a, b| number::compare(served(a), served(b)).then(a.number.cmp(&b.number)))?
             }
         };
-        Some((number, self.state.tickets.get(&number)?.standing.slots().find(|&slot| partition.is_free(slots, slot))?))
+        let standing = self.state.tickets.get(&number)?.standing;
+        let slot = standing.slots().find(|&slot| partition.is_free(slots, slot))?;
+        Some((number, slot))
     }
 
     /// Gives a free slot of a partition away, if any job may have it.

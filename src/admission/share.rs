@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::metrics::Name;
 use crate::number;
-use crate::policy::{EventKind, Share};
+use crate::policy::{EventKind, Kind, PolicySet, Share};
 use crate::time::{Duration, Time};
 
 /// How long after its newest work a removed share is remembered.
@@ -22,6 +22,7 @@ pub struct ShareState {
     pub ranks: BTreeMap<Name, Rank>,
     /// All work since this process began.
     pub lifetime: BTreeMap<Name, f64>,
+    /// The start of the bucket in which the window last moved.
     pub moved: Option<Time>,
     /// No work is deleted before this, since the edit that removed the share or shortened its horizon may be undone.
     pub spared_until: Option<Time>,
@@ -64,12 +65,16 @@ pub struct GroupView {
 impl Rank {
     fn of(actual_by_allowed: f64) -> Rank {
         let against = |bound| number::compare(actual_by_allowed, bound);
-        match () {
-            () if against(0.5).is_lt() => Rank::VeryUnderserved,
-            () if against(0.9).is_lt() => Rank::Underserved,
-            () if against(1.1).is_le() => Rank::Compliant,
-            () if against(1.5).is_le() => Rank::Overserved,
-            () => Rank::VeryOverserved,
+        if against(0.5).is_lt() {
+            Rank::VeryUnderserved
+        } else if against(0.9).is_lt() {
+            Rank::Underserved
+        } else if against(1.1).is_le() {
+            Rank::Compliant
+        } else if against(1.5).is_le() {
+            Rank::Overserved
+        } else {
+            Rank::VeryOverserved
         }
     }
 
@@ -97,8 +102,13 @@ impl Tally {
 
     /// With the seconds of the running jobs, or a group with long jobs would look starved while it holds every slot.
     pub fn charged(&self, now: Time) -> f64 {
-        self.work + (i128::from(now.micros()) * i128::from(self.running) - self.starts).max(0) as f64 / 1e6
+        let running_micros = i128::from(now.micros()) * i128::from(self.running) - self.starts;
+        self.work + running_micros.max(0) as f64 / 1e6
     }
+}
+
+pub fn find_share<'a>(policies: &'a PolicySet, name: &str) -> Option<&'a Share> {
+    policies.find(Kind::Share, name).map(|policy| &policies.shares[policy.index])
 }
 
 /// Divides 1 among the active groups in proportion to `min`. What exceeds a `max` goes to the others in the same way.
@@ -107,12 +117,14 @@ pub fn allowed(share: &Share, is_active: impl Fn(usize) -> bool) -> Vec<f64> {
     // Those that reach their max first come first.
     let headroom = |group: usize| share.groups[group].max / share.groups[group].min;
     order.sort_by(|&a, &b| headroom(a).total_cmp(&headroom(b)));
-    let (mut left, mut weight) = (1.0, order.iter().map(|&group| share.groups[group].min).sum::<f64>());
+    let mut left = 1.0;
+    let mut weight: f64 = order.iter().map(|&group| share.groups[group].min).sum();
     let mut allowed = vec![0.0; share.groups.len()];
     for position in order {
         let group = &share.groups[position];
         allowed[position] = (left * group.min / weight).min(group.max / 100.0);
-        (left, weight) = (left - allowed[position], weight - group.min);
+        left -= allowed[position];
+        weight -= group.min;
     }
     allowed
 }
@@ -140,20 +152,20 @@ impl ShareState {
     /// Adds finished work, unless it is beyond the horizon. Returns its bucket.
     pub fn add(&mut self, share: &Share, now: Time, finished: Time, group: usize, work: f64) -> Option<(Time, Name)> {
         if self.is_blank() {
+            // A blank share has no ticks, so its window has stood still.
             self.moved = Some((now - Duration::MICROSECOND).floor(share.common.every));
         }
-        let (bucket, name) = (finished.floor(share.common.every), &share.groups[group].name);
-        (bucket >= oldest_bucket(share, now)).then(|| {
-            for total in [
-                self.buckets.entry((bucket, name.clone())).or_default(),
-                self.lifetime.entry(name.clone()).or_default(),
-                &mut self.tallies[group].work,
-            ] {
-                // Sums of all groups must stay finite too.
-                *total = (*total + work).clamp(0.0, 1e300);
-            }
-            (bucket, name.clone())
-        })
+        let bucket = finished.floor(share.common.every);
+        if bucket < oldest_bucket(share, now) {
+            return None;
+        }
+        // The upper bound keeps the sum over all groups finite too.
+        let add_to = |total: &mut f64| *total = (*total + work).clamp(0.0, 1e300);
+        let name = &share.groups[group].name;
+        add_to(self.buckets.entry((bucket, name.clone())).or_default());
+        add_to(self.lifetime.entry(name.clone()).or_default());
+        add_to(&mut self.tallies[group].work);
+        Some((bucket, name.clone()))
     }
 
     /// Moves the window, and returns the buckets that this has deleted.
@@ -177,33 +189,27 @@ impl ShareState {
     /// The groups, most underserved first. `jobs` says how many each has waiting and running.
     pub fn ranking(&self, share: &Share, jobs: &[(u32, u32)]) -> Vec<GroupView> {
         let is_active = |group: usize| jobs[group] != (0, 0);
-        let (total, of_active) = (self.tallies.iter().map(|tally| tally.work).sum::<f64>(), allowed(share, is_active));
-        let lifetime = |group: usize| self.lifetime.get(&share.groups[group].name).copied().unwrap_or(0.0);
-        let shown = (0..share.groups.len()).filter(|&group| {
-            share.is_listed(group) || is_active(group) || self.tallies[group].work + lifetime(group) > 0.0
-        });
-        let views = shown.map(|group| {
+        let total: f64 = self.tallies.iter().map(|tally| tally.work).sum();
+        let allowed_to_active = allowed(share, is_active);
+        let mut views = Vec::new();
+        for (group, name) in share.groups.iter().map(|group| &group.name).enumerate() {
+            let work = self.tallies[group].work;
+            let lifetime_work = self.lifetime.get(name).copied().unwrap_or(0.0);
+            let is_shown = share.is_listed(group) || is_active(group) || work + lifetime_work > 0.0;
+            if !is_shown {
+                continue;
+            }
             // An idle group shows what it would get if it became active.
             let allowed = if is_active(group) {
-                of_active[group]
+                allowed_to_active[group]
             } else {
                 allowed(share, |other| other == group || is_active(other))[group]
             };
-            let (work, (waiting, running)) = (self.tallies[group].work, jobs[group]);
-            let (actual, rank) =
-                if total > 0.0 { (work / total, Rank::of(work / total / allowed)) } else { (0.0, Rank::Compliant) };
-            GroupView {
-                group: share.groups[group].name.clone(),
-                rank,
-                allowed,
-                actual,
-                work,
-                waiting,
-                running,
-                lifetime_work: lifetime(group),
-            }
-        });
-        let mut views: Vec<GroupView> = views.collect();
+            let actual = if total > 0.0 { work / total } else { 0.0 };
+            let rank = if total > 0.0 { Rank::of(actual / allowed) } else { Rank::Compliant };
+            let (waiting, running) = jobs[group];
+            views.push(GroupView { group: name.clone(), rank, allowed, actual, work, waiting, running, lifetime_work });
+        }
         views.sort_by(|a, b| (a.actual / a.allowed).total_cmp(&(b.actual / b.allowed)));
         views
     }

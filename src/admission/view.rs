@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::pool::group_limit;
+use super::pool::{PoolState, find_pool, group_limit};
 use super::{Desk, GroupView, Ticket, TicketState};
 use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Pool, Share};
+use crate::policy::{Pool, Share};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default)]
@@ -28,29 +28,27 @@ pub struct PartitionView {
 
 impl Desk {
     fn policy(&self, pool: &str) -> Option<&Pool> {
-        self.policies.find(Kind::Pool, pool).map(|policy| &self.policies.pools[policy.index])
+        find_pool(&self.policies, pool)
     }
 
     pub fn view(&self, now: Time) -> DeskView {
-        let pools =
-            self.pools.iter().filter(|(name, pool)| !pool.tickets.is_empty() || self.policy(name).is_some()).map(
-                |(name, pool)| {
-                    let partitions = pool.partitions.iter().map(|(labels, partition)| {
-                        let slots = self.policy(name).map_or([0; 3], |policy| pool.slots(policy, labels));
-                        PartitionView {
-                            labels: labels.clone(),
-                            slots,
-                            taken: partition.taken,
-                            running: partition.running,
-                            waiting: partition.waiting,
-                            granted: partition.granted,
-                        }
-                    });
-                    (name.clone(), partitions.collect())
-                },
-            );
+        let shown = self.pools.iter().filter(|(_, pool)| !pool.is_removed() || !pool.tickets.is_empty());
+        let pools = shown.map(|(name, pool)| (name.clone(), self.partition_views(name, pool)));
         let shares = self.policies.shares.iter().map(|share| (share.common.name.clone(), self.ranking(now, share)));
         DeskView { pools: pools.collect(), shares: shares.collect() }
+    }
+
+    fn partition_views(&self, name: &str, pool: &PoolState) -> Vec<PartitionView> {
+        let policy = self.policy(name);
+        let views = pool.partitions.iter().map(|(labels, partition)| PartitionView {
+            labels: labels.clone(),
+            slots: policy.map_or([0; 3], |policy| pool.slots(policy, labels)),
+            taken: partition.taken,
+            running: partition.running,
+            waiting: partition.waiting,
+            granted: partition.granted,
+        });
+        views.collect()
     }
 
     /// The groups, most underserved first.
@@ -59,7 +57,11 @@ impl Desk {
         let mut jobs: Vec<(u32, u32)> = state.tallies.iter().map(|tally| (tally.waiting, tally.running)).collect();
         for (group, is_running) in share.provider.iter().flat_map(|provider| self.activity.open_jobs(provider, now)) {
             let (waiting, running) = &mut jobs[share.group(group)];
-            *if is_running { running } else { waiting } += 1;
+            if is_running {
+                *running += 1;
+            } else {
+                *waiting += 1;
+            }
         }
         state.ranking(share, &jobs)
     }
@@ -71,8 +73,10 @@ impl Desk {
 
     /// A waiting ticket's place by arrival, from 1, and the length of its queue.
     pub fn place(&self, pool: &str, ticket: &Ticket) -> Option<(usize, usize)> {
-        let partition =
-            self.pools.get(pool)?.partitions.get(&ticket.partition).filter(|_| ticket.state == TicketState::Waiting)?;
+        if ticket.state != TicketState::Waiting {
+            return None;
+        }
+        let partition = self.pools.get(pool)?.partitions.get(&ticket.partition)?;
         Some((partition.position(ticket.number), partition.depth()))
     }
 
@@ -83,23 +87,23 @@ impl Desk {
 
     pub(super) fn why_granted(&self, now: Time, pool: &str, ticket: &Ticket) -> String {
         let has_waited = ticket.arrived < now;
-        let turn = match self.policy(pool).and_then(|policy| policy.share).map(|share| &self.policies.shares[share]) {
-            Some(share) if has_waited => {
-                format!("{} was the most underserved group with a job for the slot", share.groups[ticket.group].name)
-            }
-            None if has_waited => "it was the earliest job that may use the slot".into(),
-            _ => "the slot was free".into(),
+        let turn = if !has_waited {
+            "the slot was free".into()
+        } else if let Some(share) = self.policy(pool).and_then(|policy| policy.share) {
+            let group = &self.policies.shares[share].groups[ticket.group].name;
+            format!("{group} was the most underserved group with a job for the slot")
+        } else {
+            "it was the earliest job that may use the slot".into()
         };
         format!("{turn}; {}", self.why_priority(pool, ticket))
     }
 
     pub fn why_waiting(&self, now: Time, pool: &str, ticket: &Ticket) -> Option<String> {
-        let (policy, state) = (self.policy(pool)?, self.pools.get(pool)?);
-        let (partition, slots, (position, depth)) = (
-            state.partitions.get(&ticket.partition)?,
-            state.slots(policy, &ticket.partition),
-            self.place(pool, ticket)?,
-        );
+        let policy = self.policy(pool)?;
+        let state = self.pools.get(pool)?;
+        let partition = state.partitions.get(&ticket.partition)?;
+        let slots = state.slots(policy, &ticket.partition);
+        let (position, depth) = self.place(pool, ticket)?;
         let usable = ticket
             .standing
             .slots()
@@ -107,7 +111,8 @@ impl Desk {
         let mut why =
             format!("Of the slots that it may use, these are taken: {}.", usable.collect::<Vec<_>>().join(", "));
         if let Some(share) = policy.share.map(|share| &self.policies.shares[share]) {
-            let (group, limit) = (&share.groups[ticket.group], group_limit(share, ticket.group, slots));
+            let group = &share.groups[ticket.group];
+            let limit = group_limit(share, ticket.group, slots);
             if partition.running_in(ticket.group) >= limit && group.max < 100.0 {
                 why.push_str(&format!(" Its group holds the {limit} that its max of {}% allows.", group.max));
             }

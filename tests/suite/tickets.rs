@@ -69,7 +69,7 @@ fn tickets_are_granted_queued_refused_and_remembered() {
         let polls = ["2", "3"].map(|job| scope.spawn(|| take(&host, job, "staff", "?wait=10m")));
         release(&host, "1");
         until("the first poll is answered", || polls[0].is_finished());
-        folder.write("policies/p.yaml", &POLICY.replace("[server]", "[rack]"));
+        folder.write("policies/p.yaml", POLICY.replace("[server]", "[rack]"));
         let [granted, refused] = polls.map(|poll| poll.join().unwrap());
         assert_eq!((granted.0, refused.0), (200, 410));
         assert_has(&refused.1.to_string(), &["the ticket is gone: the pool has slots for each `rack`"]);

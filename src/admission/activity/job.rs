@@ -33,18 +33,19 @@ pub struct Credit {
 }
 
 impl Subject for Job {
-    fn over(&self) -> Option<Time> {
+    fn ended_at(&self) -> Option<Time> {
         self.attempt().done
     }
 }
 
 impl Job {
-    pub fn note(&mut self, time: Time, state: JobState, group: Option<&str>, work: Option<f64>) {
+    pub fn record(&mut self, time: Time, state: JobState, group: Option<&str>, work: Option<f64>) {
         self.events.insert(time, state);
         // A job that is requeued again and again needs only its last attempts.
         self.events.keep_last(64);
         self.group = self.group.take().max(group.map(|group| (time, group.into())));
-        if let Some(work) = work.filter(|_| state == JobState::Done)
+        if state == JobState::Done
+            && let Some(work) = work
             && self.work.is_none_or(|(stated, _)| time < stated)
         {
             self.work = Some((time, work));

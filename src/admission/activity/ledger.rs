@@ -8,8 +8,8 @@ use crate::time::{Duration, Time};
 const MOST_REPEATS: usize = 16;
 
 pub trait Subject: Default {
-    /// When it was over, if it is.
-    fn over(&self) -> Option<Time>;
+    /// When the job finished, the session closed or the instance went down, if it has.
+    fn ended_at(&self) -> Option<Time>;
 }
 
 /// The events of one subject, in order of time.
@@ -79,16 +79,19 @@ pub struct Entry<T> {
 impl<T: Subject> Entry<T> {
     /// When it expired, if it has.
     fn expiry(&self, now: Time) -> Option<Time> {
-        (now - self.heard >= self.ttl && self.subject.over().is_none()).then(|| self.heard + self.ttl)
+        let has_expired = now - self.heard >= self.ttl && self.subject.ended_at().is_none();
+        has_expired.then(|| self.heard + self.ttl)
     }
 
     fn is_gone(&self, now: Time, memory: Duration) -> bool {
-        self.expiry(now).is_some() || self.subject.over().is_some_and(|over| now - over >= memory)
+        self.expiry(now).is_some() || self.subject.ended_at().is_some_and(|ended| now - ended >= memory)
     }
 }
 
 impl<T: Subject> Ledger<T> {
-    pub fn hear(&mut self, event: &Event, memory: Duration, expired: &mut u64) -> &mut T {
+    /// Gives the subject of an event, and renews its time to live. One that is gone but not yet swept starts afresh, so
+    /// that nothing depends on when sweeps happen. `expired` counts those that timed out.
+    pub fn touch(&mut self, event: &Event, memory: Duration, expired: &mut u64) -> &mut T {
         let new = || Entry { subject: T::default(), heard: event.time, ttl: DEFAULT_TTL };
         let entry = self.entries.entry(event.id.clone()).or_insert_with(new);
         if entry.is_gone(event.time, memory) {
@@ -98,7 +101,9 @@ impl<T: Subject> Ledger<T> {
             *entry = new();
         }
         // An event that comes late does not overrule what a newer one stated.
-        if let Some(ttl) = event.ttl.filter(|_| event.time >= entry.heard || entry.ttl == DEFAULT_TTL) {
+        if let Some(ttl) = event.ttl
+            && (event.time >= entry.heard || entry.ttl == DEFAULT_TTL)
+        {
             entry.ttl = ttl;
         }
         entry.heard = entry.heard.max(event.time);

@@ -13,65 +13,76 @@ pub struct Session {
 
 /// A time for which a session was open, or still is.
 #[derive(Clone, Copy)]
-struct Spell {
+struct Interval {
     kind: ActivityKind,
     opened: Time,
     closed: Option<Time>,
 }
 
 impl Subject for Session {
-    fn over(&self) -> Option<Time> {
-        match self.spells().last() {
-            Some(spell) => spell.closed,
+    fn ended_at(&self) -> Option<Time> {
+        match self.intervals().last() {
+            Some(interval) => interval.closed,
             None => self.events.iter().next().map(|&(closed, _)| closed),
         }
     }
 }
 
 impl Session {
-    pub fn note(&mut self, time: Time, opened_as: Option<ActivityKind>) {
+    pub fn record(&mut self, time: Time, opened_as: Option<ActivityKind>) {
         self.events.insert(time, opened_as);
-        let spells = self.spells();
-        let Some(last_old) = spells.iter().rposition(|spell| spell.closed.is_some_and(|closed| closed < time - HOUR))
-        else {
-            return;
-        };
-        // Its close is dropped too if another spell follows, which may have been opened at the same time.
-        match (spells.get(last_old + 1), spells[last_old].closed) {
-            (Some(next), closed) => self
-                .events
-                .retain(|&(time, opened_as)| time >= next.opened && (opened_as.is_some() || Some(time) != closed)),
-            (None, closed) => self.events.retain(|&(time, _)| Some(time) >= closed),
+        self.forget_before(time - HOUR);
+    }
+
+    /// Drops the events of the intervals that closed before a time, so that a busy session does not grow for ever.
+    fn forget_before(&mut self, horizon: Time) {
+        let intervals = self.intervals();
+        let is_old = |interval: &Interval| interval.closed.is_some_and(|closed| closed < horizon);
+        let Some(last_old) = intervals.iter().rposition(is_old) else { return };
+        let closed = intervals[last_old].closed;
+        match intervals.get(last_old + 1) {
+            // The old close goes too, even if the next interval was opened at the same time.
+            Some(next) => self.events.retain(|&(time, opened_as)| {
+                let is_old_close = opened_as.is_none() && Some(time) == closed;
+                time >= next.opened && !is_old_close
+            }),
+            // The last close stays, since it says when the session ended.
+            None => self.events.retain(|&(time, _)| Some(time) >= closed),
         }
     }
 
-    fn spells(&self) -> Vec<Spell> {
-        let mut spells: Vec<Spell> = Vec::new();
+    fn intervals(&self) -> Vec<Interval> {
+        let mut intervals: Vec<Interval> = Vec::new();
         for moment in self.events.as_slice().chunk_by(|a, b| a.0 == b.0) {
             let time = moment[0].0;
-            let (opens, closes) =
-                (moment.iter().find_map(|event| event.1), moment.iter().any(|event| event.1.is_none()));
+            let opens = moment.iter().find_map(|&(_, opened_as)| opened_as);
+            let closes = moment.iter().any(|(_, opened_as)| opened_as.is_none());
             // With both at one time, an open session opens again, and a closed one was open for no time.
-            match spells.last_mut().filter(|last| last.closed.is_none()) {
+            match intervals.last_mut().filter(|last| last.closed.is_none()) {
                 Some(open) if closes => {
                     open.closed = Some(time);
-                    spells.extend(opens.map(|kind| Spell { kind, opened: time, closed: None }));
+                    intervals.extend(opens.map(|kind| Interval { kind, opened: time, closed: None }));
                 }
                 Some(_) => {}
-                None => spells.extend(opens.map(|kind| Spell { kind, opened: time, closed: closes.then_some(time) })),
+                None => {
+                    intervals.extend(opens.map(|kind| Interval { kind, opened: time, closed: closes.then_some(time) }))
+                }
             }
         }
-        spells
+        intervals
     }
 
     pub fn open_since(&self, wanted: ActivityKind) -> Option<Time> {
-        self.spells().last().filter(|spell| spell.kind == wanted && spell.closed.is_none()).map(|spell| spell.opened)
+        self.intervals()
+            .last()
+            .filter(|interval| interval.kind == wanted && interval.closed.is_none())
+            .map(|interval| interval.opened)
     }
 
     /// When its interactive use in the last hour began, and how long that was.
     pub fn last_hour(&self, now: Time) -> Option<(Time, Duration)> {
-        let interactive = self.spells().into_iter().filter(|spell| spell.kind == ActivityKind::Interactive);
-        let spans = interactive.map(|spell| (spell.opened, spell.closed.unwrap_or(now)));
+        let interactive = self.intervals().into_iter().filter(|interval| interval.kind == ActivityKind::Interactive);
+        let spans = interactive.map(|interval| (interval.opened, interval.closed.unwrap_or(now)));
         let parts = spans.filter(|&(_, end)| end > now - HOUR).map(|(start, end)| (start, end - start.max(now - HOUR)));
         parts.reduce(|(start, total), (_, part)| (start, total + part))
     }

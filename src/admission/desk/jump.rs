@@ -1,9 +1,9 @@
 //! Carries the desk over a step of the clock, so that no lease, wait or horizon is the shorter for it.
 
 use super::{Desk, Key, Record};
+use crate::admission::share::find_share;
 use crate::admission::{Activity, TicketState};
 use crate::metrics::Name;
-use crate::policy::Kind;
 use crate::time::{Duration, Jump};
 
 impl Desk {
@@ -37,13 +37,13 @@ impl Desk {
             moved.extend(pool.in_order().into_iter().map(|ticket| (name.clone(), ticket.clone())));
         }
         for (pool, ticket) in moved {
-            self.note(jump.to, &pool, &ticket, None);
+            self.store_ticket(&pool, &ticket);
         }
     }
 
     fn move_work(&mut self, jump: Jump, name: &Name) {
         // The buckets of a removed share have no length to be rounded to.
-        let every = self.policies.find(Kind::Share, name).map_or(Duration::MICROSECOND, |share| share.common.every);
+        let every = find_share(&self.policies, name).map_or(Duration::MICROSECOND, |share| share.common.every);
         let Some(state) = self.shares.get_mut(name) else { return };
         state.spared_until = state.spared_until.map(|time| jump.deadline(time));
         let old = std::mem::take(&mut state.buckets);
@@ -52,10 +52,10 @@ impl Desk {
         }
         let new = state.buckets.clone();
         for (bucket, group) in old.into_keys() {
-            self.keep(Key::Work(name.clone(), bucket, group), || None);
+            self.delete(Key::Work(name.clone(), bucket, group));
         }
         for ((bucket, group), work) in new {
-            self.keep(Key::Work(name.clone(), bucket, group), || Some(Record::Work(work)));
+            self.store(Key::Work(name.clone(), bucket, group), Record::Work(work));
         }
     }
 
@@ -67,7 +67,7 @@ impl Desk {
         let mut complete_from = self.activity.complete_from.map(|time| jump.deadline(time));
         if has_future_events {
             for key in self.activity.keys().collect::<Vec<_>>() {
-                self.keep(Key::Activity(key), || None);
+                self.delete(Key::Activity(key));
             }
             self.activity = Activity::default();
         }

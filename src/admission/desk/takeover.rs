@@ -1,9 +1,10 @@
 //! What a desk does when it takes the place of another host's.
 
 use super::{Desk, Key, Record};
+use crate::admission::pool::find_pool;
 use crate::admission::{JobState, Ticket, TicketState};
 use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Priority};
+use crate::policy::Priority;
 use crate::time::Time;
 
 /// What a renewal says of a slot that another host may have granted.
@@ -31,23 +32,10 @@ impl Desk {
         *self = Desk { effects, ..new };
     }
 
-    /// The keys of all its records.
-    fn keys(&self) -> Vec<Key> {
-        let mut keys: Vec<Key> = self.activity.keys().map(Key::Activity).collect();
-        for (name, pool) in &self.pools {
-            keys.extend(pool.in_order().into_iter().map(|ticket| Key::Ticket(name.clone(), ticket.job.clone())));
-        }
-        for (name, share) in &self.shares {
-            keys.extend(share.buckets.keys().map(|(bucket, group)| Key::Work(name.clone(), *bucket, group.clone())));
-            keys.push(Key::Ranks(name.clone()));
-        }
-        keys
-    }
-
     /// While grants are held back, lets a job go on in a slot that this desk does not know it to have.
     pub fn reclaim(&mut self, now: Time, pool: &str, job: &Name, claim: &Claim) {
         let policies = self.policies.clone();
-        let Some(policy) = policies.find(Kind::Pool, pool).map(|policy| &policies.pools[policy.index]) else { return };
+        let Some(policy) = find_pool(&policies, pool) else { return };
         if self.grants_from.is_none_or(|from| from <= now) {
             return;
         }
@@ -59,22 +47,24 @@ impl Desk {
             }
             Some(_) => return,
         };
+        // A job that does not say where it runs is filed without labels, and so counts in every partition.
         let labels = if labels.has_all(&policy.per) { labels } else { Labels::default() };
         let partition = labels.keep(&policy.per);
         let is_unplaced = partition.is_empty() && !policy.per.is_empty();
-        let Some(mut open) = self.open(pool) else { return };
-        let slots = open.state.usable_slots(policy, &partition);
+        let Some(mut pool) = self.pool_mut(pool) else { return };
+        let slots = pool.state.usable_slots(policy, &partition);
         let is_free = |slot: &Priority| {
-            is_unplaced || open.state.partitions.get(&partition).is_none_or(|partition| partition.is_free(slots, *slot))
+            is_unplaced || pool.state.partitions.get(&partition).is_none_or(|partition| partition.is_free(slots, *slot))
         };
-        let Some(slot) = claim.slot.or_else(|| Priority::HIGHEST_FIRST.into_iter().rev().find(is_free)) else { return };
+        let lowest_free = || Priority::HIGHEST_FIRST.into_iter().rev().find(is_free);
+        let Some(slot) = claim.slot.or_else(lowest_free) else { return };
         let ticket = Ticket {
             state: TicketState::Running { since: now, slot },
             ..Ticket::new(now, &policies, policy, number, job.clone(), labels)
         };
-        open.remove(now, number);
-        open.insert(now, ticket.clone());
+        pool.remove(now, number);
+        pool.insert(now, ticket.clone());
         self.last_number = self.last_number.max(number);
-        self.note(now, &policy.common.name, &ticket, Some(JobState::Running));
+        self.publish(now, &policy.common.name, &ticket, JobState::Running);
     }
 }
