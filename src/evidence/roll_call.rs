@@ -42,7 +42,7 @@ pub struct Grouping<'a> {
     pub max_age: Duration,
     pub forget_after: Duration,
     /// Whether series also end when their source is broken. A group that has no others is then not known to be calm.
-    pub doubts_ends: bool,
+    pub distrusts_ends: bool,
 }
 
 pub struct RollCall<'a> {
@@ -123,7 +123,7 @@ impl<'a> RollCall<'a> {
         let mut table = Table::new(metric.clone(), Vec::new(), unseen, absent);
         if let Some((aggregation, by, labels)) = grouping.aggregate {
             for (labels, group) in labels.iter().zip(groups) {
-                let is_vacant = grouping.doubts_ends && !group.is_heard;
+                let is_vacant = grouping.distrusts_ends && !group.is_heard;
                 let Some(result) = group.accumulator.finish(metric).filter(|_| !is_vacant) else { continue };
                 let unseen = table.unseen_among(labels).filter(|_| group.has_parts);
                 rows.push((labels.clone(), without(result, unseen, Leeway::of_aggregation(aggregation))));

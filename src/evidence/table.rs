@@ -41,13 +41,14 @@ pub enum Absence {
 
 /// What became of an instance that a table does not have.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
-    /// It may well be there.
+pub enum Whereabouts {
+    /// It may well be there, behind an outage or other missing data.
     Hidden(Unknown),
+    /// Nothing has been heard of it for so long that it no longer counts, though nobody said that it ended.
     Forgotten(Unknown),
     /// Like `Ended`, in the first round, when a series that has not reported yet may still come.
     Unheard(Unknown),
-    /// Or it never was.
+    /// Its series has ended, or there never was one.
     Ended,
 }
 
@@ -92,47 +93,47 @@ impl Table {
     /// A default stands in for a series that never was or that ended, never for one that fell silent or is hidden.
     pub fn default_for(&self, labels: &Labels) -> Option<Value> {
         let mut default = self.default.clone()?;
-        let mut doubt = |lack: &Lack| default.from.lack(Some(&Partial::new(lack.clone(), Leeway::AS_SEEN)));
+        let mut make_partial = |lack: &Lack| default.from.lack(Some(&Partial::new(lack.clone(), Leeway::AS_SEEN)));
         for unseen in self.all_unseen(labels, usize::MAX) {
-            match &unseen.lack {
-                Lack::Outage(_) => return None,
-                lack => doubt(lack),
+            if let Lack::Outage(_) = unseen.lack {
+                return None;
             }
+            make_partial(&unseen.lack);
         }
         for absence in self.absences(labels) {
             match absence {
                 Absence::Silent(_) => return None,
-                Absence::Unanswered { lack, .. } => doubt(lack),
+                Absence::Unanswered { lack, .. } => make_partial(lack),
                 Absence::Idle(_) => {}
             }
         }
         Some(default)
     }
 
-    pub fn fate(&self, labels: &Labels) -> Fate {
+    pub fn whereabouts(&self, labels: &Labels) -> Whereabouts {
         let of_unseen = self.all_unseen(labels, usize::MAX).map(|unseen| {
             let is_first_round = matches!(unseen.lack, Lack::FirstRound { .. });
-            if is_first_round { Fate::Unheard(unseen.why()) } else { Fate::Hidden(unseen.why()) }
+            if is_first_round { Whereabouts::Unheard(unseen.why()) } else { Whereabouts::Hidden(unseen.why()) }
         });
-        let fates = self.absences(labels).map(|absence| match absence {
-            Absence::Silent(why) | Absence::Idle(why) => Fate::Forgotten(why.clone()),
+        let of_absent = self.absences(labels).map(|absence| match absence {
+            Absence::Silent(why) | Absence::Idle(why) => Whereabouts::Forgotten(why.clone()),
             Absence::Unanswered { lack, has_default: true, .. } => {
-                Fate::Forgotten(Unknown::Partial(Partial::new(lack.clone(), Leeway::AS_SEEN)))
+                Whereabouts::Forgotten(Unknown::Partial(Partial::new(lack.clone(), Leeway::AS_SEEN)))
             }
-            Absence::Unanswered { has_default: false, .. } => Fate::Ended,
+            Absence::Unanswered { has_default: false, .. } => Whereabouts::Ended,
         });
-        of_unseen.chain(fates).fold(Fate::Ended, Fate::or)
+        of_unseen.chain(of_absent).fold(Whereabouts::Ended, Whereabouts::or)
     }
 
     /// Why no row goes with these labels.
     pub fn why_none(&self, labels: &Labels) -> Unknown {
-        match self.fate(labels) {
-            Fate::Hidden(why) | Fate::Forgotten(why) | Fate::Unheard(why) => match why {
+        match self.whereabouts(labels) {
+            Whereabouts::Hidden(why) | Whereabouts::Forgotten(why) | Whereabouts::Unheard(why) => match why {
                 Unknown::Partial(partial) => Unknown::Unseen(partial),
                 why => why,
             },
-            Fate::Ended if self.rows.is_empty() => Unknown::NoSeries(self.metric.clone()),
-            Fate::Ended => Unknown::NoPartner(self.metric.clone()),
+            Whereabouts::Ended if self.rows.is_empty() => Unknown::NoSeries(self.metric.clone()),
+            Whereabouts::Ended => Unknown::NoPartner(self.metric.clone()),
         }
     }
 
@@ -209,15 +210,17 @@ impl Unseen {
     }
 }
 
-impl Fate {
+impl Whereabouts {
     /// Of an instance that rests on two series: the one that says less.
-    pub fn or(self, other: Fate) -> Fate {
+    pub fn or(self, other: Whereabouts) -> Whereabouts {
         match (self, other) {
-            (Fate::Hidden(why), _) | (_, Fate::Hidden(why)) => Fate::Hidden(why),
-            (Fate::Forgotten(a), Fate::Forgotten(b)) => Fate::Forgotten(if b.grade() > a.grade() { b } else { a }),
-            (Fate::Forgotten(why), _) | (_, Fate::Forgotten(why)) => Fate::Forgotten(why),
-            (Fate::Unheard(why), _) | (_, Fate::Unheard(why)) => Fate::Unheard(why),
-            (Fate::Ended, Fate::Ended) => Fate::Ended,
+            (Whereabouts::Hidden(why), _) | (_, Whereabouts::Hidden(why)) => Whereabouts::Hidden(why),
+            (Whereabouts::Forgotten(a), Whereabouts::Forgotten(b)) => {
+                Whereabouts::Forgotten(if b.grade() > a.grade() { b } else { a })
+            }
+            (Whereabouts::Forgotten(why), _) | (_, Whereabouts::Forgotten(why)) => Whereabouts::Forgotten(why),
+            (Whereabouts::Unheard(why), _) | (_, Whereabouts::Unheard(why)) => Whereabouts::Unheard(why),
+            (Whereabouts::Ended, Whereabouts::Ended) => Whereabouts::Ended,
         }
     }
 }

@@ -49,7 +49,7 @@ impl Inspector<'_> {
         }
         let absence = match result {
             Err(why) if !why.is_idle() => Absence::Silent(why),
-            _ => Absence::Idle(Unknown::Idle(self.name(), since)),
+            Ok(_) | Err(_) => Absence::Idle(Unknown::Idle(self.name(), since)),
         };
         Presence::Forgotten { since, absence }
     }

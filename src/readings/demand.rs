@@ -44,7 +44,7 @@ pub(super) fn demands(policies: &PolicySet, needs: &Needs) -> BTreeMap<MetricId,
         demand.max_age = demand.max_age.into_iter().chain(reading.max_age).min();
         demand.retention.silence = demand.retention.silence.max(reading.silence(reader));
         demand.retention.events = metric.is_events();
-        demand.retention.doubts_ends = metric.is_unguarded_query();
+        demand.retention.distrusts_ends = metric.is_unguarded_query();
     }
     demands
 }

@@ -34,7 +34,7 @@ impl Slot {
     }
 
     fn open_gap(&self, now: Time) -> Option<Gap> {
-        if !self.history.retention().doubts_ends {
+        if !self.history.retention().distrusts_ends {
             return None;
         }
         Some(Gap { from: self.empty_since(now)?, to: now, cause: GapCause::Unanswered })

@@ -92,12 +92,12 @@ impl<'a> TickView<'a> {
     pub fn verdict(&self, formula: &Formula, bindings: Bindings) -> Result<Truth, Unknown> {
         let truth = self.truth(formula, bindings)?;
         let news = if truth.holds { News::Bad } else { News::Good };
-        match &truth.from.partial {
-            Some(partial) if !self.stands(formula, bindings, truth.holds, news) => {
-                Err(Unknown::Partial(partial.clone()))
-            }
-            _ => Ok(truth),
+        if let Some(partial) = &truth.from.partial
+            && !self.stands(formula, bindings, truth.holds, news)
+        {
+            return Err(Unknown::Partial(partial.clone()));
         }
+        Ok(truth)
     }
 
     /// Whether a condition holds, whatever is missing.

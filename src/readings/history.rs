@@ -2,7 +2,7 @@
 
 use super::Series;
 use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
-use crate::evidence::{Fate, Rounds, Table, Unknown, Value};
+use crate::evidence::{Rounds, Table, Unknown, Value, Whereabouts};
 use crate::metrics::{Interner, Labels, Marker, OrderedMap, OrderedSet, Point, Selector};
 use crate::time::{Duration, Time};
 
@@ -22,7 +22,7 @@ pub struct Retention {
     pub events: bool,
     /// Whether it is a query whose series also end when their exporter is broken. One that has ended then differs
     /// from one that never was.
-    pub doubts_ends: bool,
+    pub distrusts_ends: bool,
 }
 
 /// The series that one reading selects. A series is matched and grouped once, when it appears.
@@ -183,9 +183,11 @@ impl History {
             if series.computed().is_none_or(|computed| computed.at >= now) || series.has_ended(now) {
                 continue;
             }
-            match table.fate(labels) {
-                Fate::Hidden(why) => series.record(now, &Err(why)),
-                Fate::Forgotten(_) | Fate::Unheard(_) | Fate::Ended => series.mark(now, Marker::Ended, None),
+            match table.whereabouts(labels) {
+                Whereabouts::Hidden(why) => series.record(now, &Err(why)),
+                Whereabouts::Forgotten(_) | Whereabouts::Unheard(_) | Whereabouts::Ended => {
+                    series.mark(now, Marker::Ended, None)
+                }
             }
         }
     }
@@ -242,8 +244,8 @@ impl History {
         self.peak = self.peak.max(self.series.len() - over.len());
         let excess = over.len().saturating_sub(self.peak.max(FEWEST_REMEMBERED).min(budget));
         // One that ended may have replaced a silent one, or shown that its group went on without that.
-        let Retention { window, silence, doubts_ends, .. } = self.retention;
-        let keeps_ends = doubts_ends || over.iter().any(|over| over.is_silent);
+        let Retention { window, silence, distrusts_ends, .. } = self.retention;
+        let keeps_ends = distrusts_ends || over.iter().any(|over| over.is_silent);
         let is_needless = |over: &&Over| !keeps_ends && now - over.since >= silence + window;
 
         over.sort_unstable();

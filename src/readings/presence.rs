@@ -107,7 +107,7 @@ impl<'a> Inspector<'a> {
         }
         let absence = match self.idle(labels, series, Unknown::Idle(self.name(), since)) {
             Err(why) if !why.is_idle() => Absence::Silent(why),
-            _ => Absence::Idle(Unknown::Idle(self.name(), since)),
+            Ok(_) | Err(_) => Absence::Idle(Unknown::Idle(self.name(), since)),
         };
         Presence::Forgotten { since, absence }
     }
@@ -124,7 +124,7 @@ impl<'a> Inspector<'a> {
         let is_silent = match &result {
             Ok(value) if value.from.partial.is_none() && !self.minds_overdue => return Presence::Heard(result),
             Err(why) if why.silent_since().is_some() => true,
-            _ => !self.metric.is_events() && Cadence::is_overdue(self.entries(series, now), now),
+            Ok(_) | Err(_) => !self.metric.is_events() && Cadence::is_overdue(self.entries(series, now), now),
         };
         if !is_silent {
             return match result {

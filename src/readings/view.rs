@@ -10,7 +10,8 @@ use super::presence::Inspector;
 use super::slot::{Resumption, Slot};
 use super::{Bindings, SampleStore, Series};
 use crate::evidence::{
-    Absence, Cadence, Fate, Gap, Grouping, Lack, Member, Partial, RollCall, Table, Unknown, Unseen, Value, Window, join,
+    Absence, Cadence, Gap, Grouping, Lack, Member, Partial, RollCall, Table, Unknown, Unseen, Value, Whereabouts,
+    Window, join,
 };
 use crate::metrics::{Interner, Labels, Marker, OrderedSet};
 use crate::policy::{Formula, Metric, MetricId, MetricKind, PolicySet, Reader, Reading, ReadingId};
@@ -129,7 +130,7 @@ impl<'a> TickView<'a> {
                 vote,
                 max_age: reading.max_age.unwrap_or_default(),
                 forget_after: reading.silence(self.reader),
-                doubts_ends: slot.history.retention().doubts_ends,
+                distrusts_ends: slot.history.retention().distrusts_ends,
             };
             let mut roll = RollCall::new(&slot.name, grouping, slot.history.member_count(selection));
             match &summed {
@@ -210,7 +211,7 @@ impl<'a> TickView<'a> {
         let (reading, metric) = (&self.policies[id], &self.policies[slot.metric]);
         let mut absent: Vec<_> =
             slot.absent.iter().filter(|(labels, _)| reading.selector.admits(labels)).cloned().collect();
-        if slot.history.retention().doubts_ends {
+        if slot.history.retention().distrusts_ends {
             let ended = slot.history.members(self.store.selection(id)).filter_map(|(labels, series, _)| {
                 let marker = series.newest(self.now).filter(|newest| newest.marker() == Some(Marker::Ended))?;
                 Some((labels.clone(), marker.time)).filter(|_| !labels.is_empty())
@@ -277,8 +278,8 @@ impl<'a> TickView<'a> {
     }
 
     /// What became of an instance that an expression no longer has.
-    pub fn fate(&self, formula: &Formula, labels: &Labels) -> Fate {
-        self.operands(formula).map(|table| table.fate(labels)).fold(Fate::Ended, Fate::or)
+    pub fn whereabouts(&self, formula: &Formula, labels: &Labels) -> Whereabouts {
+        self.operands(formula).map(|table| table.whereabouts(labels)).fold(Whereabouts::Ended, Whereabouts::or)
     }
 
     /// Whether sources list all series behind these readings, so that one which never came has ended.

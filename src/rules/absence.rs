@@ -3,7 +3,7 @@
 use super::alert::{Evidence, Findings};
 use super::{AlertState, Awaited, Signal};
 use crate::decision::Effects;
-use crate::evidence::{Fate, Unknown};
+use crate::evidence::{Unknown, Whereabouts};
 use crate::metrics::{Labels, OrderedMap};
 use crate::policy::{Alert, ReadingId};
 use crate::readings::{LastSample, TickView};
@@ -24,7 +24,9 @@ pub(super) fn tick(
         let heard = fired.map_or(heard, |fired| heard.min(fired - within));
         Ok(Evidence::Absent { holds: now - heard >= within, heard })
     };
-    let (mut findings, mut forgotten, mut newest) = (Findings::default(), OrderedMap::default(), None);
+    let mut findings = Findings::default();
+    let mut forgotten = OrderedMap::default();
+    let mut newest = None;
     for LastSample { labels, time, is_awaited, is_forgotten } in view.heard(reading) {
         let fired = fired(state, &labels);
         if is_forgotten && (fired.is_none() || alert.common.forget_after.is_some()) {
@@ -52,16 +54,23 @@ pub(super) fn tick(
     }
 
     let outages = view.outages(reading);
-    let fate = |labels: &Labels| {
+    let whereabouts = |labels: &Labels| {
         if labels.is_empty() {
-            return Fate::Ended;
+            return Whereabouts::Ended;
         }
-        let silent = forgotten.get(labels).map(|&since| Unknown::Stale(outages.metric.clone(), since));
-        outages.why_hidden(labels).map(Fate::Hidden).or(silent.map(Fate::Forgotten)).unwrap_or(Fate::Ended)
+        if let Some(why) = outages.why_hidden(labels) {
+            return Whereabouts::Hidden(why);
+        }
+        match forgotten.get(labels) {
+            Some(&since) => Whereabouts::Forgotten(Unknown::Stale(outages.metric.clone(), since)),
+            None => Whereabouts::Ended,
+        }
     };
-    state.see_off(view, alert, &findings, fate, effects);
+    state.drop_departed(view, alert, &findings, whereabouts, effects);
     for (labels, signal) in &mut state.signals {
-        if let Some(Awaited::Restart(since)) = signal.awaited.filter(|_| !findings.contains_key(labels)) {
+        if let Some(Awaited::Restart(since)) = signal.awaited
+            && !findings.contains_key(labels)
+        {
             signal.take(view, alert, labels, silent_since(since, signal.firing), effects);
         }
     }
@@ -70,5 +79,6 @@ pub(super) fn tick(
         signal.awaited = None;
         signal.take(view, alert, &labels, evidence, effects);
     }
-    (state.vacancy, state.ticked) = (None, Some(now));
+    state.vacancy = None;
+    state.ticked = Some(now);
 }

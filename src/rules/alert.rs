@@ -1,9 +1,9 @@
 //! An alert: it fires once, resolves once, and stays as it is while unknown.
 
-use super::trouble::{Awaited, Situation, farewell};
+use super::trouble::{Awaited, Situation, closing_decision};
 use super::{absence, explain, sequence};
 use crate::decision::{Departure, Detail, Effects, Subject};
-use crate::evidence::{Fate, Grade, Table, Unknown, Value};
+use crate::evidence::{Grade, Table, Unknown, Value, Whereabouts};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name, OrderedMap};
 use crate::policy::{Alert, Condition, EventKind, Formula, Kind, PolicySet};
@@ -73,7 +73,9 @@ impl Evidence {
             (Evidence::Sequence(None), Condition::Sequence { within, .. }) => {
                 format!("no match of its steps has ended in the last {within}")
             }
-            _ => "it has not been evaluated since it was edited".into(),
+            (Evidence::When { .. } | Evidence::Absent { .. } | Evidence::Sequence(None), _) => {
+                "it has not been evaluated since it was edited".into()
+            }
         }
     }
 }
@@ -112,7 +114,12 @@ impl Signal {
             return None;
         };
         let newest = if let Evidence::When { newest, .. } = *evidence { newest } else { now };
-        self.streak = if evidence.holds() { self.streak.saturating_add((newest > self.newest).into()) } else { 0 };
+        // One sample never counts twice: a hit on old data holds the count.
+        if !evidence.holds() {
+            self.streak = 0;
+        } else if newest > self.newest {
+            self.streak = self.streak.saturating_add(1);
+        }
         self.newest = self.newest.max(newest);
         match self.firing {
             Some(_) if !evidence.holds() => {
@@ -155,28 +162,34 @@ impl Signal {
 
 impl AlertState {
     pub fn tick(&mut self, view: &TickView, alert: &Alert, effects: &mut Effects) {
-        let (findings, why_empty) = match &alert.condition {
-            Condition::When(formula) => (when(view, formula), view.why_no_instance(formula)),
-            Condition::Absent { reading, within } => {
-                return absence::tick(self, view, alert, *reading, *within, effects);
+        match &alert.condition {
+            Condition::When(formula) => {
+                let findings = when(view, formula);
+                let why_empty = view.why_no_instance(formula);
+                self.drop_departed(view, alert, &findings, |labels| view.whereabouts(formula, labels), effects);
+                self.take_findings(view, alert, findings, why_empty, effects);
             }
+            Condition::Absent { reading, within } => absence::tick(self, view, alert, *reading, *within, effects),
             Condition::Sequence { steps, within, by } => {
                 let is_firing =
                     |labels: &Labels| self.signals.get(labels).is_some_and(|signal| signal.firing.is_some());
-                sequence::find(view, steps, *within, by, alert.common.every, is_firing)
-            }
-        };
-        match &alert.condition {
-            Condition::When(formula) => {
-                self.see_off(view, alert, &findings, |labels| view.fate(formula, labels), effects)
-            }
-            Condition::Sequence { steps, .. } => {
+                let (findings, why_empty) = sequence::find(view, steps, *within, by, alert.common.every, is_firing);
                 let why_hidden = sequence::outages(view, steps);
-                let fate = |labels: &Labels| why_hidden(labels).map_or(Fate::Ended, Fate::Hidden);
-                self.see_off(view, alert, &findings, fate, effects);
+                let whereabouts = |labels: &Labels| why_hidden(labels).map_or(Whereabouts::Ended, Whereabouts::Hidden);
+                self.drop_departed(view, alert, &findings, whereabouts, effects);
+                self.take_findings(view, alert, findings, why_empty, effects);
             }
-            Condition::Absent { .. } => {}
         }
+    }
+
+    fn take_findings(
+        &mut self,
+        view: &TickView,
+        alert: &Alert,
+        findings: Findings,
+        why_empty: Option<Unknown>,
+        effects: &mut Effects,
+    ) {
         for (labels, evidence) in findings {
             let signal = self.signal(&labels);
             if evidence.is_ok() {
@@ -193,12 +206,12 @@ impl AlertState {
     }
 
     /// Drops the instances that have no finding and are over. The others without one are unknown.
-    pub(super) fn see_off(
+    pub(super) fn drop_departed(
         &mut self,
         view: &TickView,
         alert: &Alert,
         findings: &Findings,
-        fate: impl Fn(&Labels) -> Fate,
+        whereabouts: impl Fn(&Labels) -> Whereabouts,
         effects: &mut Effects,
     ) {
         let with_results = std::cell::LazyCell::new(|| {
@@ -221,10 +234,12 @@ impl AlertState {
             if findings.contains_key(labels) || signal.may_still_match(view.now, alert) {
                 return true;
             }
-            match situation.departure(labels, fate(labels), signal.awaited, signal.firing.is_some()) {
+            match situation.departure(labels, whereabouts(labels), signal.awaited, signal.firing.is_some()) {
                 Ok(cause) => {
                     let subject = Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels };
-                    effects.decisions.extend(signal.firing.map(|_| farewell(subject, EventKind::Resolve, cause)));
+                    if signal.firing.is_some() {
+                        effects.decisions.push(closing_decision(subject, EventKind::Resolve, cause));
+                    }
                     false
                 }
                 Err(why) => {
@@ -244,7 +259,7 @@ impl AlertState {
     pub fn end_deleted(&self, time: Time, name: &Name, effects: &mut Effects) {
         for (labels, _) in self.signals.iter().filter(|(_, signal)| signal.firing.is_some()) {
             let subject = Subject { time, kind: Kind::Alert, name, labels };
-            effects.decisions.push(farewell(subject, EventKind::Resolve, Departure::Deleted));
+            effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Deleted));
         }
     }
 
@@ -261,7 +276,8 @@ impl AlertState {
         if before != alert.fingerprint && before != Fingerprint::default() {
             self.heard = None;
             for signal in self.signals.values_mut() {
-                (signal.streak, signal.awaited) = (0, Some(Awaited::Edit(now)));
+                signal.streak = 0;
+                signal.awaited = Some(Awaited::Edit(now));
             }
         }
     }
@@ -270,7 +286,9 @@ impl AlertState {
 fn when(view: &TickView, formula: &Formula) -> Findings {
     let findings = view.instances(formula).into_iter().map(|labels| {
         let evidence = view.verdict(formula, Bindings::of(&labels)).map(|Truth { holds, from, terms }| {
-            Evidence::When { holds, newest: if formula.metrics().is_empty() { view.now } else { from.newest }, terms }
+            // A condition without metrics has no samples to wait for, so each tick counts.
+            let newest = if formula.metrics().is_empty() { view.now } else { from.newest };
+            Evidence::When { holds, newest, terms }
         });
         (labels, evidence)
     });

@@ -45,14 +45,19 @@ impl Ballot {
             }
         }
         let reduce = due(Direction::Reduce);
-        if let Some(step) = reduce.filter(|step| self.reduce.as_ref().is_none_or(|(smallest, _)| step < smallest)) {
+        if let Some(step) = reduce
+            && self.reduce.as_ref().is_none_or(|(smallest, _)| step < *smallest)
+        {
             self.reduce = Some((step, voter()));
         }
         let meets_add = instance.side(Direction::Add).is_met();
         self.any_known |= meets_add || instance.is_judged();
+        if meets_add {
+            self.object(Objection::MeetsAdd, voter);
+            return;
+        }
         let has_a_say = instance.value.is_ok() && !instance.side(Direction::Reduce).abstains();
         match instance.grade() {
-            _ if meets_add => self.object(Objection::MeetsAdd, voter),
             Grade::Unknown => self.object(Objection::Unknown, voter),
             Grade::Partial => self.object(Objection::Partial, voter),
             Grade::Whole | Grade::Idle if has_a_say && reduce.is_none() => self.object(Objection::NotDue, voter),
@@ -87,11 +92,15 @@ impl Ballot {
 
     /// The direction and step that the rules agree on.
     pub fn wish(&self) -> Option<(Direction, u32)> {
-        match (&self.add, &self.reduce, &self.objection) {
-            (Some((step, _)), ..) => Some((Direction::Add, *step)),
-            (None, Some((step @ 1.., _)), None) => Some((Direction::Reduce, *step)),
-            _ => None,
+        if let Some((step, _)) = self.add {
+            return Some((Direction::Add, step));
         }
+        // One vote is enough to add, but a reduce needs them all.
+        if self.objection.is_some() {
+            return None;
+        }
+        let &(step, _) = self.reduce.as_ref()?;
+        (step > 0).then_some((Direction::Reduce, step))
     }
 }
 

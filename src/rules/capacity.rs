@@ -1,9 +1,10 @@
-//! One capacity of a target, and what moves it or holds it back.
+//! One capacity of a target: where it stands, its limits, and how it takes a move.
 
-use super::{Ballot, Drift, Objection, ObservedSize};
+pub(super) use super::verdict::Cause;
+use super::{Ballot, Drift, Objection, ObservedSize, Verdict};
 use crate::evidence::{Grade, Unknown, Value};
 use crate::number;
-use crate::policy::{Direction, EventKind, Mode, Target};
+use crate::policy::{Direction, Mode, Target};
 use crate::time::{Jump, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,6 +45,7 @@ pub struct Capacity {
     pub verdict: Verdict,
 }
 
+/// A number of instances, with the times from which its cooldowns run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Course {
     pub capacity: u32,
@@ -61,60 +63,6 @@ pub struct Limit {
     pub partial: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Verdict {
-    /// The capacity is not known.
-    #[default]
-    Unstarted,
-    /// The rules ask for nothing.
-    Steady,
-    Held(Direction, Hold),
-    Moved {
-        from: u32,
-        to: u32,
-        cause: Cause,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
-    Votes,
-    Limit,
-    Fallback,
-    /// Its `min` has fallen, and it has no rules.
-    Schedule,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Hold {
-    Paused,
-    SwitchedOff,
-    AtLimit,
-    UnknownLimit,
-    PartialLimit,
-    Unobserved,
-    Cooldown {
-        until: Time,
-    },
-    Settling {
-        until: Time,
-    },
-    Standby,
-    /// More is running than was asked for.
-    Surplus {
-        until: Time,
-    },
-    /// More than `max` is running, so that an add would cut it.
-    BeyondMax,
-}
-
-/// A change that is called for.
-struct Wish {
-    direction: Direction,
-    to: u32,
-    cause: Cause,
-}
-
 impl Course {
     pub(super) fn at(capacity: u32) -> Course {
         Course { capacity, last_increase: None, last_change: None, first_seen: None }
@@ -125,7 +73,8 @@ impl Course {
         if direction == Direction::Add {
             self.last_increase = Some(now);
         }
-        (self.capacity, self.last_change) = (capacity, Some((now, direction)));
+        self.capacity = capacity;
+        self.last_change = Some((now, direction));
     }
 
     pub(super) fn changed(&self) -> Option<Time> {
@@ -153,24 +102,15 @@ pub fn direction(from: u32, to: u32) -> Direction {
     if to > from { Direction::Add } else { Direction::Reduce }
 }
 
-impl Verdict {
-    pub fn event(&self) -> Option<(EventKind, u32, u32)> {
-        match *self {
-            Verdict::Moved { from, to, cause: Cause::Fallback } => Some((EventKind::Fallback, from, to)),
-            Verdict::Moved { from, to, .. } => Some((direction(from, to).into(), from, to)),
-            Verdict::Unstarted | Verdict::Steady | Verdict::Held(..) => None,
-        }
-    }
-}
-
 impl Limit {
     /// An unknown limit keeps its last value, and a partial one does not fall below it.
     fn update(&mut self, result: Result<Value, Unknown>, round: fn(f64) -> f64) {
         match result {
             Ok(Value { number, from }) => {
-                let (value, partial) = (Some(round(number) as u32), from.partial.is_some());
-                let unknown = from.partial.map(Unknown::Partial);
-                *self = Limit { value: if partial { value.max(self.value) } else { value }, unknown, partial };
+                let value = Some(round(number) as u32);
+                self.partial = from.partial.is_some();
+                self.value = if self.partial { value.max(self.value) } else { value };
+                self.unknown = from.partial.map(Unknown::Partial);
             }
             Err(unknown) => self.unknown = Some(unknown),
         }
@@ -188,7 +128,7 @@ impl Capacity {
         self.course().map(|course| course.capacity)
     }
 
-    fn course(&self) -> Option<Course> {
+    pub(super) fn course(&self) -> Option<Course> {
         self.shadow.or(self.real)
     }
 
@@ -203,9 +143,11 @@ impl Capacity {
 
     /// How much is known of it. It is partial while some rule lacks data, and unknown once all do.
     pub fn grade(&self) -> Grade {
+        if self.real.is_none() || self.blind_since.is_some() {
+            return Grade::Unknown;
+        }
         let unobserved = self.unobserved.as_ref().map_or(Grade::Whole, Unknown::grade);
         match self.ballot.gravest() {
-            _ if self.real.is_none() || self.blind_since.is_some() => Grade::Unknown,
             Some(Objection::Partial | Objection::Unknown) => unobserved.max(Grade::Partial),
             Some(Objection::NotDue | Objection::MeetsAdd) | None => unobserved,
         }
@@ -250,40 +192,24 @@ impl Capacity {
 
     /// Starts at `min`, for want of anything better.
     pub(super) fn start_at_min(&mut self, target: &Target) {
-        if let (None, Some(min)) = (self.real, self.min.value) {
+        if self.real.is_none()
+            && let Some(min) = self.min.value
+        {
             self.real = Some(Course::at(min));
             self.is_guess = target.starts_on_a_guess();
             self.follows_min = target.rules.is_empty();
         }
     }
 
-    /// Takes the votes, and works out what follows from them. Nothing changes before [`Capacity::act`].
-    pub(super) fn weigh(&mut self, now: Time, target: &Target, mut ballot: Ballot, stopped: Option<Hold>) {
-        let Some(course) = self.course() else {
-            self.ballot = ballot;
-            self.verdict = Verdict::Unstarted;
-            return;
-        };
-        if ballot.add_at_once.is_some() && self.settling(now, target, &course, Direction::Add).is_some() {
-            ballot.add.clone_from(&ballot.add_at_once);
-        }
-        self.ballot = ballot;
-        self.verdict = match self.wish(now, target, course.capacity) {
-            None => Verdict::Steady,
-            Some(wish) => match stopped.or_else(|| self.hold(now, target, &course, &wish)) {
-                Some(hold) => Verdict::Held(wish.direction, hold),
-                None => Verdict::Moved { from: course.capacity, to: wish.to, cause: wish.cause },
-            },
-        };
-    }
-
+    /// Carries out the verdict of [`Capacity::weigh`].
     pub(super) fn act(&mut self, now: Time, target: &Target) {
         self.blind_since = self.ballot.is_blind().then(|| self.blind_since.unwrap_or(now));
         // With `min` and `max` alike, there is nothing to guess.
         if self.ballot.is_content() || self.min.value == self.ceiling() {
             self.is_guess = false;
         }
-        let (Verdict::Moved { to, cause, .. }, Some(mut course)) = (self.verdict, self.course()) else { return };
+        let Verdict::Moved { to, cause, .. } = self.verdict else { return };
+        let Some(mut course) = self.course() else { return };
         course.move_to(now, to);
         self.is_guess = false;
         self.follows_min = target.rules.is_empty() && cause != Cause::Fallback && self.min.value == Some(to);
@@ -306,86 +232,4 @@ impl Capacity {
         }
         is_due
     }
-
-    fn wish(&self, now: Time, target: &Target, from: u32) -> Option<Wish> {
-        let (min, ceiling) = (self.min.value, self.ceiling());
-        let add = |to: u32, cause| Some(Wish { direction: Direction::Add, to: to.max(self.running(target)), cause });
-        let reduce = |to, cause| Some(Wish { direction: Direction::Reduce, to, cause });
-        if let Some(min) = min.filter(|&min| from < min) {
-            return add(min, Cause::Limit);
-        }
-        if let Some(max) = ceiling.filter(|&max| from > max) {
-            return reduce(max, Cause::Limit);
-        }
-        if let Some(min) = min.filter(|&min| from > min && self.follows_min && target.rules.is_empty()) {
-            return reduce(min, Cause::Schedule);
-        }
-        let blind_for = self.ballot.is_blind().then(|| now - self.blind_since.unwrap_or(now));
-        if let Some(fallback) = target.fallback.filter(|fallback| blind_for >= Some(fallback.after)) {
-            let to = fallback.capacity.min(ceiling.unwrap_or(u32::MAX));
-            return if to > from { add(to, Cause::Fallback) } else { None };
-        }
-        match self.ballot.wish()? {
-            (Direction::Add, step) => add(from.saturating_add(step).min(ceiling.unwrap_or(from)), Cause::Votes),
-            (Direction::Reduce, step) => reduce(from.saturating_sub(step).max(min.unwrap_or(from)), Cause::Votes),
-        }
-    }
-
-    /// What `current` says is running. An add to less than that would be a cut.
-    pub(super) fn running(&self, target: &Target) -> u32 {
-        let is_watched = target.current.is_some() && target.mode == Mode::Active;
-        if is_watched { self.observed.unwrap_or(0).max(self.partly_observed) } else { 0 }
-    }
-
-    fn hold(&self, now: Time, target: &Target, course: &Course, wish: &Wish) -> Option<Hold> {
-        if self.switched_off {
-            return Some(Hold::SwitchedOff);
-        }
-        let by_limits = match wish.direction {
-            Direction::Add if wish.cause == Cause::Votes && self.max.value.is_none() => Some(Hold::UnknownLimit),
-            Direction::Add if self.ceiling().is_some_and(|max| wish.to > max) => Some(Hold::BeyondMax),
-            Direction::Reduce if self.min.value.is_none() => Some(Hold::UnknownLimit),
-            Direction::Reduce if self.min.partial => Some(Hold::PartialLimit),
-            Direction::Reduce if self.max.partial && wish.cause == Cause::Limit => Some(Hold::PartialLimit),
-            Direction::Add | Direction::Reduce => (wish.to == course.capacity).then_some(Hold::AtLimit),
-        };
-        if by_limits.is_some() || wish.cause != Cause::Votes {
-            return by_limits;
-        }
-        match wish.direction {
-            Direction::Add => self.add_waits(now, target, course),
-            Direction::Reduce => self.reduce_waits(now, target, course),
-        }
-    }
-
-    fn add_waits(&self, now: Time, target: &Target, course: &Course) -> Option<Hold> {
-        let settling = self.settling(now, target, course, Direction::Add).filter(|_| self.ballot.add_at_once.is_none());
-        cooldown(now, target, Direction::Add, course.last_increase).or(settling)
-    }
-
-    fn reduce_waits(&self, now: Time, target: &Target, course: &Course) -> Option<Hold> {
-        if let Some(cooldown) = cooldown(now, target, Direction::Reduce, course.changed().max(course.first_seen)) {
-            return Some(cooldown);
-        }
-        if self.unobserved.is_some() {
-            return Some(Hold::Unobserved);
-        }
-        if let Some(Drift::Surplus { since }) = self.drift {
-            return Some(Hold::Surplus { until: since + target.settle });
-        }
-        self.settling(now, target, course, Direction::Reduce)
-    }
-
-    /// The wait for the last change, if it went in this direction and has not arrived.
-    fn settling(&self, now: Time, target: &Target, course: &Course, wanted: Direction) -> Option<Hold> {
-        let ((changed, last), seen) = course.last_change.zip(self.observed)?;
-        let (lags, until) =
-            (seen != course.capacity && direction(seen, course.capacity) == wanted, changed + target.settle);
-        (last == wanted && lags && target.mode == Mode::Active && now < until).then_some(Hold::Settling { until })
-    }
-}
-
-fn cooldown(now: Time, target: &Target, direction: Direction, since: Option<Time>) -> Option<Hold> {
-    let until = since? + target.cooldown(direction);
-    (now < until).then_some(Hold::Cooldown { until })
 }

@@ -24,6 +24,7 @@ pub struct Instance {
     pub(super) group: Option<Labels>,
     /// Whether it has no series, and is there only to vote on a capacity.
     pub(super) stand_in: bool,
+    /// Whether the reading that is being taken has it. Those that it lacks are dropped.
     pub(super) present: bool,
     /// Whether it has had no value since a restart.
     pub(super) held: bool,
@@ -75,7 +76,11 @@ pub struct Working {
 impl SideState {
     /// One sample never counts twice: a hit on old data holds the count.
     fn count(&mut self, fresh: bool) {
-        self.streak = if self.is_met() { self.streak.saturating_add(fresh.into()) } else { 0 };
+        if !self.is_met() {
+            self.streak = 0;
+        } else if fresh {
+            self.streak = self.streak.saturating_add(1);
+        }
         self.counted = self.streak;
     }
 
@@ -85,10 +90,8 @@ impl SideState {
 
     /// The step that the side asks for, if it is due.
     pub fn due(&self, side: &Side) -> Option<u32> {
-        match self.outcome {
-            Outcome::Met { step, .. } if self.streak >= side.frequency => Some(step),
-            _ => None,
-        }
+        let Outcome::Met { step, .. } = self.outcome else { return None };
+        (self.streak >= side.frequency).then_some(step)
     }
 
     pub(super) fn abstains(&self) -> bool {
@@ -100,17 +103,26 @@ impl SideState {
         match &self.outcome {
             Outcome::Pending => Grade::Unknown,
             Outcome::Unknown(why) => why.grade(),
-            _ => Grade::Whole,
+            Outcome::Absent
+            | Outcome::Blind
+            | Outcome::Missed
+            | Outcome::Gated
+            | Outcome::Partial
+            | Outcome::Conflict
+            | Outcome::Met { .. } => Grade::Whole,
         }
     }
 
     /// Adds all that the side reads to `from`.
     fn judge(&mut self, view: &TickView, side: &Side, bindings: Bindings, value: Option<f64>, from: &mut Provenance) {
         // Most sides are a constant that most values miss.
-        if let (Some(threshold), None, Some(value)) = (side.threshold.constant, &side.when, value)
+        if let Some(threshold) = side.threshold.constant
+            && let Some(value) = value
+            && side.when.is_none()
             && !side.operator.holds(side.with_margin(value), threshold)
         {
-            (self.threshold, self.outcome) = (Some(threshold), Outcome::Missed);
+            self.threshold = Some(threshold);
+            self.outcome = Outcome::Missed;
             return;
         }
         let threshold = view.number_and_terms(&side.threshold, bindings).map(|(threshold, terms)| {
@@ -138,7 +150,10 @@ fn outcome(
     let when = side.when.as_ref().map(|when| view.truth(when, bindings)).transpose();
     if !side.operator.holds(side.with_margin(value), threshold) {
         // An idle `when` must not make a rule abstain that its value speaks against. An unknown one is still shown.
-        return when.err().filter(|why| !why.is_idle()).map_or(Ok(Outcome::Missed), Err);
+        return match when {
+            Err(why) if !why.is_idle() => Err(why),
+            Ok(_) | Err(_) => Ok(Outcome::Missed),
+        };
     }
     if let Some(when) = when? {
         from.add(&when.from);
@@ -192,19 +207,19 @@ impl Instance {
 
     /// Why the value or a side has no result.
     pub fn why_unjudged(&self) -> Option<&Unknown> {
-        let of_sides = self.sides.iter().filter_map(|side| match &side.outcome {
-            Outcome::Unknown(unknown) => Some(&**unknown),
-            _ => None,
+        let of_sides = self.sides.iter().filter_map(|side| {
+            let Outcome::Unknown(why) = &side.outcome else { return None };
+            Some(&**why)
         });
         self.value.as_ref().err().or_else(|| of_sides.rev().max_by_key(|why| why.grade()))
     }
 
     /// What it lacks, if its grade is partial.
     pub fn lack(&self) -> Option<&Partial> {
-        match self.why_unjudged() {
-            Some(Unknown::Partial(partial)) => Some(partial),
-            _ => self.partial.as_deref().filter(|_| self.grade() == Grade::Partial),
+        if let Some(Unknown::Partial(partial)) = self.why_unjudged() {
+            return Some(partial);
         }
+        self.partial.as_deref().filter(|_| self.grade() == Grade::Partial)
     }
 
     pub fn is_in_conflict(&self) -> bool {
@@ -216,8 +231,11 @@ impl Instance {
         for side in &mut self.sides {
             side.streak = 0;
         }
-        if let Some(changed) = changed.filter(|&changed| changed >= self.newest) {
-            (self.newest, self.fresh) = (changed, false);
+        if let Some(changed) = changed
+            && changed >= self.newest
+        {
+            self.newest = changed;
+            self.fresh = false;
         }
     }
 

@@ -36,7 +36,8 @@ impl Capacity {
     pub(super) fn observe(&mut self, now: Time, current: Result<Value, Unknown>, settle: Duration) -> Option<Adoption> {
         self.switched_off = false;
         self.partly_observed = current.as_ref().map_or(0, |value| value.bounds(News::Bad).low.round() as u32);
-        let (seen, before) = self.note(now, current.and_then(Value::whole).map(|value| value.number.round() as u32))?;
+        let running = current.and_then(Value::whole).map(|value| value.number.round() as u32);
+        let (seen, before) = self.record_observed(now, running)?;
         let desired = self.desired()?;
         self.drift = match seen.cmp(&desired) {
             Ordering::Less => Some(self.shortfall(now, seen, desired, settle)),
@@ -57,7 +58,9 @@ impl Capacity {
             Some(Drift::Shortfall { since, wanted, .. }) if seen < wanted => {
                 Drift::Shortfall { since, wanted, is_overdue: now - since >= settle }
             }
-            _ => Drift::Shortfall { since: now, wanted: desired, is_overdue: false },
+            Some(Drift::Shortfall { .. } | Drift::Surplus { .. }) | None => {
+                Drift::Shortfall { since: now, wanted: desired, is_overdue: false }
+            }
         }
     }
 
@@ -92,10 +95,13 @@ impl Capacity {
     pub(super) fn follow_workload(&mut self, now: Time) -> Option<Adoption> {
         let ObservedSize { size, settled } = self.observed_size.take()?;
         let is_first = self.desired().is_none();
-        let (seen, _) = self.note(now, size)?;
-        self.switched_off &= seen == 0;
+        let (seen, _) = self.record_observed(now, size)?;
+        if seen > 0 {
+            self.switched_off = false;
+        }
         self.drift = None;
-        if !is_first && (self.ordered > Some(settled) || self.desired() == Some(seen)) {
+        let is_change_on_its_way = self.ordered > Some(settled);
+        if !is_first && (is_change_on_its_way || self.desired() == Some(seen)) {
             return None;
         }
         self.switched_off = seen == 0 && self.min.value > Some(0);
@@ -115,7 +121,7 @@ impl Capacity {
     }
 
     /// Gives what is seen, if it is known, and what was seen before. The first sight gives the start.
-    fn note(&mut self, now: Time, seen: Result<u32, Unknown>) -> Option<(u32, Option<u32>)> {
+    fn record_observed(&mut self, now: Time, seen: Result<u32, Unknown>) -> Option<(u32, Option<u32>)> {
         self.unobserved = seen.as_ref().err().cloned();
         let seen = seen.ok()?;
         let before = self.observed.replace(seen);

@@ -45,16 +45,19 @@ impl RuleState {
         by: &[String],
         last_change: impl Fn(&Labels) -> Option<Time>,
     ) {
-        let (real, total) = (table.rows.len(), table.rows.len() + stand_ins.len());
+        let real = table.rows.len();
+        let total = real + stand_ins.len();
         let why_empty = (total == 0).then(|| table.why_none(&Labels::default()));
         let is_holding = self.held_until > Some(now);
-        self.instances.reserve_exact(if self.instances.is_empty() { total } else { 0 });
+        if self.instances.is_empty() {
+            self.instances.reserve_exact(total);
+        }
         // Instances come in the order of the last tick, so the next one is tried before any is looked up.
         let mut expected = 0;
         for (count, (labels, value)) in table.rows.into_iter().chain(stand_ins).enumerate() {
             let position = match self.instances.get_index(expected) {
                 Some((known, _)) if *known == labels => expected,
-                _ => self.instances.get_index_of(&labels).unwrap_or_else(|| {
+                Some(_) | None => self.instances.get_index_of(&labels).unwrap_or_else(|| {
                     let mut instance = Instance { group: group_of(&labels, by), ..Instance::new(value.clone()) };
                     instance.restart(instance.group.as_ref().and_then(&last_change));
                     self.instances.insert_full(labels, instance).0
@@ -66,9 +69,13 @@ impl RuleState {
                 let newest = value.as_ref().map_or(Time::MIN, |value| value.from.newest);
                 instance.fresh = newest > instance.newest;
                 instance.newest = instance.newest.max(newest);
-                instance.held &= is_holding && value.is_err();
+                if !is_holding || value.is_ok() {
+                    instance.held = false;
+                }
             }
-            (instance.value, instance.stand_in, instance.present) = (value, count >= real, true);
+            instance.value = value;
+            instance.stand_in = count >= real;
+            instance.present = true;
         }
         if self.instances.len() > total {
             self.instances.retain(|_, instance| instance.present || (is_holding && instance.held));
@@ -90,7 +97,8 @@ impl RuleState {
         effects: &mut Effects,
     ) {
         let needs_capacity = rule.formulas().any(|formula| formula.uses("capacity"));
-        let (mut unknown, mut conflict) = (None, None);
+        let mut unknown = None;
+        let mut conflict = None;
         for (position, (labels, instance)) in self.instances.iter_mut().enumerate() {
             let capacity = needs_capacity.then(|| capacity_of(instance.group.as_ref()));
             instance.judge(view, rule, labels, capacity.as_ref());
@@ -98,8 +106,12 @@ impl RuleState {
                 instance.count();
             }
             instance.present = false;
-            unknown = unknown.or(instance.is_unknown().then_some(position));
-            conflict = conflict.or(instance.is_in_conflict().then_some(position));
+            if unknown.is_none() && instance.is_unknown() {
+                unknown = Some(position);
+            }
+            if conflict.is_none() && instance.is_in_conflict() {
+                conflict = Some(position);
+            }
         }
         self.tell_of_troubles(view.now, rule, unknown, conflict, effects);
     }
@@ -116,15 +128,21 @@ impl RuleState {
         let mut notify = |labels: &Labels, text| {
             effects.notices.push(Subject { time, kind: Kind::Rule, name: &rule.common.name, labels }.notes(text));
         };
-        let new = unknown.filter(|_| !self.was_unknown).into_iter().chain(conflict.filter(|_| !self.was_in_conflict));
-        for (labels, instance) in new.filter_map(|position| self.instances.get_index(position)) {
-            notify(labels, explain::explain_instance(rule, instance).join(" "));
+        for (position, was_told) in [(unknown, self.was_unknown), (conflict, self.was_in_conflict)] {
+            if !was_told
+                && let Some((labels, instance)) = position.and_then(|position| self.instances.get_index(position))
+            {
+                notify(labels, explain::explain_instance(rule, instance).join(" "));
+            }
         }
         let vacancy = self.vacancy.as_ref().filter(|why| !why.is_idle());
-        if let Some(vacancy) = vacancy.filter(|_| !self.was_unknown) {
+        if !self.was_unknown
+            && let Some(vacancy) = vacancy
+        {
             notify(&Labels::default(), format!("The value is unknown: {vacancy}."));
         }
-        (self.was_unknown, self.was_in_conflict) = (unknown.is_some() || vacancy.is_some(), conflict.is_some());
+        self.was_unknown = unknown.is_some() || vacancy.is_some();
+        self.was_in_conflict = conflict.is_some();
     }
 
     /// A tick of a rule without a target: each due side makes its request and starts again.
@@ -144,7 +162,8 @@ impl RuleState {
                     explain::request(side, instance, direction),
                 ));
                 let state = &mut instance.sides[direction as usize];
-                (state.streak, state.requests) = (0, state.requests.saturating_add(1));
+                state.streak = 0;
+                state.requests = state.requests.saturating_add(1);
             }
         }
     }
@@ -156,7 +175,8 @@ impl RuleState {
 
     /// Carries the state over to a definition. If that computes something else, the streaks start again.
     pub fn adapt(&mut self, rule: &Rule, by: &[String]) {
-        if std::mem::replace(&mut self.fingerprint, rule.fingerprint) != rule.fingerprint {
+        if !self.is_of(rule) {
+            self.fingerprint = rule.fingerprint;
             for instance in self.instances.values_mut() {
                 for (direction, state) in Direction::BOTH.into_iter().zip(&mut instance.sides) {
                     let outcome = rule.side(direction).map_or(Outcome::Absent, |_| Outcome::Pending);
@@ -166,7 +186,9 @@ impl RuleState {
         }
         if self.by.as_deref() != Some(by) {
             self.by = Some(by.into());
-            self.instances.iter_mut().for_each(|(labels, instance)| instance.group = group_of(labels, by));
+            for (labels, instance) in &mut self.instances {
+                instance.group = group_of(labels, by);
+            }
         }
     }
 
@@ -175,9 +197,12 @@ impl RuleState {
         let was_brief = is_brief_outage(self.ticked, now, every);
         self.held_until = Some(now + every.times(BRIEF_TICKS + 1.0));
         for instance in self.instances.values_mut() {
-            (instance.value, instance.partial, instance.held) = (Err(Unknown::Restarted), None, true);
+            instance.value = Err(Unknown::Restarted);
+            instance.partial = None;
+            instance.held = true;
             for side in instance.sides.iter_mut().filter(|side| side.outcome != Outcome::Absent) {
-                (side.outcome, side.threshold) = (Outcome::Blind, None);
+                side.outcome = Outcome::Blind;
+                side.threshold = None;
                 if !was_brief {
                     side.streak = 0;
                 }

@@ -1,7 +1,7 @@
 //! What alerts and watchdogs share: whether an instance that is no longer there is over.
 
 use crate::decision::{Decision, Departure, Detail, Subject};
-use crate::evidence::{Fate, Unknown};
+use crate::evidence::{Unknown, Whereabouts};
 use crate::metrics::Labels;
 use crate::policy::EventKind;
 use crate::time::{Duration, Time};
@@ -24,7 +24,7 @@ impl Awaited {
     }
 }
 
-/// What a policy knows at a tick, besides the fate of each instance.
+/// What a policy knows at a tick, besides the whereabouts of each instance.
 pub(super) struct Situation<'a> {
     pub now: Time,
     /// As the policy states it.
@@ -40,18 +40,18 @@ impl Situation<'_> {
     pub fn departure(
         &self,
         labels: &Labels,
-        fate: Fate,
+        whereabouts: Whereabouts,
         awaited: Option<Awaited>,
         is_in_trouble: bool,
     ) -> Result<Departure, Unknown> {
         let may_forget = !is_in_trouble || self.forget_after.is_some();
         let has_waited =
             awaited.is_none_or(|awaited| self.now - awaited.since() >= self.forget_after.unwrap_or(AWAITED_FOR));
-        match fate {
-            Fate::Hidden(why) => return Err(why),
-            Fate::Forgotten(why) => return if may_forget { Ok(Departure::Forgotten) } else { Err(why) },
-            Fate::Unheard(why) if !has_waited => return Err(why),
-            Fate::Unheard(_) | Fate::Ended => {}
+        match whereabouts {
+            Whereabouts::Hidden(why) => return Err(why),
+            Whereabouts::Forgotten(why) => return if may_forget { Ok(Departure::Forgotten) } else { Err(why) },
+            Whereabouts::Unheard(why) if !has_waited => return Err(why),
+            Whereabouts::Unheard(_) | Whereabouts::Ended => {}
         }
         match awaited {
             None => Ok(Departure::Ended),
@@ -71,7 +71,7 @@ impl Situation<'_> {
 }
 
 /// Whoever heard of a trouble hears of its end too.
-pub(super) fn farewell(subject: Subject, event: EventKind, cause: Departure) -> Decision {
+pub(super) fn closing_decision(subject: Subject, event: EventKind, cause: Departure) -> Decision {
     let reason = match cause {
         Departure::Ended => "its series has ended".into(),
         Departure::Forgotten => "its series was silent for `forget_after`, and is forgotten".into(),

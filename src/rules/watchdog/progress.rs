@@ -58,7 +58,8 @@ impl Progress {
             baselines: Vec::with_capacity(rows.len()),
             newcomers: Vec::new(),
         };
-        let (mut by_series, mut found) = (None, 0);
+        let mut by_series = None;
+        let mut found = 0;
         for (position, &row) in rows.iter().enumerate() {
             let (series, factor) = &counters.origins[row];
             // Counters mostly come in the order of the last check.
@@ -78,7 +79,8 @@ impl Progress {
         if progress.sampled == Time::MIN {
             return Err(progress.missing.unwrap_or_else(|| counters.table.why_none(queue)));
         }
-        let (any_new, any_gone) = (!progress.newcomers.is_empty(), found < baselines.len());
+        let any_new = !progress.newcomers.is_empty();
+        let any_gone = found < baselines.len();
         progress.has_changed = any_new || any_gone;
         progress.restarted |= any_new && any_gone;
         Ok(progress)

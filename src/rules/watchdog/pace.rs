@@ -17,7 +17,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub(super) fn note(&mut self, span: Duration) {
+    pub(super) fn record(&mut self, span: Duration) {
         self.spans.rotate_right(1);
         self.spans[0] = span;
         self.count = REMEMBERED.min(self.count + 1);

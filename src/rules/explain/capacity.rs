@@ -1,129 +1,13 @@
-//! Why, and why not, in plain words with the numbers.
+//! Why a capacity moved, or what holds it.
 
 use std::sync::Arc;
 
-use super::capacity::{self, Cause, Limit};
-use super::{Capacity, Drift, Hold, Instance, Objection, Outcome, RuleState, Verdict, Voter, Working};
+use super::instance::standing;
+use super::lacking;
 use crate::evidence::Unknown;
-use crate::number::Short;
-use crate::policy::{Direction, Formula, PolicySet, Rule, Side, Target, Workload};
-
-/// The names in an expression with their numbers: `cpu = 95`.
-pub(super) fn terms(formula: &Formula, terms: &[Option<f64>]) -> Vec<String> {
-    formula
-        .mentions()
-        .iter()
-        .zip(terms)
-        .filter_map(|(mention, term)| Some(format!("{} = {}", mention.name, Short((*term)?))))
-        .collect()
-}
-
-/// An expression with the numbers behind its names: `[capacity * 10, capacity = 2]`.
-fn with_terms(formula: &Formula, numbers: &[Option<f64>]) -> String {
-    let source = formula.to_string();
-    let is_one_name = formula.mentions().iter().any(|mention| mention.name == source);
-    let terms = if is_one_name { Vec::new() } else { terms(formula, numbers) };
-    format!("[{}]", [vec![source], terms].concat().join(", "))
-}
-
-/// "is unknown: no series of cpu", or the same for what is idle or partial.
-fn lacking(why: &Unknown) -> String {
-    format!("is {}: {why}", why.grade())
-}
-
-/// For an alert or a watchdog, which `it` names.
-pub(super) fn undecided(why: &Unknown, it: &str) -> String {
-    match why {
-        Unknown::Partial(partial) => {
-            format!(
-                "{it} is partial, and what is missing could change it: {why}. That lasts until {}",
-                partial.lack.remedy()
-            )
-        }
-        why if why.is_idle() => format!("{it} is idle, and stays as it was: {why}"),
-        why => format!("{it} is unknown, and stays as it was: {why}"),
-    }
-}
-
-/// A side's arithmetic, such as `19 +2 = 21 > 20, 4 of 4`.
-fn comparison(side: &Side, instance: &Instance, direction: Direction) -> String {
-    let state = instance.side(direction);
-    let (Ok(value), Some(threshold)) = (&instance.value, state.threshold) else { return "unknown".into() };
-    let compared = side.with_margin(value.number);
-    let mut text = Short(value.number).to_string();
-    if let Some(margin) = side.margin {
-        text += &*format!(" {margin} = {}", Short(compared));
-    }
-    text += &*format!(" {} {}", side.operator.symbol(side.operator.holds(compared, threshold)), Short(threshold));
-    if side.threshold.text().is_some() {
-        text += &*format!(" {}", with_terms(&side.threshold, &state.terms));
-    }
-    if state.is_met() {
-        text += &*format!(", {} of {}", state.counted.min(side.frequency), side.frequency);
-    }
-    text
-}
-
-/// How a step that is an expression was worked out, to follow the comparison.
-fn step_working(side: &Side, outcome: &Outcome) -> String {
-    let Outcome::Met { step, working: Some(working) } = outcome else { return String::new() };
-    let Working { unrounded, terms } = &**working;
-    let exact = Short(*unrounded).to_string();
-    let from = if exact == step.to_string() { String::new() } else { format!(", from {exact}") };
-    format!(" with a step of {step}{from} {}", with_terms(&side.step, terms))
-}
-
-/// Why a rule without a target makes a request.
-pub(super) fn request(side: &Side, instance: &Instance, direction: Direction) -> String {
-    let working = step_working(side, &instance.side(direction).outcome);
-    comparison(side, instance, direction) + if working.is_empty() { "" } else { "," } + &*working
-}
-
-/// How a side stands, to follow its name or its rule's: "is due (9.5 < 10, 5 of 5)".
-fn standing(side: &Side, instance: &Instance, direction: Direction) -> String {
-    let (state, numbers) = (instance.side(direction), comparison(side, instance, direction));
-    match &state.outcome {
-        Outcome::Absent | Outcome::Pending => "has not been evaluated since it was edited".into(),
-        Outcome::Blind => match &instance.value {
-            Err(why) => lacking(why),
-            Ok(_) => format!("does not count ({numbers}) while add is unknown"),
-        },
-        Outcome::Unknown(why) => lacking(why),
-        Outcome::Missed => format!("is not met ({numbers})"),
-        Outcome::Gated => format!(
-            "is not met ({numbers}, but `{}` is false)",
-            side.when.iter().map(ToString::to_string).collect::<String>()
-        ),
-        Outcome::Partial => format!("does not count ({numbers}) on partial data"),
-        Outcome::Conflict => format!("does not count ({numbers}): it conflicts with add, which is met too"),
-        Outcome::Met { .. } if state.counted < side.frequency && !instance.fresh => {
-            format!("is met ({numbers}) and waits for a new sample")
-        }
-        Outcome::Met { .. } if state.counted < side.frequency => format!("is met ({numbers}) and not yet due"),
-        Outcome::Met { step: 0, working: None } => format!("is due ({numbers}) with a step of 0"),
-        met @ Outcome::Met { .. } => format!("is due ({numbers}){}", step_working(side, met)),
-    }
-}
-
-/// A sentence on an instance's value, one on each side, and one on when it will be whole.
-pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
-    let mut sentences = match (&instance.value, &instance.partial) {
-        (Err(why), _) if why.is_idle() => vec![format!("It is idle: {why}.")],
-        (Err(why), _) => vec![format!("The value {}.", lacking(why))],
-        (Ok(value), None) => vec![format!("The value is {}.", Short(value.number))],
-        (Ok(value), Some(partial)) => {
-            let what = if value.from.partial.is_some() { "and partial" } else { "and a side reads a partial value" };
-            vec![format!("The value is {}, {what}: {}.", Short(value.number), partial.lack)]
-        }
-    };
-    if instance.value.is_ok() {
-        let sides = rule.sides();
-        sentences
-            .extend(sides.map(|(direction, side)| format!("{direction} {}.", standing(side, instance, direction))));
-    }
-    sentences.extend(instance.lack().map(|partial| format!("It is partial until {}.", partial.lack.remedy())));
-    sentences
-}
+use crate::policy::{Direction, PolicySet, Rule, Target, Workload};
+use crate::rules::capacity;
+use crate::rules::{Capacity, Cause, Drift, Hold, Instance, Limit, Objection, RuleState, Verdict, Voter};
 
 /// Where the votes on a capacity can be looked up.
 struct Votes<'a> {
@@ -135,11 +19,12 @@ impl Votes<'_> {
     fn find(&self, voter: &Voter) -> Option<(&Rule, &RuleState, Option<&Instance>)> {
         let index = self.policies.rules.binary_search_by(|rule| rule.common.name.cmp(&voter.rule)).ok()?;
         let state = &*self.states[index];
-        Some((&self.policies.rules[index], state, voter.labels.as_ref().and_then(|labels| state.instances.get(labels))))
+        let instance = voter.labels.as_ref().and_then(|labels| state.instances.get(labels));
+        Some((&self.policies.rules[index], state, instance))
     }
 
     /// What a voter has to say about one direction.
-    fn testimony(&self, voter: &Voter, direction: Direction) -> String {
+    fn describe_vote(&self, voter: &Voter, direction: Direction) -> String {
         let name = format!("{}{}", voter.rule, voter.labels.clone().unwrap_or_default());
         let Some((rule, state, instance)) = self.find(voter) else { return format!("{name} is gone") };
         let Some(instance) = instance else {
@@ -149,28 +34,32 @@ impl Votes<'_> {
                 (None, None) => format!("{name} has not had its first tick"),
             };
         };
-        let (side, own) = (rule.side(direction), instance.side(direction));
-        match (side, instance.why_unjudged(), instance.lack()) {
-            (Some(side), ..) if own.is_met() && own.counted >= side.frequency => {
-                format!("{name} {}", standing(side, instance, direction))
+        let side = rule.side(direction);
+        let state = instance.side(direction);
+        // A side that is met says more than whatever data the instance lacks.
+        let is_met = side.is_some() && state.is_met();
+        if !is_met {
+            if let Some(partial) = instance.lack() {
+                return format!("{name} is partial: {}", partial.lack);
             }
-            (Some(side), ..) if own.is_met() => {
-                format!("{direction} of {name} {}", standing(side, instance, direction))
+            if let Some(why) = instance.why_unjudged() {
+                return format!("{name} {}", lacking(why));
             }
-            (_, _, Some(partial)) => format!("{name} is partial: {}", partial.lack),
-            (_, Some(why), _) => format!("{name} {}", lacking(why)),
-            (Some(side), ..) => format!("{direction} of {name} {}", standing(side, instance, direction)),
-            (None, ..) => format!("{name} has not been evaluated since it was edited"),
         }
+        let Some(side) = side else { return format!("{name} has not been evaluated since it was edited") };
+        let standing = standing(side, instance, direction);
+        let is_due = is_met && state.counted >= side.frequency;
+        if is_due { format!("{name} {standing}") } else { format!("{direction} of {name} {standing}") }
     }
 
     fn objection(&self, capacity: &Capacity) -> Option<String> {
         let (objection, voter) = capacity.ballot.objection.as_ref()?;
-        Some(self.testimony(voter, if *objection == Objection::NotDue { Direction::Reduce } else { Direction::Add }))
+        let direction = if *objection == Objection::NotDue { Direction::Reduce } else { Direction::Add };
+        Some(self.describe_vote(voter, direction))
     }
 
     fn request(&self, capacity: &Capacity, direction: Direction) -> Option<String> {
-        winner(capacity, direction).map(|(_, voter)| self.testimony(voter, direction))
+        winner(capacity, direction).map(|(_, voter)| self.describe_vote(voter, direction))
     }
 
     /// What has to happen before the rules can bring a capacity down, if data is missing.
@@ -200,19 +89,28 @@ pub fn explain_capacity(
     target: &Target,
     capacity: &Capacity,
 ) -> (String, String) {
-    let outcome = match (&capacity.verdict, capacity.verdict.event()) {
-        (_, Some((event, from, to))) => format!("{event} from {from} to {to}"),
-        (Verdict::Held(direction, _), _) => format!("no {direction}"),
-        (Verdict::Steady, _) if capacity.ballot.reduce.is_some() => "no reduce".into(),
-        _ => "no change".into(),
-    };
     let end = match capacity.verdict {
         Verdict::Steady => Votes { policies, states }.end_of_objection(target, capacity),
         Verdict::Held(direction, hold) => end_of_hold(hold, direction, target, capacity),
         Verdict::Unstarted | Verdict::Moved { .. } => None,
     };
-    let why = std::iter::once(why(policies, states, target, capacity) + ".").chain(end);
-    (outcome, why.collect::<Vec<_>>().join(" "))
+    let why = why(policies, states, target, capacity);
+    let sentences = match end {
+        Some(end) => format!("{why}. {end}"),
+        None => format!("{why}."),
+    };
+    (outcome(capacity), sentences)
+}
+
+fn outcome(capacity: &Capacity) -> String {
+    if let Some((event, from, to)) = capacity.verdict.event() {
+        return format!("{event} from {from} to {to}");
+    }
+    match capacity.verdict {
+        Verdict::Held(direction, _) => format!("no {direction}"),
+        Verdict::Steady if capacity.ballot.reduce.is_some() => "no reduce".into(),
+        Verdict::Steady | Verdict::Unstarted | Verdict::Moved { .. } => "no change".into(),
+    }
 }
 
 /// The rule that lacks data, and so keeps a capacity from coming down.
@@ -229,7 +127,7 @@ pub fn what_is_amiss(capacity: &Capacity) -> Option<String> {
     drift(capacity)
 }
 
-pub(super) fn drift(capacity: &Capacity) -> Option<String> {
+pub fn drift(capacity: &Capacity) -> Option<String> {
     let (seen, desired) = (capacity.observed?, capacity.desired()?);
     Some(match capacity.drift? {
         Drift::Shortfall { since, .. } => format!("only {seen} of {desired} are running, and too few since {since}"),
@@ -237,7 +135,7 @@ pub(super) fn drift(capacity: &Capacity) -> Option<String> {
     })
 }
 
-pub(super) fn adoption(policies: &PolicySet, target: &Target, to: u32) -> String {
+pub fn adoption(policies: &PolicySet, target: &Target, to: u32) -> String {
     match target.current {
         Some(current) => format!("{} says {to}, which is more than it asked for", policies[current].selector),
         None if matches!(target.workload, Some(Workload::Pool(_))) => format!("an edit gave its pool {to} slots"),
@@ -245,7 +143,7 @@ pub(super) fn adoption(policies: &PolicySet, target: &Target, to: u32) -> String
     }
 }
 
-pub(super) fn why(policies: &PolicySet, states: &[Arc<RuleState>], target: &Target, capacity: &Capacity) -> String {
+pub fn why(policies: &PolicySet, states: &[Arc<RuleState>], target: &Target, capacity: &Capacity) -> String {
     let votes = Votes { policies, states };
     let blind = || {
         let since = capacity.blind_since.map(|since| format!(" since {since}")).unwrap_or_default();
@@ -279,13 +177,20 @@ pub(super) fn why(policies: &PolicySet, states: &[Arc<RuleState>], target: &Targ
 
 /// Why its limits move a capacity, if they do.
 fn by_limits(target: &Target, capacity: &Capacity, direction: Direction, from: u32) -> Option<String> {
-    match (direction, capacity.min.value, capacity.ceiling()) {
-        (Direction::Add, Some(min), _) if from < min => Some(format!("{from} is below the min of {min}")),
-        (Direction::Reduce, _, Some(max)) if from > max => Some(format!("{from} is above the max of {max}")),
-        (Direction::Reduce, Some(min), _) if target.rules.is_empty() => {
-            Some(format!("the min that held it at {from} has fallen to {min}"))
+    match direction {
+        Direction::Add => {
+            let min = capacity.min.value?;
+            (from < min).then(|| format!("{from} is below the min of {min}"))
         }
-        _ => None,
+        Direction::Reduce => {
+            if let Some(max) = capacity.ceiling()
+                && from > max
+            {
+                return Some(format!("{from} is above the max of {max}"));
+            }
+            let min = capacity.min.value?;
+            target.rules.is_empty().then(|| format!("the min that held it at {from} has fallen to {min}"))
+        }
     }
 }
 
@@ -297,11 +202,13 @@ fn adjustment(target: &Target, capacity: &Capacity, (from, to): (u32, u32), caus
         Cause::Fallback => target.fallback.map(|fallback| fallback.capacity.saturating_sub(from)),
         Cause::Limit | Cause::Schedule => capacity.min.value.filter(|&min| min > from).map(|min| min - from),
     };
-    match (asked, direction) {
-        (Some(step), Direction::Add) if step < to - from => format!("; {to} are running already"),
-        (Some(step), Direction::Add) if step > to - from => format!("; a step of {step} would pass the max of {to}"),
-        (Some(step), Direction::Reduce) if step > from - to => format!("; a step of {step} would pass the min of {to}"),
-        _ => String::new(),
+    let Some(step) = asked else { return String::new() };
+    let moved = from.abs_diff(to);
+    match direction {
+        Direction::Add if step < moved => format!("; {to} are running already"),
+        Direction::Add if step > moved => format!("; a step of {step} would pass the max of {to}"),
+        Direction::Reduce if step > moved => format!("; a step of {step} would pass the min of {to}"),
+        Direction::Add | Direction::Reduce => String::new(),
     }
 }
 
@@ -339,9 +246,11 @@ fn held_by(hold: Hold, direction: Direction, target: &Target, capacity: &Capacit
 /// None where the reason for the hold says so already.
 fn end_of_hold(hold: Hold, direction: Direction, target: &Target, capacity: &Capacity) -> Option<String> {
     let (name, limit) = limit_behind(hold, direction, capacity);
-    let until = |why: &Option<Unknown>, what: &str| match why {
-        Some(Unknown::Partial(partial)) => format!("It waits until {}.", partial.lack.remedy()),
-        _ => format!("It waits until {what} is known."),
+    let until = |why: &Option<Unknown>, what: &str| {
+        if let Some(Unknown::Partial(partial)) = why {
+            return format!("It waits until {}.", partial.lack.remedy());
+        }
+        format!("It waits until {what} is known.")
     };
     match hold {
         Hold::Paused => Some(format!("`trimtab resume {}` lets it go on.", target.common.name)),

@@ -1,0 +1,91 @@
+//! How an instance of a rule stands to its thresholds.
+
+use super::{lacking, with_terms};
+use crate::number::Short;
+use crate::policy::{Direction, Rule, Side};
+use crate::rules::{Instance, Outcome, Working};
+
+/// A side's arithmetic, such as `19 +2 = 21 > 20, 4 of 4`.
+fn comparison(side: &Side, instance: &Instance, direction: Direction) -> String {
+    let state = instance.side(direction);
+    let (Ok(value), Some(threshold)) = (&instance.value, state.threshold) else { return "unknown".into() };
+    let compared = side.with_margin(value.number);
+    let mut text = Short(value.number).to_string();
+    if let Some(margin) = side.margin {
+        text += &*format!(" {margin} = {}", Short(compared));
+    }
+    let symbol = side.operator.symbol(side.operator.holds(compared, threshold));
+    text += &*format!(" {symbol} {}", Short(threshold));
+    if side.threshold.text().is_some() {
+        text += &*format!(" {}", with_terms(&side.threshold, &state.terms));
+    }
+    if state.is_met() {
+        text += &*format!(", {} of {}", state.counted.min(side.frequency), side.frequency);
+    }
+    text
+}
+
+/// How a step that is an expression was worked out, to follow the comparison.
+fn step_working(side: &Side, outcome: &Outcome) -> String {
+    let Outcome::Met { step, working: Some(working) } = outcome else { return String::new() };
+    let Working { unrounded, terms } = &**working;
+    let exact = Short(*unrounded).to_string();
+    let from = if exact == step.to_string() { String::new() } else { format!(", from {exact}") };
+    format!(" with a step of {step}{from} {}", with_terms(&side.step, terms))
+}
+
+/// Why a rule without a target makes a request.
+pub fn request(side: &Side, instance: &Instance, direction: Direction) -> String {
+    let working = step_working(side, &instance.side(direction).outcome);
+    let comparison = comparison(side, instance, direction);
+    if working.is_empty() { comparison } else { format!("{comparison},{working}") }
+}
+
+/// How a side stands, to follow its name or its rule's: "is due (9.5 < 10, 5 of 5)".
+pub(super) fn standing(side: &Side, instance: &Instance, direction: Direction) -> String {
+    let state = instance.side(direction);
+    let numbers = comparison(side, instance, direction);
+    match &state.outcome {
+        Outcome::Absent | Outcome::Pending => "has not been evaluated since it was edited".into(),
+        Outcome::Blind => match &instance.value {
+            Err(why) => lacking(why),
+            Ok(_) => format!("does not count ({numbers}) while add is unknown"),
+        },
+        Outcome::Unknown(why) => lacking(why),
+        Outcome::Missed => format!("is not met ({numbers})"),
+        Outcome::Gated => format!(
+            "is not met ({numbers}, but `{}` is false)",
+            side.when.iter().map(ToString::to_string).collect::<String>()
+        ),
+        Outcome::Partial => format!("does not count ({numbers}) on partial data"),
+        Outcome::Conflict => format!("does not count ({numbers}): it conflicts with add, which is met too"),
+        Outcome::Met { .. } if state.counted < side.frequency && !instance.fresh => {
+            format!("is met ({numbers}) and waits for a new sample")
+        }
+        Outcome::Met { .. } if state.counted < side.frequency => format!("is met ({numbers}) and not yet due"),
+        Outcome::Met { step: 0, working: None } => format!("is due ({numbers}) with a step of 0"),
+        met @ Outcome::Met { .. } => format!("is due ({numbers}){}", step_working(side, met)),
+    }
+}
+
+/// A sentence on an instance's value, one on each side, and one on when it will be whole.
+pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
+    let mut sentences = match (&instance.value, &instance.partial) {
+        (Err(why), _) if why.is_idle() => vec![format!("It is idle: {why}.")],
+        (Err(why), _) => vec![format!("The value {}.", lacking(why))],
+        (Ok(value), None) => vec![format!("The value is {}.", Short(value.number))],
+        (Ok(value), Some(partial)) => {
+            let what = if value.from.partial.is_some() { "and partial" } else { "and a side reads a partial value" };
+            vec![format!("The value is {}, {what}: {}.", Short(value.number), partial.lack)]
+        }
+    };
+    if instance.value.is_ok() {
+        for (direction, side) in rule.sides() {
+            sentences.push(format!("{direction} {}.", standing(side, instance, direction)));
+        }
+    }
+    if let Some(partial) = instance.lack() {
+        sentences.push(format!("It is partial until {}.", partial.lack.remedy()));
+    }
+    sentences
+}
