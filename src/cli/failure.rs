@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::output::{FileError, plural};
-use super::remote::AskError;
+use super::remote::{AskError, RequestError};
 use crate::diagnostic::{Diagnostics, printable};
 use crate::offline::DataError;
 use crate::offline::testing::SaveError;
@@ -15,6 +15,8 @@ pub enum Failure {
     Policies(Diagnostics),
     #[error("{}The tests have {}.", .0.coloured(), plural(.0.errors(), "error"))]
     Tests(Diagnostics),
+    #[error(transparent)]
+    Request(#[from] RequestError),
     #[error(transparent)]
     Ask(#[from] AskError),
     #[error(transparent)]
@@ -49,7 +51,8 @@ impl Failure {
             Failure::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
             // Diagnostics are safe to print already, and escaping them would spoil their colours.
             Failure::Policies(_) | Failure::Tests(_) => self.to_string(),
-            Failure::Ask(_)
+            Failure::Request(_)
+            | Failure::Ask(_)
             | Failure::Data(_)
             | Failure::Save(_)
             | Failure::File(_)

@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::host::client::{describe, read, read_secret};
+use crate::host::client::describe;
+use crate::host::credentials::{CredentialError, read, read_secret};
 
 /// How long a command waits for a leader. A takeover takes 15 s with the default `--lease-duration`.
 const TAKEOVER: Duration = Duration::from_secs(30);
@@ -34,21 +35,27 @@ pub struct Remote {
     #[arg(long, env = "TRIMTAB_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
     #[arg(skip)]
-    client: OnceLock<Result<Client, String>>,
+    client: OnceLock<Client>,
+}
+
+/// Why no request can be made with these arguments.
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    #[error("--url is not the address of a server")]
+    NotAServer,
+    #[error(transparent)]
+    Credentials(#[from] CredentialError),
+    #[error("{0}")]
+    Tls(String),
 }
 
 /// Why a request got no answer.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
 pub struct Unreachable {
     pub reason: String,
     /// The machine answered that nothing listens there.
     pub is_refused: bool,
-}
-
-impl From<String> for Unreachable {
-    fn from(reason: String) -> Unreachable {
-        Unreachable { reason, is_refused: false }
-    }
 }
 
 /// Why a command did not get what it asked of the host.
@@ -84,25 +91,34 @@ pub fn label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Remote {
-    fn connect(&self) -> Result<Client, String> {
+    fn client(&self) -> Result<&Client, RequestError> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let client = self.build_client()?;
+        Ok(self.client.get_or_init(|| client))
+    }
+
+    fn build_client(&self) -> Result<Client, RequestError> {
+        let unusable = |error| RequestError::Tls(describe(error));
         let mut builder = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         // Reading the system's authorities takes longer than the whole request.
         if self.ca_file.is_some() || self.url.scheme() == "http" {
             let authority = self.ca_file.as_deref().map(read).transpose()?.unwrap_or_default();
-            builder = builder.tls_certs_only(Certificate::from_pem_bundle(&authority).map_err(describe)?);
+            builder = builder.tls_certs_only(Certificate::from_pem_bundle(&authority).map_err(unusable)?);
         }
-        builder.build().map_err(describe)
+        builder.build().map_err(unusable)
     }
 
     /// A request to `/api/v1/` and these segments, each of which stays one segment whatever it holds.
-    pub fn request(&self, method: Method, segments: &[&str]) -> Result<RequestBuilder, String> {
+    pub fn request(&self, method: Method, segments: &[&str]) -> Result<RequestBuilder, RequestError> {
         let mut url = self.url.clone();
         url.path_segments_mut()
-            .map_err(|()| "--url is not the address of a server")?
+            .map_err(|()| RequestError::NotAServer)?
             .pop_if_empty()
             .extend(["api", "v1"])
             .extend(segments);
-        let request = self.client.get_or_init(|| self.connect()).as_ref()?.request(method, url);
+        let request = self.client()?.request(method, url);
         Ok(match &self.token_file {
             Some(file) => request.bearer_auth(read_secret(file)?.lines().next().unwrap_or_default()),
             None => request,

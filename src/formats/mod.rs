@@ -9,6 +9,9 @@ pub mod timestamp;
 
 use std::borrow::Cow;
 
+use crate::readings::FUTURE_TOLERANCE;
+use crate::time::Time;
+
 /// A fault in data.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {message}")]
@@ -44,6 +47,6 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Why a sample or an event is refused whose time is too far ahead.
-pub fn in_the_future(time: crate::time::Time) -> String {
-    format!("the time {time} is more than {} in the future", crate::readings::FUTURE_TOLERANCE)
-}
+#[derive(Debug, thiserror::Error)]
+#[error("the time {0} is more than {FUTURE_TOLERANCE} in the future")]
+pub struct InTheFuture(pub Time);

@@ -1,19 +1,44 @@
 //! The HTTP client of one source or receiver. Its files are read for each request, so that they can rotate.
 
 use std::error::Error;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use reqwest::{Certificate, Identity, RequestBuilder, Response, StatusCode, header, redirect};
 use tokio::sync::Semaphore;
 use url::Url;
 
+use super::credentials::{CredentialError, read, read_secret};
 use crate::metrics::Labels;
 use crate::policy::Connection;
 
 /// After decompression. A million series take about a third of it.
 const LARGEST_REPLY: usize = 128 << 20;
 const MOST_AT_ONCE: usize = 64;
+const MOST_REDIRECTS: usize = 4;
+
+/// None of these holds the URL, which may hold a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Credentials(#[from] CredentialError),
+    #[error("cannot set up TLS: {0}")]
+    Tls(String),
+    /// The labels do not fit a header's template.
+    #[error("{0}")]
+    Header(String),
+    #[error("{0}")]
+    Transport(String),
+    #[error("the reply is larger than {} MiB", LARGEST_REPLY >> 20)]
+    TooLarge,
+    #[error("HTTP {0}")]
+    Status(StatusCode),
+}
+
+impl From<reqwest::Error> for ClientError {
+    fn from(error: reqwest::Error) -> ClientError {
+        ClientError::Transport(describe(error))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Redirects {
@@ -22,11 +47,40 @@ pub enum Redirects {
     SameServer,
 }
 
+impl Redirects {
+    fn allow(self, attempt: &redirect::Attempt) -> bool {
+        match self {
+            Redirects::None => false,
+            Redirects::SameServer => {
+                let visited = attempt.previous();
+                let is_same_server = visited.first().is_some_and(|first| first.origin() == attempt.url().origin());
+                is_same_server && visited.len() <= MOST_REDIRECTS
+            }
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
 
-/// The contents of the authority's file and of the identity's.
-type TlsFiles = [Option<Vec<u8>>; 2];
+/// What the files held, in PEM.
+#[derive(PartialEq)]
+struct TlsFiles {
+    authority: Option<Vec<u8>>,
+    /// The certificate, and then its key.
+    identity: Option<Vec<u8>>,
+}
+
+impl TlsFiles {
+    fn read(connection: &Connection) -> Result<TlsFiles, CredentialError> {
+        let authority = connection.ca_file.as_deref().map(read).transpose()?;
+        let identity = match &connection.identity {
+            Some([certificate, key]) => Some([read(certificate)?, read(key)?].join(&b'\n')),
+            None => None,
+        };
+        Ok(TlsFiles { authority, identity })
+    }
+}
 
 struct Shared {
     connection: Connection,
@@ -49,7 +103,7 @@ impl Client {
         Client(Arc::new(Shared { connection, redirects, built: Mutex::default(), turns: Semaphore::new(MOST_AT_ONCE) }))
     }
 
-    pub async fn fetch(&self, request: impl FnOnce(&reqwest::Client) -> RequestBuilder) -> Result<Reply, String> {
+    pub async fn fetch(&self, request: impl FnOnce(&reqwest::Client) -> RequestBuilder) -> Result<Reply, ClientError> {
         let _turn = self.0.turns.acquire().await;
         let mut response = self.send(&Labels::default(), request).await?;
         let content_type = response
@@ -63,9 +117,9 @@ impl Client {
             .any(|name| response.headers().contains_key(name));
         let mut body =
             Vec::with_capacity(response.content_length().map_or(0, |length| (length as usize).min(LARGEST_REPLY)));
-        while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        while let Some(chunk) = response.chunk().await? {
             if body.len() + chunk.len() > LARGEST_REPLY {
-                return Err(format!("the reply is larger than {} MiB", LARGEST_REPLY >> 20));
+                return Err(ClientError::TooLarge);
             }
             body.extend_from_slice(&chunk);
         }
@@ -77,25 +131,29 @@ impl Client {
         &self,
         labels: &Labels,
         request: impl FnOnce(&reqwest::Client) -> RequestBuilder,
-    ) -> Result<(), String> {
+    ) -> Result<(), ClientError> {
         let status = self.send(labels, request).await?.status();
-        if status.is_success() { Ok(()) } else { Err(format!("HTTP {status}")) }
+        if status.is_success() { Ok(()) } else { Err(ClientError::Status(status)) }
     }
 
     /// The headers with their labels filled in.
-    pub fn check_headers(&self, labels: &Labels) -> Result<Vec<(&str, String)>, String> {
+    pub fn headers(&self, labels: &Labels) -> Result<Vec<(&str, String)>, ClientError> {
         let one_line = |value: &str| (!value.contains(char::is_control)).then(|| value.into());
-        self.0.connection.headers.iter().map(|(name, value)| Ok((&**name, value.fill(labels, one_line)?))).collect()
+        let mut headers = Vec::new();
+        for (name, template) in &self.0.connection.headers {
+            headers.push((&**name, template.fill(labels, one_line).map_err(ClientError::Header)?));
+        }
+        Ok(headers)
     }
 
     async fn send(
         &self,
         labels: &Labels,
         request: impl FnOnce(&reqwest::Client) -> RequestBuilder,
-    ) -> Result<Response, String> {
+    ) -> Result<Response, ClientError> {
         let connection = &self.0.connection;
         let mut request = request(&self.http()?);
-        for (name, value) in self.check_headers(labels)? {
+        for (name, value) in self.headers(labels)? {
             request = request.header(name, value);
         }
         for (name, file) in &connection.header_files {
@@ -107,39 +165,33 @@ impl Client {
         if let Some((user, file)) = &connection.basic_auth {
             request = request.basic_auth(user, Some(read_secret(file)?));
         }
-        request.send().await.map_err(describe)
+        Ok(request.send().await?)
     }
 
-    fn http(&self) -> Result<reqwest::Client, String> {
+    /// The same client for as long as its files stay the same, so that its connections are reused.
+    fn http(&self) -> Result<reqwest::Client, ClientError> {
         let Shared { connection, redirects, built, .. } = &*self.0;
-        let identity = connection
-            .identity
-            .as_ref()
-            .map(|[certificate, key]| Ok::<_, String>([read(certificate)?, read(key)?].join(&b'\n')));
-        let files = [connection.ca_file.as_deref().map(read).transpose()?, identity.transpose()?];
+        let files = TlsFiles::read(connection)?;
         let mut built = built.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, client)) = built.as_ref().filter(|(old, _)| *old == files) {
+        if let Some((old_files, client)) = &*built
+            && *old_files == files
+        {
             return Ok(client.clone());
         }
-        let client =
-            build(connection, *redirects, &files).map_err(|error| format!("cannot set up TLS: {}", describe(error)))?;
-        Ok(built.insert((files, client)).1.clone())
+        let client = build(connection, *redirects, &files).map_err(|error| ClientError::Tls(describe(error)))?;
+        *built = Some((files, client.clone()));
+        Ok(client)
     }
 }
 
 fn build(
     connection: &Connection,
     redirects: Redirects,
-    [authority, identity]: &TlsFiles,
+    TlsFiles { authority, identity }: &TlsFiles,
 ) -> reqwest::Result<reqwest::Client> {
-    let redirects = redirect::Policy::custom(move |attempt| match (redirects, attempt.previous()) {
-        (Redirects::SameServer, [first, ..])
-            if first.origin() == attempt.url().origin() && attempt.previous().len() < 5 =>
-        {
-            attempt.follow()
-        }
-        _ => attempt.stop(),
-    });
+    let redirects = redirect::Policy::custom(
+        move |attempt| if redirects.allow(&attempt) { attempt.follow() } else { attempt.stop() },
+    );
     let mut builder = reqwest::Client::builder()
         .no_proxy()
         .redirect(redirects)
@@ -151,16 +203,6 @@ fn build(
         builder = builder.identity(Identity::from_pem(identity)?);
     }
     builder.tls_danger_accept_invalid_certs(connection.insecure_skip_verify).build()
-}
-
-pub fn read(file: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
-}
-
-/// A file's text, without the line end that editors add.
-pub fn read_secret(file: &Path) -> Result<String, String> {
-    let text = crate::formats::decode(&read(file)?).map(|text| text.trim().to_string()).unwrap_or_default();
-    if text.is_empty() { Err(format!("{} is empty, or not text", file.display())) } else { Ok(text) }
 }
 
 /// A path under a URL that may have a prefix.

@@ -4,6 +4,7 @@
 mod api;
 pub mod client;
 mod clock;
+pub mod credentials;
 mod delivery;
 mod kubernetes;
 mod lease;
@@ -20,9 +21,7 @@ mod supervisor;
 mod telemetry;
 mod watch;
 
-use self::clock::before_next;
 pub use self::clock::now;
 pub use self::run::{Failure, run};
 pub use self::settings::Settings;
-use self::shared::Host;
 pub use self::sources::{Error as SourceError, range};

@@ -6,7 +6,8 @@ use std::sync::{Arc, mpsc};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::api::{self, Guard, Server, Tls, Tokens};
+use super::api::{self, Guard, Server, Tls, TlsError, Tokens};
+use super::credentials::CredentialError;
 use super::lease::{self, LeaseDriver};
 use super::pulse::Pulse;
 use super::reload::Reloader;
@@ -36,8 +37,10 @@ pub enum Failure {
     Policies(Diagnostics),
     #[error("{0} is not a loopback address, so it needs --token-file")]
     Unguarded(SocketAddr),
-    #[error("{0}")]
-    Credentials(String),
+    #[error(transparent)]
+    Tokens(CredentialError),
+    #[error(transparent)]
+    Tls(TlsError),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, std::io::Error),
     #[error(transparent)]
@@ -124,10 +127,10 @@ fn credentials(settings: &Settings) -> Result<(Guard, Option<Tls>), Failure> {
     if settings.token_file.is_none() && !settings.listen.ip().is_loopback() {
         return Err(Failure::Unguarded(settings.listen));
     }
-    let tokens = |file: &Option<_>| file.clone().map(Tokens::load).transpose().map_err(Failure::Credentials);
+    let tokens = |file: &Option<_>| file.clone().map(Tokens::load).transpose().map_err(Failure::Tokens);
     let guard = Guard { admin: tokens(&settings.token_file)?, push: tokens(&settings.push_token_file)? };
     let files = settings.tls_cert.clone().zip(settings.tls_key.clone());
-    Ok((guard, files.map(|files| Tls::load(files.into())).transpose().map_err(Failure::Credentials)?))
+    Ok((guard, files.map(|files| Tls::load(files.into())).transpose().map_err(Failure::Tls)?))
 }
 
 fn most_connections(wanted: u64) -> std::io::Result<usize> {

@@ -150,7 +150,7 @@ impl Recording {
         }
         let first_line = head.lines().next().unwrap_or_default().trim_end();
         let is_one_a_line = first_line.starts_with('{') && first_line.ends_with('}');
-        let mut take = |record| {
+        let mut take = |record| -> Result<(), String> {
             match record {
                 Record::Sample(sample) => self.add_sample(sample),
                 Record::Event(event) => self.events.push(event),

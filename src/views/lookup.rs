@@ -3,8 +3,18 @@
 use crate::diagnostic::closest;
 use crate::policy::{Kind, Policy, PolicySet};
 
+#[derive(Debug, thiserror::Error)]
+pub enum LookupError {
+    #[error("there is no policy `{0}`")]
+    Unknown(String),
+    #[error("there is no policy `{name}`; did you mean `{near}`?")]
+    Misspelt { name: String, near: String },
+    #[error("`{name}` is ambiguous: say {}", .choices.join(" or "))]
+    Ambiguous { name: String, choices: Vec<String> },
+}
+
 /// The policy that `NAME` or `KIND/NAME` stands for.
-pub fn resolve<'a>(policies: &'a PolicySet, name: &str) -> Result<Policy<'a>, String> {
+pub fn resolve<'a>(policies: &'a PolicySet, name: &str) -> Result<Policy<'a>, LookupError> {
     if let Some((kind, name)) = name.split_once('/')
         && let Ok(kind) = kind.trim_end_matches('s').parse()
         && let Some(policy) = policies.find(kind, name)
@@ -15,12 +25,12 @@ pub fn resolve<'a>(policies: &'a PolicySet, name: &str) -> Result<Policy<'a>, St
     match &named[..] {
         [policy] => Ok(*policy),
         [] => match closest(name, policies.all().map(|policy| &*policy.common.name)) {
-            Some(near) => Err(format!("there is no policy `{name}`; did you mean `{near}`?")),
-            None => Err(format!("there is no policy `{name}`")),
+            Some(near) => Err(LookupError::Misspelt { name: name.into(), near: near.into() }),
+            None => Err(LookupError::Unknown(name.into())),
         },
         several => {
-            let choices: Vec<String> = several.iter().map(|policy| format!("{}/{name}", policy.kind)).collect();
-            Err(format!("`{name}` is ambiguous: say {}", choices.join(" or ")))
+            let choices = several.iter().map(|policy| format!("{}/{name}", policy.kind)).collect();
+            Err(LookupError::Ambiguous { name: name.into(), choices })
         }
     }
 }

@@ -11,7 +11,7 @@ mod status;
 pub use admission::{explain_decisions, explain_desk};
 pub use explanation::{Account, Explanation, explain};
 pub use health::Health;
-pub use lookup::{decider, resolve, rules_of, target_of};
+pub use lookup::{LookupError, decider, resolve, rules_of, target_of};
 pub use status::{Row, Status, status};
 
 /// Of instances in an explanation, and of the votes on a capacity.

@@ -80,7 +80,7 @@ fn exchange(host: &Host, token: &str, method: &str, path: &str, body: &str) -> V
 
 /// The paths are those in the router's source, and their methods those that the host allows.
 fn served(host: &Host) -> BTreeSet<String> {
-    let source = std::fs::read_to_string(shipped("src/host/api/mod.rs")).unwrap();
+    let source = std::fs::read_to_string(shipped("src/host/api/router.rs")).unwrap();
     let mut operations = BTreeSet::new();
     for found in Regex::new(r#"\.route\(\s*"([^"]+)""#).unwrap().captures_iter(&source) {
         let route = found[1].replace('*', "");

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::sleep;
 
-use crate::cli::remote::{Remote, Unreachable};
+use crate::cli::remote::{Remote, RequestError, Unreachable};
 
 pub const RETRY: Duration = Duration::from_millis(250);
 /// For the answer to a request or a release, beyond the time that the host was asked to wait.
@@ -62,10 +62,10 @@ pub enum Call {
 /// Why a call has to be made again.
 #[derive(Debug, thiserror::Error)]
 pub enum NoAnswer {
-    #[error("{0}")]
-    Request(String),
-    #[error("{}", .0.reason)]
-    Unreachable(Unreachable),
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    #[error(transparent)]
+    Unreachable(#[from] Unreachable),
     /// In the words of a host that cannot answer now, such as a standby.
     #[error("{0}")]
     TryAgain(String),
@@ -95,19 +95,15 @@ impl Ticket {
         let Ticket { remote, pool, job, labels, .. } = self;
         let request = match call {
             Call::Request { wait } => remote
-                .request(Method::POST, &["pools", pool, "tickets"])
-                .map_err(NoAnswer::Request)?
+                .request(Method::POST, &["pools", pool, "tickets"])?
                 .query(&[("wait", wait.as_secs())])
                 .json(&json!({"job": job, "labels": labels})),
             Call::Renew { slot } => remote
-                .request(Method::PUT, &["pools", pool, "tickets", job])
-                .map_err(NoAnswer::Request)?
+                .request(Method::PUT, &["pools", pool, "tickets", job])?
                 .json(&json!({"slot": slot, "labels": labels})),
-            Call::Release => {
-                remote.request(Method::DELETE, &["pools", pool, "tickets", job]).map_err(NoAnswer::Request)?
-            }
+            Call::Release => remote.request(Method::DELETE, &["pools", pool, "tickets", job])?,
         };
-        remote.exchange(request.timeout(limit)).map_err(NoAnswer::Unreachable)
+        Ok(remote.exchange(request.timeout(limit))?)
     }
 
     /// Waits for the slot, and gives its terms.

@@ -5,8 +5,9 @@ mod wire;
 
 pub use self::markers::ScrapeTargets;
 use self::wire::{Field, LABEL, SAMPLE, SERIES, next_field};
-use super::exposition::Batch;
-use crate::metrics::{Labels, Name, Sample, Wanted};
+use super::InTheFuture;
+use super::exposition::{Batch, Overfull};
+use crate::metrics::{LabelError, Labels, Name, Sample, Wanted};
 use crate::time::Time;
 
 const NAME_LABEL: &str = "__name__";
@@ -19,22 +20,32 @@ pub struct Request {
     /// The samples of `up`, whether or not a policy reads it.
     ups: Vec<Sample>,
     /// Why some of it was left out.
-    pub fault: Option<String>,
+    pub fault: Option<LeftOut>,
 }
 
-enum Refused {
+/// Why a series or a sample is left out, while the rest of its request is taken.
+#[derive(Debug, thiserror::Error)]
+pub enum LeftOut {
+    #[error(transparent)]
+    Labels(LabelError),
+    #[error(transparent)]
+    InTheFuture(InTheFuture),
+}
+
+/// Why none of a request is taken.
+#[derive(Debug, thiserror::Error)]
+pub enum Refused {
+    #[error("the body is not a remote write 1.0 request")]
     Malformed,
-    Overfull,
+    #[error(transparent)]
+    Overfull(#[from] Overfull),
 }
 
 /// Reads an uncompressed `WriteRequest`. Samples after `latest` and series with bad labels are left out.
-pub fn parse(body: &[u8], wanted: &Wanted, latest: Time) -> Result<Request, String> {
+pub fn parse(body: &[u8], wanted: &Wanted, latest: Time) -> Result<Request, Refused> {
     let mut parser = RequestParser { wanted, latest, pairs: Vec::new(), request: Request::default() };
-    match parser.read_all(body) {
-        Ok(()) => Ok(parser.request),
-        Err(Refused::Overfull) => Err(Batch::overfull()),
-        Err(Refused::Malformed) => Err("the body is not a remote write 1.0 request".into()),
-    }
+    parser.read_all(body)?;
+    Ok(parser.request)
 }
 
 struct RequestParser<'a> {
@@ -69,7 +80,7 @@ impl<'a> RequestParser<'a> {
         match Labels::new(self.pairs.iter().copied()) {
             Ok(labels) => self.read_samples(series, metric, is_up, &labels),
             Err(error) => {
-                self.request.fault = Some(error.to_string());
+                self.request.fault = Some(LeftOut::Labels(error));
                 Ok(())
             }
         }
@@ -101,7 +112,7 @@ impl<'a> RequestParser<'a> {
             let (SAMPLE, Field::Bytes(sample)) = next_field(&mut series).ok_or(Refused::Malformed)? else { continue };
             let (time, value) = wire::sample(sample).ok_or(Refused::Malformed)?;
             if time > self.latest {
-                *fault = Some(super::in_the_future(time));
+                *fault = Some(LeftOut::InTheFuture(InTheFuture(time)));
                 continue;
             }
             if is_up && ups.len() < Batch::MOST {
@@ -110,9 +121,7 @@ impl<'a> RequestParser<'a> {
             if let Some(metric) = metric {
                 batch.samples.push(Sample { metric: metric.clone(), labels: labels.clone(), time, value });
             }
-            if batch.is_overfull() {
-                return Err(Refused::Overfull);
-            }
+            batch.check_size()?;
         }
         Ok(())
     }

@@ -1,20 +1,17 @@
 //! Who may ask: tokens, and keeping other sites' pages out.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::middleware::Next;
-use axum::response::Response;
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use subtle::ConstantTimeEq;
 
-use super::{Api, Refusal};
+use super::refusal::Refusal;
 use crate::fingerprint::Fingerprint;
-use crate::host::client::read_secret;
+use crate::host::credentials::{CredentialError, read_secret};
 
 const REREAD: Duration = Duration::from_secs(1);
 
@@ -30,30 +27,36 @@ pub enum Right {
 /// A file with one token a line, read again when it rotates.
 pub struct Tokens {
     file: PathBuf,
-    /// Digests, so that comparing takes the same time whatever the lengths.
-    cached: Mutex<(Instant, Vec<String>)>,
+    cached: Mutex<Digests>,
+}
+
+/// Tokens are compared by their digests, which takes the same time whatever their lengths.
+struct Digests {
+    read_at: Instant,
+    all: Vec<String>,
+}
+
+fn digest(token: &str) -> String {
+    Fingerprint::long([token.trim()])
+}
+
+fn read_digests(file: &Path) -> Result<Vec<String>, CredentialError> {
+    Ok(read_secret(file)?.lines().filter(|line| !line.trim().is_empty()).map(digest).collect())
 }
 
 impl Tokens {
-    pub fn load(file: PathBuf) -> Result<Tokens, String> {
-        Ok(Tokens { cached: Mutex::new((Instant::now(), Tokens::read(&file)?)), file })
-    }
-
-    fn read(file: &std::path::Path) -> Result<Vec<String>, String> {
-        Ok(read_secret(file)?
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-            .map(|token| Fingerprint::long([token]))
-            .collect())
+    pub fn load(file: PathBuf) -> Result<Tokens, CredentialError> {
+        let digests = Digests { read_at: Instant::now(), all: read_digests(&file)? };
+        Ok(Tokens { file, cached: Mutex::new(digests) })
     }
 
     fn admit(&self, digest: &str) -> bool {
         let mut cached = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
-        if cached.0.elapsed() >= REREAD {
-            *cached = (Instant::now(), Tokens::read(&self.file).unwrap_or_default());
+        if cached.read_at.elapsed() >= REREAD {
+            // A file that is gone or empty admits nobody.
+            *cached = Digests { read_at: Instant::now(), all: read_digests(&self.file).unwrap_or_default() };
         }
-        cached.1.iter().any(|known| known.as_bytes().ct_eq(digest.as_bytes()).into())
+        cached.all.iter().any(|known| known.as_bytes().ct_eq(digest.as_bytes()).into())
     }
 }
 
@@ -64,43 +67,51 @@ pub struct Guard {
 }
 
 impl Guard {
-    fn check(&self, headers: &HeaderMap, needed: Right) -> Result<(), Refusal> {
-        let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-        let host = text(header::HOST);
-        if text(header::ORIGIN).is_some_and(|origin| origin.split_once("://").map(|(_, site)| site) != host) {
-            return Err(Refusal::counted(
-                StatusCode::FORBIDDEN,
-                "origin",
-                "a page from another site cannot use this API",
-            ));
-        }
-        let Some(admin) = &self.admin else {
-            // Another site can point its own name at this machine.
-            let message = "the Host header is not a loopback name; to serve under another, use --token-file";
-            return if host.is_none_or(is_loopback) {
-                Ok(())
-            } else {
-                Err(Refusal::counted(StatusCode::FORBIDDEN, "host", message))
-            };
-        };
+    pub fn check(&self, headers: &HeaderMap, needed: Right) -> Result<(), Refusal> {
+        check_origin(headers)?;
+        let Some(admin) = &self.admin else { return check_host(headers) };
         if needed == Right::Anyone {
             return Ok(());
         }
-        let token = text(header::AUTHORIZATION)
-            .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let digest = token.map(|(_, token)| Fingerprint::long([token.trim()])).unwrap_or_default();
-        match (admin.admit(&digest), self.push.as_ref().is_some_and(|push| push.admit(&digest))) {
-            (true, _) => Ok(()),
-            (false, true) if needed == Right::Push => Ok(()),
-            (false, true) => Err(Refusal::counted(StatusCode::FORBIDDEN, "token", "this token cannot pause or reload")),
-            (false, false) => Err(Refusal::counted(
-                StatusCode::UNAUTHORIZED,
-                "token",
-                "this needs the header `Authorization: Bearer TOKEN`",
-            )),
+        let digest = bearer_token(headers).map(digest).unwrap_or_default();
+        let is_admin = admin.admit(&digest);
+        let may_push = self.push.as_ref().is_some_and(|push| push.admit(&digest));
+        if is_admin || (may_push && needed == Right::Push) {
+            return Ok(());
         }
+        if may_push {
+            return Err(Refusal::counted(StatusCode::FORBIDDEN, "token", "this token cannot pause or reload"));
+        }
+        Err(Refusal::counted(StatusCode::UNAUTHORIZED, "token", "this needs the header `Authorization: Bearer TOKEN`"))
     }
+}
+
+/// A header that is not text counts as empty, so that it fails a check instead of escaping it.
+fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = text(headers, header::AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+}
+
+fn check_origin(headers: &HeaderMap) -> Result<(), Refusal> {
+    let Some(origin) = text(headers, header::ORIGIN) else { return Ok(()) };
+    let site = origin.split_once("://").map(|(_, site)| site);
+    if site != text(headers, header::HOST) {
+        return Err(Refusal::counted(StatusCode::FORBIDDEN, "origin", "a page from another site cannot use this API"));
+    }
+    Ok(())
+}
+
+/// Another site can point its own name at this machine, and its pages then pass the check of their origin.
+fn check_host(headers: &HeaderMap) -> Result<(), Refusal> {
+    if text(headers, header::HOST).is_none_or(is_loopback) {
+        return Ok(());
+    }
+    let message = "the Host header is not a loopback name; to serve under another, use --token-file";
+    Err(Refusal::counted(StatusCode::FORBIDDEN, "host", message))
 }
 
 fn is_loopback(host: &str) -> bool {
@@ -110,16 +121,4 @@ fn is_loopback(host: &str) -> bool {
             || name.ends_with(".localhost")
             || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
     })
-}
-
-/// Lets a request through if it has the right, and counts whatever refusal it meets here or further in.
-pub async fn guard(State((api, needed)): State<(Api, Right)>, request: Request, next: Next) -> Response {
-    let response = match api.guard.check(request.headers(), needed) {
-        Ok(()) => next.run(request).await,
-        Err(refusal) => axum::response::IntoResponse::into_response(refusal),
-    };
-    if let Some(super::Counted(reason)) = response.extensions().get() {
-        api.host.telemetry.refuse(reason);
-    }
-    response
 }

@@ -1,6 +1,5 @@
 //! Accepts connections, with or without TLS, and keeps too many or too slow ones from tying up the host.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,12 +10,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::host::client::read;
+use super::tls::Tls;
 use crate::host::telemetry::Telemetry;
 
 /// For a handshake, for the head of a request, for a pause between requests, and for taking a piece of an answer.
@@ -26,40 +21,6 @@ const LARGEST_HEAD: usize = 64 << 10;
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\ncontent-length: 32\r\n\r\n{\"error\":\"too many connections\"}";
 
-/// A certificate and key, read again when their files change.
-pub struct Tls {
-    files: [PathBuf; 2],
-    contents: [Vec<u8>; 2],
-    acceptor: TlsAcceptor,
-}
-
-impl Tls {
-    pub fn load(files: [PathBuf; 2]) -> Result<Tls, String> {
-        let contents = [read(&files[0])?, read(&files[1])?];
-        let chain = CertificateDer::pem_slice_iter(&contents[0]).collect::<Result<_, _>>().ok();
-        let (chain, key) = chain
-            .zip(PrivateKeyDer::from_pem_slice(&contents[1]).ok())
-            .ok_or("--tls-cert and --tls-key must be PEM files")?;
-        let builder = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions();
-        let config = builder.and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
-        Ok(Tls {
-            files,
-            contents,
-            acceptor: Arc::new(config.map_err(|error| format!("cannot serve TLS: {error}"))?).into(),
-        })
-    }
-
-    /// While only one of the two files is new, the old pair serves.
-    fn acceptor(&mut self) -> TlsAcceptor {
-        let changed = self.files.iter().zip(&self.contents).any(|(file, old)| read(file).is_ok_and(|new| new != *old));
-        if let Some(new) = changed.then(|| Tls::load(self.files.clone()).ok()).flatten() {
-            *self = new;
-        }
-        self.acceptor.clone()
-    }
-}
-
 pub struct Server {
     pub listener: TcpListener,
     pub tls: Option<Tls>,
@@ -68,7 +29,8 @@ pub struct Server {
 
 impl Server {
     pub async fn serve(mut self, router: axum::Router, telemetry: Arc<Telemetry>, stop: impl Future<Output = ()>) {
-        let (places, graceful) = (Arc::new(Semaphore::new(self.most_connections)), GracefulShutdown::new());
+        let places = Arc::new(Semaphore::new(self.most_connections));
+        let graceful = GracefulShutdown::new();
         let mut stop = std::pin::pin!(stop);
         loop {
             let accepted = tokio::select! {
@@ -76,6 +38,7 @@ impl Server {
                 () = &mut stop => break,
             };
             let Ok((socket, _)) = accepted else {
+                // Without a free file descriptor, trying again at once would only spin.
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
@@ -84,8 +47,9 @@ impl Server {
                 let _ = socket.into_std().and_then(|mut socket| std::io::Write::write_all(&mut socket, TOO_MANY));
                 continue;
             };
-            let (tls, router, watcher, telemetry) =
-                (self.tls.as_mut().map(Tls::acceptor), router.clone(), graceful.watcher(), telemetry.clone());
+            let tls = self.tls.as_mut().map(Tls::acceptor);
+            let (router, telemetry) = (router.clone(), telemetry.clone());
+            let watcher = graceful.watcher();
             tokio::spawn(async move {
                 if let Some(reason) = connect(socket, tls, router, watcher).await {
                     telemetry.refuse(reason);
@@ -125,8 +89,10 @@ async fn converse(
 ) -> Option<&'static str> {
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
-    match watcher.watch(http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router))).await.err()? {
-        error if error.is_timeout() => Some("idle_or_slow_client"),
-        error => error.is_parse_too_large().then_some("head_size"),
+    let connection = http.serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
+    let error = watcher.watch(connection).await.err()?;
+    if error.is_timeout() {
+        return Some("idle_or_slow_client");
     }
+    error.is_parse_too_large().then_some("head_size")
 }

@@ -8,9 +8,10 @@ use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::control::{Options, Parameters};
-use super::ingest::Body;
-use super::{Api, Refusal};
+use super::body::Body;
+use super::options::{Options, Parameters};
+use super::refusal::Refusal;
+use super::state::Api;
 use crate::admission::Claim;
 use crate::formats::{self, records};
 use crate::host::clock::uptime;
@@ -40,8 +41,9 @@ pub struct Answer {
 }
 
 fn wait(parameters: &Parameters) -> Result<Duration, Refusal> {
-    let wait = Options::new(parameters, &["wait"])?.text("wait").map(records::seconds).transpose();
-    Ok(wait.map_err(|why| Refusal::bad(format!("`wait`: {why}")))?.unwrap_or_default().min(LONGEST_WAIT))
+    let Some(text) = Options::new(parameters, &["wait"])?.text("wait") else { return Ok(Duration::ZERO) };
+    let wait = records::seconds(text).map_err(|why| Refusal::bad(format!("`wait`: {why}")))?;
+    Ok(wait.min(LONGEST_WAIT))
 }
 
 /// The text of a request. Its room among all bodies is given back before any wait.
@@ -98,7 +100,8 @@ async fn attend(
     loop {
         match api.host.with_node(|node| next_step(node, &name, &call, until - uptime()))? {
             Step::Answer(answer) => {
-                return Ok((if answer.slot.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(answer)));
+                let status = if answer.slot.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED };
+                return Ok((status, Json(answer)));
             }
             Step::Secure(receipt) => api.host.redeem(receipt).await?,
             Step::WaitForSlot(longest) => {
@@ -112,6 +115,7 @@ async fn attend(
 fn next_step(node: &mut Node, name: &TicketName, call: &TicketCall, patience: Duration) -> Result<Step, Rejection> {
     let (TicketView { priority, lease, slot, place }, mut receipt) = node.attend(name, call)?;
     if slot.is_none() && patience > Duration::ZERO {
+        // The wait is broken up to renew the lease of the place in the queue.
         return Ok(Step::WaitForSlot(patience.min(lease.times(0.3))));
     }
     if node.redeem(&mut receipt)? == Poll::Pending {
@@ -135,8 +139,8 @@ pub async fn release(
     Path((pool, job)): Path<(Name, Name)>,
     parameters: Parameters,
 ) -> Result<Json<Value>, Refusal> {
-    let work =
-        Options::new(&parameters, &["work"])?.text("work").map(records::work).transpose().map_err(Refusal::bad)?;
+    let options = Options::new(&parameters, &["work"])?;
+    let work = options.text("work").map(records::work).transpose().map_err(Refusal::bad)?;
     let name = TicketName { pool, job };
     let (released, receipt) = api.host.with_node(|node| node.release(&name, work))?;
     api.host.redeem(receipt).await?;
@@ -147,7 +151,8 @@ pub async fn share(State(api): State<Api>, Path(name): Path<String>) -> Result<J
     api.leads()?;
     let groups = api.host.with_node(|node| {
         let policies = node.desk().policies();
-        Some(node.desk().ranking(node.now(), &policies.shares[policies.find(Kind::Share, &name)?.index]))
+        let share = &policies.shares[policies.find(Kind::Share, &name)?.index];
+        Some(node.desk().ranking(node.now(), share))
     });
     let groups = groups.ok_or_else(|| Refusal::missing(format!("there is no share `{name}`")))?;
     Ok(Json(json!({"name": name, "groups": groups})))

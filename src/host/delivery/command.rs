@@ -34,10 +34,12 @@ pub async fn run(program: &str, arguments: &[Template], decision: &Decision) -> 
         command.spawn().map_err(|error| DeliveryError::passing(format!("cannot start {program}: {error}")))?;
     let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
     if let Some(mut input) = child.stdin.take() {
-        // It need not read it.
-        let _ = input.write_all((serde_json::to_string(decision).unwrap_or_default() + "\n").as_bytes()).await;
+        let line = serde_json::to_string(decision).unwrap_or_default() + "\n";
+        // A command may end without reading its input, and only its status counts.
+        let _ = input.write_all(line.as_bytes()).await;
     }
     let status = child.wait().await.map_err(DeliveryError::passing)?;
+    // What a finished command has left running is meant to stay.
     group.0 = None;
     if status.success() { Ok(()) } else { Err(DeliveryError::passing(format!("{program} ended with {status}"))) }
 }

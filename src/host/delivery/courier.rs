@@ -40,17 +40,23 @@ impl<'a> Courier<'a> {
         let deadline = uptime() + longest_wait;
         loop {
             self.news.mark_unchanged();
-            let wait = match self.host.with_node(|node| node.next_delivery(&self.address)) {
+            let next = self.host.with_node(|node| node.next_delivery(&self.address));
+            // A message must not go out by the settings of before a reload.
+            let has_reloaded = self.reloads.has_changed().unwrap_or(false);
+            let wait = match next {
                 NextDelivery::Closed => return Turn::Closed,
-                _ if self.reloads.has_changed().unwrap_or(false) => return Turn::LookAgain,
+                NextDelivery::Send(_) | NextDelivery::Wait(_) if has_reloaded => return Turn::LookAgain,
                 NextDelivery::Send(message) => return Turn::Deliver(message),
-                NextDelivery::Wait(_) if uptime() >= deadline => return Turn::LookAgain,
-                NextDelivery::Wait(wait) => wait.min(deadline - uptime()),
+                NextDelivery::Wait(wait) => wait,
             };
+            let left = deadline - uptime();
+            if left <= Duration::ZERO {
+                return Turn::LookAgain;
+            }
             tokio::select! {
                 _ = self.reloads.changed() => return Turn::LookAgain,
                 _ = self.news.changed() => {}
-                () = tokio::time::sleep(wait.into()) => {}
+                () = tokio::time::sleep(wait.min(left).into()) => {}
             }
         }
     }

@@ -18,7 +18,9 @@ use crate::node::Address;
 
 /// Keeps a task running for each address. It returns only if one of them panics.
 pub async fn supervise(host: Host) {
-    let (mut tasks, mut served, mut reloads) = (JoinSet::new(), BTreeSet::new(), host.streams.loaded.subscribe());
+    let mut tasks = JoinSet::new();
+    let mut served = BTreeSet::new();
+    let mut reloads = host.streams.loaded.subscribe();
     loop {
         let policies = reloads.borrow_and_update().policies.clone();
         for address in Address::all(&policies) {
@@ -26,6 +28,7 @@ pub async fn supervise(host: Host) {
                 tasks.spawn(serve(host.clone(), address));
             }
         }
+        // The wait may be long, and would keep the set in memory.
         drop(policies);
         tokio::select! {
             _ = reloads.changed() => {}

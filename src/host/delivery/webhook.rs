@@ -1,16 +1,25 @@
 //! Webhooks, signed as Standard Webhooks.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::decision::Decision;
-use crate::host::client::{Client, read_secret};
+use crate::host::client::Client;
+use crate::host::credentials::{CredentialError, read_secret};
 use crate::node::DeliveryError;
 use crate::policy::Template;
 use crate::time::Time;
+
+#[derive(Debug, thiserror::Error)]
+enum SigningError {
+    #[error(transparent)]
+    File(#[from] CredentialError),
+    #[error("{} must hold `whsec_` and a key in base64", .0.display())]
+    NotAKey(PathBuf),
+}
 
 pub async fn send(
     client: &Client,
@@ -23,12 +32,13 @@ pub async fn send(
     let encode =
         |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
     let url = url.fill(&decision.labels, encode).map_err(DeliveryError::hopeless)?;
-    let (body, timestamp) =
-        (serde_json::to_string(decision).unwrap_or_default(), now.timestamp().as_second().to_string());
-    let signature = secret_file
-        .map(|file| sign(file, &[&decision.id, &*timestamp, &body].join(".")))
-        .transpose()
-        .map_err(DeliveryError::passing)?;
+    // A decision has nothing that JSON cannot hold.
+    let body = serde_json::to_string(decision).unwrap_or_default();
+    let timestamp = now.timestamp().as_second().to_string();
+    let signature = match secret_file {
+        Some(file) => Some(sign(file, &format!("{}.{timestamp}.{body}", decision.id)).map_err(DeliveryError::passing)?),
+        None => None,
+    };
     let request = |http: &reqwest::Client| {
         let request = http
             .post(url.trim())
@@ -40,19 +50,18 @@ pub async fn send(
             None => request.body(body),
         }
     };
-    client.check_headers(&decision.labels).map_err(DeliveryError::hopeless)?;
+    // No later attempt would find labels that fit the headers.
+    client.headers(&decision.labels).map_err(DeliveryError::hopeless)?;
     client.deliver(&decision.labels, request).await.map_err(DeliveryError::passing)
 }
 
 /// One signature for each secret in the file, so that a receiver can change over from one to the next.
-fn sign(file: &Path, content: &str) -> Result<String, String> {
+fn sign(file: &Path, content: &str) -> Result<String, SigningError> {
     let signature = |secret: &str| {
         let key = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
         let digest = Hmac::<sha2::Sha256>::new_from_slice(&key).ok()?.chain_update(content).finalize();
         Some(format!("v1,{}", BASE64_STANDARD.encode(digest.into_bytes())))
     };
     let signatures: Option<Vec<String>> = read_secret(file)?.split_whitespace().map(signature).collect();
-    signatures
-        .map(|all| all.join(" "))
-        .ok_or_else(|| format!("{} must hold `whsec_` and a key in base64", file.display()))
+    Ok(signatures.ok_or_else(|| SigningError::NotAKey(file.into()))?.join(" "))
 }

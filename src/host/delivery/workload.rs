@@ -40,8 +40,8 @@ pub async fn serve(host: &Host, name: &Name) {
         };
         let (Some(workload), every) = (target.workload.clone(), target.common.every) else { return };
         drop(policies);
-        // An edit may have shortened the interval.
-        if uptime() >= next_look || next_look - uptime() > every + every {
+        let is_interval_shortened = next_look - uptime() > every + every;
+        if uptime() >= next_look || is_interval_shortened {
             look(host, name, &workload).await;
             next_look = uptime() + (before_next(now(), every) - now());
         }
@@ -71,8 +71,9 @@ async fn resize(host: &Host, name: &str, workload: &Workload, message: &Message)
         if !host.with_node(|node| node.may_act()) {
             return Err(no_longer_leading());
         }
-        if let Scaled::Done = scalable.scale(to, version).await? {
-            return Ok(());
+        match scalable.scale(to, version).await? {
+            Scaled::Done => return Ok(()),
+            Scaled::Conflict => {}
         }
     }
     Err(DeliveryError::passing("the workload keeps changing (409)"))
@@ -82,7 +83,10 @@ async fn look(host: &Host, name: &Name, workload: &Workload) {
     let deadline = uptime() + TIMEOUT + TIMEOUT;
     for labels in capacities(host, name).await.unwrap_or_default() {
         let Some(settled) = host.with_node(|node| node.settled(name, &labels)) else { return };
-        let read = async { Ok(find(host, workload, &labels).await?.size().await?.0) };
+        let read = async {
+            let (size, _version) = find(host, workload, &labels).await?.size().await?;
+            Ok(size)
+        };
         let size = within(TIMEOUT.min(deadline - uptime()), read).await;
         let size = size.map_err(|error| Unknown::Source(error.to_string().into()));
         host.streams.send_to(

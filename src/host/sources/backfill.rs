@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use super::fetcher::Error;
 use super::job::{FeedJob, Request};
 use super::range::{Answers, Archive};
-use crate::host::Host;
+use crate::host::shared::Host;
 use crate::metrics::Sample;
 use crate::readings::{Fetched, Past};
 use crate::time::{Duration, Time};

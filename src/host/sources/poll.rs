@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 
 use super::fetcher::{Error, Fetcher};
 use super::job::FeedJob;
-use crate::host::{Host, before_next, now};
+use crate::host::clock::{before_next, now};
+use crate::host::shared::Host;
 use crate::metrics::Sample;
 use crate::readings::Fetched;
 use crate::time::{Duration, Time};

@@ -63,7 +63,7 @@ pub fn read(cell: &str, decimal: impl FnOnce() -> Option<Decimal>) -> Result<Obs
             None => Err(format!("{} is ambiguous: {point} or {comma}? Give --decimal point or comma", quoted(cell))),
         },
         (Some(number), _) | (_, Some(number)) => Ok(Observation::Number(number)),
-        (None, None) => observation(cell),
+        (None, None) => observation(cell).map_err(|error| error.to_string()),
     }
 }
 

@@ -28,7 +28,7 @@ pub fn read(sheet: &Sheet, given_pool: Option<&str>, recording: &mut Recording) 
         let duration = filled(row, duration).ok_or("the row has no duration")?;
         let duration = records::seconds(&plain(sheet, duration, &numeric)?)?;
         let work = match filled(row, work) {
-            Some(work) => Some(records::work(&plain(sheet, work, &numeric)?)?),
+            Some(work) => Some(records::work(&plain(sheet, work, &numeric)?).map_err(|error| error.to_string())?),
             None => None,
         };
         recording.add_job(LoggedJob { time, pool: pool.into(), name, labels, duration, work })

@@ -1,5 +1,7 @@
 //! What a test feeds the engine: series, single samples, events and jobs.
 
+use std::convert::Infallible;
+
 use super::TestParser;
 use crate::admission::Denied;
 use crate::diagnostic::{Diagnostic, Span};
@@ -86,7 +88,7 @@ impl TestParser<'_> {
         let text = serde_json::Value::Object(object).to_string();
         records::read(&text, &TimeReader::default(), Some(time), |record| {
             found = Some(record);
-            Ok(())
+            Ok::<(), Infallible>(())
         })
         .map_err(|error| node.error(error.message))?;
         match (&found, list) {

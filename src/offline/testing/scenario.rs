@@ -90,7 +90,7 @@ impl TestParser<'_> {
 
     /// The policy that decides for a name: for a rule with a target, that target.
     fn decider(&self, node: &Node) -> Parsed<(Kind, usize)> {
-        let policy = views::resolve(self.policies, node.text()?).map_err(|why| node.error(why))?;
+        let policy = views::resolve(self.policies, node.text()?).map_err(|why| node.error(why.to_string()))?;
         let decider = views::decider(self.policies, policy);
         Ok((decider.kind, decider.index))
     }

@@ -86,11 +86,17 @@ impl Draft {
     }
 
     pub fn name(&self) -> &str {
-        Some(self.get("name")).filter(|name| !name.is_empty()).unwrap_or("new-rule")
+        match self.get("name") {
+            "" => "new-rule",
+            name => name,
+        }
     }
 
     fn metric(&self) -> &str {
-        Some(self.get("pushed")).filter(|name| !name.is_empty()).unwrap_or(self.get("metric"))
+        match self.get("pushed") {
+            "" => self.get("metric"),
+            pushed => pushed,
+        }
     }
 
     fn threshold(&self, side: &str) -> Option<String> {

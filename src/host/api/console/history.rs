@@ -3,15 +3,19 @@
 use maud::{Markup, html};
 use strum::VariantNames;
 
-use super::super::control::{Options, decision_filter};
-use super::{Api, Parameters, Refusal, in_turn, links, options};
+use super::links;
+use super::turn::in_turn;
+use super::widgets::options;
+use crate::host::api::options::{Options, Parameters};
+use crate::host::api::refusal::Refusal;
+use crate::host::api::state::Api;
 use crate::host::store::DecisionQuery;
 use crate::html;
 use crate::policy::{EventKind, Kind};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let given = Options::new(parameters, &["kind", "name", "event", "label", "to", "after"])?;
-    let query = DecisionQuery { newest_first: true, limit: links::PAGE, ..decision_filter(&given)? };
+    let query = DecisionQuery { newest_first: true, limit: links::PAGE, ..given.decision_filter()? };
     let (decisions, next) = in_turn(|| api.host.history.decisions(&query)).await?;
     let text = |name| given.text(name).unwrap_or_default();
     let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);

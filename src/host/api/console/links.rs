@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use url::form_urlencoded::Serializer;
 
-use super::Parameters;
+use crate::host::api::options::Parameters;
 use crate::metrics::Labels;
 use crate::policy::Kind;
 
@@ -32,10 +32,11 @@ pub fn policy(kind: Kind, name: &str) -> Markup {
 
 /// Whether the text has every word of a search, in any letter case.
 pub fn finds(search: &str, text: impl FnOnce() -> String) -> bool {
-    search.is_empty() || {
-        let text = text().to_lowercase();
-        search.to_lowercase().split_whitespace().all(|word| text.contains(word))
+    if search.is_empty() {
+        return true;
     }
+    let text = text().to_lowercase();
+    search.to_lowercase().split_whitespace().all(|word| text.contains(word))
 }
 
 /// One page of the rows, counted from 1, and the links to its neighbours.

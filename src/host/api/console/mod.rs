@@ -9,19 +9,20 @@ mod overview;
 mod policy;
 mod preview;
 mod routes;
+mod turn;
+mod widgets;
 
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use maud::{Markup, html};
-use tokio::sync::Semaphore;
+use maud::html;
 
-use super::control::Parameters;
-use super::{Api, Refusal};
+use super::options::Parameters;
+use super::refusal::Refusal;
+use super::state::Api;
 use crate::html;
-use crate::views::Health;
 
 const NOTHING_FROM_OUTSIDE: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
     img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -62,28 +63,6 @@ fn serve<T: IntoResponse>(media: &str, body: T) -> impl IntoResponse + use<T> {
         (header::CACHE_CONTROL, "no-store"),
     ];
     (fixed, [(header::CONTENT_TYPE, format!("{media}; charset=utf-8"))], body)
-}
-
-/// Views are worked out one at a time, so that many open pages take one core at most, and no turn from the API.
-async fn in_turn<T>(work: impl FnOnce() -> T) -> T {
-    static TURN: Semaphore = Semaphore::const_new(1);
-    let _turn = TURN.acquire().await;
-    tokio::task::block_in_place(work)
-}
-
-fn badge(health: Health) -> Markup {
-    html! { span class={ "badge " (health) } { (health) } }
-}
-
-/// The options of a `select`. The empty one is shown as `blank`.
-fn options(choices: impl IntoIterator<Item = impl ToString>, blank: Option<&str>, chosen: &str) -> Markup {
-    html! {
-        @if let Some(blank) = blank { option value="" { (blank) } }
-        @for choice in choices {
-            @let choice = choice.to_string();
-            option value=(choice) selected[choice == chosen] { (choice) }
-        }
-    }
 }
 
 fn page() -> String {

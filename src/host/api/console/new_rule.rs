@@ -3,7 +3,12 @@
 use maud::{Markup, html};
 
 use super::draft::{Draft, SIDES};
-use super::{Api, Parameters, Refusal, in_turn, options, preview};
+use super::preview;
+use super::turn::in_turn;
+use super::widgets::options;
+use crate::host::api::options::Parameters;
+use crate::host::api::refusal::Refusal;
+use crate::host::api::state::Api;
 use crate::policy::{Kind, PolicySet, zone};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {

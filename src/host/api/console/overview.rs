@@ -2,8 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::super::control::{Options, backlog};
-use super::{Api, Parameters, Refusal, badge, in_turn, links, options};
+use super::links;
+use super::turn::in_turn;
+use super::widgets::{badge, options};
+use crate::host::api::options::{Options, Parameters};
+use crate::host::api::refusal::Refusal;
+use crate::host::api::state::Api;
 use crate::html;
 use crate::policy::{Kind, PolicySet};
 use crate::views::{self, Health, Row};
@@ -75,7 +79,7 @@ fn troubles(api: &Api) -> Markup {
         @if let Err(reason) = api.host.with_node(|node| node.health()) {
             div.card.bad { h3 { "The state cannot be stored, so nothing is sent" } (reason) }
         }
-        @for (receiver, count) in backlog(api).into_iter().filter(|&(_, count)| count > 0) {
+        @for (receiver, count) in api.backlog().into_iter().filter(|&(_, count)| count > 0) {
             p.card.bad { "Deliveries that wait for " b { (receiver) } ": " (count) }
         }
     }

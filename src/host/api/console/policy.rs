@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use super::super::control::Options;
-use super::{Api, Parameters, Refusal, badge, in_turn, links};
+use super::links;
+use super::turn::in_turn;
+use super::widgets::badge;
 use crate::decision::Decision;
 use crate::engine::Snapshot;
+use crate::host::api::options::{Options, Parameters};
+use crate::host::api::refusal::Refusal;
+use crate::host::api::state::Api;
 use crate::host::now;
 use crate::host::store::{DecisionQuery, History, ReadError};
 use crate::html::{self, Figure};

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use maud::{Markup, html};
 
-use super::{Api, in_turn};
+use super::turn::in_turn;
 use crate::engine::Budgets;
 use crate::evidence::{Unknown, Value};
+use crate::host::api::state::Api;
 use crate::host::now;
 use crate::html;
 use crate::metrics::{Labels, Name};
@@ -34,13 +35,17 @@ pub async fn current(api: &Api, policies: &PolicySet, policy: Policy<'_>) -> Mar
     }
     let now = now();
     let is_built_in = |metric: &Metric| matches!(metric.kind, MetricKind::Builtin(_));
-    let activity = metrics().any(is_built_in).then(|| api.host.with_node(|node| node.desk().all_activity(now)));
+    let activity = if metrics().any(is_built_in) {
+        api.host.with_node(|node| node.desk().all_activity(now))
+    } else {
+        Default::default()
+    };
     let target = RunningTarget::of(api, policies, rule).await;
     in_turn(|| {
         let budgets = Budgets::default();
         let mut store = SampleStore::new(budgets.series, false);
         store.configure(now, policies, &policies.needs([policy]), &copies);
-        store.learn(activity.unwrap_or_default());
+        store.learn(activity);
         let memo = Memo::new(budgets.script_time);
         instances(&TickView::new(now, policies, &store, &memo, policy.common.into()), rule, &target)
     })

@@ -2,9 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::super::control::Options;
-use super::{Api, Parameters, Refusal, in_turn, links};
+use super::links;
+use super::turn::in_turn;
 use crate::engine::{Route, Routes};
+use crate::host::api::options::{Options, Parameters};
+use crate::host::api::refusal::Refusal;
+use crate::host::api::state::Api;
 use crate::html;
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {

@@ -1,13 +1,15 @@
 //! Reads Prometheus's classic text format and OpenMetrics.
 
-use std::borrow::Cow;
+mod batch;
+mod line;
 
-use super::{LineError, quoted};
-use crate::metrics::{Labels, Name, Observation, OrderedMap, Sample, Wanted, unquote};
+pub use self::batch::{Batch, Overfull};
+use self::line::{Fault, Pairs, series, value_and_time};
+use super::{InTheFuture, LineError};
+use crate::metrics::{Labels, Name, Observation, OrderedMap, Sample, Wanted};
 use crate::time::Time;
 
 const END_OF_OPENMETRICS: &str = "# EOF";
-const MOST_LABELS: usize = 1_000;
 
 /// Reads the successive pages of one exporter. A series that was on the last page is not parsed again.
 #[derive(Default)]
@@ -29,24 +31,6 @@ pub struct Page<'a> {
     pub strict: bool,
 }
 
-#[derive(Debug, Default)]
-pub struct Batch {
-    pub samples: Vec<Sample>,
-    pub unread: u64,
-}
-
-impl Batch {
-    pub const MOST: usize = 2_000_000;
-
-    pub fn is_overfull(&self) -> bool {
-        self.samples.len() > Batch::MOST
-    }
-
-    pub fn overfull() -> String {
-        format!("a batch holds at most {} samples", Batch::MOST)
-    }
-}
-
 impl Parser {
     pub fn for_instance(instance: String) -> Parser {
         Parser { instance: Some(instance), ..Parser::default() }
@@ -65,7 +49,7 @@ impl Parser {
         // The last metric that proved to be wanted. A known series may be of one that no longer is.
         let mut checked: Option<Name> = None;
         for (index, line) in page.text.lines().map(str::trim_ascii).enumerate() {
-            let fault = |message| LineError { line: index + 1, message };
+            let fault = |fault: Fault| LineError { line: index + 1, message: fault.to_string() };
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
@@ -81,13 +65,11 @@ impl Parser {
             let (value, time) = value_and_time(rest).map_err(fault)?;
             let time = time.map_or(page.time, |time| Time::from_micros((time * micros_per_unit).round() as i64));
             if time > page.latest {
-                return Err(fault(super::in_the_future(time)));
+                return Err(fault(InTheFuture(time).into()));
             }
             let (metric, labels) = self.known[position].clone();
             batch.samples.push(Sample { metric, labels, time, value: Observation::Number(value) });
-            if batch.is_overfull() {
-                return Err(fault(Batch::overfull()));
-            }
+            batch.check_size().map_err(|overfull| fault(overfull.into()))?;
         }
         // Series that left the page would otherwise be remembered for ever.
         if self.known.len() > batch.samples.len() * 2 {
@@ -111,15 +93,19 @@ impl Parser {
         wanted: &Wanted,
         strict: bool,
         checked: &mut Option<Name>,
-    ) -> Result<Option<(usize, &'a str)>, String> {
+    ) -> Result<Option<(usize, &'a str)>, Fault> {
         let name_end = line.find(|c: char| !c.is_alphanumeric() && !"_:.-".contains(c)).unwrap_or(line.len());
         let (name, rest) = line.split_at(name_end);
         if !strict && !name.is_empty() && rest.starts_with('{') && !wanted.contains(name) {
             return Ok(None);
         }
         let (name, mut pairs, rest) =
-            series(name, rest).map_err(|expected| format!("expected {expected} in {}", quoted(line)))?;
-        let Some(name) = wanted.get(&*name) else { return value_and_time(rest).map(|_| None) };
+            series(name, rest).map_err(|expected| Fault::Syntax { expected, line: line.into() })?;
+        let Some(name) = wanted.get(&*name) else {
+            // Any words would pass for a metric that nobody reads, such as those of an error page.
+            value_and_time(rest)?;
+            return Ok(None);
+        };
         *checked = Some(name.clone());
         let text = &line[..line.len() - rest.len()];
         if let Some(position) = self.known.get_index_of(text) {
@@ -128,13 +114,11 @@ impl Parser {
         if let Some(instance) = &self.instance {
             add_instance(&mut pairs, instance);
         }
-        let labels =
-            Labels::new(pairs.iter().map(|(name, value)| (&**name, &**value))).map_err(|error| error.to_string())?;
-        Ok(Some((self.known.insert_full(text.into(), (name.clone(), labels)).0, rest)))
+        let labels = Labels::new(pairs.iter().map(|(name, value)| (&**name, &**value)))?;
+        let (position, _) = self.known.insert_full(text.into(), (name.clone(), labels));
+        Ok(Some((position, rest)))
     }
 }
-
-type Pairs<'a> = Vec<(Cow<'a, str>, Cow<'a, str>)>;
 
 /// A series' own `instance` gives way and becomes `exported_instance`, as in Prometheus.
 fn add_instance<'a>(pairs: &mut Pairs<'a>, instance: &'a str) {
@@ -146,73 +130,6 @@ fn add_instance<'a>(pairs: &mut Pairs<'a>, instance: &'a str) {
         *label = free.clone().into();
     }
     pairs.push(("instance".into(), instance.into()));
-}
-
-/// A string in double quotes, and what follows it.
-fn string(text: &str) -> Option<(Cow<'_, str>, &str)> {
-    if text.starts_with('"') { unquote(text) } else { None }
-}
-
-/// A name, bare or in quotes, and what follows it.
-fn label_name(text: &str) -> (Cow<'_, str>, &str) {
-    string(text).unwrap_or_else(|| {
-        let end = text.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).unwrap_or(text.len());
-        (text[..end].into(), &text[end..])
-    })
-}
-
-/// Reads the labels after a bare name, or the braces that hold a quoted one. The error is what was expected.
-fn series<'a>(bare_name: &'a str, text: &'a str) -> Result<(Cow<'a, str>, Pairs<'a>, &'a str), &'static str> {
-    let mut name = Cow::from(bare_name);
-    let mut pairs = Vec::new();
-    let mut rest = text;
-    if let Some(inside) = text.trim_ascii_start().strip_prefix('{') {
-        rest = inside.trim_ascii_start();
-        while !rest.starts_with('}') {
-            let (label, after) = label_name(rest);
-            if label.is_empty() {
-                return Err("a label name or `}`");
-            }
-            if let Some(after) = after.trim_ascii_start().strip_prefix('=') {
-                let (value, after) = string(after.trim_ascii_start()).ok_or("a label value in double quotes")?;
-                pairs.push((label, value));
-                rest = after.trim_ascii_start();
-            } else if name.is_empty() {
-                name = label;
-                rest = after.trim_ascii_start();
-            } else {
-                return Err("`=` after a label name");
-            }
-            if !rest.starts_with('}') {
-                rest = rest.strip_prefix(',').ok_or("`,` or `}`")?.trim_ascii_start();
-            }
-            if pairs.len() > MOST_LABELS {
-                return Err("fewer labels");
-            }
-        }
-        rest = &rest[1..];
-    }
-    if name.is_empty() { Err("a metric name") } else { Ok((name, pairs, rest)) }
-}
-
-/// The value and the timestamp. An exemplar may follow them.
-fn value_and_time(text: &str) -> Result<(f64, Option<f64>), String> {
-    if let Ok(value) = text.parse() {
-        return Ok((value, None));
-    }
-    let mut words = text.split_ascii_whitespace().take_while(|word| !word.starts_with('#'));
-    let value = words.next().ok_or("the sample has no value")?;
-    let value = value.parse().map_err(|_| format!("{} is not a number", quoted(value)))?;
-    let time = |word: &str| {
-        word.parse()
-            .ok()
-            .filter(|time: &f64| time.is_finite())
-            .ok_or_else(|| format!("{} is not a timestamp", quoted(word)))
-    };
-    match (words.next().map(time).transpose()?, words.next()) {
-        (time, None) => Ok((value, time)),
-        (_, Some(extra)) => Err(format!("{} follows the timestamp", quoted(extra))),
-    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,50 @@
+//! What scrapers, probes and load balancers ask.
+
+use std::sync::atomic::Ordering;
+
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+
+use super::options::{Parameters, as_labels};
+use super::refusal::Refusal;
+use super::state::Api;
+use crate::formats::gauges;
+use crate::policy::Kind;
+
+pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusal> {
+    let telemetry = &api.host.telemetry;
+    let mut snapshot = api.snapshot().await?;
+    snapshot.counters.drops.unread = telemetry.unread.load(Ordering::Relaxed);
+    snapshot.counters.drops.queue_full = telemetry.queue_full.load(Ordering::Relaxed);
+    let mut page = api.heavy_work(move || gauges::render(&snapshot)).await;
+    api.host.with_node(|node| telemetry.read_node(node));
+    telemetry.render(&mut page).map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page))
+}
+
+pub async fn ready(State(api): State<Api>) -> impl IntoResponse {
+    match api.host.with_node(|node| node.health()) {
+        Ok(()) => (StatusCode::OK, "ready\n".into()),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
+    }
+}
+
+pub async fn leader(State(api): State<Api>) -> Result<&'static str, Refusal> {
+    api.leads()?;
+    Ok("leader\n")
+}
+
+pub async fn watchdog(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    parameters: Parameters,
+) -> Result<impl IntoResponse, Refusal> {
+    let filter = as_labels(&parameters)?;
+    let (snapshot, index) = api.state_of(Kind::Watchdog, &name).await?;
+    let is_failing = snapshot.watchdogs[index]
+        .queues
+        .iter()
+        .any(|(labels, queue)| queue.is_failing() && filter.is_subset_of(labels));
+    Ok(if is_failing { (StatusCode::SERVICE_UNAVAILABLE, "tripped\n") } else { (StatusCode::OK, "healthy\n") })
+}

@@ -1,0 +1,107 @@
+//! What was decided, and why: now or at a time in the past.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use serde_json::{Value, json};
+
+use super::options::{Options, Parameters};
+use super::refusal::Refusal;
+use super::state::Api;
+use crate::engine::Snapshot;
+use crate::host::now;
+use crate::host::store::DecisionQuery;
+use crate::metrics::Labels;
+use crate::policy::Policy;
+use crate::time::Time;
+use crate::views::{self, Explanation};
+
+const DEFAULT_PAGE: usize = 1_000;
+const LARGEST_PAGE: usize = 10_000;
+/// The decisions that explain the past of a pool or share.
+const MOST_EXPLAINED: usize = 20;
+
+pub async fn explain(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    parameters: Parameters,
+) -> Result<Json<Explanation>, Refusal> {
+    let options = Options::new(&parameters, &["at", "label"])?;
+    let at = options.time("at")?.filter(|&at| at < now());
+    let filter = options.labels()?;
+    let loaded = api.host.loaded();
+    // A policy that is gone can still be explained as it was.
+    let present = views::resolve(&loaded.policies, &name);
+    if let Ok(policy) = present
+        && !policy.kind.ticks()
+    {
+        return explain_at_desk(&api, policy, at, &filter).await.map(Json);
+    }
+    let snapshot = match at {
+        Some(at) => api.heavy_work(|| snapshot_at(&api, at, &name)).await?,
+        None => {
+            let policy = present?;
+            api.state_of(policy.kind, &policy.common.name).await?.0
+        }
+    };
+    let policy = views::resolve(&snapshot.policies, &name)?;
+    if !policy.kind.ticks() {
+        return Err(Refusal::missing(format!(
+            "{} `{name}` no longer exists; its decisions are in the history",
+            policy.kind
+        )));
+    }
+    Ok(Json(views::explain(&snapshot, policy, &filter)))
+}
+
+/// The policies as they were at a time, with the state of the stream that has the named one.
+fn snapshot_at(api: &Api, time: Time, name: &str) -> Result<Snapshot, Refusal> {
+    let policies = Arc::new(api.host.history.policies_at(time)?);
+    let stream = &views::resolve(&policies, name)?.common.stream;
+    let states = api.host.history.states_at(time, &policies, stream)?;
+    Ok(Snapshot::of(policies, &states))
+}
+
+/// A pool or share has no frames, so its past is its decisions.
+async fn explain_at_desk(
+    api: &Api,
+    policy: Policy<'_>,
+    at: Option<Time>,
+    filter: &Labels,
+) -> Result<Explanation, Refusal> {
+    let name = &policy.common.name;
+    if at.is_none() {
+        let explanation = api.host.with_node(|node| {
+            let desk = node.desk();
+            Some(views::explain_desk(desk, node.now(), desk.policies().find(policy.kind, name)?, filter))
+        });
+        return explanation.ok_or_else(|| Refusal::missing(format!("there is no policy `{name}`")));
+    }
+    let query = DecisionQuery {
+        kind: Some(policy.kind),
+        name: Some(name.to_string()),
+        labels: filter.clone(),
+        to: at,
+        newest_first: true,
+        limit: MOST_EXPLAINED,
+        ..DecisionQuery::default()
+    };
+    let (decisions, _) = api.heavy_work(|| api.host.history.decisions(&query)).await?;
+    Ok(views::explain_decisions(policy, decisions, filter))
+}
+
+pub async fn decisions(State(api): State<Api>, parameters: Parameters) -> Result<Json<Value>, Refusal> {
+    let options =
+        Options::new(&parameters, &["kind", "name", "event", "label", "from", "to", "after", "limit", "order"])?;
+    let filter = options.decision_filter()?;
+    let newest_first = match options.text("order") {
+        Some("newest") => true,
+        Some("oldest") | None => false,
+        Some(other) => return Err(Refusal::bad(format!("`{other}` is no valid `order`; there are oldest, newest"))),
+    };
+    let limit = options.get("limit")?.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE);
+    let query = DecisionQuery { newest_first, limit, ..filter };
+    let (decisions, next) = api.heavy_work(|| api.host.history.decisions(&query)).await?;
+    Ok(Json(json!({"decisions": decisions, "next": next})))
+}

@@ -1,0 +1,63 @@
+//! How the policies stand now.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+use super::options::{Parameters, as_labels};
+use super::refusal::Refusal;
+use super::state::Api;
+use crate::host::now;
+use crate::policy::{Kind, Mode};
+use crate::views;
+
+pub async fn status(State(api): State<Api>) -> Result<Json<views::Status>, Refusal> {
+    let snapshot = api.snapshot().await?;
+    let (policies, hash) =
+        api.heavy_work(move || (views::status(&snapshot), snapshot.policies.fingerprint().to_string())).await;
+    Ok(Json(views::Status {
+        time: now(),
+        hash,
+        reload_errors: api.trigger.errors.borrow().clone(),
+        store_error: api.host.with_node(|node| node.health()).err().map(|reason| reason.to_string()),
+        clock_jump: api.host.with_node(|node| node.last_clock_jump()).map(|jump| jump.to_string()),
+        backlog: api.backlog(),
+        policies,
+    }))
+}
+
+/// `desired` is there only when it is one known number, so that no client takes a 0 for it.
+pub async fn target(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    parameters: Parameters,
+) -> Result<Json<Value>, Refusal> {
+    let filter = as_labels(&parameters)?;
+    let (snapshot, index) = api.state_of(Kind::Target, &name).await?;
+    let (target, state) = (&snapshot.policies.targets[index], &snapshot.targets[index]);
+    let mut capacities = Vec::new();
+    for (labels, capacity) in state.capacities.iter().filter(|(labels, _)| filter.is_subset_of(labels)) {
+        let Some(desired) = capacity.desired() else { continue };
+        let proposed = if target.mode == Mode::Shadow { capacity.acting() } else { None };
+        capacities.push(json!({
+            "desired": desired,
+            "labels": labels,
+            "proposed": proposed,
+            "observed": capacity.observed,
+            "min": capacity.min.value,
+            "max": capacity.ceiling(),
+        }));
+    }
+    let mut answer = json!({});
+    if let [only] = &capacities[..] {
+        answer = only.clone();
+    } else if filter.has_all(&target.by) {
+        let message = format!("the capacity of {name}{filter} is not known");
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+    }
+    answer["name"] = name.into();
+    answer["paused"] = state.paused.into();
+    answer["capacities"] = capacities.into();
+    Ok(Json(answer))
+}
