@@ -17,6 +17,7 @@ mod guards;
 mod handover;
 mod host;
 mod keys;
+mod layout;
 mod memory;
 mod migration;
 mod policy_tests;
