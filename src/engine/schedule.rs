@@ -53,7 +53,7 @@ impl Schedule {
         let latest = self.intervals.iter().map(|&every| now.floor(every));
         let ticks: BTreeSet<Time> = latest.filter(|&tick| tick > done && now - tick < LATEST).collect();
         let missed = |&every: &Duration| {
-            let run = ticks.iter().filter(|tick| tick.is_multiple_of(every)).count() as u64;
+            let run = u64::from(ticks.contains(&now.floor(every)));
             (now.floor(every) - done.floor(every)).count(every).saturating_sub(run)
         };
         let missed = self.intervals.iter().map(missed).sum();
@@ -76,7 +76,7 @@ mod tests {
         schedule.set_intervals([Duration::seconds(10), Duration::minutes(1)].into());
         assert_eq!(advance(&mut schedule, 0.0), (vec![0.0], 0));
         assert_eq!(advance(&mut schedule, 9.0), (vec![], 0));
-        assert_eq!(advance(&mut schedule, 75.0), (vec![60.0, 70.0], 5));
+        assert_eq!(advance(&mut schedule, 75.0), (vec![60.0, 70.0], 6));
         assert_eq!(advance(&mut schedule, 20.0), (vec![], 0));
         assert_eq!(advance(&mut schedule, 70.0), (vec![], 0));
         assert_eq!(schedule.next(), Time::from_seconds(80.0));

@@ -130,7 +130,7 @@ impl Stream {
         let (ticks, missed) = self.schedule.advance(until);
         self.state.counters.ticks_missed += missed;
         for tick in ticks {
-            self.tick(tick, &mut effects);
+            self.tick(tick, until - tick, &mut effects);
         }
         match *input {
             Input::Tick => {}
@@ -270,7 +270,7 @@ impl Stream {
         self.store.learn(activity);
     }
 
-    fn tick(&mut self, now: Time, effects: &mut Effects) {
+    fn tick(&mut self, now: Time, lateness: Duration, effects: &mut Effects) {
         let Snapshot { policies, rules, targets, watchdogs, alerts, counters, .. } = &mut self.state;
         let memo = Memo::new(self.budgets.script_time);
         self.store.tick(now, policies, &memo);
@@ -278,7 +278,9 @@ impl Stream {
             return;
         }
         let view = |reader: Reader| TickView::new(now, policies, &self.store, &memo, reader);
-        let (first, is_due) = (effects.decisions.len(), |every| now.is_multiple_of(every));
+        // After a stall, a policy has only its own latest tick, and not also those of longer intervals just before it.
+        let is_due = |every| now.is_multiple_of(every) && lateness < every;
+        let first = effects.decisions.len();
         for &(kind, index) in &self.own {
             match kind {
                 Kind::Rule => {

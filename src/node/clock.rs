@@ -109,6 +109,13 @@ impl Clock {
         Some(ClockChange::Followed(jump))
     }
 
+    /// For the next transaction.
+    pub fn next_record(&mut self) -> ClockRecord {
+        self.record.transactions += 1;
+        self.record.behind = self.record.aged - self.now();
+        self.record
+    }
+
     /// Remembers how far the clock had got, where it may soon pass there again.
     pub fn note_passed(&mut self, jump: Jump) {
         let is_near = |time: &Time| *time - jump.to < IDS_REMEMBERED;

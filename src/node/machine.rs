@@ -269,8 +269,7 @@ impl Node {
         if !journal.is_due(clock.uptime()) {
             return None;
         }
-        clock.record.transactions += 1;
-        journal.stage(Change::set(Space::Clock, Vec::new(), records::clock::encode(clock.record)));
+        journal.stage(Change::set(Space::Clock, Vec::new(), records::clock::encode(clock.next_record())));
         Some(journal.take(clock.uptime(), clock.horizon(self.history_age)))
     }
 

@@ -126,7 +126,11 @@ impl Recovered {
         let gone = states
             .targets
             .extract_if(.., |name, state| state.removed.is_some() || policies.find(Kind::Target, name).is_none());
-        for (name, state) in gone {
+        // A clock that was behind when it stamped a removal must not make that seem long ago.
+        let ClockRecord { aged, behind, .. } = self.clock;
+        let correction = aged.min(now) - (aged - behind);
+        for (name, mut state) in gone {
+            Arc::make_mut(&mut state).removed = state.removed.map(|time| time + correction);
             removed.add(now, name, state);
         }
         removed.add_ruleless(now, policies, states);

@@ -18,6 +18,8 @@ pub struct Former {
     pub capacities: Capacities,
     /// When `by` changed, or the last tick since then that found no capacity.
     pub since: Time,
+    /// Whether a capacity has changed since, so that these must not return if the edit is undone.
+    pub is_outdated: bool,
 }
 
 impl Former {
@@ -26,8 +28,7 @@ impl Former {
         let fits = |labels: &Labels| labels.has_all(by) && labels.keep(by) == *labels;
         let mut misfits: Capacities = present.extract_if(.., |labels, _| !fits(labels)).collect();
         misfits.retain(|_, capacity| capacity.desired().is_some());
-        // Those that started from the former ones have no later change than they, until they make one.
-        if latest_change(&misfits) > latest_change(&self.capacities) {
+        if self.is_outdated && !misfits.is_empty() {
             self.capacities.clear();
         }
         let restored: Capacities = self.capacities.extract_if(.., |labels, _| fits(labels)).collect();
@@ -36,7 +37,12 @@ impl Former {
         } else if !misfits.is_empty() {
             self.capacities.extend(misfits);
             self.since = now;
+            self.is_outdated = false;
         }
+    }
+
+    pub(super) fn note_change(&mut self) {
+        self.is_outdated = !self.capacities.is_empty();
     }
 
     /// Starts each new capacity at the highest of the former ones that it overlaps. The groups that exist all show
@@ -58,10 +64,6 @@ impl Former {
             *self = Former::default();
         }
     }
-}
-
-fn latest_change(capacities: &Capacities) -> Option<Time> {
-    capacities.values().filter_map(|capacity| capacity.real?.changed()).max()
 }
 
 /// Former courses by the names and values of the labels that they share with the new capacities.

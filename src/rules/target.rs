@@ -54,8 +54,7 @@ impl TargetState {
         if let Some(audience) = &mut self.audience {
             audience.jump(jump);
         }
-        // The clock that is set back may have been wrong since a start, and must not age what is from before that.
-        self.removed = self.removed.map(|time| jump.past(time).max(time.min(jump.to)));
+        self.removed = self.removed.map(|time| jump.past(time));
     }
 
     /// Sends the present capacities to the receivers that are new to the target.
@@ -139,9 +138,9 @@ impl TargetState {
             own.follow(their);
         }
         self.paused = theirs.paused;
-        self.former = theirs.former;
         self.audience = theirs.audience;
         self.note_changes(target, states, &changed, |_, _, _| {});
+        self.former = theirs.former;
     }
 
     /// `states` are those of all rules, of which the target's own are used.
@@ -394,6 +393,7 @@ impl TargetState {
         if let Some(audience) = &mut self.audience {
             audience.note_change();
         }
+        self.former.note_change();
         let changed: foldhash::HashSet<usize> =
             changed.iter().filter_map(|labels| self.capacities.get_index_of(labels)).collect();
         for &index in &target.rules {

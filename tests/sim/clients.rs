@@ -29,7 +29,9 @@ enum State {
     Idle,
     Asking,
     /// It renews its place, as a holder renews its slot.
-    Waiting,
+    Waiting {
+        renewed: Duration,
+    },
     Running {
         slot: Priority,
         renewed: Duration,
@@ -78,6 +80,9 @@ impl Client {
                 self.state = State::Releasing;
             }
         }
+        if matches!(self.state, State::Waiting { renewed } if now - renewed >= LEASE.times(0.8)) {
+            self.state = State::Asking;
+        }
         if now >= self.next_call {
             self.call(replicas, takes_jobs, step);
         }
@@ -105,7 +110,7 @@ impl Client {
             State::Running { slot, .. } if self.states_its_slot() => {
                 TicketCall::Renew(Some(Claim { labels: self.labels(), slot: Some(slot) }))
             }
-            State::Waiting | State::Running { .. } => TicketCall::Renew(Some(Claim::default())),
+            State::Waiting { .. } | State::Running { .. } => TicketCall::Renew(Some(Claim::default())),
         };
         let answer = process.with_node(|node| {
             let (view, mut receipt) = node.attend(&name, &call)?;
@@ -113,7 +118,7 @@ impl Client {
         });
         let has_pool = process.streams.loaded.policies.find(Kind::Pool, POOL).is_some();
         match answer {
-            Ok(Some(slot)) => self.hear(slot.ok_or(State::Waiting), has_pool, step),
+            Ok(Some(slot)) => self.hear(slot.ok_or(State::Waiting { renewed: step.now }), has_pool, step),
             Err(Rejection::TicketGone { .. }) => self.hear(Err(State::Asking), has_pool, step),
             Ok(None) | Err(_) => {}
         }
@@ -126,7 +131,7 @@ impl Client {
             (Ok(slot), State::Running { ends, .. }) => State::Running { slot, renewed: step.now, ends },
             (Ok(slot), _) => {
                 step.checks.tally.jobs += 1;
-                State::Running { slot, renewed: step.now, ends: step.now + Duration::seconds(step.random.i64(1..60)) }
+                State::Running { slot, renewed: step.now, ends: step.now + Duration::seconds(step.random.i64(1..45)) }
             }
             (Err(_), State::Running { .. }) => {
                 let holds = !self.states_its_slot() || !has_pool;

@@ -69,6 +69,8 @@ pub struct Process {
     lease_version: Option<String>,
     /// Each with what the other end made of it.
     attempts: BTreeMap<Address, (Arc<Message>, Result<(), DeliveryError>)>,
+    /// From the end of its first load.
+    is_listening: bool,
     stopping: Option<Receipt>,
     /// The uptime until which each driver sleeps.
     lease_sleeps: Duration,
@@ -106,6 +108,7 @@ impl Replica {
             lease_call: None,
             lease_version: None,
             attempts: BTreeMap::new(),
+            is_listening: false,
             stopping: None,
             lease_sleeps: Duration::ZERO,
             couriers_sleep: BTreeMap::new(),
@@ -119,7 +122,7 @@ impl Replica {
     /// None if a request would get no answer.
     pub fn reach(&mut self, now: Duration) -> Option<&mut Process> {
         let is_there = now >= self.frozen_until && now >= self.cut_off_until;
-        self.process.as_mut().filter(|process| is_there && process.stopping.is_none())
+        self.process.as_mut().filter(|process| is_there && process.is_listening && process.stopping.is_none())
     }
 
     pub fn step(&mut self, step: &mut Step) {
@@ -131,6 +134,7 @@ impl Replica {
             node.tick();
         });
         process.notice_standstill();
+        process.is_listening |= process.node.loading().is_none();
         process.reload(self.file);
         process.run_streams(id, step);
         process.write(id, &mut self.disk, step);

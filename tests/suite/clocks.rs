@@ -22,7 +22,7 @@ fn has_target_record(host: &MemoryHost) -> bool {
 }
 
 #[test]
-fn a_restart_right_after_the_clock_was_set_back_moves_no_cooldown_twice() {
+fn a_restart_before_the_first_tick_by_a_clock_that_was_set_back_begins_no_cooldown_again() {
     for is_set_while_down in [false, true] {
         let mut host = MemoryHost::start(TARGET);
         raise(&mut host);
@@ -32,28 +32,50 @@ fn a_restart_right_after_the_clock_was_set_back_moves_no_cooldown_twice() {
         } else {
             host.set_clock(wall);
         }
+        host.are_streams_stalled = true;
+        host.pass(Duration::minutes(50));
         host.restart(TARGET);
         host.tick("m 9");
         assert_eq!(host.sent(), "");
-        host.pass(Duration::hours(1));
+        host.pass(Duration::minutes(11));
         host.tick("m 9");
         assert_eq!(host.sent(), "hook < target web: add 40 → 79");
     }
 }
 
 #[test]
-fn a_start_a_year_ahead_that_is_then_set_right_keeps_removed_targets() {
-    let mut host = MemoryHost::start(TARGET);
-    raise(&mut host);
-    host.reload(OTHER);
-    let right = host.node.now();
-    let mut host = MemoryHost::resume(right + YEAR, host.records, None, OTHER);
-    host.tick("");
-    host.set_clock(right + Duration::minutes(1));
-    host.tick("");
-    assert!(has_target_record(&host));
-    host.pass(Duration::hours(8 * 24));
-    assert!(!has_target_record(&host));
+fn a_run_with_the_clock_a_year_off_neither_ends_nor_prolongs_the_week_of_a_removed_target() {
+    for (is_ahead, ends_with_a_restart) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mut host = MemoryHost::start(TARGET);
+        raise(&mut host);
+        host.reload(OTHER);
+        host.tick("");
+        let right = host.node.now() + Duration::minutes(1);
+        host = MemoryHost::resume(if is_ahead { right + YEAR } else { right - YEAR }, host.records, None, OTHER);
+        host.tick("");
+        if ends_with_a_restart {
+            host = MemoryHost::resume(right, host.records, None, OTHER);
+        } else {
+            host.set_clock(right);
+        }
+        host.pass(Duration::hours(6 * 24));
+        assert!(has_target_record(&host));
+        host.pass(Duration::hours(2 * 24));
+        assert!(!has_target_record(&host));
+    }
+}
+
+#[test]
+fn after_a_stall_a_policy_does_not_also_tick_with_a_slower_one() {
+    let policy =
+        format!("{}\nalerts: {{slow: {{when: nothing > 1, every: 1m}}}}", TARGET.replace("add: 1h", "add: 20s"));
+    let mut host = MemoryHost::start(&policy.replace("metric: m,", "metric: m, max_age: 1h,"));
+    host.are_streams_stalled = true;
+    host.tick("m 9");
+    host.are_streams_stalled = false;
+    host.pass(Duration::seconds(100));
+    let [(_, decision)] = &host.take_sent()[..] else { panic!("not exactly one message") };
+    assert_eq!(decision.time, host.node.now().floor(Duration::seconds(1)));
 }
 
 #[test]

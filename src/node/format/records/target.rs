@@ -28,6 +28,8 @@ pub struct Target {
     pub removed: Option<i64>,
     #[prost(bool, tag = 8)]
     pub is_excerpt: bool,
+    #[prost(bool, tag = 9)]
+    pub is_former_outdated: bool,
 }
 
 pub fn encode(state: &TargetState) -> Vec<u8> {
@@ -39,6 +41,7 @@ pub fn encode(state: &TargetState) -> Vec<u8> {
         capacities: stored(&state.capacities),
         former: stored(&state.former.capacities),
         former_since: state.former.since.micros(),
+        is_former_outdated: state.former.is_outdated,
         audience: state.audience.as_ref().map(Audience::new),
         rules: state.rules.iter().map(ToString::to_string).collect(),
         removed: state.removed.map(Time::micros),
@@ -55,7 +58,11 @@ pub fn decode(value: &[u8], now: Time) -> Result<TargetState, Error> {
         capacities: live(target.capacities)?,
         paused: target.paused,
         ticked: None,
-        former: Former { capacities: live(target.former)?, since: Time::from_micros(target.former_since) },
+        former: Former {
+            capacities: live(target.former)?,
+            since: Time::from_micros(target.former_since),
+            is_outdated: target.is_former_outdated,
+        },
         audience: target.audience.map(Audience::into_live),
         rules: target.rules.into_iter().map(Name::from).collect(),
         removed: target.removed.map(Time::from_micros),

@@ -50,8 +50,13 @@ fn records_have_their_golden_bytes() {
     let state = samples::alert();
     golden.check("alert", &state, &alert::encode(&state), |bytes| alert::decode(bytes, now));
     golden.check("stream", &Some(now), &stream::encode(now), stream::decode);
-    let clock =
-        records::clock::ClockRecord { aged: now, passed: samples::now(), transactions: 7, activity_complete_from: now };
+    let clock = records::clock::ClockRecord {
+        aged: now,
+        behind: crate::time::Duration::seconds(9),
+        passed: samples::now(),
+        transactions: 7,
+        activity_complete_from: now,
+    };
     golden.check("clock", &clock, &records::clock::encode(clock), records::clock::decode);
     let state = samples::roster();
     golden.check("roster", &state, &roster::encode(&state), roster::decode);

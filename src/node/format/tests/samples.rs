@@ -87,7 +87,7 @@ pub fn target() -> TargetState {
         ..Capacity::default()
     };
     TargetState {
-        former: Former { capacities: only(bare.clone()), since: at(5) },
+        former: Former { capacities: only(bare.clone()), since: at(5), is_outdated: true },
         capacities: instances(full, bare),
         paused: true,
         ticked: None,
