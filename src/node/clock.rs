@@ -112,7 +112,7 @@ impl Clock {
     /// For the next transaction.
     pub fn next_record(&mut self) -> ClockRecord {
         self.record.transactions += 1;
-        self.record.behind = self.record.aged - self.now();
+        self.record.written = self.now();
         self.record
     }
 

@@ -33,7 +33,7 @@ pub struct Recovered {
     pub(super) desk: Vec<(admission::Key, admission::Record)>,
     pub(super) messages: Vec<Message>,
     pub(super) clock: ClockRecord,
-    /// From the last tick to the present, if the clock is now far behind that.
+    /// From the time of the state to the present, if the clock is now far behind that.
     pub(super) jump: Option<Jump>,
     /// The ends of troubles whose policies were deleted while the host was down, and the set that had them.
     pub(super) endings: Effects,
@@ -66,6 +66,7 @@ impl Recovered {
         }
         if !recovered.records.iter().any(|record| record.space == Space::Clock) {
             recovered.clock.aged = recovered.carried.ticked.map_or(now, |ticked| ticked.min(now));
+            recovered.clock.written = recovered.clock.aged;
         }
         recovered.check_clock(now);
         if recovered.jump.is_none() {
@@ -106,15 +107,20 @@ impl Recovered {
     }
 
     fn check_clock(&mut self, now: Time) {
-        let Some(ticked) = self.carried.ticked.filter(|&ticked| ticked > now) else { return };
-        let jump = Jump { from: ticked, to: now };
+        let last = self.clock.written.max(self.carried.ticked.unwrap_or(Time::MIN));
+        let jump = Jump { from: last.max(now), to: now };
         if !jump.is_large() {
-            tracing::warn!("the clock is behind the last stored tick; ticks resume after {ticked}");
+            if let Some(ticked) = self.carried.ticked.filter(|&ticked| ticked > now) {
+                tracing::warn!("the clock is behind the last stored tick; ticks resume after {ticked}");
+            }
+            // A crash in the middle of a jump can leave a stream's state with the old times.
+            let latest = now + Jump::LONGEST_WAIT;
+            for state in self.carried.states.targets.values_mut() {
+                Arc::make_mut(state).jump(Jump { from: latest, to: latest });
+            }
             return;
         }
-        tracing::error!(
-            "the clock has jumped back: it is {now}, and the last stored tick is of {ticked}; ticks go on from now"
-        );
+        tracing::error!("the clock has jumped back: it is {now}, and the state is of {last}; ticks go on from now");
         self.carried.states.jump(jump);
         self.carried.ticked = None;
         self.jump = Some(jump);
@@ -127,8 +133,7 @@ impl Recovered {
             .targets
             .extract_if(.., |name, state| state.removed.is_some() || policies.find(Kind::Target, name).is_none());
         // A clock that was behind when it stamped a removal must not make that seem long ago.
-        let ClockRecord { aged, behind, .. } = self.clock;
-        let correction = aged.min(now) - (aged - behind);
+        let correction = self.clock.aged.min(now) - self.clock.written;
         for (name, mut state) in gone {
             Arc::make_mut(&mut state).removed = state.removed.map(|time| time + correction);
             removed.add(now, name, state);

@@ -40,7 +40,12 @@ impl TargetState {
 
     /// A rule that votes elsewhere now must not lead a later target to this state, which is out of date by then.
     pub fn forget_rules_taken(&mut self, policies: &PolicySet) {
+        let had_rules = !self.rules.is_empty();
         self.rules.retain(|rule| !policies.has_voter(rule));
+        // Nor are its receivers to be told of it, should the name return before its rules do.
+        if had_rules && self.rules.is_empty() {
+            self.audience = None;
+        }
     }
 
     /// Puts the state aside, for the target's return or for another that takes its place.

@@ -10,7 +10,7 @@ use trimtab::time::Duration;
 
 use crate::checks::Invariant;
 use crate::policies::{LEASE, POOL};
-use crate::process::{Replica, Step};
+use crate::process::{Process, Replica, Step};
 
 pub const REGIONS: [&str; 2] = ["east", "west"];
 
@@ -130,6 +130,7 @@ impl Client {
         self.state = match (answer, self.state) {
             (Ok(slot), State::Running { ends, .. }) => State::Running { slot, renewed: step.now, ends },
             (Ok(slot), _) => {
+                step.checks.tell(format!("job {}-{} gets a slot in {}", self.id, self.jobs, self.region()));
                 step.checks.tally.jobs += 1;
                 State::Running { slot, renewed: step.now, ends: step.now + Duration::seconds(step.random.i64(1..45)) }
             }
@@ -168,7 +169,10 @@ impl Operator {
         } else if self.confirmed != Some(self.wants_pause) {
             self.confirmed = None;
             let server = step.random.usize(..replicas.len());
-            if let Some(process) = replicas[server].reach(step.now) {
+            // Until its rule is there, a new name is another target.
+            let has_rule =
+                |process: &&mut Process| process.streams.loaded.policies.find(Kind::Rule, "requests").is_some();
+            if let Some(process) = replicas[server].reach(step.now).filter(has_rule) {
                 let target = process.workload_target();
                 let receipt = process.with_node(|node| node.pause(target, self.wants_pause));
                 self.request = receipt.ok().map(|receipt| (server, process.uptime, self.wants_pause, receipt));

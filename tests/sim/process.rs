@@ -49,6 +49,8 @@ pub struct Replica {
     pub down_until: Duration,
     pub frozen_until: Duration,
     pub asleep_until: Duration,
+    /// Since its process last looked at the clocks.
+    pub has_slept: bool,
     /// From everything: the cluster, receivers, samples and clients.
     pub cut_off_until: Duration,
     /// In microseconds, by how much its wall clock is wrong.
@@ -128,6 +130,7 @@ impl Replica {
     pub fn step(&mut self, step: &mut Step) {
         let (id, wall, is_connected) = (self.id, self.wall(step.now), step.now >= self.cut_off_until);
         let Some(process) = self.process.as_mut().filter(|_| step.now >= self.frozen_until) else { return };
+        self.has_slept = false;
         let reading = ClockReading { wall, uptime: process.uptime };
         process.with_node(|node| {
             node.advance(reading);

@@ -105,6 +105,7 @@ impl World {
             Fault::Freeze(time) => replica.frozen_until = replica.frozen_until.max(now + time),
             Fault::Sleep(time) => {
                 replica.frozen_until = replica.frozen_until.max(now + time);
+                replica.has_slept = replica.process.is_some();
                 replica.asleep_until = replica.asleep_until.max(now + time);
                 self.checks.note_clock_change();
             }
@@ -137,6 +138,10 @@ impl World {
 
     fn set_clock(&mut self, id: usize, error: i64) {
         let replica = &mut self.replicas[id];
+        // A step that just makes up for a sleep would hide both, and nothing could tell.
+        if replica.has_slept {
+            return;
+        }
         let step = error - std::mem::replace(&mut replica.clock_error, error);
         if let Some(process) = replica.process.as_mut().filter(|_| self.sabotage == Sabotage::ClocksAreOne) {
             process.uptime = process.uptime + Duration::from_micros(step);

@@ -4,14 +4,14 @@
 use prost::Message;
 
 use crate::node::format::Error;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClockRecord {
     /// The time up to which stored things have aged.
     pub aged: Time,
-    /// How far the clock was behind that.
-    pub behind: Duration,
+    /// The time by the clock that wrote it, which may have been wrong.
+    pub written: Time,
     /// The clock had got this far before it was set.
     pub passed: Time,
     /// Rises with each transaction, and so tells an older copy of the state from a newer one.
@@ -30,14 +30,14 @@ struct Clock {
     transactions: u64,
     #[prost(sfixed64, tag = 4)]
     activity_complete_from: i64,
-    #[prost(int64, tag = 5)]
-    behind: i64,
+    #[prost(sfixed64, tag = 5)]
+    written: i64,
 }
 
 pub fn encode(record: ClockRecord) -> Vec<u8> {
     let clock = Clock {
         aged: record.aged.micros(),
-        behind: record.behind.micros(),
+        written: record.written.micros(),
         passed: record.passed.micros(),
         transactions: record.transactions,
         activity_complete_from: record.activity_complete_from.micros(),
@@ -49,7 +49,7 @@ pub fn decode(value: &[u8]) -> Result<ClockRecord, Error> {
     let clock = Clock::decode(value)?;
     Ok(ClockRecord {
         aged: Time::from_micros(clock.aged),
-        behind: Duration::from_micros(clock.behind),
+        written: Time::from_micros(clock.written),
         passed: Time::from_micros(clock.passed),
         transactions: clock.transactions,
         activity_complete_from: Time::from_micros(clock.activity_complete_from),

@@ -52,7 +52,7 @@ fn records_have_their_golden_bytes() {
     golden.check("stream", &Some(now), &stream::encode(now), stream::decode);
     let clock = records::clock::ClockRecord {
         aged: now,
-        behind: crate::time::Duration::seconds(9),
+        written: now,
         passed: samples::now(),
         transactions: 7,
         activity_complete_from: now,
