@@ -189,7 +189,8 @@ impl Stream {
             match kind {
                 Kind::Target => Arc::make_mut(&mut self.state.targets[index]).jump(jump),
                 Kind::Watchdog => Arc::make_mut(&mut self.state.watchdogs[index]).jump(jump),
-                Kind::Rule | Kind::Alert | Kind::Pool | Kind::Share => {}
+                Kind::Alert => Arc::make_mut(&mut self.state.alerts[index]).jump(jump),
+                Kind::Rule | Kind::Pool | Kind::Share => {}
             }
         }
         if jump.from < jump.to {

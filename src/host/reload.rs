@@ -1,7 +1,8 @@
 //! Hot reload. File events, a slow poll, SIGHUP and HTTP all lead to one function, which loads the set whole or not at all.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::signal::unix::Signal;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -22,6 +23,8 @@ use crate::policy::{Changes, PolicySet};
 const POLL: Duration = Duration::from_secs(10);
 /// Two reads this far apart must agree, so that a checkout is not caught between two files.
 const SETTLE: Duration = Duration::from_millis(200);
+/// For so long a set that has lost lines or files must stay as it is. It may be half written, or half copied.
+const SHORTER_SETTLES: Duration = Duration::from_secs(3);
 /// How many reads may disagree before the attempt is put off.
 const PATIENCE: usize = 25;
 
@@ -37,6 +40,7 @@ pub enum ReloadError {
     Stopping,
 }
 
+type Compiled = Result<Arc<Loaded>, Diagnostics>;
 type Reply = oneshot::Sender<Result<Changes, ReloadError>>;
 
 pub struct Reloader {
@@ -44,6 +48,8 @@ pub struct Reloader {
     watch: Watch,
     /// What the last attempt read, whether it loaded or not.
     attempted: Files,
+    /// What that gave, while it waits for being shorter, and until when.
+    held: Option<(Arc<Loaded>, Instant)>,
     assignment: Assignment,
     errors: watch::Sender<Option<String>>,
 }
@@ -66,7 +72,7 @@ impl Trigger {
 
 impl Assignment {
     /// This host's part of a set, if it may run that.
-    fn admit(&self, compiled: Result<PolicySet, Diagnostics>) -> Result<Arc<Loaded>, Diagnostics> {
+    fn admit(&self, compiled: Result<PolicySet, Diagnostics>) -> Compiled {
         let policies = compiled?.shard(&self.stream)?;
         policies.check_commands(&self.allow_command)?;
         if !policies.warnings.0.is_empty() {
@@ -96,7 +102,7 @@ impl Reloader {
             errors.send_replace(Some(faults.to_string()));
             Ok(earlier)
         })?;
-        Ok((Reloader { paths, watch, attempted, assignment, errors }, first))
+        Ok((Reloader { paths, watch, attempted, held: None, assignment, errors }, first))
     }
 
     pub fn spawn(mut self, host: Host, pulse: Arc<Pulse>, mut hangup: Signal) -> Trigger {
@@ -114,7 +120,7 @@ impl Reloader {
                         let reply = tokio::time::timeout(SETTLE / 4, requests.recv()).await.ok().flatten();
                         (reply.is_some(), reply)
                     }
-                    () = tokio::time::sleep(POLL) => (false, None),
+                    () = tokio::time::sleep(self.rest()) => (false, None),
                 };
                 let outcome = self.reload(&host, &pulse, asked).await;
                 if let Some(reply) = reply {
@@ -125,18 +131,16 @@ impl Reloader {
         Trigger { requests: trigger, errors }
     }
 
+    fn rest(&self) -> Duration {
+        self.held.as_ref().map_or(POLL, |(_, until)| until.saturating_duration_since(Instant::now()))
+    }
+
     async fn reload(&mut self, host: &Host, pulse: &Arc<Pulse>, asked: bool) -> Result<Changes, ReloadError> {
-        block_in_place(|| self.watch.renew());
-        let files = block_in_place(|| self.paths.read());
-        if !asked && files == self.attempted {
-            return Ok(Changes::default());
-        }
-        let files = self.settled(files, asked).await.ok_or(ReloadError::Unsettled)?;
-        if !asked && files == self.attempted {
-            return Ok(Changes::default());
-        }
-        self.attempted = files;
-        let outcome = self.swap(host, pulse).await;
+        let Some(next) = self.next_set(host, asked).await? else { return Ok(Changes::default()) };
+        let outcome = match next {
+            Ok(next) => self.swap(host, pulse, next).await,
+            Err(faults) => Err(ReloadError::Policies(faults)),
+        };
         self.errors.send_replace(outcome.as_ref().err().map(ToString::to_string));
         host.telemetry.loaded(&host.loaded().policies, outcome.is_ok());
         host.telemetry.reloads.inc();
@@ -150,9 +154,29 @@ impl Reloader {
         outcome
     }
 
+    /// None if there is nothing to load at present.
+    async fn next_set(&mut self, host: &Host, asked: bool) -> Result<Option<Compiled>, ReloadError> {
+        block_in_place(|| self.watch.renew());
+        let mut files = block_in_place(|| self.paths.read());
+        if asked || files != self.attempted {
+            files = self.settled(files, asked).await.ok_or(ReloadError::Unsettled)?;
+        }
+        if !asked && files == self.attempted {
+            return Ok(self.held.take_if(|(_, until)| *until <= Instant::now()).map(|(next, _)| Ok(next)));
+        }
+        self.held = None;
+        self.attempted = files;
+        match block_in_place(|| self.assignment.admit(self.attempted.compile())) {
+            Ok(next) if !asked && has_lost_lines(&host.loaded().policies, &next.policies) => {
+                self.held = Some((next, Instant::now() + SHORTER_SETTLES));
+                Ok(None)
+            }
+            compiled => Ok(Some(compiled)),
+        }
+    }
+
     /// All that can fail comes before the first change.
-    async fn swap(&mut self, host: &Host, pulse: &Arc<Pulse>) -> Result<Changes, ReloadError> {
-        let next = block_in_place(|| self.assignment.admit(self.attempted.compile())).map_err(ReloadError::Policies)?;
+    async fn swap(&mut self, host: &Host, pulse: &Arc<Pulse>, next: Arc<Loaded>) -> Result<Changes, ReloadError> {
         let changes = next.policies.changes_since(&host.loaded().policies);
         if let Err(error) = host.streams.reserve(&next, |name| stream_thread::spawn(host, pulse, name)) {
             // The files are not at fault, so the next look tries them again.
@@ -177,6 +201,17 @@ impl Reloader {
         }
         None
     }
+}
+
+/// Whether a file of the running set is gone or has fewer lines.
+fn has_lost_lines(running: &PolicySet, next: &PolicySet) -> bool {
+    let lengths: BTreeMap<_, _> =
+        next.files.iter().flatten().map(|file| (&file.name, file.text.lines().count())).collect();
+    running
+        .files
+        .iter()
+        .flatten()
+        .any(|file| lengths.get(&file.name).is_none_or(|&lines| lines < file.text.lines().count()))
 }
 
 fn listed(names: &[String]) -> String {

@@ -151,7 +151,7 @@ fn write_transactions(host: &Host, mut writer: Writer, wakeups: &mpsc::Receiver<
 
 /// Nobody is answered before the streams have their state and the pools their sizes.
 async fn finish_first_load(host: &Host) -> Result<(), Failure> {
-    let Some(receipt) = host.with_node(|node| node.loading()) else { return Ok(()) };
+    let receipt = host.with_node(|node| node.last_load());
     tokio::select! {
         // A host starts even if its disk is full.
         _ = host.redeem(receipt) => Ok(()),

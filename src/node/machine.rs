@@ -114,9 +114,17 @@ impl Node {
         }
     }
 
-    /// For the load that is under way, if any.
-    pub fn loading(&self) -> Option<Receipt> {
-        self.site.loading.map(|order| Receipt::for_order(order, Reach::Disk))
+    /// Whether a stream has yet to take up the latest set.
+    pub fn is_loading(&self) -> bool {
+        self.site.loading.is_some()
+    }
+
+    /// For the latest load, which may still be under way or on its way to the disk.
+    pub fn last_load(&self) -> Receipt {
+        match self.site.loading {
+            Some(order) => Receipt::for_order(order, Reach::Disk),
+            None => Receipt::for_stamp(self.site.journal.stamp(), Reach::Disk),
+        }
     }
 
     pub fn commit(&mut self, commit: Commit) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Retention;
+use super::pieces::LONG_WINDOW;
 use crate::evidence::Cadence;
 use crate::policy::{Metric, MetricId, PolicySet, Reader, ReadingId};
 use crate::time::Duration;
@@ -35,6 +36,9 @@ pub(super) fn demands(policies: &PolicySet, needs: &Needs) -> BTreeMap<MetricId,
         for kept in metric.healthy.into_iter().chain([reading.metric]) {
             let retention = &mut demands.entry(kept).or_default().retention;
             retention.window = retention.window.max(window);
+            if window >= LONG_WINDOW {
+                retention.shortest_long = Some(retention.shortest_long.unwrap_or(window).min(window));
+            }
             // Two samples tell when a third is overdue.
             retention.before = retention.before.max(before).max(2);
         }

@@ -14,6 +14,8 @@ const FEWEST_REMEMBERED: usize = 10_000;
 pub struct Retention {
     /// How far back samples are read. The newest is always kept.
     pub window: Duration,
+    /// The shortest of the windows on it that take long to fill.
+    pub shortest_long: Option<Duration>,
     /// How many entries are read from before that.
     pub before: usize,
     /// How long a silent series counts as missing.
@@ -235,6 +237,11 @@ impl History {
             }
         }
         saved
+    }
+
+    /// What has changed since the last save. No series has its turn.
+    pub fn save_changes(&mut self) -> Vec<SavedSeries> {
+        self.series.iter_mut().filter_map(|(labels, series)| series.save_if_changed(labels)).collect()
     }
 
     /// Frees what no reader needs. A series that fell silent is remembered while there is room, at most `budget`, so

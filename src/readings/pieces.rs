@@ -2,6 +2,7 @@
 //!
 //! The pieces of one slot form a *chain*. Each save adds what has changed since the last, and writes a twentieth of the
 //! series whole. So the last twenty saves hold everything, none of them is large, and the older ones can go.
+//! Where a metric also has a far shorter window, *interim* pieces with only the changes follow each save.
 
 use std::sync::Arc;
 
@@ -13,6 +14,8 @@ use crate::time::{Duration, Time};
 
 /// How often a window is saved in its own length, and how many saves a chain keeps.
 pub(super) const SAVES_PER_WINDOW: u8 = 20;
+/// A window of this length takes so long to fill again that it is saved whatever that costs.
+pub(super) const LONG_WINDOW: Duration = Duration::minutes(20);
 
 /// Tells a piece from all others of one stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

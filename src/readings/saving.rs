@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::SampleStore;
-use super::pieces::{SAVES_PER_WINDOW, SavedSeries, SavedSlot, WindowKey, WindowPiece};
+use super::pieces::{LONG_WINDOW, SAVES_PER_WINDOW, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use super::slot::Slot;
 use crate::evidence::Gaps;
 use crate::metrics::Name;
@@ -14,9 +14,9 @@ use crate::time::{Duration, Time};
 /// An urgent save waits for this part of the usual interval, which bounds what alerts that flap can cost.
 const URGENT_AFTER: f64 = 0.1;
 const SHORTEST_INTERVAL: Duration = Duration::seconds(1);
-/// A window of this length takes so long to fill again that it is saved whatever that costs.
-const LONG_WINDOW: Duration = Duration::minutes(20);
-/// A shorter one is saved while it has at most so many series, and all such windows of a stream at most so many.
+/// Between two saves, so that the number of pieces stays small.
+const MOST_INTERIMS: f64 = 24.0;
+/// A window that is not long is saved while it has at most so many series, and all such windows of a stream at most so many.
 const NARROW: usize = 1_000;
 const NARROW_IN_ALL: usize = 10_000;
 /// A piece costs about as much to write as so many series in it.
@@ -31,9 +31,11 @@ type PieceChange = (WindowKey, Option<WindowPiece>);
 #[derive(Clone, Debug)]
 pub(super) struct Chain {
     id: u64,
-    /// The numbers of the pieces of each save, the oldest first.
+    /// The numbers of the pieces of each save and its interims, the oldest first.
     saves: VecDeque<Range<u64>>,
     saved: Time,
+    /// When its last piece was written.
+    written: Time,
     /// Whether an alert has fired on samples that it may not have yet.
     is_urgent: bool,
 }
@@ -62,7 +64,7 @@ impl StoredPieces {
     fn begin_chain(&mut self, now: Time) -> Chain {
         let id = self.next_chain;
         self.next_chain = id.wrapping_add(1);
-        Chain { id, saves: VecDeque::new(), saved: now, is_urgent: false }
+        Chain { id, saves: VecDeque::new(), saved: now, written: now, is_urgent: false }
     }
 }
 
@@ -88,7 +90,14 @@ impl SampleStore {
             } else if is_stopping || slot.is_due(now) {
                 let mut chain = slot.chain.take().unwrap_or_else(|| self.stored.begin_chain(now));
                 let series = slot.history.save(now, chain.saves.is_empty());
-                chain.extend(slot.describe(now, is_stopping, &self.frozen), series, &mut changes);
+                changes.extend(chain.begin_save(now));
+                changes.extend(chain.append(slot.describe(now, is_stopping, &self.frozen), series));
+                slot.chain = Some(chain);
+            } else if slot.is_interim_due(now)
+                && let Some(mut chain) = slot.chain.take()
+            {
+                let series = slot.history.save_changes();
+                changes.extend(chain.append(slot.describe(now, false, &self.frozen), series));
                 slot.chain = Some(chain);
             }
         }
@@ -120,6 +129,13 @@ impl Slot {
         now - chain.saved >= interval || was_clock_set_back
     }
 
+    fn is_interim_due(&self, now: Time) -> bool {
+        let retention = self.history.retention();
+        let Some((chain, shortest)) = self.chain.as_ref().zip(retention.shortest_long) else { return false };
+        let window = shortest.max(retention.window.times(1.0 / MOST_INTERIMS));
+        now - chain.written >= window.times(1.0 / f64::from(SAVES_PER_WINDOW))
+    }
+
     fn describe(&self, now: Time, is_final: bool, frozen: &Gaps) -> SavedSlot {
         let start = now - self.history.retention().window;
         SavedSlot {
@@ -141,23 +157,26 @@ impl Slot {
 }
 
 impl Chain {
-    /// Adds a save, and lets go of the one that it makes needless.
-    fn extend(&mut self, slot: SavedSlot, series: Vec<SavedSeries>, changes: &mut Vec<PieceChange>) {
-        let parts = split(series);
+    /// Deletes the pieces of the save that a new one makes needless.
+    fn begin_save(&mut self, now: Time) -> Vec<PieceChange> {
         let start = self.saves.back().map_or(0, |numbers| numbers.end);
-        let numbers = start..start + parts.len() as u64;
-        self.saves.push_back(numbers.clone());
-        self.saved = slot.saved;
+        self.saves.push_back(start..start);
+        self.saved = now;
         self.is_urgent = false;
         let needless = if self.saves.len() > SAVES_PER_WINDOW.into() { self.saves.pop_front() } else { None };
+        needless.into_iter().flatten().map(|number| (WindowKey { chain: self.id, number }, None)).collect()
+    }
 
-        let first = self.saves.front().map_or(start, |numbers| numbers.start);
+    /// Adds pieces to the latest save.
+    fn append(&mut self, slot: SavedSlot, series: Vec<SavedSeries>) -> Vec<PieceChange> {
+        let (parts, first) = (split(series), self.saves.front().map_or(0, |numbers| numbers.start));
+        let Some(latest) = self.saves.back_mut() else { return Vec::new() };
+        let numbers = latest.end..latest.end + parts.len() as u64;
+        latest.end = numbers.end;
+        self.written = slot.saved;
         let slot = SavedSlot { first, last: numbers.end - 1, ..slot };
-        let key = |number| WindowKey { chain: self.id, number };
-        for (number, series) in numbers.zip(parts) {
-            changes.push((key(number), Some(WindowPiece { slot: slot.clone(), series })));
-        }
-        changes.extend(needless.into_iter().flatten().map(|number| (key(number), None)));
+        let pieces = parts.into_iter().map(|series| Some(WindowPiece { slot: slot.clone(), series }));
+        numbers.map(|number| WindowKey { chain: self.id, number }).zip(pieces).collect()
     }
 }
 

@@ -247,6 +247,10 @@ impl Series {
             return Some(self.save_whole(labels, SAVES_PER_WINDOW - 1));
         };
         self.stored.saves_left = saves_left;
+        self.save_if_changed(labels)
+    }
+
+    pub(super) fn save_if_changed(&mut self, labels: &Labels) -> Option<SavedSeries> {
         if !self.stored.has_changed {
             return None;
         }

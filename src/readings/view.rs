@@ -317,7 +317,7 @@ impl<'a> TickView<'a> {
                     let was_reporting = reading.max_age.is_none_or(|max_age| saved - known < max_age);
                     (if was_reporting { resumed } else { marked.min(resumed) }, true)
                 }
-                (Some(known), _) => (known, false),
+                (Some(known), _) => (self.without_standstills(known), false),
                 (None, _) => (marked, true),
             };
             let is_forgotten = series.fault(now).is_none() && now - time >= silence;
@@ -334,6 +334,12 @@ impl<'a> TickView<'a> {
             Absence::Silent(_) | Absence::Idle(_) | Absence::Unanswered { .. } => None,
         });
         heard.chain(forgotten)
+    }
+
+    /// A past time, moved up by as long as the host has stood still or its clock has skipped since.
+    fn without_standstills(&self, time: Time) -> Time {
+        let standstills = self.store.frozen.after(time).filter_map(|gap| gap.within(time, self.now));
+        standstills.fold(time, |moved, gap| moved + (gap.to - gap.from))
     }
 
     fn members(&self, id: ReadingId) -> impl Iterator<Item = (&'a Labels, &'a Series)> + use<'a> {

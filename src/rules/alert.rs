@@ -267,7 +267,11 @@ impl AlertState {
     pub fn jump(&mut self, jump: Jump) {
         for signal in self.signals.values_mut() {
             signal.firing = signal.firing.map(|time| time.min(jump.to));
+            if let Some(Awaited::Restart(since) | Awaited::Edit(since)) = &mut signal.awaited {
+                *since = jump.past(*since);
+            }
         }
+        self.heard = self.heard.map(|time| jump.past(time));
     }
 
     /// Carries the state over to a definition. If that computes something else, counting starts again.

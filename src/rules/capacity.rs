@@ -1,6 +1,6 @@
 //! One capacity of a target: where it stands, its limits, and how it takes a move.
 
-pub(super) use super::verdict::Cause;
+use super::verdict::Cause;
 use super::{Ballot, Drift, Objection, ObservedSize, Verdict};
 use crate::evidence::{Grade, Unknown, Value};
 use crate::number;

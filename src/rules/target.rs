@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::capacity::{self, Cause};
+use super::capacity;
 use super::observation::Adoption;
 use super::rule::Occasion;
+use super::verdict::Cause;
 use super::{Audience, Ballot, Capacity, Course, Former, Hold, Instance, RuleState, Verdict, explain};
 use crate::admission::PoolSize;
 use crate::decision::{Decision, Detail, Effects, Subject};

@@ -51,3 +51,23 @@ rules:
     });
     assert_has(&host.ask(&["explain", "sparse"]).success(), &["lacks 10m of the window of 1h"]);
 }
+
+#[test]
+fn a_window_is_filled_once_a_wrong_address_is_mended() {
+    let folder = Folder::with(&[]);
+    let prometheus = prometheus_with_a_past(&folder);
+    let policy = |address: &str| {
+        format!(
+            "
+sources: {{prom: {{prometheus: 'http://{address}'}}}}
+metrics: {{jobs: {{source: prom, query: jobs}}}}
+rules: {{peak: {{metric: jobs, function: max, window: 1h, every: 1s, add: {{above: 999}}}}}}"
+        )
+    };
+    folder.write("policies/p.yaml", policy(&free_address()));
+    let host = Host::start(&folder, &[]);
+    host.wait_for_log("source failed");
+    folder.write("policies/p.yaml", policy(&prometheus.address));
+    host.wait_for(r#"trimtab_rule_value{rule="peak",queue="a"}"#, 90.0);
+    assert_eq!(host.gauge(r#"trimtab_rule_partial{rule="peak",queue="a"}"#), None);
+}

@@ -3,6 +3,7 @@
 mod alertmanager;
 mod backfill;
 mod browser;
+mod client;
 mod clock;
 mod console;
 mod deploy;

@@ -137,7 +137,7 @@ impl Replica {
             node.tick();
         });
         process.notice_standstill();
-        process.is_listening |= process.node.loading().is_none();
+        process.is_listening |= !process.node.is_loading();
         process.reload(self.file);
         process.run_streams(id, step);
         process.write(id, &mut self.disk, step);
@@ -221,7 +221,7 @@ impl Process {
     }
 
     fn reload(&mut self, file: File) {
-        if file == self.attempted || self.node.loading().is_some() || self.stopping.is_some() {
+        if file == self.attempted || self.node.is_loading() || self.stopping.is_some() {
             return;
         }
         self.attempted = file;

@@ -1,6 +1,8 @@
 //! Wrong clocks together with restarts, in simulated time.
 
+use trimtab::metrics::Labels;
 use trimtab::node::format::records::Space;
+use trimtab::node::{TicketCall, TicketName};
 use trimtab::time::{Duration, Time};
 
 use crate::memory::{MemoryHost, Records};
@@ -105,4 +107,34 @@ rules: {waiting: {provider: db, metric: WaitingJobs, every: 1s, add: {above: 5}}
     assert!(is_partial(&host));
     host.pass(Duration::hours(1));
     assert!(!is_partial(&host));
+}
+
+#[test]
+fn a_step_forward_makes_no_sender_absent() {
+    let mut host = MemoryHost::start(
+        "alerts: {dead: {absent: beat, within: 1m, every: 1s, notify: [hook]}}
+receivers: {hook: {webhook: 'http://127.0.0.1:1/'}}",
+    );
+    host.tick("beat 1");
+    // Half of the minute passes before the step is followed.
+    host.set_clock(host.node.now() + Duration::seconds(90));
+    host.pass(Duration::seconds(25));
+    assert_eq!(host.sent(), "");
+    host.pass(Duration::seconds(10));
+    assert_eq!(host.sent(), "hook < alert dead: fire");
+}
+
+#[test]
+fn a_start_with_the_clock_hours_ahead_drops_no_waiting_job() {
+    const POOL: &str = "pools: {db: {slots: {low: 1}}}";
+    let name = |job: &str| TicketName { pool: "db".into(), job: job.into() };
+    let mut host = MemoryHost::start(POOL);
+    for job in ["running", "waiting"] {
+        host.node.attend(&name(job), &TicketCall::Request(Labels::default())).unwrap();
+    }
+    host.settle();
+    let mut host = MemoryHost::resume(host.node.now() + Duration::hours(2), host.records, None, POOL);
+    host.tick("");
+    let (ticket, _) = host.node.attend(&name("waiting"), &TicketCall::Renew(None)).unwrap();
+    assert_eq!(ticket.place, Some((1, 1)));
 }

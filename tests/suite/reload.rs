@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
+use std::time::{Duration, Instant};
 
 use crate::support::{Folder, HTTP, Host, assert_has, send};
 
@@ -149,4 +150,19 @@ fn a_reload_that_cannot_start_a_thread_moves_no_policy() {
     assert_eq!(host.post("/-/reload", "").0, 200);
     host.wait_for(THRESHOLD, 2.0);
     assert_eq!(host.gauge(VALUE), Some(6.0));
+}
+
+#[test]
+fn a_file_that_has_lost_lines_is_loaded_only_once_it_has_stayed_so() {
+    let whole = format!("{}    reduce:\n      below: 0\n", policy(1));
+    let folder = Folder::with(&[("policies/p.yaml", &whole), ("policies/q.yaml", "parameters: {Unused: 1}")]);
+    let host = start(&folder, &[]);
+    let shrinks: [&dyn Fn(); 2] =
+        [&|| folder.write("policies/p.yaml", policy(1)), &|| fs::remove_file(folder.path("policies/q.yaml")).unwrap()];
+    for (reloads, shrink) in [1.0, 2.0].into_iter().zip(shrinks) {
+        let began = Instant::now();
+        shrink();
+        host.wait_for("trimtab_reloads_total", reloads);
+        assert!(began.elapsed() >= Duration::from_secs(3));
+    }
 }

@@ -228,6 +228,20 @@ fn a_crash_loses_at_most_a_twentieth_of_a_long_window_however_wide() {
 }
 
 #[test]
+fn a_crash_costs_a_long_window_no_more_for_a_longer_one_on_its_metric() {
+    let longer = "alerts: {slow: {when: total > 1e9, every: 10s}}\n";
+    let policy = events("20m").replacen("metrics: {", "metrics: {total: {metric: m, function: sum, window: 2h}, ", 1);
+    for steps in [135, 143, 179, 1_000] {
+        let mut host = Host::new(&format!("{longer}{policy}"));
+        host.run(steps, &wide(3));
+        host.start(0);
+        host.run(1, &wide(3));
+        let count: usize = host.value().parse().unwrap();
+        assert!((114 * 3..=120 * 3).contains(&count), "{count} after {steps} steps");
+    }
+}
+
+#[test]
 fn a_short_window_is_saved_while_it_is_narrow_and_else_only_at_a_stop() {
     let mut host = Host::new(&events("1m"));
     host.run(8, &wide(10));

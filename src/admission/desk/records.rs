@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Desk;
 use crate::admission::pool::find_pool;
-use crate::admission::{Rank, Ticket, activity};
+use crate::admission::{Rank, Ticket, TicketState, activity};
 use crate::metrics::Name;
-use crate::time::Time;
+use crate::time::{Duration, Time};
+
+/// A stored wait that is overdue by more begins again. Either the clock is wrong, or its client is gone and the lease
+/// will end it.
+const LONG_OVERDUE: Duration = Duration::minutes(10);
 
 #[derive(Clone, Debug)]
 pub enum Key {
@@ -60,9 +64,13 @@ impl Desk {
     }
 
     fn restore_ticket(&mut self, now: Time, pool: Name, mut ticket: Ticket) {
+        let policy = find_pool(&self.policies, &pool);
         // Its client may still renew at the pace of the lease that it was told, even if an edit has shortened that.
-        let lease = find_pool(&self.policies, &pool).map_or(ticket.lease, |policy| policy.lease.max(ticket.lease));
-        ticket.lease_ends = now + lease;
+        ticket.lease_ends = now + policy.map_or(ticket.lease, |policy| policy.lease.max(ticket.lease));
+        let is_long_overdue = policy.is_some_and(|policy| now - ticket.arrived > policy.queue_timeout + LONG_OVERDUE);
+        if ticket.state == TicketState::Waiting && is_long_overdue {
+            ticket.arrived = now;
+        }
         self.last_number = self.last_number.max(ticket.number);
         self.pools.entry(pool).or_default().tickets.insert(ticket.number, ticket);
     }

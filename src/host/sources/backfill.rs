@@ -2,23 +2,30 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 use super::fetcher::Error;
 use super::job::{FeedJob, Request};
 use super::range::{Answers, Archive};
+use crate::host::clock::now;
 use crate::host::shared::Host;
 use crate::metrics::Sample;
-use crate::readings::{Fetched, Past};
-use crate::time::{Duration, Time};
+use crate::readings::{Ages, Fetched, Past};
+use crate::time::Duration;
 
 /// Of a longer past, only the newest steps are asked for.
 const MOST_STEPS: f64 = 100_000.0;
 const MOST_SAMPLES: usize = 1_000_000;
 const TIMEOUT: Duration = Duration::minutes(5);
 
-/// `turns` keep a start with many queries from asking for all their pasts at once.
-pub async fn backfill(job: FeedJob, (after, until): (Time, Time), turns: Arc<Semaphore>, host: Host) {
+/// It waits for a live answer, since the server may start after the host. `turns` keep a start with many queries from
+/// asking for all their pasts at once.
+pub async fn backfill(job: FeedJob, ages: Ages, mut is_up: watch::Receiver<bool>, turns: Arc<Semaphore>, host: Host) {
+    if is_up.wait_for(|&is_up| is_up).await.is_err() {
+        return;
+    }
+    let now = now();
+    let (after, until) = (now - ages.oldest, now - ages.newest);
     let _turn = turns.acquire().await;
     let past = Past { after: after.max(until - job.every.times(MOST_STEPS)), until, step: job.every };
     let fetching = tokio::time::timeout(TIMEOUT.into(), fetch(&job, past));

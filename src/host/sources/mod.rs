@@ -13,14 +13,13 @@ mod system;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::{AbortHandle, JoinError, JoinSet};
 
 pub use self::fetcher::Error;
 use self::job::{FeedJob, Request, jobs};
 use self::poll::poll;
 use super::client::{Client, Redirects};
-use super::clock::now;
 use super::shared::Host;
 use crate::metrics::Name;
 use crate::policy::{PolicySet, Source};
@@ -66,11 +65,18 @@ struct Supervisor {
     host: Host,
     policies: Option<Arc<PolicySet>>,
     tasks: JoinSet<()>,
-    polls: BTreeMap<Feed, (FeedJob, AbortHandle)>,
+    polls: BTreeMap<Feed, Polling>,
     backfills: BTreeMap<Feed, (Ages, AbortHandle)>,
     backfill_turns: Arc<Semaphore>,
     /// The feeds of a source share its connections.
     clients: BTreeMap<Name, (Source, Client)>,
+}
+
+struct Polling {
+    job: FeedJob,
+    task: AbortHandle,
+    /// Whether its last fetch succeeded.
+    is_up: watch::Receiver<bool>,
 }
 
 impl Supervisor {
@@ -89,7 +95,7 @@ impl Supervisor {
     fn load(&mut self, policies: Arc<PolicySet>) {
         let jobs = jobs(&policies);
         self.clients.retain(|_, (source, _)| policies.sources.contains(source));
-        for (_, (job, task)) in self.polls.extract_if(.., |feed, (job, _)| jobs.get(feed) != Some(job)) {
+        for (_, Polling { job, task, .. }) in self.polls.extract_if(.., |feed, old| jobs.get(feed) != Some(&old.job)) {
             task.abort();
             let _ = self.host.telemetry.source_up.remove_label_values(&[&*job.source.name, &job.label]);
         }
@@ -98,43 +104,46 @@ impl Supervisor {
         {
             task.abort();
         }
-        for (feed, job) in &jobs {
-            if !self.polls.contains_key(feed) {
-                let task = self.start_polling(job.clone());
-                self.polls.insert(feed.clone(), (job.clone(), task));
+        let mut wanted = wanted_past(self.policies.as_deref(), &policies);
+        for (feed, job) in jobs {
+            let is_new = !self.polls.contains_key(&feed);
+            if is_new {
+                let polling = self.start_polling(job);
+                self.polls.insert(feed.clone(), polling);
             }
-        }
-        for (feed, ages) in wanted_past(self.policies.as_deref(), &policies) {
-            if let Some(job) = jobs.get(&feed) {
-                self.start_backfill(job, ages);
+            // One that still waits may have been waiting for a wrong address.
+            let unfinished = self.backfills.get(&feed).filter(|_| is_new).map(|&(ages, _)| ages);
+            if let Some(ages) = wanted.remove(&feed).or(unfinished) {
+                self.start_backfill(feed, ages);
             }
         }
         self.policies = Some(policies);
     }
 
-    fn start_polling(&mut self, job: FeedJob) -> AbortHandle {
+    fn start_polling(&mut self, job: FeedJob) -> Polling {
         let (client, host) = (self.client_of(&job.source), self.host.clone());
-        match job.request.clone() {
-            Request::System => self.tasks.spawn(poll(system::System::default(), job, host)),
+        let (own_job, (up, is_up)) = (job.clone(), watch::channel(false));
+        let task = match job.request.clone() {
+            Request::System => self.tasks.spawn(poll(system::System::default(), own_job, host, up)),
             Request::Page(url) => {
-                self.tasks.spawn(poll(scrape::Scraper::new(client, url, job.label.clone()), job, host))
+                self.tasks.spawn(poll(scrape::Scraper::new(client, url, job.label.clone()), own_job, host, up))
             }
             Request::Query { server, metric, text } => {
-                self.tasks.spawn(poll(query::Query { client, server, metric, text }, job, host))
+                self.tasks.spawn(poll(query::Query { client, server, metric, text }, own_job, host, up))
             }
-        }
+        };
+        Polling { job, task, is_up }
     }
 
     /// It takes the place of one that is still under way.
-    fn start_backfill(&mut self, job: &FeedJob, mut ages: Ages) {
-        if let Some((earlier, task)) = self.backfills.remove(&job.feed) {
+    fn start_backfill(&mut self, feed: Feed, mut ages: Ages) {
+        if let Some((earlier, task)) = self.backfills.remove(&feed) {
             task.abort();
             ages = ages.and(earlier);
         }
-        let now = now();
-        let span = (now - ages.oldest, now - ages.newest);
-        let task = backfill::backfill(job.clone(), span, self.backfill_turns.clone(), self.host.clone());
-        self.backfills.insert(job.feed.clone(), (ages, self.tasks.spawn(task)));
+        let Some(Polling { job, is_up, .. }) = self.polls.get(&feed) else { return };
+        let task = backfill::backfill(job.clone(), ages, is_up.clone(), self.backfill_turns.clone(), self.host.clone());
+        self.backfills.insert(feed, (ages, self.tasks.spawn(task)));
     }
 
     fn client_of(&mut self, source: &Source) -> Client {

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering;
 
+use tokio::sync::watch;
+
 use super::fetcher::{Error, Fetcher};
 use super::job::FeedJob;
 use crate::host::clock::{before_next, now};
@@ -15,7 +17,7 @@ const SHORTEST_TIMEOUT: Duration = Duration::seconds(1);
 const TIMER_ERROR: Duration = Duration::seconds(1);
 
 /// Fetches at once, and then a little before each multiple of `every`, so that a tick finds a new answer waiting.
-pub async fn poll(mut fetcher: impl Fetcher, job: FeedJob, host: Host) {
+pub async fn poll(mut fetcher: impl Fetcher, job: FeedJob, host: Host, is_up: watch::Sender<bool>) {
     let mut time = now();
     let mut was_up = true;
     loop {
@@ -27,6 +29,7 @@ pub async fn poll(mut fetcher: impl Fetcher, job: FeedJob, host: Host) {
             Ok(_) | Err(_) => {}
         }
         was_up = result.is_ok();
+        is_up.send_replace(was_up);
         host.streams.fetched(Fetched { feed: job.feed.clone(), time, past: None, result });
 
         let present = now();
