@@ -119,6 +119,11 @@ impl Jump {
         if time == Time::MAX { time } else { self.to + (time - self.from) }
     }
 
+    /// Its [deadline](Jump::deadline), unless the time had already come.
+    pub fn if_coming(self, time: Time) -> Option<Time> {
+        (time > self.from).then(|| self.deadline(time))
+    }
+
     /// Whether samples from before it are of no use after it.
     pub fn is_large(self) -> bool {
         self.from - self.to > Jump::LONGEST_WAIT || self.to - self.from > Duration::minutes(10)

@@ -144,7 +144,7 @@ impl Successions<'_> {
             return None;
         }
         let mut state = self.state_for(policies, target)?;
-        if let Some(present) = present {
+        if let Some(present) = present.filter(|present| !present.is_superseded) {
             Arc::make_mut(&mut state).paused |= present.paused;
         }
         Some(state)

@@ -147,6 +147,7 @@ impl Stream {
             Input::Pause { target, paused } => {
                 if let Some(target) = self.target(target) {
                     target.paused = paused;
+                    target.is_superseded = false;
                 }
             }
             Input::Follow(states) => self.follow(now, states),
@@ -292,7 +293,7 @@ impl Stream {
                 }
                 Kind::Target => {
                     let (target, observe) = (&policies.targets[index], self.observe[index]);
-                    if target.ticks.iter().copied().any(is_due) {
+                    if target.ticks.iter().copied().any(is_due) && lateness < target.common.every {
                         let view = view((&target.common).into());
                         Arc::make_mut(&mut targets[index]).tick(
                             &view,

@@ -167,7 +167,7 @@ impl Reloader {
         self.held = None;
         self.attempted = files;
         match block_in_place(|| self.assignment.admit(self.attempted.compile())) {
-            Ok(next) if !asked && has_lost_lines(&host.loaded().policies, &next.policies) => {
+            Ok(next) if !asked && is_shorter(&host.loaded().policies, &next.policies) => {
                 self.held = Some((next, Instant::now() + SHORTER_SETTLES));
                 Ok(None)
             }
@@ -203,15 +203,15 @@ impl Reloader {
     }
 }
 
-/// Whether a file of the running set is gone or has fewer lines.
-fn has_lost_lines(running: &PolicySet, next: &PolicySet) -> bool {
-    let lengths: BTreeMap<_, _> =
-        next.files.iter().flatten().map(|file| (&file.name, file.text.lines().count())).collect();
-    running
-        .files
-        .iter()
-        .flatten()
-        .any(|file| lengths.get(&file.name).is_none_or(|&lines| lines < file.text.lines().count()))
+/// Whether a file of the running set is gone, has fewer lines, or only ends earlier.
+fn is_shorter(running: &PolicySet, next: &PolicySet) -> bool {
+    let texts: BTreeMap<_, _> = next.files.iter().flatten().map(|file| (&file.name, &file.text)).collect();
+    running.files.iter().flatten().any(|old| {
+        texts.get(&old.name).is_none_or(|new| {
+            let is_cut = new.len() < old.text.len() && old.text.starts_with(new.as_str());
+            is_cut || new.lines().count() < old.text.lines().count()
+        })
+    })
 }
 
 fn listed(names: &[String]) -> String {

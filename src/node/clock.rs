@@ -84,10 +84,9 @@ impl Clock {
 
         let (by_wall, now, wall) = (reading.wall - reading.uptime, self.now(), reading.wall);
         if agree(by_wall, self.origin) {
-            if self.rival.take().is_some() {
-                tracing::warn!("the wall clock has jumped back to the host's own time, and nothing was changed");
-            }
-            return None;
+            self.rival.take()?;
+            tracing::warn!("the wall clock has jumped back to the host's own time, and nothing was changed");
+            return Some(ClockChange::Doubted);
         }
         let Some((_, since)) = self.rival.filter(|&(origin, _)| agree(origin, by_wall)) else {
             let jump = Jump { from: now, to: wall };

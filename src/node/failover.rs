@@ -282,6 +282,10 @@ impl Failover {
     fn take_over(&mut self, site: &mut Site) -> Result<(), Trouble> {
         let Some(followed) = &self.followed else { return Ok(()) };
         followed.succeed(site)?;
+        // After a restore, the count goes on from the handover's, so that any other backup is known to be older too.
+        let transactions = &mut site.clock.record.transactions;
+        *transactions = followed.handover.transactions.max(*transactions);
+        site.store_clock();
         let longest_lease = followed.handover.longest_lease.max(site.policies().longest_lease());
         let margin = self.election.candidacy.duration.times(0.5);
         self.took_over = Some(Takeover { time: site.now(), longest_lease: longest_lease + margin });

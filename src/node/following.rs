@@ -90,6 +90,7 @@ impl Followed {
         for Message { address, subject, content, .. } in self.handover.messages.iter().chain(own) {
             site.outbox.add(&mut site.journal, address, subject, content.clone());
         }
+        site.drop_orphaned_resizes();
         Ok(())
     }
 }

@@ -7,10 +7,9 @@ use std::task::Poll;
 
 use super::clock::{ClockChange, ClockReading};
 use super::command::Order;
-use super::commit::{Change, Commit};
+use super::commit::Commit;
 use super::election::{Candidacy, Lease, LeaseCall};
 use super::failover::{Failover, Published};
-use super::format::records::{self, Space};
 use super::journal::{Transaction, Unstored};
 use super::loaded::Loaded;
 use super::message::{Address, Message};
@@ -273,12 +272,12 @@ impl Node {
 
     /// All that waits to be written. The driver gives it back with [`Node::written`].
     pub fn next_transaction(&mut self) -> Option<Transaction> {
-        let Site { journal, clock, .. } = &mut self.site;
-        if !journal.is_due(clock.uptime()) {
+        let site = &mut self.site;
+        if !site.journal.is_due(site.clock.uptime()) {
             return None;
         }
-        journal.stage(Change::set(Space::Clock, Vec::new(), records::clock::encode(clock.next_record())));
-        Some(journal.take(clock.uptime(), clock.horizon(self.history_age)))
+        site.store_clock();
+        Some(site.journal.take(site.clock.uptime(), site.clock.horizon(self.history_age)))
     }
 
     pub fn written(&mut self, transaction: Transaction, outcome: Result<(), String>) {

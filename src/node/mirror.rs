@@ -174,6 +174,7 @@ impl<'a> Excerpts<'a> {
             audience: state.audience.clone(),
             rules: state.rules.clone(),
             removed: state.removed,
+            is_superseded: state.is_superseded,
             is_excerpt: true,
             ..TargetState::default()
         };

@@ -150,7 +150,11 @@ impl Recovered {
 }
 
 /// Adds the streaks of the last frames to the states that the records gave.
-fn resume_streaks(states: &mut States, framed: States, now: Time, policies: &PolicySet) {
+fn resume_streaks(states: &mut States, mut framed: States, now: Time, policies: &PolicySet) {
+    // The last frame of a lane that has since ended can be from before the clock was set back.
+    let latest = Some(now + Jump::LONGEST_WAIT);
+    framed.rules.retain(|_, state| state.ticked <= latest);
+    framed.alerts.retain(|_, state| state.ticked <= latest);
     for (name, mut state) in framed.rules {
         if let Some(rule) = policies.find(Kind::Rule, &name) {
             Arc::make_mut(&mut state).resume(now, rule.common.every);

@@ -12,7 +12,7 @@ use super::coordinator::Coordinator;
 use super::format::records::{self, Space, encode_name};
 use super::journal::Journal;
 use super::loaded::Loaded;
-use super::message::Address;
+use super::message::{Address, Message};
 use super::outbox::Outbox;
 use super::recovery::Recovered;
 use super::reload::Reload;
@@ -160,10 +160,21 @@ impl Site {
         let now = self.now();
         let changed = self.coordinator.finish_reload(now);
         self.store_removed(changed);
+        self.drop_orphaned_resizes();
         self.posted.retain(|stream, _| self.coordinator.loaded.has_stream(stream));
         if std::mem::take(&mut self.opens_after_load) {
             self.coordinator.desk.grant_from(now, now);
         }
+    }
+
+    /// The state of a removed target knows that its order is in doubt. The message would be out of date at its return.
+    pub fn drop_orphaned_resizes(&mut self) {
+        let policies = &self.coordinator.loaded.policies;
+        let is_orphaned = |message: &Message| match &message.address {
+            Address::Workload(target) => policies.find(Kind::Target, target).is_none(),
+            Address::Receiver(_) | Address::Alertmanager(..) => false,
+        };
+        self.outbox.withdraw_all(&mut self.journal, is_orphaned);
     }
 
     fn expect_answers(&mut self, count: usize) -> OrderId {
@@ -270,6 +281,10 @@ impl Site {
         }
     }
 
+    pub fn store_clock(&mut self) {
+        self.journal.stage(Change::set(Space::Clock, Vec::new(), records::clock::encode(self.clock.next_record())));
+    }
+
     pub fn store_removed(&mut self, names: Vec<Name>) {
         for name in names {
             let value = self.coordinator.removed.0.get(&name).map(|state| records::target::encode(state));
@@ -305,7 +320,7 @@ impl Site {
 /// The doubt that a jump casts on the activity has to outlast a restart, and a new term.
 fn jump_desk(desk: &mut Desk, clock: &mut Clock, jump: Jump) {
     let complete_from = &mut clock.record.activity_complete_from;
-    *complete_from = if desk.jump(jump) { jump.to + Desk::ACTIVITY_IN_DOUBT } else { jump.deadline(*complete_from) };
+    *complete_from = desk.jump(jump).max(jump.if_coming(*complete_from)).unwrap_or_default();
 }
 
 fn log(decisions: &[Decision]) {

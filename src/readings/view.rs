@@ -86,7 +86,7 @@ pub(super) enum Purpose {
     Counters,
 }
 
-/// When a series last had a sample, or for a defined metric an input.
+/// When a series last had a sample, or for a defined metric an input, without the time in which the host could not hear.
 pub struct LastSample {
     pub labels: Labels,
     pub time: Time,
@@ -315,7 +315,7 @@ impl<'a> TickView<'a> {
                 // What it sent while the host was down is lost, so that time is no silence of its own.
                 (Some(known), Some(Resumption { saved, resumed })) if known <= saved => {
                     let was_reporting = reading.max_age.is_none_or(|max_age| saved - known < max_age);
-                    (if was_reporting { resumed } else { marked.min(resumed) }, true)
+                    (self.without_standstills(if was_reporting { resumed } else { marked.min(resumed) }), true)
                 }
                 (Some(known), _) => (self.without_standstills(known), false),
                 (None, _) => (marked, true),

@@ -15,12 +15,16 @@ impl PolicySet {
 impl TargetState {
     /// Carries the state over to a new definition.
     pub fn adapt(&mut self, now: Time, policies: &PolicySet, target: &Target) {
-        self.removed = None;
+        // A name that returns before its rules do must not tell its receivers a capacity that is out of date.
+        if self.removed.take().is_some() && self.is_superseded && target.rules.is_empty() {
+            self.audience = None;
+        }
         self.is_excerpt = false;
         if target.rules.is_empty() {
             self.forget_rules_taken(policies);
         } else {
             self.rules = target.rules.iter().map(|&index| policies.rules[index].common.name.clone()).collect();
+            self.is_superseded = false;
         }
         let receivers = &target.common.notify;
         self.audience.get_or_insert_with(|| Audience::of(receivers)).update(now, receivers);
@@ -42,10 +46,7 @@ impl TargetState {
     pub fn forget_rules_taken(&mut self, policies: &PolicySet) {
         let had_rules = !self.rules.is_empty();
         self.rules.retain(|rule| !policies.has_voter(rule));
-        // Nor are its receivers to be told of it, should the name return before its rules do.
-        if had_rules && self.rules.is_empty() {
-            self.audience = None;
-        }
+        self.is_superseded |= had_rules && self.rules.is_empty();
     }
 
     /// Puts the state aside, for the target's return or for another that takes its place.

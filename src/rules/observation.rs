@@ -104,6 +104,7 @@ impl Capacity {
         if !is_first && (is_change_on_its_way || self.desired() == Some(seen)) {
             return None;
         }
+        self.is_order_in_doubt = false;
         self.switched_off = seen == 0 && self.min.value > Some(0);
         self.adopt(now, seen)
     }

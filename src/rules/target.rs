@@ -25,6 +25,8 @@ pub struct TargetState {
     pub audience: Option<Audience>,
     /// The rules that it last had. A new target that has one of them takes its place once it is removed.
     pub rules: Vec<Name>,
+    /// Whether all its rules have since gone to other targets, and its pause with them.
+    pub is_superseded: bool,
     /// When an edit removed it.
     pub removed: Option<Time>,
     /// Whether it came in a handover that had room for only some of its capacities.
@@ -139,6 +141,8 @@ impl TargetState {
             own.follow(their);
         }
         self.paused = theirs.paused;
+        self.rules = theirs.rules;
+        self.is_superseded = theirs.is_superseded;
         self.audience = theirs.audience;
         self.note_changes(target, states, &changed, |_, _, _| {});
         self.former = theirs.former;
@@ -269,7 +273,9 @@ impl TargetState {
             let [min, max] = [&target.min, &target.max].map(|limit| view.number(limit, Bindings::of(labels)));
             capacity.set_limits(min, max);
             let was_off = capacity.switched_off;
-            if let Some((stuck_at, desired)) = capacity.take_lost_order(view.now).zip(capacity.desired()) {
+            // Also while paused, since the order was given before, and would have arrived but for an edit.
+            let lost = if is_standby { None } else { capacity.take_lost_order(view.now) };
+            if let Some((stuck_at, desired)) = lost.zip(capacity.desired()) {
                 let reason = format!("the workload is still at {stuck_at}, since an edit came before the change did");
                 effects.decisions.push(change(
                     view.now,

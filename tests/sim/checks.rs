@@ -111,6 +111,8 @@ pub struct Checks {
     /// The alerts' decisions that are binding.
     owed: BTreeMap<String, Decision>,
     received: BTreeSet<String>,
+    /// A name that has given its rules away is a target of its own, and tells a new receiver what it has.
+    greetings_of_old_names: BTreeSet<String>,
     /// By receiver and capacity: the last decision that it got, and how many steps the capacity had then.
     told: BTreeMap<(String, CapacityName), (Decision, usize)>,
     last_alert: Option<EventKind>,
@@ -229,7 +231,7 @@ impl Checks {
             let Content::Decision(decision) = message.content else { continue };
             if decision.kind == Kind::Alert {
                 self.owed.insert(decision.id.clone(), decision);
-            } else {
+            } else if !self.greetings_of_old_names.contains(&decision.id) {
                 self.require_binding(&decision);
             }
         }
@@ -240,7 +242,19 @@ impl Checks {
         let witness = &mut self.witnesses[id];
         let new = witness.stored[std::mem::replace(&mut witness.judged, covered)..covered].to_vec();
         for (decision, time) in new {
-            self.take_step(decision, time);
+            let record = targets.iter().find(|(key, _)| decode_name(key).unwrap() == decision.name);
+            let is_superseded =
+                record.is_some_and(|(_, value)| records::target::decode(value, Time::MIN).unwrap().is_superseded);
+            let is_stale = self
+                .chains
+                .get(&name_of(&decision))
+                .zip(change_of(&decision))
+                .is_some_and(|(chain, (_, to))| chain.capacity != to);
+            if is_superseded && is_stale && !decision.only_to.is_empty() {
+                self.greetings_of_old_names.insert(decision.id);
+            } else {
+                self.take_step(decision, time);
+            }
         }
         // Under two names, a target counts by the one that has its rules and is not removed, or was removed last.
         let mut states = BTreeMap::<CapacityName, Vec<_>>::new();
@@ -286,9 +300,13 @@ impl Checks {
         self.require(Invariant::NoStepIsAppliedTwice, expected == chain.capacity, || {
             format!("{decision}, but it was at {}", chain.capacity)
         });
-        // Nobody else touches the workload, so an adoption undoes a change that never reached it.
-        self.require(Invariant::NoDecisionIsLost, decision.event != EventKind::Adopt, || decision.to_string());
         let changes = chain.steps.iter().filter(|(step, _)| step.event != EventKind::Resend);
+        // Nobody else touches the workload, so an adoption undoes a change that never reached it. Only where an edit
+        // came between a change and one the other way can the node not tell that from somebody's order.
+        let last_two: Vec<_> = changes.clone().rev().take(2).map(|(step, _)| step.event).collect();
+        let has_turned = matches!(last_two[..], [last, before] if last != before && chain.steps.last().is_some_and(|(step, _)| step.name != decision.name));
+        let holds = decision.event != EventKind::Adopt || has_turned;
+        self.require(Invariant::NoDecisionIsLost, holds, || decision.to_string());
         let (last, cooldown) = match decision.event {
             EventKind::Add => (changes.clone().rfind(|(step, _)| step.event == EventKind::Add), ADD_COOLDOWN),
             EventKind::Reduce => (changes.clone().next_back(), REDUCE_COOLDOWN),
@@ -335,6 +353,9 @@ impl Checks {
                 let is_repeated = self.last_alert.replace(decision.event) == Some(decision.event);
                 self.require(Invariant::NoDecisionHasTwoIds, !is_repeated, || decision.to_string());
             }
+            return;
+        }
+        if self.greetings_of_old_names.contains(&decision.id) {
             return;
         }
         let steps = self.require_binding(decision);

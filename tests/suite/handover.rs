@@ -60,9 +60,9 @@ fn a_leader_that_is_restored_from_a_backup_goes_on_from_its_last_handover() {
     }
     assert_eq!(host.gauge(DESIRED), Some(6.0));
 
-    for records in [backup, Records::new()] {
+    for records in [Records::new(), backup] {
         let mut restored = MemoryHost::resume(host.node.now(), records, candidacy("a"), POLICY);
-        renew(&mut restored, &mut lease.clone(), "m 1");
+        renew(&mut restored, &mut lease, "m 1");
         assert_eq!((restored.node.may_act(), restored.gauge(DESIRED)), (true, Some(6.0)));
     }
 }

@@ -4,20 +4,20 @@ use super::{Desk, Key, Record};
 use crate::admission::share::find_share;
 use crate::admission::{Activity, TicketState};
 use crate::metrics::Name;
-use crate::time::{Duration, Jump};
+use crate::time::{Duration, Jump, Time};
 
 impl Desk {
-    /// Returns whether that puts the activity in doubt.
-    pub fn jump(&mut self, jump: Jump) -> bool {
+    /// Gives the time until which that puts the activity in doubt, if it does.
+    pub fn jump(&mut self, jump: Jump) -> Option<Time> {
         self.grants_from = self.grants_from.map(|time| jump.deadline(time));
         self.move_tickets(jump);
         for share in self.shares.keys().cloned().collect::<Vec<_>>() {
             self.move_work(jump, &share);
         }
-        let has_lost_activity = self.move_activity(jump);
+        let in_doubt_until = self.move_activity(jump);
         // Filing anew gives the tickets their deadlines, and the shares their sums.
         self.load(jump.to, self.policies.clone());
-        has_lost_activity
+        in_doubt_until
     }
 
     fn move_tickets(&mut self, jump: Jump) {
@@ -61,21 +61,19 @@ impl Desk {
 
     /// Events have their senders' times, which cannot be moved. Those that are now far in the future would overrule
     /// all that follow, and after a long step forward, jobs that are still there have expired.
-    fn move_activity(&mut self, jump: Jump) -> bool {
+    fn move_activity(&mut self, jump: Jump) -> Option<Time> {
         let is_ahead = |provider| self.activity.heard(provider) - jump.to > Jump::LONGEST_WAIT;
         let has_future_events = self.activity.providers().any(is_ahead);
-        let mut complete_from = self.activity.complete_from.map(|time| jump.deadline(time));
+        let earlier_doubt = self.activity.complete_from.and_then(|time| jump.if_coming(time));
         if has_future_events {
             for key in self.activity.keys().collect::<Vec<_>>() {
                 self.delete(Key::Activity(key));
             }
             self.activity = Activity::default();
         }
-        let has_lost_activity = has_future_events || jump.to - jump.from > Duration::hours(1);
-        if has_lost_activity {
-            complete_from = complete_from.max(Some(jump.to + Desk::ACTIVITY_IN_DOUBT));
-        }
-        self.activity.complete_from = complete_from;
-        has_lost_activity
+        let has_lost_some = has_future_events || jump.to - jump.from > Duration::hours(1);
+        let in_doubt_until = has_lost_some.then_some(jump.to + Desk::ACTIVITY_IN_DOUBT);
+        self.activity.complete_from = earlier_doubt.max(in_doubt_until);
+        in_doubt_until
     }
 }

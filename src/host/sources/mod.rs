@@ -95,14 +95,15 @@ impl Supervisor {
     fn load(&mut self, policies: Arc<PolicySet>) {
         let jobs = jobs(&policies);
         self.clients.retain(|_, (source, _)| policies.sources.contains(source));
-        for (_, Polling { job, task, .. }) in self.polls.extract_if(.., |feed, old| jobs.get(feed) != Some(&old.job)) {
-            task.abort();
-            let _ = self.host.telemetry.source_up.remove_label_values(&[&*job.source.name, &job.label]);
-        }
+        // First, since a backfill that waits also finishes when its poll is aborted.
         for (_, (_, task)) in
             self.backfills.extract_if(.., |feed, (_, task)| task.is_finished() || !jobs.contains_key(feed))
         {
             task.abort();
+        }
+        for (_, Polling { job, task, .. }) in self.polls.extract_if(.., |feed, old| jobs.get(feed) != Some(&old.job)) {
+            task.abort();
+            let _ = self.host.telemetry.source_up.remove_label_values(&[&*job.source.name, &job.label]);
         }
         let mut wanted = wanted_past(self.policies.as_deref(), &policies);
         for (feed, job) in jobs {

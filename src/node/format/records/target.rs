@@ -30,6 +30,8 @@ pub struct Target {
     pub is_excerpt: bool,
     #[prost(bool, tag = 9)]
     pub is_former_outdated: bool,
+    #[prost(bool, tag = 10)]
+    pub is_superseded: bool,
 }
 
 pub fn encode(state: &TargetState) -> Vec<u8> {
@@ -46,6 +48,7 @@ pub fn encode(state: &TargetState) -> Vec<u8> {
         rules: state.rules.iter().map(ToString::to_string).collect(),
         removed: state.removed.map(Time::micros),
         is_excerpt: state.is_excerpt,
+        is_superseded: state.is_superseded,
     };
     target.encode_to_vec()
 }
@@ -67,6 +70,7 @@ pub fn decode(value: &[u8], now: Time) -> Result<TargetState, Error> {
         rules: target.rules.into_iter().map(Name::from).collect(),
         removed: target.removed.map(Time::from_micros),
         is_excerpt: target.is_excerpt,
+        is_superseded: target.is_superseded,
     })
 }
 

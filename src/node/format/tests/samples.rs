@@ -95,6 +95,7 @@ pub fn target() -> TargetState {
         rules: vec!["load".into()],
         removed: Some(at(7)),
         is_excerpt: true,
+        is_superseded: true,
     }
 }
 
