@@ -273,9 +273,12 @@ impl TargetState {
             let [min, max] = [&target.min, &target.max].map(|limit| view.number(limit, Bindings::of(labels)));
             capacity.set_limits(min, max);
             let was_off = capacity.switched_off;
+            // A look from before the term ended is not for a standby to act on.
+            if is_standby {
+                capacity.observed_size = None;
+            }
             // Also while paused, since the order was given before, and would have arrived but for an edit.
-            let lost = if is_standby { None } else { capacity.take_lost_order(view.now) };
-            if let Some((stuck_at, desired)) = lost.zip(capacity.desired()) {
+            if let Some((stuck_at, desired)) = capacity.take_lost_order(view.now).zip(capacity.desired()) {
                 let reason = format!("the workload is still at {stuck_at}, since an edit came before the change did");
                 effects.decisions.push(change(
                     view.now,

@@ -90,6 +90,8 @@ struct Witness {
     judged: usize,
     /// At each tick, its own time and the real one.
     ticks: Vec<(Time, Duration)>,
+    /// The same for each transaction.
+    writes: Vec<(Time, Duration)>,
     /// Each with by how much the clock was then ahead of the one that its state was written by.
     starts: Vec<(Duration, Duration)>,
 }
@@ -181,9 +183,9 @@ impl Checks {
         self.tell(format!("replica {id} starts"));
         self.tally.starts += 1;
         let witness = &mut self.witnesses[id];
-        // What it stored last may be a few ticks old.
-        let last = witness.ticks.last().map_or(Duration::ZERO, |&(_, real)| real);
-        let recent = witness.ticks.iter().filter(|&&(_, real)| last - real <= Duration::minutes(2));
+        // Its last transactions may have failed.
+        let last = witness.writes.last().map_or(Duration::ZERO, |&(_, real)| real);
+        let recent = witness.writes.iter().filter(|&&(_, real)| last - real <= Duration::minutes(2));
         let ahead = recent.map(|&(own, real)| wall - (own + (self.now - real))).max();
         witness.starts.push((self.now, ahead.unwrap_or_default()));
     }
@@ -196,6 +198,10 @@ impl Checks {
         self.witnesses[id].ticks.push((own, real));
     }
 
+    pub fn note_write(&mut self, id: usize, own: Time) {
+        self.witnesses[id].writes.push((own, self.now));
+    }
+
     pub fn stored_count(&self, id: usize) -> usize {
         self.witnesses[id].stored.len()
     }
@@ -204,10 +210,8 @@ impl Checks {
         let witness = &mut self.witnesses[id];
         for decision in &transaction.decisions {
             // A tick runs at its time, or less than its interval later.
-            let ran = witness
-                .ticks
-                .iter()
-                .rfind(|(own, _)| *own >= decision.time && *own - decision.time < Duration::seconds(10));
+            let after = witness.ticks.iter().rev().filter(|(own, _)| *own >= decision.time);
+            let ran = after.filter(|(own, _)| *own - decision.time < Duration::seconds(10)).min_by_key(|(own, _)| *own);
             witness.stored.push((decision.clone(), ran.map_or(self.now, |&(own, real)| real - (own - decision.time))));
         }
         if !self.has_peers {
@@ -265,10 +269,6 @@ impl Checks {
             let former = state.former.capacities.iter().map(|former| (former, false));
             for ((labels, capacity), is_present) in former.chain(state.capacities.iter().map(|present| (present, true)))
             {
-                // A name without a rule has a capacity of its own, which nobody is told.
-                if lineage(&name) == "web" && labels.is_empty() {
-                    continue;
-                }
                 let found = capacity.desired().map(|size| ((rank, is_present), size));
                 states.entry(capacity_name(&name, labels)).or_default().extend(found);
             }

@@ -58,7 +58,8 @@ impl File {
         let typo = if self.has_typo { "evry" } else { "every" };
         let limits = format!("min: 1, max: {MAX}, cooldown: {{add: {ADD_COOLDOWN}, reduce: {REDUCE_COOLDOWN}}}");
         let sides = "add: {above: 70, step: 2}, reduce: {below: 30, frequency: 1}";
-        let other = if self.has_both_names { format!("{other}: {{initial: 9, {limits}}}") } else { String::new() };
+        let other =
+            if self.has_both_names { format!("{other}: {{by: {by}, initial: 9, {limits}}}") } else { String::new() };
         let text = format!(
             "receivers:
   first: {{webhook: 'http://first.test/'}}

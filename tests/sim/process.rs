@@ -258,7 +258,10 @@ impl Process {
             return;
         }
         self.writing = match self.writing.take() {
-            None => self.with_node(Node::next_transaction).map(|transaction| (transaction, false)),
+            None => self.with_node(Node::next_transaction).map(|transaction| {
+                step.checks.note_write(id, self.node.now());
+                (transaction, false)
+            }),
             Some((transaction, true)) => {
                 self.with_node(|node| node.written(transaction, Ok(())));
                 None
