@@ -7,6 +7,7 @@ use crate::time::{Duration, Jump, Time};
 const TOLERANCE: Duration = Duration::seconds(1);
 /// For how long the wall clock must keep to a new time before it is believed.
 const PROBATION: Duration = Duration::seconds(30);
+const RECORD_EVERY: Duration = Duration::millis(100);
 /// No receiver remembers the id of a decision for longer.
 const IDS_REMEMBERED: Duration = Duration::hours(7 * 24);
 
@@ -32,6 +33,8 @@ pub(super) struct Clock {
     /// The uptime since which its time has run without a step.
     steady_since: Duration,
     pub record: ClockRecord,
+    /// The uptime at which that was last given out to be stored.
+    recorded_at: Option<Duration>,
     pub jumps: u64,
     /// With the uptime at which it was seen.
     last_jump: Option<(Jump, Duration)>,
@@ -49,6 +52,7 @@ impl Clock {
             rival: None,
             steady_since: reading.uptime,
             record,
+            recorded_at: None,
             jumps: 0,
             last_jump: None,
         }
@@ -108,9 +112,14 @@ impl Clock {
         Some(ClockChange::Followed(jump))
     }
 
-    /// For the next transaction.
+    /// Tickets make thousands of transactions a second, which need not each write the record.
+    pub fn is_record_due(&self) -> bool {
+        self.recorded_at.is_none_or(|at| self.uptime - at >= RECORD_EVERY)
+    }
+
     pub fn next_record(&mut self) -> ClockRecord {
-        self.record.transactions += 1;
+        self.recorded_at = Some(self.uptime);
+        self.record.revision += 1;
         self.record.written = self.now();
         self.record
     }

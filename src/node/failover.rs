@@ -83,7 +83,7 @@ pub(super) struct Failover {
     took_over: Option<Takeover>,
     /// The uptime by which every lease that has been given so far is over.
     leases_end: Option<Duration>,
-    /// How many transactions its disk held at the start.
+    /// The revision of its disk at the start.
     started_from: u64,
     is_resigning: bool,
     /// As they were last logged.
@@ -100,7 +100,7 @@ impl Failover {
         }
         Failover {
             election: Election::new(candidacy),
-            started_from: mirror.transactions,
+            started_from: mirror.revision,
             mirror,
             published: Published::default(),
             phase: Phase::Resting,
@@ -238,8 +238,7 @@ impl Failover {
     /// last handover, until it has taken over from that.
     fn is_own(&self, handover: &Handover) -> bool {
         let has_claimed = self.leases_end.is_some();
-        handover.owner == self.election.candidacy.identity
-            && (has_claimed || handover.transactions <= self.started_from)
+        handover.owner == self.election.candidacy.identity && (has_claimed || handover.revision <= self.started_from)
     }
 
     /// Takes up what this replica wrote before it restarted. The time in between does not count.
@@ -282,9 +281,9 @@ impl Failover {
     fn take_over(&mut self, site: &mut Site) -> Result<(), Trouble> {
         let Some(followed) = &self.followed else { return Ok(()) };
         followed.succeed(site)?;
-        // After a restore, the count goes on from the handover's, so that any other backup is known to be older too.
-        let transactions = &mut site.clock.record.transactions;
-        *transactions = followed.handover.transactions.max(*transactions);
+        // After a restore, the revision goes on from the handover's, so that any other backup is known to be older too.
+        let revision = &mut site.clock.record.revision;
+        *revision = followed.handover.revision.max(*revision);
         site.store_clock();
         let longest_lease = followed.handover.longest_lease.max(site.policies().longest_lease());
         let margin = self.election.candidacy.duration.times(0.5);
@@ -311,7 +310,7 @@ impl Failover {
             took_over: self.took_over,
             longest_lease: leases_end - uptime,
             written: Some(now),
-            transactions: self.mirror.transactions,
+            revision: self.mirror.revision,
             ..Handover::default()
         };
         // The margin is for a standby whose clock is a little behind.

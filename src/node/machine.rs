@@ -276,7 +276,9 @@ impl Node {
         if !site.journal.is_due(site.clock.uptime()) {
             return None;
         }
-        site.store_clock();
+        if site.clock.is_record_due() {
+            site.store_clock();
+        }
         Some(site.journal.take(site.clock.uptime(), site.clock.horizon(self.history_age)))
     }
 

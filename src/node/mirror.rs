@@ -26,8 +26,8 @@ pub(super) struct Mirror {
     messages: BTreeMap<Vec<u8>, Message>,
     /// How many capacities have had their turn in handovers that could not hold all.
     turn: usize,
-    /// How many transactions the disk has taken.
-    pub transactions: u64,
+    /// That of the clock record on disk.
+    pub revision: u64,
 }
 
 /// A handover that fits.
@@ -57,7 +57,7 @@ impl Mirror {
             }
             Space::Clock => {
                 let record = value.and_then(|value| records::clock::decode(value).ok());
-                self.transactions = record.unwrap_or_default().transactions;
+                self.revision = record.unwrap_or_default().revision;
             }
             Space::Watchdog | Space::Alert | Space::Stream | Space::Roster | Space::Window => {}
         }

@@ -311,6 +311,7 @@ impl Site {
         self.store_removed(self.coordinator.removed.0.keys().cloned().collect());
         let order = self.order_all(&Order::SetClock(self.clock.origin()));
         jump_desk(&mut self.coordinator.desk, &mut self.clock, jump);
+        self.store_clock();
         self.coordinator.share_activity(jump.to);
         self.follow_desk();
         order

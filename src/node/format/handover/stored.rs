@@ -27,7 +27,7 @@ pub struct Handover {
     /// By the owner's clock, as all times here are.
     pub written: Option<Time>,
     /// How many transactions the owner had stored.
-    pub transactions: u64,
+    pub revision: u64,
 }
 
 /// When the owner took over from another replica.
@@ -57,7 +57,7 @@ pub struct StoredHandover {
     #[prost(sfixed64, optional, tag = 8)]
     pub written: Option<i64>,
     #[prost(uint64, tag = 9)]
-    pub transactions: u64,
+    pub revision: u64,
 }
 
 #[derive(Message)]
@@ -92,7 +92,7 @@ impl StoredHandover {
             delivered: live.delivered.micros(),
             desk: records(&live.desk),
             written: live.written.map(Time::micros),
-            transactions: live.transactions,
+            revision: live.revision,
         }
     }
 
@@ -111,7 +111,7 @@ impl StoredHandover {
             delivered: Time::from_micros(self.delivered),
             desk: raw(self.desk),
             written: self.written.map(Time::from_micros),
-            transactions: self.transactions,
+            revision: self.revision,
         })
     }
 }

@@ -14,8 +14,8 @@ pub struct ClockRecord {
     pub written: Time,
     /// The clock had got this far before it was set.
     pub passed: Time,
-    /// Rises with each transaction, and so tells an older copy of the state from a newer one.
-    pub transactions: u64,
+    /// Rises each time that this is stored, and so tells an older copy of the state from a newer one.
+    pub revision: u64,
     /// Until then, a jump may have cost some of the providers' activity.
     pub activity_complete_from: Time,
 }
@@ -27,7 +27,7 @@ struct Clock {
     #[prost(sfixed64, tag = 2)]
     passed: i64,
     #[prost(uint64, tag = 3)]
-    transactions: u64,
+    revision: u64,
     #[prost(sfixed64, tag = 4)]
     activity_complete_from: i64,
     #[prost(sfixed64, tag = 5)]
@@ -39,7 +39,7 @@ pub fn encode(record: ClockRecord) -> Vec<u8> {
         aged: record.aged.micros(),
         written: record.written.micros(),
         passed: record.passed.micros(),
-        transactions: record.transactions,
+        revision: record.revision,
         activity_complete_from: record.activity_complete_from.micros(),
     };
     clock.encode_to_vec()
@@ -51,7 +51,7 @@ pub fn decode(value: &[u8]) -> Result<ClockRecord, Error> {
         aged: Time::from_micros(clock.aged),
         written: Time::from_micros(clock.written),
         passed: Time::from_micros(clock.passed),
-        transactions: clock.transactions,
+        revision: clock.revision,
         activity_complete_from: Time::from_micros(clock.activity_complete_from),
     })
 }

@@ -54,7 +54,7 @@ fn records_have_their_golden_bytes() {
         aged: now,
         written: now,
         passed: samples::now(),
-        transactions: 7,
+        revision: 7,
         activity_complete_from: now,
     };
     golden.check("clock", &clock, &records::clock::encode(clock), records::clock::decode);

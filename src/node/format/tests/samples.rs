@@ -243,7 +243,7 @@ pub fn handover() -> Handover {
         delivered: at(2),
         desk: vec![(vec![1], vec![2])],
         written: Some(at(3)),
-        transactions: 4,
+        revision: 4,
     }
 }
 

@@ -80,7 +80,7 @@ pub fn handover(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
         delivered: old.delivered,
         desk: Vec::new(),
         written: None,
-        transactions: 0,
+        revision: 0,
     };
     Ok(handover.encode_to_vec())
 }
