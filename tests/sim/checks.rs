@@ -4,6 +4,7 @@
 //! A decision is *binding* once a lone host has stored it, or a leader has written it to the Lease.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use trimtab::decision::{Decision, Detail};
 use trimtab::metrics::Labels;
@@ -88,9 +89,9 @@ struct Witness {
     /// The decisions on its disk, each with the real time of its tick, and how many of them have been judged.
     stored: Vec<(Decision, Duration)>,
     judged: usize,
-    /// At each tick, its own time and the real one.
-    ticks: Vec<(Time, Duration)>,
-    /// The same for each transaction.
+    /// Whenever a stream ticked: its own time from when that was due until then, and the real time.
+    ticks: Vec<(RangeInclusive<Time>, Duration)>,
+    /// At each transaction, its own time and the real one.
     writes: Vec<(Time, Duration)>,
     /// Each with by how much the clock was then ahead of the one that its state was written by.
     starts: Vec<(Duration, Duration)>,
@@ -194,8 +195,8 @@ impl Checks {
         self.has_clock_changed = true;
     }
 
-    pub fn note_clock(&mut self, id: usize, own: Time, real: Duration) {
-        self.witnesses[id].ticks.push((own, real));
+    pub fn note_tick(&mut self, id: usize, covered: RangeInclusive<Time>) {
+        self.witnesses[id].ticks.push((covered, self.now));
     }
 
     pub fn note_write(&mut self, id: usize, own: Time) {
@@ -209,10 +210,9 @@ impl Checks {
     pub fn note_stored(&mut self, id: usize, transaction: &Transaction, disk: &Disk) {
         let witness = &mut self.witnesses[id];
         for decision in &transaction.decisions {
-            // A tick runs at its time, or less than its interval later.
-            let after = witness.ticks.iter().rev().filter(|(own, _)| *own >= decision.time);
-            let ran = after.filter(|(own, _)| *own - decision.time < Duration::seconds(10)).min_by_key(|(own, _)| *own);
-            witness.stored.push((decision.clone(), ran.map_or(self.now, |&(own, real)| real - (own - decision.time))));
+            let ran = witness.ticks.iter().rfind(|(covered, _)| covered.contains(&decision.time));
+            let time = ran.map_or(self.now, |(covered, real)| *real - (*covered.end() - decision.time));
+            witness.stored.push((decision.clone(), time));
         }
         if !self.has_peers {
             let alerts = transaction.decisions.iter().filter(|decision| decision.kind == Kind::Alert);

@@ -245,7 +245,7 @@ impl Process {
             let (due, lateness) = (worker.stream().next_tick(), worker.lateness(uptime));
             thread.commit = worker.tick(uptime).or_else(|| worker.save(uptime));
             if let Some(lateness) = lateness {
-                step.checks.note_clock(id, due + lateness, step.now);
+                step.checks.note_tick(id, due..=due + lateness);
             }
         }
         for commit in commits {

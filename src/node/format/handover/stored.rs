@@ -26,7 +26,7 @@ pub struct Handover {
     pub desk: Vec<RawRecord>,
     /// By the owner's clock, as all times here are.
     pub written: Option<Time>,
-    /// How many transactions the owner had stored.
+    /// That of the clock record on the owner's disk.
     pub revision: u64,
 }
 
