@@ -46,7 +46,7 @@ fn agree(one: Time, other: Time) -> bool {
 
 impl Clock {
     pub fn new(reading: ClockReading, record: ClockRecord) -> Clock {
-        Clock {
+        let mut clock = Clock {
             origin: reading.wall - reading.uptime,
             uptime: reading.uptime,
             rival: None,
@@ -55,7 +55,12 @@ impl Clock {
             recorded_at: None,
             jumps: 0,
             last_jump: None,
+        };
+        // Streams that have ended leave no last tick for the next to wait for.
+        if record.written > reading.wall {
+            clock.note_passed(Jump { from: record.written, to: reading.wall });
         }
+        clock
     }
 
     pub fn origin(&self) -> Time {

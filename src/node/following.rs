@@ -51,6 +51,9 @@ impl Followed {
                 states.targets.insert(name.clone(), state);
             }
         }
+        for state in others.0.values_mut() {
+            Arc::make_mut(state).forget_rules_taken(&policies);
+        }
         let names = site.coordinator.keep_removed(others);
         site.store_removed(names);
         Ok(site.order_all(&Order::Follow(Arc::new(states))))

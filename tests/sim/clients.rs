@@ -8,7 +8,7 @@ use trimtab::node::{Receipt, Rejection, TicketCall, TicketName};
 use trimtab::policy::{Kind, Priority};
 use trimtab::time::Duration;
 
-use crate::checks::Invariant;
+use crate::outcome::Invariant;
 use crate::policies::{LEASE, POOL};
 use crate::process::{Process, Replica, Step};
 

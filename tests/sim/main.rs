@@ -5,6 +5,7 @@ mod checks;
 mod clients;
 mod disk;
 mod faults;
+mod outcome;
 mod outside;
 mod policies;
 mod process;
@@ -14,7 +15,7 @@ mod world;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use self::checks::{Breach, Invariant, Tally};
+use self::outcome::{Breach, Invariant, Tally};
 use self::world::{Sabotage, World};
 
 /// `TRIMTAB_SEEDS` is a count, or a range such as `77..78`.
@@ -57,6 +58,16 @@ fn every_invariant_holds_through_seeded_faults() {
     // A world in which nothing happens would break nothing either.
     let seeds = seeds().count();
     assert!(seeds < 100 || total.each_is_at_least(seeds), "{total:?}");
+}
+
+/// Each takes a path that only one seed in thousands does. Other faults or odds make them ordinary seeds.
+#[test]
+fn every_invariant_holds_on_rare_paths() {
+    for seed in [379, 411, 812, 1343, 1622, 1878, 2208, 2285, 2439, 3155, 3431, 3512, 4933, 7851, 9728] {
+        if let Err(breach) = run(seed, Sabotage::None) {
+            panic!("{}\n\nRun it alone with TRIMTAB_SEEDS={seed}..{}", breach.story, seed + 1);
+        }
+    }
 }
 
 #[test]

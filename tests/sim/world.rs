@@ -4,9 +4,10 @@ use fastrand::Rng;
 use trimtab::node::format::records::Space;
 use trimtab::time::Duration;
 
-use crate::checks::{Breach, Checks, Invariant, Tally};
+use crate::checks::Checks;
 use crate::clients::{Client, Operator, REGIONS};
 use crate::faults::Fault;
+use crate::outcome::{Breach, Invariant, Tally};
 use crate::outside::Outside;
 use crate::policies::{File, SLOTS};
 use crate::process::{Replica, Step};

@@ -135,3 +135,9 @@ fn the_shipped_policies_load_without_a_warning() {
     assert_eq!(outcome.stderr, "");
     assert_snapshot!(outcome.success());
 }
+
+#[test]
+fn a_no_break_space_that_breaks_the_yaml_is_named() {
+    let folder = Folder::with(&[("policies/p.yaml", "targets:\n  web:\n    min:\u{a0}1\n    max: 2\n")]);
+    assert_has(&folder.trimtab(&["check"]).stderr, &["line 3 has a no-break space"]);
+}

@@ -68,16 +68,19 @@ fn a_run_with_the_clock_a_year_off_neither_ends_nor_prolongs_the_week_of_a_remov
 }
 
 #[test]
-fn after_a_stall_a_policy_does_not_also_tick_with_a_slower_one() {
-    let policy =
-        format!("{}\nalerts: {{slow: {{when: nothing > 1, every: 1m}}}}", TARGET.replace("add: 1h", "add: 20s"));
-    let mut host = MemoryHost::start(&policy.replace("metric: m,", "metric: m, max_age: 1h,"));
-    host.are_streams_stalled = true;
-    host.tick("m 9");
-    host.are_streams_stalled = false;
-    host.pass(Duration::seconds(100));
-    let [(_, decision)] = &host.take_sent()[..] else { panic!("not exactly one message") };
-    assert_eq!(decision.time, host.node.now().floor(Duration::seconds(1)));
+fn after_a_stall_a_target_does_not_also_tick_with_a_slower_policy_or_rule() {
+    let fast = TARGET.replace("add: 1h", "add: 20s").replace("metric: m,", "metric: m, max_age: 1h,");
+    let with_alert = format!("{fast}\nalerts: {{slow: {{when: nothing > 1, every: 1m}}}}");
+    let with_rule = fast.replace("rules: {", "rules: {slow: {metric: n, every: 1m, add: {above: 5}, target: web}, ");
+    for policy in [with_alert, with_rule] {
+        let mut host = MemoryHost::start(&policy);
+        host.are_streams_stalled = true;
+        host.tick("m 9");
+        host.are_streams_stalled = false;
+        host.pass(Duration::seconds(100));
+        let [(_, decision)] = &host.take_sent()[..] else { panic!("not exactly one message") };
+        assert_eq!(decision.time, host.node.now().floor(Duration::seconds(1)));
+    }
 }
 
 #[test]

@@ -153,13 +153,16 @@ fn a_reload_that_cannot_start_a_thread_moves_no_policy() {
 }
 
 #[test]
-fn a_file_that_has_lost_lines_is_loaded_only_once_it_has_stayed_so() {
+fn a_file_that_has_become_shorter_is_loaded_only_once_it_has_stayed_so() {
     let whole = format!("{}    reduce:\n      below: 0\n", policy(1));
     let folder = Folder::with(&[("policies/p.yaml", &whole), ("policies/q.yaml", "parameters: {Unused: 1}")]);
     let host = start(&folder, &[]);
-    let shrinks: [&dyn Fn(); 2] =
-        [&|| folder.write("policies/p.yaml", policy(1)), &|| fs::remove_file(folder.path("policies/q.yaml")).unwrap()];
-    for (reloads, shrink) in [1.0, 2.0].into_iter().zip(shrinks) {
+    let shrinks: [&dyn Fn(); 3] = [
+        &|| folder.write("policies/p.yaml", policy(40)),
+        &|| folder.write("policies/p.yaml", policy(4).trim_end()),
+        &|| fs::remove_file(folder.path("policies/q.yaml")).unwrap(),
+    ];
+    for (reloads, shrink) in [1.0, 2.0, 3.0].into_iter().zip(shrinks) {
         let began = Instant::now();
         shrink();
         host.wait_for("trimtab_reloads_total", reloads);

@@ -3,6 +3,8 @@
 //!
 //! A decision is *binding* once a lone host has stored it, or a leader has written it to the Lease.
 
+mod settled;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
@@ -16,62 +18,11 @@ use trimtab::time::{Duration, Time};
 
 use crate::disk::Disk;
 use crate::faults::{Fault, Outage};
-use crate::outside::Outside;
-use crate::policies::{ADD_COOLDOWN, MAX, REDUCE_COOLDOWN, lineage};
-use crate::process::Replica;
+use crate::outcome::{Breach, Invariant, Tally};
+use crate::policies::{ADD_COOLDOWN, REDUCE_COOLDOWN, lineage};
 
 /// Replicas whose clocks differ by less than this take them for equal.
 const UNSEEN_SKEW: Duration = Duration::seconds(4);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Invariant {
-    NothingLeavesBeforeItIsBinding,
-    NoDecisionIsLost,
-    NoDecisionHasTwoIds,
-    NoCooldownIsBroken,
-    NoStepIsAppliedTwice,
-    NoChangeWithoutADecision,
-    NoPauseIsLost,
-    NoSlotIsHeldTwice,
-    NoJobIsStopped,
-    OneLeader,
-    AllSettles,
-}
-
-pub struct Breach {
-    pub invariant: Invariant,
-    pub what: String,
-    /// All that led up to it.
-    pub story: String,
-}
-
-/// How much has happened.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tally {
-    pub changes: usize,
-    pub deliveries: usize,
-    pub resizes: usize,
-    pub jobs: usize,
-    pub starts: usize,
-    pub takeovers: usize,
-}
-
-impl Tally {
-    pub fn add(&mut self, other: Tally) {
-        self.changes += other.changes;
-        self.deliveries += other.deliveries;
-        self.resizes += other.resizes;
-        self.jobs += other.jobs;
-        self.starts += other.starts;
-        self.takeovers += other.takeovers;
-    }
-
-    pub fn each_is_at_least(self, least: usize) -> bool {
-        [self.changes, self.deliveries, self.resizes, self.jobs, self.starts, self.takeovers]
-            .iter()
-            .all(|&count| count >= least)
-    }
-}
 
 /// A target's lineage, and the labels.
 type CapacityName = (String, Labels);
@@ -392,75 +343,5 @@ impl Checks {
             steps[self.resized..].iter().position(|(step, _)| change_of(step).is_some_and(|(_, size)| size == to));
         self.resized += later.map_or(0, |position| position + 1);
         self.require(Invariant::NoStepIsAppliedTwice, later.is_some(), || format!("no new decision says {to}"));
-    }
-
-    pub fn require_settled(&mut self, replicas: &[Replica], outside: &Outside, are_jobs_done: bool, surge: Duration) {
-        for (id, decision) in std::mem::take(&mut self.owed) {
-            self.require(Invariant::NoDecisionIsLost, self.received.contains(&id), || {
-                format!("{decision} at {}", decision.time)
-            });
-        }
-        let mut unsettled = Vec::new();
-        for (name, chain) in std::mem::take(&mut self.chains) {
-            let has_answered = chain.steps.iter().any(|(step, time)| step.event == EventKind::Add && *time >= surge);
-            if !has_answered && chain.capacity < MAX {
-                unsettled.push(format!("{name:?} did not answer the surge"));
-            }
-            let arrived = match &*name.0 {
-                "web" => self.told.get(&("first".into(), name.clone())).and_then(|(last, _)| Some(change_of(last)?.1)),
-                "api" => Some(outside.workload),
-                _ => replicas
-                    .iter()
-                    .filter_map(|replica| replica.process.as_ref())
-                    .map(|process| process.node.desk().view(process.node.now()).pools["db"][0].slots[0])
-                    .find(|&slots| slots != chain.capacity)
-                    .or(Some(chain.capacity)),
-            };
-            self.require(Invariant::NoDecisionIsLost, arrived == Some(chain.capacity), || {
-                format!("{name:?} is at {}, but {arrived:?} has arrived", chain.capacity)
-            });
-        }
-        if !self.paged.is_some_and(|(fired, has_ended)| fired >= surge && has_ended) {
-            unsettled.push(format!("Alertmanager is left with {:?}", self.paged));
-        }
-        if !are_jobs_done {
-            unsettled.push("a job is not done".into());
-        }
-        unsettled.extend(self.unsettled_replicas(replicas));
-        self.require(Invariant::AllSettles, unsettled.is_empty(), || unsettled.join("; "));
-    }
-
-    fn unsettled_replicas(&self, replicas: &[Replica]) -> Vec<String> {
-        let mut unsettled = Vec::new();
-        if !replicas.iter().filter_map(|replica| replica.process.as_ref()).any(|process| process.node.may_act()) {
-            unsettled.push("nobody leads".into());
-        }
-        for replica in replicas {
-            let Some(process) = &replica.process else { return vec![format!("replica {} is down", replica.id)] };
-            let (node, wall) = (&process.node, replica.wall(self.now));
-            let workers = process
-                .streams
-                .loaded
-                .routes
-                .streams
-                .iter()
-                .filter_map(|name| process.streams.threads[name].worker.as_ref());
-            let ticked: Vec<_> = workers.map(|worker| worker.stream().snapshot().counters.ticked).collect();
-            for (holds, what) in [
-                (node.health().is_ok(), "cannot store"),
-                ((node.now() - wall).max(wall - node.now()) <= Duration::seconds(1), "has the wrong time"),
-                (
-                    ticked.iter().all(|&tick| tick > Some(wall - Duration::seconds(10)) && tick <= Some(node.now())),
-                    "does not tick",
-                ),
-                (node.desk().ticket_count() == 0, "has tickets left"),
-                (node.delivery_counts().values().all(|counts| counts.backlog.unwrap_or(0) == 0), "has messages left"),
-            ] {
-                if !holds {
-                    unsettled.push(format!("replica {} {what}", replica.id));
-                }
-            }
-        }
-        unsettled
     }
 }
