@@ -8,6 +8,7 @@ mod clock;
 mod console;
 mod deploy;
 mod failover;
+mod form;
 mod git;
 mod kubernetes;
 mod openapi;

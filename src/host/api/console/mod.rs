@@ -32,6 +32,8 @@ pub fn shell() -> Router<Api> {
         .route("/", get(async || serve("text/html", page())))
         .route("/console/style.css", get(async || serve("text/css", html::STYLE)))
         .route("/console/script.js", get(async || serve("text/javascript", include_str!("script.js"))))
+        .route("/console/form.css", get(async || serve("text/css", include_str!("form.css"))))
+        .route("/console/form.js", get(async || serve("text/javascript", include_str!("form.js"))))
 }
 
 pub fn views() -> Router<Api> {
@@ -66,7 +68,12 @@ fn serve<T: IntoResponse>(media: &str, body: T) -> impl IntoResponse + use<T> {
 }
 
 fn page() -> String {
-    let head = html! { link rel="stylesheet" href="console/style.css"; script defer src="console/script.js" {} };
+    let head = html! {
+        link rel="stylesheet" href="console/style.css";
+        link rel="stylesheet" href="console/form.css";
+        script defer src="console/script.js" {}
+        script type="module" src="console/form.js" {}
+    };
     let body = html! {
         header { nav {
             b { "Trimtab" }

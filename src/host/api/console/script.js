@@ -122,13 +122,6 @@ view.addEventListener("submit", (event) => {
   else load(false);
 });
 
-view.addEventListener("click", ({ target }) => {
-  const download = /** @type {HTMLElement} */ (target).dataset.save;
-  if (!download) return;
-  const href = `data:application/yaml,${encodeURIComponent(document.getElementById("yaml")?.textContent ?? "")}`;
-  Object.assign(document.createElement("a"), { href, download }).click();
-});
-
 login.addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.setItem("token", String(new FormData(login).get("token")).trim());
