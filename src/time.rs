@@ -46,6 +46,7 @@ impl Time {
         self.floor(every) == self
     }
 
+    /// It prints every digit.
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_microsecond(self.0).unwrap_or(jiff::Timestamp::MAX)
     }
@@ -79,15 +80,16 @@ impl Sub for Time {
     }
 }
 
+/// For people, so to the second. A program gets the [timestamp](Time::timestamp).
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.timestamp().fmt(f)
+        self.floor(Duration::seconds(1)).timestamp().fmt(f)
     }
 }
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.collect_str(&self.timestamp())
     }
 }
 
@@ -274,6 +276,13 @@ mod tests {
         {
             assert!(written.parse::<Duration>().unwrap_err().contains(fault), "{written}");
         }
+    }
+
+    #[test]
+    fn people_read_seconds_and_programs_every_digit() {
+        let time = Time::from_micros(61_999_999);
+        assert_eq!(time.to_string(), "1970-01-01T00:01:01Z");
+        assert_eq!(serde_json::to_value(time).unwrap(), "1970-01-01T00:01:01.999999Z");
     }
 
     #[test]

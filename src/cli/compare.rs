@@ -53,7 +53,7 @@ fn describe(comparison: &Comparison, Range { from, to }: Range) -> String {
         count => format!("Their decisions differ at {}, first:", plural(count, "moment")),
     });
     for Difference { time, old, new } in &comparison.first_differences {
-        lines.push(format!("  {time}"));
+        lines.push(format!("  {}", time.timestamp()));
         for (side, decisions) in [("old", old), ("new", new)] {
             for decision in decisions.iter().take(MOST_LISTED) {
                 lines.push(format!("    only {side}: {decision}, as {}", decision.reason));

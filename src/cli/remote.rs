@@ -100,7 +100,7 @@ pub fn label(text: &str) -> Result<(String, String), &'static str> {
 /// The query that picks instances and a moment.
 pub fn picking(labels: &[(String, String)], at: Option<Time>) -> Vec<(&'static str, String)> {
     let labels = labels.iter().map(|(name, value)| ("label", format!("{name}={value}")));
-    labels.chain(at.map(|at| ("at", at.to_string()))).collect()
+    labels.chain(at.map(|at| ("at", at.timestamp().to_string()))).collect()
 }
 
 impl Remote {

@@ -33,7 +33,7 @@ pub fn document(title: &str, head: Markup, body: Markup) -> String {
 }
 
 pub fn moment(time: Time) -> Markup {
-    html! { time datetime=(time) { (time.timestamp().strftime("%Y-%m-%d %H:%M:%S")) } }
+    html! { time datetime=(time.timestamp()) { (time.timestamp().strftime("%Y-%m-%d %H:%M:%S")) } }
 }
 
 /// What a policy is for, and for a rule what it reads and where it rests.

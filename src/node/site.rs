@@ -262,7 +262,7 @@ impl Site {
         for decision in &mut decisions {
             // An id follows from the time, and a receiver would drop a new decision under one that it has seen.
             if self.clock.repeats(decision.time) {
-                decision.id = Fingerprint::long([&decision.id, &self.clock.origin().to_string()]);
+                decision.id = Fingerprint::long([&decision.id, &self.clock.origin().timestamp().to_string()]);
             }
             self.post().decision(policies, before, decision);
         }

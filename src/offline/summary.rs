@@ -166,7 +166,7 @@ impl Summary {
     fn write_decisions(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Excerpt { first, last, count, .. } = &self.decisions;
         let write = |f: &mut fmt::Formatter, decision: &Decision| {
-            writeln!(f, "  {}  {decision}, as {}", decision.time, decision.reason)
+            writeln!(f, "  {}  {decision}, as {}", decision.time.timestamp(), decision.reason)
         };
         writeln!(f, "It gave {count} decisions{}", if *count == 0 { "." } else { ":" })?;
         for decision in first {

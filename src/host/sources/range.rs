@@ -60,13 +60,13 @@ impl Archive {
         let (path, form) = match question {
             Question::Stepped(_, step) if after.next(step) > until => return Ok(Vec::new()),
             Question::Stepped(query, step) => {
-                let (start, end) = (after.next(step).to_string(), until.to_string());
+                let (start, end) = (after.next(step).timestamp().to_string(), until.timestamp().to_string());
                 let form = vec![("query", query.into()), ("start", start), ("end", end), ("step", millis(step))];
                 ("api/v1/query_range", form)
             }
             Question::Raw(selector) => {
                 let query = format!("{selector}[{}]", millis(until - after));
-                ("api/v1/query", vec![("query", query), ("time", until.to_string())])
+                ("api/v1/query", vec![("query", query), ("time", until.timestamp().to_string())])
             }
         };
         let request =

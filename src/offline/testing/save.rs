@@ -91,7 +91,12 @@ impl TestWriter {
         let mut lines = vec![
             "# Saved from a replay. Change the decisions to those that you want, and then the policies.".into(),
             format!("tests:\n  {}:", flow::scalar(&format!("from {from} to {to}"))),
-            format!("    start: {}\n    from: {}\n    until: {}", self.start, from - self.start, to - self.start),
+            format!(
+                "    start: {}\n    from: {}\n    until: {}",
+                self.start.timestamp(),
+                from - self.start,
+                to - self.start
+            ),
         ];
         if !series.is_empty() {
             lines.push(format!("    interval: {interval}\n    series:"));
