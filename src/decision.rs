@@ -50,7 +50,23 @@ pub enum Detail {
     Gone {
         cause: Departure,
     },
+    /// A `fire` or `trip` that tells again of a trouble which began earlier.
+    Lasting {
+        since: Time,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        value: Option<f64>,
+    },
+    /// Of an alert or a watchdog: the number that it went by.
+    Measured {
+        value: f64,
+    },
     Plain {},
+}
+
+impl Detail {
+    pub fn of_value(value: Option<f64>) -> Detail {
+        value.map_or(Detail::Plain {}, |value| Detail::Measured { value })
+    }
 }
 
 /// Why an instance is gone.
@@ -81,7 +97,7 @@ impl Subject<'_> {
             Detail::Request { step, .. } => step.to_string(),
             Detail::Change { from, to, shadow } => format!("{from} {to} {shadow}"),
             Detail::Ticket { job, waited, .. } => format!("{job} {waited}"),
-            Detail::Gone { .. } | Detail::Plain {} => String::new(),
+            Detail::Gone { .. } | Detail::Lasting { .. } | Detail::Measured { .. } | Detail::Plain {} => String::new(),
         };
         let head = format!("{} {kind} {event} {outcome}", time.micros());
         let id = Fingerprint::long(
@@ -106,6 +122,16 @@ impl Subject<'_> {
 }
 
 impl Decision {
+    /// What `${value}` stands for.
+    pub fn value(&self) -> Option<f64> {
+        match self.detail {
+            Detail::Request { value, .. } | Detail::Measured { value } => Some(value),
+            Detail::Lasting { value, .. } => value,
+            Detail::Change { to, .. } => Some(to.into()),
+            Detail::Ticket { .. } | Detail::Gone { .. } | Detail::Plain {} => None,
+        }
+    }
+
     /// A ticket's name counts as its label `job`.
     pub fn has_labels(&self, labels: &Labels) -> bool {
         let is_job = |value: &str| matches!(&self.detail, Detail::Ticket { job, .. } if **job == *value);
@@ -131,7 +157,8 @@ impl std::fmt::Display for Detail {
                 write!(f, " {job}{}", slot.map(|slot| format!(" ({slot} slot)")).unwrap_or_default())
             }
             Detail::Gone { cause } => write!(f, " ({cause})"),
-            Detail::Plain {} => Ok(()),
+            Detail::Lasting { .. } => write!(f, " again"),
+            Detail::Measured { .. } | Detail::Plain {} => Ok(()),
         }
     }
 }

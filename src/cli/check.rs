@@ -6,6 +6,7 @@ use super::{Failure, PolicyPaths, plural, print};
 use crate::number::Short;
 use crate::policy::{Alert, Condition, Kind, Mode, PolicySet, Pool, ReceiverKind, Rule, Share, Target, Watchdog, zone};
 use crate::probe::probe;
+use crate::time::Duration;
 
 pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     let policies = paths.load()?;
@@ -83,7 +84,14 @@ fn describe_alert(policies: &PolicySet, alert: &Alert) -> String {
             format!("{} within {within}", steps.join(", then "))
         }
     };
-    format!("alert {}: fires when {condition}", alert.common.name)
+    let mut words = format!("alert {}: fires when {condition}", alert.common.name);
+    if let Some(formula) = &alert.resolve_when {
+        words += &format!(", resolves when {formula}");
+    }
+    if alert.resolve_after > Duration::ZERO {
+        words += &format!(", and stays until it has been calm for {}", alert.resolve_after);
+    }
+    words
 }
 
 fn describe_pool(policies: &PolicySet, pool: &Pool) -> String {

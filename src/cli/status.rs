@@ -43,9 +43,7 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
     for team in &status.teams {
         parts.extend(team.reload_errors.iter().map(|errors| format!("{}:\n{errors}\n", team.fate())));
     }
-    for (receiver, count) in status.backlog.iter().filter(|(_, count)| **count > 0) {
-        parts.push(format!("Waiting for {receiver}: {count}\n"));
-    }
+    parts.extend(status.delivery_troubles().map(|trouble| trouble + "\n"));
     let rows = status.policies.iter().map(|row| {
         [
             row.health.to_string(),

@@ -28,8 +28,6 @@ pub enum ClientError {
     Transport(String),
     #[error("the reply is larger than {} MiB", LARGEST_REPLY >> 20)]
     TooLarge,
-    #[error("HTTP {0}")]
-    Status(StatusCode),
 }
 
 impl From<reqwest::Error> for ClientError {
@@ -122,16 +120,6 @@ impl Client {
         Ok(Reply { status: response.status(), content_type, body, has_known_length })
     }
 
-    /// Only 2xx is success. The reply is not read, since it may repeat a secret.
-    pub async fn deliver(
-        &self,
-        labels: &Labels,
-        request: impl FnOnce(&reqwest::Client) -> RequestBuilder,
-    ) -> Result<(), ClientError> {
-        let status = self.send(labels, request).await?.status();
-        if status.is_success() { Ok(()) } else { Err(ClientError::Status(status)) }
-    }
-
     /// The headers with their labels filled in.
     pub fn headers(&self, labels: &Labels) -> Result<Vec<(&str, String)>, ClientError> {
         let one_line = |value: &str| (!value.contains(char::is_control)).then(|| value.into());
@@ -142,7 +130,7 @@ impl Client {
         Ok(headers)
     }
 
-    async fn send(
+    pub async fn send(
         &self,
         labels: &Labels,
         request: impl FnOnce(&reqwest::Client) -> RequestBuilder,

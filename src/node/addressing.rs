@@ -141,6 +141,7 @@ fn troubles_of(snapshot: &Snapshot, policy: Policy) -> Vec<Notification> {
                     policy,
                     labels,
                     since,
+                    queue.told.map(|(_, depth)| depth),
                     queue.explain(&policies.watchdogs[index]).join(" "),
                 ))
             });
@@ -149,7 +150,13 @@ fn troubles_of(snapshot: &Snapshot, policy: Policy) -> Vec<Notification> {
         Kind::Alert => {
             let firing = snapshot.alerts[index].signals.iter().filter_map(|(labels, signal)| {
                 let since = signal.firing?;
-                Some(Notification::of_trouble(policy, labels, since, signal.why(policies, &policies.alerts[index])))
+                Some(Notification::of_trouble(
+                    policy,
+                    labels,
+                    since,
+                    signal.fired_on,
+                    signal.why(policies, &policies.alerts[index]),
+                ))
             });
             firing.collect()
         }

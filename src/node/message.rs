@@ -53,7 +53,7 @@ impl Address {
             ReceiverKind::Alertmanager(urls) => {
                 urls.iter().map(|url| Address::Alertmanager(name(), Fingerprint::of([url.as_str()]))).collect()
             }
-            ReceiverKind::Webhook { .. } | ReceiverKind::Command { .. } => vec![Address::Receiver(name())],
+            ReceiverKind::Webhook(_) | ReceiverKind::Command { .. } => vec![Address::Receiver(name())],
         }
     }
 
@@ -109,6 +109,11 @@ impl Message {
             (Content::Resize { labels, .. }, Address::Workload(target)) => Some((target, labels)),
             (Content::Decision(_) | Content::Resize { .. } | Content::Notification(_), _) => None,
         }
+    }
+
+    /// Whether it stays after it has been delivered, to be sent again.
+    pub(super) fn is_lasting(&self) -> bool {
+        matches!(&self.content, Content::Notification(notification) if notification.is_lasting())
     }
 
     /// When the event that it tells of was decided. None for a capacity, or any other state that lasts.

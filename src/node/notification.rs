@@ -32,6 +32,7 @@ impl Notification {
         Policy { kind, common, .. }: Policy,
         instance: &Labels,
         starts: Time,
+        value: Option<f64>,
         reason: String,
     ) -> Notification {
         let own = [("alertname", &*common.name), ("trimtab_kind", kind.into())]
@@ -47,12 +48,7 @@ impl Notification {
             }
             labels.insert(name, value.into());
         }
-        let description = common.description.iter().map(|text| ("description".to_string(), text.clone()));
-        let fill = |text: &String| {
-            instance.iter().fold(text.clone(), |text, (name, value)| text.replace(&format!("${{{name}}}"), value))
-        };
-        let annotations =
-            description.chain(common.annotations.iter().map(|(name, text)| (name.clone(), fill(text)))).collect();
+        let annotations = common.annotate(instance, value);
         Notification { kind, name: common.name.clone(), labels, annotations, reason, starts, life: Life::Lasting }
     }
 
@@ -60,7 +56,7 @@ impl Notification {
         let reason = format!("{decision}, as {}", decision.reason);
         let mut notification = Notification {
             life: Life::Passing,
-            ..Notification::of_trouble(policy, &decision.labels, decision.time, reason)
+            ..Notification::of_trouble(policy, &decision.labels, decision.time, decision.value(), reason)
         };
         notification.labels.insert("trimtab_event".into(), decision.event.to_string());
         notification

@@ -8,16 +8,13 @@ use super::commit::Change;
 use super::format::records::{self, Space};
 use super::journal::Journal;
 use super::message::{Address, Content, Message};
-use super::turns::{Head, Turns};
+use super::retry::{DeliveryError, Failures, LONGEST_RETRY, Rest};
+use super::turns::{Head, Moment, Turns};
 use crate::metrics::Name;
 use crate::time::Duration;
 
 /// For each address. Beyond it a message of whoever has the most is dropped and counted.
 const MOST_MESSAGES: usize = 100_000;
-const FIRST_RETRY: Duration = Duration::millis(500);
-const LONGEST_RETRY: Duration = Duration::minutes(1);
-/// After a failure an address rests, however many messages it has.
-const REST: Duration = Duration::millis(250);
 /// Alertmanager resolves an alert that is not sent again.
 const RESEND: Duration = Duration::minutes(1);
 /// How long the messages of an address that an edit removed wait for its return.
@@ -46,39 +43,23 @@ pub enum NextDelivery {
     Closed,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum DeliveryError {
-    /// Worth another attempt.
-    #[error("{0}")]
-    Passing(String),
-    /// The message can never be delivered.
-    #[error("{0}")]
-    Hopeless(String),
-}
-
-impl DeliveryError {
-    pub fn passing(reason: impl ToString) -> DeliveryError {
-        DeliveryError::Passing(reason.to_string())
-    }
-
-    pub fn hopeless(reason: impl ToString) -> DeliveryError {
-        DeliveryError::Hopeless(reason.to_string())
-    }
-}
-
 /// For all addresses with one label.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct DeliveryCounts {
     /// None once the address is gone.
     pub backlog: Option<usize>,
     pub failures: u64,
     pub abandoned: u64,
+    /// Why the last attempt that failed did so.
+    pub last_failure: Option<String>,
+    /// When a message was last given up, and why.
+    pub last_loss: Option<(Duration, String)>,
 }
 
 struct Queued {
     message: Arc<Message>,
     due: Duration,
-    failures: u32,
+    failures: Failures,
     /// It has been delivered, and stays only to be sent again.
     is_repeating: bool,
 }
@@ -88,7 +69,7 @@ struct Mailbox {
     queues: BTreeMap<Name, VecDeque<Queued>>,
     turns: Turns,
     backlog: usize,
-    rests_until: Duration,
+    rest: Rest,
     gone_since: Option<Duration>,
 }
 
@@ -123,6 +104,8 @@ pub(super) struct Outbox {
     counts: BTreeMap<String, DeliveryCounts>,
     /// The number of the last message that was added.
     pub newest: u64,
+    /// The last call of [`Outbox::tidy`], which is about a second ago at most.
+    tidied: Duration,
 }
 
 impl Outbox {
@@ -138,7 +121,8 @@ impl Outbox {
     fn file(&mut self, message: Message) {
         self.newest = message.number;
         let (mailbox, subject) = (self.boxes.entry(message.address.clone()).or_default(), message.subject.clone());
-        let queued = Queued { message: message.into(), due: Duration::ZERO, failures: 0, is_repeating: false };
+        let queued =
+            Queued { message: message.into(), due: Duration::ZERO, failures: Failures::default(), is_repeating: false };
         mailbox.edit(&subject, |queue| queue.push_back(queued));
     }
 
@@ -150,7 +134,7 @@ impl Outbox {
         let crowded = self.boxes.get(address).filter(|mailbox| mailbox.turns.count() >= MOST_MESSAGES);
         if let Some(dropped) = crowded.and_then(|mailbox| mailbox.turns.first_of_largest().cloned()) {
             self.remove_first(journal, address, &dropped.subject, dropped.number);
-            self.counts_of(address).abandoned += 1;
+            self.count_abandoned(self.tidied, address, 1, format!("more than {MOST_MESSAGES} were waiting"));
         }
         let message =
             Message { number: journal.stamp() + 1, address: address.clone(), subject: subject.clone(), content };
@@ -221,6 +205,7 @@ impl Outbox {
 
     /// Drops the messages of addresses that have been gone for long.
     pub fn tidy(&mut self, journal: &mut Journal, uptime: Duration) {
+        self.tidied = uptime;
         self.note_gone(uptime);
         for mailbox in self.boxes.values_mut() {
             mailbox.turns.forget_idle();
@@ -233,7 +218,7 @@ impl Outbox {
             }
             let (receiver, count) = (address.label(), mailbox.turns.count());
             tracing::warn!(receiver, "{receiver} no longer exists; {count} messages to it are dropped");
-            self.counts_of(&address).abandoned += count as u64;
+            self.count_abandoned(uptime, &address, count, "it no longer exists");
         }
     }
 
@@ -245,10 +230,11 @@ impl Outbox {
             return NextDelivery::Closed;
         }
         let Some(mailbox) = mailbox else { return NextDelivery::Wait(LONGEST_RETRY) };
-        match mailbox.turns.pick(uptime, &|message| gates.admit(message)) {
-            Ok(message) if mailbox.rests_until <= uptime => NextDelivery::Send(message.clone()),
-            Ok(_) => NextDelivery::Wait(mailbox.rests_until - uptime),
-            Err(Some(due)) => NextDelivery::Wait(due.max(mailbox.rests_until) - uptime),
+        let Rest { for_all, for_retries } = mailbox.rest;
+        match mailbox.turns.pick(Moment { uptime, retries_from: for_retries }, &|message| gates.admit(message)) {
+            Ok(message) if for_all <= uptime => NextDelivery::Send(message.clone()),
+            Ok(_) => NextDelivery::Wait(for_all - uptime),
+            Err(Some(due)) => NextDelivery::Wait(due.max(for_all) - uptime),
             Err(None) => NextDelivery::Wait(LONGEST_RETRY),
         }
     }
@@ -261,44 +247,56 @@ impl Outbox {
         message: &Message,
         outcome: Result<(), DeliveryError>,
     ) {
-        let Message { address, subject, number, content } = message;
-        let is_lasting = matches!(content, Content::Notification(notification) if notification.is_lasting());
+        let Message { address, subject, number, .. } = message;
         match outcome {
-            Ok(()) if is_lasting => {
+            Ok(()) if message.is_lasting() => {
                 self.reschedule(message, |queued| {
                     queued.due = uptime + RESEND;
-                    queued.failures = 0;
+                    queued.failures = Failures::default();
                     queued.is_repeating = true;
                 });
             }
             Ok(()) => self.remove_first(journal, address, subject, *number),
-            Err(DeliveryError::Hopeless(reason)) => {
-                let receiver = address.label();
-                tracing::error!(receiver, "cannot deliver to {receiver}, and gives up: {reason}");
-                self.counts_of(address).abandoned += 1;
-                self.remove_first(journal, address, subject, *number);
-            }
-            Err(DeliveryError::Passing(reason)) => self.retry_later(uptime, message, &reason),
+            Err(error) => self.fail(journal, uptime, message, &error),
         }
         if let Some(mailbox) = self.boxes.get_mut(address) {
             mailbox.turns.end_turn(uptime, message);
         }
     }
 
-    fn retry_later(&mut self, uptime: Duration, message: &Message, reason: &str) {
-        self.counts_of(&message.address).failures += 1;
-        if let Some(mailbox) = self.boxes.get_mut(&message.address) {
-            mailbox.rests_until = uptime + REST;
+    fn fail(&mut self, journal: &mut Journal, uptime: Duration, message: &Message, error: &DeliveryError) {
+        let (address, receiver) = (&message.address, message.address.label());
+        let counts = self.counts_of(address);
+        counts.failures += 1;
+        counts.last_failure = Some(error.to_string());
+        if let Some(mailbox) = self.boxes.get_mut(address) {
+            mailbox.rest.after(uptime, error);
         }
+        let mut gives_up = false;
         self.reschedule(message, |queued| {
-            queued.due = uptime + FIRST_RETRY.times(2_f64.powi(queued.failures.min(20) as i32)).min(LONGEST_RETRY);
-            queued.failures += 1;
+            let next = queued.failures.add(uptime, error);
+            // What still fires is due again in a minute, however the last attempt went.
+            let Some(due) = next.or(message.is_lasting().then_some(uptime + RESEND)) else {
+                gives_up = true;
+                return;
+            };
+            queued.due = due;
             queued.is_repeating = false;
-            if queued.failures.is_power_of_two() {
-                let receiver = message.address.label();
-                tracing::warn!(receiver, "cannot deliver to {receiver}, and will try again: {reason}");
+            if queued.failures.count.is_power_of_two() {
+                tracing::warn!(receiver, "cannot deliver to {receiver}, and will try again: {error}");
             }
         });
+        if gives_up {
+            tracing::error!(receiver, "cannot deliver to {receiver}, and gives up: {error}");
+            self.count_abandoned(uptime, address, 1, error);
+            self.remove_first(journal, address, &message.subject, message.number);
+        }
+    }
+
+    fn count_abandoned(&mut self, uptime: Duration, address: &Address, count: usize, why: impl ToString) {
+        let counts = self.counts_of(address);
+        counts.abandoned += count as u64;
+        counts.last_loss = Some((uptime, why.to_string()));
     }
 
     fn reschedule(&mut self, message: &Message, change: impl FnOnce(&mut Queued)) {

@@ -10,9 +10,17 @@ use crate::time::Duration;
 /// The first message on a subject, which stands in line for all of them.
 pub(super) struct Head {
     pub message: Arc<Message>,
+    /// Zero until it has been tried.
     pub due: Duration,
     /// Of the messages on the subject.
     pub count: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub uptime: Duration,
+    /// No message that has been tried goes before this.
+    pub retries_from: Duration,
 }
 
 /// The message to send, or else when one is next due, if any is.
@@ -47,8 +55,8 @@ impl Turns {
         self.teams.edit(message.team(), |team| team.line.edit(message.policy(), |policy| change(&mut policy.line)));
     }
 
-    pub fn pick(&self, uptime: Duration, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_> {
-        self.teams.pick(uptime, may_leave)
+    pub fn pick(&self, moment: Moment, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_> {
+        self.teams.pick(moment, may_leave)
     }
 
     /// After an attempt, however it went.
@@ -77,7 +85,7 @@ trait Line: Default {
     fn count(&self) -> usize;
     /// When the first is due. None if it is empty.
     fn due(&self) -> Option<Duration>;
-    fn pick(&self, uptime: Duration, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_>;
+    fn pick(&self, moment: Moment, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_>;
 }
 
 /// Those of one policy.
@@ -97,9 +105,10 @@ impl Line for Subjects {
         self.heads.keys().next().map(|&(due, _)| due)
     }
 
-    fn pick(&self, uptime: Duration, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_> {
+    fn pick(&self, moment: Moment, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_> {
         for (&(due, _), message) in &self.heads {
-            if due > uptime {
+            let due = if due == Duration::ZERO { due } else { due.max(moment.retries_from) };
+            if due > moment.uptime {
                 return Err(Some(due));
             }
             if may_leave(message) {
@@ -196,13 +205,13 @@ impl<L: Line> Line for Rota<L> {
         self.by_place.first().map(|(place, _)| place.since)
     }
 
-    fn pick(&self, uptime: Duration, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_> {
+    fn pick(&self, moment: Moment, may_leave: &impl Fn(&Message) -> bool) -> Pick<'_> {
         let mut soonest = None;
         for (place, name) in &self.by_place {
-            if place.since > uptime {
+            if place.since > moment.uptime {
                 return Err(earlier(soonest, Some(place.since)));
             }
-            match self.members.get(name).map_or(Err(None), |member| member.line.pick(uptime, may_leave)) {
+            match self.members.get(name).map_or(Err(None), |member| member.line.pick(moment, may_leave)) {
                 Ok(message) => return Ok(message),
                 Err(due) => soonest = earlier(soonest, due),
             }

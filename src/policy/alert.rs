@@ -31,6 +31,13 @@ pub const KEYS: Table = Table {
         Key::new("by", Shape::List(&Shape::Text), "The labels that the steps of a `sequence` must share.")
             .resets_state(),
         Key::new("frequency", Shape::Number, "On how many ticks in a row it must hold.").default("1").resets_state(),
+        Key::new(
+            "resolve_when",
+            Shape::Expression,
+            "With `when`: a further condition that must hold [before it resolves](watchdogs-and-alerts.md#against-flapping).",
+        )
+        .resets_state(),
+        Key::new("resolve_after", Shape::Duration, "How long it must be calm before it resolves.").default("0s"),
     ],
     includes: &[&common::TICKING],
 };
@@ -49,6 +56,8 @@ pub struct Alert {
     pub common: Common,
     pub condition: Condition,
     pub frequency: u32,
+    pub resolve_when: Option<Formula>,
+    pub resolve_after: Duration,
     /// How long an instance without data is kept.
     pub forget_after: Duration,
     pub fingerprint: Fingerprint,
@@ -69,6 +78,10 @@ pub struct Step {
 }
 
 impl Alert {
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+        self.condition.formulas().into_iter().chain(&self.resolve_when)
+    }
+
     pub fn reader(&self) -> Reader {
         match self.condition {
             // The series behind a defined metric must outlast `within` too.
@@ -101,7 +114,12 @@ impl Compiler<'_> {
         let fields = Fields::of_entry(entry, &KEYS, self.report)?;
         let common = self.ticking(entry, &fields);
         let frequency = fields.value("frequency", Node::positive_count);
+        let resolve_when = fields.optional("resolve_when", |node| self.condition(node, Place::Condition));
+        let resolve_after = fields.value("resolve_after", Node::duration);
         let form = fields.one_of(&["when", "absent", "sequence"])?;
+        if form != "when" {
+            fields.refuse(&["resolve_when"], "goes with `when`");
+        }
         if form != "sequence" {
             fields.refuse(&["by"], "goes with `sequence`");
         }
@@ -110,7 +128,15 @@ impl Compiler<'_> {
             "absent" => self.absent(&fields, &common)?,
             _ => self.sequence(&fields, &common)?,
         };
-        let mut alert = Alert { common, condition, frequency, forget_after, fingerprint: Fingerprint::default() };
+        let mut alert = Alert {
+            common,
+            condition,
+            frequency,
+            resolve_when,
+            resolve_after,
+            forget_after,
+            fingerprint: Fingerprint::default(),
+        };
         alert.fingerprint = self.alert_fingerprint(&alert, &fields);
         self.meanings.insert((Section::Alerts, alert.common.name.clone()), alert.fingerprint);
         Some(alert)

@@ -36,7 +36,7 @@ pub const NOTIFYING: Table = Table {
         Key::new(
             "annotations",
             Shape::Map(&Shape::Prose),
-            "Annotations for Alertmanager, in which `${label}` is filled in.",
+            "[Texts for receivers](receivers.md#annotations), in which `${label}` and `${value}` are filled in.",
         ),
         DESCRIPTION,
     ],

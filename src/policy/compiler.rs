@@ -10,7 +10,7 @@ use super::sections::Sections;
 use super::team::{self, LoadTime};
 use super::yaml::Entry;
 use super::{
-    Constraint, Formula, Metric, MetricId, PolicySet, Reading, Sandboxes, Section, checks, lint, needs, receiver,
+    Constraint, Formula, Metric, MetricId, PolicySet, Reading, Sandboxes, Section, annotations, checks, lint, needs,
     source, watchdog,
 };
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
@@ -56,8 +56,8 @@ pub fn compile_and<T>(
 
     // Each section comes after those that it can name.
     let sources = sections.all(Section::Sources).filter_map(|entry| source::compile(entry, report)).collect();
-    let receivers = sections.all(Section::Receivers).filter_map(|entry| receiver::compile(entry, report)).collect();
     compiler.named_values();
+    let receivers = sections.all(Section::Receivers).filter_map(|entry| compiler.receiver(entry)).collect();
     let mut constraints = Constraint::built_in();
     constraints.extend(sections.all(Section::Constraints).filter_map(|entry| compiler.constraint(entry)));
     let permits = Permits::new(&constraints);
@@ -99,6 +99,7 @@ pub fn compile_and<T>(
     checks::run(&set, &sections, &load_time, report);
     needs::propagate(&mut set);
     lint::check(&set, report);
+    annotations::check_values(&set, report);
     (set, more)
 }
 

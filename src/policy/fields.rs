@@ -138,7 +138,12 @@ impl<'a> Fields<'a> {
     pub fn optional<T>(&self, key: &str, read: impl FnOnce(&'a Node) -> Parsed<T>) -> Option<T> {
         let entry = self.entry(key)?;
         if matches!(entry.value.content, Content::Null) {
-            self.report.add(Diagnostic::error(&entry.key_span, format!("`{key}` has no value")));
+            let mut error = Diagnostic::error(&entry.key_span, format!("`{key}` has no value"));
+            let rest_of_file = entry.key_span.file.text.get(entry.key_span.range.end..).unwrap_or_default();
+            if rest_of_file.trim_start_matches([':', ' ']).starts_with("#{") {
+                error = error.help("put the map in quotes: YAML takes `#{…}` for a comment");
+            }
+            self.report.add(error);
             return None;
         }
         self.report.parsed(read(&entry.value))

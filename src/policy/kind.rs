@@ -173,8 +173,8 @@ impl PolicySet {
         }
     }
 
-    pub fn read_by_alert(&self, Alert { condition, .. }: &Alert) -> Vec<ReadingId> {
-        self.bare_readings(condition.formulas()).chain(condition.readings()).collect()
+    pub fn read_by_alert(&self, alert: &Alert) -> Vec<ReadingId> {
+        self.bare_readings(alert.formulas()).chain(alert.condition.readings()).collect()
     }
 
     pub fn longest_interval(&self) -> Duration {

@@ -1,6 +1,8 @@
 //! Policies: from YAML and Rhai text to a checked set in which every name is resolved.
 
 mod alert;
+mod annotations;
+mod body;
 mod builtin;
 mod checks;
 mod common;
@@ -44,6 +46,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 pub use alert::{Alert, Condition, Step};
+pub use body::Body;
 pub use builtin::{ActivityKind, Builtin};
 pub use common::{Common, Gauges};
 pub use connection::Connection;
@@ -57,7 +60,7 @@ pub use offset::{Archive, Offset};
 pub use pool::{POOL_METRICS, Pool, Priority, Standing};
 pub use quantile::Quantile;
 pub use reading::{Aggregate, Function, Reading, ReadingId};
-pub use receiver::{Receiver, ReceiverKind};
+pub use receiver::{Receiver, ReceiverKind, Webhook};
 pub use rule::{Direction, Operator, Rule, Side};
 pub use sandboxes::Sandboxes;
 pub use schema::schema;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Common, Condition, Formula, Kind, Metric, MetricId, MetricKind, POOL_METRICS, Policy, PolicySet, ReadingId, Rule,
-    Section, team,
+    Alert, Common, Condition, Formula, Kind, Metric, MetricId, MetricKind, POOL_METRICS, Policy, PolicySet, ReadingId,
+    Rule, Section, team,
 };
 use crate::metrics::{BUCKET_LABEL, Name, Wanted};
 use crate::time::Duration;
@@ -181,7 +181,7 @@ impl PolicySet {
             .chain(self.rules.iter().flat_map(Rule::formulas))
             .chain(self.targets.iter().flat_map(|target| [&target.min, &target.max]))
             .chain(self.watchdogs.iter().map(|watchdog| &watchdog.capacity))
-            .chain(self.alerts.iter().flat_map(|alert| alert.condition.formulas()))
+            .chain(self.alerts.iter().flat_map(Alert::formulas))
     }
 
     /// Whether a metric carries results forward, so that no warm-up is long enough.

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use strum::VariantNames;
 use url::Url;
 
+use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{Connection, EventKind, PolicySet, Template, common, connection};
-use crate::diagnostic::{Diagnostic, Diagnostics, Report, Span};
+use super::{Body, Connection, EventKind, PolicySet, Section, Template, common, connection};
+use crate::diagnostic::{Diagnostic, Diagnostics, Span};
 use crate::metrics::{Labels, Name};
 use crate::time::Duration;
 
@@ -19,6 +20,14 @@ pub const KEYS: Table = Table {
     keys: &[
         Key::new("webhook", Shape::SecretUrl, "The URL to [post each decision to](receivers.md#webhooks)."),
         Key::new("secret_file", Shape::Secret, "A file that holds the key to sign a `webhook` with.").names_a_file(),
+        Key::new(
+            "body",
+            Shape::Expression,
+            "For a `webhook`: an expression whose result is [sent as JSON](receivers.md#a-body-of-your-own).",
+        )
+        .derived_default("the decision"),
+        Key::new("body_files", Shape::Map(&Shape::Secret), "Fields of the `body` whose values are read from files.")
+            .names_a_file(),
         Key::new(
             "alertmanager",
             Shape::List(&Shape::Url),
@@ -57,9 +66,16 @@ pub struct Receiver {
 
 #[derive(Clone, Debug)]
 pub enum ReceiverKind {
-    Webhook { url: Template, secret_file: Option<PathBuf> },
+    Webhook(Webhook),
     Alertmanager(Vec<Url>),
     Command { program: String, arguments: Vec<Template>, span: Span },
+}
+
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    pub url: Template,
+    pub secret_file: Option<PathBuf>,
+    pub body: Option<Body>,
 }
 
 impl Receiver {
@@ -78,7 +94,9 @@ impl ReceiverKind {
     /// The names of the hosts that it sends to.
     pub fn hosts(&self) -> Vec<String> {
         let urls = match self {
-            ReceiverKind::Webhook { url, .. } => Url::parse(with_stand_ins(url, "x").trim()).into_iter().collect(),
+            ReceiverKind::Webhook(Webhook { url, .. }) => {
+                Url::parse(with_stand_ins(url, "x").trim()).into_iter().collect()
+            }
             ReceiverKind::Alertmanager(urls) => urls.clone(),
             ReceiverKind::Command { .. } => Vec::new(),
         };
@@ -107,32 +125,38 @@ impl PolicySet {
     }
 }
 
-pub fn compile(entry: &Entry, report: &Report) -> Option<Receiver> {
-    let fields = Fields::of_entry(entry, &KEYS, report)?;
-    fields.optional("description", Node::text);
-    let events = fields.list("events", Node::choice);
-    let connection = Connection::read(&fields);
-    let form = fields.one_of(&["webhook", "alertmanager", "command"])?;
-    let timeout = if form == "command" && !fields.has("timeout") {
-        COMMAND_TIMEOUT
-    } else {
-        fields.value("timeout", Node::period)
-    };
-    if form != "webhook" {
-        fields.refuse(&["secret_file"], "signs a `webhook`");
-    }
-    let kind = match form {
-        "webhook" => ReceiverKind::Webhook {
-            secret_file: fields.optional("secret_file", Node::path),
-            url: fields.required(form, webhook)?,
-        },
-        "alertmanager" => ReceiverKind::Alertmanager(fields.list(form, Node::url)?),
-        _ => {
-            fields.refuse(&connection::KEYS.names(), "does not go with `command`");
-            fields.required(form, command)?
+impl Compiler<'_> {
+    pub fn receiver(&mut self, entry: &Entry) -> Option<Receiver> {
+        let fields = Fields::of_entry(entry, &KEYS, self.report)?;
+        fields.optional("description", Node::text);
+        let name = Name::from(&*entry.key);
+        let events = fields.list("events", Node::choice);
+        let connection = Connection::read(&fields);
+        let form = fields.one_of(&["webhook", "alertmanager", "command"])?;
+        let timeout = if form == "command" && !fields.has("timeout") {
+            COMMAND_TIMEOUT
+        } else {
+            fields.value("timeout", Node::period)
+        };
+        if form != "webhook" {
+            fields.refuse(&["secret_file"], "signs a `webhook`");
+            fields.refuse(&["body", "body_files"], "goes with `webhook`");
         }
-    };
-    Some(Receiver { name: Name::from(&*entry.key), kind, events, timeout, connection })
+        let kind = match form {
+            "webhook" => {
+                let body = self.body(&fields);
+                self.meanings.extend(body.iter().map(|body| ((Section::Receivers, name.clone()), body.meaning())));
+                let secret_file = fields.optional("secret_file", Node::path);
+                ReceiverKind::Webhook(Webhook { url: fields.required(form, webhook)?, secret_file, body })
+            }
+            "alertmanager" => ReceiverKind::Alertmanager(fields.list(form, Node::url)?),
+            _ => {
+                fields.refuse(&connection::KEYS.names(), "does not go with `command`");
+                fields.required(form, command)?
+            }
+        };
+        Some(Receiver { name, kind, events, timeout, connection })
+    }
 }
 
 fn webhook(node: &Node) -> Parsed<Template> {

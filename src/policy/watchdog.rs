@@ -56,6 +56,12 @@ pub const KEYS: Table = Table {
         )
         .default("2m"),
         Key::new(
+            "repeat",
+            Shape::Duration,
+            "While it stays tripped, it gives `trip` again at the first check that fails this long after the last.",
+        )
+        .derived_default("never"),
+        Key::new(
             "every",
             Shape::Duration,
             "The time between ticks. It must be stated for a `query` or a pool's metrics, which are new on every \
@@ -78,6 +84,7 @@ pub struct Watchdog {
     pub trip_below: f64,
     pub frequency: u32,
     pub grace: Duration,
+    pub repeat: Option<Duration>,
     pub fingerprint: Fingerprint,
     states_every: bool,
 }
@@ -99,6 +106,7 @@ impl Compiler<'_> {
             trip_below: fields.value("trip_below", fraction),
             frequency: fields.value("frequency", Node::positive_count),
             grace: fields.value("grace", Node::duration),
+            repeat: fields.optional("repeat", Node::period),
             states_every: fields.has("every"),
             fingerprint: Fingerprint::default(),
             // These come last, so that a fault in one of them hides none in the keys above.

@@ -129,8 +129,17 @@ impl TickView<'_> {
 
     /// The truth of a condition that is bad news when it holds, unless what is missing could undo it.
     pub fn verdict(&self, formula: &Formula, bindings: Bindings) -> Result<Truth, Unknown> {
+        self.sure_truth(formula, bindings, true)
+    }
+
+    /// The same for a condition that is good news when it holds.
+    pub fn all_clear(&self, formula: &Formula, bindings: Bindings) -> Result<Truth, Unknown> {
+        self.sure_truth(formula, bindings, false)
+    }
+
+    fn sure_truth(&self, formula: &Formula, bindings: Bindings, bad_news: bool) -> Result<Truth, Unknown> {
         let truth = self.truth(formula, bindings)?;
-        let news = if truth.holds { News::Bad } else { News::Good };
+        let news = if truth.holds == bad_news { News::Bad } else { News::Good };
         if let Some(partial) = &truth.from.partial
             && !self.stands(formula, bindings, truth.holds, news)
         {
@@ -141,9 +150,7 @@ impl TickView<'_> {
 
     /// Whether a condition holds, whatever is missing.
     pub(super) fn is_certain(&self, formula: &Formula, bindings: Bindings) -> bool {
-        self.truth(formula, bindings).is_ok_and(|Truth { holds, from, .. }| {
-            holds && (from.partial.is_none() || self.stands(formula, bindings, true, News::Good))
-        })
+        self.all_clear(formula, bindings).is_ok_and(|truth| truth.holds)
     }
 
     fn stands(&self, formula: &Formula, bindings: Bindings, holds: bool, news: News) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::trouble::{Awaited, Situation, closing_decision};
-use super::{absence, explain, sequence};
+use super::{Calm, absence, explain, sequence};
 use crate::decision::{Departure, Detail, Effects, Subject};
 use crate::evidence::{Grade, Partial, Table, Unknown, Value, Whereabouts};
 use crate::fingerprint::Fingerprint;
@@ -26,9 +26,13 @@ pub struct AlertState {
 #[derive(Clone, Debug)]
 pub struct Signal {
     pub firing: Option<Time>,
+    /// The value that it last fired on.
+    pub fired_on: Option<f64>,
     pub streak: u32,
     pub newest: Time,
     pub evidence: Result<Evidence, Unknown>,
+    /// While it waits to resolve, and at the tick at which it does.
+    pub calm: Option<Box<Calm>>,
     /// After a restart or an edit, until there is data for it again.
     pub awaited: Option<Awaited>,
 }
@@ -54,21 +58,46 @@ pub enum Evidence {
 pub(super) type Findings = OrderedMap<Labels, Result<Evidence, Unknown>>;
 
 impl Evidence {
-    fn holds(&self) -> bool {
+    pub(super) fn holds(&self) -> bool {
         match *self {
             Evidence::When { holds, .. } | Evidence::Absent { holds, .. } => holds,
             Evidence::Sequence(matched) => matched.is_some(),
         }
     }
 
+    fn of_truth(now: Time, formula: &Formula, Truth { holds, from, terms }: Truth) -> Evidence {
+        // A condition without metrics has no samples to wait for, so each tick counts.
+        let newest = if formula.metrics().is_empty() { now } else { from.newest };
+        Evidence::When { holds, newest, terms, partial: from.partial }
+    }
+
+    /// The first metric of a `when`, or the seconds of an absence.
+    fn value(&self, now: Time, condition: &Condition) -> Option<f64> {
+        match (self, condition) {
+            (Evidence::When { terms, .. }, Condition::When(formula)) => {
+                *terms.get(formula.named_metrics().next()?.0)?
+            }
+            (Evidence::Absent { heard, .. }, _) => Some((now - *heard).as_seconds()),
+            (Evidence::When { .. } | Evidence::Sequence(_), _) => None,
+        }
+    }
+
+    pub(super) fn of_formula(&self, formula: &Formula) -> String {
+        let mut words = format!("`{formula}` is {}", self.holds());
+        let Evidence::When { terms, partial, .. } = self else { return words };
+        let terms = explain::terms(formula, terms);
+        if !terms.is_empty() {
+            words += &format!(" ({})", terms.join(", "));
+        }
+        if let Some(partial) = partial {
+            words += &format!(" on partial data ({})", partial.lack);
+        }
+        words
+    }
+
     fn in_words(&self, policies: &PolicySet, condition: &Condition) -> String {
         match (self, condition) {
-            (Evidence::When { holds, terms, partial, .. }, Condition::When(formula)) => {
-                let terms = explain::terms(formula, terms).join(", ");
-                let terms = if terms.is_empty() { terms } else { format!(" ({terms})") };
-                let lack = partial.as_ref().map(|partial| format!(" on partial data ({})", partial.lack));
-                format!("`{formula}` is {holds}{terms}{}", lack.unwrap_or_default())
-            }
+            (Evidence::When { .. }, Condition::When(formula)) => self.of_formula(formula),
             (Evidence::Absent { holds, heard }, Condition::Absent { reading, within }) => {
                 let long = if *holds { "at least" } else { "less than" };
                 format!("{} has been silent since {heard}, which is {long} {within}", policies[*reading].selector)
@@ -88,7 +117,15 @@ impl Evidence {
 
 impl Signal {
     fn new() -> Signal {
-        Signal { firing: None, streak: 0, newest: Time::MIN, evidence: Ok(Evidence::Sequence(None)), awaited: None }
+        Signal {
+            firing: None,
+            fired_on: None,
+            streak: 0,
+            newest: Time::MIN,
+            evidence: Ok(Evidence::Sequence(None)),
+            calm: None,
+            awaited: None,
+        }
     }
 
     pub fn resumed(now: Time, firing: Option<Time>) -> Signal {
@@ -104,14 +141,16 @@ impl Signal {
         effects: &mut Effects,
     ) {
         self.evidence = evidence;
-        if let Some(event) = self.count(view.now, alert.frequency) {
-            let subject = Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels };
-            effects.decisions.push(subject.decides(event, Detail::Plain {}, self.why(view.policies, alert)));
-        }
+        let Some(event) = self.count(view, alert, labels) else { return };
+        let value = self.evidence.as_ref().ok().and_then(|evidence| evidence.value(view.now, &alert.condition));
+        self.fired_on = value.filter(|_| event == EventKind::Fire);
+        let subject = Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels };
+        effects.decisions.push(subject.decides(event, Detail::of_value(value), self.why(view.policies, alert)));
     }
 
     /// Counts the evidence, and gives the event that it leads to.
-    fn count(&mut self, now: Time, frequency: u32) -> Option<EventKind> {
+    fn count(&mut self, view: &TickView, alert: &Alert, labels: &Labels) -> Option<EventKind> {
+        let calm = self.calm.take();
         let Ok(evidence) = &self.evidence else {
             // A restart alone breaks no streak.
             if self.awaited.is_none() {
@@ -119,25 +158,30 @@ impl Signal {
             }
             return None;
         };
-        let newest = if let Evidence::When { newest, .. } = *evidence { newest } else { now };
-        // One sample never counts twice: a hit on old data holds the count.
-        if !evidence.holds() {
-            self.streak = 0;
-        } else if newest > self.newest {
-            self.streak = self.streak.saturating_add(1);
-        }
+        let newest = if let Evidence::When { newest, .. } = *evidence { newest } else { view.now };
+        let has_new_sample = newest > self.newest;
         self.newest = self.newest.max(newest);
-        match self.firing {
-            Some(_) if !evidence.holds() => {
-                self.firing = None;
-                Some(EventKind::Resolve)
+        if evidence.holds() {
+            // One sample never counts twice: a hit on old data holds the count.
+            self.streak = self.streak.saturating_add(has_new_sample.into());
+            if self.firing.is_some() || self.streak < alert.frequency {
+                return None;
             }
-            None if self.streak >= frequency => {
-                self.firing = Some(now);
-                Some(EventKind::Fire)
-            }
-            Some(_) | None => None,
+            self.firing = Some(view.now);
+            return Some(EventKind::Fire);
         }
+        self.streak = 0;
+        self.firing?;
+        let calm = self.calm.insert(calm.unwrap_or_default());
+        calm.all_clear = alert.resolve_when.as_ref().map(|formula| {
+            let truth = view.all_clear(formula, Bindings::of(labels))?;
+            Ok(Evidence::of_truth(view.now, formula, truth))
+        });
+        if !calm.observe(view.now, alert.resolve_after, has_new_sample) {
+            return None;
+        }
+        self.firing = None;
+        Some(EventKind::Resolve)
     }
 
     /// Whether it fires on a match whose samples a restart or an edit has lost, and that may still count.
@@ -146,8 +190,13 @@ impl Signal {
         self.firing.is_some() && self.awaited.is_some_and(|awaited| now - awaited.since() < within)
     }
 
+    /// What keeps it from being judged.
+    pub fn lack(&self) -> Option<&Unknown> {
+        self.evidence.as_ref().err().or_else(|| self.calm.as_ref()?.lack())
+    }
+
     pub fn grade(&self) -> Grade {
-        self.evidence.as_ref().err().map_or(Grade::Whole, Unknown::grade)
+        self.lack().map_or(Grade::Whole, Unknown::grade)
     }
 
     pub fn why(&self, policies: &PolicySet, alert: &Alert) -> String {
@@ -160,7 +209,10 @@ impl Signal {
                     alert.frequency
                 )
             }
-            Ok(evidence) => evidence.in_words(policies, &alert.condition),
+            Ok(evidence) => {
+                let calm = self.calm.as_ref().map(|calm| calm.in_words(alert, self.firing.is_some()));
+                evidence.in_words(policies, &alert.condition) + &*calm.unwrap_or_default()
+            }
             Err(unknown) => explain::undecided(unknown, "it"),
         }
     }
@@ -249,8 +301,7 @@ impl AlertState {
                     false
                 }
                 Err(why) => {
-                    signal.evidence = Err(why);
-                    signal.count(view.now, alert.frequency);
+                    signal.take(view, alert, labels, Err(why), effects);
                     true
                 }
             }
@@ -259,7 +310,7 @@ impl AlertState {
 
     /// Whether, with no data, it will never change again.
     pub fn is_at_rest(&self) -> bool {
-        self.signals.values().all(|signal| signal.firing.is_some() && signal.awaited.is_none())
+        self.signals.values().all(|signal| signal.firing.is_some() && signal.awaited.is_none() && signal.calm.is_none())
     }
 
     pub fn end_deleted(&self, time: Time, name: &Name, effects: &mut Effects) {
@@ -273,6 +324,9 @@ impl AlertState {
     pub fn jump(&mut self, jump: Jump) {
         for signal in self.signals.values_mut() {
             signal.firing = signal.firing.map(|time| time.min(jump.to));
+            if let Some(since) = signal.calm.as_mut().and_then(|calm| calm.since.as_mut()) {
+                *since = jump.past(*since);
+            }
             if let Some(Awaited::Restart(since) | Awaited::Edit(since)) = &mut signal.awaited {
                 *since = jump.past(*since);
             }
@@ -287,6 +341,7 @@ impl AlertState {
             self.heard = None;
             for signal in self.signals.values_mut() {
                 signal.streak = 0;
+                signal.calm = None;
                 signal.awaited = Some(Awaited::Edit(now));
             }
         }
@@ -295,12 +350,8 @@ impl AlertState {
 
 fn when(view: &TickView, formula: &Formula) -> Findings {
     let findings = view.instances(formula).into_iter().map(|labels| {
-        let evidence = view.verdict(formula, Bindings::of(&labels)).map(|Truth { holds, from, terms }| {
-            // A condition without metrics has no samples to wait for, so each tick counts.
-            let newest = if formula.metrics().is_empty() { view.now } else { from.newest };
-            Evidence::When { holds, newest, terms, partial: from.partial }
-        });
-        (labels, evidence)
+        let truth = view.verdict(formula, Bindings::of(&labels));
+        (labels, truth.map(|truth| Evidence::of_truth(view.now, formula, truth)))
     });
     findings.collect()
 }

@@ -3,6 +3,7 @@
 mod absence;
 mod alert;
 mod ballot;
+mod calm;
 mod capacity;
 mod edits;
 mod explain;
@@ -18,6 +19,7 @@ mod watchdog;
 
 pub use alert::{AlertState, Evidence, Signal};
 pub use ballot::{Ballot, Objection, Voter};
+pub use calm::Calm;
 pub use capacity::{Capacity, Course, Limit};
 pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss};
 pub use instance::{Instance, Outcome, SideState, Working};

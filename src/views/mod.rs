@@ -16,7 +16,7 @@ use evaluation::Plain;
 pub use explanation::{Account, Explanation, explain};
 pub use health::Health;
 pub use lookup::{LookupError, Subject, decider, nearest_metric, resolve, resolve_subject, rules_of, target_of};
-pub use status::{Row, Status, Team, status, teams};
+pub use status::{Loss, Row, Status, Team, status, teams};
 pub use trace::{Trace, trace_inputs, trace_metric};
 
 /// Of instances in an explanation, and of the votes on a capacity.

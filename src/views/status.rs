@@ -12,7 +12,7 @@ use crate::policy::{Kind, PolicySet};
 use crate::time::Time;
 
 /// The host at a glance.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Status {
     pub time: Time,
     /// Of the policies in force.
@@ -27,7 +27,35 @@ pub struct Status {
     pub clock_jump: Option<String>,
     /// Messages that wait, by receiver.
     pub backlog: BTreeMap<String, usize>,
+    /// By receiver: why its last attempt failed, if messages wait.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub failures: BTreeMap<String, String>,
+    /// By receiver: the last message that was given up, within the last day.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub losses: BTreeMap<String, Loss>,
     pub policies: Vec<Row>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Loss {
+    pub time: Time,
+    pub reason: String,
+}
+
+impl Status {
+    /// A sentence on each receiver that has not got all its messages.
+    pub fn delivery_troubles(&self) -> impl Iterator<Item = String> {
+        let waiting = self.backlog.iter().filter(|(_, count)| **count > 0).map(|(receiver, count)| {
+            let why = self.failures.get(receiver).map(|why| format!("; the last failure was: {why}"));
+            format!("Waiting for {receiver}: {count}{}", why.unwrap_or_default())
+        });
+        let lost = self.losses.iter();
+        waiting.chain(
+            lost.map(|(receiver, Loss { time, reason })| {
+                format!("Gave up a message to {receiver} at {time}: {reason}")
+            }),
+        )
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

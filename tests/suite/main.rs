@@ -1,6 +1,7 @@
 //! The tests that need nothing but cargo.
 
 mod admission;
+mod bodies;
 mod cases;
 mod check;
 mod clocks;
@@ -32,6 +33,7 @@ mod removals;
 mod renewals;
 mod replay;
 mod restart;
+mod retries;
 mod sandbox;
 mod scripts;
 mod secrets;

@@ -19,6 +19,8 @@ pub struct Request {
 struct State {
     /// None to keep clients waiting.
     reply: Option<(u16, Vec<Header>, Vec<u8>)>,
+    /// Paths with this in them get 404.
+    missing: Option<&'static str>,
     requests: Vec<Request>,
 }
 
@@ -46,7 +48,8 @@ impl Server {
                     headers,
                     body: String::from_utf8_lossy(&body).into(),
                 });
-                state.reply.clone()
+                let is_missing = state.missing.is_some_and(|part| uri.path().contains(part));
+                if is_missing { Some((404, Vec::new(), Vec::new())) } else { state.reply.clone() }
             };
             let Some((status, headers, body)) = reply else { return std::future::pending().await };
             (StatusCode::from_u16(status).unwrap(), axum::response::AppendHeaders(headers), body)
@@ -63,6 +66,10 @@ impl Server {
 
     pub fn answer_with(&self, status: u16, headers: &[Header], body: &[u8]) {
         self.state.lock().unwrap().reply = Some((status, headers.into(), body.into()));
+    }
+
+    pub fn lack_paths_with(&self, part: &'static str) {
+        self.state.lock().unwrap().missing = Some(part);
     }
 
     pub fn hang(&self) {

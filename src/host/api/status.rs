@@ -8,11 +8,15 @@ use serde_json::{Value, json};
 use super::options::{Parameters, as_labels};
 use super::refusal::Refusal;
 use super::state::Api;
-use crate::host::now;
+use crate::node::DeliveryCounts;
 use crate::policy::{Kind, Mode};
-use crate::views;
+use crate::time::Duration;
+use crate::views::{self, Loss, Status};
 
-pub async fn status(State(api): State<Api>) -> Result<Json<views::Status>, Refusal> {
+/// For so long `status` tells of a message that was given up.
+const LOSS_SHOWN: Duration = Duration::hours(24);
+
+pub async fn status(State(api): State<Api>) -> Result<Json<Status>, Refusal> {
     let snapshot = api.snapshot();
     let errors = api.trigger.errors.borrow().clone();
     let describe = || {
@@ -20,16 +24,27 @@ pub async fn status(State(api): State<Api>) -> Result<Json<views::Status>, Refus
         (views::status(&snapshot), set.fingerprint().to_string(), views::teams(set, &errors))
     };
     let (policies, hash, teams) = api.heavy_work(describe).await;
-    Ok(Json(views::Status {
-        time: now(),
-        hash,
-        reload_errors: errors.get(&None).cloned(),
-        teams,
-        store_error: api.host.with_node(|node| node.health()).err().map(|reason| reason.to_string()),
-        clock_jump: api.host.with_node(|node| node.last_clock_jump()).map(|jump| jump.to_string()),
-        backlog: api.backlog(),
-        policies,
-    }))
+    Ok(Json(Status { hash, reload_errors: errors.get(&None).cloned(), teams, policies, ..of_the_host(&api) }))
+}
+
+/// All that is not about the policies.
+pub fn of_the_host(api: &Api) -> Status {
+    api.host.with_node(|node| {
+        let mut status = Status {
+            time: node.now(),
+            store_error: node.health().err().map(|reason| reason.to_string()),
+            clock_jump: node.last_clock_jump().map(|jump| jump.to_string()),
+            ..Status::default()
+        };
+        for (receiver, DeliveryCounts { backlog, last_failure, last_loss, .. }) in node.delivery_counts() {
+            let loss = last_loss.map(|(uptime, reason)| Loss { time: node.origin() + uptime, reason });
+            let loss = loss.filter(|loss| status.time - loss.time < LOSS_SHOWN);
+            status.losses.extend(loss.map(|loss| (receiver.clone(), loss)));
+            status.failures.extend(last_failure.filter(|_| backlog > Some(0)).map(|why| (receiver.clone(), why)));
+            status.backlog.extend(backlog.map(|backlog| (receiver, backlog)));
+        }
+        status
+    })
 }
 
 /// `desired` is there only when it is one known number, so that no client takes a 0 for it.

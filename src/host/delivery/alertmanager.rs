@@ -3,6 +3,7 @@
 use serde_json::json;
 use url::Url;
 
+use super::answer;
 use crate::host::client::{Client, below};
 use crate::metrics::Labels;
 use crate::node::{DeliveryError, Life, Notification};
@@ -21,5 +22,6 @@ pub async fn send(client: &Client, base: &Url, notification: &Notification, now:
     annotations.entry("reason".into()).or_insert_with(|| reason.clone());
     let alerts = json!([{"labels": labels, "annotations": annotations, "startsAt": starts, "endsAt": ends}]);
     let request = |http: &reqwest::Client| http.post(below(base, "api/v2/alerts")).json(&alerts);
-    client.deliver(&Labels::default(), request).await.map_err(DeliveryError::passing)
+    let response = client.send(&Labels::default(), request).await.map_err(DeliveryError::passing)?;
+    answer::judge(&response, now, true)
 }

@@ -41,5 +41,5 @@ pub async fn run(program: &str, arguments: &[Template], decision: &Decision) -> 
     let status = child.wait().await.map_err(DeliveryError::passing)?;
     // What a finished command has left running is meant to stay.
     group.0 = None;
-    if status.success() { Ok(()) } else { Err(DeliveryError::passing(format!("{program} ended with {status}"))) }
+    if status.success() { Ok(()) } else { Err(DeliveryError::failed(format!("{program} ended with {status}"))) }
 }

@@ -1,6 +1,7 @@
 //! Carries the node's messages to where they matter. Each address has a task of its own, so a dead one delays no other.
 
 mod alertmanager;
+mod answer;
 mod command;
 mod courier;
 mod receiver;

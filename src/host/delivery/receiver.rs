@@ -6,7 +6,7 @@ use crate::host::client::{Client, Redirects};
 use crate::host::clock::now;
 use crate::host::shared::Host;
 use crate::node::{Address, Content, DeliveryError, Message};
-use crate::policy::{Receiver, ReceiverKind};
+use crate::policy::{PolicySet, Receiver, ReceiverKind};
 use crate::time::Duration;
 
 /// Runs until the node closes the address. One that a reload removed is served as it last was until then.
@@ -25,7 +25,8 @@ pub async fn serve(host: &Host, name: &str, address: &Address) {
         let Some((receiver, client)) = &known else { return };
         match courier.next(Duration::hours(1)).await {
             Turn::Deliver(message) => {
-                courier.attempt(&message, receiver.timeout, deliver(receiver, client, &message)).await
+                let policies = host.loaded().policies.clone();
+                courier.attempt(&message, receiver.timeout, deliver(receiver, client, &message, &policies)).await;
             }
             Turn::LookAgain => {}
             Turn::Closed => return,
@@ -33,12 +34,17 @@ pub async fn serve(host: &Host, name: &str, address: &Address) {
     }
 }
 
-async fn deliver(receiver: &Receiver, client: &Client, message: &Message) -> Result<(), DeliveryError> {
+async fn deliver(
+    receiver: &Receiver,
+    client: &Client,
+    message: &Message,
+    policies: &PolicySet,
+) -> Result<(), DeliveryError> {
     let misfit = || DeliveryError::hopeless("it was written for another kind of receiver");
     match &receiver.kind {
-        ReceiverKind::Webhook { url, secret_file } => {
+        ReceiverKind::Webhook(webhook) => {
             let Content::Decision(decision) = &message.content else { return Err(misfit()) };
-            webhook::send(client, url, secret_file.as_deref(), decision, now()).await
+            webhook::send(client, webhook, decision, policies, now()).await
         }
         ReceiverKind::Command { program, arguments, .. } => {
             let Content::Decision(decision) = &message.content else { return Err(misfit()) };

@@ -47,8 +47,7 @@ impl Scalable for ScaleApi<'_> {
     type Version = Option<String>;
 
     async fn size(&self) -> Result<(u32, Self::Version), DeliveryError> {
-        let scale: Scale =
-            self.cluster.outcome(self.api.get_scale(&self.name).await).await.map_err(DeliveryError::passing)?;
+        let scale: Scale = self.cluster.outcome(self.api.get_scale(&self.name).await).await.map_err(failure)?;
         // At zero replicas the field is left out.
         let replicas = scale.spec.and_then(|spec| spec.replicas).unwrap_or(0);
         Ok((replicas.unsigned_abs(), scale.metadata.resource_version))
@@ -63,7 +62,19 @@ impl Scalable for ScaleApi<'_> {
                 tracing::info!(workload = self.name, "it changed meanwhile (409); looking again");
                 Ok(Scaled::Conflict)
             }
-            Err(error) => Err(DeliveryError::passing(error)),
+            Err(error) => Err(failure(error)),
         }
+    }
+}
+
+/// A resize is never given up, since the size that stayed would then be adopted as someone's order.
+fn failure(error: ClusterError) -> DeliveryError {
+    match error {
+        ClusterError::Answered { code: 403 | 404 | 422, .. } => DeliveryError::failed(error),
+        ClusterError::Answered { .. }
+        | ClusterError::NoCredentials
+        | ClusterError::BadCredentials
+        | ClusterError::Unreachable(_)
+        | ClusterError::Silent => DeliveryError::passing(error),
     }
 }

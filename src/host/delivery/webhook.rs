@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
 
+use super::answer;
 use crate::decision::Decision;
 use crate::host::client::Client;
 use crate::host::credentials::{CredentialError, read_secret};
 use crate::node::DeliveryError;
-use crate::policy::Template;
+use crate::policy::{Body, PolicySet, Webhook};
 use crate::time::Time;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,17 +25,21 @@ enum SigningError {
 
 pub async fn send(
     client: &Client,
-    url: &Template,
-    secret_file: Option<&Path>,
+    Webhook { url, secret_file, body }: &Webhook,
     decision: &Decision,
+    policies: &PolicySet,
     now: Time,
 ) -> Result<(), DeliveryError> {
     // `.` and `..` move within a path however they are encoded.
     let encode =
         |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
+    let is_only_url = url.labels().next().is_none();
     let url = url.fill(&decision.labels, encode).map_err(DeliveryError::hopeless)?;
-    // A decision has nothing that JSON cannot hold.
-    let body = serde_json::to_string(decision).unwrap_or_default();
+    let body = match body {
+        Some(body) => own_body(body, decision, policies)?.to_string(),
+        // A decision has nothing that JSON cannot hold.
+        None => serde_json::to_string(decision).unwrap_or_default(),
+    };
     let timestamp = now.timestamp().as_second().to_string();
     let signature = match secret_file {
         Some(file) => Some(sign(file, &format!("{}.{timestamp}.{body}", decision.id)).map_err(DeliveryError::passing)?),
@@ -52,7 +58,23 @@ pub async fn send(
     };
     // No later attempt would find labels that fit the headers.
     client.headers(&decision.labels).map_err(DeliveryError::hopeless)?;
-    client.deliver(&decision.labels, request).await.map_err(DeliveryError::passing)
+    let response = client.send(&decision.labels, request).await.map_err(DeliveryError::passing)?;
+    answer::judge(&response, now, is_only_url)
+}
+
+/// A body that fails counts as refused, so that there is time for an edit to mend it.
+fn own_body(body: &Body, decision: &Decision, policies: &PolicySet) -> Result<Value, DeliveryError> {
+    let policy = policies.find(decision.kind, &decision.name).map(|policy| policy.common);
+    let failed = |why: String| DeliveryError::Refused {
+        reason: format!("its body failed on {decision}: {why}"),
+        patience: answer::FOR_A_REPAIR,
+    };
+    let mut json = body.of(decision, policy).map_err(|failure| failed(failure.to_string()))?;
+    for (field, file) in &body.files {
+        let fields = json.as_object_mut().ok_or_else(|| failed("`body_files` needs a map".into()))?;
+        fields.insert(field.clone(), read_secret(file).map_err(DeliveryError::passing)?.into());
+    }
+    Ok(json)
 }
 
 /// One signature for each secret in the file, so that a receiver can change over from one to the next.

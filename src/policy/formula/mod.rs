@@ -85,6 +85,21 @@ impl Formula {
             .filter(move |mention| is_defined(&mention.name) || Builtin::PARAMETERS.contains(&&*mention.name))
     }
 
+    /// The metrics that the expression itself names, each with its position among the [mentions](Formula::mentions).
+    pub fn named_metrics(&self) -> impl Iterator<Item = (usize, &Mention)> {
+        let is_metric = |name: &str| self.metrics().iter().any(|(metric, _)| metric.name == name);
+        self.mentions().iter().enumerate().filter(move |(_, mention)| is_metric(&mention.name))
+    }
+
+    /// The names that follow a variable and a dot in its text, and are not called.
+    pub(super) fn properties_of<'a>(&'a self, variable: &'a str) -> impl Iterator<Item = &'a str> {
+        let pieces = self.text().unwrap_or_default().split_inclusive(ends_a_word);
+        let uncalled = pieces.map(|piece| piece.strip_suffix(|c| c != '(' && ends_a_word(c)).unwrap_or(piece));
+        let properties =
+            uncalled.filter_map(move |word| word.strip_prefix(variable)?.strip_prefix('.')?.split('.').next());
+        properties.filter(|property| !property.is_empty() && !property.ends_with('('))
+    }
+
     pub fn uses(&self, variable: &str) -> bool {
         self.script.as_ref().is_some_and(|expression| expression.variables.contains(&variable))
     }
@@ -92,8 +107,7 @@ impl Formula {
     /// The labels that it or its parameters read as `labels.NAME`.
     pub(super) fn label_names(&self) -> impl Iterator<Item = &str> {
         let parts = self.parameters().iter().map(|(_, parameter)| &**parameter).chain([self]);
-        let words = parts.filter(|part| part.uses("labels")).filter_map(Formula::text).flat_map(words);
-        words.filter_map(|word| word.strip_prefix("labels.")?.split('.').next())
+        parts.filter(|part| part.uses("labels")).flat_map(|part| part.properties_of("labels"))
     }
 
     pub fn reads_time(&self) -> bool {
@@ -183,5 +197,9 @@ impl std::fmt::Display for Formula {
 
 /// All in a text that could be a name, with its dots.
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
+    text.split(ends_a_word)
+}
+
+fn ends_a_word(c: char) -> bool {
+    !c.is_alphanumeric() && !"_.".contains(c)
 }

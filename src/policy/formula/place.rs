@@ -22,6 +22,8 @@ pub enum Place {
     Check(Subject),
     /// The `when` of a pool's priority.
     Job,
+    /// A webhook's `body`.
+    Body,
 }
 
 impl Place {
@@ -32,6 +34,7 @@ impl Place {
             Place::Function => &["values", "times", "window", "labels"],
             Place::Parameter | Place::Rule { has_target: true } => &["value", "capacity", "labels"],
             Place::Rule { has_target: false } => &["value", "labels"],
+            Place::Body => &["decision"],
             Place::Check(subject) => subject.variables(),
         }
     }
@@ -43,11 +46,13 @@ impl Place {
         }
         match name {
             "value" if self == Place::Function => Some("a function gets `values`"),
+            "value" if self == Place::Body => Some("a body has `decision.value`"),
             "value" => Some("`value` is a rule's reading"),
             "values" => Some("only `functions` get `values`"),
             "times" => Some("only `functions` get `times`"),
             "window" => Some("only `functions` get `window`"),
             "previous" => Some("only the `expr` of a metric gets `previous`"),
+            "labels" if self == Place::Body => Some("a body has `decision.labels`"),
             "labels" => Some("`labels` are those of an instance, and there is none here"),
             "capacity" if matches!(self, Place::Rule { .. }) => {
                 Some("`capacity` is that of the rule's `target`, and it has none")
@@ -60,7 +65,7 @@ impl Place {
     /// Whether a metric can be read here by the name of a variable that it [lacks](Place::lacks).
     pub(super) fn leaves_to_metrics(self, name: &str) -> bool {
         match self {
-            Place::Check(_) | Place::Job => false,
+            Place::Check(_) | Place::Job | Place::Body => false,
             // A rule that loses its target must not turn to something else in silence.
             Place::Rule { .. } => YIELDING.contains(&name),
             Place::Metric | Place::Condition | Place::Function | Place::Parameter | Place::Limit => {

@@ -90,6 +90,7 @@ impl WatchdogState {
     pub fn jump(&mut self, jump: Jump) {
         for queue in self.queues.values_mut() {
             queue.tripped = queue.tripped.map(|time| time.min(jump.to));
+            queue.told = queue.told.map(|(time, depth)| (jump.past(time), depth));
             queue.grace_until = queue.grace_until.map(|time| jump.deadline(time));
         }
     }

@@ -13,6 +13,8 @@ use crate::time::Time;
 pub struct Queue {
     pub armed: bool,
     pub tripped: Option<Time>,
+    /// While it is tripped: when it last said so, and the depth then.
+    pub told: Option<(Time, f64)>,
     pub grace_until: Option<Time>,
     /// Whether a restart of its counters has passed, and no check has passed on its merits since.
     pub has_excused_a_restart: bool,
@@ -138,7 +140,11 @@ impl Queue {
         {
             self.armed = is_deep;
             let event = if is_deep { EventKind::Arm } else { EventKind::Disarm };
-            effects.decisions.push(subject.decides(event, Detail::Plain {}, self.depth_in_words(watchdog)));
+            effects.decisions.push(subject.decides(
+                event,
+                Detail::of_value(self.depth()),
+                self.depth_in_words(watchdog),
+            ));
         }
     }
 
@@ -194,18 +200,32 @@ impl Queue {
             Finding::Excused(..) => true,
         };
         self.failures = if passes { 0 } else { self.failures.saturating_add(1) };
-        let event = match self.tripped {
+        let value = self.depth();
+        let (event, detail) = match self.tripped {
             Some(_) if passes => {
                 self.tripped = None;
                 self.grace_until = Some(now + watchdog.grace);
-                EventKind::Recover
+                (EventKind::Recover, Detail::of_value(value))
+            }
+            Some(since) if self.is_repeat_due(now, since, watchdog) => {
+                (EventKind::Trip, Detail::Lasting { since, value })
             }
             None if self.failures >= watchdog.frequency => {
                 self.tripped = Some(now);
-                EventKind::Trip
+                (EventKind::Trip, Detail::of_value(value))
             }
             Some(_) | None => return,
         };
-        effects.decisions.push(subject.decides(event, Detail::Plain {}, self.finding_in_words(watchdog)));
+        self.told = value.filter(|_| event == EventKind::Trip).map(|depth| (now, depth));
+        effects.decisions.push(subject.decides(event, detail, self.finding_in_words(watchdog)));
+    }
+
+    fn is_repeat_due(&self, now: Time, tripped: Time, watchdog: &Watchdog) -> bool {
+        let told = self.told.map_or(tripped, |(time, _)| time);
+        watchdog.repeat.is_some_and(|repeat| now - told >= repeat)
+    }
+
+    fn depth(&self) -> Option<f64> {
+        self.fill().map(|(depth, _)| depth)
     }
 }

@@ -83,5 +83,5 @@ fn is_firing(signal: &Signal) -> bool {
 }
 
 fn is_unknown(signal: &Signal) -> bool {
-    signal.evidence.is_err()
+    signal.lack().is_some()
 }

@@ -209,7 +209,7 @@ fn a_full_queue_drops_the_messages_of_whoever_has_the_most() {
         pager.set("flood", 5_000, round % 2);
     }
     pager.set("own", 1, 1);
-    let counts = pager.host.node.delivery_counts()["pager"];
+    let counts = pager.host.node.delivery_counts()["pager"].clone();
     assert_eq!((counts.backlog, counts.abandoned), (Some(100_000), 3));
     assert_eq!(pager.take(5), ["video.down", "mail.spam", "own", "mail.flood", "mail.flood"]);
 }

@@ -61,6 +61,8 @@ pub struct Signal {
     pub newest: i64,
     #[prost(oneof = "Evidence", tags = "4, 5, 6, 7, 8")]
     pub evidence: Option<Evidence>,
+    #[prost(message, optional, tag = 9)]
+    pub calm: Option<Calm>,
 }
 
 impl Signal {
@@ -70,6 +72,7 @@ impl Signal {
             streak: live.streak,
             newest: live.newest.micros(),
             evidence: Some(Evidence::new(&live.evidence, reasons)),
+            calm: live.calm.as_ref().map(|calm| Calm::new(calm, reasons)),
         }
     }
 
@@ -79,8 +82,30 @@ impl Signal {
             streak: self.streak,
             newest: Time::from_micros(self.newest),
             evidence: self.evidence.ok_or(Error::Missing("an alert's evidence"))?.into_live(reasons)?,
+            calm: self.calm.map(|calm| calm.into_live(reasons)).transpose()?.map(Box::new),
+            fired_on: None,
             awaited: None,
         })
+    }
+}
+
+#[derive(Message)]
+pub struct Calm {
+    #[prost(sfixed64, optional, tag = 1)]
+    pub since: Option<i64>,
+    #[prost(oneof = "Evidence", tags = "4, 5, 6, 7, 8")]
+    pub all_clear: Option<Evidence>,
+}
+
+impl Calm {
+    fn new(live: &rules::Calm, reasons: &mut ReasonNumbers) -> Calm {
+        let all_clear = live.all_clear.as_ref().map(|found| Evidence::new(found, reasons));
+        Calm { since: live.since.map(Time::micros), all_clear }
+    }
+
+    fn into_live(self, reasons: &Reasons) -> Result<rules::Calm, Error> {
+        let all_clear = self.all_clear.map(|found| found.into_live(reasons)).transpose()?;
+        Ok(rules::Calm { all_clear, since: self.since.map(Time::from_micros) })
     }
 }
 

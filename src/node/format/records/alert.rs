@@ -35,15 +35,17 @@ pub struct Signal {
     pub labels: Vec<u8>,
     #[prost(sfixed64, optional, tag = 2)]
     pub firing: Option<i64>,
+    #[prost(double, optional, tag = 3)]
+    pub fired_on: Option<f64>,
 }
 
 impl Signal {
     fn new(labels: &Labels, live: &rules::Signal) -> Signal {
-        Signal { labels: labels::encode(labels), firing: live.firing.map(Time::micros) }
+        Signal { labels: labels::encode(labels), firing: live.firing.map(Time::micros), fired_on: live.fired_on }
     }
 
     fn into_live(self, now: Time) -> Result<(Labels, rules::Signal), Error> {
         let signal = rules::Signal::resumed(now, self.firing.map(Time::from_micros));
-        Ok((labels::decode(&self.labels)?, signal))
+        Ok((labels::decode(&self.labels)?, rules::Signal { fired_on: self.fired_on, ..signal }))
     }
 }

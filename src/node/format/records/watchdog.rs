@@ -42,6 +42,10 @@ pub struct Queue {
     pub grace_until: Option<i64>,
     #[prost(bool, tag = 5)]
     pub has_excused_a_restart: bool,
+    #[prost(sfixed64, optional, tag = 6)]
+    pub told: Option<i64>,
+    #[prost(double, optional, tag = 7)]
+    pub told_depth: Option<f64>,
 }
 
 impl Queue {
@@ -52,6 +56,8 @@ impl Queue {
             tripped: live.tripped.map(Time::micros),
             grace_until: live.grace_until.map(Time::micros),
             has_excused_a_restart: live.has_excused_a_restart,
+            told: live.told.map(|(time, _)| time.micros()),
+            told_depth: live.told.map(|(_, depth)| depth),
         }
     }
 
@@ -61,6 +67,7 @@ impl Queue {
             tripped: self.tripped.map(Time::from_micros),
             grace_until: self.grace_until.map(Time::from_micros),
             has_excused_a_restart: self.has_excused_a_restart,
+            told: self.told.map(Time::from_micros).zip(self.told_depth),
             unknown: Some(Unknown::Restarted),
             awaited: Some(Awaited::Restart(now)),
             ..rules::Queue::default()

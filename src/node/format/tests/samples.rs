@@ -19,8 +19,8 @@ use crate::node::{Address, Content, Expected, Life, Message, Notification};
 use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Reader, Standing};
 use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
-    AlertState, Audience, Awaited, Ballot, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former, Hold,
-    Instance, Limit, Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter,
+    AlertState, Audience, Awaited, Ballot, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former,
+    Hold, Instance, Limit, Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter,
     WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
@@ -114,13 +114,15 @@ pub fn watchdog() -> WatchdogState {
         tripped: Some(at(1)),
         grace_until: Some(at(2)),
         has_excused_a_restart: true,
+        told: Some((at(3), 40.0)),
         ..bare.clone()
     };
     WatchdogState { queues: instances(full, bare), fingerprint: Fingerprint(2), ..WatchdogState::default() }
 }
 
 pub fn alert() -> AlertState {
-    let signals = instances(Signal::resumed(now(), Some(at(1))), Signal::resumed(now(), None));
+    let signals =
+        instances(Signal { fired_on: Some(1.5), ..Signal::resumed(now(), Some(at(1))) }, Signal::resumed(now(), None));
     AlertState { signals, fingerprint: Fingerprint(3), ..AlertState::default() }
 }
 
@@ -277,7 +279,15 @@ pub fn frames() -> Vec<(String, States)> {
         samples.push((format!("finding {name}"), States { watchdogs, ..States::default() }));
     }
     for (name, evidence) in evidences() {
-        let signals = only(Signal { firing: None, streak: 0, newest: at(1), evidence, awaited: None });
+        let signals = only(Signal {
+            calm: None,
+            fired_on: None,
+            firing: None,
+            streak: 0,
+            newest: at(1),
+            evidence,
+            awaited: None,
+        });
         let alerts = [("a".into(), Arc::new(AlertState { signals, ..AlertState::default() }))].into();
         samples.push((format!("evidence {name}"), States { alerts, ..States::default() }));
     }
@@ -439,7 +449,16 @@ fn whole_frame() -> States {
         fingerprint: Fingerprint(2),
     };
 
-    let signal = Signal { firing: Some(at(1)), streak: 2, newest: at(2), evidence: Err(reason("why")), awaited: None };
+    let calm = Calm { all_clear: Some(Err(reason("unclear"))), since: Some(at(2)) };
+    let signal = Signal {
+        firing: Some(at(1)),
+        fired_on: None,
+        streak: 2,
+        newest: at(2),
+        evidence: Err(reason("why")),
+        calm: Some(calm.into()),
+        awaited: None,
+    };
     let alert = AlertState {
         signals: only(signal),
         vacancy: Some(reason("vacant")),

@@ -466,6 +466,12 @@ impl Signal {
             Ok(Evidence::Sequence(Some((first, last)))) => alert::Evidence::Matched(alert::Match { first, last }),
             Ok(Evidence::Sequence(None)) => alert::Evidence::Unmatched(()),
         };
-        alert::Signal { firing: self.firing, streak: self.streak, newest: self.newest, evidence: Some(evidence) }
+        alert::Signal {
+            calm: None,
+            firing: self.firing,
+            streak: self.streak,
+            newest: self.newest,
+            evidence: Some(evidence),
+        }
     }
 }

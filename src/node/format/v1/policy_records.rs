@@ -84,13 +84,16 @@ pub fn watchdog(value: &[u8]) -> Result<Vec<u8>, Error> {
         tripped: old.tripped,
         grace_until: old.grace_until,
         has_excused_a_restart: false,
+        told: None,
+        told_depth: None,
     });
     Ok(watchdog::Watchdog { queues: queues.collect(), fingerprint: 0 }.encode_to_vec())
 }
 
 pub fn alert(value: &[u8]) -> Result<Vec<u8>, Error> {
     let signals: Map<Labels, Option<Time>> = postcard::from_bytes(value)?;
-    let signals = signals.into_iter().map(|(labels, firing)| alert::Signal { labels: labels.0, firing });
+    let signals =
+        signals.into_iter().map(|(labels, firing)| alert::Signal { labels: labels.0, firing, fired_on: None });
     Ok(alert::Alert { signals: signals.collect(), fingerprint: 0 }.encode_to_vec())
 }
 

@@ -1,0 +1,116 @@
+//! What follows an attempt to deliver that fails.
+
+use trimtab::node::{Address, Content, DeliveryError, NextDelivery};
+use trimtab::time::Duration;
+
+use crate::memory::MemoryHost;
+use crate::support::{Folder, Host, Server, assert_has, until};
+
+fn policy(url: &str) -> String {
+    format!("alerts: {{hot: {{when: m > 1, every: 1s, notify: [hook]}}}}\nreceivers: {{hook: {{webhook: '{url}'}}}}")
+}
+
+fn with_firing(count: usize) -> MemoryHost {
+    let mut host = MemoryHost::start(&policy("http://127.0.0.1:1/${queue}"));
+    host.are_receivers_away = true;
+    host.tick(&(0..count).map(|queue| format!("m{{queue=\"{queue:02}\"}} 5\n")).collect::<String>());
+    host
+}
+
+/// Ends every attempt that is due in the same way, and gives their queues. No time passes.
+fn attempts(host: &mut MemoryHost, outcome: impl Fn() -> Result<(), DeliveryError>) -> Vec<String> {
+    let mut queues = Vec::new();
+    while let NextDelivery::Send(message) = host.node.next_delivery(&Address::Receiver("hook".into())) {
+        let Content::Decision(decision) = &message.content else { panic!("{message:?}") };
+        queues.push(decision.labels.get("queue").unwrap().to_string());
+        host.node.attempted(&message, outcome());
+    }
+    queues
+}
+
+fn refused() -> Result<(), DeliveryError> {
+    Err(DeliveryError::Refused { reason: "404".into(), patience: Duration::minutes(10) })
+}
+
+#[test]
+fn messages_that_are_turned_down_delay_no_other_and_are_retried_one_at_a_time() {
+    for outcome in [refused, || Err(DeliveryError::failed("500"))] {
+        let mut host = with_firing(60);
+        assert_eq!(attempts(&mut host, outcome).len(), 60);
+        host.tick("m{queue=\"new\"} 5\n");
+        assert_eq!(attempts(&mut host, outcome), ["new"]);
+        host.pass(Duration::seconds(1));
+        assert_eq!(attempts(&mut host, outcome), ["00"]);
+    }
+}
+
+#[test]
+fn a_receiver_that_does_not_answer_is_not_tried_at_full_speed() {
+    assert_eq!(attempts(&mut with_firing(60), || Err(DeliveryError::passing("refused"))), ["00"]);
+}
+
+#[test]
+fn a_refusal_is_given_up_in_time_and_a_failure_never() {
+    let mut host = with_firing(1);
+    for minute in 0..60 {
+        let outcome = || if minute < 30 { Err(DeliveryError::failed("500")) } else { refused() };
+        assert_eq!(attempts(&mut host, outcome).len(), usize::from(minute <= 40), "minute {minute}");
+        host.pass(Duration::minutes(1));
+    }
+    assert_eq!(host.node.delivery_counts()["hook"].abandoned, 1);
+}
+
+#[test]
+fn a_pause_that_a_receiver_asks_for_is_kept() {
+    for (is_for_all, at_once) in [(true, 1), (false, 2)] {
+        let mut host = with_firing(2);
+        let busy = || Err(DeliveryError::Busy { reason: "429".into(), wait: Duration::seconds(90), is_for_all });
+        assert_eq!(attempts(&mut host, busy).len(), at_once);
+        host.pass(Duration::seconds(89));
+        assert_eq!(attempts(&mut host, || Ok(())).len(), 0);
+        host.pass(Duration::seconds(1));
+        assert_eq!(attempts(&mut host, || Ok(())).len(), 2);
+    }
+}
+
+fn fired_at(hook: &Server, path: &str, samples: &str) -> (Host, Folder) {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(&format!("http://{}{path}", hook.address)))]);
+    let host = Host::start(&folder, &[]);
+    host.push(samples);
+    (host, folder)
+}
+
+#[test]
+fn a_410_is_given_up_at_once_and_a_400_soon() {
+    for (status, most) in [(410, 1), (400, 5)] {
+        let hook = Server::start("");
+        hook.answer(status, "");
+        let (host, _folder) = fired_at(&hook, "/", "m 5");
+        host.wait_for(r#"trimtab_delivery_abandoned_total{receiver="hook"}"#, 1.0);
+        assert!(hook.requests().len() <= most);
+        assert_has(&host.ask(&["status"]).success(), &["Gave up a message to hook", &format!("HTTP {status}")]);
+    }
+}
+
+#[test]
+fn retry_after_is_read_as_seconds_and_as_a_date() {
+    for (status, wait) in [(429, "600"), (503, "Fri, 31 Dec 2100 23:59:59 GMT")] {
+        let hook = Server::start("");
+        hook.answer_with(status, &[("retry-after", wait)], b"");
+        let (host, _folder) = fired_at(&hook, "/", "m{queue=\"a\"} 5\nm{queue=\"b\"} 5");
+        until("it is tried", || !hook.requests().is_empty());
+        host.wait_ticks(3);
+        assert_eq!(hook.requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_healthy_url_is_served_before_those_that_give_404_are_tried_again() {
+    let hook = Server::start("");
+    hook.lack_paths_with("gone");
+    let gone = (0..60).map(|number| format!("m{{queue=\"gone{number}\"}} 5\n"));
+    let (host, _folder) = fired_at(&hook, "/${queue}", &(gone.collect::<String>() + "m{queue=\"well\"} 5"));
+    until("the healthy one is told", || hook.requests().iter().any(|request| request.path == "/well"));
+    assert_eq!(hook.requests().iter().position(|request| request.path == "/well"), Some(60));
+    host.wait_for(r#"trimtab_delivery_backlog{receiver="hook"}"#, 60.0);
+}
