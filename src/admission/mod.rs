@@ -3,9 +3,11 @@
 pub mod activity;
 mod desk;
 mod event;
+mod fairness;
 mod partition;
 mod pool;
 mod share;
+mod unlisted;
 mod view;
 
 pub use activity::Activity;
@@ -13,4 +15,5 @@ pub use desk::{Claim, Denied, Desk, DeskEffects, Key, Record};
 pub use event::{Change, DEFAULT_TTL, Event, JobState, LoggedJob};
 pub use pool::{PoolSize, Ticket, TicketState};
 pub use share::{GroupView, Rank};
+pub use unlisted::UnlistedGroup;
 pub use view::{DeskView, PartitionView};

@@ -1,11 +1,11 @@
-//! A pool's tickets, and which of them gets the next slot.
+//! A pool's tickets and slots.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::partition::{Candidate, Partition};
+use super::fairness::Fairness;
+use super::partition::{Partition, Turn};
 use super::share::ShareState;
 use crate::metrics::{Labels, Name};
-use crate::number;
 use crate::policy::{Kind, PolicySet, Pool, Priority, Share, Standing};
 use crate::time::{Duration, Time};
 
@@ -140,13 +140,6 @@ impl PoolState {
     }
 }
 
-/// The most slots that a group may hold.
-pub fn group_limit(share: &Share, group: usize, slots: [u32; 3]) -> u32 {
-    let total: f64 = slots.into_iter().map(f64::from).sum();
-    let limit = number::round_down(share.groups[group].max / 100.0 * total) as u32;
-    limit.max(1)
-}
-
 impl PoolMut<'_> {
     /// Counts a ticket in with a `change` of 1, and out with -1.
     fn count(&mut self, now: Time, ticket: &Ticket, change: i32) {
@@ -173,6 +166,9 @@ impl PoolMut<'_> {
         }
         ticket.group = self.share.as_ref().map_or(0, |(share, _)| share.group(ticket.labels.get(Share::LABEL)));
         self.count(now, &ticket, 1);
+        if let Some((share, state)) = &mut self.share {
+            state.unlisted.note(share, now, ticket.labels.get(Share::LABEL));
+        }
         self.state.numbers.insert(ticket.job.clone(), ticket.number);
         self.schedule(&mut ticket);
         self.state.tickets.insert(ticket.number, ticket);
@@ -209,25 +205,33 @@ impl PoolMut<'_> {
     /// The job whose turn it is, and the best free slot that it may use.
     fn choose(&self, now: Time, labels: &Labels) -> Option<(u64, Priority)> {
         let partition = self.state.partitions.get(labels)?;
-        let slots = self.state.usable_slots(self.policy?, labels);
-        let mut candidates = partition.candidates(slots).peekable();
+        let policy = self.policy?;
+        let slots = self.state.usable_slots(policy, labels);
+        let mut candidates = partition.candidates(policy.queue_order, slots).peekable();
         // Without any, the share need not be worked out.
         let first = *candidates.peek()?;
-        let Candidate { number, .. } = match &self.share {
+        let next = match &self.share {
             None => first,
-            Some((share, state)) => {
-                let allowed = state.allowed(share);
-                let served = |job: &Candidate| state.tallies[job.group].charged(now) / allowed[job.group];
-                let is_within_limit =
-                    |job: &Candidate| partition.running_in(job.group) < group_limit(share, job.group, slots);
-                candidates
-                    .filter(is_within_limit)
-                    .min_by(|a, b| number::compare(served(a), served(b)).then(a.number.cmp(&b.number)))?
-            }
+            Some((share, state)) => Fairness::new(now, share, state, partition).next(slots, candidates)?,
         };
+        let Turn { number, .. } = next.turn;
         let standing = self.state.tickets.get(&number)?.standing;
         let slot = standing.slots().find(|&slot| partition.is_free(slots, slot))?;
         Some((number, slot))
+    }
+
+    /// The number of the ticket that must go, if a newcomer has made its queue longer than the limit.
+    pub fn overflow(&self, now: Time, newcomer: u64) -> Option<u64> {
+        let policy = self.policy?;
+        // A job that gets a slot at once needs no room in the queue.
+        let ticket = self.state.tickets.get(&newcomer).filter(|ticket| ticket.state == TicketState::Waiting)?;
+        let partition = self.state.partitions.get(&ticket.partition)?;
+        if partition.depth() <= policy.queue_limit {
+            return None;
+        }
+        let Some((share, state)) = &self.share else { return Some(newcomer) };
+        let displaced = Fairness::new(now, share, state, partition).displaced_by(ticket.group, policy.queue_order);
+        Some(displaced.map_or(newcomer, |job| job.turn.number))
     }
 
     /// Gives a free slot of a partition away, if any job may have it.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::unlisted::Unlisted;
 use crate::metrics::Name;
 use crate::number;
 use crate::policy::{EventKind, Kind, PolicySet, Share};
@@ -26,6 +27,7 @@ pub struct ShareState {
     pub moved: Option<Time>,
     /// No work is deleted before this, since the edit that removed the share or shortened its horizon may be undone.
     pub spared_until: Option<Time>,
+    pub unlisted: Unlisted,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::pool::{PoolState, find_pool, group_limit};
-use super::{Desk, GroupView, Ticket, TicketState};
+use super::fairness::group_limit;
+use super::partition::Turn;
+use super::pool::{PoolState, find_pool};
+use super::{Desk, GroupView, Ticket, TicketState, UnlistedGroup};
 use crate::metrics::{Labels, Name};
-use crate::policy::{Pool, Share};
+use crate::policy::{Pool, QueueOrder, Share};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,8 @@ pub struct DeskView {
     /// With the pools that were removed and still have jobs.
     pub pools: BTreeMap<Name, Vec<PartitionView>>,
     pub shares: BTreeMap<Name, Vec<GroupView>>,
+    /// By share.
+    pub unlisted: BTreeMap<Name, Vec<UnlistedGroup>>,
 }
 
 /// Arrays are by [`Priority`](crate::policy::Priority).
@@ -31,11 +35,16 @@ impl Desk {
         find_pool(&self.policies, pool)
     }
 
+    fn order(&self, pool: &str) -> QueueOrder {
+        self.policy(pool).map(|policy| policy.queue_order).unwrap_or_default()
+    }
+
     pub fn view(&self, now: Time) -> DeskView {
         let shown = self.pools.iter().filter(|(_, pool)| !pool.is_removed() || !pool.tickets.is_empty());
         let pools = shown.map(|(name, pool)| (name.clone(), self.partition_views(name, pool)));
         let shares = self.policies.shares.iter().map(|share| (share.common.name.clone(), self.ranking(now, share)));
-        DeskView { pools: pools.collect(), shares: shares.collect() }
+        let unlisted = self.policies.shares.iter().map(|share| (share.common.name.clone(), self.unlisted(now, share)));
+        DeskView { pools: pools.collect(), shares: shares.collect(), unlisted: unlisted.collect() }
     }
 
     fn partition_views(&self, name: &str, pool: &PoolState) -> Vec<PartitionView> {
@@ -45,7 +54,7 @@ impl Desk {
             slots: policy.map_or([0; 3], |policy| pool.slots(policy, labels)),
             taken: partition.taken,
             running: partition.running,
-            waiting: partition.waiting,
+            waiting: partition.waiting(),
             granted: partition.granted,
         });
         views.collect()
@@ -71,13 +80,15 @@ impl Desk {
         self.pools.get(pool).map(|pool| pool.in_order()).unwrap_or_default()
     }
 
-    /// A waiting ticket's place by arrival, from 1, and the length of its queue.
+    /// A waiting ticket's place in the order of its queue, from 1, and the length of that.
     pub fn place(&self, pool: &str, ticket: &Ticket) -> Option<(usize, usize)> {
         if ticket.state != TicketState::Waiting {
             return None;
         }
         let partition = self.pools.get(pool)?.partitions.get(&ticket.partition)?;
-        Some((partition.position(ticket.number), partition.depth()))
+        let order = self.order(pool);
+        let turn = Turn::new(order, ticket.standing.priority, ticket.number);
+        Some((partition.position(order, turn), partition.depth()))
     }
 
     pub fn why_priority(&self, pool: &str, ticket: &Ticket) -> String {
@@ -87,13 +98,17 @@ impl Desk {
 
     pub(super) fn why_granted(&self, now: Time, pool: &str, ticket: &Ticket) -> String {
         let has_waited = ticket.arrived < now;
+        let among = match self.order(pool) {
+            QueueOrder::Arrival => "",
+            QueueOrder::Priority => "at the highest priority that could have the slot, ",
+        };
         let turn = if !has_waited {
             "the slot was free".into()
         } else if let Some(share) = self.policy(pool).and_then(|policy| policy.share) {
             let group = &self.policies.shares[share].groups[ticket.group].name;
-            format!("{group} was the most underserved group with a job for the slot")
+            format!("{among}{group} was the most underserved group with a job for the slot")
         } else {
-            "it was the earliest job that may use the slot".into()
+            format!("{among}it was the earliest job that may use the slot")
         };
         format!("{turn}; {}", self.why_priority(pool, ticket))
     }
@@ -110,6 +125,9 @@ impl Desk {
             .map(|slot| format!("{slot} {} of {}", partition.taken[slot as usize], slots[slot as usize]));
         let mut why =
             format!("Of the slots that it may use, these are taken: {}.", usable.collect::<Vec<_>>().join(", "));
+        if policy.queue_order == QueueOrder::Priority {
+            why.push_str(" Higher priorities go before it.");
+        }
         if let Some(share) = policy.share.map(|share| &self.policies.shares[share]) {
             let group = &share.groups[ticket.group];
             let limit = group_limit(share, ticket.group, slots);
@@ -125,6 +143,10 @@ impl Desk {
         if let Some(from) = self.grants_from {
             why.push_str(&format!(" After a failover, no slot is granted before {from}."));
         }
-        Some(format!("{why} By arrival it is number {position} of {depth}."))
+        let order = match policy.queue_order {
+            QueueOrder::Arrival => "arrival",
+            QueueOrder::Priority => "priority and arrival",
+        };
+        Some(format!("{why} By {order} it is number {position} of {depth}."))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::excerpt::Excerpt;
 use super::tally::{RuleTally, TargetTally};
-use super::waits::{Waits, write_shares};
+use super::waits::{Waits, unlisted_groups, write_shares};
 use super::{Range, Recording};
 use crate::admission::DeskView;
 use crate::decision::Decision;
@@ -122,6 +122,7 @@ impl Summary {
                 warnings.push(format!("target {} never had a capacity: {why}", target.common.name));
             }
         }
+        warnings.extend(unlisted_groups(&self.desk));
         warnings.extend(self.failures.iter().map(|(failure, time)| format!("{failure}; first at {time}")));
         warnings
     }

@@ -6,6 +6,7 @@ use std::fmt;
 
 use crate::admission::DeskView;
 use crate::decision::{Decision, Detail};
+use crate::formats::quoted;
 use crate::metrics::{Name, mean, percentile};
 use crate::number::Short;
 use crate::policy::{EventKind, Priority};
@@ -65,6 +66,14 @@ fn rounded(seconds: Option<f64>) -> Duration {
     } else {
         Duration::seconds(seconds.round() as i64)
     }
+}
+
+/// A warning for each share whose jobs named groups that it lacks.
+pub fn unlisted_groups(desk: &DeskView) -> impl Iterator<Item = String> {
+    desk.unlisted.iter().filter(|(_, groups)| !groups.is_empty()).map(|(share, groups)| {
+        let names: Vec<String> = groups.iter().map(|unlisted| quoted(&unlisted.group)).collect();
+        format!("share {share} does not list these groups, so their jobs counted as `other`: {}", names.join(", "))
+    })
 }
 
 /// Each group's part of all the work of the replay.

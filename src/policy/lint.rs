@@ -31,6 +31,9 @@ pub fn check(set: &PolicySet, report: &Report) {
     crossed_limits(set, report);
     dropped_labels(set, report);
     guessed_starts(set, report);
+    for pool in &set.pools {
+        pool.lint(report);
+    }
 }
 
 /// The metrics and parameters of each team, and under none those that everyone has.

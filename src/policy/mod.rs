@@ -57,7 +57,7 @@ pub use margin::Margin;
 pub use metric::{Metric, MetricId, MetricKind};
 pub use needs::Reader;
 pub use offset::{Archive, Offset};
-pub use pool::{POOL_METRICS, Pool, Priority, Standing};
+pub use pool::{POOL_METRICS, Pool, Priority, QueueOrder, Standing};
 pub use quantile::Quantile;
 pub use reading::{Aggregate, Function, Reading, ReadingId};
 pub use receiver::{Receiver, ReceiverKind, Webhook};

@@ -59,6 +59,11 @@ impl Share {
         name.and_then(|name| self.groups.binary_search_by(|group| (*group.name).cmp(name)).ok()).unwrap_or(self.other)
     }
 
+    /// Whether a group has this name, as `other` always does.
+    pub fn has_group(&self, name: &str) -> bool {
+        *self.groups[self.group(Some(name))].name == *name
+    }
+
     pub fn is_listed(&self, group: usize) -> bool {
         self.lists_other || group != self.other
     }

@@ -2,17 +2,16 @@
 
 use super::kinds::{PolicyView, PoolView, ShareView};
 use super::{Account, Explanation, Health, MOST_SHOWN};
-use crate::admission::{Desk, Ticket, TicketState};
+use crate::admission::{Desk, Ticket, TicketState, UnlistedGroup};
 use crate::decision::Decision;
 use crate::metrics::Labels;
-use crate::policy::{Kind, Policy};
+use crate::policy::{Kind, Policy, Share};
 use crate::time::Time;
 
 /// Explains a pool or a share. For a pool, `filter` picks jobs: by their labels, or by `job` for the name.
 pub fn explain_desk(desk: &Desk, now: Time, Policy { kind, index, common }: Policy, filter: &Labels) -> Explanation {
     let (mut instances, more) = if kind == Kind::Share {
-        let groups = desk.ranking(now, &desk.policies().shares[index]);
-        (accounts(&ShareView::new(&groups), filter).collect(), 0)
+        (explain_share(desk, now, &desk.policies().shares[index], filter), 0)
     } else {
         explain_pool(desk, now, &common.name, filter)
     };
@@ -25,6 +24,23 @@ pub fn explain_desk(desk: &Desk, now: Time, Policy { kind, index, common }: Poli
 fn accounts<'a, V: PolicyView<'a>>(view: &V, filter: &Labels) -> impl Iterator<Item = Account> {
     let chosen = view.instances().filter(|(labels, _)| filter.is_subset_of(labels));
     chosen.map(|(labels, instance)| Account::of(view, labels, instance))
+}
+
+/// The accounts of its groups, and then of those that jobs named but it does not list.
+fn explain_share(desk: &Desk, now: Time, share: &Share, filter: &Labels) -> Vec<Account> {
+    let (groups, unlisted) = (desk.ranking(now, share), desk.unlisted(now, share));
+    let of_unlisted = unlisted.iter().map(explain_unlisted).filter(|account| filter.is_subset_of(&account.labels));
+    accounts(&ShareView::new(&groups, &unlisted), filter).chain(of_unlisted).collect()
+}
+
+fn explain_unlisted(UnlistedGroup { group, last_seen, .. }: &UnlistedGroup) -> Account {
+    Account {
+        labels: Labels::new([(Share::LABEL, &**group)]).unwrap_or_default(),
+        health: Health::Fine,
+        outcome: "not listed".into(),
+        why: format!("The share has no such group, so its jobs count as `other`. One was last seen at {last_seen}."),
+        details: Vec::new(),
+    }
 }
 
 /// The accounts of its partitions and then of its jobs, and how many jobs are left out.

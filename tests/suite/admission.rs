@@ -26,6 +26,7 @@ struct Pool {
     /// Group `a` may hold half of the slots.
     shared: bool,
     exists: bool,
+    by_priority: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -39,13 +40,14 @@ enum Step {
 }
 
 fn pool() -> impl Strategy<Value = Pool> {
-    ([1..4_u32, 0..3, 0..3], any::<[bool; 3]>(), prop::bool::weighted(0.9)).prop_map(
-        |(slots, [borrow, per_server, shared], exists)| Pool {
+    ([1..4_u32, 0..3, 0..3], any::<[bool; 4]>(), prop::bool::weighted(0.9)).prop_map(
+        |(slots, [borrow, per_server, shared, by_priority], exists)| Pool {
             slots: if borrow { slots } else { slots.map(|count| count.max(1)) },
             borrow,
             per_server,
             shared,
             exists,
+            by_priority,
         },
     )
 }
@@ -66,12 +68,26 @@ impl Pool {
     fn yaml(&self) -> String {
         let (Pool { slots: [low, medium, high], borrow, .. }, name) = (self, if self.exists { "p" } else { "another" });
         format!(
-            "pools:\n  {name}: {{slots: {{low: {low}, medium: {medium}, high: {high}}}, borrow: {borrow}, lease: 40s, queue: {{limit: 6, timeout: 70s}}, {} {}\n    \
+            "pools:\n  {name}: {{slots: {{low: {low}, medium: {medium}, high: {high}}}, borrow: {borrow}, lease: 40s, queue: {{limit: 6, timeout: 70s, order: {}}}, {} {}\n    \
              priorities: [{{match: {{want: high}}, priority: high}}, {{match: {{want: medium}}, priority: medium}}]}}\n\
              shares: {{s: {{groups: {{a: {{min: 40, max: 50}}, b: {{min: 60}}}}}}}}",
+            if self.by_priority { "priority" } else { "arrival" },
             if self.per_server { "per: [server]," } else { "" },
             if self.shared { "share: s," } else { "" },
         )
+    }
+
+    /// Whether a ticket that still waits had a better claim to the slot that the `granted` one got.
+    fn goes_before(&self, ticket: &Ticket, granted: &Ticket, slot: Priority, all: &[&Ticket]) -> bool {
+        let others: Vec<&Ticket> = all.iter().copied().filter(|other| other.job != granted.job).collect();
+        let is_rival = ticket.state == TicketState::Waiting && ticket.partition == granted.partition;
+        if !is_rival || !self.open_to(ticket, &others).contains(&slot) {
+            return false;
+        }
+        if self.by_priority && ticket.standing.priority != granted.standing.priority {
+            return ticket.standing.priority > granted.standing.priority;
+        }
+        ticket.group == granted.group && ticket.number < granted.number
     }
 
     /// The slots that a waiting ticket could take, judged from nothing but the other tickets.
@@ -148,6 +164,8 @@ proptest! {
                     prop_assert_eq!(told.insert(job.to_string(), true), Some(false));
                     let ticket = desk.ticket("p", &job).unwrap();
                     prop_assert!(pool.open_to(ticket, &tickets).contains(&slot.unwrap()), "{job} got {slot:?}");
+                    let passed_over = tickets.iter().find(|other| pool.goes_before(other, ticket, slot.unwrap(), &tickets));
+                    prop_assert!(passed_over.is_none(), "{job} went before {passed_over:?}");
                 } else {
                     prop_assert!(told.remove(&*job).is_some());
                 }

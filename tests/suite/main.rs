@@ -27,6 +27,7 @@ mod policy_tests;
 mod preview;
 mod probe;
 mod properties;
+mod queues;
 mod recipes;
 mod reload;
 mod removals;

@@ -18,10 +18,10 @@ pub use self::takeover::Claim;
 pub use self::tickets::Denied;
 use super::pool::{PoolMut, PoolState, find_pool};
 use super::share::ShareState;
-use super::{Activity, Event, Ticket};
+use super::{Activity, Change, Event, Ticket};
 use crate::decision::Decision;
 use crate::metrics::{Name, Sample};
-use crate::policy::PolicySet;
+use crate::policy::{PolicySet, Share};
 use crate::time::{Duration, Time};
 
 /// How long the desk waits for an edit to be undone before it rejects jobs or deletes work because of it. A file that
@@ -138,6 +138,11 @@ impl Desk {
         }
         let policies = self.policies.clone();
         for share in policies.shares.iter().filter(|share| share.provider.as_ref() == Some(&event.provider)) {
+            if let Change::Job { labels, .. } = &event.change
+                && let Some(state) = self.shares.get_mut(&share.common.name)
+            {
+                state.unlisted.note(share, now, labels.get(Share::LABEL));
+            }
             for credit in &credits {
                 self.credit(now, &share.common.name, credit.finished, credit.group.as_deref(), credit.work);
             }

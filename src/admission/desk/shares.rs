@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Desk, Key, Record};
-use crate::admission::Rank;
 use crate::admission::share::{ShareState, find_share};
+use crate::admission::{Rank, UnlistedGroup};
 use crate::decision::{Detail, Subject};
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Share};
@@ -19,6 +19,10 @@ impl Desk {
         let total = state.buckets[&key];
         let (bucket, group) = key;
         self.store(Key::Work(name.clone(), bucket, group), Record::Work(total));
+    }
+
+    pub fn unlisted(&self, now: Time, share: &Share) -> Vec<UnlistedGroup> {
+        self.shares.get(&share.common.name).map(|state| state.unlisted.view(share, now)).unwrap_or_default()
     }
 
     /// When the window of a share next moves. None if that would change nothing, so that a replay can skip ahead.

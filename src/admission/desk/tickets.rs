@@ -5,7 +5,7 @@ use crate::admission::pool::PoolState;
 use crate::admission::{Event, JobState, Ticket, TicketState};
 use crate::decision::{Detail, Subject};
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, PolicySet, Share};
+use crate::policy::{EventKind, Kind, PolicySet, Pool, Share};
 use crate::time::{Duration, Time};
 
 const MOST_TICKETS: usize = 1_000_000;
@@ -78,14 +78,20 @@ impl Desk {
         }
         self.publish(now, name, &ticket, JobState::Waiting);
         self.dispatch(now, name, &partition);
+        self.limit_queue(now, policy, ticket.number)
+    }
 
-        // The limit is checked last, since a job that gets a slot at once needs no room in the queue.
-        let place = self.ticket(name, job).and_then(|ticket| self.place(name, ticket));
-        if place.is_some_and(|(_, depth)| depth > policy.queue_limit) {
-            let reason = format!("the queue is full, with {} jobs", policy.queue_limit);
-            self.end(now, name, ticket.number, Ending::Revoked(EventKind::Reject, reason.clone()));
-            return Err(Denied::Full(reason));
+    /// Rejects a job if the newcomer has made its queue too long. Fails if that is the newcomer itself.
+    fn limit_queue(&mut self, now: Time, policy: &Pool, newcomer: u64) -> Result<(), Denied> {
+        let name = &policy.common.name;
+        let Some(number) = self.pool_mut(name).and_then(|pool| pool.overflow(now, newcomer)) else { return Ok(()) };
+        let full = format!("the queue is full, with {} jobs", policy.queue_limit);
+        if number == newcomer {
+            self.end(now, name, number, Ending::Revoked(EventKind::Reject, full.clone()));
+            return Err(Denied::Full(full));
         }
+        let reason = format!("{full}, and its place went to a group that had less than its part of them");
+        self.end(now, name, number, Ending::Revoked(EventKind::Reject, reason));
         Ok(())
     }
 

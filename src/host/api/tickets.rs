@@ -149,11 +149,11 @@ pub async fn release(
 
 pub async fn share(State(api): State<Api>, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
     api.leads()?;
-    let groups = api.host.with_node(|node| {
+    let found = api.host.with_node(|node| {
         let policies = node.desk().policies();
         let share = &policies.shares[policies.find(Kind::Share, &name)?.index];
-        Some(node.desk().ranking(node.now(), share))
+        Some((node.desk().ranking(node.now(), share), node.desk().unlisted(node.now(), share)))
     });
-    let groups = groups.ok_or_else(|| Refusal::missing(format!("there is no share `{name}`")))?;
-    Ok(Json(json!({"name": name, "groups": groups})))
+    let (groups, unlisted) = found.ok_or_else(|| Refusal::missing(format!("there is no share `{name}`")))?;
+    Ok(Json(json!({"name": name, "groups": groups, "unlisted": unlisted})))
 }

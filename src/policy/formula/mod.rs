@@ -125,7 +125,7 @@ impl Formula {
         summands.into_iter().map(|(variable, factor)| Some((metric(&variable)?.1, factor))).collect()
     }
 
-    fn needs_input(&self) -> bool {
+    pub(super) fn needs_input(&self) -> bool {
         self.script.as_ref().is_some_and(|e| e.reads_time || !e.metrics.is_empty() || !e.variables.is_empty())
     }
 

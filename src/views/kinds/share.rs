@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Fact, Gauge, Legend, Named, Point, PolicyView, Reasoning, State};
-use crate::admission::{GroupView, Rank};
+use crate::admission::{DeskView, GroupView, Rank, UnlistedGroup};
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
 use crate::metrics::Labels;
@@ -14,6 +14,7 @@ const MOST_IN_STATUS: usize = 5;
 
 pub struct ShareView<'a> {
     groups: Vec<(Labels, &'a GroupView)>,
+    unlisted: &'a [UnlistedGroup],
 }
 
 impl<'a> PolicyView<'a> for ShareView<'a> {
@@ -52,13 +53,16 @@ impl<'a> PolicyView<'a> for ShareView<'a> {
     }
 
     fn of(snapshot: &'a Snapshot, policy: Policy<'a>) -> Self {
-        ShareView::new(snapshot.desk.shares.get(&policy.common.name).map_or(&[], Vec::as_slice))
+        ShareView::named(&snapshot.desk, &policy.common.name)
     }
 
     /// None in a snapshot that was taken without the desk.
     fn all(snapshot: &'a Snapshot) -> Vec<Named<'a, Self>> {
-        let shares = snapshot.desk.shares.iter();
-        shares.map(|(name, groups)| Named { name, gauges: Gauges::Instances, view: ShareView::new(groups) }).collect()
+        let desk = &snapshot.desk;
+        desk.shares
+            .keys()
+            .map(|name| Named { name, gauges: Gauges::Instances, view: Self::named(desk, name) })
+            .collect()
     }
 
     fn instances(&self) -> impl Iterator<Item = (&Labels, &GroupView)> {
@@ -92,13 +96,23 @@ impl<'a> PolicyView<'a> for ShareView<'a> {
         let groups = || self.instances().map(|(_, group)| group);
         let health = groups().map(Self::health).min().unwrap_or(Health::Fine);
         let first: Vec<String> = groups().take(MOST_IN_STATUS).map(|group| self.describe(group)).collect();
-        (health, first.join(", "))
+        let recent = self.unlisted.iter().filter(|unlisted| unlisted.is_recent);
+        let unlisted: Vec<String> = recent.map(|unlisted| format!("{:?}", unlisted.group)).collect();
+        if unlisted.is_empty() {
+            return (health, first.join(", "));
+        }
+        (health, format!("{}; not listed, so counted as other: {}", first.join(", "), unlisted.join(", ")))
     }
 }
 
 impl<'a> ShareView<'a> {
-    pub fn new(groups: &'a [GroupView]) -> Self {
+    fn named(desk: &'a DeskView, name: &str) -> Self {
+        let groups = desk.shares.get(name).map_or(&[][..], Vec::as_slice);
+        ShareView::new(groups, desk.unlisted.get(name).map_or(&[], Vec::as_slice))
+    }
+
+    pub fn new(groups: &'a [GroupView], unlisted: &'a [UnlistedGroup]) -> Self {
         let labels = |group: &GroupView| Labels::new([(Share::LABEL, &*group.group)]).unwrap_or_default();
-        ShareView { groups: groups.iter().map(|group| (labels(group), group)).collect() }
+        ShareView { groups: groups.iter().map(|group| (labels(group), group)).collect(), unlisted }
     }
 }

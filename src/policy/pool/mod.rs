@@ -1,5 +1,7 @@
 //! The `pools` section.
 
+mod lint;
+
 use std::ops::{Bound, RangeBounds};
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +13,7 @@ use super::formula::Place;
 use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
 use super::{Common, Formula, Section, Share, common};
+use crate::diagnostic::Span;
 use crate::expr::{Failure, Output, Scope};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Labels;
@@ -32,7 +35,7 @@ pub const KEYS: Table = Table {
              priority, and no match is `low`.",
         ),
         Key::new("borrow", Shape::Truth, "Whether a job may take a slot of a lower priority.").default("true"),
-        Key::new("queue", Shape::Keys(&QUEUE), "Limits on waiting."),
+        Key::new("queue", Shape::Keys(&QUEUE), "How jobs wait."),
         Key::new("lease", Shape::Duration, "A ticket that is not renewed for this long loses its slot or place.")
             .default("1m"),
         Key::new("share", Shape::Text, "The [share](pools.md#shares) that picks the next job."),
@@ -74,6 +77,12 @@ const PRIORITY: Table = Table {
 const QUEUE: Table = Table {
     what: "`queue`",
     keys: &[
+        Key::new(
+            "order",
+            Shape::Choice(QueueOrder::VARIANTS),
+            "[Who gets a freed slot](pools.md#the-queue): the earliest job with `arrival`, the highest with `priority`.",
+        )
+        .default("arrival"),
         Key::new("limit", Shape::Number, "How many jobs may wait.").default("10000"),
         Key::new("timeout", Shape::Duration, "How long one may wait.").default("1h"),
     ],
@@ -94,6 +103,7 @@ pub struct Pool {
     pub per: Vec<String>,
     priorities: Vec<PriorityEntry>,
     borrow: bool,
+    pub queue_order: QueueOrder,
     pub queue_limit: usize,
     pub queue_timeout: Duration,
     pub lease: Duration,
@@ -127,18 +137,39 @@ impl Priority {
     pub const HIGHEST_FIRST: [Priority; 3] = [Priority::High, Priority::Medium, Priority::Low];
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum QueueOrder {
+    #[default]
+    Arrival,
+    Priority,
+}
+
+impl QueueOrder {
+    /// The priority that a job waits with. By arrival, all wait alike.
+    pub fn precedence(self, priority: Priority) -> Priority {
+        match self {
+            QueueOrder::Arrival => Priority::Low,
+            QueueOrder::Priority => priority,
+        }
+    }
+}
+
 #[derive(Debug)]
 struct PriorityEntry {
+    span: Span,
     /// Each label must pass one of its tests.
     factors: Vec<(String, Vec<Test>)>,
     when: Option<Formula>,
+    /// What the `when` comes to, if that is the same for every job. Without one it is true.
+    foregone: Option<bool>,
     priority: Priority,
     borrow: Option<bool>,
     /// The factors as written.
     text: String,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Test {
     Text(String),
     Range(Bound<f64>, Bound<f64>),
@@ -155,6 +186,11 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Of a job that no entry has decided on.
+    pub fn new(priority: Priority, borrows: bool) -> Standing {
+        Standing { priority, borrows, entry: None, failed: None }
+    }
+
     /// Its own priority's slots, and the lower ones if it borrows.
     pub fn slots(self) -> impl Iterator<Item = Priority> {
         Priority::HIGHEST_FIRST
@@ -203,7 +239,7 @@ impl PriorityEntry {
 impl Pool {
     /// Of two matching entries with the same rank, the earlier decides.
     pub fn standing(&self, now: Time, labels: &Labels) -> Standing {
-        let mut standing = Standing { priority: Priority::Low, borrows: self.borrow, entry: None, failed: None };
+        let mut standing = Standing::new(Priority::Low, self.borrow);
         let (mut best_rank, mut allowance) = (None, self.allowance());
         for (position, entry) in self.priorities.iter().enumerate() {
             match entry.matches(now, labels, &mut allowance) {
@@ -260,6 +296,7 @@ impl Compiler<'_> {
             per: fields.optional("per", Node::label_names).unwrap_or_default(),
             priorities: fields.list("priorities", |node| self.priority_entry(node)).unwrap_or_default(),
             borrow: fields.value("borrow", Node::truth),
+            queue_order: queue.value("order", Node::choice),
             queue_limit: queue.value("limit", Node::count) as usize,
             queue_timeout: queue.value("timeout", Node::period),
             lease: fields.value("lease", Node::interval),
@@ -302,11 +339,21 @@ impl Compiler<'_> {
         if let Some(when) = &when {
             words.push(format!("`{when}`"));
         }
+        let foregone = when.as_ref().map_or(Some(true), foregone);
         let text = if words.is_empty() { "any job".into() } else { words.join(", ") };
         let borrow = fields.optional("borrow", Node::truth);
         let priority = fields.optional("priority", Node::choice).ok_or(None)?;
-        Ok(PriorityEntry { factors, when, priority, borrow, text })
+        Ok(PriorityEntry { span: node.span.clone(), factors, when, foregone, priority, borrow, text })
     }
+}
+
+fn foregone(when: &Formula) -> Option<bool> {
+    if when.needs_input() {
+        return None;
+    }
+    let mut scope = Scope::new(Time::default());
+    scope.allowance = OPERATIONS_FOR_A_JOB;
+    when.evaluate(&mut scope, Output::truth).ok()
 }
 
 fn slots(fields: &Fields) -> Option<[u32; 3]> {
