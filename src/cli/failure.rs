@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use super::destinations::BadDestination;
 use super::output::{FileError, plural};
 use super::remote::{AskError, RequestError};
 use crate::diagnostic::{Diagnostics, printable};
@@ -27,6 +28,8 @@ pub enum Failure {
     Save(#[from] SaveError),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error(transparent)]
+    Destination(#[from] BadDestination),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     #[error("{0}")]
@@ -58,6 +61,7 @@ impl Failure {
             | Failure::Data(_)
             | Failure::Save(_)
             | Failure::File(_)
+            | Failure::Destination(_)
             | Failure::Output(_)
             | Failure::Message(_) => format!("error: {}", printable(&self.to_string())),
         };

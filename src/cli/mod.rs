@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod constraints;
+mod destinations;
 mod eval;
 mod exec;
 mod explain;

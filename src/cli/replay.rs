@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use jiff::tz::TimeZone;
 
+use super::destinations::{BadDestination, Destinations};
 use super::history::History;
 use super::{Failure, Format, PolicyPaths, compare, create_file, moment, print, write_file};
 use crate::diagnostic::printable;
@@ -15,7 +16,6 @@ use crate::formats::gauges;
 use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::loader::{FileKind, Paths};
 use crate::offline::{Conduct, DataFile, DataOptions, Decimal, HtmlReport, Replay, Summary, testing};
-use crate::policy::PolicySet;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -67,16 +67,42 @@ fn test_file(text: &str) -> Result<PathBuf, &'static str> {
     if is_test { Ok(text.into()) } else { Err("it must end in .test.yaml, or it would be loaded as a policy") }
 }
 
+impl Arguments {
+    /// Where the policies to compare with are, if any are named. What is not named is as for the new ones.
+    fn old_paths(&self) -> Option<Paths> {
+        if self.against.is_empty() && self.against_teams.is_none() {
+            return None;
+        }
+        let given = if self.against.is_empty() { &self.paths.paths } else { &self.against };
+        Some(Paths { given: given.clone(), teams: self.against_teams.clone().or_else(|| self.paths.teams.clone()) })
+    }
+
+    /// Fails if one of them is a file that the command line names as an input.
+    fn destinations(&self) -> Result<Destinations, BadDestination> {
+        let mut destinations = Destinations::default();
+        destinations.add_test("--save-test", self.save_test.as_deref())?;
+        destinations.add("--gauges", self.gauges.as_deref())?;
+        destinations.add("--report", self.report.as_deref())?;
+        destinations.spare(self.data.iter().map(|file| file.path.as_path()))?;
+        for paths in [self.paths.clone().into(), Paths::default()].into_iter().chain(self.old_paths()) {
+            destinations.spare_policies(&paths)?;
+        }
+        Ok(destinations)
+    }
+}
+
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let destinations = arguments.destinations()?;
+    let old_paths = arguments.old_paths();
     let times = TimeReader { zone: arguments.timezone, order: arguments.date_order };
     let from = moment("--from", arguments.from, &times);
     let to = moment("--to", arguments.to, &times);
-    if let Some(path) = arguments.save_test.as_ref().filter(|path| path.exists()) {
-        return Err(format!("{} is there already; remove it, or choose another name", path.display()).into());
+    let policies = Arc::new(arguments.paths.load()?);
+    let old = old_paths.map(|paths| paths.read().or_scripts_of(&policies).compile()).transpose()?.map(Arc::new);
+    for set in old.iter().chain([&policies]) {
+        destinations.spare_credentials(set)?;
     }
-    let policies = Arc::new(arguments.paths.clone().load()?);
     let history = History::new(arguments.data, DataOptions { times, decimal: arguments.decimal }, from, to);
-    let old = load_old(arguments.against, arguments.against_teams, arguments.paths, &policies)?;
     let recording = history.read(&policies)?;
     let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, history.from, history.to)?;
     let mut summary = Summary::new(policies.clone(), &recording, replay.range);
@@ -122,18 +148,4 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         writeln!(io::stderr(), "warning: {}", printable(warning))?;
     }
     Ok(())
-}
-
-/// The policies to compare with, if any are named. What is not named is as in the new `paths`.
-fn load_old(
-    given: Vec<PathBuf>,
-    teams: Option<PathBuf>,
-    paths: PolicyPaths,
-    new: &PolicySet,
-) -> Result<Option<Arc<PolicySet>>, Failure> {
-    if given.is_empty() && teams.is_none() {
-        return Ok(None);
-    }
-    let old = Paths { given: if given.is_empty() { paths.paths } else { given }, teams: teams.or(paths.teams) };
-    Ok(Some(Arc::new(old.read().or_scripts_of(new).compile()?)))
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::destinations::Destinations;
 use super::picks::Picks;
 use super::{Failure, plural, print, write_file};
 use crate::diagnostic::{Diagnostics, SourceFile};
@@ -29,6 +30,10 @@ pub struct Arguments {
 
 pub fn run(Arguments { paths, teams, junit }: Arguments) -> Result<(), Failure> {
     let mut paths = Paths { given: paths, teams };
+    let mut destinations = Destinations::default();
+    destinations.add("--junit", junit.as_deref())?;
+    destinations.spare_policies(&paths)?;
+    destinations.spare_policies(&Paths::default())?;
     let picks = Picks::take_from(&mut paths)?;
     let suites = suites(&paths.read_tests(), &picks);
     if suites.is_empty() {
@@ -39,6 +44,7 @@ pub fn run(Arguments { paths, teams, junit }: Arguments) -> Result<(), Failure> 
         given = Paths { given: Vec::new(), ..paths }.read();
     }
     let (policies, refusals) = picks.load(&given)?;
+    destinations.spare_credentials(&policies)?;
     write!(anstream::stderr(), "{}", policies.warnings.coloured())?;
 
     // A fault in one owner's policies or tests keeps no other's tests from running.

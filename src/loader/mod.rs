@@ -4,6 +4,7 @@
 mod choice;
 mod files;
 mod paths;
+mod reach;
 mod refusals;
 mod walk;
 

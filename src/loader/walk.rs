@@ -166,7 +166,7 @@ impl Walk {
 }
 
 /// The root and what is below it, without hidden entries and those that are not taken.
-fn entries(
+pub(super) fn entries(
     root: &Path,
     mut takes: impl FnMut(&DirEntry) -> bool,
 ) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {

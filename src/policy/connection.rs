@@ -1,11 +1,12 @@
 //! How a source or receiver is reached: TLS, headers and credentials. Secrets stay in files, which the host reads.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Template;
 use super::fields::{Fields, Parsed};
 use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
+use super::{PolicySet, ReceiverKind};
 use crate::diagnostic::Diagnostic;
 
 pub const KEYS: Table = Table {
@@ -55,6 +56,12 @@ pub struct Connection {
 }
 
 impl Connection {
+    fn files(&self) -> impl Iterator<Item = &Path> {
+        let tls = self.ca_file.iter().chain(self.identity.iter().flatten());
+        let named = self.header_files.iter().chain(&self.basic_auth).map(|(_, file)| file);
+        tls.chain(named).chain(&self.bearer_token_file).map(PathBuf::as_path)
+    }
+
     pub(super) fn read(fields: &Fields) -> Connection {
         fields.at_most_one_of(&["bearer_token_file", "basic_auth"]);
         let tls = fields.nested_or_empty("tls");
@@ -67,6 +74,20 @@ impl Connection {
             bearer_token_file: fields.optional("bearer_token_file", Node::path),
             basic_auth: fields.nested("basic_auth").and_then(|auth| basic_auth(&auth)),
         }
+    }
+}
+
+impl PolicySet {
+    /// The tokens, passwords, keys and certificates that its sources and receivers name.
+    pub fn credential_files(&self) -> Vec<&Path> {
+        let mut files: Vec<&Path> = self.sources.iter().flat_map(|source| source.connection.files()).collect();
+        for receiver in &self.receivers {
+            files.extend(receiver.connection.files());
+            if let ReceiverKind::Webhook { secret_file, .. } = &receiver.kind {
+                files.extend(secret_file.as_deref());
+            }
+        }
+        files
     }
 }
 

@@ -23,6 +23,7 @@ mod keys;
 mod layout;
 mod memory;
 mod migration;
+mod outputs;
 mod policy_tests;
 mod preview;
 mod probe;
