@@ -128,6 +128,9 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(status) = exec::run_as_helper() {
+        return status;
+    }
     let result = match Cli::parse().command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Check(paths) => check::run(paths),

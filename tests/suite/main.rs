@@ -19,6 +19,7 @@ mod evidence;
 mod guards;
 mod handover;
 mod host;
+mod jobs;
 mod keys;
 mod layout;
 mod memory;

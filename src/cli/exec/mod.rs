@@ -1,7 +1,11 @@
 //! `trimtab exec`
 
+mod family;
+mod helper;
+mod keeper;
 mod program;
 mod renewal;
+mod signals;
 mod ticket;
 
 use std::ffi::OsString;
@@ -15,11 +19,11 @@ use std::time::Duration;
 use clap::Args;
 use reqwest::Method;
 use rustix::process::Signal;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+pub use self::helper::run_as_helper;
 use self::program::Program;
+use self::signals::Signals;
 use self::ticket::{Grant, NoSlot, Ticket};
 use super::Failure;
 use super::remote::{AskError, Remote, label};
@@ -32,7 +36,6 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 /// For giving up the place in the queue. Whoever sent the signal is waiting.
 const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
-const PASSED_ON: [Signal; 6] = [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::USR1, Signal::USR2];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -58,10 +61,15 @@ pub fn run(Arguments { pool, label, job, patience, remote, command }: Arguments)
     let job = job.unwrap_or_else(|| unique_job_name(&command));
     let ticket = Ticket { remote, pool, job, labels: label.into_iter().collect(), patience: patience.into() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(supervise(&Arc::new(ticket), &command));
+    let mut signals = Signals::catch()?;
+    let status = runtime.block_on(supervise(&Arc::new(ticket), &command, &mut signals));
     // A request that hangs must not hold up the exit.
     runtime.shutdown_background();
-    Ok(status?.into())
+    let status = status?;
+    if signals.has_had_ctrl_c() && status == killed_by(Signal::INT) {
+        signals::die_of_interrupt();
+    }
+    Ok(status.into())
 }
 
 fn unique_job_name(command: &[OsString]) -> String {
@@ -71,65 +79,49 @@ fn unique_job_name(command: &[OsString]) -> String {
 }
 
 /// Gives the status to exit with.
-async fn supervise(ticket: &Arc<Ticket>, command: &[OsString]) -> Result<u8, Failure> {
-    let mut signals = catch_signals()?;
+async fn supervise(ticket: &Arc<Ticket>, command: &[OsString], signals: &mut Signals) -> Result<u8, Failure> {
     let (status, patience) = tokio::select! {
         granted = ticket.acquire() => match granted {
-            Ok(grant) => (run_in_slot(ticket, grant, command, &mut signals).await, ticket.patience),
+            Ok(grant) => (run_in_slot(ticket, grant, command, signals).await, ticket.patience),
             Err(NoSlot::Invalid(reason)) => return Err(AskError::Refused(reason).into()),
             Err(NoSlot::ForNow(reason)) => {
                 complain(format!("no slot in {}: {reason}", ticket.pool));
                 return Ok(NO_SLOT);
             }
         },
-        Some(signal) = signals.recv() => (128 + signal.as_raw() as u8, PATIENCE_AFTER_SIGNAL),
+        Some(caught) = signals.next() => (killed_by(caught.signal), PATIENCE_AFTER_SIGNAL),
     };
     tokio::select! {
         _ = timeout(patience, ticket.release()) => {}
-        _ = signals.recv() => {}
+        _ = signals.next() => {}
     }
     Ok(status)
 }
 
-fn catch_signals() -> io::Result<mpsc::UnboundedReceiver<Signal>> {
-    let (sender, signals) = mpsc::unbounded_channel();
-    for passed in PASSED_ON {
-        let mut stream = signal(SignalKind::from_raw(passed.as_raw()))?;
-        let sender = sender.clone();
-        tokio::spawn(async move {
-            while stream.recv().await.is_some() {
-                if sender.send(passed).is_err() {
-                    return;
-                }
-            }
-        });
-    }
-    Ok(signals)
+fn killed_by(signal: Signal) -> u8 {
+    signals::shell_status(None, Some(signal.as_raw()))
 }
 
-async fn run_in_slot(
-    ticket: &Arc<Ticket>,
-    grant: Grant,
-    command: &[OsString],
-    signals: &mut mpsc::UnboundedReceiver<Signal>,
-) -> u8 {
-    let Some((name, arguments)) = command.split_first() else { return NOT_FOUND };
-    let mut program = match Program::start(name, arguments) {
+async fn run_in_slot(ticket: &Arc<Ticket>, grant: Grant, command: &[OsString], signals: &mut Signals) -> u8 {
+    let mut program = match Program::start(command, grant.time_to_stop()) {
         Ok(program) => program,
         Err(error) => {
-            complain(format!("cannot run {}: {error}", name.display()));
-            return if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
+            complain(format!("cannot start the program: {error}"));
+            return CANNOT_RUN;
         }
     };
-    let time_to_stop = grant.time_to_stop();
     let mut lost = std::pin::pin!(renewal::hold(ticket, grant));
     loop {
         tokio::select! {
             status = program.wait() => return status,
-            Some(signal) = signals.recv() => program.pass_on(signal),
+            Some(caught) = signals.next() => {
+                if !caught.is_from_keyboard() {
+                    program.pass_on(caught.signal);
+                }
+            }
             why = &mut lost => {
                 complain(format!("stopping the program, as its slot is lost: {why}"));
-                program.stop(time_to_stop).await;
+                program.stop().await;
                 return NO_SLOT;
             }
         }

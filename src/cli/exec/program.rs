@@ -1,61 +1,58 @@
-//! The program that runs in the slot.
+//! The program that runs in the slot, as `exec` sees it: through its keeper.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
-use tokio::time::timeout;
+
+use super::family::{self, Family};
+use super::{helper, keeper, signals};
 
 pub struct Program {
-    child: Child,
-    /// The child forgets this once it has ended, but its group may live on.
-    id: Option<Pid>,
-    /// On a terminal it must stay in the foreground group. Elsewhere it gets a group of its own.
-    is_interactive: bool,
+    keeper: Child,
+    /// Whether all that descends from this process is the job's. A shell that it replaced may have left it children.
+    owns_descendants: bool,
 }
 
 impl Program {
-    pub fn start(name: &OsStr, arguments: &[OsString]) -> io::Result<Program> {
-        let is_interactive = std::fs::File::open("/dev/tty").is_ok();
-        let mut command = Command::new(name);
-        if !is_interactive {
-            command.process_group(0);
+    /// Once it is told to stop, it has `time_to_stop` before it is killed.
+    pub fn start(command: &[OsString], time_to_stop: Duration) -> io::Result<Program> {
+        let owns_descendants = !family::has_children();
+        if owns_descendants {
+            family::adopt_orphans();
         }
-        let child = command.args(arguments).spawn()?;
-        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        Ok(Program { child, id, is_interactive })
+        let mut keeper = Command::from(helper::keeper(time_to_stop, command)?);
+        if !signals::has_terminal() {
+            // So it outlives a SIGKILL to the group of `exec`.
+            keeper.process_group(0);
+        }
+        Ok(Program { keeper: keeper.spawn()?, owns_descendants })
     }
 
     /// Gives its exit status as a shell would.
     pub async fn wait(&mut self) -> u8 {
-        let Ok(status) = self.child.wait().await else { return 1 };
-        let by_signal = status.signal().map(|signal| 128 + signal);
-        status.code().or(by_signal).unwrap_or(1) as u8
+        let Ok(status) = self.keeper.wait().await else { return 1 };
+        if status.signal().is_some() && self.owns_descendants {
+            // The keeper was killed, and could not see to the job.
+            Family::new(None).kill();
+        }
+        signals::shell_status(status.code(), status.signal())
     }
 
     pub fn pass_on(&self, signal: Signal) {
-        // The keyboard's signals go to the whole foreground group, so it has had them already.
-        if self.is_interactive && matches!(signal, Signal::INT | Signal::QUIT) {
-            return;
+        if let Some(keeper) = self.keeper.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process(keeper, signal);
         }
-        self.send(signal);
     }
 
-    pub async fn stop(mut self, patience: Duration) {
-        self.send(Signal::TERM);
-        let has_ended = timeout(patience, self.wait()).await.is_ok();
-        // What it started may still be running, in its group.
-        if !has_ended || !self.is_interactive {
-            self.send(Signal::KILL);
-        }
+    /// Returns when all of the job has ended.
+    pub async fn stop(mut self) {
+        self.pass_on(keeper::STOP);
+        // Someone may have suspended it along with the job.
+        self.pass_on(Signal::CONT);
         self.wait().await;
-    }
-
-    fn send(&self, signal: Signal) {
-        let Some(id) = self.id else { return };
-        let _ = if self.is_interactive { kill_process(id, signal) } else { kill_process_group(id, signal) };
     }
 }
