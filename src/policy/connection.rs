@@ -83,8 +83,8 @@ impl PolicySet {
         let mut files: Vec<&Path> = self.sources.iter().flat_map(|source| source.connection.files()).collect();
         for receiver in &self.receivers {
             files.extend(receiver.connection.files());
-            if let ReceiverKind::Webhook { secret_file, .. } = &receiver.kind {
-                files.extend(secret_file.as_deref());
+            if let ReceiverKind::Webhook(webhook) = &receiver.kind {
+                files.extend(webhook.secret_file.as_deref());
             }
         }
         files
