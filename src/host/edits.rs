@@ -48,7 +48,7 @@ pub struct Offer {
 }
 
 pub struct Edits {
-    paths: Paths,
+    pub paths: Paths,
     watch: Watch,
     /// What the last attempt read, whether it loaded or not.
     attempted: Files,

@@ -43,6 +43,8 @@ pub struct Reloader {
 pub struct Trigger {
     requests: mpsc::Sender<(Request, Reply)>,
     pub errors: watch::Receiver<Errors>,
+    /// What a reload reads.
+    pub paths: Paths,
 }
 
 impl Trigger {
@@ -84,6 +86,7 @@ impl Reloader {
         host.telemetry.loads.note(policies, errors.borrow().keys(), &Default::default());
         tracing::info!(policies = policies.all().count(), streams = routes.streams.len(), "loaded the policies");
         let (trigger, mut requests) = mpsc::channel(16);
+        let paths = self.edits.paths.clone();
         host.supervisor.clone().task("reloading", async move {
             loop {
                 let (request, reply): (_, Option<Reply>) = tokio::select! {
@@ -101,7 +104,7 @@ impl Reloader {
                 }
             }
         });
-        Trigger { requests: trigger, errors }
+        Trigger { requests: trigger, errors, paths }
     }
 
     async fn reload(

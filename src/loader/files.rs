@@ -57,7 +57,7 @@ impl Files {
         let mut files = Files::new(if self.teams == Teams::None { Teams::None } else { Teams::Listed });
         let is_taken = |file: &&Arc<SourceFile>| file.team.is_none() || self.teams != Teams::None;
         for file in policies.iter().filter(is_taken) {
-            files.parts.entry(file.team.clone()).or_default().policies.push(file.clone());
+            files.add_policy(file.clone());
         }
         for file in scripts.iter().filter(is_taken) {
             files.parts.entry(file.team.clone()).or_default().scripts.push(file.clone());
@@ -80,6 +80,10 @@ impl Files {
             files.set(owner.clone(), other.parts.get(owner).cloned().unwrap_or_default());
         }
         files
+    }
+
+    pub fn add_policy(&mut self, file: Arc<SourceFile>) {
+        self.parts.entry(file.team.clone()).or_default().policies.push(file);
     }
 
     /// Those of the administrator, and of one team if any is named.

@@ -109,10 +109,8 @@ impl<'a> Excerpt<'a> {
         activity: Activity,
         script_time: Duration,
     ) -> Excerpt<'a> {
-        let mut store = SampleStore::new(usize::MAX, false);
         let ticked = loans.first().and_then(|loan| loan.ticked);
-        store.frozen = loans.first().map(|loan| loan.frozen.clone()).unwrap_or_default();
-        store.slots = loans.into_iter().flat_map(|loan| loan.slots).collect();
+        let mut store = SampleStore::of_loans(loans);
         let own = policies.needs_of(plan.readings.iter().map(|&reading| (reading, plan.reader)).collect());
         for &(reading, reader) in &own {
             let metric = &policies[policies[reading].metric];

@@ -25,6 +25,19 @@ pub struct Loan {
 pub struct TooLarge;
 
 impl SampleStore {
+    /// A store that has yet to be configured. It has stood still whenever the first lender has.
+    pub fn of_loans(loans: Vec<Loan>) -> SampleStore {
+        let mut store = SampleStore::new(usize::MAX, false);
+        store.frozen = loans.first().map(|loan| loan.frozen.clone()).unwrap_or_default();
+        store.slots = loans.into_iter().flat_map(|loan| loan.slots).collect();
+        store
+    }
+
+    /// How many series a loan of these metrics would have.
+    pub fn series_of(&self, metrics: &BTreeSet<Name>) -> usize {
+        self.slots.iter().filter(|slot| metrics.contains(&slot.name)).map(|slot| slot.history.series_count()).sum()
+    }
+
     pub fn loan(&self, policies: &PolicySet, metrics: &BTreeSet<Name>, ticked: Option<Time>) -> Result<Loan, TooLarge> {
         let slots = || self.slots.iter().filter(|slot| metrics.contains(&slot.name));
         let series = || slots().flat_map(|slot| slot.history.all());
