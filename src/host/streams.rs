@@ -14,7 +14,7 @@ use crate::formats::exposition::Batch;
 use crate::metrics::{Name, OrderedSet};
 use crate::node::{Command, Intake, Load, Loaded};
 use crate::policy::Kind;
-use crate::readings::{Copies, Fetched};
+use crate::readings::Fetched;
 
 /// Samples that may wait for a stream. More are dropped, so that no sender waits for the slowest stream.
 const QUEUE: usize = Batch::MOST;
@@ -188,20 +188,5 @@ impl Streams {
     pub async fn snapshot_of(&self, kind: Kind, name: &str) -> Option<Snapshot> {
         let stream = self.wiring().loaded.policies.find(kind, name)?.common.stream.clone();
         self.look(&stream, |stream| stream.snapshot().clone()).await
-    }
-
-    /// Copies of the samples of these metrics, unless a stream has more than `most` series of them. It waits only for
-    /// the streams that have some.
-    pub async fn borrow(&self, metrics: &[Name], most: usize) -> Option<Copies> {
-        let loaded = self.loaded.borrow().clone();
-        let (policies, mut copies) = (&loaded.policies, Copies::new());
-        for stream in &loaded.routes.streams {
-            let needs = policies.needs(policies.in_stream(stream));
-            if needs.iter().any(|&(reading, _)| metrics.contains(&policies[policies[reading].metric].name)) {
-                let metrics = metrics.to_vec();
-                copies.extend(self.look(stream, move |stream| stream.samples().lend(&metrics, most)).await??);
-            }
-        }
-        Some(copies)
     }
 }

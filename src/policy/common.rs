@@ -14,7 +14,7 @@ use crate::metrics::Name;
 use crate::time::Duration;
 
 pub const DEFAULT_EVERY: Duration = Duration::minutes(1);
-const DEFAULT_STREAM: &str = "default";
+pub const DEFAULT_STREAM: &str = "default";
 
 pub const DESCRIPTION: Key = Key::new("description", Shape::Prose, "What it is for.");
 pub const GAUGES: Key = Key::new(

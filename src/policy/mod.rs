@@ -48,7 +48,7 @@ use std::sync::Arc;
 pub use alert::{Alert, Condition, Step};
 pub use body::Body;
 pub use builtin::{ActivityKind, Builtin};
-pub use common::{Common, Gauges};
+pub use common::{Common, DEFAULT_STREAM, Gauges};
 pub use connection::Connection;
 pub use constraint::{Constraint, Subject};
 pub use formula::{Formula, Operand, Question};

@@ -1,4 +1,4 @@
-//! Warnings that take a search: rules are tried on values and capacities, without any data. Only `check` runs it.
+//! Warnings that take a search: rules are tried on values and capacities, without any data. No load pays for it.
 //!
 //! Whatever depends on a metric or on the time could be anything, so no warning rests on it.
 
@@ -16,22 +16,33 @@ use crate::policy::{PolicySet, Rule, Target};
 const MOST_PAIRED: usize = 16;
 
 pub fn probe(set: &PolicySet) -> Diagnostics {
-    let report = Report::default();
-    for rule in set.rules.iter().filter(|rule| rule.target.is_none()) {
-        for warning in stuck::never_met(&Trial::new(set, None, vec![rule])) {
-            report.add(warning);
-        }
+    let alone = set.rules.iter().filter(|rule| rule.target.is_none()).map(|rule| Trial::new(set, None, vec![rule]));
+    search(alone.chain(set.targets.iter().flat_map(|target| trials(set, target))))
+}
+
+/// The part of [`probe`] that a rule takes part in.
+pub fn probe_rule(set: &PolicySet, rule: &Rule) -> Diagnostics {
+    let has_it = |trial: &Trial| trial.rules.iter().any(|tried| tried.common.name == rule.common.name);
+    match rule.target {
+        Some(target) => search(trials(set, &set.targets[target]).filter(has_it)),
+        None => search([Trial::new(set, None, vec![rule])]),
     }
+}
+
+fn search<'a>(trials: impl IntoIterator<Item = Trial<'a>>) -> Diagnostics {
+    let report = Report::default();
     // A large set is mostly copies of a few rules, which need one search between them.
     let mut sound = BTreeSet::new();
-    for trial in set.targets.iter().flat_map(|target| trials(set, target)) {
+    for trial in trials {
         let likeness = trial.likeness();
         if sound.contains(&likeness) {
             continue;
         }
         let mut warnings = stuck::never_met(&trial);
-        warnings.extend(stuck::blocking(&trial));
-        warnings.extend(flapping::find(&trial));
+        if trial.target.is_some() {
+            warnings.extend(stuck::blocking(&trial));
+            warnings.extend(flapping::find(&trial));
+        }
         if warnings.is_empty() {
             sound.insert(likeness);
         }

@@ -28,7 +28,7 @@ pub struct Trial<'a> {
     pub limits: RangeInclusive<u32>,
     /// Those that are tried.
     pub capacities: Vec<u32>,
-    target: Option<&'a Target>,
+    pub target: Option<&'a Target>,
     /// The results of formulas that do not use `value`, by their address and the capacity.
     known: RefCell<foldhash::HashMap<(*const Formula, u32), Option<f64>>>,
 }

@@ -1,11 +1,13 @@
-//! What the constraints leave to choose. A rule must fit one permit as a whole, so each choice narrows the later ones.
+//! What a rule of the administrator can name, and what the constraints leave of that. A rule must fit one permit as a
+//! whole, so each choice narrows the later ones.
 
 use std::collections::BTreeSet;
 
 use strum::{VariantArray, VariantNames};
 
+use crate::diagnostic::{Report, SourceFile, Span};
 use crate::metrics::Synthesis;
-use crate::policy::{ActivityKind, Builtin, Constraint, MetricKind, Operator, PolicySet, Section};
+use crate::policy::{Builtin, Constraint, MetricKind, PolicySet, Section};
 
 /// In the order of [`Constraint::lists`].
 #[derive(Clone, Copy)]
@@ -31,39 +33,64 @@ impl<'a> Permits<'a> {
         Permits(if permits.is_empty() { None } else { Some(permits) })
     }
 
-    /// To leave something out is always permitted.
-    fn allow(&self, aspect: Aspect, choice: &str) -> bool {
-        choice.is_empty() || self.0.as_ref().is_none_or(|all| all.iter().any(|permit| permits(permit, aspect, choice)))
+    /// To leave something out is always permitted, and so is the capacity of a rule's own target.
+    fn limit(aspect: Aspect, choice: &str) -> bool {
+        !matches!((aspect, choice), (_, "") | (Aspect::Parameter, "capacity"))
     }
 
+    pub fn allow(&self, aspect: Aspect, choice: &str) -> bool {
+        !Permits::limit(aspect, choice)
+            || self.0.as_ref().is_none_or(|all| all.iter().any(|permit| permits(permit, aspect, choice)))
+    }
+
+    /// A choice that is not permitted narrows nothing, or no later list would have anything to offer.
     pub fn narrow(&mut self, aspect: Aspect, choice: &str) {
-        if let Some(all) = &mut self.0
-            && !choice.is_empty()
+        if Permits::limit(aspect, choice)
+            && self.allow(aspect, choice)
+            && let Some(all) = &mut self.0
         {
             all.retain(|permit| permits(permit, aspect, choice));
         }
     }
-
-    pub fn offer(&self, policies: &PolicySet, aspect: Aspect) -> Vec<String> {
-        let (built_in, section) = match aspect {
-            Aspect::Activity => (ActivityKind::VARIANTS, None),
-            Aspect::Function => (Synthesis::VARIANTS, Some(Section::Functions)),
-            Aspect::Operator => (Operator::VARIANTS, None),
-            Aspect::Parameter => (&Builtin::PARAMETERS[..], Some(Section::Parameters)),
-        };
-        let defined = section.into_iter().flat_map(|section| policies.names(section)).map(|name| &**name);
-        let defined = defined.filter(|name| policies.team_of(name).is_none());
-        built_in.iter().copied().chain(defined).filter(|choice| self.allow(aspect, choice)).map(String::from).collect()
-    }
 }
 
-/// The metrics that the host knows of and that a rule of this activity may read.
-pub fn metrics(policies: &PolicySet, activity: &str) -> Vec<String> {
+/// Those that the administrator defines or constrains, those that anyone has pushed, and then the built-in ones.
+pub fn metrics(policies: &PolicySet) -> Vec<String> {
+    let pushed = policies.metrics.iter().filter(|metric| matches!(metric.kind, MetricKind::Samples));
+    let constraints = policies.constraints.iter().filter(|constraint| constraint.team().is_none());
+    let mut names: BTreeSet<&str> = policies.names(Section::Metrics).map(|name| &**name).collect();
+    names.extend(pushed.map(|metric| &*metric.name));
+    names.extend(constraints.flat_map(|constraint| &constraint.metrics).map(String::as_str));
+    names.retain(|&name| {
+        let is_of_a_team = policies.defined_metric(name).is_some_and(|metric| metric.span.team().is_some());
+        let is_a_parameter = policies.inventory.contains_key(&(Section::Parameters, name.into()));
+        !(name.is_empty() || is_of_a_team || is_a_parameter || name.parse::<Builtin>().is_ok())
+    });
     let built_in = <Builtin as VariantArray>::VARIANTS.iter().filter(|metric| metric.activity().is_some());
-    let known = policies.metrics.iter().filter(|metric| !matches!(metric.kind, MetricKind::Builtin(_)));
-    let listed = policies.constraints.iter().flat_map(|constraint| constraint.metrics.iter().cloned());
-    let own: BTreeSet<String> = known.map(|metric| metric.name.to_string()).chain(listed).collect();
-    let is_offered = |name: &String| name.parse::<Builtin>().is_err() && policies.team_of(name).is_none();
-    let all = own.into_iter().filter(is_offered).chain(built_in.map(Builtin::to_string));
-    all.filter(|metric| Permits::of(policies, metric).allow(Aspect::Activity, activity)).collect()
+    names.into_iter().map(String::from).chain(built_in.map(Builtin::to_string)).collect()
+}
+
+pub fn functions(policies: &PolicySet) -> Vec<String> {
+    Synthesis::VARIANTS.iter().copied().chain(defined(policies, Section::Functions)).map(String::from).collect()
+}
+
+pub fn parameters(policies: &PolicySet) -> Vec<String> {
+    let own = defined(policies, Section::Parameters).filter(|name| can_be_mentioned(policies, name));
+    Builtin::PARAMETERS.into_iter().chain(own).map(String::from).collect()
+}
+
+pub fn targets(policies: &PolicySet) -> Vec<String> {
+    let own = policies.targets.iter().filter(|target| target.common.team().is_none());
+    own.map(|target| target.common.name.to_string()).collect()
+}
+
+fn defined(policies: &PolicySet, section: Section) -> impl Iterator<Item = &str> {
+    policies.names(section).map(|name| &**name).filter(|name| policies.team_of(name).is_none())
+}
+
+/// An expression takes a word such as `loop` or `true` for a part of the language.
+fn can_be_mentioned(policies: &PolicySet, name: &str) -> bool {
+    let span = Span::new(&SourceFile::new(SourceFile::EXPRESSION, name), 0..name.len());
+    let script = policies.sandboxes.of(None).compile(name, &span, &[], &Report::default());
+    script.is_some_and(|script| script.mentions.iter().any(|mention| mention.name == name))
 }

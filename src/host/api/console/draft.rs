@@ -1,106 +1,171 @@
-//! The fields of the "new rule" form, and the YAML that they make.
+//! The fields of the "new rule" form, and the YAML that they make. What the user chose is never replaced: a choice that
+//! is no longer on offer stays, with an objection.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use strum::VariantNames;
 
 use super::choices::{self, Aspect, Permits};
-use crate::diagnostic::{Diagnostics, Report, SourceFile};
-use crate::metrics::Aggregation;
-use crate::policy::{ActivityKind, Builtin, PolicySet};
+use super::quoting::{scalar, selector};
+use crate::metrics::{Aggregation, Selector};
+use crate::policy::{ActivityKind, Builtin, DEFAULT_STREAM, Kind, Operator, PolicySet};
 
-const FILE: &str = "the new rule";
-/// Each with its usual operator.
+/// Each with the operator that the form starts with.
 pub const SIDES: [(&str, &str); 2] = [("add", "above"), ("reduce", "below")];
+/// The keys of a side besides its threshold.
+const DETAILS: [&str; 4] = ["margin", "frequency", "step", "when"];
 
+#[derive(Default)]
 pub struct Draft {
     fields: BTreeMap<String, String>,
-    /// What each list offers.
-    pub choices: BTreeMap<String, Vec<String>>,
+    pub lists: BTreeMap<String, List>,
+    /// Stands in while none is chosen, and follows the metric.
+    pub automatic_function: String,
+    /// The rules of a target share a stream. Empty for the default one.
+    stream: String,
+}
+
+pub struct List {
+    pub offered: Vec<String>,
+    /// Why what is chosen is not among them.
+    pub objection: Option<Objection>,
+}
+
+#[derive(Clone, Copy, strum::Display)]
+pub enum Objection {
+    #[strum(to_string = "not permitted")]
+    NotPermitted,
+    #[strum(to_string = "not available")]
+    NotAvailable,
 }
 
 impl Draft {
-    /// Takes the fields as they were sent, but for choices that are not permitted.
     pub fn new(policies: &PolicySet, sent: &[(String, String)]) -> Draft {
-        let fields = sent.iter().map(|(name, value)| (name.clone(), value.trim().into())).collect();
-        let mut draft = Draft { fields, choices: BTreeMap::new() };
-        let targets = policies.targets.iter().map(|target| target.common.name.to_string());
-        draft.choose("aggregate", words(Aggregation::VARIANTS), None);
-        draft.choose("target", targets.collect(), None);
-        draft.choose("activity", draft.activities(policies), None);
-        // No metric is the usual one, so this falls back to the first.
-        draft.choose("metric", choices::metrics(policies, draft.get("activity")), Some(""));
+        let mut draft = Draft { fields: sent.iter().cloned().collect(), ..Draft::default() };
+        draft.offer("aggregate", words(Aggregation::VARIANTS), |_| true);
+        draft.offer("target", choices::targets(policies), |_| true);
+        if let Some(target) = policies.find(Kind::Target, draft.get("target"))
+            && *target.common.stream != *DEFAULT_STREAM
+        {
+            draft.stream = target.common.stream.to_string();
+        }
+        draft.offer("activity", words(ActivityKind::VARIANTS), |_| true);
+        draft.offer_metrics(policies);
 
-        let mut permits = Permits::of(policies, draft.metric());
+        let mut permits = Permits::of(policies, &draft.metric());
         permits.narrow(Aspect::Activity, draft.get("activity"));
-        let usual = draft.metric().parse::<Builtin>().map_or("last", |metric| metric.function().into());
-        draft.choose("function", permits.offer(policies, Aspect::Function), Some(usual));
-        permits.narrow(Aspect::Function, draft.get("function"));
-        for (side, usual_operator) in SIDES {
-            draft.choose_side(policies, &mut permits, side, usual_operator);
+        draft.offer_functions(policies, &mut permits);
+        let mut parameters = choices::parameters(policies);
+        if !draft.get("target").is_empty() {
+            parameters.insert(0, "capacity".into());
+        }
+        for (side, operator) in SIDES {
+            draft.start_with(&format!("{side}.operator"), operator);
+            draft.offer_side(&mut permits, side, parameters.clone());
         }
         draft
     }
 
-    /// The activities under which the metric that was typed, or else any metric, may be read.
-    fn activities(&self, policies: &PolicySet) -> Vec<String> {
-        let mut activities = words(ActivityKind::VARIANTS);
-        activities.retain(|activity| match self.get("pushed") {
-            "" => !choices::metrics(policies, activity).is_empty(),
-            pushed => Permits::of(policies, pushed).offer(policies, Aspect::Activity).contains(activity),
-        });
-        activities
+    fn offer_metrics(&mut self, policies: &PolicySet) {
+        let (mut metrics, activity) = (choices::metrics(policies), self.get("activity").to_string());
+        let is_permitted = |metric: &str| Permits::of(policies, metric).allow(Aspect::Activity, &activity);
+        self.start_with("metric", metrics.iter().find(|metric| is_permitted(metric)).map_or("", String::as_str));
+        // A metric can be pushed whether or not the host still knows of it.
+        if !metrics.iter().any(|metric| metric == self.get("metric")) {
+            metrics.insert(0, self.get("metric").into());
+        }
+        self.offer("metric", metrics, is_permitted);
     }
 
-    fn choose_side(&mut self, policies: &PolicySet, permits: &mut Permits, side: &str, usual_operator: &str) {
-        let operator = format!("{side}.operator");
-        self.choose(&operator, permits.offer(policies, Aspect::Operator), Some(usual_operator));
+    fn offer_functions(&mut self, policies: &PolicySet, permits: &mut Permits) {
+        let functions = choices::functions(policies);
+        let is_permitted = |function: &str| permits.allow(Aspect::Function, function);
+        let usual = self.metric().parse::<Builtin>().map_or("last", |metric| metric.function().into());
+        let mut candidates = std::iter::once(usual).chain(functions.iter().map(String::as_str));
+        self.automatic_function = candidates.find(|function| is_permitted(function)).unwrap_or(usual).into();
+        self.offer("function", functions, is_permitted);
+        permits.narrow(Aspect::Function, self.function());
+    }
+
+    fn offer_side(&mut self, permits: &mut Permits, side: &str, parameters: Vec<String>) {
+        let [operator, parameter] = ["operator", "parameter"].map(|key| format!("{side}.{key}"));
+        self.offer(&operator, words(Operator::VARIANTS), |choice| permits.allow(Aspect::Operator, choice));
         // A side without a threshold is left out of the rule, so its operator rules nothing out.
         if self.threshold(side).is_some() {
             permits.narrow(Aspect::Operator, self.get(&operator));
         }
-        let parameter = format!("{side}.parameter");
-        let mut parameters = permits.offer(policies, Aspect::Parameter);
-        // Any rule with a target may use its capacity, whatever the constraints list.
-        if !self.get("target").is_empty() {
-            parameters.insert(0, "capacity".into());
-        }
-        self.choose(&parameter, parameters, None);
-        if self.get(&parameter) != "capacity" {
-            permits.narrow(Aspect::Parameter, self.get(&parameter));
+        self.offer(&parameter, parameters, |choice| permits.allow(Aspect::Parameter, choice));
+        permits.narrow(Aspect::Parameter, self.get(&parameter));
+    }
+
+    /// For a list that cannot be left empty.
+    fn start_with(&mut self, field: &str, choice: &str) {
+        if self.get(field).is_empty() {
+            self.fields.insert(field.into(), choice.into());
         }
     }
 
-    /// Keeps a field among its choices. One that has a `usual` choice falls back to that or the first, another to none.
-    fn choose(&mut self, field: &str, choices: Vec<String>, usual: Option<&str>) {
-        let offered = |wanted: &str| choices.iter().find(|choice| *choice == wanted);
-        let chosen = offered(self.get(field)).or_else(|| offered(usual?).or(choices.first()));
-        self.fields.insert(field.into(), chosen.cloned().unwrap_or_default());
-        self.choices.insert(field.into(), choices);
+    fn offer(&mut self, field: &str, mut choices: Vec<String>, is_permitted: impl Fn(&str) -> bool) {
+        let objection = match self.get(field) {
+            "" => None,
+            chosen if !choices.iter().any(|choice| choice == chosen) => Some(Objection::NotAvailable),
+            chosen if !is_permitted(chosen) => Some(Objection::NotPermitted),
+            _ => None,
+        };
+        choices.retain(|choice| is_permitted(choice));
+        self.lists.insert(field.into(), List { offered: choices, objection });
     }
 
+    /// As it was sent. A name from a list may begin or end with a space.
     pub fn get(&self, field: &str) -> &str {
         self.fields.get(field).map_or("", String::as_str)
     }
 
+    fn typed(&self, field: &str) -> &str {
+        self.get(field).trim()
+    }
+
     pub fn name(&self) -> &str {
-        match self.get("name") {
+        match self.typed("name") {
             "" => "new-rule",
             name => name,
         }
     }
 
-    fn metric(&self) -> &str {
-        match self.get("pushed") {
-            "" => self.get("metric"),
-            pushed => pushed,
+    /// Its name, also where a whole selector was typed.
+    fn metric(&self) -> String {
+        match self.typed("pushed") {
+            "" => self.get("metric").into(),
+            typed => typed.parse::<Selector>().map_or(typed.into(), |selector| selector.metric.to_string()),
         }
     }
 
+    fn selector(&self) -> String {
+        let matchers = self.typed("matchers").trim_start_matches('{').trim_end_matches('}');
+        match self.typed("pushed") {
+            typed if !typed.contains('{') => selector(&self.metric(), matchers),
+            typed => match typed.strip_suffix('}').filter(|_| !matchers.is_empty()) {
+                Some(open) => format!("{open}, {matchers}}}"),
+                None => typed.into(),
+            },
+        }
+    }
+
+    fn function(&self) -> &str {
+        match self.get("function") {
+            "" => &self.automatic_function,
+            chosen => chosen,
+        }
+    }
+
+    /// Commas part them, or where there is none, spaces.
+    fn labels(&self) -> impl Iterator<Item = &str> {
+        let by = self.typed("by");
+        by.split(if by.contains(',') { ',' } else { ' ' }).map(str::trim).filter(|label| !label.is_empty())
+    }
+
     fn threshold(&self, side: &str) -> Option<String> {
-        match ["threshold", "parameter"].map(|key| self.get(&format!("{side}.{key}"))) {
+        match ["threshold", "parameter"].map(|key| self.typed(&format!("{side}.{key}"))) {
             ["", ""] => None,
             [only, ""] | ["", only] => Some(only.into()),
             [factor, parameter] if factor.parse::<f64>().is_ok() => Some(format!("{parameter} * {factor}")),
@@ -112,60 +177,57 @@ impl Draft {
         SIDES.iter().any(|(side, _)| self.threshold(side).is_some())
     }
 
+    /// In words: each choice in the rule that meets with an objection, and what is filled in but left out of it.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = Vec::new();
+        for (field, list) in &self.lists {
+            let (what, is_in_the_rule) = match field.split_once('.') {
+                Some((side, key)) => (format!("{side} {key}"), self.threshold(side).is_some()),
+                None => (field.clone(), field != "metric" || self.typed("pushed").is_empty()),
+            };
+            if let Some(objection) = list.objection.filter(|_| is_in_the_rule) {
+                remarks.push(format!("The {what} `{}` is {objection}.", self.get(field)));
+            }
+        }
+        for (side, _) in SIDES.iter().filter(|(side, _)| self.threshold(side).is_none()) {
+            if DETAILS.iter().any(|key| !self.typed(&format!("{side}.{key}")).is_empty()) {
+                remarks.push(format!("There is no threshold to {side}, so the rest of that side is left out."));
+            }
+        }
+        remarks
+    }
+
     pub fn yaml(&self) -> String {
         let line = |indent: usize, key: &str, value: &str| match value {
             "" => String::new(),
-            value => format!("{:indent$}{key}: {}\n", "", scalar(value)),
-        };
-        let plain = |keys: &[&str]| keys.iter().map(|key| line(4, key, self.get(key))).collect::<String>();
-        let selector = match self.get("matchers").trim_start_matches('{').trim_end_matches('}') {
-            "" => self.metric().into(),
-            matchers => format!("{}{{{matchers}}}", self.metric()),
+            value => format!("{:indent$}{}: {}\n", "", scalar(key), scalar(value)),
         };
         let mut parts = vec![
             format!("rules:\n  {}:\n", scalar(self.name())),
-            plain(&["description", "provider", "activity"]),
-            line(4, "metric", &selector),
-            plain(&["function", "window", "aggregate"]),
+            line(4, "description", self.typed("description")),
+            line(4, "provider", self.typed("provider")),
+            line(4, "activity", self.get("activity")),
+            line(4, "metric", &self.selector()),
+            line(4, "function", self.function()),
+            line(4, "window", self.typed("window")),
+            line(4, "aggregate", self.get("aggregate")),
         ];
-        let by: Vec<_> = self.get("by").split([',', ' ']).filter(|label| !label.is_empty()).map(scalar).collect();
+        let by: Vec<String> = self.labels().map(scalar).collect();
         if !by.is_empty() {
             parts.push(format!("    by: [{}]\n", by.join(", ")));
         }
-        parts.push(plain(&["every"]));
+        parts.push(line(4, "every", self.typed("every")));
         for (side, _) in SIDES {
             let Some(threshold) = self.threshold(side) else { continue };
-            let field = |key: &str| self.get(&format!("{side}.{key}"));
+            let field = |key: &str| self.typed(&format!("{side}.{key}"));
             parts.extend([format!("    {side}:\n"), line(6, field("operator"), &threshold)]);
-            parts.extend(["margin", "frequency", "step", "when"].map(|key| line(6, key, field(key))));
+            parts.extend(DETAILS.map(|key| line(6, key, field(key))));
         }
-        parts.push(plain(&["target"]));
+        parts.extend([line(4, "target", self.get("target")), line(4, "stream", &self.stream)]);
         parts.concat()
-    }
-
-    /// The running policies with the draft among them, and only the warnings that the draft brings.
-    pub fn compile(&self, running: &PolicySet) -> Result<PolicySet, Diagnostics> {
-        let [policies, scripts] = &running.files;
-        let file = SourceFile::new(FILE, self.yaml());
-        let only_new =
-            |diagnostics: &mut Diagnostics| diagnostics.0.retain(|found| !running.warnings.0.contains(found));
-        let mut result = PolicySet::compile(&[&policies[..], &[file]].concat(), scripts, Report::default());
-        match &mut result {
-            Ok(PolicySet { warnings: diagnostics, .. }) | Err(diagnostics) => only_new(diagnostics),
-        }
-        result
     }
 }
 
 fn words(words: &[&str]) -> Vec<String> {
     words.iter().map(ToString::to_string).collect()
-}
-
-/// Text as YAML that means just that text. A JSON string is a YAML string too.
-fn scalar(text: &str) -> String {
-    static PLAIN: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"^[+-]?[A-Za-z0-9_(][A-Za-z0-9_ .()*/+%-]*$").ok());
-    let is_plain = PLAIN.as_ref().is_some_and(|plain| plain.is_match(text))
-        && !["null", "true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
-    if is_plain { text.into() } else { serde_json::Value::from(text).to_string() }
 }

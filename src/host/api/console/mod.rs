@@ -1,6 +1,7 @@
 //! The web console. The shell holds no data and needs no token; its script fetches each view as HTML, with the token.
 
 mod choices;
+mod destination;
 mod draft;
 mod history;
 mod links;
@@ -8,8 +9,10 @@ mod new_rule;
 mod overview;
 mod policy;
 mod preview;
+mod quoting;
 mod routes;
 mod turn;
+mod verdict;
 mod widgets;
 
 use axum::Router;

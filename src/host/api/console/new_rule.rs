@@ -1,54 +1,119 @@
 //! The "new rule" form. It changes nothing: files stay the only source of policy.
 
 use maud::{Markup, html};
+use tokio::task::block_in_place;
 
+use super::destination::Destination;
 use super::draft::{Draft, SIDES};
 use super::preview;
 use super::turn::in_turn;
+use super::verdict::{self, Accepted};
 use super::widgets::options;
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
-use crate::policy::{Kind, PolicySet, zone};
+use crate::policy::{PolicySet, zone};
+
+/// Each is refreshed on its own, so that a new value takes no button from under the pointer.
+#[derive(Default)]
+struct Cards {
+    check: Markup,
+    current: Markup,
+    file: Markup,
+}
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let running = api.host.loaded().policies.clone();
     let draft = in_turn(|| Draft::new(&running, parameters)).await;
-    let verdict = if draft.has_a_side() {
-        verdict(api, &running, &draft).await
-    } else {
-        html! { p.card.muted { "Give a threshold to add or to reduce, and the rule is checked as you type." } }
-    };
+    let Cards { check, current, file } = cards(api, &running, &draft).await;
+    let has_failed = api.trigger.errors.borrow().contains_key(&None);
+    let remarks = draft.remarks();
     Ok(html! {
         h1 { "New rule" }
         p.muted {
             "The lists offer what the constraints permit. Nothing changes until you save the YAML in a policy file."
         }
-        div.split data-still { (form(&draft)) div #verdict data-live aria-live="polite" { (verdict) } }
+        div #reload data-live {
+            @if has_failed {
+                div.card.bad {
+                    h3 { "The last reload failed" }
+                    "The lists are those of the last good policies, and no new file loads until "
+                    a href="#overview" { "the errors" } " are mended."
+                }
+            }
+        }
+        div.split {
+            (form(&draft))
+            div #verdict {
+                div #check data-live aria-live="polite" {
+                    @if !remarks.is_empty() { div #remarks .card.caution { @for remark in remarks { p { (remark) } } } }
+                    (check)
+                }
+                div #current data-live { (current) }
+                div #file data-live { (file) }
+            }
+        }
     })
 }
 
-async fn verdict(api: &Api, running: &PolicySet, draft: &Draft) -> Markup {
-    let policies = match in_turn(|| draft.compile(running)).await {
-        Ok(policies) => policies,
+async fn cards(api: &Api, running: &PolicySet, draft: &Draft) -> Cards {
+    if !draft.has_a_side() {
+        let check =
+            html! { p.card.muted { "Give a threshold to add or to reduce, and the rule is checked as you type." } };
+        return Cards { check, ..Cards::default() };
+    }
+    let (paths, yaml) = (&api.trigger.paths, draft.yaml());
+    // Out of turn, so that a disk that hangs holds up no other page.
+    let files = block_in_place(|| paths.read());
+    let destination = block_in_place(|| Destination::find(paths, &files, draft.name(), &yaml));
+    match in_turn(|| verdict::check(running, files, draft, &destination)).await {
+        Ok(accepted) => Cards {
+            check: acceptance(&accepted),
+            current: html! {
+                div.card { h3 { "Current value" } (preview::current(api, &accepted.policies, accepted.index).await) }
+            },
+            file: download(&yaml, &destination),
+        },
         // Diagnostics hide the secrets in the lines that they quote.
-        Err(errors) => return html! { div.card.bad { h3 { "It would not load" } pre { (errors) } } },
-    };
-    let Some(policy) = policies.find(Kind::Rule, draft.name()) else {
-        return html! { p.card.bad { "A policy file cannot hold this name as it is." } };
-    };
-    let current = preview::current(api, &policies, policy).await;
+        Err(errors) => {
+            Cards { check: html! { div.card.bad { h3 { "It would not load" } pre { (errors) } } }, ..Cards::default() }
+        }
+    }
+}
+
+fn acceptance(Accepted { policies, index, warnings, failing_teams }: &Accepted) -> Markup {
+    html! {
+        div.card.caution[!warnings.0.is_empty()] {
+            @if warnings.0.is_empty() {
+                h3 { span.badge.fine { "valid" } " It loads with the other policies" }
+            } @else {
+                h3 { span.badge.unknown { "warning" } " It loads, but may not do what you mean" }
+                pre { (warnings) }
+            }
+            p { "Equilibrium zone: " code #zone { (zone(&policies.rules[*index])) } }
+            @for team in failing_teams {
+                p.muted { "The files of team " b { (team) } " have errors, which do not hold up this rule." }
+            }
+        }
+    }
+}
+
+fn download(yaml: &str, destination: &Destination) -> Markup {
+    let path = html! { code #path { (destination.path()) } };
     html! {
         div.card {
-            h3 { span.badge.fine { "valid" } " It loads with the running policies" }
-            p { "Equilibrium zone: " code #zone { (zone(&policies.rules[policy.index])) } }
-            @if !policies.warnings.0.is_empty() { pre { (policies.warnings) } }
-        }
-        div #current .card { h3 { "Current value" } (current) }
-        div.card {
-            h3 { "The YAML to save" }
-            pre #yaml { (draft.yaml()) }
-            button type="button" data-save={ (draft.name()) ".yaml" } { "Download" }
+            h3 { @if destination.is_saved { "It is saved" } @else { "The YAML to save" } }
+            pre #yaml { (yaml) }
+            @if destination.is_saved {
+                p { "This is the text of " (path) "." }
+            } @else {
+                p {
+                    "Save it as " (path)
+                    @if destination.folder.is_some() { ", and the host loads it." }
+                    @else { ". This host reads no folder, so restart it with that file among its paths." }
+                }
+                button type="button" data-save=(destination.file_name) { "Download" }
+            }
         }
     }
 }
@@ -60,13 +125,21 @@ fn form(draft: &Draft) -> Markup {
         }
     };
     let list = |label: &str, name: &str, blank: Option<&str>| {
-        let choices = draft.choices.get(name).into_iter().flatten();
+        let (list, chosen) = (draft.lists.get(name), draft.get(name));
         html! {
-            label { (label) select id=(name) name=(name) data-live { (options(choices, blank, draft.get(name))) } }
+            label {
+                (label)
+                select id=(name) name=(name) data-live {
+                    @if let Some(objection) = list.and_then(|list| list.objection) {
+                        option.objected value=(chosen) selected { (chosen) " (" (objection) ")" }
+                    }
+                    (options(list.iter().flat_map(|list| &list.offered), blank, chosen))
+                }
+            }
         }
     };
     html! {
-        form autocomplete="off" spellcheck="false" {
+        form #draft autocomplete="off" spellcheck="false" {
             fieldset {
                 legend { "Rule" }
                 (text("Name", "name", "new-rule"))
@@ -77,8 +150,8 @@ fn form(draft: &Draft) -> Markup {
                 legend { "Reading" }
                 (list("Activity", "activity", Some("any")))
                 (list("Metric", "metric", None))
-                (text("Or another metric", "pushed", ""))
-                (list("Function", "function", None))
+                (text("Or another metric", "pushed", "any name"))
+                (list("Function", "function", Some(&format!("auto: {}", draft.automatic_function))))
                 (text("Window", "window", "5m"))
                 (text("Every", "every", "1m"))
                 (text("Provider", "provider", ""))
