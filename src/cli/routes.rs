@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use super::{Failure, PolicyPaths, print, print_json, table};
 use crate::engine::Routes;
-use crate::policy::{MetricKind, PolicySet};
+use crate::policy::PolicySet;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -43,10 +43,7 @@ pub fn run(Arguments { paths, stream, format }: Arguments) -> Result<(), Failure
 }
 
 fn relabel_configs(policies: &PolicySet) -> String {
-    let pushed = policies
-        .inputs(policies.needed_readings())
-        .into_iter()
-        .filter(|metric| matches!(metric.kind, MetricKind::Samples | MetricKind::Events));
+    let pushed = policies.inputs(policies.needed_readings()).into_iter().filter(|metric| metric.kind.is_pushed());
     // `up` tells a series that ended from a scrape that failed.
     let names: BTreeSet<String> = pushed.map(|metric| regex::escape(&metric.name)).chain(["up".into()]).collect();
     // A JSON string is a YAML string too.

@@ -106,6 +106,13 @@ pub enum MetricKind {
     Archive(Archive),
 }
 
+impl MetricKind {
+    /// Whether its samples come from outside under its name, by a push or a scrape.
+    pub fn is_pushed(&self) -> bool {
+        matches!(self, MetricKind::Samples | MetricKind::Events)
+    }
+}
+
 #[derive(strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 enum Declared {
@@ -239,8 +246,7 @@ impl<'a> Compiler<'a> {
         };
         let span = entry.key_span.clone();
         // Samples arrive under the same name for every team.
-        let is_pushed = matches!(kind, MetricKind::Samples | MetricKind::Events);
-        let name = if is_pushed { plain.name.clone() } else { Name::from(&*entry.key) };
+        let name = if kind.is_pushed() { plain.name.clone() } else { Name::from(&*entry.key) };
         let metric = Metric { name, kind, default, max_age, every, healthy, is_defined: true, span, ..plain };
         let id = self.add_metric(metric, Some(&fields));
         self.meanings.insert((Section::Metrics, Name::from(&*entry.key)), self.metrics[id.0].fingerprint);

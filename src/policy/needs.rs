@@ -143,7 +143,7 @@ impl PolicySet {
     pub fn parameter_names(&self) -> Vec<Name> {
         let mut names = Vec::new();
         for name in self.names(Section::Parameters) {
-            let team = name.split_once('.').and_then(|(prefix, _)| self.teams.get(prefix));
+            let team = self.team_of(name);
             names.extend([name.clone(), team::local(team, name).into()]);
         }
         names

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::keys::Table;
 use super::sections::Sections;
 use super::yaml::{Entry, Node};
-use super::{Formula, Metric, MetricKind, PolicySet, Section};
+use super::{Formula, Metric, PolicySet, Section};
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, Span};
 use crate::expr::{Failure, Output, Scope};
 use crate::metrics::Name;
@@ -99,10 +99,9 @@ impl PolicySet {
     /// a metric or parameter that it uses, and would never have a value again.
     pub fn check_withdrawals(&self, earlier: &PolicySet) -> Result<(), Diagnostics> {
         let was_defined = |metric: &&Metric| {
-            let is_pushed = |metric: &Metric| matches!(metric.kind, MetricKind::Samples | MetricKind::Events);
             let as_metric = earlier.defined_metric(&metric.name).filter(|metric| metric.span.team().is_none());
             let as_parameter = earlier.inventory.contains_key(&(Section::Parameters, metric.name.clone()));
-            as_metric.is_some_and(|metric| !is_pushed(metric))
+            as_metric.is_some_and(|metric| !metric.kind.is_pushed())
                 || (as_parameter && earlier.team_of(&metric.name).is_none())
         };
         let withdrawn: BTreeSet<&Name> =
