@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rhai::{Array, Dynamic, Engine, FnPtr, FuncMetadata, FuncRegistration, ImmutableString, Module, NativeCallContext};
 
 use super::sizes::{check_length, pay_for_moved, text_length};
-use super::{Fallible, meter, register_raw, type_of};
+use super::{Fallible, meter, register_raw, texts, type_of};
 
 /// The functions on arrays that shift items or take them out.
 const MOVING: [&str; 9] = ["chop", "drain", "insert", "remove", "retain", "reverse", "shift", "splice", "split"];
@@ -55,14 +55,16 @@ pub fn wrap(module: &mut Module) {
             .with_params_info(function.params_info.iter().chain([&function.return_type]))
             .with_comments(&function.comments);
         let (plain, name) = (plain.clone(), function.name.clone());
-        register_raw(module, entry, &function.param_types, move |arguments| {
+        let priced = move |arguments: &mut [&mut Dynamic]| {
             meter::pay(COST_OF_WRAPPING + cost(rate, arguments))?;
             check_growth(&name, arguments)?;
             let result = call(&plain, &name, arguments)?;
             check_length(text_length(&result))?;
             check_length(arguments.first().map_or(0, |subject| text_length(subject)))?;
             pay_for_moved(&result).map(|()| result)
-        });
+        };
+        texts::register_with_fractions(module, &function.name, &function.param_types, priced.clone());
+        register_raw(module, entry, &function.param_types, priced);
     }
 }
 

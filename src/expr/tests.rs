@@ -28,9 +28,10 @@ fn compile(library: &str, text: &str) -> Result<Script, String> {
 }
 
 /// Runs on Monday 2026-01-05 at 07:00 UTC, with `values` of 10, 40, 20 and every metric 2.
-fn run(text: &'static str) -> Result<f64, String> {
+fn run(text: &str) -> Result<f64, String> {
+    let text = text.to_string();
     let evaluate = move || {
-        let script = compile(LIBRARY, text)?;
+        let script = compile(LIBRARY, &text)?;
         let mut scope = Scope::new(Time::from_seconds(1_767_596_400.0));
         script.mentions.iter().for_each(|mention| scope.set(&mention.variable, 2.0));
         scope.set_array("values", &[10.0, 40.0, 20.0]);
@@ -91,6 +92,30 @@ fn arrays_have_statistics_and_take_fractional_indexes() {
     ] {
         assert_eq!(run(text), Ok(expected), "{text}");
     }
+}
+
+#[test]
+fn a_position_in_a_text_may_come_from_a_division() {
+    for (call, expected) in [
+        ("s = s.sub_string(6 / 2)", "def"),
+        ("s = s.sub_string(1, 6 / 2)", "bcd"),
+        ("s = s.sub_string(3 / 2, 4 / 2)", "bc"),
+        ("s.crop(4 / 2, 2)", "cd"),
+        ("s.truncate(s.len / 2)", "abc"),
+        ("s.pad(16 / 2, '.')", "abcdef.."),
+        ("s.set(2 / 2, 'x')", "axcdef"),
+        ("s = `${s.get(4 / 2)}${s.index_of('e', 4 / 2)}`", "c4"),
+        ("s = s.split(6 / 2)[1]", "def"),
+        ("s.pop(4 / 2)", "abcd"),
+        ("let half = 6 / 2; s.truncate(half); s += type_of(half)", "abcf64"),
+    ] {
+        assert_eq!(
+            run(&format!("let s = \"abcdef\"; {call}; if s == {expected:?} {{ 1 }} else {{ 0 }}")),
+            Ok(1.0),
+            "{call}"
+        );
+    }
+    assert!(run("let s = \"a\"; s.pad(1e18 / 2, 'x'); 1").is_err());
 }
 
 #[test]

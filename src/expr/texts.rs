@@ -10,6 +10,7 @@ use super::ordering::order_of_texts;
 use super::printing::text_of;
 use super::sizes::{check_length, text_length};
 use super::{Fallible, documented, meter, register_raw, type_of};
+use crate::number;
 
 /// The functions of one number that also take it as text.
 const OF_A_NUMBER: [&str; 16] = [
@@ -41,6 +42,34 @@ pub fn register(module: &mut Module) {
         for types in [[text, any], [any, text], [text, text]] {
             register_raw(module, FuncRegistration::new(name), &types, on_two(move |a, b| extreme(name, a, b)));
         }
+    }
+}
+
+/// Lets a function on text that takes these `types` take `n / 2` for a position or a count too. It is rounded down.
+pub fn register_with_fractions(
+    module: &mut Module,
+    name: &str,
+    types: &[TypeId],
+    function: impl Fn(&mut [&mut Dynamic]) -> Fallible<Dynamic> + Clone + Send + Sync + 'static,
+) {
+    if types.first() != Some(&type_of::<ImmutableString>()) {
+        return;
+    }
+    let mut variants = vec![types.to_vec()];
+    for position in (0..types.len()).filter(|&position| types[position] == type_of::<i64>()) {
+        for mut variant in variants.clone() {
+            variant[position] = type_of::<f64>();
+            variants.push(variant);
+        }
+    }
+    for variant in &variants[1..] {
+        let function = function.clone();
+        register_raw(module, FuncRegistration::new(name), variant, move |arguments| {
+            for argument in arguments.iter_mut().filter(|argument| argument.is_float()) {
+                **argument = (number::round_down(as_number(argument)?) as i64).into();
+            }
+            function(arguments)
+        });
     }
 }
 
