@@ -57,7 +57,7 @@ fn assert_decides_at_the_right_time(host: &Host) {
 
 fn assert_remembers(host: &Host, decisions: &[Value], first: Time) {
     assert!(host.decisions("").starts_with(decisions));
-    assert_has(&host.ask(&["explain", "web", "--at", &first.to_string()]).success(), &["add from 1 to 2"]);
+    assert_has(&host.ask(&["explain", "web", "--at", &first.timestamp().to_string()]).success(), &["add from 1 to 2"]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn assert_goes_on_at_its_limit(host: &Host, hook: &Server) {
     host.push_until(&samples, "the limit is reached", || host.log().contains("the oldest history is dropped sooner"));
     let counted = regex::Regex::new(r"\d+ decisions? and [1-9]\d* ticks? were deleted").unwrap();
     assert!(counted.is_match(&host.log()));
-    let reached = Time::from(jiff::Timestamp::now()).to_string();
+    let reached = Time::from(jiff::Timestamp::now()).timestamp().to_string();
     host.push_until(&samples, "all the history of until then has made way", || {
         host.ask(&["explain", "wide", "--at", &reached]).stderr.contains("the history begins at")
     });

@@ -41,8 +41,8 @@ fn assert_all_is_remembered(host: &Host) {
     host.wait_for(WAITING, 1.0);
     assert_eq!(host.gauge(r#"trimtab_alert_firing{alert="hot"}"#), Some(1.0));
     assert_has(&host.ask(&["status"]).success(), &["paused; desired 2", "firing since"]);
-    let at = time(&host.decisions("kind=target")[0]).to_string();
-    let why = host.ask(&["explain", "t", "--at", &at]).success();
+    let at = time(&host.decisions("kind=target")[0]);
+    let why = host.ask(&["explain", "t", "--at", &at.timestamp().to_string()]).success();
     assert_has(&why, &[&format!("t: add from 1 to 2 at {at}. load is due (30 +2 = 32 > 20 [Limit], 1 of 1).")]);
     host.ask(&["resume", "target/t"]).success();
     host.push_until("m 30", "the cooldown holds", || {
@@ -211,7 +211,7 @@ fn the_history_is_bounded_and_paged() {
         let first = host.decisions("")[0].clone();
         host.push_until(&samples, "the first has gone", || !host.decisions("").contains(&first));
         until("its explanation has gone", || {
-            host.ask(&["explain", "r", "--at", &time(&first).to_string()]).status == 1
+            host.ask(&["explain", "r", "--at", &time(&first).timestamp().to_string()]).status == 1
         });
     }
     let host = Host::start(&folder, &[]);

@@ -163,7 +163,7 @@ rules: {r: {metric: hits, function: count, window: 2s, every: 50ms, add: {above:
     host.push_until("hits 1", "the window has refilled", || {
         trimtab::host::now() - before > trimtab::time::Duration::seconds(5) && is_whole()
     });
-    let woken = (before + trimtab::time::Duration::millis(3_000)).to_string();
+    let woken = (before + trimtab::time::Duration::millis(3_000)).timestamp().to_string();
     assert_has(&host.ask(&["explain", "r", "--at", &woken]).success(), &["partial", "the host stood still"]);
 }
 
