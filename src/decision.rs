@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::control::Terms;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name};
 use crate::policy::{EventKind, Kind, Priority};
@@ -23,6 +24,9 @@ pub struct Decision {
     /// The receivers that it goes to, where those are not all of its policy's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_to: Vec<Name>,
+    /// Whether a silence kept it from being sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub silenced: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,6 +41,17 @@ pub enum Detail {
         to: u32,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         shadow: bool,
+        /// Whether `to` was set by hand.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        manual: bool,
+    },
+    /// A control begins or ends. It is `manual` unless its time has run out.
+    Control {
+        manual: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        until: Option<Time>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        size: Option<u32>,
     },
     Ticket {
         job: Name,
@@ -64,6 +79,10 @@ pub enum Detail {
 }
 
 impl Detail {
+    pub fn begins(terms: &Terms, size: Option<u32>) -> Detail {
+        Detail::Control { manual: true, until: terms.until, size }
+    }
+
     pub fn of_value(value: Option<f64>) -> Detail {
         value.map_or(Detail::Plain {}, |value| Detail::Measured { value })
     }
@@ -76,6 +95,8 @@ impl Detail {
 pub enum Departure {
     Ended,
     Forgotten,
+    /// By `forget`.
+    Retired,
     Edited,
     Deleted,
 }
@@ -95,7 +116,8 @@ impl Subject<'_> {
         // Not the value or the reason, which replicas that scrape a moment apart would differ in.
         let outcome = match &detail {
             Detail::Request { step, .. } => step.to_string(),
-            Detail::Change { from, to, shadow } => format!("{from} {to} {shadow}"),
+            Detail::Change { from, to, shadow, .. } => format!("{from} {to} {shadow}"),
+            Detail::Control { size, .. } => size.map(|size| size.to_string()).unwrap_or_default(),
             Detail::Ticket { job, waited, .. } => format!("{job} {waited}"),
             Detail::Gone { .. } | Detail::Lasting { .. } | Detail::Measured { .. } | Detail::Plain {} => String::new(),
         };
@@ -113,6 +135,7 @@ impl Subject<'_> {
             reason,
             id,
             only_to: Vec::new(),
+            silenced: false,
         }
     }
 
@@ -122,13 +145,18 @@ impl Subject<'_> {
 }
 
 impl Decision {
+    /// Whether it tells a target's size, so that a later one replaces it.
+    pub fn is_capacity(&self) -> bool {
+        matches!(self.detail, Detail::Change { .. })
+    }
+
     /// What `${value}` stands for.
     pub fn value(&self) -> Option<f64> {
         match self.detail {
             Detail::Request { value, .. } | Detail::Measured { value } => Some(value),
             Detail::Lasting { value, .. } => value,
             Detail::Change { to, .. } => Some(to.into()),
-            Detail::Ticket { .. } | Detail::Gone { .. } | Detail::Plain {} => None,
+            Detail::Control { .. } | Detail::Ticket { .. } | Detail::Gone { .. } | Detail::Plain {} => None,
         }
     }
 
@@ -141,7 +169,8 @@ impl Decision {
 
 impl std::fmt::Display for Decision {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} {}{}: {}{}", self.kind, self.name, self.labels, self.event, self.detail)
+        write!(f, "{} {}{}: {}{}", self.kind, self.name, self.labels, self.event, self.detail)?;
+        if self.silenced { f.write_str(" (silenced)") } else { Ok(()) }
     }
 }
 
@@ -150,7 +179,7 @@ impl std::fmt::Display for Detail {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Detail::Request { step, .. } => write!(f, " {step}"),
-            Detail::Change { from, to, shadow } => {
+            Detail::Change { from, to, shadow, .. } => {
                 write!(f, " {from} → {to}{}", if *shadow { " (shadow)" } else { "" })
             }
             Detail::Ticket { job, slot, .. } => {
@@ -158,7 +187,7 @@ impl std::fmt::Display for Detail {
             }
             Detail::Gone { cause } => write!(f, " ({cause})"),
             Detail::Lasting { .. } => write!(f, " again"),
-            Detail::Measured { .. } | Detail::Plain {} => Ok(()),
+            Detail::Control { .. } | Detail::Measured { .. } | Detail::Plain {} => Ok(()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod cli;
+pub mod control;
 pub mod decision;
 pub mod diagnostic;
 pub mod engine;

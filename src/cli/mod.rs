@@ -1,8 +1,10 @@
 //! The commands: arguments in, text out.
 
+mod changes;
 mod check;
 mod compare;
 mod constraints;
+mod control;
 mod destinations;
 mod eval;
 mod exec;
@@ -13,7 +15,6 @@ mod init;
 mod log;
 mod output;
 mod past;
-mod pause;
 mod picks;
 mod remote;
 mod replay;
@@ -62,9 +63,21 @@ enum Command {
     /// Print the result of an expression, on given values or on the data of a running host
     Eval(Box<eval::Arguments>),
     /// Stop a target from changing its capacity
-    Pause(pause::Arguments),
-    /// Let a paused target go on
-    Resume(pause::Arguments),
+    Pause(control::Pause),
+    /// Hold a target at a size for a time, whatever its rules and limits say
+    Set(control::Set),
+    /// End a target's pause, and the sizes that were set
+    Resume(control::Named),
+    /// Hold back the messages of an alert or a watchdog for a time
+    Silence(control::Silence),
+    /// End a silence, and send what still fires
+    Unsilence(control::Named),
+    /// Stop waiting for a series that will not return
+    Forget(control::Named),
+    /// List the reloads, with their time and diff
+    Changes(changes::List),
+    /// Run the policies of before the last change, until the files next change
+    Rollback(changes::Rollback),
     /// Wait for a slot in a pool, run a program in it, and give it back
     Exec(exec::Arguments),
     /// Print the constraints, and what rules may use
@@ -141,8 +154,14 @@ pub fn main() -> ExitCode {
         Command::Status(arguments) => status::run(arguments),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Eval(arguments) => eval::run(*arguments),
-        Command::Pause(arguments) => pause::run(arguments, "pause"),
-        Command::Resume(arguments) => pause::run(arguments, "resume"),
+        Command::Pause(arguments) => control::pause(arguments),
+        Command::Set(arguments) => control::set(arguments),
+        Command::Resume(arguments) => control::resume(arguments),
+        Command::Silence(arguments) => control::silence(arguments),
+        Command::Unsilence(arguments) => control::unsilence(arguments),
+        Command::Forget(arguments) => control::forget(arguments),
+        Command::Changes(arguments) => changes::list(arguments),
+        Command::Rollback(arguments) => changes::roll_back(arguments),
         Command::Exec(arguments) => match exec::run(arguments) {
             Ok(status) => return status,
             Err(failure) => Err(failure),

@@ -23,6 +23,7 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
     if let Some(name) = team {
         status.teams.retain(|team| *team.name == name);
         status.policies.retain(|row| row.team.as_deref() == Some(&name));
+        status.rollbacks.retain(|rollback| rollback.team.as_deref().is_none_or(|team| team == name));
         if status.teams.is_empty() {
             return Err(format!("there is no team `{name}`").into());
         }
@@ -37,6 +38,7 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
     if let Some(jump) = &status.clock_jump {
         parts.push(format!("Check the clock: {jump}\n"));
     }
+    parts.extend(status.rollbacks.iter().map(|rollback| format!("{rollback}\n")));
     if let Some(errors) = &status.reload_errors {
         parts.push(format!("The last reload failed, so earlier policies are running:\n{errors}\n"));
     }
@@ -44,6 +46,7 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
         parts.extend(team.reload_errors.iter().map(|errors| format!("{}:\n{errors}\n", team.fate())));
     }
     parts.extend(status.delivery_troubles().map(|trouble| trouble + "\n"));
+    parts.extend(status.forgotten.iter().map(|order| format!("{order}\n")));
     let rows = status.policies.iter().map(|row| {
         [
             row.health.to_string(),

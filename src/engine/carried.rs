@@ -145,7 +145,7 @@ impl Successions<'_> {
         }
         let mut state = self.state_for(policies, target)?;
         if let Some(present) = present.filter(|present| !present.is_superseded) {
-            Arc::make_mut(&mut state).paused |= present.paused;
+            Arc::make_mut(&mut state).overrides.absorb(&present.overrides);
         }
         Some(state)
     }

@@ -2,7 +2,9 @@
 //! argument and effects are returned, so the same input gives the same decisions.
 
 mod carried;
+mod controls;
 mod failures;
+mod forgetting;
 mod routes;
 mod schedule;
 mod snapshot;

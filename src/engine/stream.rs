@@ -7,9 +7,10 @@ use super::failures::ToldFailures;
 use super::schedule::Schedule;
 use super::{Carried, Counters, Snapshot, States};
 use crate::admission::{Activity, Event, PoolSize};
+use crate::control::{Control, Forgetting};
 use crate::decision::{Decision, Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
-use crate::policy::{EventKind, Kind, PolicySet, Reader, Target, Workload};
+use crate::policy::{Alert, EventKind, Kind, Policy, PolicySet, Reader, Target, Watchdog, Workload};
 use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView, WindowKey, WindowPiece};
 use crate::rules::{Observe, ObservedSize, TargetState};
 use crate::time::{Duration, Jump, Time};
@@ -30,11 +31,9 @@ pub enum Input<'a> {
         labels: &'a Labels,
         observed_size: &'a ObservedSize,
     },
-    Pause {
-        target: &'a str,
-        paused: bool,
-    },
-    /// The targets as another replica has them.
+    Control(&'a Control),
+    Forget(&'a Forgetting),
+    /// The targets and the silences as another replica has them.
     Follow(&'a States),
     /// The clock was set, by too little to [spoil the samples](Jump::is_large).
     Jump(Jump),
@@ -76,10 +75,10 @@ pub struct Stream {
     /// While another replica leads, targets change nothing.
     pub is_standby: bool,
     /// The states of other streams' policies stay empty.
-    state: Snapshot,
+    pub(super) state: Snapshot,
     /// The policies that tick here, each with its position.
     own: Vec<(Kind, usize)>,
-    store: SampleStore,
+    pub(super) store: SampleStore,
     schedule: Schedule,
     setting: Setting,
     budgets: Budgets,
@@ -147,13 +146,9 @@ impl Stream {
             }
             Input::Fetched(fetched) => self.store.fetched(now, fetched),
             Input::Observed { target, labels, observed_size } => self.observe_size(target, labels, observed_size),
-            Input::Pause { target, paused } => {
-                if let Some(target) = self.target(target) {
-                    target.paused = paused;
-                    target.is_superseded = false;
-                }
-            }
-            Input::Follow(states) => self.follow(now, states),
+            Input::Control(control) => self.control(now, control, &mut effects),
+            Input::Forget(order) => self.forget(now, order, &mut effects),
+            Input::Follow(states) => self.follow(now, states, &mut effects),
             Input::Jump(jump) => self.jump(jump),
             Input::Reload(ref policies, carried) => {
                 self.load(now, policies.clone(), carried, &mut effects);
@@ -178,7 +173,11 @@ impl Stream {
         self.own.iter().filter(|(kind, _)| *kind == Kind::Target).map(|&(_, index)| index).collect()
     }
 
-    fn follow(&mut self, now: Time, states: &States) {
+    fn follow(&mut self, now: Time, states: &States, effects: &mut Effects) {
+        let policies = self.state.policies.clone();
+        for policy in policies.in_stream(&self.name) {
+            self.state.follow_silences(now, policy, states.silences(policy), effects);
+        }
         for index in self.own_targets() {
             let Snapshot { policies, rules, targets, .. } = &mut self.state;
             let target = &policies.targets[index];
@@ -276,7 +275,7 @@ impl Stream {
     }
 
     fn tick(&mut self, now: Time, lateness: Duration, effects: &mut Effects) {
-        let Snapshot { policies, rules, targets, watchdogs, alerts, counters, .. } = &mut self.state;
+        let policies = &self.state.policies.clone();
         let memo = Memo::new(self.budgets.script_time);
         self.store.tick(now, policies, &memo);
         if matches!(self.setting, Setting::Replay { from, .. } if now < from) {
@@ -285,46 +284,56 @@ impl Stream {
         let view = |reader: Reader| TickView::new(now, policies, &self.store, &memo, reader);
         // After a stall, a policy has only its own latest tick, and not also those of longer intervals just before it.
         let is_due = |every| now.is_multiple_of(every) && lateness < every;
-        let first = effects.decisions.len();
+        let (state, first) = (&mut self.state, effects.decisions.len());
         for &(kind, index) in &self.own {
+            let own_first = effects.decisions.len();
             match kind {
                 Kind::Rule => {
                     let rule = &policies.rules[index];
                     if rule.target.is_none() && is_due(rule.common.every) {
-                        Arc::make_mut(&mut rules[index]).tick(&view((&rule.common).into()), rule, effects);
+                        Arc::make_mut(&mut state.rules[index]).tick(&view((&rule.common).into()), rule, effects);
                     }
                 }
                 Kind::Target => {
                     let (target, observe) = (&policies.targets[index], self.observe[index]);
                     if target.ticks.iter().copied().any(is_due) && lateness < target.common.every {
-                        let view = view((&target.common).into());
-                        Arc::make_mut(&mut targets[index]).tick(
-                            &view,
-                            target,
-                            observe,
-                            self.is_standby,
-                            rules,
-                            effects,
-                        );
+                        let (view, own) = (view((&target.common).into()), Arc::make_mut(&mut state.targets[index]));
+                        own.tick(&view, target, observe, self.is_standby, &mut state.rules, effects);
                     }
                 }
                 Kind::Watchdog => {
-                    let watchdog = &policies.watchdogs[index];
-                    if is_due(watchdog.common.every) {
-                        Arc::make_mut(&mut watchdogs[index]).tick(&view((&watchdog.common).into()), watchdog, effects);
+                    let watchdog @ Watchdog { common, .. } = &policies.watchdogs[index];
+                    if is_due(common.every) {
+                        Arc::make_mut(&mut state.watchdogs[index]).tick(&view(common.into()), watchdog, effects);
+                        state.mind_silences(now, Policy { kind, index, common }, own_first, effects);
                     }
                 }
                 Kind::Alert => {
-                    let alert = &policies.alerts[index];
-                    if is_due(alert.common.every) {
-                        Arc::make_mut(&mut alerts[index]).tick(&view(alert.reader()), alert, effects);
+                    let alert @ Alert { common, .. } = &policies.alerts[index];
+                    if is_due(common.every) {
+                        Arc::make_mut(&mut state.alerts[index]).tick(&view(alert.reader()), alert, effects);
+                        state.mind_silences(now, Policy { kind, index, common }, own_first, effects);
                     }
                 }
                 Kind::Pool | Kind::Share => {}
             }
         }
-        for Decision { event, name, labels, detail, .. } in &effects.decisions[first..] {
-            if let (EventKind::Reduce, &Detail::Change { from, to, shadow: false }) = (event, detail)
+        self.note_decisions(now, &effects.decisions[first..]);
+        // The order in which series first appeared must not show.
+        effects.decisions[first..].sort_by(|a, b| (a.kind, &a.name, &a.labels).cmp(&(b.kind, &b.name, &b.labels)));
+        effects.script_failures.extend(self.failures.news(now, memo.first_failures.take()));
+        let counters = &mut self.state.counters;
+        counters.ticks += 1;
+        counters.script_failures += memo.script_failures.get();
+        counters.over_script_budget += u64::from(memo.is_over_budget());
+        counters.ticked = Some(now);
+    }
+
+    /// Tells the store of those that bear on how it reads its series.
+    pub(super) fn note_decisions(&mut self, now: Time, decisions: &[Decision]) {
+        let policies = &self.state.policies;
+        for Decision { event, name, labels, detail, .. } in decisions {
+            if let (EventKind::Reduce, &Detail::Change { from, to, shadow: false, .. }) = (event, detail)
                 && let Some(target) = policies.find(Kind::Target, name)
             {
                 self.store.note_reduce(now, policies, target.index, labels, from - to, to);
@@ -333,13 +342,6 @@ impl Stream {
                 self.store.note_fire(policies, name);
             }
         }
-        // The order in which series first appeared must not show.
-        effects.decisions[first..].sort_by(|a, b| (a.kind, &a.name, &a.labels).cmp(&(b.kind, &b.name, &b.labels)));
-        effects.script_failures.extend(self.failures.news(now, memo.first_failures.take()));
-        counters.ticks += 1;
-        counters.script_failures += memo.script_failures.get();
-        counters.over_script_budget += u64::from(memo.is_over_budget());
-        counters.ticked = Some(now);
     }
 
     /// Stops the policies that [leave](PolicySet::leaving) under `next`, and hands over their state and samples.

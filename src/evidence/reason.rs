@@ -105,6 +105,13 @@ impl Unknown {
         }
     }
 
+    /// Whether it is that a series has not reported, and not that its source fails or its value is bad.
+    pub fn is_silence(&self) -> bool {
+        use Unknown::{Edited, InstanceExpired, NoSeries, ProviderForgotten, Restarted, Unscraped};
+        self.silent_since().is_some()
+            || matches!(self, NoSeries(_) | Unscraped(_) | InstanceExpired(_) | ProviderForgotten | Restarted | Edited)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.grade() == Grade::Idle
     }

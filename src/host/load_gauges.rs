@@ -11,7 +11,10 @@ use crate::loader::Owner;
 use crate::policy::PolicySet;
 
 #[derive(Default)]
-pub struct Loads(Mutex<BTreeMap<Owner, Load>>);
+pub struct Loads {
+    loads: Mutex<BTreeMap<Owner, Load>>,
+    rolled_back: Mutex<Vec<Owner>>,
+}
 
 #[derive(Default)]
 struct Load {
@@ -32,11 +35,15 @@ impl Loads {
         for owner in failed {
             loads.entry(owner.clone()).or_default().has_failed = true;
         }
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
         for (owner, load) in &mut loads {
             load.attempts = known.get(owner).map_or(0, |load| load.attempts) + u64::from(attempted.contains(owner));
         }
         *known = loads;
+    }
+
+    pub fn note_rollbacks(&self, owners: Vec<Owner>) {
+        *self.rolled_back.lock().unwrap_or_else(PoisonError::into_inner) = owners;
     }
 
     pub fn families(&self) -> prometheus::Result<Vec<MetricFamily>> {
@@ -47,13 +54,20 @@ impl Loads {
         )?;
         let attempts = IntCounterVec::new(opts("reloads_total", "Attempts to reload the policies."), &["team"])?;
         let info = IntGaugeVec::new(opts("policies_info", "The hash of the policies in force."), &["team", "hash"])?;
+        let rolled_back = IntGaugeVec::new(opts("rolled_back", "1, and present only, during a rollback."), &["team"])?;
+        for owner in &*self.rolled_back.lock().unwrap_or_else(PoisonError::into_inner) {
+            rolled_back.with_label_values(&[owner.as_deref().unwrap_or_default()]).set(1);
+        }
         let registry = prometheus::Registry::new();
-        for collector in
-            [Box::new(success.clone()) as Box<dyn Collector>, Box::new(attempts.clone()), Box::new(info.clone())]
-        {
+        for collector in [
+            Box::new(success.clone()) as Box<dyn Collector>,
+            Box::new(attempts.clone()),
+            Box::new(info.clone()),
+            Box::new(rolled_back),
+        ] {
             registry.register(collector)?;
         }
-        for (owner, load) in &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+        for (owner, load) in &*self.loads.lock().unwrap_or_else(PoisonError::into_inner) {
             let team = owner.as_deref().unwrap_or_default();
             success.with_label_values(&[team]).set((!load.has_failed).into());
             attempts.with_label_values(&[team]).inc_by(load.attempts);

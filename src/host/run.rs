@@ -70,8 +70,8 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
 
     let (guard, tls) = credentials(&settings)?;
     let Settings { listen, state, assignment, budgets, history_age, .. } = settings;
-    let (reloader, loaded) =
-        Reloader::start(paths, assignment, store::last_good::read(&state)).map_err(Failure::Policies)?;
+    let (last_good, undo) = (store::last_good::read(&state), store::last_good::read_undo(&state));
+    let (mut reloader, loaded) = Reloader::start(paths, assignment, last_good, undo).map_err(Failure::Policies)?;
     let (recovered, history, writer) =
         store::open(&state, clock::now(), &loaded.policies, settings.history_size.as_u64())?;
     let server = Server {
@@ -94,6 +94,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let store_host = host.clone();
     host.supervisor.thread("store", move || write_transactions(&store_host, writer, &wakeups))?;
     host.supervisor.task("timer", host.clone().keep_time());
+    reloader.report_start(&host);
     finish_first_load(&host).await?;
 
     let lease =

@@ -21,6 +21,7 @@ pub fn tone(event: EventKind) -> &'static str {
         Add | Adopt | Arm | Underserved | Overserved => "up",
         Reduce | Disarm | Recover | Resolve | Grant | Compliant => "down",
         Fallback | Resend | Trip | Fire | Reject | Timeout | Expire | VeryUnderserved | VeryOverserved => "bad",
+        Pause | Set | Resume | Silence | Unsilence | Forget => "grey",
     }
 }
 

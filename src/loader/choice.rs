@@ -1,10 +1,8 @@
 //! Chooses whose edits load. An edit loads only if the whole set does with it, so nobody can break another's part.
 
-use std::sync::Arc;
-
 use super::refusals::{own_faults, place};
 use super::{Files, Owner, Refusals};
-use crate::diagnostic::{Diagnostic, Diagnostics, SourceFile};
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::policy::PolicySet;
 
 /// A last say on a set that compiles, such as that of a host's flags.
@@ -154,17 +152,17 @@ pub fn choose_afresh(offered: &Files, admit: Admit) -> Result<(PolicySet, Refusa
 /// As in a reload from the last good set, as far as that still loads.
 pub fn choose_at_start(
     offered: &Files,
-    last_good: Option<[Vec<Arc<SourceFile>>; 2]>,
+    last_good: Option<&Files>,
     admit: Admit,
 ) -> Result<(PolicySet, Refusals), Diagnostics> {
-    let Some(last_good) = last_good.map(|texts| offered.like(&texts)) else { return choose_afresh(offered, admit) };
+    let Some(last_good) = last_good else { return choose_afresh(offered, admit) };
     // Files that load by themselves may still have lost what the teams of the earlier set need.
-    let edits = offered.after(&last_good).edited_since(&last_good);
+    let edits = offered.after(last_good).edited_since(last_good);
     let may_withdraw = last_good.owners().any(Option::is_some) && edits.contains(&None);
     if !may_withdraw && let Ok(set) = offered.compile().and_then(admit) {
         return Ok((set, Refusals::default()));
     }
-    let Ok((earlier, _)) = choose_afresh(&last_good, admit) else { return choose_afresh(offered, admit) };
+    let Ok((earlier, _)) = choose_afresh(last_good, admit) else { return choose_afresh(offered, admit) };
     let Choice { set, refusals } = choose(&earlier, offered, admit);
     Ok((set.unwrap_or(earlier), refusals))
 }

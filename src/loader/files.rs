@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile};
+use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
-use crate::policy::PolicySet;
+use crate::policy::{PolicySet, Texts};
 
 /// A team, or with none the administrator.
 pub type Owner = Option<Name>;
@@ -53,7 +54,7 @@ impl Files {
     }
 
     /// The policy and script files of a set, for the same host as these.
-    pub fn like(&self, [policies, scripts]: &[Vec<Arc<SourceFile>>; 2]) -> Files {
+    pub fn like(&self, [policies, scripts]: &Texts) -> Files {
         let mut files = Files::new(if self.teams == Teams::None { Teams::None } else { Teams::Listed });
         let is_taken = |file: &&Arc<SourceFile>| file.team.is_none() || self.teams != Teams::None;
         for file in policies.iter().filter(is_taken) {
@@ -93,6 +94,19 @@ impl Files {
 
     pub fn owners(&self) -> impl Iterator<Item = &Owner> {
         self.parts.keys()
+    }
+
+    pub fn texts_of(&self, owner: &Owner) -> Texts {
+        self.parts.get(owner).map(|part| [part.policies.clone(), part.scripts.clone()]).unwrap_or_default()
+    }
+
+    /// Of what an owner's files hold, whatever path they were reached by.
+    pub fn digest(&self, owner: &Owner) -> Fingerprint {
+        let faults = self.parts.get(owner).map_or(0, |part| part.faults.len()).to_string();
+        let files = self.texts_of(owner);
+        let mut texts: Vec<&str> = files.iter().flatten().map(|file| &*file.text).collect();
+        texts.sort_unstable();
+        Fingerprint::of(texts.into_iter().chain([&*faults]))
     }
 
     /// The owners whose parts differ.
@@ -167,18 +181,16 @@ impl Files {
     }
 
     /// The policy and script files of all parts, and what could not be read.
-    pub fn sources(&self) -> ([Vec<Arc<SourceFile>>; 2], Report) {
+    pub fn sources(&self) -> (Texts, Report) {
         ([self.all(|part| &part.policies), self.all(|part| &part.scripts)], self.report())
     }
 
     /// All parts, or none.
     pub fn compile(&self) -> Result<PolicySet, Diagnostics> {
-        let (policies, scripts) = (self.all(|part| &part.policies), self.all(|part| &part.scripts));
+        let ([policies, scripts], report) = self.sources();
         match self.teams {
-            Teams::None => PolicySet::compile(&policies, &scripts, self.report()),
-            Teams::Listed | Teams::Empty | Teams::Unlisted => {
-                PolicySet::compile_for_teams(&policies, &scripts, self.report())
-            }
+            Teams::None => PolicySet::compile(&policies, &scripts, report),
+            Teams::Listed | Teams::Empty | Teams::Unlisted => PolicySet::compile_for_teams(&policies, &scripts, report),
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::metrics::Name;
 use crate::policy::{EventKind, Kind, Policy, PolicySet, Receiver, ReceiverKind, Workload};
+use crate::rules::Trouble;
 use crate::time::Time;
 
 /// Writes messages into the outbox, and so into the journal.
@@ -19,8 +20,11 @@ pub(super) struct Post<'a> {
 impl Post<'_> {
     /// The last decision of a deleted policy goes where its others went `before`.
     pub fn decision(&mut self, policies: &PolicySet, before: Option<&PolicySet>, decision: &Decision) {
-        if let Detail::Change { shadow: true, .. } = decision.detail {
+        if decision.silenced || matches!(decision.detail, Detail::Change { shadow: true, .. }) {
             return;
+        }
+        if decision.event == EventKind::Silence {
+            self.withdraw_pages(decision);
         }
         let current = policies.find(decision.kind, &decision.name);
         let Some(policy) = current.or_else(|| before?.find(decision.kind, &decision.name)) else { return };
@@ -30,14 +34,26 @@ impl Post<'_> {
                 self.tell(receiver, &address, policy, decision);
             }
         }
-        if let (Some(target), &Detail::Change { from, to, .. }) = (current, &decision.detail)
+        if let (Some(target), &Detail::Change { from, to, manual, .. }) = (current, &decision.detail)
             && let Some(Workload::Kubernetes { .. }) = policies.targets[target.index].workload
             // A workload is already at the size that was adopted from it, and at one that only a receiver is told.
             && decision.event != EventKind::Adopt
             && decision.only_to.is_empty()
         {
-            self.resize(decision, from, to);
+            // Whoever sets a size by hand means it, whatever the workload has.
+            let expected = if manual { Expected::ANY } else { Expected { least: from, most: from } };
+            self.resize(decision, expected, to);
         }
+    }
+
+    /// Takes back those that a new silence covers. What still fires is sent at its end.
+    fn withdraw_pages(&mut self, silence: &Decision) {
+        let is_covered = |message: &Message| {
+            let Content::Decision(page) = &message.content else { return false };
+            let is_same_policy = (page.kind, &page.name) == (silence.kind, &silence.name);
+            is_same_policy && page.event.begins_trouble() && silence.labels.is_subset_of(&page.labels)
+        };
+        self.outbox.withdraw_all(self.journal, is_covered);
     }
 
     fn tell(&mut self, receiver: &Receiver, address: &Address, policy: Policy, decision: &Decision) {
@@ -56,7 +72,7 @@ impl Post<'_> {
                 let notification = Notification::of_event(policy, decision);
                 self.replace(address, &notification.subject(), Content::Notification(notification));
             }
-        } else if decision.kind == Kind::Target {
+        } else if decision.is_capacity() {
             self.replace(address, &subject(), Content::Decision(decision.clone()));
         } else {
             self.outbox.add(self.journal, address, &subject(), Content::Decision(decision.clone()));
@@ -68,10 +84,9 @@ impl Post<'_> {
         self.outbox.add(self.journal, address, subject, content);
     }
 
-    fn resize(&mut self, decision: &Decision, from: u32, to: u32) {
+    fn resize(&mut self, decision: &Decision, mut expected: Expected, to: u32) {
         let (address, subject) = (Address::Workload(decision.name.clone()), subject(decision));
         // The workload may be at any size that the messages which this replaces started from.
-        let mut expected = Expected { least: from, most: from };
         for replaced in self.outbox.withdraw(self.journal, &address, &subject, |_| true) {
             if let Content::Resize { expected: earlier, .. } = replaced.content {
                 expected = Expected { least: expected.least.min(earlier.least), most: expected.most.max(earlier.most) };
@@ -110,7 +125,9 @@ impl Post<'_> {
 }
 
 fn subject(decision: &Decision) -> Name {
-    Message::subject_of(decision.kind, &decision.name, &decision.labels)
+    let subject = Message::subject_of(decision.kind, &decision.name, &decision.labels);
+    // A capacity replaces all that waits on its subject.
+    if decision.kind == Kind::Target && !decision.is_capacity() { format!("control/{subject}").into() } else { subject }
 }
 
 /// What Alertmanagers should know of a stream.
@@ -118,48 +135,18 @@ pub(super) fn troubles(snapshot: &Snapshot, stream: &str) -> Troubles {
     let policies = &snapshot.policies;
     let mut troubles = Troubles::new();
     for policy in policies.in_stream(stream) {
-        let event = if policy.kind == Kind::Watchdog { EventKind::Trip } else { EventKind::Fire };
+        let event = EventKind::of_trouble(policy.kind);
         let receivers = policy.common.notify.iter().filter_map(|name| policies.receiver(name));
         let addresses = receivers.filter(|receiver| receiver.takes(event)).flat_map(Address::of_receiver);
         for address in addresses.filter(Address::is_alertmanager) {
-            for trouble in troubles_of(snapshot, policy) {
-                troubles.insert((address.clone(), trouble.subject()), trouble);
+            for Trouble { labels, since, value, reason } in snapshot.troubles(policy) {
+                // One that it has heard of stays under a silence too, or it would announce that as resolved.
+                if snapshot.silences(policy).is_none_or(|silences| !silences.untold.contains(&labels)) {
+                    let notification = Notification::of_trouble(policy, &labels, since, value, reason);
+                    troubles.insert((address.clone(), notification.subject()), notification);
+                }
             }
         }
     }
     troubles
-}
-
-/// The instances of a policy that are tripped or firing.
-fn troubles_of(snapshot: &Snapshot, policy: Policy) -> Vec<Notification> {
-    let (policies, index) = (&snapshot.policies, policy.index);
-    match policy.kind {
-        Kind::Watchdog => {
-            let tripped = snapshot.watchdogs[index].queues.iter().filter_map(|(labels, queue)| {
-                let since = queue.tripped?;
-                Some(Notification::of_trouble(
-                    policy,
-                    labels,
-                    since,
-                    queue.told.map(|(_, depth)| depth),
-                    queue.explain(&policies.watchdogs[index]).join(" "),
-                ))
-            });
-            tripped.collect()
-        }
-        Kind::Alert => {
-            let firing = snapshot.alerts[index].signals.iter().filter_map(|(labels, signal)| {
-                let since = signal.firing?;
-                Some(Notification::of_trouble(
-                    policy,
-                    labels,
-                    since,
-                    signal.fired_on,
-                    signal.why(policies, &policies.alerts[index]),
-                ))
-            });
-            firing.collect()
-        }
-        Kind::Rule | Kind::Target | Kind::Pool | Kind::Share => Vec::new(),
-    }
 }

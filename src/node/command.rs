@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::admission::{Activity, Event};
+use crate::control::{Control, Forgetting};
 use crate::engine::{Input, States, Stream};
 use crate::metrics::{Labels, Name, Sample};
 use crate::readings::Fetched;
@@ -32,11 +33,9 @@ pub enum Intake {
 pub enum Order {
     /// Only the commit, which comes after those of all that went before.
     Report,
-    Pause {
-        target: Name,
-        paused: bool,
-    },
-    /// The targets as the leader has them.
+    Control(Control),
+    Forget(Forgetting),
+    /// The targets and the silences as the leader has them.
     Follow(Arc<States>),
     /// The node's time at an uptime of zero has changed.
     SetClock(Time),

@@ -64,7 +64,7 @@ enum Phase {
 /// The stamps up to which the next leader would know.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Published {
-    /// Of pauses and tickets.
+    /// Of controls and tickets.
     pub state: u64,
     pub capacities: u64,
 }
@@ -183,7 +183,7 @@ impl Failover {
             return Ok(Some(LeaseCall::Read));
         }
         if let Phase::Awaiting { order, deadline } = self.phase
-            && site.has_obeyed(order)
+            && site.orders.is_obeyed(order)
         {
             self.take_over(site)?;
             self.phase = Phase::Storing { stamp: site.journal.stamp(), deadline };
@@ -261,18 +261,20 @@ impl Failover {
         }
         let followed = self.followed.get_or_insert_default();
         if let Some(handover) = handover {
-            self.is_in_step &= handover.targets == followed.handover.targets;
+            self.is_in_step &=
+                (&handover.targets, &handover.silences) == (&followed.handover.targets, &followed.handover.silences);
             let first_seen = site.now() - self.election.unchanged_for(site.clock.uptime());
             let lag = handover.written.map_or(Duration::ZERO, |written| first_seen - written);
             // A handover is read a little after it is written, which says nothing about the clocks.
             let is_of_clocks = lag > self.election.candidacy.pause().times(2.0);
             *followed = Followed { handover, lag: if is_of_clocks { lag } else { Duration::ZERO } };
+            followed.follow_logbook(site);
         }
         followed.defer_messages(site);
         if self.is_in_step {
             return Ok(None);
         }
-        let order = followed.follow_targets(site)?;
+        let order = followed.follow_policies(site)?;
         self.is_in_step = true;
         Ok(Some(order))
     }
@@ -311,6 +313,9 @@ impl Failover {
             longest_lease: leases_end - uptime,
             written: Some(now),
             revision: self.mirror.revision,
+            silences: self.mirror.silences.clone(),
+            forgettings: site.logbook.forgettings.clone(),
+            rollbacks: site.logbook.undo.rollbacks.clone(),
             ..Handover::default()
         };
         // The margin is for a standby whose clock is a little behind.

@@ -1,4 +1,4 @@
-//! What a standby does with a leader's handover: it keeps its targets in step, and at a takeover makes the rest its own.
+//! What a standby does with a leader's handover: it keeps its targets and controls in step, and at a takeover makes the rest its own.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use super::format::handover::Handover;
 use super::format::records::{self, decode_name};
 use super::message::{Content, Message};
 use super::site::Site;
+use crate::control::Forgetting;
 use crate::engine::{RemovedTargets, States};
 use crate::policy::Kind;
 use crate::time::{Duration, Jump, Time};
@@ -26,8 +27,18 @@ impl Followed {
         Jump { from: now - self.lag, to: now }
     }
 
-    /// Gives the targets the leader's state.
-    pub fn follow_targets(&self, site: &mut Site) -> Result<OrderId, format::Error> {
+    /// Takes up the leader's rollbacks, and forgets the series that it has.
+    pub fn follow_logbook(&self, site: &mut Site) {
+        site.logbook.follow_rollbacks(&mut site.journal, &self.handover.rollbacks);
+        for forgetting in &self.handover.forgettings {
+            if site.logbook.add_forgetting(&mut site.journal, forgetting) {
+                site.order_all(&Order::Forget(Forgetting { time: forgetting.time + self.lag, ..forgetting.clone() }));
+            }
+        }
+    }
+
+    /// Gives the targets the leader's state, and the alerts and watchdogs its silences.
+    pub fn follow_policies(&self, site: &mut Site) -> Result<OrderId, format::Error> {
         let (now, policies) = (site.now(), site.policies().clone());
         let (mut states, mut others) = (States::default(), RemovedTargets::default());
         for (key, value) in &self.handover.targets {
@@ -53,6 +64,12 @@ impl Followed {
         }
         for state in others.0.values_mut() {
             Arc::make_mut(state).forget_rules_taken(&policies);
+        }
+        for ((kind, name), mut list) in self.handover.silences.clone() {
+            for terms in &mut list {
+                terms.jump(self.jump(now));
+            }
+            states.set_silences(kind, name, list);
         }
         let names = site.coordinator.keep_removed(others);
         site.store_removed(names);

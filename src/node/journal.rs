@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::commit::{Change, Frame};
 use super::format::records::Space;
+use super::undo::Undo;
 use crate::decision::Decision;
 use crate::metrics::Name;
 use crate::policy::PolicySet;
@@ -28,6 +29,8 @@ pub struct Transaction {
     frames: BTreeMap<(Name, Duration), VecDeque<(u64, Frame)>>,
     /// A set that has loaded, for a later start that finds a fault in the files.
     pub last_good: Option<Arc<PolicySet>>,
+    /// What a rollback works from, if that has changed.
+    pub undo: Option<Arc<Undo>>,
     /// History from before this time is to be dropped.
     pub horizon: Time,
     /// It holds all up to this stamp.
@@ -136,6 +139,11 @@ impl Journal {
         self.pending.last_good = Some(policies);
     }
 
+    pub fn stage_undo(&mut self, undo: Arc<Undo>) {
+        self.stamp += 1;
+        self.pending.undo = Some(undo);
+    }
+
     pub fn health(&self) -> Result<(), Unstored> {
         self.failure.clone().map_or(Ok(()), Err)
     }
@@ -188,5 +196,6 @@ impl Journal {
         }
         self.lost_decisions += self.pending.add_decisions(later.decisions);
         self.pending.last_good = later.last_good.or(self.pending.last_good.take());
+        self.pending.undo = later.undo.or(self.pending.undo.take());
     }
 }

@@ -12,14 +12,19 @@ use super::election::{Candidacy, Lease, LeaseCall};
 use super::failover::{Failover, Published};
 use super::journal::{Transaction, Unstored};
 use super::loaded::Loaded;
+use super::logbook::Logbook;
 use super::message::{Address, Message};
 use super::outbox::{DeliveryCounts, Gates, NextDelivery};
 use super::receipt::{Reach, Receipt, Rejection};
 use super::recovery::Recovered;
 use super::retry::DeliveryError;
+use super::revision::Revision;
 use super::site::{Action, Site};
 use super::tickets::{TicketCall, TicketName, TicketView};
+use super::undo::Undo;
 use crate::admission::{Denied, Desk, Event};
+use crate::control::{Control, Forgetting};
+use crate::decision::Decision;
 use crate::engine::Budgets;
 use crate::metrics::{Labels, Name};
 use crate::policy::Kind;
@@ -104,11 +109,17 @@ impl Node {
     }
 
     pub fn signals(&self) -> Signals {
-        let Site { journal, outbox, obeyed, clock, coordinator, .. } = &self.site;
+        let Site { journal, outbox, orders, clock, coordinator, .. } = &self.site;
         let (gates, is_healthy) = (self.gates(), journal.health().is_ok());
         Signals {
             has_transaction: journal.is_due(clock.uptime()),
-            progress: [*obeyed, journal.stored(), self.published().state, self.may_act().into(), is_healthy.into()],
+            progress: [
+                orders.obeyed,
+                journal.stored(),
+                self.published().state,
+                self.may_act().into(),
+                is_healthy.into(),
+            ],
             deliveries: [gates.stored.min(outbox.newest), gates.published.min(outbox.newest)],
             next_tick: coordinator.desk.next_tick(),
         }
@@ -139,6 +150,19 @@ impl Node {
         Receipt::for_order(self.site.reload(next), Reach::Disk)
     }
 
+    /// Keeps what a load has changed in the files, and the way back from it.
+    pub fn note_load(&mut self, revision: Option<Revision>, undo: Undo) {
+        let Site { logbook, journal, .. } = &mut self.site;
+        if let Some(revision) = revision {
+            logbook.add_revision(journal, revision);
+        }
+        logbook.set_undo(journal, undo);
+    }
+
+    pub fn logbook(&self) -> &Logbook {
+        &self.site.logbook
+    }
+
     /// Ends all ticks, and saves every sample.
     pub fn stop(&mut self) -> Receipt {
         Receipt::for_order(self.site.order_all(&Order::Stop), Reach::Disk)
@@ -166,7 +190,7 @@ impl Node {
             self.leads()?;
         }
         if let Some(order) = receipt.order {
-            if !self.site.has_obeyed(order) {
+            if !self.site.orders.is_obeyed(order) {
                 return Poll::Pending;
             }
             *receipt = Receipt::for_stamp(journal.stamp(), receipt.reach);
@@ -182,14 +206,31 @@ impl Node {
         }
     }
 
-    pub fn pause(&mut self, target: &str, paused: bool) -> Result<Receipt, Rejection> {
+    pub fn control(&mut self, control: Control) -> Result<Receipt, Rejection> {
         self.leads()?;
-        let stream = self.site.coordinator.loaded.stream_of(Kind::Target, target);
-        let stream = stream.ok_or_else(|| Rejection::UnknownTarget(target.into()))?;
-        Ok(Receipt::for_order(
-            self.site.order_one(stream, Order::Pause { target: target.into(), paused }),
-            Reach::Lease,
-        ))
+        let stream = self.site.coordinator.loaded.stream_of(control.kind, &control.name);
+        let stream = stream.ok_or_else(|| Rejection::UnknownPolicy(control.kind, control.name.clone()))?;
+        let order = self.site.order_one(stream, Order::Control(control));
+        self.site.orders.await_outcome(order, None);
+        Ok(Receipt::for_order(order, Reach::Lease))
+    }
+
+    pub fn forget(&mut self, forgetting: Forgetting) -> Result<Receipt, Rejection> {
+        self.leads()?;
+        let order = self.site.order_all(&Order::Forget(forgetting.clone()));
+        self.site.orders.await_outcome(order, Some(forgetting));
+        Ok(Receipt::for_order(order, Reach::Lease))
+    }
+
+    /// Those that came of one of the two calls above, once its receipt is redeemed.
+    pub fn take_decisions(&mut self, receipt: Receipt) -> Vec<Decision> {
+        receipt.order.map(|order| self.site.orders.take_decisions(order)).unwrap_or_default()
+    }
+
+    /// For all that has happened, to be known to the next leader.
+    pub fn all_so_far(&mut self) -> Receipt {
+        self.site.last_change = self.site.journal.stamp();
+        Receipt::for_stamp(self.site.last_change, Reach::Lease)
     }
 
     pub fn desk(&self) -> &Desk {

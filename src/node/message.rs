@@ -41,6 +41,8 @@ pub struct Expected {
 }
 
 impl Expected {
+    pub const ANY: Expected = Expected { least: 0, most: u32::MAX };
+
     pub fn includes(self, size: u32) -> bool {
         (self.least..=self.most).contains(&size)
     }
@@ -103,9 +105,7 @@ impl Message {
     /// The target and the labels of the capacity that it sets, if it sets one.
     pub(super) fn capacity(&self) -> Option<(&Name, &Labels)> {
         match (&self.content, &self.address) {
-            (Content::Decision(decision), _) if decision.kind == Kind::Target => {
-                Some((&decision.name, &decision.labels))
-            }
+            (Content::Decision(decision), _) if decision.is_capacity() => Some((&decision.name, &decision.labels)),
             (Content::Resize { labels, .. }, Address::Workload(target)) => Some((target, labels)),
             (Content::Decision(_) | Content::Resize { .. } | Content::Notification(_), _) => None,
         }
@@ -119,7 +119,7 @@ impl Message {
     /// When the event that it tells of was decided. None for a capacity, or any other state that lasts.
     pub(super) fn event_time(&self) -> Option<Time> {
         match &self.content {
-            Content::Decision(decision) => Some(decision.time).filter(|_| decision.kind != Kind::Target),
+            Content::Decision(decision) => Some(decision.time).filter(|_| !decision.is_capacity()),
             Content::Notification(notification) => notification.decided(),
             Content::Resize { .. } => None,
         }

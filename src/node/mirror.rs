@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use super::format::handover::{self, Handover, RawRecord};
 use super::format::records::{self, Space, decode_name};
 use super::message::{Content, Message};
+use crate::control::Terms;
 use crate::metrics::{Labels, Name};
+use crate::policy::Kind;
 use crate::rules::{Audience, TargetState};
 use crate::time::Time;
 
@@ -24,6 +26,7 @@ pub(super) struct Mirror {
     tickets: BTreeMap<Vec<u8>, Vec<u8>>,
     shares: BTreeMap<Vec<u8>, Vec<u8>>,
     messages: BTreeMap<Vec<u8>, Message>,
+    pub silences: BTreeMap<(Kind, Name), Vec<Terms>>,
     /// How many capacities have had their turn in handovers that could not hold all.
     turn: usize,
     /// That of the clock record on disk.
@@ -59,8 +62,18 @@ impl Mirror {
                 let record = value.and_then(|value| records::clock::decode(value).ok());
                 self.revision = record.unwrap_or_default().revision;
             }
-            Space::Watchdog | Space::Alert | Space::Stream | Space::Roster | Space::Window => {}
+            Space::Watchdog => self.note_silences(Kind::Watchdog, key, value),
+            Space::Alert => self.note_silences(Kind::Alert, key, value),
+            Space::Stream | Space::Roster | Space::Window | Space::Forgettings | Space::Revision => {}
         }
+    }
+
+    fn note_silences(&mut self, kind: Kind, key: &[u8], record: Option<&[u8]>) {
+        let Ok(name) = decode_name(key) else { return };
+        match record.and_then(|record| records::control::silences_in(record).ok()).filter(|list| !list.is_empty()) {
+            Some(list) => self.silences.insert((kind, name), list),
+            None => self.silences.remove(&(kind, name)),
+        };
     }
 
     /// Fills a handover in. Where not all fits, events and tickets go first, then the history of shares, and then
@@ -170,7 +183,7 @@ impl<'a> Excerpts<'a> {
         let mut in_order = first.iter().chain(waiting).chain(had_turn);
 
         let empty = |(_, state): &(_, TargetState)| TargetState {
-            paused: state.paused,
+            overrides: state.overrides.clone(),
             audience: state.audience.clone(),
             rules: state.rules.clone(),
             removed: state.removed,
@@ -191,7 +204,7 @@ impl<'a> Excerpts<'a> {
         for excerpt in in_order.filter(|excerpt| !excerpt.messages.is_empty()) {
             states[excerpt.target].audience = Some(Audience::default());
         }
-        // A target without capacities here still says whether it is paused.
+        // A target without capacities here still says whether it is paused or held.
         let is_needed = |state: &TargetState| !state.capacities.is_empty() || (state.removed.is_none() && count > 0);
         let targets = self.targets.iter().zip(&states).filter(|(_, state)| is_needed(state));
         let targets = targets.map(|((key, _), state)| (key.to_vec(), records::target::encode(state))).collect();

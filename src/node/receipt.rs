@@ -3,6 +3,8 @@
 use super::command::OrderId;
 use super::journal::Unstored;
 use crate::admission::Denied;
+use crate::metrics::Name;
+use crate::policy::Kind;
 
 /// A request is answered once [`Node::redeem`](super::Node::redeem) is done with its receipt.
 #[derive(Clone, Copy, Debug)]
@@ -39,8 +41,8 @@ pub enum Rejection {
     Standby,
     #[error(transparent)]
     Unstored(#[from] Unstored),
-    #[error("there is no target `{0}`")]
-    UnknownTarget(String),
+    #[error("there is no {0} `{1}`")]
+    UnknownPolicy(Kind, Name),
     #[error(transparent)]
     Denied(#[from] Denied),
     #[error("the ticket is gone{}", why.as_ref().map(|why| format!(": {why}")).unwrap_or_default())]

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::commit::Change;
 use super::format;
-use super::format::policy_texts::Files;
 use super::format::records::clock::ClockRecord;
 use super::format::records::{self, Record, Space, decode_name};
+use super::logbook::Logbook;
 use super::message::Message;
 use crate::admission;
 use crate::decision::Effects;
 use crate::diagnostic::Report;
 use crate::engine::{Carried, States};
-use crate::policy::{Kind, PolicySet};
+use crate::policy::{Kind, PolicySet, Texts};
 use crate::rules::{AlertState, is_brief_outage};
 use crate::time::{Jump, Time};
 
@@ -23,7 +23,7 @@ pub struct Stored {
     /// The last frame of each lane that has a sound one.
     pub framed: States,
     /// The policies of the last frame.
-    pub texts: Option<Files>,
+    pub texts: Option<Texts>,
 }
 
 #[derive(Default)]
@@ -33,6 +33,7 @@ pub struct Recovered {
     pub(super) desk: Vec<(admission::Key, admission::Record)>,
     pub(super) messages: Vec<Message>,
     pub(super) clock: ClockRecord,
+    pub(super) logbook: Logbook,
     /// From the time of the state to the present, if the clock is now far behind that.
     pub(super) jump: Option<Jump>,
     /// The ends of troubles whose policies were deleted while the host was down, and the set that had them.
@@ -55,7 +56,9 @@ impl Recovered {
                 Space::Window => {
                     records::window::decode_key(&record.key).is_ok_and(|(name, _)| streams.contains(&name))
                 }
-                Space::Target | Space::Desk | Space::Message | Space::Clock => true,
+                Space::Target | Space::Desk | Space::Message | Space::Clock | Space::Forgettings | Space::Revision => {
+                    true
+                }
             };
             let is_sound = recovered.take(&record, now)?;
             if !is_needed || !is_sound {
@@ -102,6 +105,12 @@ impl Recovered {
             Space::Desk => self.desk.push((records::desk::decode_key(key)?, records::desk::decode(value)?)),
             Space::Message => self.messages.push(records::message::decode(value)?),
             Space::Clock => self.clock = records::clock::decode(value)?,
+            Space::Forgettings => self.logbook.forgettings = records::control::decode_forgettings(value)?,
+            Space::Revision => {
+                self.logbook
+                    .revisions
+                    .insert(records::revision::decode_key(key)?, records::revision::decode(value)?.into());
+            }
         }
         Ok(true)
     }
@@ -141,7 +150,7 @@ impl Recovered {
         removed.add_ruleless(now, policies, states);
     }
 
-    fn end_deleted(&mut self, now: Time, policies: &PolicySet, texts: Option<Files>) {
+    fn end_deleted(&mut self, now: Time, policies: &PolicySet, texts: Option<Texts>) {
         self.carried.states.end_deleted(now, policies, &mut self.endings);
         if let Some([policies, scripts]) = texts.filter(|_| !self.endings.decisions.is_empty()) {
             self.before = PolicySet::compile(&policies, &scripts, Report::of_the_past()).ok();

@@ -12,7 +12,9 @@ use super::coordinator::Coordinator;
 use super::format::records::{self, Space, encode_name};
 use super::journal::Journal;
 use super::loaded::Loaded;
+use super::logbook::Logbook;
 use super::message::{Address, Message};
+use super::orders::Orders;
 use super::outbox::Outbox;
 use super::recovery::Recovered;
 use super::reload::Reload;
@@ -58,11 +60,8 @@ pub(super) struct Site {
     pub tickets: TicketLog,
     pub actions: Vec<Action>,
     budgets: Budgets,
-    last_order: OrderId,
-    /// How many streams have yet to answer each order.
-    unanswered: BTreeMap<OrderId, usize>,
-    /// How many orders all their streams have answered.
-    pub obeyed: u64,
+    pub orders: Orders,
+    pub logbook: Logbook,
     /// The load that a stream has yet to take up.
     pub loading: Option<OrderId>,
     /// Whether the desk waits for the first load to tell the sizes of its pools.
@@ -82,7 +81,8 @@ impl Site {
         budgets: Budgets,
         opens_after_load: bool,
     ) -> Site {
-        let Recovered { carried, desk, messages, clock, jump, endings, before, deletions, records: _ } = recovered;
+        let Recovered { carried, desk, messages, clock, logbook, jump, endings, before, deletions, records: _ } =
+            recovered;
         let mut clock = Clock::new(reading, clock);
         let (now, policies) = (clock.now(), loaded.policies.clone());
         let mut desk = Desk::new(jump.map_or(now, |jump| jump.from), policies.clone(), true, desk);
@@ -102,9 +102,8 @@ impl Site {
             tickets: TicketLog::default(),
             actions: Vec::new(),
             budgets,
-            last_order: OrderId::default(),
-            unanswered: BTreeMap::new(),
-            obeyed: 0,
+            orders: Orders::default(),
+            logbook,
             loading: None,
             opens_after_load,
             posted: BTreeMap::new(),
@@ -143,7 +142,7 @@ impl Site {
         self.outbox.set_addresses(self.clock.uptime(), Address::all(policies).collect());
         self.journal.stage_last_good(policies.clone());
         let ending = old_streams.iter().filter(|stream| !reload.next.has_stream(stream));
-        let order = self.expect_answers(routes.streams.len() + ending.count());
+        let order = self.orders.open(routes.streams.len() + ending.count());
         let load = Load { reload, order, origin: self.clock.origin(), budgets: self.budgets };
         self.actions.push(Action::Load(load.into()));
         self.loading = Some(order);
@@ -153,7 +152,7 @@ impl Site {
     }
 
     fn finish_load(&mut self) {
-        if self.loading.is_none_or(|order| !self.has_obeyed(order)) {
+        if self.loading.is_none_or(|order| !self.orders.is_obeyed(order)) {
             return;
         }
         self.loading = None;
@@ -177,38 +176,25 @@ impl Site {
         self.outbox.withdraw_all(&mut self.journal, is_orphaned);
     }
 
-    fn expect_answers(&mut self, count: usize) -> OrderId {
-        self.last_order.0 += 1;
-        if count > 0 {
-            self.unanswered.insert(self.last_order, count);
-        }
-        self.last_order
-    }
-
     pub fn order_one(&mut self, stream: usize, order: Order) -> OrderId {
-        let id = self.expect_answers(1);
+        let id = self.orders.open(1);
         self.actions.push(Action::Send(stream, Command::Obey(id, order)));
         id
     }
 
     pub fn order_all(&mut self, order: &Order) -> OrderId {
         let count = self.coordinator.loaded.routes.streams.len();
-        let id = self.expect_answers(count);
+        let id = self.orders.open(count);
         self.actions.extend((0..count).map(|stream| Action::Send(stream, Command::Obey(id, order.clone()))));
         id
     }
 
-    pub fn has_obeyed(&self, order: OrderId) -> bool {
-        !self.unanswered.contains_key(&order)
-    }
-
-    fn count_answer(&mut self, order: OrderId) {
-        let Some(left) = self.unanswered.get_mut(&order) else { return };
-        *left -= 1;
-        if *left == 0 {
-            self.unanswered.remove(&order);
-            self.obeyed += 1;
-            self.finish_load();
+    /// Takes a stream's answer to an order.
+    fn note_answer(&mut self, order: OrderId, decisions: &[Decision]) {
+        let Some(outcome) = self.orders.outcome(order).filter(|_| !decisions.is_empty()) else { return };
+        outcome.decisions.extend_from_slice(decisions);
+        if let Some(forgetting) = outcome.forgetting.take() {
+            self.logbook.add_forgetting(&mut self.journal, &forgetting);
         }
     }
 
@@ -231,6 +217,9 @@ impl Site {
         self.store_removed(removed);
 
         let changes_a_target = order.is_some() || decisions.iter().any(|decision| decision.kind == Kind::Target);
+        if let Some(order) = order {
+            self.note_answer(order, &decisions);
+        }
         self.decide(&policies, before.as_deref(), decisions);
         if let Some(troubles) = troubles {
             // The stream may be a set behind, and must not end the troubles of a policy that it has not heard of.
@@ -242,8 +231,8 @@ impl Site {
         }
         self.posted.insert(stream, ticks);
         self.coordinator.size_pools(self.now(), commit.pool_sizes);
-        if let Some(order) = order {
-            self.count_answer(order);
+        if order.is_some_and(|order| self.orders.count_answer(order)) {
+            self.finish_load();
         }
         self.follow_desk();
     }

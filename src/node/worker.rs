@@ -124,7 +124,8 @@ impl Worker {
         let now = self.before_tick(uptime);
         match order {
             Order::Report => Effects::default(),
-            Order::Pause { target, paused } => self.stream.handle(now, &Input::Pause { target: &target, paused }),
+            Order::Control(control) => self.stream.handle(now, &Input::Control(&control)),
+            Order::Forget(order) => self.stream.handle(now, &Input::Forget(&order)),
             Order::Follow(states) => self.stream.handle(now, &Input::Follow(&states)),
             Order::SetClock(origin) => {
                 let jump = Jump { from: self.origin + uptime, to: origin + uptime };

@@ -69,6 +69,12 @@ pub enum EventKind {
     Compliant,
     Overserved,
     VeryOverserved,
+    Pause,
+    Set,
+    Resume,
+    Silence,
+    Unsilence,
+    Forget,
 }
 
 impl Kind {
@@ -84,6 +90,17 @@ impl Kind {
 }
 
 impl EventKind {
+    /// The one with which an alert or a watchdog begins a trouble.
+    pub fn of_trouble(kind: Kind) -> EventKind {
+        if kind == Kind::Watchdog { EventKind::Trip } else { EventKind::Fire }
+    }
+
+    /// Whether it tells of something that was ordered by hand, or of the end of that.
+    pub fn is_control(self) -> bool {
+        use EventKind::{Forget, Pause, Resume, Set, Silence, Unsilence};
+        matches!(self, Pause | Set | Resume | Silence | Unsilence | Forget)
+    }
+
     /// Whether it begins a trouble that lasts until [its end](EventKind::ends_trouble).
     pub fn begins_trouble(self) -> bool {
         matches!(self, EventKind::Trip | EventKind::Fire)

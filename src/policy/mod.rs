@@ -101,9 +101,12 @@ pub struct PolicySet {
     /// Those that have files.
     pub teams: BTreeSet<Name>,
     pub warnings: Diagnostics,
-    /// What it was compiled from: policies, then scripts.
-    pub files: [Vec<Arc<SourceFile>>; 2],
+    /// What it was compiled from.
+    pub files: Texts,
 }
+
+/// Policy files, and then scripts.
+pub type Texts = [Vec<Arc<SourceFile>>; 2];
 
 impl PolicySet {
     /// Compiles the files as a whole, or gives every fault in them, along with those already in `report`.
@@ -200,11 +203,20 @@ fn spell((section, name): &(Section, Name)) -> String {
     format!("{section}/{name}")
 }
 
-#[derive(Debug, Default, PartialEq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Changes {
     pub added: Vec<String>,
     pub changed: Vec<String>,
     pub removed: Vec<String>,
+}
+
+impl std::fmt::Display for Changes {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let lists = [("added", &self.added), ("changed", &self.changed), ("removed", &self.removed)];
+        let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+        let parts: Vec<String> = lists.map(|(verb, names)| format!("{verb} {}", names.join(", "))).collect();
+        if parts.is_empty() { f.write_str("no definition changed") } else { f.write_str(&parts.join("; ")) }
+    }
 }
 
 impl Index<MetricId> for PolicySet {

@@ -45,7 +45,7 @@ pub const KEYS: Table = Table {
             "What it gets. By default a command does not get `recover` or `resolve` either. A list with `add` \
              includes `resend`.",
         )
-        .derived_default("all but `arm` and `disarm`"),
+        .derived_default("all but `arm`, `disarm` and [controls](on-call.md)"),
         Key::new("timeout", Shape::Duration, "For one attempt. For a command the default is `1m`.").default("10s"),
         common::DESCRIPTION,
     ],
@@ -85,7 +85,7 @@ impl Receiver {
             Some(events) if event == EventKind::Resend && events.contains(&EventKind::Add) => true,
             Some(events) => events.contains(&event),
             None if event.ends_trouble() => !matches!(self.kind, ReceiverKind::Command { .. }),
-            None => !matches!(event, EventKind::Arm | EventKind::Disarm),
+            None => !matches!(event, EventKind::Arm | EventKind::Disarm) && !event.is_control(),
         }
     }
 }

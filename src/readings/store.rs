@@ -218,7 +218,7 @@ impl SampleStore {
         &self.roster
     }
 
-    fn renew_roster(&mut self, now: Time, policies: &PolicySet) {
+    pub(super) fn renew_roster(&mut self, now: Time, policies: &PolicySet) {
         let mut roster = Roster::default();
         self.feeds.list_pages(&mut roster);
         for slot in &self.slots {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::trouble::{Awaited, Situation, closing_decision};
-use super::{Calm, absence, explain, sequence};
-use crate::decision::{Departure, Detail, Effects, Subject};
+use super::{Calm, Silences, Trouble, absence, explain, sequence};
+use crate::control::Forgetting;
+use crate::decision::{Decision, Departure, Detail, Effects, Subject};
 use crate::evidence::{Grade, Partial, Table, Unknown, Value, Whereabouts};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name, OrderedMap};
@@ -21,6 +22,7 @@ pub struct AlertState {
     /// When any series was last seen, or else when watching began.
     pub heard: Option<Time>,
     pub fingerprint: Fingerprint,
+    pub silences: Silences,
 }
 
 #[derive(Clone, Debug)]
@@ -316,8 +318,42 @@ impl AlertState {
     pub fn end_deleted(&self, time: Time, name: &Name, effects: &mut Effects) {
         for (labels, _) in self.signals.iter().filter(|(_, signal)| signal.firing.is_some()) {
             let subject = Subject { time, kind: Kind::Alert, name, labels };
-            effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Deleted));
+            let decision = closing_decision(subject, EventKind::Resolve, Departure::Deleted);
+            effects.decisions.push(Decision { silenced: self.silences.untold.contains(labels), ..decision });
         }
+    }
+
+    /// Drops the instances that wait for series which will not return, and gives their labels.
+    pub fn forget(
+        &mut self,
+        time: Time,
+        name: &Name,
+        order: &Forgetting,
+        has_lost_series: bool,
+        effects: &mut Effects,
+    ) -> Vec<Labels> {
+        let waits = |signal: &Signal| match &signal.evidence {
+            Err(why) => why.is_silence(),
+            Ok(Evidence::Absent { holds, .. }) => *holds && (has_lost_series || signal.awaited.is_some()),
+            Ok(Evidence::When { .. } | Evidence::Sequence(_)) => false,
+        };
+        let mut dropped = Vec::new();
+        for (labels, signal) in self.signals.extract_if(.., |labels, signal| order.covers(labels) && waits(signal)) {
+            if signal.firing.is_some() {
+                let subject = Subject { time, kind: Kind::Alert, name, labels: &labels };
+                effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
+            }
+            dropped.push(labels);
+        }
+        dropped
+    }
+
+    pub fn troubles(&self, policies: &PolicySet, alert: &Alert) -> Vec<Trouble> {
+        let trouble = |(labels, signal): (&Labels, &Signal)| {
+            let since = signal.firing?;
+            Some(Trouble { labels: labels.clone(), since, value: signal.fired_on, reason: signal.why(policies, alert) })
+        };
+        self.signals.iter().filter_map(trouble).collect()
     }
 
     /// A firing keeps its time unless that is now in the future, since Alertmanager knows it by that.
@@ -332,6 +368,7 @@ impl AlertState {
             }
         }
         self.heard = self.heard.map(|time| jump.past(time));
+        self.silences.jump(jump);
     }
 
     /// Carries the state over to a definition. If that computes something else, counting starts again.

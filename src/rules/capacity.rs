@@ -208,11 +208,22 @@ impl Capacity {
         if self.ballot.is_content() || self.min.value == self.ceiling() {
             self.is_guess = false;
         }
+        self.take_move(now, target);
+    }
+
+    /// If the verdict is one.
+    pub(super) fn take_move(&mut self, now: Time, target: &Target) {
         let Verdict::Moved { to, cause, .. } = self.verdict else { return };
-        let Some(mut course) = self.course() else { return };
+        // Only a size that is set by hand moves a capacity that has not started.
+        let mut course = self.course().unwrap_or(Course::at(to));
         course.move_to(now, to);
         self.is_guess = false;
-        self.follows_min = target.rules.is_empty() && cause != Cause::Fallback && self.min.value == Some(to);
+        self.follows_min = match cause {
+            // It goes back to its schedule once the hold is over.
+            Cause::Pin => self.follows_min,
+            Cause::Fallback => false,
+            Cause::Votes | Cause::Limit | Cause::Schedule => target.rules.is_empty() && self.min.value == Some(to),
+        };
         match target.mode {
             Mode::Shadow => self.shadow = Some(course),
             Mode::Active => {

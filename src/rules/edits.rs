@@ -62,7 +62,7 @@ impl TargetState {
 
     /// Takes the place of another target too, with the higher of each capacity.
     pub fn absorb(&mut self, other: &TargetState) {
-        self.paused |= other.paused;
+        self.overrides.absorb(&other.overrides);
         for (labels, theirs) in other.capacities.iter().filter(|(_, capacity)| capacity.desired().is_some()) {
             let own = self.capacities.entry(labels.clone()).or_insert_with(|| theirs.clone());
             own.real = own.real.into_iter().chain(theirs.real).reduce(Course::joined);

@@ -6,7 +6,7 @@ use super::capacity;
 use super::observation::Adoption;
 use super::rule::Occasion;
 use super::verdict::Cause;
-use super::{Audience, Ballot, Capacity, Course, Former, Hold, Instance, RuleState, Verdict, explain};
+use super::{Audience, Ballot, Capacity, Course, Former, Hold, Instance, Overrides, RuleState, Verdict, explain};
 use crate::admission::PoolSize;
 use crate::decision::{Decision, Detail, Effects, Subject};
 use crate::evidence::{Row, Table, Unknown, Value};
@@ -18,7 +18,7 @@ use crate::time::{Jump, Time};
 #[derive(Clone, Debug, Default)]
 pub struct TargetState {
     pub capacities: OrderedMap<Labels, Capacity>,
-    pub paused: bool,
+    pub overrides: Overrides,
     pub ticked: Option<Time>,
     pub former: Former,
     /// None until it has had a definition. The receivers that it starts with are told only of changes.
@@ -58,6 +58,7 @@ impl TargetState {
             audience.jump(jump);
         }
         self.removed = self.removed.map(|time| jump.past(time));
+        self.overrides.jump(jump);
     }
 
     /// Sends the present capacities to the receivers that are new to the target.
@@ -140,7 +141,7 @@ impl TargetState {
             }
             own.follow(their);
         }
-        self.paused = theirs.paused;
+        self.overrides = theirs.overrides;
         self.rules = theirs.rules;
         self.is_superseded = theirs.is_superseded;
         self.audience = theirs.audience;
@@ -162,6 +163,10 @@ impl TargetState {
         let (due, slower) =
             (target.rules.iter().copied().filter(is_due), target.rules.iter().copied().filter(|i| !is_due(i)));
         self.ticked = Some(view.now);
+        // A standby is told by the leader what has ended.
+        if !is_standby {
+            effects.decisions.extend(self.overrides.expire(view.now, &target.common.name));
+        }
         for index in due.clone() {
             self.read(view, target, index, Occasion::Tick, states);
         }
@@ -171,8 +176,7 @@ impl TargetState {
         for index in due {
             self.judge(view, target, index, Occasion::Tick, states, effects);
         }
-        let stopped = if self.paused { Some(Hold::Paused) } else { is_standby.then_some(Hold::Standby) };
-        self.weigh(view, target, stopped, states);
+        self.weigh(view, target, is_standby, states);
 
         // The vote of a rule that ticks less often may be out of date.
         let by_votes = |capacity: &Capacity| matches!(capacity.verdict, Verdict::Moved { cause: Cause::Votes, .. });
@@ -183,9 +187,9 @@ impl TargetState {
                     self.judge(view, target, index, Occasion::SecondLook, states, effects);
                 }
             }
-            self.weigh(view, target, stopped, states);
+            self.weigh(view, target, is_standby, states);
         }
-        self.act(view, target, stopped.is_none(), states, effects);
+        self.act(view, target, is_standby, states, effects);
         if !is_standby {
             self.greet(view.now, view.policies, target, effects);
         }
@@ -250,10 +254,11 @@ impl TargetState {
             }
         }
         let mut present = present.into_iter();
-        self.capacities.retain(|_, capacity| {
+        self.capacities.retain(|labels, capacity| {
             let is_long_gone = capacity.is_abandoned || now - capacity.heard >= target.forget_after;
             capacity.is_abandoned = present.next() == Some(false) && is_long_gone;
-            !capacity.is_abandoned || capacity.acting().max(capacity.desired()) > capacity.min.value
+            let is_above_min = capacity.acting().max(capacity.desired()) > capacity.min.value;
+            !capacity.is_abandoned || is_above_min || self.overrides.pin_of(labels).is_some()
         });
     }
 
@@ -316,13 +321,19 @@ impl TargetState {
         self.note_changes(target, states, &adopted, |_, _, _| {});
     }
 
-    fn weigh(&mut self, view: &TickView, target: &Target, stopped: Option<Hold>, states: &[Arc<RuleState>]) {
+    fn weigh(&mut self, view: &TickView, target: &Target, is_standby: bool, states: &[Arc<RuleState>]) {
         let mut ballots = vec![Ballot::default(); self.capacities.len()];
         for &index in &target.rules {
             self.poll(view, &view.policies.rules[index], &states[index], &mut ballots);
         }
-        for (capacity, ballot) in self.capacities.values_mut().zip(ballots) {
-            capacity.weigh(view.now, target, ballot, stopped);
+        let stopped =
+            if self.overrides.pause.is_some() { Some(Hold::Paused) } else { is_standby.then_some(Hold::Standby) };
+        for ((labels, capacity), ballot) in self.capacities.iter_mut().zip(ballots) {
+            let pin = self.overrides.pin_of(labels);
+            capacity.weigh(view.now, target, ballot, pin.map(|_| Hold::Pinned).or(stopped));
+            if let Some(verdict) = pin.filter(|_| !is_standby).and_then(|pin| capacity.move_to_pin(pin.size)) {
+                capacity.verdict = verdict;
+            }
         }
     }
 
@@ -350,16 +361,15 @@ impl TargetState {
         &mut self,
         view: &TickView,
         target: &Target,
-        may_send: bool,
+        is_standby: bool,
         states: &mut [Arc<RuleState>],
         effects: &mut Effects,
     ) {
         let mut moved = Vec::new();
         for (labels, capacity) in &mut self.capacities {
             capacity.act(view.now, target);
-            if let Some(event) = capacity.verdict.event() {
-                let reason = explain::why(view.policies, states, target, capacity);
-                effects.decisions.push(change(view.now, target, labels, event, reason));
+            let may_send = !is_standby && (self.overrides.pause.is_none() || self.overrides.pin_of(labels).is_some());
+            if capacity.verdict.event().is_some() {
                 moved.push(labels.clone());
             } else if may_send
                 && target.mode == Mode::Active
@@ -370,11 +380,34 @@ impl TargetState {
                 effects.decisions.push(change(view.now, target, labels, (EventKind::Resend, running, desired), reason));
             }
         }
-        self.note_changes(target, states, &moved, |index, instance, capacity| {
+        self.announce_moves(view.now, view.policies, target, &moved, states, effects);
+    }
+
+    /// Gives the decisions of the capacities that have taken the move of their verdict.
+    pub(super) fn announce_moves(
+        &mut self,
+        now: Time,
+        policies: &PolicySet,
+        target: &Target,
+        moved: &[Labels],
+        states: &mut [Arc<RuleState>],
+        effects: &mut Effects,
+    ) {
+        for (labels, capacity) in moved.iter().filter_map(|labels| self.capacities.get_key_value(labels)) {
+            let Some((event, from, to)) = capacity.verdict.event() else { continue };
+            let pin = self.overrides.pin_of(labels);
+            let reason = match pin {
+                Some(pin) => format!("it was {}", pin.in_words()),
+                None => explain::why(policies, states, target, capacity),
+            };
+            let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow, manual: pin.is_some() };
+            effects.decisions.push(subject(now, target, labels).decides(event, detail, reason));
+        }
+        self.note_changes(target, states, moved, |index, instance, capacity| {
             if let Verdict::Moved { from, to, cause: Cause::Votes } = capacity.verdict {
                 let direction = capacity::direction(from, to);
                 let side = &mut instance.sides[direction as usize];
-                let asked = view.policies.rules[index].side(direction).and_then(|policy| side.due(policy)) > Some(0);
+                let asked = policies.rules[index].side(direction).and_then(|policy| side.due(policy)) > Some(0);
                 side.requests = side.requests.saturating_add(asked.into());
             }
         });
@@ -461,5 +494,6 @@ fn change(
     (event, from, to): (EventKind, u32, u32),
     why: String,
 ) -> Decision {
-    subject(now, target, labels).decides(event, Detail::Change { from, to, shadow: target.mode == Mode::Shadow }, why)
+    let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow, manual: false };
+    subject(now, target, labels).decides(event, detail, why)
 }

@@ -75,6 +75,7 @@ pub(super) fn closing_decision(subject: Subject, event: EventKind, cause: Depart
     let reason = match cause {
         Departure::Ended => "its series has ended".into(),
         Departure::Forgotten => "its series was silent for `forget_after`, and is forgotten".into(),
+        Departure::Retired => "its series was forgotten by hand".into(),
         Departure::Edited => format!("the {} was edited, and no longer has this instance", subject.kind),
         Departure::Deleted => format!("the {} was deleted", subject.kind),
     };

@@ -27,11 +27,14 @@ pub enum Cause {
     Fallback,
     /// Its `min` has fallen, and it has no rules.
     Schedule,
+    /// It was set by hand.
+    Pin,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hold {
     Paused,
+    Pinned,
     SwitchedOff,
     AtLimit,
     UnknownLimit,
@@ -63,6 +66,7 @@ impl Verdict {
     pub fn event(&self) -> Option<(EventKind, u32, u32)> {
         match *self {
             Verdict::Moved { from, to, cause: Cause::Fallback } => Some((EventKind::Fallback, from, to)),
+            Verdict::Moved { from, to, .. } if from == to => Some((EventKind::Resend, from, to)),
             Verdict::Moved { from, to, .. } => Some((direction(from, to).into(), from, to)),
             Verdict::Unstarted | Verdict::Steady | Verdict::Held(..) => None,
         }

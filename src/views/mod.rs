@@ -8,6 +8,7 @@ mod health;
 pub mod kinds;
 mod lookup;
 mod status;
+mod steering;
 mod trace;
 
 pub use admission::{explain_decisions, explain_desk};
@@ -16,7 +17,8 @@ use evaluation::Plain;
 pub use explanation::{Account, Explanation, explain};
 pub use health::Health;
 pub use lookup::{LookupError, Subject, decider, nearest_metric, resolve, resolve_subject, rules_of, target_of};
-pub use status::{Loss, Row, Status, Team, status, teams};
+pub use status::{Loss, RolledBack, Row, Status, Team, status, teams};
+pub use steering::{SteeringError, steered, vet};
 pub use trace::{Trace, trace_inputs, trace_metric};
 
 /// Of instances in an explanation, and of the votes on a capacity.

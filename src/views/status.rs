@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Health;
 use super::kinds::{Named, PolicyView, with_view};
+use crate::control::{Because, Forgetting};
 use crate::engine::Snapshot;
 use crate::metrics::Name;
 use crate::policy::{Kind, PolicySet};
@@ -21,6 +22,11 @@ pub struct Status {
     pub reload_errors: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<Team>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rollbacks: Vec<RolledBack>,
+    /// What was forgotten by hand within the last day.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forgotten: Vec<Forgetting>,
     pub store_error: Option<String>,
     /// Of the wall clock, within the last hour.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -34,6 +40,29 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub losses: BTreeMap<String, Loss>,
     pub policies: Vec<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolledBack {
+    /// None for the administrator.
+    pub team: Option<Name>,
+    pub since: Time,
+    pub reason: Option<Name>,
+    /// False on a replica that does not have the earlier files.
+    #[serde(rename = "in_force")]
+    pub is_in_force: bool,
+}
+
+impl std::fmt::Display for RolledBack {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let whose = self.team.as_ref().map(|team| format!(" of team {team}")).unwrap_or_default();
+        write!(f, "The policies{whose} were rolled back at {}{}", self.since, Because(&self.reason))?;
+        f.write_str(if self.is_in_force {
+            ". The files are not what runs, until they next change."
+        } else {
+            ", but this replica cannot load the earlier ones, and runs the files. Mend those."
+        })
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::task::Poll;
 
 use trimtab::admission::Claim;
+use trimtab::control::{Control, Terms, Verb};
 use trimtab::metrics::Labels;
 use trimtab::node::{Receipt, Rejection, TicketCall, TicketName};
 use trimtab::policy::{Kind, Priority};
@@ -174,7 +175,9 @@ impl Operator {
                 |process: &&mut Process| process.streams.loaded.policies.find(Kind::Rule, "requests").is_some();
             if let Some(process) = replicas[server].reach(step.now).filter(has_rule) {
                 let target = process.workload_target();
-                let receipt = process.with_node(|node| node.pause(target, self.wants_pause));
+                let verb = if self.wants_pause { Verb::Pause } else { Verb::Resume };
+                let control = Control { kind: Kind::Target, name: target.into(), verb, terms: Terms::default() };
+                let receipt = process.with_node(|node| node.control(control));
                 self.request = receipt.ok().map(|receipt| (server, process.uptime, self.wants_pause, receipt));
             }
         }

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use trimtab::control::{Control, Forgetting, Terms, Verb};
 use trimtab::decision::Decision;
 use trimtab::engine::{Budgets, Snapshot};
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
-use trimtab::metrics::Name;
+use trimtab::metrics::{Labels, Name};
 use trimtab::node::format::records::{Record, Space};
 use trimtab::node::{
     Action, Address, Candidacy, ClockReading, Command, Content, Intake, Lease, LeaseCall, Load, Loaded, NextDelivery,
     Node, Recovered, Settings, Stored, Transaction, Worker,
 };
-use trimtab::policy::PolicySet;
+use trimtab::policy::{Kind, PolicySet};
 use trimtab::time::{Duration, Time};
 
 use crate::engine::compile;
@@ -38,6 +39,10 @@ pub struct MemoryHost {
     uptime: Duration,
     /// What each receiver was sent since a test last looked.
     sent: Vec<(String, Decision)>,
+}
+
+fn labels_of(text: &str) -> Labels {
+    Labels::new(text.split(',').filter_map(|pair| pair.split_once('='))).unwrap()
 }
 
 impl MemoryHost {
@@ -91,8 +96,25 @@ impl MemoryHost {
     }
 
     pub fn pause(&mut self, target: &str, paused: bool) {
-        let _ = self.node.pause(target, paused).unwrap();
+        self.control(Kind::Target, target, if paused { Verb::Pause } else { Verb::Resume }, "", None);
+    }
+
+    /// `labels` are as in `queue=email,pod=a`.
+    pub fn control(&mut self, kind: Kind, name: &str, verb: Verb, labels: &str, seconds: Option<i64>) {
+        let (now, labels) = (self.node.now(), labels_of(labels));
+        let until = seconds.map(|seconds| now + Duration::seconds(seconds));
+        let terms = Terms { labels, since: Some(now), until, reason: None };
+        let _ = self.node.control(Control { kind, name: name.into(), verb, terms }).unwrap();
         self.settle();
+    }
+
+    /// Gives the decisions that come of it.
+    pub fn forget(&mut self, kind: Option<Kind>, name: &str, labels: &str) -> Vec<Decision> {
+        let order =
+            Forgetting { time: self.node.now(), kind, name: name.into(), labels: labels_of(labels), reason: None };
+        let receipt = self.node.forget(order).unwrap();
+        self.settle();
+        self.node.take_decisions(receipt)
     }
 
     /// Pushes samples, and lets a second pass.

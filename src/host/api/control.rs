@@ -1,44 +1,128 @@
-//! Steering the host.
+//! Steering policies by hand: `pause`, `set`, `resume`, `silence`, `unsilence` and `forget`.
 
 use axum::Json;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Path, Request, State};
 use serde_json::{Value, json};
 
 use super::options::{Options, Parameters};
 use super::refusal::Refusal;
 use super::state::Api;
-use crate::host::edits::Request;
+use crate::control::{Control, Forgetting, Terms, Verb};
+use crate::decision::Decision;
+use crate::host::now;
 use crate::metrics::Name;
-use crate::node::Rejection;
+use crate::node::{Node, Receipt, Rejection};
+use crate::policy::Kind;
+use crate::time::Duration;
+use crate::views::{self, Subject};
 
-pub async fn reload(State(api): State<Api>, parameters: Parameters) -> Result<impl IntoResponse, Refusal> {
-    let team = Options::new(&parameters, &["team"])?.text("team").map(Name::from);
-    let outcome = api.trigger.reload(team.clone().map_or(Request::All, Request::Team)).await;
-    if let Some(team) = team.filter(|team| outcome.is_ok() && !api.host.loaded().policies.teams.contains(team)) {
-        return Err(Refusal::missing(format!("there is no team `{team}`")));
-    }
-    Ok(outcome.map(Json).map_err(|errors| (StatusCode::INTERNAL_SERVER_ERROR, format!("{errors}\n"))))
-}
+const LONGEST_REASON: usize = 500;
 
-pub async fn pause(State(api): State<Api>, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
-    set_paused(&api, &name, true).await
-}
+type Answer = Result<Json<Value>, Refusal>;
 
-pub async fn resume(State(api): State<Api>, Path(name): Path<String>) -> Result<Json<Value>, Refusal> {
-    set_paused(&api, &name, false).await
-}
+/// A control takes its terms in the query. Ignored in a body, a `for` would make a pause endless.
+pub struct NoBody;
 
-async fn set_paused(api: &Api, name: &str, paused: bool) -> Result<Json<Value>, Refusal> {
-    let receipt = api.host.with_node(|node| node.pause(name, paused))?;
-    tracing::info!(kind = "target", name, "target {name} was {}", if paused { "paused" } else { "resumed" });
-    match api.host.redeem(receipt).await {
-        Ok(()) => Ok(Json(json!({"name": name, "paused": paused}))),
-        Err(Rejection::Unstored(reason)) => {
-            let message = format!("it is in effect, but will not survive a restart yet: {reason}");
-            Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message))
+impl FromRequest<Api> for NoBody {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, api: &Api) -> Result<NoBody, Refusal> {
+        match Bytes::from_request(request, api).await.as_deref().map(<[u8]>::trim_ascii) {
+            Ok(b"" | b"{}") => Ok(NoBody),
+            Ok(_) | Err(_) => Err(Refusal::bad("this takes no body; give its parameters in the query")),
         }
-        Err(rejection) => Err(rejection.into()),
     }
+}
+
+pub async fn pause(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
+    let options = Options::new(&parameters, &["for", "reason"])?;
+    order(&api, &name, Verb::Pause, &options).await
+}
+
+pub async fn set(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
+    let options = Options::new(&parameters, &["size", "for", "label", "reason"])?;
+    let size = options.get("size")?.ok_or_else(|| Refusal::bad("it needs a `size`"))?;
+    order(&api, &name, Verb::Set(size), &options).await
+}
+
+pub async fn resume(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
+    order(&api, &name, Verb::Resume, &Options::new(&parameters, &["label", "reason"])?).await
+}
+
+pub async fn silence(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
+    order(&api, &name, Verb::Silence, &Options::new(&parameters, &["for", "label", "reason"])?).await
+}
+
+pub async fn unsilence(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
+    order(&api, &name, Verb::Unsilence, &Options::new(&parameters, &["label", "reason"])?).await
+}
+
+async fn order(api: &Api, name: &str, verb: Verb, options: &Options<'_>) -> Answer {
+    let terms = terms(options)?;
+    api.leads()?;
+    let loaded = api.host.loaded();
+    let policy = views::steered(&loaded.policies, name, verb)?;
+    let control = Control { kind: policy.kind, name: policy.common.name.clone(), verb, terms };
+    let (before, _) = api.state_of(control.kind, &control.name)?;
+    let notes = views::vet(&before, &control)?;
+    let decisions = carry_out(api, |node| node.control(control.clone())).await?;
+    let mut answer =
+        json!({"name": control.name, "message": control.to_string(), "notes": notes, "decisions": decisions});
+    if control.kind == Kind::Target {
+        let (after, index) = api.state_of(control.kind, &control.name)?;
+        answer["paused"] = after.targets[index].overrides.pause.is_some().into();
+    }
+    Ok(Json(answer))
+}
+
+pub async fn forget(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
+    let options = Options::new(&parameters, &["label", "reason"])?;
+    let policies = api.host.loaded().policies.clone();
+    let (kind, name) = match views::resolve_subject(&policies, &name)? {
+        Subject::Policy(policy) => (Some(policy.kind), policy.common.name.clone()),
+        Subject::Metric(metric) => (None, policies[metric].name.clone()),
+    };
+    let order = Forgetting { time: now(), kind, name, labels: options.labels()?, reason: reason(&options)? };
+    let decisions = carry_out(&api, |node| node.forget(order.clone())).await?;
+    if decisions.is_empty() {
+        let Forgetting { name, labels, .. } = &order;
+        let which = if labels.is_empty() { "without labels; name some".into() } else { format!("with {labels}") };
+        return Err(Refusal::conflict(format!(
+            "nothing was forgotten: `{name}` misses no series {which}. One that still reports stays, and so does one \
+             whose source is failing, until that is taken out of the policies"
+        )));
+    }
+    Ok(Json(json!({"name": order.name, "message": order.to_string(), "notes": [], "decisions": decisions})))
+}
+
+/// Gives the decisions that came of it, once it would survive a restart or a takeover.
+async fn carry_out(
+    api: &Api,
+    give: impl FnOnce(&mut Node) -> Result<Receipt, Rejection>,
+) -> Result<Vec<Decision>, Refusal> {
+    let receipt = api.host.with_node(give)?;
+    let outcome = api.host.redeem(receipt).await;
+    let decisions = api.host.with_node(|node| node.take_decisions(receipt));
+    outcome.map(|()| decisions).map_err(Refusal::of_control)
+}
+
+fn terms(options: &Options) -> Result<Terms, Refusal> {
+    let duration = options.text("for").map(str::parse::<Duration>).transpose().map_err(Refusal::bad)?;
+    if duration == Some(Duration::ZERO) {
+        return Err(Refusal::bad("`for` must be longer than 0"));
+    }
+    let (now, labels) = (now(), options.labels()?);
+    Ok(Terms { labels, since: Some(now), until: duration.map(|duration| now + duration), reason: reason(options)? })
+}
+
+/// It goes into logs, terminals and the Lease, so it is one short line.
+pub(super) fn reason(options: &Options) -> Result<Option<Name>, Refusal> {
+    let Some(reason) = options.text("reason").map(str::trim).filter(|reason| !reason.is_empty()) else {
+        return Ok(None);
+    };
+    if reason.chars().count() > LONGEST_REASON || reason.contains(char::is_control) {
+        return Err(Refusal::bad(format!("a `reason` is one line of at most {LONGEST_REASON} characters")));
+    }
+    Ok(Some(reason.into()))
 }

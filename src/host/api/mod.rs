@@ -8,6 +8,7 @@ mod health;
 mod history;
 mod ingest;
 mod inspect;
+mod loading;
 mod options;
 mod refusal;
 mod router;

@@ -9,7 +9,7 @@ use crate::admission::Denied;
 use crate::formats::LineError;
 use crate::host::store::ReadError;
 use crate::node::Rejection;
-use crate::views::LookupError;
+use crate::views::{LookupError, SteeringError};
 
 pub struct Refusal {
     status: StatusCode,
@@ -36,6 +36,18 @@ impl Refusal {
 
     pub fn missing(message: impl ToString) -> Refusal {
         Refusal::new(StatusCode::NOT_FOUND, message)
+    }
+
+    /// As things stand, it cannot be done.
+    pub fn conflict(message: impl ToString) -> Refusal {
+        Refusal::new(StatusCode::CONFLICT, message)
+    }
+
+    /// Of a control that has been given.
+    pub fn of_control(rejection: Rejection) -> Refusal {
+        let Rejection::Unstored(reason) = rejection else { return rejection.into() };
+        let message = format!("it is in effect, but is not sent and will not survive a restart yet: {reason}");
+        Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
 }
 
@@ -70,13 +82,23 @@ impl From<LookupError> for Refusal {
     }
 }
 
+impl From<SteeringError> for Refusal {
+    fn from(error: SteeringError) -> Refusal {
+        match error {
+            SteeringError::Lookup(_) | SteeringError::Missing(_) => Refusal::missing(error),
+            SteeringError::Malformed(_) => Refusal::bad(error),
+            SteeringError::Pointless(_) => Refusal::conflict(error),
+        }
+    }
+}
+
 impl From<Rejection> for Refusal {
     fn from(rejection: Rejection) -> Refusal {
         let message = rejection.to_string();
         match rejection {
             Rejection::Standby => Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "standby", message),
             Rejection::Unstored(_) => Refusal::counted(StatusCode::SERVICE_UNAVAILABLE, "store", message),
-            Rejection::UnknownTarget(_) | Rejection::Denied(Denied::UnknownPool(_)) => Refusal::missing(message),
+            Rejection::UnknownPolicy(..) | Rejection::Denied(Denied::UnknownPool(_)) => Refusal::missing(message),
             Rejection::Denied(Denied::MissingLabel(_)) => Refusal::bad(message),
             Rejection::Denied(Denied::Full(_)) => {
                 Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)

@@ -10,7 +10,7 @@ use tower_http::decompression::RequestDecompressionLayer;
 use super::guard::{Guard, Right};
 use super::refusal::{Counted, Refusal};
 use super::state::Api;
-use super::{console, control, health, history, ingest, inspect, status, tickets};
+use super::{console, control, health, history, ingest, inspect, loading, status, tickets};
 use crate::formats::remote_write::ScrapeTargets;
 use crate::host::reload::Trigger;
 use crate::host::shared::Host;
@@ -37,10 +37,16 @@ pub fn router(host: Host, trigger: Trigger, guard: Guard, scrape_targets: Scrape
         .route("/api/v1/decisions", get(history::decisions))
         .route("/api/v1/targets/{name}", get(status::target));
     let admin = Router::new()
-        .route("/-/reload", post(control::reload).put(control::reload))
+        .route("/-/reload", post(loading::reload).put(loading::reload))
+        .route("/api/v1/changes", get(loading::changes))
+        .route("/api/v1/rollback", post(loading::roll_back).delete(loading::roll_forward))
         .route("/api/v1/eval", post(inspect::eval))
         .route("/api/v1/targets/{name}/pause", post(control::pause))
-        .route("/api/v1/targets/{name}/resume", post(control::resume));
+        .route("/api/v1/targets/{name}/resume", post(control::resume))
+        .route("/api/v1/targets/{name}/set", post(control::set))
+        .route("/api/v1/silence/{*name}", post(control::silence))
+        .route("/api/v1/unsilence/{*name}", post(control::unsilence))
+        .route("/api/v1/forget/{*name}", post(control::forget));
     let needs = |right| middleware::from_fn_with_state((api.clone(), right), admit);
     Router::new()
         .merge(open.route_layer(needs(Right::Anyone)))

@@ -13,8 +13,8 @@ use crate::policy::{Kind, Mode};
 use crate::time::Duration;
 use crate::views::{self, Loss, Status};
 
-/// For so long `status` tells of a message that was given up.
-const LOSS_SHOWN: Duration = Duration::hours(24);
+/// For so long `status` tells of a message that was given up, or a series that was forgotten.
+const NEWS_SHOWN: Duration = Duration::hours(24);
 
 pub async fn status(State(api): State<Api>) -> Result<Json<Status>, Refusal> {
     let snapshot = api.snapshot();
@@ -30,7 +30,10 @@ pub async fn status(State(api): State<Api>) -> Result<Json<Status>, Refusal> {
 /// All that is not about the policies.
 pub fn of_the_host(api: &Api) -> Status {
     api.host.with_node(|node| {
+        let forgotten = node.logbook().forgettings.iter().filter(|order| node.now() - order.time < NEWS_SHOWN);
         let mut status = Status {
+            rollbacks: api.trigger.rollbacks.borrow().clone(),
+            forgotten: forgotten.cloned().collect(),
             time: node.now(),
             store_error: node.health().err().map(|reason| reason.to_string()),
             clock_jump: node.last_clock_jump().map(|jump| jump.to_string()),
@@ -38,7 +41,7 @@ pub fn of_the_host(api: &Api) -> Status {
         };
         for (receiver, DeliveryCounts { backlog, last_failure, last_loss, .. }) in node.delivery_counts() {
             let loss = last_loss.map(|(uptime, reason)| Loss { time: node.origin() + uptime, reason });
-            let loss = loss.filter(|loss| status.time - loss.time < LOSS_SHOWN);
+            let loss = loss.filter(|loss| status.time - loss.time < NEWS_SHOWN);
             status.losses.extend(loss.map(|loss| (receiver.clone(), loss)));
             status.failures.extend(last_failure.filter(|_| backlog > Some(0)).map(|why| (receiver.clone(), why)));
             status.backlog.extend(backlog.map(|backlog| (receiver, backlog)));
@@ -67,6 +70,7 @@ pub async fn target(
             "observed": capacity.observed,
             "min": capacity.min.value,
             "max": capacity.ceiling(),
+            "set_until": state.overrides.pin_of(labels).and_then(|pin| pin.terms.until),
         }));
     }
     let mut answer = json!({});
@@ -77,7 +81,7 @@ pub async fn target(
         return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
     }
     answer["name"] = name.into();
-    answer["paused"] = state.paused.into();
+    answer["paused"] = state.overrides.pause.is_some().into();
     answer["capacities"] = capacities.into();
     Ok(Json(answer))
 }

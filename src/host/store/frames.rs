@@ -4,8 +4,9 @@
 use rusqlite::{Connection, Row};
 
 use crate::engine::States;
-use crate::node::format::policy_texts::{self, Files};
+use crate::node::format::policy_texts;
 use crate::node::format::{self, frame};
+use crate::policy::Texts;
 
 /// A frame, or the texts of a policy set, in the format that it was written in.
 pub struct Versioned {
@@ -28,7 +29,7 @@ impl Versioned {
         frame::decode(self.format, &self.data)
     }
 
-    pub fn texts(&self) -> Result<Files, format::Error> {
+    pub fn texts(&self) -> Result<Texts, format::Error> {
         policy_texts::decode(self.format, &self.data)
     }
 }
@@ -60,7 +61,7 @@ fn read_latest(connection: &Connection) -> rusqlite::Result<States> {
 }
 
 /// The set that was in force last.
-pub fn latest_texts(connection: &Connection) -> Option<Files> {
+pub fn latest_texts(connection: &Connection) -> Option<Texts> {
     let in_force = "SELECT * FROM policies WHERE last_frame IS NULL ORDER BY rowid DESC LIMIT 1";
     connection.query_row(in_force, [], Versioned::from_row).ok()?.texts().ok()
 }

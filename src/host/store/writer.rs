@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, params};
@@ -18,7 +17,6 @@ use crate::fingerprint::Fingerprint;
 use crate::host::clock::now;
 use crate::node::format::{FORMAT, policy_texts};
 use crate::node::{Frame, Transaction};
-use crate::policy::PolicySet;
 
 /// What a transaction may need besides its rows, for the pages that it splits.
 const SLACK: u64 = 128 << 10;
@@ -34,8 +32,7 @@ pub struct Writer {
     history_size: u64,
     /// The set of the last frame that was written.
     in_force: Option<Fingerprint>,
-    /// A set that has loaded, until its file is written.
-    last_good: Option<Arc<PolicySet>>,
+    files: last_good::Unwritten,
     grown: Instant,
     losses: Losses,
 }
@@ -77,14 +74,14 @@ impl Writer {
             logs,
             history_size,
             in_force: None,
-            last_good: None,
+            files: last_good::Unwritten::default(),
             grown: Instant::now(),
             losses: Losses::default(),
         }
     }
 
     pub fn write(&mut self, transaction: &Transaction) -> Result<(), Fault> {
-        self.write_last_good(transaction);
+        self.files.write(&self.directory, transaction);
         let outcome = self.attempt(transaction).or_else(|_| {
             // The log of the database may be what has no room; emptied, it can be written over.
             self.checkpoint();
@@ -94,19 +91,6 @@ impl Writer {
             tracing::warn!("{warning}");
         }
         outcome
-    }
-
-    /// Its failure holds nothing else up, and the next transaction tries again.
-    fn write_last_good(&mut self, transaction: &Transaction) {
-        let is_retry = self.last_good.is_some();
-        let Some(policies) = transaction.last_good.clone().or(self.last_good.take()) else { return };
-        self.last_good = None;
-        if let Err(error) = last_good::write(&self.directory, &policies.files) {
-            if !is_retry {
-                tracing::warn!("cannot keep the policies as the last good set yet: {error}");
-            }
-            self.last_good = Some(policies);
-        }
     }
 
     fn attempt(&mut self, transaction: &Transaction) -> Result<(), Fault> {

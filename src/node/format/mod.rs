@@ -7,6 +7,7 @@
 //! | `records` | what must survive a restart |
 //! | `frame` | the state of the policies after a tick |
 //! | `policy_texts` | the files that were in force |
+//! | `undo` | the files before the last change, and the rollbacks |
 //! | `handover` | what a leader leaves in the Lease |
 //! | `ladder` | the steps from each earlier format to the next |
 //! | `v1` | format 1, frozen |
@@ -24,6 +25,7 @@ pub mod policy_texts;
 pub mod records;
 #[cfg(test)]
 mod tests;
+pub mod undo;
 mod v1;
 mod version;
 

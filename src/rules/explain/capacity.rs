@@ -157,6 +157,7 @@ pub fn why(policies: &PolicySet, states: &[Arc<RuleState>], target: &Target, cap
         Verdict::Moved { from, to, cause } => {
             let direction = capacity::direction(from, to);
             let wish = match cause {
+                Cause::Pin => Some(format!("it was set to {to} by hand")),
                 Cause::Fallback => Some(blind()),
                 Cause::Limit | Cause::Schedule => by_limits(target, capacity, direction, from),
                 Cause::Votes => votes.request(capacity, direction),
@@ -189,7 +190,7 @@ fn by_limits(target: &Target, capacity: &Capacity, direction: Direction, from: u
                 return Some(format!("{from} is above the max of {max}"));
             }
             let min = capacity.min.value?;
-            target.rules.is_empty().then(|| format!("the min that held it at {from} has fallen to {min}"))
+            target.rules.is_empty().then(|| format!("it has no rules and follows its min, which is {min} now"))
         }
     }
 }
@@ -199,6 +200,7 @@ fn adjustment(target: &Target, capacity: &Capacity, (from, to): (u32, u32), caus
     let direction = capacity::direction(from, to);
     let asked = match cause {
         Cause::Votes => winner(capacity, direction).map(|(step, _)| *step),
+        Cause::Pin => None,
         Cause::Fallback => target.fallback.map(|fallback| fallback.capacity.saturating_sub(from)),
         Cause::Limit | Cause::Schedule => capacity.min.value.filter(|&min| min > from).map(|min| min - from),
     };
@@ -225,6 +227,7 @@ fn held_by(hold: Hold, direction: Direction, target: &Target, capacity: &Capacit
     match hold {
         Hold::Standby => "this replica is a standby".into(),
         Hold::Paused => "the target is paused".into(),
+        Hold::Pinned => "it is held at a size that was set by hand".into(),
         Hold::SwitchedOff => "someone switched it off by setting it to 0".into(),
         Hold::AtLimit => format!("it is at its {name} of {}", value.unwrap_or_default()),
         Hold::UnknownLimit => format!("its {name} is unknown{}", reason(unknown)),
@@ -253,7 +256,7 @@ fn end_of_hold(hold: Hold, direction: Direction, target: &Target, capacity: &Cap
         format!("It waits until {what} is known.")
     };
     match hold {
-        Hold::Paused => Some(format!("`trimtab resume {}` lets it go on.", target.common.name)),
+        Hold::Paused | Hold::Pinned => Some(format!("`trimtab resume {}` lets it go on.", target.common.name)),
         Hold::SwitchedOff => Some("It goes on once someone sets it above 0.".into()),
         Hold::UnknownLimit | Hold::PartialLimit => Some(until(&limit.unknown, &format!("its {name}"))),
         Hold::Unobserved => Some(until(&capacity.unobserved, "its real capacity")),

@@ -9,7 +9,9 @@ use self::pace::Pace;
 use self::progress::Progress;
 pub use self::queue::{Check, Finding, Queue};
 use super::trouble::{Awaited, Situation, closing_decision};
-use crate::decision::{Departure, Effects, Subject};
+use super::{Silences, Trouble};
+use crate::control::Forgetting;
+use crate::decision::{Decision, Departure, Effects, Subject};
 use crate::evidence::{Table, Unknown};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name, OrderedMap};
@@ -24,6 +26,7 @@ pub struct WatchdogState {
     pub vacancy: Option<Unknown>,
     pub ticked: Option<Time>,
     pub fingerprint: Fingerprint,
+    pub silences: Silences,
 }
 
 impl WatchdogState {
@@ -82,8 +85,31 @@ impl WatchdogState {
     pub fn end_deleted(&self, time: Time, name: &Name, effects: &mut Effects) {
         for (labels, _) in self.queues.iter().filter(|(_, queue)| queue.tripped.is_some()) {
             let subject = Subject { time, kind: Kind::Watchdog, name, labels };
-            effects.decisions.push(closing_decision(subject, EventKind::Recover, Departure::Deleted));
+            let decision = closing_decision(subject, EventKind::Recover, Departure::Deleted);
+            effects.decisions.push(Decision { silenced: self.silences.untold.contains(labels), ..decision });
         }
+    }
+
+    /// Drops the queues that wait for series which will not return, and gives their labels.
+    pub fn forget(&mut self, time: Time, name: &Name, order: &Forgetting, effects: &mut Effects) -> Vec<Labels> {
+        let waits = |queue: &Queue| queue.unknown.as_ref().is_some_and(Unknown::is_silence);
+        let mut dropped = Vec::new();
+        for (labels, queue) in self.queues.extract_if(.., |labels, queue| order.covers(labels) && waits(queue)) {
+            if queue.tripped.is_some() {
+                let subject = Subject { time, kind: Kind::Watchdog, name, labels: &labels };
+                effects.decisions.push(closing_decision(subject, EventKind::Recover, Departure::Retired));
+            }
+            dropped.push(labels);
+        }
+        dropped
+    }
+
+    pub fn troubles(&self, watchdog: &Watchdog) -> Vec<Trouble> {
+        let trouble = |(labels, queue): (&Labels, &Queue)| {
+            let (since, value) = (queue.tripped?, queue.told.map(|(_, depth)| depth));
+            Some(Trouble { labels: labels.clone(), since, value, reason: queue.explain(watchdog).join(" ") })
+        };
+        self.queues.iter().filter_map(trouble).collect()
     }
 
     /// A trip keeps its time unless that is now in the future, since Alertmanager knows it by that.
@@ -93,6 +119,7 @@ impl WatchdogState {
             queue.told = queue.told.map(|(time, depth)| (jump.past(time), depth));
             queue.grace_until = queue.grace_until.map(|time| jump.deadline(time));
         }
+        self.silences.jump(jump);
     }
 
     /// Carries the state over to a definition. If that computes something else, counting starts again.

@@ -59,7 +59,7 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
             )
             .only_if(|view: &Self| view.target.mode == Mode::Shadow),
             Gauge::of_policy("target_paused", "1, and present only, while the target is paused.", |view: &Self| {
-                view.state.paused.then_some(1.0)
+                view.state.overrides.pause.is_some().then_some(1.0)
             }),
             Gauge::of_summary(
                 "target_desired_overall",
@@ -94,7 +94,7 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
             lines: lines.map(|number| number.map(f64::from)),
             zone: None,
             grade: capacity.grade(),
-            is_in_trouble: capacity.is_in_trouble() || self.state.paused,
+            is_in_trouble: capacity.is_in_trouble() || self.state.overrides.pause.is_some(),
         }
     }
 
@@ -126,7 +126,11 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
             let no_capacity = self.state.ticked.map(|_| Unknown::NoCapacity(self.target.common.name.clone()));
             without_instance(no_capacity.as_ref())
         });
-        if self.state.paused { (Health::Trouble, format!("paused; {summary}")) } else { (health, summary) }
+        if self.state.overrides.pause.is_some() {
+            (Health::Trouble, format!("paused; {summary}"))
+        } else {
+            (health, summary)
+        }
     }
 }
 
@@ -178,7 +182,7 @@ impl<'a> TargetView<'a> {
         if let Some(course) = capacity.shadow {
             sentences.push(format!("In shadow mode it proposes {}.", course.capacity));
         }
-        if self.state.paused {
+        if self.state.overrides.pause.is_some() {
             sentences.push("It is paused.".into());
         }
         sentences.join(" ")

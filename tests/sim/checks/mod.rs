@@ -224,7 +224,7 @@ impl Checks {
                 states.entry(capacity_name(&name, labels)).or_default().extend(found);
             }
             if lineage(&name) == "api" {
-                pauses.push((rank, state.paused));
+                pauses.push((rank, state.overrides.pause.is_some()));
             }
         }
         if let Some((paused, &(_, is_paused))) = self.confirmed_pause.zip(pauses.iter().max()) {

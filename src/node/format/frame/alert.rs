@@ -8,6 +8,7 @@ use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap};
 use crate::node::format::Error;
+use crate::node::format::records::control::Silences;
 use crate::rules::{self, AlertState};
 use crate::time::Time;
 
@@ -26,6 +27,8 @@ pub struct Alert {
     pub heard: Option<i64>,
     #[prost(fixed64, tag = 6)]
     pub fingerprint: u64,
+    #[prost(message, optional, tag = 7)]
+    pub silences: Option<Silences>,
 }
 
 impl Alert {
@@ -37,6 +40,7 @@ impl Alert {
             ticked: live.ticked.map(Time::micros),
             heard: live.heard.map(Time::micros),
             fingerprint: live.fingerprint.0,
+            silences: Silences::new(&live.silences),
         }
     }
 
@@ -47,6 +51,7 @@ impl Alert {
             ticked: self.ticked.map(Time::from_micros),
             heard: self.heard.map(Time::from_micros),
             fingerprint: Fingerprint(self.fingerprint),
+            silences: Silences::live(self.silences)?,
         })
     }
 }

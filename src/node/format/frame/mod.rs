@@ -73,7 +73,7 @@ pub fn decode(format: u32, compressed: &[u8]) -> Result<States, Error> {
     let mut capacities = frame.capacities.into_iter().map(|capacity| capacity.into_live(&reasons));
     for target in frame.targets {
         let own = take(target.capacities, &mut labels, &mut capacities)?;
-        states.targets.insert(target.name.as_str().into(), Arc::new(target.into_live(own)));
+        states.targets.insert(target.name.as_str().into(), Arc::new(target.into_live(own)?));
     }
     let mut queues = frame.queues.into_iter().map(|queue| queue.into_live(&reasons));
     for watchdog in frame.watchdogs {

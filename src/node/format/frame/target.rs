@@ -4,12 +4,13 @@ use prost::Message;
 
 use super::reasons::{ReasonNumbers, Reasons};
 use crate::metrics::{Labels, OrderedMap};
+use crate::node::format::records::control::Overrides;
 use crate::node::format::records::target::{Course, Direction, Drift};
 use crate::node::format::{Error, labels, stored_enum};
 use crate::rules::{self, TargetState};
 use crate::time::Time;
 
-stored_enum!(Cause for rules::Cause { Votes = 0, Limit = 1, Fallback = 2, Schedule = 3 });
+stored_enum!(Cause for rules::Cause { Votes = 0, Limit = 1, Fallback = 2, Schedule = 3, Pin = 4 });
 stored_enum!(Objection for rules::Objection { NotDue = 0, Partial = 1, MeetsAdd = 2, Unknown = 3 });
 
 #[derive(Message)]
@@ -22,6 +23,8 @@ pub struct Target {
     pub paused: bool,
     #[prost(sfixed64, optional, tag = 4)]
     pub ticked: Option<i64>,
+    #[prost(message, optional, tag = 5)]
+    pub overrides: Option<Overrides>,
 }
 
 impl Target {
@@ -29,18 +32,19 @@ impl Target {
         Target {
             name: name.into(),
             capacities: live.capacities.len() as u64,
-            paused: live.paused,
+            paused: live.overrides.pause.is_some(),
+            overrides: Overrides::new(&live.overrides),
             ticked: live.ticked.map(Time::micros),
         }
     }
 
-    pub fn into_live(self, capacities: OrderedMap<Labels, rules::Capacity>) -> TargetState {
-        TargetState {
+    pub fn into_live(self, capacities: OrderedMap<Labels, rules::Capacity>) -> Result<TargetState, Error> {
+        Ok(TargetState {
             capacities,
-            paused: self.paused,
+            overrides: Overrides::live(self.overrides, self.paused)?,
             ticked: self.ticked.map(Time::from_micros),
             ..TargetState::default()
-        }
+        })
     }
 }
 
@@ -298,6 +302,7 @@ pub enum Hold {
     Standby = 8,
     Surplus = 9,
     BeyondMax = 10,
+    Pinned = 11,
 }
 
 impl Hold {
@@ -305,6 +310,7 @@ impl Hold {
     fn new(live: &rules::Hold) -> (Hold, i64) {
         match live {
             rules::Hold::Paused => (Hold::Paused, 0),
+            rules::Hold::Pinned => (Hold::Pinned, 0),
             rules::Hold::SwitchedOff => (Hold::SwitchedOff, 0),
             rules::Hold::AtLimit => (Hold::AtLimit, 0),
             rules::Hold::UnknownLimit => (Hold::UnknownLimit, 0),
@@ -321,6 +327,7 @@ impl Hold {
     fn into_live(self, until: Time) -> rules::Hold {
         match self {
             Hold::Paused => rules::Hold::Paused,
+            Hold::Pinned => rules::Hold::Pinned,
             Hold::SwitchedOff => rules::Hold::SwitchedOff,
             Hold::AtLimit => rules::Hold::AtLimit,
             Hold::UnknownLimit => rules::Hold::UnknownLimit,

@@ -7,6 +7,7 @@ use super::value::Value;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap};
 use crate::node::format::Error;
+use crate::node::format::records::control::Silences;
 use crate::rules::{self, WatchdogState};
 use crate::time::Time;
 
@@ -23,6 +24,8 @@ pub struct Watchdog {
     pub ticked: Option<i64>,
     #[prost(fixed64, tag = 5)]
     pub fingerprint: u64,
+    #[prost(message, optional, tag = 7)]
+    pub silences: Option<Silences>,
 }
 
 impl Watchdog {
@@ -33,6 +36,7 @@ impl Watchdog {
             vacancy: live.vacancy.as_ref().map(|unknown| reasons.unknown(unknown)),
             ticked: live.ticked.map(Time::micros),
             fingerprint: live.fingerprint.0,
+            silences: Silences::new(&live.silences),
         }
     }
 
@@ -46,6 +50,7 @@ impl Watchdog {
             vacancy: reasons.optional_unknown(self.vacancy)?,
             ticked: self.ticked.map(Time::from_micros),
             fingerprint: Fingerprint(self.fingerprint),
+            silences: Silences::live(self.silences)?,
         })
     }
 }

@@ -1,10 +1,16 @@
 //! What a handover holds, and its messages.
 
+use std::collections::BTreeMap;
+
 use prost::Message;
 
-use crate::node::format::Error;
-use crate::node::format::records::message;
+use crate::control::{Forgetting, Terms};
+use crate::metrics::Name;
+use crate::node::format::records::{control, message};
+use crate::node::format::{Error, undo};
 use crate::node::message as live;
+use crate::node::undo::Rollback;
+use crate::policy::Kind;
 use crate::time::{Duration, Time};
 
 /// A key and a value, as the store has them.
@@ -28,6 +34,10 @@ pub struct Handover {
     pub written: Option<Time>,
     /// That of the clock record on the owner's disk.
     pub revision: u64,
+    /// Of the alerts and watchdogs that have any.
+    pub silences: BTreeMap<(Kind, Name), Vec<Terms>>,
+    pub forgettings: Vec<Forgetting>,
+    pub rollbacks: Vec<Rollback>,
 }
 
 /// When the owner took over from another replica.
@@ -58,6 +68,34 @@ pub struct StoredHandover {
     pub written: Option<i64>,
     #[prost(uint64, tag = 9)]
     pub revision: u64,
+    #[prost(message, repeated, tag = 10)]
+    pub silences: Vec<StoredSilences>,
+    #[prost(message, repeated, tag = 11)]
+    pub forgettings: Vec<control::Forgetting>,
+    #[prost(message, repeated, tag = 12)]
+    pub rollbacks: Vec<undo::Rollback>,
+}
+
+#[derive(Message)]
+pub struct StoredSilences {
+    #[prost(enumeration = "message::Kind", tag = 1)]
+    pub kind: i32,
+    #[prost(string, tag = 2)]
+    pub name: String,
+    #[prost(message, repeated, tag = 3)]
+    pub list: Vec<control::Terms>,
+}
+
+impl StoredSilences {
+    fn new(((kind, name), list): (&(Kind, Name), &Vec<Terms>)) -> StoredSilences {
+        let list = list.iter().map(control::Terms::new).collect();
+        StoredSilences { kind: message::Kind::number(*kind), name: name.to_string(), list }
+    }
+
+    fn into_live(self) -> Result<((Kind, Name), Vec<Terms>), Error> {
+        let list = self.list.into_iter().map(control::Terms::into_live).collect::<Result<_, _>>()?;
+        Ok(((message::Kind::live(self.kind)?, self.name.into()), list))
+    }
 }
 
 #[derive(Message)]
@@ -93,6 +131,9 @@ impl StoredHandover {
             desk: records(&live.desk),
             written: live.written.map(Time::micros),
             revision: live.revision,
+            silences: live.silences.iter().map(StoredSilences::new).collect(),
+            forgettings: live.forgettings.iter().map(control::Forgetting::new).collect(),
+            rollbacks: live.rollbacks.iter().map(undo::Rollback::new).collect(),
         }
     }
 
@@ -112,6 +153,9 @@ impl StoredHandover {
             desk: raw(self.desk),
             written: self.written.map(Time::from_micros),
             revision: self.revision,
+            silences: self.silences.into_iter().map(StoredSilences::into_live).collect::<Result<_, _>>()?,
+            forgettings: self.forgettings.into_iter().map(control::Forgetting::into_live).collect::<Result<_, _>>()?,
+            rollbacks: self.rollbacks.into_iter().map(undo::Rollback::into_live).collect(),
         })
     }
 }

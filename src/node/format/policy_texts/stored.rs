@@ -5,9 +5,7 @@ use std::sync::Arc;
 use prost::Message;
 
 use crate::diagnostic::SourceFile;
-
-/// The policy files, and the scripts.
-pub type Files = [Vec<Arc<SourceFile>>; 2];
+use crate::policy::Texts;
 
 #[derive(Message)]
 pub struct PolicyTexts {
@@ -28,7 +26,7 @@ pub struct File {
 }
 
 impl PolicyTexts {
-    pub fn new(files: &Files, text_of: impl Fn(&SourceFile) -> String) -> PolicyTexts {
+    pub fn new(files: &Texts, text_of: impl Fn(&SourceFile) -> String) -> PolicyTexts {
         let stored = |file: &Arc<SourceFile>| File {
             name: file.name.clone(),
             text: text_of(file),
@@ -38,7 +36,7 @@ impl PolicyTexts {
         PolicyTexts { policies, scripts }
     }
 
-    pub fn into_live(self) -> Files {
+    pub fn into_live(self) -> Texts {
         let live = |File { name, text, team }| Arc::new(SourceFile { name, text, team: team.map(Arc::from) });
         [self.policies, self.scripts].map(|files| files.into_iter().map(live).collect())
     }

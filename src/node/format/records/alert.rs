@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::control::Silences;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Labels;
 use crate::node::format::{Error, labels};
@@ -15,18 +16,26 @@ pub struct Alert {
     /// Of its definition; 0 where that is not known.
     #[prost(fixed64, tag = 2)]
     pub fingerprint: u64,
+    #[prost(message, optional, tag = 3)]
+    pub silences: Option<Silences>,
 }
 
 pub fn encode(state: &AlertState) -> Vec<u8> {
     let signals = state.signals.iter().map(|(labels, signal)| Signal::new(labels, signal));
-    Alert { signals: signals.collect(), fingerprint: state.fingerprint.0 }.encode_to_vec()
+    Alert { signals: signals.collect(), fingerprint: state.fingerprint.0, silences: Silences::new(&state.silences) }
+        .encode_to_vec()
 }
 
 /// The alert as it resumes at `now`, without streaks: those are in the frames.
 pub fn decode(value: &[u8], now: Time) -> Result<AlertState, Error> {
-    let Alert { signals, fingerprint } = Alert::decode(value)?;
+    let Alert { signals, fingerprint, silences } = Alert::decode(value)?;
     let signals = signals.into_iter().map(|signal| signal.into_live(now)).collect::<Result<_, _>>()?;
-    Ok(AlertState { signals, fingerprint: Fingerprint(fingerprint), ..AlertState::default() })
+    Ok(AlertState {
+        signals,
+        fingerprint: Fingerprint(fingerprint),
+        silences: Silences::live(silences)?,
+        ..AlertState::default()
+    })
 }
 
 #[derive(Message)]

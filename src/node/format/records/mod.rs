@@ -6,8 +6,10 @@
 pub(super) mod activity;
 pub mod alert;
 pub mod clock;
+pub mod control;
 pub mod desk;
 pub mod message;
+pub mod revision;
 pub mod roster;
 pub mod stream;
 pub mod target;
@@ -33,6 +35,8 @@ pub enum Space {
     Roster = 7,
     Window = 8,
     Clock = 9,
+    Forgettings = 10,
+    Revision = 11,
 }
 
 impl Space {

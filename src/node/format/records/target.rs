@@ -1,7 +1,8 @@
-//! A target's record: its pause, and each capacity with the times that its cooldowns run from.
+//! A target's record: what was ordered by hand, and each capacity with the times that its cooldowns run from.
 
 use prost::Message;
 
+use super::control::Overrides;
 use crate::evidence::Unknown;
 use crate::metrics::{Labels, Name, OrderedMap};
 use crate::node::format::{Error, labels, stored_enum};
@@ -32,6 +33,8 @@ pub struct Target {
     pub is_former_outdated: bool,
     #[prost(bool, tag = 10)]
     pub is_superseded: bool,
+    #[prost(message, optional, tag = 11)]
+    pub overrides: Option<Overrides>,
 }
 
 pub fn encode(state: &TargetState) -> Vec<u8> {
@@ -39,7 +42,8 @@ pub fn encode(state: &TargetState) -> Vec<u8> {
         capacities.iter().map(|(labels, capacity)| Capacity::new(labels, capacity)).collect()
     };
     let target = Target {
-        paused: state.paused,
+        paused: state.overrides.pause.is_some(),
+        overrides: Overrides::new(&state.overrides),
         capacities: stored(&state.capacities),
         former: stored(&state.former.capacities),
         former_since: state.former.since.micros(),
@@ -59,7 +63,7 @@ pub fn decode(value: &[u8], now: Time) -> Result<TargetState, Error> {
     let live = |stored: Vec<Capacity>| stored.into_iter().map(|one| one.into_live(now)).collect::<Result<_, _>>();
     Ok(TargetState {
         capacities: live(target.capacities)?,
-        paused: target.paused,
+        overrides: Overrides::live(target.overrides, target.paused)?,
         ticked: None,
         former: Former {
             capacities: live(target.former)?,

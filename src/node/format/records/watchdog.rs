@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::control::Silences;
 use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Labels;
@@ -16,18 +17,26 @@ pub struct Watchdog {
     /// Of its definition; 0 where that is not known.
     #[prost(fixed64, tag = 2)]
     pub fingerprint: u64,
+    #[prost(message, optional, tag = 3)]
+    pub silences: Option<Silences>,
 }
 
 pub fn encode(state: &WatchdogState) -> Vec<u8> {
     let queues = state.queues.iter().map(|(labels, queue)| Queue::new(labels, queue));
-    Watchdog { queues: queues.collect(), fingerprint: state.fingerprint.0 }.encode_to_vec()
+    Watchdog { queues: queues.collect(), fingerprint: state.fingerprint.0, silences: Silences::new(&state.silences) }
+        .encode_to_vec()
 }
 
 /// The watchdog as it resumes at `now`.
 pub fn decode(value: &[u8], now: Time) -> Result<WatchdogState, Error> {
-    let Watchdog { queues, fingerprint } = Watchdog::decode(value)?;
+    let Watchdog { queues, fingerprint, silences } = Watchdog::decode(value)?;
     let queues = queues.into_iter().map(|queue| queue.into_live(now)).collect::<Result<_, _>>()?;
-    Ok(WatchdogState { queues, fingerprint: Fingerprint(fingerprint), ..WatchdogState::default() })
+    Ok(WatchdogState {
+        queues,
+        fingerprint: Fingerprint(fingerprint),
+        silences: Silences::live(silences)?,
+        ..WatchdogState::default()
+    })
 }
 
 #[derive(Message)]

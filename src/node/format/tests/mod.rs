@@ -9,7 +9,7 @@ use prost::Message;
 
 use super::compression::{compress, decompress};
 use super::records::{self, Record, Space, decode_name, encode_name};
-use super::{Error, FORMAT, frame, handover, labels, ladder, policy_texts};
+use super::{Error, FORMAT, frame, handover, labels, ladder, policy_texts, undo};
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::Labels;
 use crate::rules::Instance;
@@ -40,7 +40,7 @@ impl Golden {
 
 #[test]
 fn records_have_their_golden_bytes() {
-    use records::{alert, desk, message, roster, stream, target, watchdog};
+    use records::{alert, control, desk, message, revision, roster, stream, target, watchdog};
     let (mut golden, now) = (Golden::default(), samples::now());
     golden.check("name key", &"web".into(), &encode_name("web"), decode_name);
     let state = samples::target();
@@ -68,6 +68,12 @@ fn records_have_their_golden_bytes() {
     for (name, sample) in samples::messages() {
         golden.check(&format!("message {name}"), &sample, &message::encode(&sample), message::decode);
     }
+    let orders = samples::forgettings();
+    golden.check("forgettings", &orders, &control::encode_forgettings(&orders), control::decode_forgettings);
+    golden.check("revision key", &300, &revision::encode_key(300), revision::decode_key);
+    for sample in samples::revisions() {
+        golden.check(&format!("revision {}", sample.cause), &sample, &revision::encode(&sample), revision::decode);
+    }
     insta::assert_snapshot!("records", golden.0);
 }
 
@@ -83,6 +89,8 @@ fn frames_and_policy_texts_have_their_golden_bytes() {
     let files = samples::policy_texts();
     let plain = decompress(&policy_texts::encode(&files)).unwrap();
     golden.check("policy texts", &files, &plain, |plain| policy_texts::decode(FORMAT, &compress(plain)));
+    let file = undo::encode(&samples::undo()).unwrap();
+    golden.check("undo", &samples::undo(), &policy_texts::unwrap_file(&file).unwrap().1, |_| undo::decode(&file));
     insta::assert_snapshot!("history", golden.0);
 }
 
@@ -153,7 +161,7 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
         Space::Roster => drop(records::roster::decode(&value)?),
         Space::Desk => drop(records::desk::decode(&value)?),
         Space::Message => drop(records::message::decode(&value)?),
-        Space::Window | Space::Clock => panic!("format 1 has no such record"),
+        Space::Window | Space::Clock | Space::Forgettings | Space::Revision => panic!("format 1 has no such record"),
     }
     // Under any other key, a migrated record would never be replaced or deleted.
     let own_key = match space {
@@ -161,7 +169,9 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
             encode_name(&decode_name(&key)?)
         }
         Space::Desk => records::desk::encode_key(&records::desk::decode_key(&key)?),
-        Space::Message | Space::Window | Space::Clock => records::message::encode_key(300),
+        Space::Message | Space::Window | Space::Clock | Space::Forgettings | Space::Revision => {
+            records::message::encode_key(300)
+        }
     };
     if key != own_key {
         return Err(Error::Missing("a canonical key"));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::admission::activity::{self, Class, Entry, Job, Session};
 use crate::admission::{JobState, Key, Rank, Record, Ticket, TicketState};
+use crate::control::{Forgetting, Terms};
 use crate::decision::{Detail, Subject};
 use crate::diagnostic::SourceFile;
 use crate::engine::States;
@@ -13,15 +14,14 @@ use crate::evidence::{
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::node::format::handover::{Handover, Takeover};
-use crate::node::format::policy_texts::Files;
 use crate::node::format::records::{self, encode_name};
-use crate::node::{Address, Content, Expected, Life, Message, Notification};
-use crate::policy::{ActivityKind, Direction, EventKind, Kind, Priority, Reader, Standing};
+use crate::node::{Address, Content, Expected, Life, Message, Notification, Revision, RevisionCause, Rollback, Undo};
+use crate::policy::{ActivityKind, Changes, Direction, EventKind, Kind, Priority, Reader, Standing, Texts};
 use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
     AlertState, Audience, Awaited, Ballot, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former,
-    Hold, Instance, Limit, Objection, Outcome, Queue, RuleState, SideState, Signal, TargetState, Verdict, Voter,
-    WatchdogState, Working,
+    Hold, Instance, Limit, Objection, Outcome, Overrides, Pin, Queue, RuleState, SideState, Signal, Silences,
+    TargetState, Verdict, Voter, WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
 
@@ -97,7 +97,7 @@ pub fn target() -> TargetState {
     TargetState {
         former: Former { capacities: only(bare.clone()), since: at(5), is_outdated: true },
         capacities: instances(full, bare),
-        paused: true,
+        overrides: overrides(),
         ticked: None,
         audience: Some(Audience([("here".into(), None), ("left".into(), Some(at(6)))].into())),
         rules: vec!["load".into()],
@@ -105,6 +105,41 @@ pub fn target() -> TargetState {
         is_excerpt: true,
         is_superseded: true,
     }
+}
+
+fn terms_of_a_control() -> Terms {
+    Terms { labels: labels(), since: Some(at(1)), until: Some(at(2)), reason: Some("why".into()) }
+}
+
+fn overrides() -> Overrides {
+    Overrides { pause: Some(terms_of_a_control()), pins: vec![Pin { size: 8, terms: Terms::default() }] }
+}
+
+fn silences() -> Silences {
+    Silences { list: vec![terms_of_a_control()], untold: [labels()].into() }
+}
+
+pub fn forgettings() -> Vec<Forgetting> {
+    let of_a_metric = Forgetting { time: at(1), kind: None, name: "n".into(), labels: labels(), reason: None };
+    vec![Forgetting { kind: Some(Kind::Rule), reason: Some("why".into()), ..of_a_metric.clone() }, of_a_metric]
+}
+
+pub fn revisions() -> [Revision; 3] {
+    [RevisionCause::Start, RevisionCause::Reload, RevisionCause::Rollback].map(|cause| Revision {
+        time: at(1),
+        cause,
+        owners: vec![None, Some("mail".into())],
+        hash: "0a".into(),
+        changes: Changes { added: vec!["a".into()], changed: vec!["c".into()], removed: vec!["r".into()] },
+        diff: "+".into(),
+        reason: Some("why".into()),
+    })
+}
+
+pub fn undo() -> Undo {
+    let (refused, restored) = (Fingerprint(1), Fingerprint(2));
+    let rollback = Rollback { owner: Some("mail".into()), refused, restored, since: at(1), reason: Some("why".into()) };
+    Undo { earlier: [(None, policy_texts())].into(), last: vec![None], rollbacks: vec![rollback] }
 }
 
 pub fn watchdog() -> WatchdogState {
@@ -117,13 +152,18 @@ pub fn watchdog() -> WatchdogState {
         told: Some((at(3), 40.0)),
         ..bare.clone()
     };
-    WatchdogState { queues: instances(full, bare), fingerprint: Fingerprint(2), ..WatchdogState::default() }
+    WatchdogState {
+        queues: instances(full, bare),
+        fingerprint: Fingerprint(2),
+        silences: silences(),
+        ..WatchdogState::default()
+    }
 }
 
 pub fn alert() -> AlertState {
     let signals =
         instances(Signal { fired_on: Some(1.5), ..Signal::resumed(now(), Some(at(1))) }, Signal::resumed(now(), None));
-    AlertState { signals, fingerprint: Fingerprint(3), ..AlertState::default() }
+    AlertState { signals, fingerprint: Fingerprint(3), silences: silences(), ..AlertState::default() }
 }
 
 pub fn roster() -> Roster {
@@ -215,7 +255,8 @@ fn activities() -> Vec<(String, Option<Class>, activity::Record)> {
 pub fn messages() -> Vec<(String, Message)> {
     let message = |address, content| Message { number: 300, address, subject: "s".into(), content };
     let subject = Subject { time: at(1), kind: Kind::Target, name: &"web".into(), labels: &labels() };
-    let decision = subject.decides(EventKind::Add, Detail::Change { from: 2, to: 6, shadow: false }, "why".into());
+    let decision =
+        subject.decides(EventKind::Add, Detail::Change { from: 2, to: 6, shadow: false, manual: false }, "why".into());
     let resize = Content::Resize { labels: labels(), to: 6, expected: Expected { least: 2, most: 4 } };
     let mut samples = vec![
         ("decision".into(), message(Address::Receiver("hook".into()), Content::Decision(decision))),
@@ -238,7 +279,7 @@ pub fn messages() -> Vec<(String, Message)> {
     samples
 }
 
-pub fn policy_texts() -> Files {
+pub fn policy_texts() -> Texts {
     let file = |name: &str, text: &str| vec![SourceFile::new(name, text)];
     let of_a_team = SourceFile { name: "mail/p.yaml".into(), text: "alerts: {}".into(), team: Some("mail".into()) };
     [[file("p.yaml", "rules: {}"), vec![of_a_team.into()]].concat(), file("s.rhai", "fn f() { 1 }")]
@@ -255,6 +296,9 @@ pub fn handover() -> Handover {
         desk: vec![(vec![1], vec![2])],
         written: Some(at(3)),
         revision: 4,
+        silences: [((Kind::Alert, "hot".into()), silences().list)].into(),
+        forgettings: forgettings(),
+        rollbacks: undo().rollbacks,
     }
 }
 
@@ -329,6 +373,8 @@ fn verdicts() -> Vec<(&'static str, Verdict)> {
         ("surplus", Verdict::Held(Direction::Reduce, Hold::Surplus { until: at(1) })),
         ("beyond max", Verdict::Held(Direction::Add, Hold::BeyondMax)),
         ("schedule", Verdict::Moved { from: 6, to: 2, cause: Cause::Schedule }),
+        ("pinned", Verdict::Held(Direction::Add, Hold::Pinned)),
+        ("pin", Verdict::Moved { from: 6, to: 2, cause: Cause::Pin }),
         ("votes", Verdict::Moved { from: 2, to: 6, cause: Cause::Votes }),
         ("limit", Verdict::Moved { from: 2, to: 6, cause: Cause::Limit }),
         ("fallback", Verdict::Moved { from: 2, to: 6, cause: Cause::Fallback }),
@@ -431,7 +477,7 @@ fn whole_frame() -> States {
         ..Capacity::default()
     };
     let capacities = instances(capacity, Capacity { is_abandoned: true, ..Capacity::default() });
-    let target = TargetState { capacities, paused: true, ticked: Some(at(6)), ..TargetState::default() };
+    let target = TargetState { capacities, overrides: overrides(), ticked: Some(at(6)), ..TargetState::default() };
 
     let queue = Queue {
         armed: true,
@@ -447,6 +493,7 @@ fn whole_frame() -> States {
         vacancy: Some(reason("vacant")),
         ticked: Some(at(3)),
         fingerprint: Fingerprint(2),
+        silences: silences(),
     };
 
     let calm = Calm { all_clear: Some(Err(reason("unclear"))), since: Some(at(2)) };
@@ -465,6 +512,7 @@ fn whole_frame() -> States {
         ticked: Some(at(3)),
         heard: Some(at(4)),
         fingerprint: Fingerprint(3),
+        silences: silences(),
     };
     States {
         rules: [("r".into(), Arc::new(rule)), ("vacant".into(), Arc::new(vacant))].into(),

@@ -169,7 +169,13 @@ struct Target {
 impl Target {
     fn add_to(self, frame: &mut Frame, name: String, reasons: &mut ReasonNumbers) {
         let capacities = self.capacities.len() as u64;
-        frame.targets.push(target::Target { name, capacities, paused: self.paused, ticked: self.ticked });
+        frame.targets.push(target::Target {
+            name,
+            capacities,
+            paused: self.paused,
+            ticked: self.ticked,
+            overrides: None,
+        });
         for (labels, capacity) in self.capacities {
             frame.labels.push(labels.0);
             frame.capacities.push(capacity.upgrade(reasons));
@@ -334,6 +340,7 @@ struct Watchdog {
 impl Watchdog {
     fn add_to(self, frame: &mut Frame, name: String, reasons: &mut ReasonNumbers) {
         frame.watchdogs.push(watchdog::Watchdog {
+            silences: None,
             name,
             queues: self.queues.len() as u64,
             vacancy: self.vacancy.map(|unknown| unknown.number(reasons)),
@@ -422,6 +429,7 @@ struct Alert {
 impl Alert {
     fn add_to(self, frame: &mut Frame, name: String, reasons: &mut ReasonNumbers) {
         frame.alerts.push(alert::Alert {
+            silences: None,
             name,
             signals: self.signals.len() as u64,
             vacancy: self.vacancy.map(|unknown| unknown.number(reasons)),

@@ -30,7 +30,9 @@ pub fn record(Record { space, key, value }: Record) -> Result<Vec<Record>, Error
             let roster = Record { space: Space::Roster, key: name()?, value: roster };
             return Ok(vec![Record { space, key: name()?, value: stream }, roster]);
         }
-        Space::Roster | Space::Window | Space::Clock => return Err(Error::Missing("a kind that format 1 has")),
+        Space::Roster | Space::Window | Space::Clock | Space::Forgettings | Space::Revision => {
+            return Err(Error::Missing("a kind that format 1 has"));
+        }
         Space::Desk => match desk::key(&key)?.zip(desk::value(&value)?) {
             Some(record) => record,
             None => return Ok(Vec::new()),
@@ -82,6 +84,7 @@ pub fn handover(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
         desk: Vec::new(),
         written: None,
         revision: 0,
+        ..StoredHandover::default()
     };
     Ok(handover.encode_to_vec())
 }

@@ -87,14 +87,14 @@ pub fn watchdog(value: &[u8]) -> Result<Vec<u8>, Error> {
         told: None,
         told_depth: None,
     });
-    Ok(watchdog::Watchdog { queues: queues.collect(), fingerprint: 0 }.encode_to_vec())
+    Ok(watchdog::Watchdog { queues: queues.collect(), fingerprint: 0, silences: None }.encode_to_vec())
 }
 
 pub fn alert(value: &[u8]) -> Result<Vec<u8>, Error> {
     let signals: Map<Labels, Option<Time>> = postcard::from_bytes(value)?;
     let signals =
         signals.into_iter().map(|(labels, firing)| alert::Signal { labels: labels.0, firing, fired_on: None });
-    Ok(alert::Alert { signals: signals.collect(), fingerprint: 0 }.encode_to_vec())
+    Ok(alert::Alert { signals: signals.collect(), fingerprint: 0, silences: None }.encode_to_vec())
 }
 
 /// The stream's record, and its roster. Format 1 only counted the series of each pushed metric.

@@ -10,6 +10,7 @@ use super::watch::Watch;
 use crate::diagnostic::Diagnostics;
 use crate::loader::{self, Choice, Files, Owner, Paths};
 use crate::metrics::Name;
+use crate::node::Undo;
 use crate::policy::PolicySet;
 
 /// For file systems that give no events.
@@ -66,6 +67,11 @@ impl Edits {
         (Edits { paths, watch, attempted: files.clone(), held: BTreeMap::new(), retries: Retries::default() }, files)
     }
 
+    /// As they were last read.
+    pub fn on_disk(&self) -> &Files {
+        &self.attempted
+    }
+
     pub async fn changed(&self) {
         self.watch.changed().await;
     }
@@ -81,6 +87,7 @@ impl Edits {
         &mut self,
         running: &PolicySet,
         request: Option<&Request>,
+        undo: &Undo,
         admit: &(dyn Fn(PolicySet) -> Result<PolicySet, Diagnostics> + Sync),
     ) -> Option<Offer> {
         block_in_place(|| self.watch.renew());
@@ -91,7 +98,7 @@ impl Edits {
         if owners.is_empty() && !is_wanted {
             return None;
         }
-        let offered = self.attempted.with(&put_off, &running_files);
+        let offered = self.attempted.with(put_off.union(&undo.refusing(&self.attempted)), &running_files);
         let choose = |offered: &Files| block_in_place(|| loader::choose(running, offered, admit));
         let mut choice = choose(&offered);
         // An error is reported at once.

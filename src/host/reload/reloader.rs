@@ -1,0 +1,345 @@
+//! The task that loads.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::Signal;
+use tokio::sync::{mpsc, watch};
+use tokio::task::block_in_place;
+
+use super::edits::{Edits, Offer, Request, SETTLE};
+use super::trigger::{Call, Errors, ReloadError, Reply, Trigger};
+use crate::diagnostic::{Diagnostics, Report};
+use crate::host::clock::now;
+use crate::host::pulse::Pulse;
+use crate::host::settings::Assignment;
+use crate::host::shared::Host;
+use crate::host::stream_thread;
+use crate::loader::{self, Choice, Files, Owner, Paths, Refusals};
+use crate::metrics::Name;
+use crate::node::{Loaded, Revision, RevisionCause, Rollback, Undo};
+use crate::policy::{Changes, PolicySet, Texts};
+use crate::views::RolledBack;
+
+/// How soon a replica notices that the leader has begun or ended a rollback.
+const FOLLOW_EVERY: Duration = Duration::from_millis(100);
+
+pub struct Reloader {
+    edits: Edits,
+    assignment: Assignment,
+    undo: Undo,
+    /// What the start has changed, until there is a node to keep that.
+    first: Option<Revision>,
+    errors: watch::Sender<Errors>,
+    rollbacks: watch::Sender<Vec<RolledBack>>,
+}
+
+/// What a load is done with.
+struct Parts {
+    host: Host,
+    pulse: Arc<Pulse>,
+}
+
+impl Assignment {
+    /// This host's part of a set, if it may run that.
+    fn admit(&self, policies: PolicySet) -> Result<PolicySet, Diagnostics> {
+        let policies = policies.shard(&self.stream)?;
+        policies.check_commands(&self.allow_command)?;
+        Ok(policies)
+    }
+}
+
+impl Reloader {
+    /// Loads the first set. For files with a fault it takes the `last_good` ones, held to the present flags.
+    pub fn start(
+        paths: Paths,
+        assignment: Assignment,
+        last_good: Option<Texts>,
+        mut undo: Undo,
+    ) -> Result<(Reloader, Arc<Loaded>), Diagnostics> {
+        let (mut edits, files) = Edits::start(paths);
+        let last_good = last_good.map(|texts| undo.restore(&files.like(&texts)));
+        let offered = last_good.as_ref().map_or(files.clone(), |last| files.with(&undo.refusing(&files), last));
+        let admit = |set| assignment.admit(set);
+        let (policies, refusals) = loader::choose_at_start(&offered, last_good.as_ref(), &admit)?;
+        let errors = in_words(refusals);
+        edits.retries.note(errors.keys());
+        for (team, errors) in &errors {
+            tracing::error!(team = team.as_deref(), "the load failed, so {}\n{errors}", fate(team, &policies));
+        }
+        let first = note_start(&mut undo, last_good, &policies);
+        let (errors, rollbacks) = (watch::Sender::new(errors), watch::Sender::default());
+        Ok((Reloader { edits, assignment, undo, first, errors, rollbacks }, prepare(policies)))
+    }
+
+    /// Before the node first hands over.
+    pub fn report_start(&mut self, host: &Host) {
+        let Loaded { policies, routes } = &*host.loaded();
+        host.with_node(|node| node.note_load(self.first.take(), self.undo.clone()));
+        host.telemetry.loads.note(policies, self.errors.borrow().keys(), &BTreeSet::new());
+        tracing::info!(policies = policies.all().count(), streams = routes.streams.len(), "loaded the policies");
+        self.review_rollbacks(host);
+    }
+
+    pub fn spawn(mut self, host: Host, pulse: Arc<Pulse>, mut hangup: Signal) -> Trigger {
+        let (sender, mut calls) = mpsc::channel(16);
+        let trigger = Trigger {
+            calls: sender,
+            errors: self.errors.subscribe(),
+            rollbacks: self.rollbacks.subscribe(),
+            paths: self.edits.paths.clone(),
+        };
+        let parts = Parts { host, pulse };
+        parts.host.supervisor.clone().task("reloading", async move {
+            loop {
+                let (call, reply): (_, Option<Reply>) = tokio::select! {
+                    Some((call, reply)) = calls.recv() => (Some(call), Some(reply)),
+                    _ = hangup.recv() => (Some(Call::Reload(Request::All)), None),
+                    () = self.edits.changed() => {
+                        // A script that edits often asks next, and one load serves both.
+                        tokio::time::timeout(SETTLE / 4, calls.recv()).await.ok().flatten().unzip()
+                    }
+                    () = other_rollbacks(&parts.host, &self.undo.rollbacks) => (None, None),
+                    () = tokio::time::sleep(self.edits.rest()) => (None, None),
+                };
+                self.follow_leader(&parts).await;
+                let outcome = self.answer(&parts, call).await;
+                self.review_rollbacks(&parts.host);
+                if let Some(reply) = reply {
+                    let _ = reply.send(outcome);
+                }
+            }
+        });
+        trigger
+    }
+
+    async fn answer(&mut self, parts: &Parts, call: Option<Call>) -> Result<Changes, ReloadError> {
+        let (mut undo, host) = (self.undo.clone(), &parts.host);
+        let changes = match call {
+            None => return self.reload(parts, None, None).await,
+            Some(Call::Reload(request)) => return self.reload(parts, Some(&request), None).await,
+            Some(Call::RollBack { only, reason }) => {
+                host.with_node(|node| node.leads())?;
+                undo.begin(now(), only, &self.running(host), reason)?;
+                self.restore(parts, undo).await?
+            }
+            Some(Call::RollForward { only, reason }) => {
+                host.with_node(|node| node.leads())?;
+                undo.cancel(only.as_ref())?;
+                self.keep(host, undo);
+                self.reload(parts, Some(&only.flatten().map_or(Request::All, Request::Team)), reason).await?
+            }
+        };
+        host.redeem(host.with_node(|node| node.all_so_far())).await?;
+        Ok(changes)
+    }
+
+    fn running(&self, host: &Host) -> Files {
+        self.edits.on_disk().like(&host.loaded().policies.files)
+    }
+
+    fn keep(&mut self, host: &Host, undo: Undo) {
+        self.undo = undo;
+        host.with_node(|node| node.note_load(None, self.undo.clone()));
+    }
+
+    async fn reload(
+        &mut self,
+        parts: &Parts,
+        request: Option<&Request>,
+        reason: Option<Name>,
+    ) -> Result<Changes, ReloadError> {
+        let host = &parts.host;
+        let admit = |set| self.assignment.admit(set);
+        let offer = self.edits.next(&host.loaded().policies, request, &self.undo, &admit).await;
+        let Some(Offer { owners, choice: Choice { set, refusals }, put_off, unsettled }) = offer else {
+            return Ok(Changes::default());
+        };
+        let (mut errors, mut changes) = (in_words(refusals), Changes::default());
+        errors.extend(self.errors.borrow().clone().into_iter().filter(|(owner, _)| put_off.contains(owner)));
+        if let Some(set) = set {
+            match self.swap(parts, set, self.undo.clone(), (RevisionCause::Reload, reason)).await {
+                Ok(made) => changes = made,
+                Err(error) => {
+                    // The files are not at fault, so the next look tries them again.
+                    let mut tried = owners.clone();
+                    tried.extend(self.errors.borrow().keys().filter(|owner| !put_off.contains(owner)).cloned());
+                    self.edits.retries.add(&tried);
+                    for owner in tried {
+                        errors.entry(owner).or_insert_with(|| error.to_string());
+                    }
+                }
+            }
+        }
+        self.edits.retries.note(errors.keys());
+        let policies = &host.loaded().policies;
+        let before = self.errors.send_replace(errors.clone());
+        host.telemetry.loads.note(policies, errors.keys(), &owners);
+        for (team, errors) in
+            errors.iter().filter(|&(team, now)| owners.contains(team) || before.get(team) != Some(now))
+        {
+            tracing::error!(team = team.as_deref(), "the reload failed, so {}\n{errors}", fate(team, policies));
+        }
+
+        let is_asked_for = |owner: &Owner| request.is_some_and(|request| request.covers(owner));
+        let failures: Vec<&str> =
+            errors.iter().filter(|(owner, _)| is_asked_for(owner)).map(|(_, text)| &**text).collect();
+        if unsettled.iter().any(is_asked_for) {
+            Err(ReloadError::Unsettled)
+        } else if failures.is_empty() {
+            Ok(changes)
+        } else {
+            Err(ReloadError::Policies(failures.join("\n\n")))
+        }
+    }
+
+    /// Loads the earlier files of the rollbacks in `undo`, which holds from then on. With any fault nothing changes.
+    async fn restore(&mut self, parts: &Parts, undo: Undo) -> Result<Changes, ReloadError> {
+        let (host, running) = (&parts.host, self.running(&parts.host));
+        let files = undo.restore(&running);
+        let owners = files.edited_since(&running);
+        if owners.is_empty() {
+            return Ok(Changes::default());
+        }
+        let admit = |set| self.assignment.admit(set);
+        let Choice { set, refusals } = block_in_place(|| loader::choose(&host.loaded().policies, &files, &admit));
+        let errors: Vec<String> = in_words(refusals).into_values().collect();
+        let Some(set) = set.filter(|_| errors.is_empty()) else {
+            return Err(ReloadError::Policies(format!(
+                "the earlier policies no longer load:\n{}",
+                errors.join("\n\n")
+            )));
+        };
+        let reason =
+            undo.rollbacks.iter().find(|rollback| owners.contains(&rollback.owner)).and_then(|own| own.reason.clone());
+        let changes = self.swap(parts, set, undo, (RevisionCause::Rollback, reason)).await?;
+        host.telemetry.loads.note(&host.loaded().policies, self.errors.borrow().keys(), &BTreeSet::new());
+        Ok(changes)
+    }
+
+    /// All that can fail comes before the first change.
+    async fn swap(
+        &mut self,
+        Parts { host, pulse }: &Parts,
+        next: PolicySet,
+        mut undo: Undo,
+        (cause, reason): (RevisionCause, Option<Name>),
+    ) -> Result<Changes, ReloadError> {
+        let (old, next) = (host.loaded().policies.clone(), prepare(next));
+        let changes = next.policies.changes_since(&old);
+        let revision = block_in_place(|| Revision::between(now(), cause, &old, &next.policies));
+        let revision = revision.map(|revision| Revision { reason, ..revision });
+        if let Some(revision) = revision.as_ref().filter(|_| cause != RevisionCause::Rollback) {
+            undo.note(revision, &self.running(host), &self.edits.on_disk().like(&next.policies.files));
+        }
+        drop(old);
+        let reserved = host.streams.reserve(&next, |name| stream_thread::spawn(host, pulse, name));
+        reserved.map_err(|error| ReloadError::Policies(format!("cannot start a stream: {error}")))?;
+        self.undo = undo;
+        let receipt = host.with_node(|node| {
+            node.note_load(revision, self.undo.clone());
+            node.reload(next)
+        });
+        // The set runs even if the disk is full, which is reported by itself.
+        let _ = host.redeem(receipt).await;
+        let [added, changed, removed] = [&changes.added, &changes.changed, &changes.removed].map(|names| listed(names));
+        tracing::info!(added, changed, removed, "reloaded the policies");
+        Ok(changes)
+    }
+
+    /// Takes up the rollbacks that the node has from a leader.
+    async fn follow_leader(&mut self, parts: &Parts) {
+        let theirs = parts.host.with_node(|node| node.logbook().undo.rollbacks.clone());
+        if theirs == self.undo.rollbacks {
+            return;
+        }
+        let has_ended_one = self.undo.rollbacks.iter().any(|own| !theirs.contains(own));
+        self.undo.rollbacks = theirs;
+        if let Err(error) = self.restore(parts, self.undo.clone()).await {
+            tracing::error!("cannot follow the leader's rollback: {error}");
+        }
+        if has_ended_one {
+            // Its errors are reported like those of any reload.
+            let _ = self.reload(parts, Some(&Request::All), None).await;
+        }
+    }
+
+    /// Ends those that an edit has overtaken, and shows the rest. A standby's files may lag, so it ends none.
+    fn review_rollbacks(&mut self, host: &Host) {
+        if self.undo.rollbacks.is_empty() && self.rollbacks.borrow().is_empty() {
+            return;
+        }
+        let (running, mut lasting) = (self.running(host), self.undo.clone());
+        lasting.end_overtaken(self.edits.on_disk(), &running);
+        let show = |Rollback { owner, restored, since, reason, .. }: &Rollback| RolledBack {
+            team: owner.clone(),
+            since: *since,
+            reason: reason.clone(),
+            is_in_force: running.digest(owner) == *restored,
+        };
+        let shown: Vec<RolledBack> = lasting.rollbacks.iter().map(show).collect();
+        let before = self.rollbacks.send_replace(shown.clone());
+        for rollback in shown.iter().filter(|rollback| !before.contains(rollback)) {
+            tracing::warn!(team = rollback.team.as_deref(), "{rollback}");
+        }
+        for ended in before.iter().filter(|old| shown.iter().all(|rollback| rollback.team != old.team)) {
+            tracing::info!(team = ended.team.as_deref(), "the rollback is over");
+        }
+        host.telemetry.loads.note_rollbacks(shown.into_iter().map(|rollback| rollback.team).collect());
+        if host.with_node(|node| node.may_act()) {
+            self.keep(host, lasting);
+        }
+    }
+}
+
+/// Resolves once the node has rollbacks other than these, which only a leader can give it.
+async fn other_rollbacks(host: &Host, own: &[Rollback]) {
+    if !host.with_node(|node| node.has_peers()) {
+        return std::future::pending().await;
+    }
+    while host.with_node(|node| node.logbook().undo.rollbacks == own) {
+        tokio::time::sleep(FOLLOW_EVERY).await;
+    }
+}
+
+/// An edit while the host was down is a change like any other.
+fn note_start(undo: &mut Undo, last_good: Option<Files>, policies: &PolicySet) -> Option<Revision> {
+    let Some(before) = last_good else { return Some(Revision::first(now(), policies)) };
+    let after = before.like(&policies.files);
+    if before.owners().chain(after.owners()).all(|owner| before.digest(owner) == after.digest(owner)) {
+        return None;
+    }
+    let ([earlier, scripts], _) = before.sources();
+    let earlier = PolicySet::compile_definitions(&earlier, &scripts, Report::of_the_past()).ok()?;
+    let revision = Revision::between(now(), RevisionCause::Start, &earlier, policies)?;
+    undo.note(&revision, &before, &after);
+    Some(revision)
+}
+
+fn prepare(policies: PolicySet) -> Arc<Loaded> {
+    if !policies.warnings.0.is_empty() {
+        tracing::warn!("{}", policies.warnings);
+    }
+    Loaded::new(Arc::new(policies))
+}
+
+fn in_words(refusals: Refusals) -> Errors {
+    refusals.0.into_iter().map(|(owner, faults)| (owner, faults.to_string())).collect()
+}
+
+/// What has come of an owner's fault.
+fn fate(owner: &Owner, running: &PolicySet) -> String {
+    match owner {
+        None => "the last good policies keep running".into(),
+        Some(team) if running.teams.contains(team) => format!("the last good policies of team `{team}` keep running"),
+        Some(team) => format!("team `{team}` has no policies yet"),
+    }
+}
+
+fn listed(names: &[String]) -> String {
+    match names.split_at_checked(50) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,151 @@
+//! Whether a control makes sense as a policy stands, and what whoever gives it should know.
+
+use super::kinds::{PolicyView, with_view};
+use super::{LookupError, resolve, target_of};
+use crate::control::{Control, Terms, Verb};
+use crate::engine::Snapshot;
+use crate::metrics::Labels;
+use crate::policy::{Kind, Mode, Policy, PolicySet, Target};
+use crate::rules::TargetState;
+
+/// Of the sizes that are set on one target, and of the silences of one policy. They all travel in the Lease.
+const MOST_AT_ONCE: usize = 100;
+const LARGEST_SIZE: u32 = 1_000_000;
+/// Of the instances that a message names.
+const MOST_NAMED: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SteeringError {
+    #[error(transparent)]
+    Lookup(#[from] LookupError),
+    /// There is no such policy of a kind that takes the control.
+    #[error("{0}")]
+    Missing(String),
+    /// It would be wrong in any state.
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{0}")]
+    Pointless(String),
+}
+
+/// The policy that a name stands for, among those that take a verb.
+pub fn steered<'a>(policies: &'a PolicySet, name: &str, verb: Verb) -> Result<Policy<'a>, SteeringError> {
+    let (kinds, what): (&[Kind], _) = match verb {
+        Verb::Pause | Verb::Set(_) | Verb::Resume => (&[Kind::Target], "target"),
+        Verb::Silence | Verb::Unsilence => (&[Kind::Alert, Kind::Watchdog], "alert or watchdog"),
+    };
+    if let [only] = kinds.iter().filter_map(|&kind| policies.find(kind, name)).collect::<Vec<_>>()[..] {
+        return Ok(only);
+    }
+    let hint = match resolve(policies, name) {
+        Ok(policy) if kinds.contains(&policy.kind) => return Ok(policy),
+        Ok(policy) => match (target_of(policies, policy), policy.kind) {
+            (Some(target), _) => format!("; that is a rule of target `{}`", target.common.name),
+            (None, Kind::Alert | Kind::Watchdog) => "; for its messages there are `silence` and `unsilence`".into(),
+            (None, kind) => format!("; that is a {kind}"),
+        },
+        Err(error @ LookupError::Ambiguous { .. }) => return Err(error.into()),
+        Err(LookupError::Misspelt { near, .. }) => format!("; did you mean `{near}`?"),
+        Err(LookupError::Unknown(_) | LookupError::Nothing(_) | LookupError::Uncollected { .. }) => String::new(),
+    };
+    Err(SteeringError::Missing(format!("there is no {what} `{name}`{hint}")))
+}
+
+/// Gives notes for whoever gave the control.
+pub fn vet(snapshot: &Snapshot, Control { kind, name, verb, terms }: &Control) -> Result<Vec<String>, SteeringError> {
+    let policy = snapshot.policies.find(*kind, name).ok_or_else(|| LookupError::Unknown(name.to_string()))?;
+    if matches!(verb, Verb::Set(_) | Verb::Silence) && terms.until.is_none() {
+        return Err(SteeringError::Malformed("it needs a `for`, so that it cannot be left on by mistake".into()));
+    }
+    let target = || (&snapshot.policies.targets[policy.index], &*snapshot.targets[policy.index]);
+    let silences = snapshot.silences(policy).map_or(&[][..], |silences| &silences.list);
+    match *verb {
+        Verb::Pause => Ok(still_set(target().1.overrides.pins.iter().map(|pin| (&pin.terms, pin.in_words())))),
+        Verb::Set(size) => vet_set(target(), size, terms),
+        Verb::Resume => vet_resume(target().1, terms),
+        Verb::Silence => {
+            check_room(silences.iter(), terms)?;
+            let is_known =
+                with_view!(policy.kind, V => V::of(snapshot, policy).instances().any(|(own, _)| terms.covers(own)));
+            Ok((!is_known && !terms.labels.is_empty())
+                .then(|| format!("It has no instance with {} at present.", terms.labels))
+                .into_iter()
+                .collect())
+        }
+        Verb::Unsilence if silences.iter().any(|own| terms.covers(&own.labels)) => Ok(Vec::new()),
+        Verb::Unsilence => {
+            let others = named(silences.iter().map(|own| &own.labels));
+            Err(SteeringError::Pointless(format!("it has no such silence{others}")))
+        }
+    }
+}
+
+fn vet_set((target, state): (&Target, &TargetState), size: u32, terms: &Terms) -> Result<Vec<String>, SteeringError> {
+    let labels = &terms.labels;
+    if size > LARGEST_SIZE {
+        return Err(SteeringError::Malformed(format!("a size is at most {LARGEST_SIZE}")));
+    }
+    if labels.keep(&target.by) != *labels {
+        let by = if target.by.is_empty() { "none".into() } else { target.by.join(", ") };
+        return Err(SteeringError::Malformed(format!("its capacities have no such labels; they have: {by}")));
+    }
+    if target.mode == Mode::Shadow {
+        return Err(SteeringError::Pointless("it is in shadow mode, so it sends no size anywhere".into()));
+    }
+    check_room(state.overrides.pins.iter().map(|pin| &pin.terms), terms)?;
+    let covered: Vec<_> = state.capacities.iter().filter(|(labels, _)| terms.covers(labels)).collect();
+    let mut notes = Vec::new();
+    if covered.is_empty() && !target.by.is_empty() {
+        let others = named(state.capacities.keys());
+        if !labels.has_all(&target.by) {
+            let by = target.by.join(", ");
+            return Err(SteeringError::Pointless(format!(
+                "it has no such capacity{others}. For a new one, give all of: {by}"
+            )));
+        }
+        notes.push(format!("It had no capacity {labels}, so that is new{others}."));
+    }
+    let is_outside = |min: Option<u32>, max: Option<u32>| Some(size) < min || max.is_some_and(|max| size > max);
+    if covered.iter().any(|(_, capacity)| is_outside(capacity.min.value, capacity.ceiling())) {
+        notes.push("That is outside its limits, which apply again as soon as the hold ends.".into());
+    }
+    Ok(notes)
+}
+
+fn vet_resume(state: &TargetState, terms: &Terms) -> Result<Vec<String>, SteeringError> {
+    let (ended, staying): (Vec<_>, Vec<_>) =
+        state.overrides.pins.iter().partition(|pin| terms.covers(&pin.terms.labels));
+    if terms.labels.is_empty() {
+        return Ok(Vec::new());
+    }
+    if ended.is_empty() {
+        let why = format!("no size was set for just {}; without labels, everything is resumed", terms.labels);
+        return Err(SteeringError::Pointless(why));
+    }
+    let pause = state.overrides.pause.iter().map(|pause| (pause, format!("paused{pause}")));
+    Ok(still_set(staying.into_iter().map(|pin| (&pin.terms, pin.in_words())).chain(pause)))
+}
+
+fn still_set<'a>(overrides: impl Iterator<Item = (&'a Terms, String)>) -> Vec<String> {
+    let note = |(terms, words): (&Terms, String)| {
+        let which = if terms.labels.is_empty() { "It".into() } else { terms.labels.to_string() };
+        format!("{which} is still {words}.")
+    };
+    overrides.take(MOST_NAMED).map(note).collect()
+}
+
+/// One that replaces another always has room.
+fn check_room<'a>(present: impl Iterator<Item = &'a Terms>, new: &Terms) -> Result<(), SteeringError> {
+    if present.filter(|terms| terms.labels != new.labels).count() < MOST_AT_ONCE {
+        return Ok(());
+    }
+    Err(SteeringError::Pointless(format!("it has {MOST_AT_ONCE} of these already; end them, and use fewer labels")))
+}
+
+/// To follow words on one that is not there.
+fn named<'a>(all: impl ExactSizeIterator<Item = &'a Labels>) -> String {
+    let more = if all.len() > MOST_NAMED { format!(" and {} more", all.len() - MOST_NAMED) } else { String::new() };
+    let name = |labels: &Labels| if labels.is_empty() { "one without labels".into() } else { labels.to_string() };
+    let names: Vec<String> = all.take(MOST_NAMED).map(name).collect();
+    if names.is_empty() { more } else { format!("; it has {}{more}", names.join(", ")) }
+}
