@@ -145,13 +145,6 @@ impl SampleStore {
         }
     }
 
-    /// Copies of the histories of these metrics, unless they have more than `most` series.
-    pub fn lend(&self, metrics: &[Name], most: usize) -> Option<Copies> {
-        let slots = || self.slots.iter().filter(|slot| metrics.contains(&slot.name));
-        let series: usize = slots().map(|slot| slot.history.series_count()).sum();
-        (series <= most).then(|| self.copy(slots().map(|slot| slot.metric)))
-    }
-
     pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
         let mut copies = Copies::new();
         for slot in metrics.collect::<BTreeSet<_>>().into_iter().flat_map(|id| self.slots_of(id)) {
