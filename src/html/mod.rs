@@ -61,7 +61,9 @@ pub fn decisions<'a>(decisions: impl IntoIterator<Item = &'a Decision>, name: im
             tr {
                 td.tight { (moment(decision.time)) }
                 td { span.muted { (decision.kind) } " " (name(decision.kind, &decision.name)) " " (decision.labels) }
-                td { span class={ "event " (svg::tone(decision.event)) } { (decision.event) } (decision.detail) }
+                td {
+                    span class={ "event " (svg::tone(decision.event)) } { (decision.event) } (decision.detail)
+                }
                 td.wide.muted { (decision.reason) }
             }
         }

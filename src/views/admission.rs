@@ -1,8 +1,11 @@
 //! `explain` for pools and shares. It asks the desk itself, since a snapshot has no tickets.
 
+use std::collections::BTreeSet;
+
 use super::kinds::{PolicyView, PoolView, ShareView};
-use super::{Account, Explanation, Health, MOST_SHOWN};
-use crate::admission::{Desk, Ticket, TicketState, UnlistedGroup};
+use super::listing::{Jobs, Pick, list, list_jobs};
+use super::{Account, Explanation, Health, Search};
+use crate::admission::{Desk, UnlistedGroup};
 use crate::decision::Decision;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, Share};
@@ -43,33 +46,15 @@ fn explain_unlisted(UnlistedGroup { group, last_seen, .. }: &UnlistedGroup) -> A
     }
 }
 
-/// The accounts of its partitions and then of its jobs, and how many jobs are left out.
+/// The accounts of its partitions, its waiting jobs and its running jobs, and how many are left out.
 fn explain_pool(desk: &Desk, now: Time, pool: &str, filter: &Labels) -> (Vec<Account>, usize) {
-    let mut shown: Vec<Account> = accounts(&PoolView::named(&desk.view(now), pool), filter).take(MOST_SHOWN).collect();
-    let mut tickets = desk.tickets(pool);
-    tickets.retain(|ticket| filter.is_subset_of(&labels_and_job(ticket)));
-    // Those that wait come first.
-    tickets.sort_by_key(|ticket| ticket.state != TicketState::Waiting);
-    shown.extend(tickets.iter().take(MOST_SHOWN).map(|ticket| explain_ticket(desk, now, pool, ticket)));
-    (shown, tickets.len().saturating_sub(MOST_SHOWN))
-}
-
-fn labels_and_job(ticket: &Ticket) -> Labels {
-    ticket.labels.union(&Labels::new([("job", &*ticket.job)]).unwrap_or_default())
-}
-
-fn explain_ticket(desk: &Desk, now: Time, pool: &str, ticket: &Ticket) -> Account {
-    let (health, outcome, why) = match ticket.state {
-        TicketState::Waiting => {
-            let why = desk.why_waiting(now, pool, ticket).unwrap_or_default();
-            (Health::Busy, "waiting", format!("It came at {}. {why}", ticket.arrived))
-        }
-        TicketState::Running { since, slot } => {
-            (Health::Fine, "running", format!("It has had a {slot} slot since {since}."))
-        }
-    };
-    let details = vec![desk.why_priority(pool, ticket)];
-    Account { labels: labels_and_job(ticket), health, outcome: outcome.into(), why, details }
+    let pick = Pick { labels: filter, search: &Search::default() };
+    let partitions = list(&PoolView::named(&desk.view(now), pool), pick, &BTreeSet::new(), 1).page;
+    let Jobs { waiting, running, .. } = list_jobs(desk, now, pool, pick, [1, 1]);
+    let total = partitions.total + waiting.total + running.total;
+    let shown: Vec<Account> = [partitions, waiting, running].into_iter().flat_map(|page| page.rows).collect();
+    let more = total - shown.len();
+    (shown, more)
 }
 
 /// The past of a pool or a share is its decisions, newest first.

@@ -98,6 +98,20 @@ pub fn rules_of<'a>(policies: &'a PolicySet, policy: Policy) -> impl Iterator<It
     rules.iter().map(|&index| Policy { kind: Kind::Rule, index, common: &policies.rules[index].common })
 }
 
+/// The share that divides a pool.
+pub fn share_of<'a>(policies: &'a PolicySet, policy: Policy) -> Option<Policy<'a>> {
+    if policy.kind != Kind::Pool {
+        return None;
+    }
+    policies.of_kind(Kind::Share).nth(policies.pools[policy.index].share?)
+}
+
+/// The pools that a share divides. Any other policy has none.
+pub fn pools_of<'a>(policies: &'a PolicySet, policy: Policy) -> impl Iterator<Item = Policy<'a>> + use<'a> {
+    let share = (policy.kind == Kind::Share).then_some(policy.index);
+    policies.of_kind(Kind::Pool).filter(move |pool| share.is_some() && policies.pools[pool.index].share == share)
+}
+
 /// Whose decisions a policy leads to: its own, unless it is a rule that only votes on a target.
 pub fn decider<'a>(policies: &'a PolicySet, policy: Policy<'a>) -> Policy<'a> {
     target_of(policies, policy).unwrap_or(policy)

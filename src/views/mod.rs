@@ -6,7 +6,9 @@ mod evaluation;
 mod explanation;
 mod health;
 pub mod kinds;
+mod listing;
 mod lookup;
+mod search;
 mod status;
 mod steering;
 mod trace;
@@ -16,7 +18,11 @@ pub use evaluation::Evaluation;
 use evaluation::Plain;
 pub use explanation::{Account, Explanation, explain};
 pub use health::Health;
-pub use lookup::{LookupError, Subject, decider, nearest_metric, resolve, resolve_subject, rules_of, target_of};
+pub use listing::{Instances, Jobs, Page, Pick, has_instance, labels_and_job, list_instances, list_jobs, standing};
+pub use lookup::{
+    LookupError, Subject, decider, nearest_metric, pools_of, resolve, resolve_subject, rules_of, share_of, target_of,
+};
+pub use search::Search;
 pub use status::{Loss, RolledBack, Row, Status, Team, status, teams};
 pub use steering::{SteeringError, steered, vet};
 pub use trace::{Trace, trace_inputs, trace_metric};

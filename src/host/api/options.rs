@@ -51,7 +51,7 @@ impl<'a> Options<'a> {
         Labels::new(pairs).map_err(Refusal::bad)
     }
 
-    /// The options that pick decisions, in the API and the console alike.
+    /// The options that pick decisions.
     pub fn decision_filter(&self) -> Result<DecisionQuery, Refusal> {
         Ok(DecisionQuery {
             kind: self.get("kind")?,

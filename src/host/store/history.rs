@@ -49,6 +49,15 @@ impl History {
 
     /// A page of decisions, and the cursor for the next if there may be one.
     pub fn decisions(&self, query: &DecisionQuery) -> Result<(Vec<Decision>, Option<i64>), ReadError> {
+        self.decisions_where(query, |_| true)
+    }
+
+    /// The same, of those that also pass a test.
+    pub fn decisions_where(
+        &self,
+        query: &DecisionQuery,
+        mut is_wanted: impl FnMut(&Decision) -> bool,
+    ) -> Result<(Vec<Decision>, Option<i64>), ReadError> {
         let (beyond, order, start) = if query.newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
         let name = if query.name.is_some() { "name = :name" } else { ":name IS NULL" };
         let connection = self.connection();
@@ -72,7 +81,10 @@ impl History {
                 tracing::warn!(seq, "a stored decision is damaged, and is left out");
                 continue;
             };
-            if query.event.is_none_or(|event| event == decision.event) && decision.has_labels(&query.labels) {
+            if query.event.is_none_or(|event| event == decision.event)
+                && decision.has_labels(&query.labels)
+                && is_wanted(&decision)
+            {
                 if page.len() >= query.limit {
                     return Ok((page, cursor));
                 }

@@ -11,6 +11,8 @@ mod share;
 mod target;
 mod watchdog;
 
+use std::cmp::Reverse;
+
 pub use alert::AlertView;
 pub use gauge::{Gauge, Series, Source};
 pub use pool::PoolView;
@@ -83,6 +85,11 @@ pub trait PolicyView<'a>: Sized {
 
     fn health(instance: &Self::Instance) -> Health;
 
+    /// Puts the instances in order, the worst off first.
+    fn rank(instance: &Self::Instance) -> Rank {
+        (Self::health(instance), Reverse([0; 2]))
+    }
+
     /// What a plot shows of an instance at this tick.
     fn point(&self, instance: &Self::Instance) -> Point;
 
@@ -103,6 +110,9 @@ pub struct Named<'a, V> {
     pub gauges: Gauges,
     pub view: V,
 }
+
+/// Its health, and then numbers that are the larger the worse off it is.
+pub type Rank = (Health, Reverse<[u64; 2]>);
 
 /// A name, and whether an instance is in that state.
 pub type State<I> = (&'static str, fn(&I) -> bool);

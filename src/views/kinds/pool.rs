@@ -1,8 +1,10 @@
 //! What there is to show of a pool. Its instances are its partitions.
 
+use std::cmp::Reverse;
+
 use serde_json::json;
 
-use super::{Fact, Gauge, Legend, Named, Point, PolicyView, Reasoning, State};
+use super::{Fact, Gauge, Legend, Named, Point, PolicyView, Rank, Reasoning, State};
 use crate::admission::{DeskView, PartitionView};
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
@@ -70,6 +72,10 @@ impl<'a> PolicyView<'a> for PoolView<'a> {
 
     fn health(partition: &PartitionView) -> Health {
         Health::Fine.busy_if(sum(partition.waiting) > 0)
+    }
+
+    fn rank(partition: &PartitionView) -> Rank {
+        (Self::health(partition), Reverse([partition.waiting, partition.running].map(sum)))
     }
 
     /// A pool has no ticks. Its plots are drawn from its decisions.

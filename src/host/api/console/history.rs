@@ -1,38 +1,76 @@
 //! The decision history, newest first.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 use strum::VariantNames;
 
-use super::links;
+use super::filters::Filters;
 use super::turn::in_turn;
-use super::widgets::options;
-use crate::host::api::options::{Options, Parameters};
+use super::widgets::{options, search_field};
+use super::{catalog, links};
+use crate::decision::{Decision, Detail};
+use crate::engine::Snapshot;
+use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::host::store::DecisionQuery;
 use crate::html;
-use crate::policy::{EventKind, Kind};
+use crate::metrics::{Labels, Name};
+use crate::policy::{EventKind, Kind, Policy};
+use crate::views::{self, Search};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
-    let given = Options::new(parameters, &["kind", "name", "team", "event", "label", "to", "after"])?;
-    let query = DecisionQuery { newest_first: true, limit: links::PAGE, ..given.decision_filter()? };
-    let (decisions, next) = in_turn(|| api.host.history.decisions(&query)).await?;
-    let policies = api.host.loaded().policies.clone();
-    let text = |name| given.text(name).unwrap_or_default();
+    let snapshot = api.snapshot();
+    let policies = &snapshot.policies;
+    let mut filters = Filters::new(parameters, &["search", "kind", "name", "team", "event", "label", "to", "after"]);
+    let (kind, event) = (filters.choice("kind", Kind::ALL), filters.get::<EventKind>("event"));
+    let name = filters.text("name");
+    let named: Vec<Policy> = Kind::ALL
+        .into_iter()
+        .filter(|&own| kind.is_none_or(|kind| kind == own))
+        .filter_map(|kind| policies.find(kind, name))
+        .collect();
+    // A name that no policy decides under is searched for: it may be a part of one, or a rule that only votes.
+    let is_decider = named.iter().any(|&policy| views::target_of(policies, policy).is_none());
+    let typed = [filters.text("search"), if is_decider { "" } else { name }, &filters.labels().to_string()].join(" ");
+    let search = filters.search(&typed);
+    let query = DecisionQuery {
+        name: is_decider.then(|| name.into()),
+        team: filters.choice("team", &policies.teams).map(ToString::to_string),
+        event,
+        to: filters.until("to"),
+        after: filters.get("after"),
+        newest_first: true,
+        limit: links::PAGE,
+        // What a rule asks of its target is that target's decision.
+        kind: kind.filter(|&kind| kind != Kind::Rule),
+        ..DecisionQuery::default()
+    };
+    let mut finder = Finder { snapshot: &snapshot, search: &search, lacking: BTreeMap::new() };
+    let is_wanted = |decision: &Decision| {
+        (kind != Some(Kind::Rule) || comes_from_a_rule(&snapshot, decision)) && finder.finds(decision)
+    };
+    let (decisions, next) = in_turn(|| api.host.history.decisions_where(&query, is_wanted)).await?;
     let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);
     Ok(html! {
-        h1 { "Decisions" }
+        h1 { "Decisions" @if is_decider { span.muted { " of " } (name) } }
         form.bar {
-            input name="name" value=(text("name")) aria-label="Name" placeholder="Name of a policy";
-            input name="label" value=(text("label")) aria-label="Label" placeholder="label=value" pattern=".+=.+";
-            input name="to" value=(text("to")) aria-label="Until" placeholder="Until: 03:12, or 2h ago as 2h";
-            select name="kind" aria-label="Kind" { (options(Kind::ALL, Some("all kinds"), text("kind"))) }
-            select name="event" aria-label="Event" { (options(EventKind::VARIANTS, Some("all events"), text("event"))) }
-            @if !policies.teams.is_empty() {
-                select name="team" aria-label="Team" { (options(&policies.teams, Some("all teams"), text("team"))) }
+            (search_field(typed.trim(), "Search names, labels, jobs, metrics and reasons"))
+            input name="to" value=(filters.text("to")) aria-label="Until" placeholder="Until: 03:12, or 2h ago as 2h";
+            select name="kind" aria-label="Kind" { (options(Kind::ALL, Some("all kinds"), kind.map_or("", Into::into))) }
+            select name="event" aria-label="Event" {
+                (options(EventKind::VARIANTS, Some("all events"), &filters.text("event").to_lowercase()))
             }
+            @if !policies.teams.is_empty() {
+                select name="team" aria-label="Team" {
+                    (options(&policies.teams, Some("all teams"), query.team.as_deref().unwrap_or_default()))
+                }
+            }
+            @if is_decider { input type="hidden" name="name" value=(name); }
         }
         div #rows data-live {
+            (filters.faults())
             (html::decisions(&decisions, links::policy))
             nav.bar aria-label="Pages" {
                 @if query.after.is_some() { a href=(after("")) { "Newest" } }
@@ -40,4 +78,36 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
             }
         }
     })
+}
+
+/// A target's reason begins with the name of the rule whose vote won.
+fn comes_from_a_rule(snapshot: &Snapshot, decision: &Decision) -> bool {
+    let first_word = decision.reason.split([' ', '{']).next().unwrap_or_default();
+    decision.kind == Kind::Rule
+        || (decision.kind == Kind::Target && snapshot.policies.find(Kind::Rule, first_word).is_some())
+}
+
+struct Finder<'a> {
+    snapshot: &'a Snapshot,
+    search: &'a Search,
+    /// For each policy, the terms that its definition and its present health lack.
+    lacking: BTreeMap<(Kind, Name), Search>,
+}
+
+impl Finder<'_> {
+    fn finds(&mut self, decision: &Decision) -> bool {
+        let Finder { snapshot, search, .. } = *self;
+        let of_policy = || {
+            let Some(policy) = snapshot.policies.find(decision.kind, &decision.name) else { return String::new() };
+            format!("{} {}", catalog::definition(&snapshot.policies, policy), views::standing(snapshot, policy).0)
+        };
+        let lacking =
+            self.lacking.entry((decision.kind, decision.name.clone())).or_insert_with(|| search.beyond(of_policy));
+        lacking.finds(|| format!("{decision} {} {}", job_labels(decision), decision.reason))
+    }
+}
+
+fn job_labels(decision: &Decision) -> Labels {
+    let Detail::Ticket { job, .. } = &decision.detail else { return Labels::default() };
+    Labels::new([("job", &**job)]).unwrap_or_default()
 }

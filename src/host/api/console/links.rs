@@ -6,6 +6,7 @@ use url::form_urlencoded::Serializer;
 use crate::host::api::options::Parameters;
 use crate::metrics::Labels;
 use crate::policy::Kind;
+use crate::views::Page;
 
 pub const PAGE: usize = 100;
 
@@ -16,43 +17,44 @@ pub fn address<'a>(view: &str, parameters: impl IntoIterator<Item = (&'a str, &'
 
 /// The present address with one parameter changed, which starts again on the first page.
 pub fn changed(view: &str, parameters: &Parameters, name: &str, value: &str) -> String {
-    let kept =
-        parameters.iter().map(|(name, value)| (&**name, &**value)).filter(|(own, _)| ![name, "page"].contains(own));
-    address(view, kept.chain([(name, value)]))
+    replaced(view, parameters, &[name, "page"], (name, value))
+}
+
+fn replaced(view: &str, parameters: &Parameters, dropped: &[&str], added: (&str, &str)) -> String {
+    let all = parameters.iter().map(|(name, value)| (&**name, &**value));
+    address(view, all.filter(|(name, _)| !dropped.contains(name)).chain([added]))
 }
 
 pub fn instance(kind: Kind, name: &str, labels: &Labels) -> String {
-    let labels: Vec<String> = labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let labels: Vec<String> = labels.iter().map(|(name, value)| label(name, value)).collect();
     address(kind.into(), labels.iter().map(|label| ("label", &**label)).chain([("name", name)]))
+}
+
+/// Bare, unless its own quotes would then be taken off when it is read.
+fn label(name: &str, value: &str) -> String {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+    if value.contains(['"', '\'', '`']) {
+        format!("{}={}", quoted(name), quoted(value))
+    } else {
+        format!("{name}={value}")
+    }
 }
 
 pub fn policy(kind: Kind, name: &str) -> Markup {
     html! { a href=(instance(kind, name, &Labels::default())) { (name) } }
 }
 
-/// Whether the text has every word of a search, in any letter case.
-pub fn finds(search: &str, text: impl FnOnce() -> String) -> bool {
-    if search.is_empty() {
-        return true;
-    }
-    let text = text().to_lowercase();
-    search.to_lowercase().split_whitespace().all(|word| text.contains(word))
-}
-
-/// One page of the rows, counted from 1, and the links to its neighbours.
-pub fn paged<'a, T>(view: &str, parameters: &Parameters, page: Option<usize>, rows: &'a [T]) -> (&'a [T], Markup) {
-    let pages = rows.len().div_ceil(PAGE).max(1);
-    let page = page.unwrap_or(1).clamp(1, pages);
-    let (first, end) = ((page - 1) * PAGE, rows.len().min(page * PAGE));
-    let to = |page: usize| changed(view, parameters, "page", &page.to_string());
-    let pager = html! {
+/// Where a page lies in its list, and the links to its neighbours. `counter` is the parameter that has its number.
+pub fn pager<T>(view: &str, parameters: &Parameters, counter: &str, page: &Page<T>) -> Markup {
+    let Page { number, pages, skipped, total, .. } = *page;
+    let to = |number: usize| replaced(view, parameters, &[counter], (counter, &number.to_string()));
+    html! {
         nav.bar aria-label="Pages" {
             span.muted {
-                @if rows.is_empty() { "Nothing matches." } @else { (first + 1) "–" (end) " of " (rows.len()) }
+                @if total == 0 { "Nothing matches." } @else { (skipped + 1) "–" (skipped + page.rows.len()) " of " (total) }
             }
-            @if page > 1 { a href=(to(1)) { "First" } a rel="prev" href=(to(page - 1)) { "Previous" } }
-            @if page < pages { a rel="next" href=(to(page + 1)) { "Next" } a rel="last" href=(to(pages)) { "Last" } }
+            @if number > 1 { a href=(to(1)) { "First" } a rel="prev" href=(to(number - 1)) { "Previous" } }
+            @if number < pages { a rel="next" href=(to(number + 1)) { "Next" } a rel="last" href=(to(pages)) { "Last" } }
         }
-    };
-    (&rows[first..end], pager)
+    }
 }

@@ -1,12 +1,15 @@
 //! The web console. The shell holds no data and needs no token; its script fetches each view as HTML, with the token.
 
+mod catalog;
 mod choices;
 mod destination;
 mod draft;
+mod filters;
 mod history;
 mod links;
 mod new_rule;
 mod overview;
+mod past;
 mod policy;
 mod preview;
 mod quoting;
@@ -98,6 +101,7 @@ fn page() -> String {
             }
             div #view {}
         }
+        p #age hidden {}
     };
     html::document("Trimtab", head, body)
 }

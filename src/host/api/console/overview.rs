@@ -2,85 +2,105 @@
 
 use maud::{Markup, html};
 
+use super::catalog::{self, Present};
+use super::filters::Filters;
 use super::links;
 use super::turn::in_turn;
-use super::widgets::{badge, options};
-use crate::host::api::options::{Options, Parameters};
+use super::widgets::{badge, options, search_field};
+use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::html;
 use crate::policy::{Kind, PolicySet};
-use crate::views::{self, Health, Row};
+use crate::views::{self, Health, Page, Row, Search};
+
+const HEALTHS: [Health; 5] = [Health::Trouble, Health::Unknown, Health::Partial, Health::Busy, Health::Fine];
+
+/// A row that a search has found.
+struct Found {
+    row: Row,
+    /// By the labels of its instances or jobs, which the row may not show.
+    is_by_labels: bool,
+}
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
-    let given = Options::new(parameters, &["search", "kind", "health", "team", "page"])?;
-    let [search, kind, health, team] =
-        ["search", "kind", "health", "team"].map(|name| given.text(name).unwrap_or_default());
-    let (page, snapshot) = (given.get("page")?, api.snapshot());
-    let policies = &snapshot.policies;
+    let mut filters = Filters::new(parameters, &["search", "kind", "health", "team", "page"]);
+    let (kind, health) = (filters.choice("kind", Kind::ALL), filters.choice("health", HEALTHS));
+    let (typed, page, snapshot) = (filters.text("search"), filters.page("page"), api.snapshot());
+    let (search, policies) = (filters.search(typed), &snapshot.policies);
     let errors = api.trigger.errors.borrow().clone();
     let render = || {
         let teams = views::teams(policies, &errors);
+        let team = filters.choice("team", teams.iter().map(|team| &*team.name));
         let mut rows = views::status(&snapshot);
-        rows.retain(|row| kind.is_empty() || <&str>::from(row.kind) == kind);
-        rows.retain(|row| team.is_empty() || row.team.as_deref() == Some(team));
-        rows.retain(|row| links::finds(search, || searchable(policies, row)));
-        let tiles = [Health::Trouble, Health::Unknown, Health::Partial, Health::Busy, Health::Fine]
-            .map(|health| (health.to_string(), rows.iter().filter(|row| row.health == health).count()));
-        rows.retain(|row| health.is_empty() || row.health.to_string() == health);
-        let (rows, pager) = links::paged("overview", parameters, page, &rows);
+        rows.retain(|row| kind.is_none_or(|kind| row.kind == kind));
+        rows.retain(|row| team.is_none() || row.team.as_deref() == team);
+        let present = Present::new(api, &snapshot, &search);
+        let mut found: Vec<Found> = rows.into_iter().filter_map(|row| find(&search, row, policies, &present)).collect();
+        let tiles = HEALTHS.map(|tile| (tile, found.iter().filter(|found| found.row.health == tile).count()));
+        found.retain(|found| health.is_none_or(|health| found.row.health == health));
+        let page = Page::of(&found, links::PAGE, page, |found| line(found, typed));
         html! {
             h1 { "Overview" }
             div #troubles data-live {
                 @if let Some(errors) = errors.get(&None) {
                     (failure("The last reload failed, so the last good policies keep running", errors))
                 }
-                @for shown in teams.iter().filter(|other| team.is_empty() || *other.name == *team) {
+                @for shown in teams.iter().filter(|other| team.is_none_or(|team| *other.name == *team)) {
                     @if let Some(errors) = &shown.reload_errors { (failure(&shown.fate(), errors)) }
                 }
                 (troubles(api))
             }
             div #tiles .tiles data-live {
-                @for (name, count) in &tiles {
-                    @let toggled = if name == health { "" } else { name };
-                    @let address = links::changed("overview", parameters, "health", toggled);
-                    a class={ "tile " (if *count > 0 { name } else { "grey" }) } href=(address)
-                        aria-current=[(name == health).then_some("true")] { b { (count) } (name) }
+                @for (tile, count) in tiles {
+                    @let (name, is_chosen) = (tile.to_string(), health == Some(tile));
+                    @let address = links::changed("overview", parameters, "health", if is_chosen { "" } else { &name });
+                    a class={ "tile " (if count > 0 { &name } else { "grey" }) } href=(address)
+                        aria-current=[is_chosen.then_some("true")] { b { (count) } (name) }
                 }
             }
             form.bar {
-                input type="search" name="search" value=(search) aria-label="Search"
-                    placeholder="Search names, descriptions, metrics and states";
-                select name="kind" aria-label="Kind" { (options(Kind::ALL, Some("all kinds"), kind)) }
+                (search_field(typed, "Search names, labels, metrics and states"))
+                select name="kind" aria-label="Kind" { (options(Kind::ALL, Some("all kinds"), kind.map_or("", Into::into))) }
                 @if !teams.is_empty() {
                     @let names = teams.iter().map(|team| &team.name);
-                    select name="team" aria-label="Team" { (options(names, Some("all teams"), team)) }
+                    select name="team" aria-label="Team" { (options(names, Some("all teams"), team.unwrap_or_default())) }
                 }
-                input type="hidden" name="health" value=(health);
+                input type="hidden" name="health" value=[health];
             }
             div #rows data-live {
-                (html::table(&["State", "Kind", "Name", "Now"], html! { @for row in rows { (line(row)) } }))
-                (pager)
+                (filters.faults())
+                (html::table(&["State", "Kind", "Name", "Now"], html! { @for line in &page.rows { (line) } }))
+                (links::pager("overview", parameters, "page", &page))
             }
         }
     };
     Ok(in_turn(render).await)
 }
 
-fn searchable(policies: &PolicySet, row: &Row) -> String {
+fn find(search: &Search, row: Row, policies: &PolicySet, present: &Present) -> Option<Found> {
+    // A pool that was removed has a row for as long as it has jobs.
     let policy = policies.find(row.kind, &row.name);
-    let description = policy.and_then(|policy| policy.common.description.as_deref()).unwrap_or_default();
-    let readings = policy.iter().flat_map(|&policy| policies.read_by(policy));
-    let metrics = readings.map(|reading| &*policies[reading].selector.metric);
-    [&*row.name, &row.summary, description].into_iter().chain(metrics).collect::<Vec<_>>().join(" ")
+    let lacking = search.beyond(|| {
+        let definition = policy.map(|policy| catalog::definition(policies, policy)).unwrap_or_default();
+        format!("{} {} {} {definition}", row.kind, row.name, row.health)
+    });
+    let is_by_labels = !lacking.is_empty() && policy.is_some_and(|policy| present.has(policy, &lacking));
+    (is_by_labels || lacking.finds(|| row.summary.clone())).then_some(Found { row, is_by_labels })
 }
 
-fn line(row: &Row) -> Markup {
+fn line(Found { row, is_by_labels }: &Found, typed: &str) -> Markup {
     html! {
         tr {
             td.tight { (badge(row.health)) }
             td.tight.muted { (row.kind) }
-            td { (links::policy(row.kind, &row.name)) @if row.instances > 1 { span.muted { " × " (row.instances) } } }
+            td {
+                (links::policy(row.kind, &row.name))
+                @if row.instances > 1 { span.muted { " × " (row.instances) } }
+                @if *is_by_labels && (row.instances > 1 || row.kind == Kind::Pool) {
+                    " · " a href=(links::address(row.kind.into(), [("name", &*row.name), ("search", typed)])) { "matches" }
+                }
+            }
             td.wide { (row.summary) }
         }
     }

@@ -1,24 +1,24 @@
-//! The page of one policy: its explanation, its recent plots and its decisions.
+//! The page of one policy: how its instances stand, its recent plots and its decisions.
 
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use super::links;
+use super::filters::Filters;
+use super::past::Past;
 use super::turn::in_turn;
-use super::widgets::badge;
-use crate::decision::Decision;
+use super::widgets::{badge, search_field};
+use super::{catalog, links};
 use crate::engine::Snapshot;
-use crate::host::api::options::{Options, Parameters};
+use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::host::now;
-use crate::host::store::{DecisionQuery, History, ReadError};
-use crate::html::{self, Figure};
+use crate::html;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, PolicySet};
-use crate::time::{Duration, Time};
-use crate::views::{self, Explanation};
+use crate::time::Duration;
+use crate::views::{self, Account, Instances, Jobs, Page, Pick};
 
 const SPANS: [Duration; 6] = [
     Duration::minutes(5),
@@ -28,165 +28,162 @@ const SPANS: [Duration; 6] = [
     Duration::hours(7 * 24),
     Duration::hours(30 * 24),
 ];
-/// Instances with a plot of their own, and rules that are plotted with their target.
-const MOST_PLOTTED: usize = 4;
-/// The newest decisions that go into the plots, and that are listed.
-const MOST_MARKED: usize = 5_000;
-const MOST_LISTED: usize = 10;
+/// So few instances stand above the plots. More get a list below them.
+const MOST_ON_TOP: usize = 3;
+const MOST_DECISIONS: usize = 10;
 
 pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Markup, Refusal> {
-    let given = Options::new(parameters, &["name", "label", "span"])?;
-    let (name, filter) = (given.text("name").unwrap_or_default(), given.labels()?);
-    let missing = || Refusal::missing(format!("there is no {kind} `{name}`"));
-    let (policies, explanation) = if kind.ticks() {
-        let (snapshot, _) = api.state_of(kind, name)?;
-        let policy = snapshot.policies.find(kind, name).ok_or_else(missing)?;
-        (snapshot.policies.clone(), in_turn(|| views::explain(&snapshot, policy, &filter)).await)
-    } else {
-        let explain = |desk: &crate::admission::Desk| {
-            Some(views::explain_desk(desk, now(), desk.policies().find(kind, name)?, &filter))
-        };
-        (api.host.loaded().policies.clone(), api.host.with_node(|node| explain(node.desk())).ok_or_else(missing)?)
-    };
-    let policy = policies.find(kind, name).ok_or_else(missing)?;
+    let mut filters = Filters::new(parameters, &["name", "label", "search", "span", "page", "waiting", "running"]);
+    let (name, typed, labels) = (filters.text("name"), filters.text("search"), filters.labels());
+    let snapshot = if kind.ticks() { api.state_of(kind, name)?.0 } else { api.snapshot() };
+    let policies = &snapshot.policies;
+    let policy = policies.find(kind, name).ok_or_else(|| Refusal::missing(format!("there is no {kind} `{name}`")))?;
     let usual = if kind.ticks() && policy.common.every <= Duration::seconds(5) { SPANS[0] } else { SPANS[1] };
-    let span = given.get("span")?.unwrap_or(usual);
-    let past = Past { store: &api.host.history, policies: &policies, filter: &filter };
-    let (plots, decisions) = in_turn(|| past.recall(policy, span, &explanation)).await?;
-    let decider = views::decider(&policies, policy);
-    let history = links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)]);
-    let job = if kind == Kind::Pool { filter.keep(&["job".into()]) } else { Labels::default() };
-    let listed = decisions.iter().filter(|decision| decision.labels.agrees_with(&filter) && decision.has_labels(&job));
+    let span = filters.get("span").unwrap_or(usual);
+    let (search, pages) = (filters.search(typed), ["page", "waiting", "running"].map(|list| filters.page(list)));
+
+    let pick = Pick { labels: &labels, search: &search };
+    let (instances, jobs) = in_turn(|| find(api, &snapshot, policy, pick, pages)).await;
+    let plotted = if search.is_empty() { labels.clone() } else { labels.union(&instances.shared) };
+    let past = Past { store: &api.host.history, policies, filter: &plotted };
+    let first: Vec<Labels> = instances.page.rows.iter().map(|account| account.labels.clone()).collect();
+    let (plots, decisions) = in_turn(|| past.recall(policy, span, &first)).await?;
+    let job = if kind == Kind::Pool { labels.keep(&["job".into()]) } else { Labels::default() };
+    let listed = decisions.iter().filter(|decision| decision.labels.agrees_with(&plotted) && decision.has_labels(&job));
+
+    let (health, summary) = views::standing(&snapshot, policy);
+    let lists = Lists { policy, parameters };
+    let is_on_top = jobs.is_none() && (1..=MOST_ON_TOP).contains(&instances.page.total);
+    let is_narrowed = !labels.is_empty() || !search.is_empty();
+    let decider = views::decider(policies, policy);
     Ok(html! {
-        h1 { span.muted { (kind) } " " (name) " " (filter) }
-        div #policy data-live {
-            (html::purpose(&policies, policy))
+        h1 #title data-live {
+            span.muted { (kind) } " " (name) " "
+            @if labels.is_empty() { (badge(health)) } @else { (labels) }
+        }
+        div #purpose data-live {
+            (html::purpose(policies, policy))
             p.muted {
-                "Defined in " code { (policy.common.span.file.name) } "."
-                @if let Some(time) = explanation.time { " As of " (html::moment(time)) " UTC." }
-                @if !filter.is_empty() {
-                    " " a href=(links::instance(kind, name, &Labels::default())) { "All instances" }
+                "Defined in " code { (policy.common.span.file.name) } ". "
+                (partners(policies, policy))
+                @if let Some(time) = snapshot.ticked(policy).or((!kind.ticks()).then(now)) {
+                    "As of " (html::moment(time)) " UTC. "
                 }
+                @if !labels.is_empty() { a href=(links::instance(kind, name, &Labels::default())) { "All instances" } }
             }
-            (accounts(&explanation, 0..1))
-            nav.bar aria-label="Span" {
-                b { "The last" }
-                @for choice in SPANS {
-                    a href=(links::changed(kind.into(), parameters, "span", &choice.to_string()))
-                        aria-current=[(choice == span).then_some("true")] { (choice) }
-                }
-            }
-            (plots)
-            @if explanation.instances.len() > 1 {
-                h2 { @if kind == Kind::Pool { "Jobs" } @else { "More instances" } }
-                (accounts(&explanation, 1..usize::MAX))
-            }
-            @if explanation.more > 0 { p.muted { "And " (explanation.more) " more, none of them worse off." } }
-            h2 { "Decisions" }
-            (html::decisions(listed.take(MOST_LISTED), links::policy))
-            a href=(history) { "All its decisions" }
         }
         form.bar {
-            input type="hidden" name="name" value=(name);
-            input type="hidden" name="span" value=(span);
-            input name="label" aria-label="Label" placeholder="Pick instances: label=value" pattern=".+=.+" required;
-            button data-go { "Show" }
+            @for (name, value) in parameters.iter().filter(|(name, _)| ["name", "label", "span"].contains(&&**name)) {
+                input type="hidden" name=(name) value=(value);
+            }
+            (search_field(typed, if jobs.is_some() { "Search lines and jobs" } else { "Search instances" }))
+        }
+        div #policy data-live {
+            (filters.faults())
+            @if is_on_top {
+                @for account in &instances.page.rows { (lists.card(account)) }
+            } @else if !is_narrowed {
+                p.card { (summary) }
+            } @else if instances.page.total == 0 {
+                p.card { "No instance matches." }
+            }
+            @if let Some(Jobs { waiting, running, .. }) = &jobs {
+                (lists.section("Lines, the longest queue first", "page", &instances.page))
+                (lists.section("Waiting jobs", "waiting", waiting))
+                (lists.section("Running jobs", "running", running))
+            }
+            section #plots {
+                nav.bar aria-label="Span" {
+                    b { "The last" }
+                    @for choice in SPANS {
+                        a href=(links::changed(kind.into(), parameters, "span", &choice.to_string()))
+                            aria-current=[(choice == span).then_some("true")] { (choice) }
+                    }
+                }
+                (plots)
+            }
+            @if jobs.is_none() && !is_on_top { (lists.section("Instances, the worst off first", "page", &instances.page)) }
+            h2 { "Decisions" }
+            (html::decisions(listed.take(MOST_DECISIONS), links::policy))
+            a href=(links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)])) {
+                "All its decisions"
+            }
         }
     })
 }
 
-fn accounts(explanation: &Explanation, range: std::ops::Range<usize>) -> Markup {
+/// The instances that are picked, and of a pool the jobs too.
+fn find(api: &Api, snapshot: &Snapshot, policy: Policy, pick: Pick, pages: [usize; 3]) -> (Instances, Option<Jobs>) {
+    let [page, waiting, running] = pages;
+    let list = |pick: Pick| {
+        let jobs = (policy.kind == Kind::Pool).then(|| {
+            api.host.with_node(|node| {
+                views::list_jobs(node.desk(), node.now(), &policy.common.name, pick, [waiting, running])
+            })
+        });
+        let none = BTreeSet::new();
+        let with_jobs = jobs.as_ref().map_or(&none, |jobs| &jobs.partitions);
+        (views::list_instances(snapshot, policy, pick, with_jobs, page), jobs)
+    };
+    let found = list(pick);
+    if found.0.page.total > 0 {
+        return found;
+    }
+    // What holds of the whole policy counts only now, or `mail` would find every instance of a rule of that name.
+    list(Pick { search: &pick.search.beyond(|| catalog::definition(&snapshot.policies, policy)), ..pick })
+}
+
+fn partners(policies: &PolicySet, policy: Policy) -> Markup {
     html! {
-        @for account in explanation.instances.iter().take(range.end).skip(range.start) {
-            div.card {
-                h3 {
-                    (badge(account.health)) " "
-                    @if !account.labels.is_empty() {
-                        @let address = links::instance(explanation.kind, &explanation.name, &account.labels);
-                        a href=(address) { (account.labels) } " "
-                    }
-                    (account.outcome)
-                }
-                p { (account.why) }
-                @if !account.details.is_empty() { ul.muted { @for detail in &account.details { li { (detail) } } } }
-            }
+        @if let Some(share) = views::share_of(policies, policy) {
+            "Its slots are divided by share " (links::policy(share.kind, &share.common.name)) ". "
+        }
+        @for pool in views::pools_of(policies, policy) {
+            "It divides pool " (links::policy(pool.kind, &pool.common.name)) ". "
         }
     }
 }
 
-struct Past<'a> {
-    store: &'a History,
-    policies: &'a std::sync::Arc<PolicySet>,
-    filter: &'a Labels,
+struct Lists<'a> {
+    policy: Policy<'a>,
+    parameters: &'a Parameters,
 }
 
-impl Past<'_> {
-    /// The plots of a policy and of those that it works with, and its latest decisions, newest first.
-    fn recall(
-        &self,
-        policy: Policy,
-        span: Duration,
-        present: &Explanation,
-    ) -> Result<(Markup, Vec<Decision>), ReadError> {
-        let Past { store, policies, filter } = *self;
-        let shown = with_partners(policies, policy);
-        let to = now();
-        let decider = views::decider(policies, policy);
-        let (decisions, older) = store.decisions(&DecisionQuery {
-            kind: Some(decider.kind),
-            name: Some(decider.common.name.to_string()),
-            newest_first: true,
-            limit: MOST_MARKED,
-            ..DecisionQuery::default()
-        })?;
-        let oldest = decisions.last().map(|oldest| oldest.time);
-        let marked_from = older.and(oldest).filter(|&time| time > to - span);
-        let begins = if policy.kind.ticks() { store.frames_begin()? } else { oldest };
-        let range = (begins.unwrap_or(Time::MIN).clamp(to - span, to), to);
-        let figure = |&other: &Policy| {
-            // The instances that are worst off come first. A pool's explanation is of its jobs instead.
-            let worst = present.instances.iter().filter(|_| other.kind == policy.kind && other.kind != Kind::Pool);
-            Figure::new(policies, other, range, MOST_PLOTTED).focus(filter, worst.map(|account| account.labels.clone()))
-        };
-        let mut figures: Vec<Figure> = shown.iter().map(figure).collect();
-        let lanes = shown.iter().filter(|policy| policy.kind.ticks()).map(|policy| policy.common.every);
-        for every in lanes.collect::<BTreeSet<_>>() {
-            store.sample_frames((&policy.common.stream, every), range, |time, lasts, states| {
-                let snapshot = Snapshot::of(policies.clone(), states);
-                for (&policy, figure) in shown.iter().zip(&mut figures) {
-                    if snapshot.ticked(policy).is_some() {
-                        figure.note(time, lasts, &snapshot, policy);
-                    }
-                }
-            })?;
+impl Lists<'_> {
+    fn card(&self, account: &Account) -> Markup {
+        html! {
+            div.card { h3 { (badge(account.health)) " " (self.link(account)) " " (account.outcome) } (reasons(account)) }
         }
-        // A group's rank lasts from before the plot begins.
-        let is_drawn =
-            |decision: &&Decision| decision.time <= to && (decision.time >= range.0 || decision.kind == Kind::Share);
-        for decision in decisions.iter().rev().filter(is_drawn) {
-            for figure in &mut figures {
-                figure.decide(decision);
-            }
-        }
-        let plots = html! {
-            @for (other, figure) in shown.iter().zip(figures) {
-                @if other.kind != policy.kind {
-                    h2 { span.muted { (other.kind) } " " (links::policy(other.kind, &other.common.name)) }
+    }
+
+    /// `counter` is the parameter that has the number of its page.
+    fn section(&self, title: &str, counter: &str, page: &Page<Account>) -> Markup {
+        let rows = html! {
+            @for account in &page.rows {
+                tr {
+                    td.tight { (badge(account.health)) }
+                    td { (self.link(account)) }
+                    td.wider { b { (account.outcome) } (reasons(account)) }
                 }
-                (figure.render(to))
-            }
-            @if let Some(time) = marked_from {
-                p.muted { "Only the last " (MOST_MARKED) " decisions are drawn, from " (html::moment(time)) " on." }
             }
         };
-        Ok((plots, decisions))
+        html! {
+            @if page.total > 0 {
+                section id={ "list-" (counter) } {
+                    h2 { (title) }
+                    (html::table(&["State", "Labels", "Now"], rows))
+                    (links::pager(self.policy.kind.into(), self.parameters, counter, page))
+                }
+            }
+        }
+    }
+
+    fn link(&self, Account { labels, .. }: &Account) -> Markup {
+        let address = links::instance(self.policy.kind, &self.policy.common.name, labels);
+        html! { @if !labels.is_empty() { a href=(address) { (labels) } } }
     }
 }
 
-/// The policy, and then a rule's target or a target's first rules.
-fn with_partners<'a>(policies: &'a PolicySet, policy: Policy<'a>) -> Vec<Policy<'a>> {
-    let mut all = vec![policy];
-    all.extend(views::target_of(policies, policy));
-    all.extend(views::rules_of(policies, policy).take(MOST_PLOTTED));
-    all
+fn reasons(Account { why, details, .. }: &Account) -> Markup {
+    html! { p { (why) } @if !details.is_empty() { ul.muted { @for detail in details { li { (detail) } } } } }
 }

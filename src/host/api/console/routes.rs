@@ -2,22 +2,32 @@
 
 use maud::{Markup, html};
 
+use super::catalog::Present;
+use super::filters::Filters;
 use super::links;
 use super::turn::in_turn;
-use crate::engine::{Route, Routes};
-use crate::host::api::options::{Options, Parameters};
+use super::widgets::search_field;
+use crate::engine::{Route, Routes, Snapshot};
+use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::html;
+use crate::policy::{Policy, PolicySet};
+use crate::views::{self, Page, Search};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
-    let given = Options::new(parameters, &["search", "page"])?;
-    let (search, page) = (given.text("search").unwrap_or_default(), given.get("page")?);
-    let mut routes = Vec::from_iter(in_turn(|| Routes::table(&api.host.loaded().policies)).await);
-    routes.retain(|route| links::finds(search, || format!("{} {} {}", route.metric, route.policy, route.stream)));
-    let (routes, pager) = links::paged("routes", parameters, page, &routes);
+    let mut filters = Filters::new(parameters, &["search", "page"]);
+    let (typed, page) = (filters.text("search"), filters.page("page"));
+    let (search, snapshot) = (filters.search(typed), api.snapshot());
+    let routes = in_turn(|| {
+        let present = Present::new(api, &snapshot, &search);
+        let all = Routes::table(&snapshot.policies).into_iter();
+        Vec::from_iter(all.filter(|route| search.is_empty() || finds(&search, route, &snapshot, &present)))
+    })
+    .await;
+    let page = Page::of(&routes, links::PAGE, page, |route| route);
     let rows = html! {
-        @for Route { metric, kind, policy, stream } in routes {
+        @for Route { metric, kind, policy, stream } in &page.rows {
             tr {
                 td { code { (metric) } } td { span.muted { (kind) } " " (links::policy(*kind, policy)) } td { (stream) }
             }
@@ -26,10 +36,28 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     Ok(html! {
         h1 { "Routes" }
         p.muted { "A sample goes once to each stream that reads its metric. A defined metric is listed as its inputs." }
-        form.bar {
-            input type="search" name="search" value=(search) aria-label="Search"
-                placeholder="Search metrics, policies and streams";
+        form.bar { (search_field(typed, "Search metrics, policies, labels and streams")) }
+        div #rows data-live {
+            (filters.faults())
+            (html::table(&["Metric", "Policy", "Stream"], rows))
+            (links::pager("routes", parameters, "page", &page))
         }
-        div #rows data-live { (html::table(&["Metric", "Policy", "Stream"], rows)) (pager) }
     })
+}
+
+fn finds(search: &Search, route: &Route, snapshot: &Snapshot, present: &Present) -> bool {
+    let Route { metric, kind, policy: name, stream } = route;
+    let Some(policy) = snapshot.policies.find(*kind, name) else { return false };
+    let lacking = search.beyond(|| {
+        let (way, (health, _)) = (way_of(metric, &snapshot.policies, policy), views::standing(snapshot, policy));
+        format!("{metric} {way} {kind} {name} {stream} {health}")
+    });
+    lacking.is_empty() || present.has(policy, &lacking)
+}
+
+/// The selectors and defined metrics through which an input reaches a policy.
+fn way_of(input: &str, policies: &PolicySet, policy: Policy) -> String {
+    let mut readings = policies.closure(policies.read_by(policy));
+    readings.retain(|&reading| policies.inputs([reading]).iter().any(|metric| *metric.name == *input));
+    readings.into_iter().map(|reading| policies[reading].selector.to_string()).collect::<Vec<_>>().join(" ")
 }

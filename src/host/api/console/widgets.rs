@@ -18,3 +18,7 @@ pub fn options(choices: impl IntoIterator<Item = impl ToString>, blank: Option<&
         }
     }
 }
+
+pub fn search_field(typed: &str, hint: &str) -> Markup {
+    html! { input type="search" name="search" value=(typed) aria-label="Search" placeholder=(hint); }
+}

@@ -1,0 +1,141 @@
+//! The instances of a policy and the jobs of a pool, a page at a time.
+
+use std::collections::BTreeSet;
+
+use super::kinds::{PolicyView, with_view};
+use super::{Account, Health, MOST_SHOWN, Search};
+use crate::admission::{Desk, Ticket, TicketState};
+use crate::engine::Snapshot;
+use crate::metrics::Labels;
+use crate::policy::Policy;
+use crate::time::Time;
+
+/// A part of a longer list.
+pub struct Page<T> {
+    pub rows: Vec<T>,
+    /// Counted from 1.
+    pub number: usize,
+    pub pages: usize,
+    /// How many rows come before it, and how many there are in all.
+    pub skipped: usize,
+    pub total: usize,
+}
+
+impl<T> Page<T> {
+    /// The page that is nearest to the `wanted` one.
+    pub fn of<'a, R>(all: &'a [R], size: usize, wanted: usize, show: impl FnMut(&'a R) -> T) -> Page<T> {
+        let pages = all.len().div_ceil(size).max(1);
+        let number = wanted.clamp(1, pages);
+        let skipped = (number - 1) * size;
+        Page { rows: all.iter().skip(skipped).take(size).map(show).collect(), number, pages, skipped, total: all.len() }
+    }
+}
+
+/// Which instances or jobs are wanted.
+#[derive(Clone, Copy)]
+pub struct Pick<'a> {
+    pub labels: &'a Labels,
+    pub search: &'a Search,
+}
+
+pub struct Instances {
+    /// Those that are worst off first.
+    pub page: Page<Account>,
+    /// The labels that all of them have, on every page.
+    pub shared: Labels,
+}
+
+/// Each in order of arrival.
+pub struct Jobs {
+    pub waiting: Page<Account>,
+    pub running: Page<Account>,
+    /// Those that they are in.
+    pub partitions: BTreeSet<Labels>,
+}
+
+/// How a policy stands as a whole, as in its row of `status`.
+pub fn standing(snapshot: &Snapshot, policy: Policy) -> (Health, String) {
+    with_view!(policy.kind, V => V::of(snapshot, policy).status())
+}
+
+/// Whether a search finds the labels of any of its instances.
+pub fn has_instance(snapshot: &Snapshot, policy: Policy, search: &Search) -> bool {
+    with_view!(policy.kind, V => V::of(snapshot, policy).instances().any(|(labels, _)| search.finds(|| labels.to_string())))
+}
+
+/// The instances that are picked, and in any case those in `also`.
+pub fn list_instances(
+    snapshot: &Snapshot,
+    policy: Policy,
+    pick: Pick,
+    also: &BTreeSet<Labels>,
+    page: usize,
+) -> Instances {
+    with_view!(policy.kind, V => list(&V::of(snapshot, policy), pick, also, page))
+}
+
+pub(super) fn list<'a, V: PolicyView<'a>>(view: &V, pick: Pick, also: &BTreeSet<Labels>, page: usize) -> Instances {
+    let is_picked = |labels: &Labels, instance: &V::Instance| {
+        pick.labels.is_subset_of(labels)
+            && pick.search.finds(|| format!("{labels} {} {}", V::health(instance), view.describe(instance)))
+    };
+    let mut chosen: Vec<_> =
+        view.instances().filter(|(labels, instance)| also.contains(labels) || is_picked(labels, instance)).collect();
+    chosen.sort_by_key(|(_, instance)| V::rank(instance));
+    Instances {
+        page: Page::of(&chosen, MOST_SHOWN, page, |(labels, instance)| Account::of(view, labels, instance)),
+        shared: chosen.iter().map(|(labels, _)| (*labels).clone()).reduce(in_both).unwrap_or_default(),
+    }
+}
+
+fn in_both(some: Labels, others: Labels) -> Labels {
+    if some.is_subset_of(&others) {
+        return some;
+    }
+    Labels::pack(some.iter().filter(|&(name, value)| others.get(name) == Some(value)))
+}
+
+/// A job's name counts as its label `job`.
+pub fn list_jobs(desk: &Desk, now: Time, pool: &str, pick: Pick, [waiting_page, running_page]: [usize; 2]) -> Jobs {
+    let mut tickets = desk.tickets(pool);
+    tickets.retain(|ticket| pick.labels.is_empty() || pick.labels.is_subset_of(&labels_and_job(ticket)));
+    tickets.retain(|ticket| pick.search.finds(|| describe_job(ticket)));
+    let partitions = tickets.iter().map(|ticket| ticket.partition.clone()).collect();
+    let (waiting, running): (Vec<_>, _) = tickets.into_iter().partition(|ticket| ticket.state == TicketState::Waiting);
+    let page = |tickets: &[&Ticket], number| {
+        Page::of(tickets, MOST_SHOWN, number, |ticket| explain_ticket(desk, now, pool, ticket))
+    };
+    Jobs { waiting: page(&waiting, waiting_page), running: page(&running, running_page), partitions }
+}
+
+/// What a job is found by.
+fn describe_job(ticket: &Ticket) -> String {
+    let (health, state) = state_of(ticket);
+    format!("{} {health} {state} {}", labels_and_job(ticket), ticket.standing.priority)
+}
+
+pub fn labels_and_job(ticket: &Ticket) -> Labels {
+    ticket.labels.union(&Labels::new([("job", &*ticket.job)]).unwrap_or_default())
+}
+
+fn state_of(ticket: &Ticket) -> (Health, &'static str) {
+    match ticket.state {
+        TicketState::Waiting => (Health::Busy, "waiting"),
+        TicketState::Running { .. } => (Health::Fine, "running"),
+    }
+}
+
+fn explain_ticket(desk: &Desk, now: Time, pool: &str, ticket: &Ticket) -> Account {
+    let (health, outcome) = state_of(ticket);
+    let why = match ticket.state {
+        TicketState::Waiting => {
+            let why = desk.why_waiting(now, pool, ticket).unwrap_or_default();
+            format!("It came at {}. {why}", ticket.arrived)
+        }
+        TicketState::Running { since, slot } => {
+            format!("It has had a {slot} slot since {since}.")
+        }
+    };
+    let details = vec![desk.why_priority(pool, ticket)];
+    Account { labels: labels_and_job(ticket), health, outcome: outcome.into(), why, details }
+}
