@@ -3,11 +3,13 @@
 use maud::{Markup, html};
 
 use super::plot::{Column, Plot};
+use super::rollup::Rollup;
 use super::svg;
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::evidence::Grade;
 use crate::metrics::{Labels, Name, OrderedMap};
+use crate::number::Short;
 use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::time::{Duration, Time};
 use crate::views;
@@ -34,6 +36,8 @@ pub struct Figure {
     plots: OrderedMap<Labels, Option<Plot>>,
     /// All the other instances together.
     rest: Option<Plot>,
+    /// The highest value among them, and whose it was.
+    peak: Option<(f64, Labels)>,
     /// The times at which there was no instance. Every plot starts from it.
     vacant: Plot,
 }
@@ -49,6 +53,7 @@ impl Figure {
             most: if policy.kind == Kind::Share { usize::MAX } else { most },
             plots: OrderedMap::default(),
             rest: None,
+            peak: None,
             vacant: Plot::new(from, to),
         }
     }
@@ -60,21 +65,41 @@ impl Figure {
 
     /// Takes the state in which a tick left its policy, which holds for as long as it `lasts`.
     pub fn note(&mut self, time: Time, lasts: Duration, snapshot: &Snapshot, policy: Policy) {
-        with_view!(policy.kind, V => self.note_instances(time, lasts, &V::of(snapshot, policy)));
+        with_view!(policy.kind, V => {
+            let view = V::of(snapshot, policy);
+            let columns = view.instances().map(|(labels, instance)| (labels, view.point(instance).into()));
+            self.note_columns(time, lasts, columns, Grade::Whole);
+        });
     }
 
-    fn note_instances<'a>(&mut self, time: Time, lasts: Duration, view: &impl PolicyView<'a>) {
+    /// Takes many ticks at once, which were `every` apart.
+    pub fn note_rollup(&mut self, rollup: &Rollup, every: Duration, policy: Policy) {
+        let Some(extremes) = rollup.policies.get(&(policy.kind, policy.common.name.clone())) else { return };
+        let columns = extremes.instances.iter().map(|(labels, column)| (labels, *column));
+        let at_best = if extremes.was_vacant { Grade::Unknown } else { Grade::Whole };
+        self.note_columns(rollup.first, (rollup.last - rollup.first) + every + every, columns, at_best);
+    }
+
+    fn note_columns<'a>(
+        &mut self,
+        time: Time,
+        lasts: Duration,
+        columns: impl Iterator<Item = (&'a Labels, Column)>,
+        at_best: Grade,
+    ) {
         let mut rest: Option<Column> = None;
         let mut is_vacant = true;
-        for (labels, instance) in view.instances() {
-            if !labels.agrees_with(&self.filter) {
+        for (labels, column) in columns {
+            if !self.filter.agrees_with(labels) {
                 continue;
             }
             is_vacant = false;
-            let column = Column::from(view.point(instance));
-            match self.own_plot(labels) {
-                Some(plot) => plot.note(time, lasts, column),
-                None => rest.get_or_insert_default().add(&column),
+            let column = Column { grade: column.grade.max(at_best), ..column };
+            if let Some(plot) = self.own_plot(labels) {
+                plot.note(time, lasts, column);
+            } else {
+                rest.get_or_insert_default().add(&column);
+                self.note_peak(labels, &column);
             }
         }
         if let Some(rest) = rest {
@@ -83,12 +108,31 @@ impl Figure {
         }
         if is_vacant {
             let unknown = Column { grade: Grade::Unknown, ..Column::default() };
-            for plot in self.plots.values_mut().flatten().chain(&mut self.rest).chain([&mut self.vacant]) {
+            for plot in self.all_plots() {
                 plot.note(time, lasts, unknown);
             }
         } else {
             self.vacant.close(time);
         }
+    }
+
+    fn note_peak(&mut self, labels: &Labels, column: &Column) {
+        if let Some((_, high)) = column.lines[0]
+            && self.peak.as_ref().is_none_or(|(peak, _)| high > *peak)
+        {
+            self.peak = Some((high, labels.clone()));
+        }
+    }
+
+    /// Ends a run of ticks. The next may begin earlier.
+    pub fn close(&mut self, now: Time) {
+        for plot in self.all_plots() {
+            plot.close(now);
+        }
+    }
+
+    fn all_plots(&mut self) -> impl Iterator<Item = &mut Plot> {
+        self.plots.values_mut().flatten().chain(&mut self.rest).chain([&mut self.vacant])
     }
 
     fn own_plot(&mut self, labels: &Labels) -> Option<&mut Plot> {
@@ -132,14 +176,20 @@ impl Figure {
         }
     }
 
-    /// The plots, up to the time `to`.
-    pub fn render(self, to: Time) -> Markup {
+    /// The plots, up to the time `to`. `instance` says how an instance that has no plot of its own is named.
+    pub fn render(self, to: Time, instance: impl Fn(&Labels) -> Markup) -> Markup {
         let legend = with_view!(self.kind, V => V::LEGEND);
-        let own = self.plots.into_iter().filter_map(|(labels, plot)| Some((labels.to_string(), plot?)));
-        let rest = self.rest.map(|plot| ("All other instances, lowest to highest".into(), plot));
-        let mut plots: Vec<(String, Plot)> = own.chain(rest).collect();
+        let caption = |labels: &Labels| html! { @if !labels.is_empty() { b { (labels) } } };
+        let own = self.plots.into_iter().filter_map(|(labels, plot)| Some((caption(&labels), plot?)));
+        let others = html! {
+            b { "All other instances, lowest to highest" }
+            @if let Some((peak, labels)) = self.peak.filter(|_| legend.levels.is_empty()) {
+                span.peak { "The highest was " (Short(peak)) ", of " (instance(&labels)) }
+            }
+        };
+        let mut plots: Vec<(Markup, Plot)> = own.chain(self.rest.map(|plot| (others, plot))).collect();
         if plots.is_empty() {
-            plots.push((String::new(), self.vacant));
+            plots.push((html! {}, self.vacant));
         }
         html! { @for (caption, plot) in plots { (svg::render(plot, to, &caption, &legend)) } }
     }

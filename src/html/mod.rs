@@ -3,10 +3,13 @@
 mod axes;
 mod figure;
 mod plot;
+mod rollup;
 mod svg;
 
 pub use figure::Figure;
 use maud::{DOCTYPE, Markup, html};
+pub use plot::Column;
+pub use rollup::{Extremes, Rollup};
 
 use crate::decision::Decision;
 use crate::policy::{Kind, Policy, PolicySet, zone};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
-use super::axes::{HEIGHT, Scale, times};
+use super::axes::{HEIGHT, Scale, is_limit, times};
 use super::plot::{Column, Extent, Plot};
 use crate::evidence::Grade;
 use crate::policy::EventKind;
@@ -25,11 +25,19 @@ pub fn tone(event: EventKind) -> &'static str {
     }
 }
 
-pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Markup {
+struct Line {
+    name: &'static str,
+    class: &'static str,
+    path: String,
+    /// Fills the columns that hold several values.
+    range: String,
+}
+
+pub fn render(mut plot: Plot, to: Time, caption: &Markup, legend: &Legend) -> Markup {
     plot.close(to);
     let columns = &plot.columns[..];
     let width = ((to - plot.from).count(plot.step) + 1) as f64;
-    let scale = Scale::of(columns, legend.levels);
+    let scale = Scale::of(columns, legend);
     let across = |column: f64| format!("{:.2}%", 100.0 * column / width);
     let whole = |is: fn(&Column) -> bool| area(columns, |column| is(column).then_some((HEIGHT, 0.0)));
     // A partial value is in no equilibrium, and two shades on top of each other would look like a third.
@@ -43,9 +51,14 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Marku
     ];
     let areas: Vec<_> = areas.into_iter().filter(|(.., path)| !path.is_empty()).collect();
     let lines = legend.lines.iter().enumerate().map(|(index, &(name, class))| {
-        (name, class, line(columns, |column| column.lines[index].map(|extent| scale.extent(extent))))
+        let extent = |column: &Column| column.lines[index].map(|extent| scale.extent(extent));
+        let range = area(columns, |column| extent(column).filter(|(bottom, top)| bottom != top));
+        Line { name, class, path: line(columns, extent), range }
     });
-    let lines: Vec<_> = lines.filter(|(.., path)| !path.is_empty()).collect();
+    let lines: Vec<_> = lines.filter(|line| !line.path.is_empty()).collect();
+    // A capacity often rests on its grey limits, and must not vanish under them.
+    let is_threshold = |line: &&Line| is_limit(line.class) && !line.class.starts_with("grey");
+    let (thresholds, values): (Vec<_>, Vec<_>) = lines.iter().partition(is_threshold);
     // By stretch of columns and event: the first column, and how many decisions there were.
     let mut marks = BTreeMap::<_, (usize, u64)>::new();
     for (&(column, event), count) in &plot.marks {
@@ -55,17 +68,22 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Marku
     html! {
         figure {
             figcaption {
-                @if !caption.is_empty() { b { (caption) } }
-                @for (name, class, _) in &lines { span { i class={ "key stroke " (class) } {} (name) } }
+                (caption)
+                @for Line { name, class, .. } in &lines { span { i class={ "key stroke " (class) } {} (name) } }
                 @for (name, class, _) in &areas { span { i class={ "key " (class) } {} (name) } }
                 @for &event in &events { span { i class={ "key dot " (tone(event)) } {} (event) } }
+                @if !scale.breaks.is_empty() { span { i.key.break {} "squeezed beyond" } }
                 @if lines.is_empty() && areas.is_empty() && events.is_empty() { span { "Nothing in this time." } }
             }
-            svg.plot role="img" aria-label={ "Plot " (caption) " from " (plot.from) " to " (to) } {
+            svg.plot role="img" aria-label={ "Plot from " (plot.from) " to " (to) } {
                 @for (value, label) in &scale.ticks {
                     @let y = format!("{:.2}%", 100.0 * scale.y(*value) / HEIGHT);
                     line.grid x2="100%" y1=(y) y2=(y) {}
                     text.y x="-8" y=(y) { (label) }
+                }
+                @for &edge in &scale.breaks {
+                    @let y = format!("{:.2}%", 100.0 * scale.y(edge) / HEIGHT);
+                    line.break x2="100%" y1=(y) y2=(y) {}
                 }
                 @for (time, label) in times(plot.from, to) {
                     @let x = across((time - plot.from).as_seconds() / plot.step.as_seconds());
@@ -74,7 +92,15 @@ pub fn render(mut plot: Plot, to: Time, caption: &str, legend: &Legend) -> Marku
                 }
                 svg viewBox={ "0 0 " (width) " " (HEIGHT) } preserveAspectRatio="none" {
                     @for (_, class, path) in &areas { path class=(class) d=(path) {} }
-                    @for (_, class, path) in lines.iter().rev() { path class={ "stroke " (class) } d=(path) {} }
+                    @for Line { class, path, range, .. } in values.iter().rev() {
+                        path class={ "stroke " (class) } d=(path) {}
+                        @if !range.is_empty() { path class={ "range " (class) } d=(range) {} }
+                    }
+                    // On top, where no noise can hide them.
+                    @for Line { class, path, .. } in &thresholds {
+                        path.stroke.halo d=(path) {}
+                        path class={ "stroke " (class) } d=(path) {}
+                    }
                 }
                 @for (&(_, event), &(column, count)) in &marks {
                     @let near = plot.from + plot.step.times(column as f64);
@@ -108,20 +134,19 @@ fn area(columns: &[Column], pick: impl Fn(&Column) -> Option<Extent>) -> String 
     runs(columns, pick).into_iter().map(rectangle).collect()
 }
 
-/// A path that steps from value to value, with a box where a column holds several values.
+/// A path along the lowest values, and along the highest if they differ.
 fn line(columns: &[Column], pick: impl Fn(&Column) -> Option<Extent>) -> String {
+    let lowest = steps(columns, |column| pick(column).map(|(bottom, _)| bottom));
+    let highest = steps(columns, |column| pick(column).map(|(_, top)| top));
+    if lowest == highest { lowest } else { lowest + highest.as_str() }
+}
+
+/// A path that steps from value to value.
+fn steps(columns: &[Column], pick: impl Fn(&Column) -> Option<f64>) -> String {
     let mut path = String::new();
     let mut end = None;
-    for (x, length, (bottom, top)) in runs(columns, pick) {
-        let start = if end == Some(x) { format!("V{bottom}") } else { format!("M{x} {bottom}") };
-        let shape = if bottom == top {
-            format!("h{length}")
-        } else if length == 1 {
-            format!("V{top}h1")
-        } else {
-            format!("V{top}h{length}V{bottom}H{x}h{length}")
-        };
-        path.extend([start, shape]);
+    for (x, length, (y, _)) in runs(columns, |column| pick(column).map(|y| (y, y))) {
+        path += &if end == Some(x) { format!("V{y}h{length}") } else { format!("M{x} {y}h{length}") };
         end = Some(x + length);
     }
     path

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::command::OrderId;
 use super::format::records::Space;
+use super::format::rollup;
 use super::message::{Address, Notification};
 use crate::admission::PoolSize;
 use crate::decision::Effects;
@@ -51,6 +52,8 @@ pub struct Frame {
     /// Of the policies.
     pub fingerprint: Fingerprint,
     pub data: Vec<u8>,
+    /// Of the ticks before it, if it is the first after them.
+    pub rollup: Option<rollup::Encoded>,
 }
 
 pub(super) struct Change {

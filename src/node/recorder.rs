@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::command::OrderId;
 use super::commit::{Change, Frame};
-use super::format::frame;
 use super::format::records::{self, Space, encode_name};
+use super::format::{frame, rollup};
 use crate::engine::{Snapshot, Stream};
 use crate::fingerprint::Fingerprint;
+use crate::html::Rollup;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::{Roster, WindowKey, WindowPiece};
@@ -35,14 +36,25 @@ pub(super) struct Recorder {
     roster: Option<Arc<Roster>>,
     /// The pieces of windows that are stored.
     windows: BTreeSet<WindowKey>,
+    /// The roll-up that each lane is filling.
+    rollups: BTreeMap<Duration, Rollup>,
     pub changes: Vec<Change>,
     pub frames: Vec<Frame>,
 }
 
 impl Recorder {
     pub fn new(stream: Name, policies: &PolicySet, windows: BTreeSet<WindowKey>) -> Recorder {
-        let (written, changes, frames) = Default::default();
-        Recorder { stream, fingerprint: policies.fingerprint(), written, roster: None, windows, changes, frames }
+        let (written, rollups, changes, frames) = Default::default();
+        Recorder {
+            stream,
+            fingerprint: policies.fingerprint(),
+            written,
+            roster: None,
+            windows,
+            rollups,
+            changes,
+            frames,
+        }
     }
 
     /// Deletes the records that a reload leaves without an owner. A target's record outlives it.
@@ -88,6 +100,7 @@ impl Recorder {
         for policy in snapshot.policies.in_stream(&stream.name) {
             lanes.entry(policy.common.every).or_default().push(policy);
         }
+        self.rollups.retain(|every, _| lanes.contains_key(every));
         let mut troubles_changed = false;
         for (every, members) in lanes {
             let ticked = members.iter().filter_map(|&policy| snapshot.ticked(policy)).max();
@@ -100,6 +113,7 @@ impl Recorder {
             for &policy in &members {
                 troubles_changed |= self.record_policy(snapshot, policy) && policy.kind != Kind::Target;
             }
+            let rollup = self.roll_up(time, every, snapshot, &members);
             self.frames.push(Frame {
                 time,
                 stream: self.stream.clone(),
@@ -107,6 +121,7 @@ impl Recorder {
                 policies: snapshot.policies.clone(),
                 fingerprint: self.fingerprint,
                 data: frame::encode(&snapshot.states(members)),
+                rollup,
             });
         }
         if let Some(ticked) = snapshot.counters.ticked {
@@ -117,6 +132,20 @@ impl Recorder {
             self.delete(Space::Stream, encode_name(&self.stream));
         }
         troubles_changed
+    }
+
+    /// Adds a tick to its lane's roll-up, and gives the one before if that is now complete.
+    fn roll_up(
+        &mut self,
+        time: Time,
+        every: Duration,
+        snapshot: &Snapshot,
+        members: &[Policy],
+    ) -> Option<rollup::Encoded> {
+        let open = self.rollups.entry(every).or_insert_with(|| Rollup::new(time));
+        let closed = open.is_over(time, every).then(|| rollup::encode(&std::mem::replace(open, Rollup::new(time))));
+        open.note(time, snapshot, members.iter().copied());
+        closed
     }
 
     /// A rule has no record: its streaks are in the frames.

@@ -91,7 +91,7 @@ impl HtmlReport {
                     section {
                         h2 { span.muted { (policy.kind) } " " (policy.common.name) }
                         (html::purpose(&policies, policy))
-                        (figure.render(to))
+                        (figure.render(to, |labels| html! { (labels) }))
                     }
                 }
                 h2 #decisions { "Decisions" }

@@ -1,12 +1,13 @@
 //! The tables `frames` and `policies`. With the text of the policies, a past moment can be rebuilt and explained by the
 //! code that explains the present.
 
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::engine::States;
 use crate::node::format::policy_texts;
 use crate::node::format::{self, frame};
 use crate::policy::Texts;
+use crate::time::Time;
 
 /// A frame, or the texts of a policy set, in the format that it was written in.
 pub struct Versioned {
@@ -58,6 +59,12 @@ fn read_latest(connection: &Connection) -> rusqlite::Result<States> {
         }
     }
     Ok(states)
+}
+
+/// The time of the oldest frame.
+pub fn begin(connection: &Connection) -> rusqlite::Result<Option<Time>> {
+    let mut oldest = connection.prepare_cached("SELECT time FROM frames ORDER BY seq LIMIT 1")?;
+    Ok(oldest.query_row([], |row| row.get(0)).optional()?.map(Time::from_micros))
 }
 
 /// The set that was in force last.

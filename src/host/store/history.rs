@@ -1,24 +1,18 @@
-//! Reads the past: decisions, a moment to explain, and a sample of frames to plot.
+//! Reads the past: decisions, and a moment to explain.
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rusqlite::{Connection, OptionalExtension, named_params, params};
+use rusqlite::{Connection, OptionalExtension, Row, ToSql, named_params, params};
 
 use super::error::ReadError;
-use super::frames::Versioned;
+use super::frames::{self, Versioned};
 use crate::decision::Decision;
 use crate::diagnostic::Report;
 use crate::engine::States;
 use crate::metrics::Labels;
 use crate::policy::{EventKind, Kind, PolicySet};
 use crate::time::{Duration, Time};
-
-/// For a plot.
-const MOST_FRAMES: u64 = 240;
-const FEWEST_FRAMES: u64 = 8;
-/// Of a large lane, only as many frames are read as fit into this.
-const MOST_BYTES: u64 = 8 << 20;
 
 pub struct History(Mutex<Connection>);
 
@@ -43,7 +37,7 @@ impl History {
         History(Mutex::new(reader))
     }
 
-    fn connection(&self) -> MutexGuard<'_, Connection> {
+    pub(super) fn connection(&self) -> MutexGuard<'_, Connection> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -97,70 +91,57 @@ impl History {
 
     /// The time of the oldest frame.
     pub fn frames_begin(&self) -> Result<Option<Time>, ReadError> {
-        let oldest = "SELECT time FROM frames ORDER BY seq LIMIT 1";
-        Ok(self.connection().query_row(oldest, [], |row| row.get(0)).optional()?.map(Time::from_micros))
+        Ok(frames::begin(&self.connection())?)
     }
 
     /// The policies as they were at `time`.
     pub fn policies_at(&self, time: Time) -> Result<PolicySet, ReadError> {
         let in_force = "SELECT format, data FROM policies \
                         WHERE hash = (SELECT policies FROM frames WHERE time <= ? ORDER BY seq DESC LIMIT 1)";
-        let stored = self.connection().query_row(in_force, [time.micros()], Versioned::from_row).optional()?;
-        let Some(stored) = stored else { return Err(ReadError::TooEarly { time, first: self.frames_begin()? }) };
-        let [policies, scripts] = stored.texts().map_err(|error| ReadError::DamagedPolicies(time, error))?;
-        PolicySet::compile(&policies, &scripts, Report::of_the_past()).map_err(ReadError::OutdatedPolicies)
+        match self.row(in_force, time.micros(), Versioned::from_row)? {
+            Some(stored) => compile(&stored, time),
+            None => Err(ReadError::TooEarly { time, first: self.frames_begin()? }),
+        }
+    }
+
+    /// The set that a tick of this time names, if it still loads.
+    pub fn policies_named(&self, hash: &str, time: Time) -> Option<PolicySet> {
+        let stored = self.row("SELECT format, data FROM policies WHERE hash = ?", hash, Versioned::from_row).ok()??;
+        compile(&stored, time).ok()
     }
 
     /// How the policies of one stream stood at `time`.
     pub fn states_at(&self, time: Time, policies: &PolicySet, stream: &str) -> Result<States, ReadError> {
         let mut states = States::default();
         for every in policies.in_stream(stream).map(|policy| policy.common.every).collect::<BTreeSet<_>>() {
-            if let Some((_, stored)) = self.last_frame((stream, every), Time::MIN, time)? {
+            if let Some(stored) = self.last_frame((stream, every), time)? {
                 states.add(stored.frame().map_err(|error| ReadError::DamagedFrame(time, error))?);
             }
         }
         Ok(states)
     }
 
-    /// Of a lane, in (`after`, `until`].
-    fn last_frame(
-        &self,
-        (stream, every): (&str, Duration),
-        after: Time,
-        until: Time,
-    ) -> Result<Option<(Time, Versioned)>, ReadError> {
+    fn last_frame(&self, (stream, every): (&str, Duration), until: Time) -> Result<Option<Versioned>, ReadError> {
         let connection = self.connection();
         let mut statement = connection.prepare_cached(
-            "SELECT time, format, data FROM frames WHERE stream = ? AND every = ? AND time > ? AND time <= ? \
+            "SELECT format, data FROM frames WHERE stream = ? AND every = ? AND time <= ? \
              ORDER BY time DESC, seq DESC LIMIT 1",
         )?;
-        let lane = params![stream, every.to_string(), after.micros(), until.micros()];
-        Ok(statement
-            .query_row(lane, |row| Ok((Time::from_micros(row.get("time")?), Versioned::from_row(row)?)))
-            .optional()?)
+        Ok(statement.query_row(params![stream, every.to_string(), until.micros()], Versioned::from_row).optional()?)
     }
 
-    /// Visits evenly spaced frames of a lane, oldest first, each with its time and how long it may stand for.
-    pub fn sample_frames(
+    /// The row that a query finds by one value.
+    pub(super) fn row<T>(
         &self,
-        lane @ (_, every): (&str, Duration),
-        (from, to): (Time, Time),
-        mut visit: impl FnMut(Time, Duration, &States),
-    ) -> Result<(), ReadError> {
-        let Some((_, newest)) = self.last_frame(lane, from - every, to)? else { return Ok(()) };
-        let count = (MOST_BYTES / newest.data.len().max(1) as u64).clamp(FEWEST_FRAMES, MOST_FRAMES);
-        // Whole ticks, so that a page that refreshes shows the same ones again.
-        let step = every.times(((to - from).count(every) / count + 1) as f64);
-        let mut until = from.floor(step);
-        while until < to + step {
-            // A damaged frame leaves a gap in the plot.
-            if let Some((time, stored)) = self.last_frame(lane, until - step, until.min(to))?
-                && let Ok(states) = stored.frame()
-            {
-                visit(time, step + every, &states);
-            }
-            until = until + step;
-        }
-        Ok(())
+        query: &str,
+        key: impl ToSql,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>, ReadError> {
+        Ok(self.connection().prepare_cached(query)?.query_row([key], read).optional()?)
     }
+}
+
+fn compile(stored: &Versioned, time: Time) -> Result<PolicySet, ReadError> {
+    let [policies, scripts] = stored.texts().map_err(|error| ReadError::DamagedPolicies(time, error))?;
+    PolicySet::compile(&policies, &scripts, Report::of_the_past()).map_err(ReadError::OutdatedPolicies)
 }

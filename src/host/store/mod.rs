@@ -5,6 +5,7 @@
 //! | `kept` | what must survive: one checksummed record for each target, watchdog, alert, job, ticket and message |
 //! | `decisions` | the history |
 //! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past; each row has its own format |
+//! | `rollups`, `lanes` | for plots: the lowest and highest values of many ticks, and where to look for a policy |
 //!
 //! The bytes in them are those of [`crate::node::format`].
 
@@ -16,12 +17,17 @@ pub mod last_good;
 mod losses;
 mod migration;
 mod open;
+mod plots;
 mod pruning;
 mod records;
+mod rollups;
 mod room;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use self::error::{OpenError, ReadError};
 pub use self::history::{DecisionQuery, History};
 pub use self::open::open;
+pub use self::plots::{Lane, Stretch};
 pub use self::writer::Writer;

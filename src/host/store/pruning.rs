@@ -2,6 +2,7 @@
 
 use rusqlite::Connection;
 
+use super::frames;
 use super::losses::Count;
 use crate::time::Time;
 
@@ -21,6 +22,7 @@ pub struct Log {
 pub struct Logs {
     pub decisions: Log,
     pub frames: Log,
+    pub rollups: Log,
 }
 
 /// Which rows are too old.
@@ -67,14 +69,21 @@ impl Log {
 
 impl Logs {
     pub fn measure(connection: &Connection) -> rusqlite::Result<Logs> {
-        Ok(Logs { decisions: Log::measure(connection, "decisions")?, frames: Log::measure(connection, "frames")? })
+        let [decisions, frames] = [Log::measure(connection, "decisions")?, Log::measure(connection, "frames")?];
+        Ok(Logs { decisions, frames, rollups: Log { table: "rollups", bytes: 0 } })
+    }
+
+    /// Apart from the others, since a database may get this table only once it is open for writing.
+    pub fn measure_rollups(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+        self.rollups = Log::measure(connection, self.rollups.table)?;
+        Ok(())
     }
 
     pub fn bytes(&self) -> u64 {
-        self.decisions.bytes + self.frames.bytes
+        self.decisions.bytes + self.frames.bytes + self.rollups.bytes
     }
 
-    /// Decisions may take a quarter of `size`. The frames from `first_new` on stay.
+    /// Decisions and roll-ups may each take a quarter of `size`. The frames from `first_new` on stay.
     pub fn prune(
         &mut self,
         connection: &Connection,
@@ -86,10 +95,19 @@ impl Logs {
         let Some(first_new) = first_new else { return Ok(()) };
         let texts: i64 =
             connection.query_row("SELECT coalesce(sum(octet_length(data)), 0) FROM policies", [], |row| row.get(0))?;
-        let room = size.saturating_sub(self.decisions.bytes + texts.unsigned_abs());
+        let room = size.saturating_sub(self.decisions.bytes + self.rollups.bytes + texts.unsigned_abs());
         self.frames.prune(connection, aged, room, first_new)?;
         // A set that is no longer in force goes with its last frame.
-        connection.execute("DELETE FROM policies WHERE last_frame < (SELECT min(seq) FROM frames)", [])?;
+        if connection.execute("DELETE FROM policies WHERE last_frame < (SELECT min(seq) FROM frames)", [])? > 0 {
+            connection.execute("DELETE FROM lanes WHERE policies NOT IN (SELECT hash FROM policies)", [])?;
+        }
+        self.prune_rollups(connection, aged.future, size / 4)
+    }
+
+    /// A roll-up goes with its last frame.
+    fn prune_rollups(&mut self, connection: &Connection, future: Time, room: u64) -> rusqlite::Result<()> {
+        let before = frames::begin(connection)?.unwrap_or(Time::MAX).min(future);
+        self.rollups.prune(connection, Aged { before, future }, room, i64::MAX)?;
         Ok(())
     }
 
@@ -99,7 +117,9 @@ impl Logs {
         if self.decisions.bytes > self.bytes() / 4 {
             Ok(Count { decisions: shed(&mut self.decisions)?, ticks: 0 })
         } else {
-            Ok(Count { decisions: 0, ticks: shed(&mut self.frames)? })
+            let ticks = shed(&mut self.frames)?;
+            self.prune_rollups(connection, Time::MAX, u64::MAX)?;
+            Ok(Count { decisions: 0, ticks })
         }
     }
 }

@@ -11,7 +11,7 @@ use super::error::Fault;
 use super::losses::{Count, Losses};
 use super::pruning::{Aged, Logs, ROW_OVERHEAD};
 use super::room::Room;
-use super::{last_good, records};
+use super::{last_good, records, rollups};
 use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
 use crate::host::clock::now;
@@ -27,7 +27,7 @@ pub struct Writer {
     /// Keeps other processes out of the directory.
     _lock: File,
     directory: PathBuf,
-    connection: Connection,
+    pub(super) connection: Connection,
     logs: Logs,
     history_size: u64,
     /// The set of the last frame that was written.
@@ -41,7 +41,8 @@ pub struct Writer {
 struct Rows<'a> {
     decisions: Vec<(&'a Decision, String)>,
     frames: Vec<&'a Frame>,
-    texts: BTreeMap<Fingerprint, Vec<u8>>,
+    /// Of each set that is new, with its first frame.
+    texts: BTreeMap<Fingerprint, (Vec<u8>, &'a Frame)>,
     left_out: Count,
 }
 
@@ -49,7 +50,12 @@ impl Rows<'_> {
     fn bytes(&self) -> u64 {
         let decisions = self.decisions.iter().map(|(_, json)| json.len());
         let frames = self.frames.iter().map(|frame| frame.data.len());
-        decisions.chain(frames).chain(self.texts.values().map(Vec::len)).map(|bytes| bytes as u64 + ROW_OVERHEAD).sum()
+        // A roll-up may complete one of the next level.
+        let rollups = self.frames.iter().filter_map(|frame| Some(2 * frame.rollup.as_ref()?.data.len()));
+        let texts = self.texts.values().map(|(data, _)| data.len());
+        let lanes =
+            self.texts.values().flat_map(|(_, frame)| frame.policies.ticking()).map(|lane| lane.common.name.len());
+        decisions.chain(frames).chain(rollups).chain(texts).chain(lanes).map(|bytes| bytes as u64 + ROW_OVERHEAD).sum()
     }
 
     /// Leaves out the frames, and then the oldest decisions.
@@ -113,7 +119,7 @@ impl Writer {
     fn rows<'a>(&self, transaction: &'a Transaction) -> Rows<'a> {
         let (frames, mut texts) = (transaction.frames(), BTreeMap::new());
         for frame in frames.iter().filter(|frame| Some(frame.fingerprint) != self.in_force) {
-            texts.entry(frame.fingerprint).or_insert_with(|| policy_texts::encode(&frame.policies.files));
+            texts.entry(frame.fingerprint).or_insert_with(|| (policy_texts::encode(&frame.policies.files), *frame));
         }
         // A decision has nothing that JSON cannot hold.
         let with_json = |decision| (decision, serde_json::to_string(decision).unwrap_or_default());
@@ -172,17 +178,19 @@ impl Writer {
             )?;
             logs.decisions.bytes += json.len() as u64 + ROW_OVERHEAD;
         }
-        for (fingerprint, data) in texts {
+        for (fingerprint, (data, frame)) in texts {
             execute("REPLACE INTO policies VALUES (?, NULL, ?, ?)", params![fingerprint.to_string(), data, FORMAT])?;
+            rollups::write_lanes(&database, frame)?;
         }
         let mut first_new = None;
-        for Frame { time, stream, every, fingerprint, data, .. } in frames {
+        for frame @ Frame { time, stream, every, fingerprint, data, .. } in frames {
             execute(
                 "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 params![time.micros(), &**stream, every.to_string(), fingerprint.to_string(), data, FORMAT],
             )?;
             first_new.get_or_insert(database.last_insert_rowid());
             logs.frames.bytes += data.len() as u64 + ROW_OVERHEAD;
+            logs.rollups.bytes += rollups::write(&database, frame)?;
         }
         let in_force = frames.last().map(|frame| frame.fingerprint).or(self.in_force);
         if let Some(in_force) = in_force.filter(|_| !texts.is_empty()) {

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `records` | what must survive a restart |
 //! | `frame` | the state of the policies after a tick |
+//! | `rollup` | the lowest and highest values of many ticks |
 //! | `policy_texts` | the files that were in force |
 //! | `undo` | the files before the last change, and the rollbacks |
 //! | `handover` | what a leader leaves in the Lease |
@@ -23,6 +24,7 @@ mod labels;
 pub mod ladder;
 pub mod policy_texts;
 pub mod records;
+pub mod rollup;
 #[cfg(test)]
 mod tests;
 pub mod undo;

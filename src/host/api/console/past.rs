@@ -1,15 +1,16 @@
 //! The plots of a policy's page, from the stored history.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use maud::{Markup, html};
 
 use super::links;
 use crate::decision::Decision;
-use crate::engine::Snapshot;
+use crate::engine::{Snapshot, States};
+use crate::fingerprint::Fingerprint;
 use crate::host::now;
-use crate::host::store::{DecisionQuery, History, ReadError};
+use crate::host::store::{DecisionQuery, History, Lane, ReadError, Stretch};
 use crate::html::{self, Figure};
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, PolicySet};
@@ -20,6 +21,8 @@ use crate::views;
 const MOST_PLOTTED: usize = 4;
 /// The newest decisions that go into the plots.
 const MOST_MARKED: usize = 5_000;
+/// Earlier policy sets that one page compiles. Beyond them, the thresholds of earlier definitions are left out.
+const MOST_COMPILED: usize = 8;
 
 pub struct Past<'a> {
     pub store: &'a History,
@@ -56,17 +59,7 @@ impl Past<'_> {
             Figure::new(policies, other, range, MOST_PLOTTED).focus(filter, first.iter().cloned())
         };
         let mut figures: Vec<Figure> = shown.iter().map(figure).collect();
-        let lanes = shown.iter().filter(|policy| policy.kind.ticks()).map(|policy| policy.common.every);
-        for every in lanes.collect::<BTreeSet<_>>() {
-            store.sample_frames((&policy.common.stream, every), range, |time, lasts, states| {
-                let snapshot = Snapshot::of(policies.clone(), states);
-                for (&policy, figure) in shown.iter().zip(&mut figures) {
-                    if snapshot.ticked(policy).is_some() {
-                        figure.note(time, lasts, &snapshot, policy);
-                    }
-                }
-            })?;
-        }
+        self.draw_ticks(&shown, &mut figures, range)?;
         // A group's rank lasts from before the plot begins.
         let is_drawn =
             |decision: &&Decision| decision.time <= to && (decision.time >= range.0 || decision.kind == Kind::Share);
@@ -80,7 +73,9 @@ impl Past<'_> {
                 @if other.kind != policy.kind {
                     h2 { span.muted { (other.kind) } " " (links::policy(other.kind, &other.common.name)) }
                 }
-                (figure.render(to))
+                (figure.render(to, |labels| html! {
+                    a href=(links::instance(other.kind, &other.common.name, labels)) { (labels) }
+                }))
             }
             @if let Some(time) = marked_from {
                 p.muted { "Only the last " (MOST_MARKED) " decisions are drawn, from " (html::moment(time)) " on." }
@@ -88,6 +83,94 @@ impl Past<'_> {
         };
         Ok((plots, decisions))
     }
+
+    fn draw_ticks(&self, shown: &[Policy], figures: &mut [Figure], range: (Time, Time)) -> Result<(), ReadError> {
+        let mut lanes = BTreeSet::<Lane>::new();
+        for &policy in shown.iter().filter(|policy| policy.kind.ticks()) {
+            lanes.extend(self.store.lanes_of(policy)?);
+        }
+        let mut definitions = Definitions {
+            store: self.store,
+            present: Snapshot::empty(self.policies.clone()),
+            earlier: BTreeMap::new(),
+        };
+        for lane @ (_, every) in &lanes {
+            self.store.trace(lane, range, shown, |stretch| {
+                for (&policy, figure) in shown.iter().zip(&mut *figures) {
+                    match stretch {
+                        Stretch::Tick { time, lasts, states, set } => {
+                            definitions.draw(figure, policy, states, set, (time, lasts));
+                        }
+                        Stretch::Rollup(rollup) => figure.note_rollup(rollup, *every, policy),
+                    }
+                }
+            })?;
+            for figure in &mut *figures {
+                figure.close(range.1);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A stored state is drawn by the definition of its own time, since where a threshold lies depends on the margins.
+struct Definitions<'a> {
+    store: &'a History,
+    present: Snapshot,
+    /// By the fingerprint of the definition that they were compiled for. None if they no longer load.
+    earlier: BTreeMap<Fingerprint, Option<Snapshot>>,
+}
+
+impl Definitions<'_> {
+    fn draw(
+        &mut self,
+        figure: &mut Figure,
+        policy: Policy,
+        states: &States,
+        set: &str,
+        (time, lasts): (Time, Duration),
+    ) {
+        let mut snapshot = &mut self.present;
+        if let Some(fingerprint) = earlier_definition(&snapshot.policies, policy, states) {
+            if self.earlier.len() < MOST_COMPILED {
+                let compile = || Some(Snapshot::empty(Arc::new(self.store.policies_named(set, time)?)));
+                self.earlier.entry(fingerprint).or_insert_with(compile);
+            }
+            if let Some(Some(earlier)) = self.earlier.get_mut(&fingerprint) {
+                snapshot = earlier;
+            }
+        }
+        let policies = snapshot.policies.clone();
+        if let Some(policy) = policies.find(policy.kind, &policy.common.name)
+            && put(snapshot, policy, states).is_some()
+            && snapshot.ticked(policy).is_some()
+        {
+            figure.note(time, lasts, snapshot, policy);
+        }
+    }
+}
+
+/// The fingerprint of the definition that a stored state comes from, unless that is the present one.
+fn earlier_definition(policies: &PolicySet, policy: Policy, states: &States) -> Option<Fingerprint> {
+    let (name, index) = (&policy.common.name, policy.index);
+    let (then, now) = match policy.kind {
+        Kind::Rule => (states.rules.get(name)?.fingerprint, policies.rules[index].fingerprint),
+        Kind::Watchdog => (states.watchdogs.get(name)?.fingerprint, policies.watchdogs[index].fingerprint),
+        Kind::Target | Kind::Alert | Kind::Pool | Kind::Share => return None,
+    };
+    (then != now).then_some(then)
+}
+
+/// Gives one policy its stored state, if it has one. A whole new snapshot for each tick would cost as much as the set is large.
+fn put(snapshot: &mut Snapshot, Policy { kind, index, common }: Policy, states: &States) -> Option<()> {
+    match kind {
+        Kind::Rule => snapshot.rules[index] = states.rules.get(&common.name)?.clone(),
+        Kind::Target => snapshot.targets[index] = states.targets.get(&common.name)?.clone(),
+        Kind::Watchdog => snapshot.watchdogs[index] = states.watchdogs.get(&common.name)?.clone(),
+        Kind::Alert => snapshot.alerts[index] = states.alerts.get(&common.name)?.clone(),
+        Kind::Pool | Kind::Share => return None,
+    }
+    Some(())
 }
 
 /// The policy, and then a rule's target or a target's first rules.

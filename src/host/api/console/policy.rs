@@ -82,6 +82,9 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
             (filters.faults())
             @if is_on_top {
                 @for account in &instances.page.rows { (lists.card(account)) }
+            } @else if let Some(worst) = instances.page.rows.first().filter(|_| jobs.is_none() && instances.page.number == 1) {
+                (lists.card(worst))
+                p.muted { "This is the worst off of " (instances.page.total) " instances. All are listed below the plots." }
             } @else if !is_narrowed {
                 p.card { (summary) }
             } @else if instances.page.total == 0 {

@@ -1,0 +1,162 @@
+//! Reads what a plot needs: every tick of a short time, and roll-ups of a long one. The longer the time and the wider the
+//! lane, the coarser they are, so the cost has a bound and still no tick is left out.
+
+use std::collections::BTreeSet;
+
+use rusqlite::{ToSql, params};
+
+use super::error::ReadError;
+use super::frames::Versioned;
+use super::history::History;
+use super::rollups::{self, MOST_UNROLLED};
+use crate::engine::States;
+use crate::html::Rollup;
+use crate::metrics::Name;
+use crate::node::format::rollup;
+use crate::policy::Policy;
+use crate::time::{Duration, Time};
+
+/// What is read of one level: so few rows of any size, or else up to so many rows and bytes.
+const FEW_ROWS: usize = 20;
+const MOST_ROWS: usize = 1_000;
+const MOST_BYTES: u64 = 8 << 20;
+const TOO_MANY: usize = MOST_ROWS + 1;
+
+/// A stream and an interval.
+pub type Lane = (Name, Duration);
+
+pub enum Stretch<'a> {
+    Tick {
+        time: Time,
+        /// How long it may stand for.
+        lasts: Duration,
+        states: &'a States,
+        /// The hash of the policies of that time.
+        set: &'a str,
+    },
+    Rollup(&'a Rollup),
+}
+
+/// A row that has not been read yet.
+struct Listed {
+    seq: i64,
+    bytes: u64,
+}
+
+fn is_affordable(rows: &[Listed]) -> bool {
+    rows.len() <= FEW_ROWS || (rows.len() <= MOST_ROWS && rows.iter().map(|row| row.bytes).sum::<u64>() <= MOST_BYTES)
+}
+
+impl History {
+    /// The lane of a policy, and those that it was in before an edit of `every` or `stream`.
+    pub fn lanes_of(&self, Policy { kind, common, .. }: Policy) -> Result<BTreeSet<Lane>, ReadError> {
+        let connection = self.connection();
+        let mut statement = connection.prepare_cached("SELECT stream, every FROM lanes WHERE kind = ? AND name = ?")?;
+        let mut lanes = BTreeSet::from([(common.stream.clone(), common.every)]);
+        for row in statement.query_map([kind.into(), &*common.name], |row| <(String, String)>::try_from(row))? {
+            let (stream, every) = row?;
+            lanes.extend(every.parse().map(|every| (stream.into(), every)));
+        }
+        Ok(lanes)
+    }
+
+    /// Visits all that a lane went through in a time, oldest first. What is damaged leaves a gap.
+    pub fn trace(
+        &self,
+        lane @ &(_, every): &Lane,
+        (from, to): (Time, Time),
+        wanted: &[Policy],
+        mut visit: impl FnMut(Stretch),
+    ) -> Result<(), ReadError> {
+        let is_wanted = |kind, name: &str| wanted.iter().any(|own| own.kind == kind && *own.common.name == *name);
+        let start = from - every;
+        let mut reached = start;
+        // A level ends with its last whole stretch, and the finer ones go on from there.
+        for level in (0..self.levels_needed(lane, start, to)?).rev() {
+            for Listed { seq, .. } in self.list_rollups(lane, level, reached, to)? {
+                let Some(encoded) = self.row("SELECT * FROM rollups WHERE seq = ?", seq, rollups::from_row)? else {
+                    continue;
+                };
+                if reached == start {
+                    // An earlier release wrote no roll-ups.
+                    self.visit_ticks(lane, start, encoded.first - Duration::MICROSECOND, &mut visit)?;
+                }
+                if let Ok(rollup) = rollup::decode(&encoded, is_wanted) {
+                    visit(Stretch::Rollup(&rollup));
+                }
+                reached = encoded.last;
+            }
+        }
+        self.visit_ticks(lane, reached, to, &mut visit)
+    }
+
+    /// Up to the finest level that is affordable, and none if the ticks themselves are.
+    fn levels_needed(&self, lane: &Lane, after: Time, until: Time) -> Result<u8, ReadError> {
+        if is_affordable(&self.list_frames(lane, after, until, TOO_MANY)?) {
+            return Ok(0);
+        }
+        let top = rollups::top_level(lane.1);
+        for level in 0..top {
+            if is_affordable(&self.list_rollups(lane, level, after, until)?) {
+                return Ok(level + 1);
+            }
+        }
+        Ok(top + 1)
+    }
+
+    /// Every tick, but for a long run that was never rolled up: of that, some at even steps.
+    fn visit_ticks(
+        &self,
+        lane @ &(_, every): &Lane,
+        after: Time,
+        until: Time,
+        visit: &mut impl FnMut(Stretch),
+    ) -> Result<(), ReadError> {
+        let (mut rows, mut step) = (self.list_frames(lane, after, until, TOO_MANY)?, every);
+        if rows.len() > MOST_UNROLLED as usize && !is_affordable(&rows) {
+            let count = (MOST_BYTES / rows[0].bytes.max(1)).clamp(FEW_ROWS as u64, MOST_ROWS as u64 / 4);
+            // Whole ticks, so that a page that refreshes shows the same ones again.
+            step = every.times(((until - after).count(every) / count + 1) as f64);
+            rows.clear();
+            let mut end = after.next(step);
+            while end < until + step {
+                rows.extend(self.list_frames(lane, end - step, end.min(until), 1)?);
+                end = end + step;
+            }
+        }
+        let read =
+            |row: &rusqlite::Row| Ok((row.get("time")?, row.get::<_, String>("policies")?, Versioned::from_row(row)?));
+        for Listed { seq, .. } in rows {
+            if let Some((time, set, stored)) = self.row("SELECT * FROM frames WHERE seq = ?", seq, read)?
+                && let Ok(states) = stored.frame()
+            {
+                visit(Stretch::Tick { time: Time::from_micros(time), lasts: step + every, states: &states, set: &set });
+            }
+        }
+        Ok(())
+    }
+
+    fn list_frames(
+        &self,
+        (stream, every): &Lane,
+        after: Time,
+        until: Time,
+        most: usize,
+    ) -> Result<Vec<Listed>, ReadError> {
+        let within = "frames WHERE stream = ? AND every = ? AND time > ? AND time <= ?";
+        self.list(within, params![&**stream, every.to_string(), after.micros(), until.micros()], most)
+    }
+
+    fn list_rollups(&self, lane: &Lane, level: u8, after: Time, until: Time) -> Result<Vec<Listed>, ReadError> {
+        let within = "rollups WHERE stream = ? AND every = ? AND level = ? AND time > ? AND time <= ?";
+        self.list(within, params![&*lane.0, lane.1.to_string(), level, after.micros(), until.micros()], TOO_MANY)
+    }
+
+    fn list(&self, within: &str, values: &[&dyn ToSql], most: usize) -> Result<Vec<Listed>, ReadError> {
+        let connection = self.connection();
+        let query = format!("SELECT seq, octet_length(data) FROM {within} ORDER BY time, seq LIMIT {most}");
+        let mut statement = connection.prepare_cached(&query)?;
+        let listed = |row: &rusqlite::Row| Ok(Listed { seq: row.get(0)?, bytes: row.get::<_, i64>(1)?.unsigned_abs() });
+        Ok(statement.query_map(values, listed)?.collect::<Result<_, _>>()?)
+    }
+}
