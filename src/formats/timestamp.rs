@@ -130,7 +130,7 @@ impl TimeReader {
         }
         // The parser wants two digits for the hour.
         if is_time_of_day(text)
-            && let Ok(clock) = format!("{text:0>5}").parse()
+            && let Ok(clock) = text.parse().or_else(|_| format!("0{text}").parse())
         {
             return self.latest(clock, now).ok_or_else(|| TimeError::Unreadable(text.into()));
         }
