@@ -73,6 +73,14 @@ impl Browser {
         serde_json::from_value(self.evaluate(&all)).unwrap()
     }
 
+    /// Where the first element that a selector finds lies in its plot, from 0 to 1: left, right, top and bottom.
+    pub fn place(&self, selector: &str) -> [f64; 4] {
+        let measure = "const b = e.getBBox(), v = e.ownerSVGElement.viewBox.baseVal;
+            return [b.x / v.width, (b.x + b.width) / v.width, b.y / v.height, (b.y + b.height) / v.height]";
+        serde_json::from_value(self.evaluate(&format!("(e => {{{measure}}})(document.querySelector('{selector}'))")))
+            .unwrap()
+    }
+
     /// What can be read on the page.
     pub fn text(&self) -> String {
         self.evaluate("document.body.innerText").as_str().unwrap().into()

@@ -15,14 +15,6 @@ fn report(policy: &str, rows: impl Iterator<Item = (u32, String, u32)>) -> (Fold
     (folder, browser)
 }
 
-/// Where the first element that a selector finds lies in its plot, from 0 to 1: left, right, top and bottom.
-fn place(browser: &Browser, selector: &str) -> [f64; 4] {
-    let measure = "const b = e.getBBox(), v = e.ownerSVGElement.viewBox.baseVal;
-        return [b.x / v.width, (b.x + b.width) / v.width, b.y / v.height, (b.y + b.height) / v.height]";
-    serde_json::from_value(browser.evaluate(&format!("(e => {{{measure}}})(document.querySelector('{selector}'))")))
-        .unwrap()
-}
-
 #[test]
 fn a_month_keeps_its_spike_its_gap_and_its_zone_in_a_small_page() {
     let policy = "
@@ -39,9 +31,9 @@ targets: {fleet: {min: 1, max: 5}}";
     assert_has(&browser.text(), &["rule load", "target fleet", "20 ≤ value ≤ 60", "add 1 → 2", MARKUP]);
     assert!(browser.texts("img, script").is_empty());
 
-    let ([.., hundred, zero], [.., top, bottom]) = (place(&browser, "path.main"), place(&browser, "path.zone"));
+    let ([.., hundred, zero], [.., top, bottom]) = (browser.place("path.main"), browser.place("path.zone"));
     assert_eq!([bottom, top].map(|y| (100.0 * (zero - y) / (zero - hundred)).round()), [20.0, 60.0]);
-    let [left, right, ..] = place(&browser, "path.gap");
+    let [left, right, ..] = browser.place("path.gap");
     assert!(0.49 < left && left < right && right < 0.51, "{left} {right}");
     assert_eq!(browser.texts("circle.up").len(), 2);
 
