@@ -45,9 +45,10 @@ pub struct Instances {
     pub shared: Labels,
 }
 
-/// Each in order of arrival.
 pub struct Jobs {
+    /// By their place in their queue.
     pub waiting: Page<Account>,
+    /// In order of arrival.
     pub running: Page<Account>,
     /// Those that they are in.
     pub partitions: BTreeSet<Labels>,
@@ -101,7 +102,9 @@ pub fn list_jobs(desk: &Desk, now: Time, pool: &str, pick: Pick, [waiting_page, 
     tickets.retain(|ticket| pick.labels.is_empty() || pick.labels.is_subset_of(&labels_and_job(ticket)));
     tickets.retain(|ticket| pick.search.finds(|| describe_job(ticket)));
     let partitions = tickets.iter().map(|ticket| ticket.partition.clone()).collect();
-    let (waiting, running): (Vec<_>, _) = tickets.into_iter().partition(|ticket| ticket.state == TicketState::Waiting);
+    let (mut waiting, running): (Vec<&Ticket>, _) =
+        tickets.into_iter().partition(|ticket| ticket.state == TicketState::Waiting);
+    waiting.sort_by_cached_key(|ticket| desk.place(pool, ticket).map(|(position, _)| position));
     let page = |tickets: &[&Ticket], number| {
         Page::of(tickets, MOST_SHOWN, number, |ticket| explain_ticket(desk, now, pool, ticket))
     };

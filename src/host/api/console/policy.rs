@@ -76,22 +76,24 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
             @for (name, value) in parameters.iter().filter(|(name, _)| ["name", "label", "span"].contains(&&**name)) {
                 input type="hidden" name=(name) value=(value);
             }
-            (search_field(typed, if jobs.is_some() { "Search lines and jobs" } else { "Search instances" }))
+            (search_field(typed, if jobs.is_some() { "Search queues and jobs" } else { "Search instances" }))
         }
         div #policy data-live {
             (filters.faults())
-            @if is_on_top {
-                @for account in &instances.page.rows { (lists.card(account)) }
-            } @else if let Some(worst) = instances.page.rows.first().filter(|_| jobs.is_none() && instances.page.number == 1) {
-                (lists.card(worst))
-                p.muted { "This is the worst off of " (instances.page.total) " instances. All are listed below the plots." }
-            } @else if !is_narrowed {
+            // Only a rule, target, watchdog or alert stands as its worst instance does.
+            @if !is_narrowed && (!kind.ticks() || instances.page.total == 0) {
                 p.card { (summary) }
             } @else if instances.page.total == 0 {
                 p.card { "No instance matches." }
             }
+            @if is_on_top {
+                @for account in &instances.page.rows { (lists.card(account)) }
+            } @else if let (true, 1, Some(worst)) = (kind.ticks(), instances.page.number, instances.page.rows.first()) {
+                (lists.card(worst))
+                p.muted { "This is the worst off of " (instances.page.total) " instances, which are listed below the plots." }
+            }
             @if let Some(Jobs { waiting, running, .. }) = &jobs {
-                (lists.section("Lines, the longest queue first", "page", &instances.page))
+                (lists.section("Queues, the longest first", "page", &instances.page))
                 (lists.section("Waiting jobs", "waiting", waiting))
                 (lists.section("Running jobs", "running", running))
             }
