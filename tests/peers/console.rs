@@ -186,6 +186,7 @@ metrics:
   pressure: {expr: backlog_raw * 2}
 rules:
   MailLoad: {metric: pressure, every: 200ms, add: {above: 20}, target: fleet}
+  sized: {metric: 'backlog_raw{queue=\"email\"}', every: 200ms, add: {above: 1000}, target: fleet}
   other: {metric: depth, every: 200ms, add: {above: 1000}}
 targets:
   fleet: {by: [queue], min: 1, max: 2}
@@ -219,7 +220,7 @@ fn a_search_finds_what_is_there_and_names_what_it_cannot_read() {
             found == expected
         });
     };
-    let (mail, fleet) = (&["MailLoad", "fleet"][..], &["fleet"][..]);
+    let (mail, fleet) = (&["MailLoad", "fleet", "sized"][..], &["fleet"][..]);
     let [email, sms] = [["{queue=\"email\"}"], ["{queue=\"sms\"}"]];
     for (page, typed, expected) in [
         ("overview", "queue=\"email\"", mail),
@@ -229,13 +230,14 @@ fn a_search_finds_what_is_there_and_names_what_it_cannot_read() {
         ("overview", "group=\"acme\"", &["tenants", "warehouse"]),
         ("overview", "queue=\"mail\"", &[]),
         ("decisions", "{queue=\"sms\"}", fleet),
+        ("decisions", "queue=email", &[]),
         ("decisions", "FLE", fleet),
         ("decisions", "mailload", fleet),
         ("decisions", "backlog_raw", fleet),
         ("decisions", "trouble", &["hot"]),
         ("decisions", "pool job=report", &["warehouse"]),
         ("routes", "Pressure", &["MailLoad"]),
-        ("routes", "queue=\"email\"", &["MailLoad"]),
+        ("routes", "queue=\"email\"", &["MailLoad", "sized"]),
         ("routes", "alert", &["hot"]),
         ("rule?name=MailLoad", "queue=\"email\"", &email),
         ("rule?name=MailLoad", "MAIL", &email),

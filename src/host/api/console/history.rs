@@ -90,19 +90,23 @@ fn comes_from_a_rule(snapshot: &Snapshot, decision: &Decision) -> bool {
 struct Finder<'a> {
     snapshot: &'a Snapshot,
     search: &'a Search,
-    /// For each policy, the terms that its definition and its present health lack.
-    lacking: BTreeMap<(Kind, Name), Search>,
+    /// The terms that a policy's definition and present health lack, for its decisions without labels and with them.
+    lacking: BTreeMap<(Kind, Name, bool), Search>,
 }
 
 impl Finder<'_> {
     fn finds(&mut self, decision: &Decision) -> bool {
         let Finder { snapshot, search, .. } = *self;
+        let has_labels = !decision.labels.is_empty();
         let of_policy = || {
             let Some(policy) = snapshot.policies.find(decision.kind, &decision.name) else { return String::new() };
-            format!("{} {}", catalog::definition(&snapshot.policies, policy), views::standing(snapshot, policy).0)
+            let definition = catalog::definition(&snapshot.policies, policy);
+            // One rule's selector `queue="email"` must not find its target's decisions on other queues.
+            let definition = if has_labels { definition.replace('=', " ") } else { definition };
+            format!("{definition} {}", views::standing(snapshot, policy).0)
         };
-        let lacking =
-            self.lacking.entry((decision.kind, decision.name.clone())).or_insert_with(|| search.beyond(of_policy));
+        let key = (decision.kind, decision.name.clone(), has_labels);
+        let lacking = self.lacking.entry(key).or_insert_with(|| search.beyond(of_policy));
         lacking.finds(|| format!("{decision} {} {}", job_labels(decision), decision.reason))
     }
 }

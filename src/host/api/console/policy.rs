@@ -55,6 +55,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
     let lists = Lists { policy, parameters };
     let is_on_top = jobs.is_none() && (1..=MOST_ON_TOP).contains(&instances.page.total);
     let is_narrowed = !labels.is_empty() || !search.is_empty();
+    let is_alone = is_on_top && !is_narrowed && first.iter().all(Labels::is_empty);
     let decider = views::decider(policies, policy);
     Ok(html! {
         h1 #title data-live {
@@ -72,7 +73,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
                 @if !labels.is_empty() { a href=(links::instance(kind, name, &Labels::default())) { "All instances" } }
             }
         }
-        form.bar {
+        form.bar hidden[is_alone] {
             @for (name, value) in parameters.iter().filter(|(name, _)| ["name", "label", "span"].contains(&&**name)) {
                 input type="hidden" name=(name) value=(value);
             }
