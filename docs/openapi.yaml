@@ -519,6 +519,7 @@ components:
           enum: [ended, forgotten, edited, deleted]
           description: Of a `resolve` or `recover` whose instance went away.
         job: {type: string, description: Of a pool.}
+        group: {type: string, description: "The job's label `group`, if it has one."}
         priority: &priority {$ref: "#/components/schemas/Priority"}
         slot: *priority
         waited: {type: number, description: Seconds in the pool's queue.}

@@ -55,6 +55,9 @@ pub enum Detail {
     },
     Ticket {
         job: Name,
+        /// The job's label `group`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        group: Option<Name>,
         priority: Priority,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         slot: Option<Priority>,

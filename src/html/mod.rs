@@ -11,8 +11,8 @@ use maud::{DOCTYPE, Markup, html};
 pub use plot::Column;
 pub use rollup::{Extremes, Rollup};
 
-use crate::decision::Decision;
-use crate::policy::{Kind, Policy, PolicySet, zone};
+use crate::decision::{Decision, Detail};
+use crate::policy::{Kind, Policy, PolicySet, Share, zone};
 use crate::time::Time;
 
 pub const STYLE: &str = include_str!("style.css");
@@ -66,6 +66,9 @@ pub fn decisions<'a>(decisions: impl IntoIterator<Item = &'a Decision>, name: im
                 td { span.muted { (decision.kind) } " " (name(decision.kind, &decision.name)) " " (decision.labels) }
                 td {
                     span class={ "event " (svg::tone(decision.event)) } { (decision.event) } (decision.detail)
+                    @if let Detail::Ticket { group: Some(group), .. } = &decision.detail {
+                        span.muted { " " (Share::LABEL) "=" (format!("{group:?}")) }
+                    }
                 }
                 td.wide.muted { (decision.reason) }
             }

@@ -235,7 +235,7 @@ fn a_search_finds_what_is_there_and_names_what_it_cannot_read() {
         ("decisions", "mailload", fleet),
         ("decisions", "backlog_raw", fleet),
         ("decisions", "trouble", &["hot"]),
-        ("decisions", "pool job=report", &["warehouse"]),
+        ("decisions", "pool group=acme", &["warehouse"]),
         ("routes", "Pressure", &["MailLoad"]),
         ("routes", "queue=\"email\"", &["MailLoad", "sized"]),
         ("routes", "alert", &["hot"]),

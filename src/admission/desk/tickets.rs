@@ -195,6 +195,7 @@ impl Desk {
         };
         let detail = Detail::Ticket {
             job: ticket.job.clone(),
+            group: ticket.labels.get(Share::LABEL).map(Name::from),
             priority: ticket.standing.priority,
             slot,
             waited: waited.as_seconds(),

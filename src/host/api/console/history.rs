@@ -17,7 +17,7 @@ use crate::host::api::state::Api;
 use crate::host::store::DecisionQuery;
 use crate::html;
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, Policy};
+use crate::policy::{EventKind, Kind, Policy, Share};
 use crate::views::{self, Search};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
@@ -112,6 +112,6 @@ impl Finder<'_> {
 }
 
 fn job_labels(decision: &Decision) -> Labels {
-    let Detail::Ticket { job, .. } = &decision.detail else { return Labels::default() };
-    Labels::new([("job", &**job)]).unwrap_or_default()
+    let Detail::Ticket { job, group, .. } = &decision.detail else { return Labels::default() };
+    Labels::new([("job", &**job), (Share::LABEL, group.as_deref().unwrap_or_default())]).unwrap_or_default()
 }
