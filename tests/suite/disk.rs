@@ -3,7 +3,9 @@
 use std::task::Poll;
 
 use rusqlite::{Connection, OpenFlags};
+use trimtab::control::{Control, Terms, Verb};
 use trimtab::node::Unstored;
+use trimtab::policy::Kind;
 use trimtab::time::{Duration, Time};
 
 use crate::memory::MemoryHost;
@@ -101,7 +103,8 @@ fn a_hung_disk_is_reported_and_nothing_is_sent_until_it_answers() {
     let mut host = MemoryHost::start(GROWING);
     host.is_hung = true;
     (0..5).for_each(|_| host.tick("m 9"));
-    let mut receipt = host.node.pause("web", true).unwrap();
+    let pause = Control { kind: Kind::Target, name: "web".into(), verb: Verb::Pause, terms: Terms::default() };
+    let mut receipt = host.node.control(pause).unwrap();
     host.settle();
     assert!(host.node.health().is_ok() && host.node.redeem(&mut receipt).is_pending());
     host.pass(Duration::seconds(10));

@@ -8,6 +8,7 @@ mod clocks;
 mod commands;
 mod comparison;
 mod constraints;
+mod controls;
 mod damage;
 mod debugging;
 mod delivery;

@@ -121,7 +121,8 @@ fn joint_edits_load_beside_teams_that_wait_for_room() {
 fn a_restart_does_not_let_in_what_would_break_a_team() {
     let Site { folder, running } = Site::new();
     folder.write("policies/p.yaml", house_rules("Renamed", 40));
-    let (set, refusals) = loader::choose_at_start(&read(&folder), Some(running.files.clone()), &Ok).unwrap();
+    let (set, refusals) =
+        loader::choose_at_start(&read(&folder), Some(&read(&folder).like(&running.files)), &Ok).unwrap();
     assert_eq!(set.fingerprint(), running.fingerprint());
     assert_has(
         &refusals.into_result().unwrap_err().to_string(),
@@ -129,7 +130,9 @@ fn a_restart_does_not_let_in_what_would_break_a_team() {
     );
 
     folder.write("policies/p.yaml", "metrics: {Least: {kind: gauge}}");
-    assert!(loader::choose_at_start(&read(&folder), Some(running.files), &Ok).unwrap().1.0.is_empty());
+    assert!(
+        loader::choose_at_start(&read(&folder), Some(&read(&folder).like(&running.files)), &Ok).unwrap().1.0.is_empty()
+    );
 }
 
 #[test]
@@ -162,7 +165,8 @@ fn a_team_leaves_with_its_files_but_not_with_a_cut_file_or_a_lost_directory() {
     assert_eq!((site.edit(&[]).0, site.limits().len()), (vec!["".into()], 3));
     std::fs::create_dir(site.folder.path("teams")).unwrap();
     assert_eq!((site.edit(&[]).0, site.limits().len()), (vec!["".into()], 3));
-    let (started, _) = loader::choose_at_start(&read(&site.folder), Some(site.running.files.clone()), &Ok).unwrap();
+    let (started, _) =
+        loader::choose_at_start(&read(&site.folder), Some(&read(&site.folder).like(&site.running.files)), &Ok).unwrap();
     assert_eq!(started.teams.len(), 3);
     std::fs::rename(site.folder.path("away"), site.folder.path("teams")).unwrap();
     std::fs::remove_file(site.folder.path("teams/a/p.yaml")).unwrap();

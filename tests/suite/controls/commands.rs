@@ -1,0 +1,100 @@
+//! The controls as commands, and where they show.
+
+use crate::support::{Folder, HTTP, Host, assert_has, send, until};
+
+const POLICY: &str = "
+rules:
+  busy: {metric: load, every: 50ms, max_age: 1s, add: {above: 80}, target: web}
+  trial: {metric: load, every: 50ms, add: {above: 80}, target: shade}
+targets:
+  web: {by: [queue], min: 1, max: 5, initial: 2}
+  shade: {min: 1, max: 5, mode: shadow}
+alerts:
+  hot: {when: load > 40, every: 50ms}
+";
+
+fn started() -> (Host, Folder) {
+    let folder = Folder::with(&[("policies/p.yaml", POLICY)]);
+    let host = Host::start(&folder, &[]);
+    host.push_until("load{queue=\"email\"} 50", "it has a capacity", || {
+        host.gauge(r#"trimtab_target_desired{target="web",queue="email"}"#) == Some(2.0)
+    });
+    (host, folder)
+}
+
+fn ask(host: &Host, line: &str) -> crate::support::Outcome {
+    host.ask(&line.split(' ').collect::<Vec<_>>())
+}
+
+#[test]
+fn each_control_shows_with_its_reason_in_status_explain_and_the_history() {
+    let (host, _folder) = started();
+    let controls = [
+        ("pause web --for 1h --reason deploy", "web", "paused until"),
+        ("set web 9 --for 2h --label queue=email --reason sale", "web", "set to 9 by hand until"),
+        ("silence hot --for 1h --reason known", "hot", "silenced until"),
+    ];
+    for (command, name, state) in controls {
+        ask(&host, command).success();
+        let (event, reason) =
+            (command.split(' ').next().unwrap(), format!("“{}”", command.rsplit(' ').next().unwrap()));
+        for question in ["status".into(), format!("explain {name}"), format!("explain {name} --at 0s")] {
+            assert_has(&ask(&host, &question).success(), &[state, &reason]);
+        }
+        assert_has(host.decisions(&format!("event={event}"))[0]["reason"].as_str().unwrap(), &[&reason]);
+    }
+    assert_eq!(host.gauge(r#"trimtab_target_set{target="web"}"#), Some(1.0));
+    assert_eq!(host.gauge(r#"trimtab_alert_silenced{alert="hot",queue="email"}"#), Some(1.0));
+    assert_eq!(host.decisions("event=add")[0]["manual"], true);
+
+    assert_eq!(ask(&host, "resume web").success(), "target web is resumed\n");
+    assert_has(&ask(&host, "unsilence alert/hot").success(), &[r#"alert hot{queue="email"}: fire again"#]);
+    assert!(!ask(&host, "status").success().contains("until"));
+
+    until("the series is forgotten", || ask(&host, "forget load --label queue=email --reason gone").status == Some(0));
+    for question in ["status", "explain busy"] {
+        assert_has(&ask(&host, question).success(), &["forgotten by hand", "“gone”"]);
+    }
+}
+
+#[test]
+fn a_control_that_would_not_do_what_was_meant_is_refused_with_the_way_out() {
+    let (host, _folder) = started();
+    let refusals = [
+        ("set wbe 3 --for 1h", "did you mean `web`?"),
+        ("set busy 3 --for 1h", "a rule of target `web`"),
+        ("set shade 3 --for 1h", "shadow mode"),
+        ("set web 3 --for 1h --label pod=a", "they have: queue"),
+        ("set web 3 --for 0", "longer than 0"),
+        ("set web 4000000000 --for 1h", "at most"),
+        ("resume web --label queue=email", "no size was set"),
+        ("resume hot", "`unsilence`"),
+        ("silence web --for 1h", "that is a target"),
+        ("unsilence hot", "no such silence"),
+        ("pause web --reason a\u{1b}[2J", "one line"),
+        ("forget hot", "name some"),
+    ];
+    for (command, why) in refusals {
+        assert_has(&ask(&host, command).fault(), &[why]);
+    }
+    assert_eq!(ask(&host, "set web 3").status, Some(2));
+    assert_eq!(host.post("/api/v1/targets/web/set?size=3", "").0, 400);
+    assert_eq!(host.post("/api/v1/targets/web/pause", r#"{"for":"1h"}"#).0, 400);
+    assert_eq!(host.decisions("kind=target"), [] as [serde_json::Value; 0]);
+    assert_has(
+        &ask(&host, "set web 3 --for 1h --label queue=emial").success(),
+        &["is new", r#"it has {queue="email"}"#],
+    );
+}
+
+#[test]
+fn a_push_token_can_use_none() {
+    let folder = Folder::with(&[("policies/p.yaml", POLICY), ("admin", "a\n"), ("push", "p\n")]);
+    let host = Host::start(&folder, &["--token-file", "admin", "--push-token-file", "push"]);
+    let posts = ["targets/web/set", "targets/web/pause", "silence/hot", "unsilence/hot", "forget/hot", "rollback"];
+    let url = |path: &str| host.url(&format!("/api/v1/{path}"));
+    let others = [HTTP.get(url("changes")), HTTP.delete(url("rollback"))];
+    for request in posts.into_iter().map(|path| HTTP.post(url(path))).chain(others) {
+        assert_eq!(send(request.bearer_auth("p")).0, 403);
+    }
+}

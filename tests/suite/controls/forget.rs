@@ -1,0 +1,105 @@
+//! `forget`.
+
+use trimtab::policy::Kind;
+
+use super::{Pair, ticks};
+use crate::memory::MemoryHost;
+
+const HOOK: &str = "receivers: {hook: {webhook: 'http://127.0.0.1:1'}}";
+const BOTH: &str = "load{pod=\"a\"} 50\nload{pod=\"b\"} 50\n";
+const ONLY_A: &str = "load{pod=\"a\"} 5\n";
+
+fn scaling() -> String {
+    format!(
+        "rules: {{r: {{metric: load, aggregate: sum, max_age: 5s, every: 1s, reduce: {{below: 20}}, target: t}}}}\n\
+         targets: {{t: {{min: 2, max: 5, initial: 3, notify: [hook]}}}}\n{HOOK}"
+    )
+}
+
+fn with_b_silent(policy: &str) -> MemoryHost {
+    let mut host = MemoryHost::start(policy);
+    ticks(&mut host, BOTH, 4);
+    host.sent();
+    ticks(&mut host, ONLY_A, 10);
+    host
+}
+
+#[test]
+fn a_silent_series_stops_holding_a_reduce_by_whichever_name_and_stays_forgotten_after_a_crash() {
+    for (kind, name) in [(Some(Kind::Target), "t"), (Some(Kind::Rule), "r"), (None, "load")] {
+        for crashes in [false, true] {
+            let mut host = with_b_silent(&scaling());
+            assert_eq!(host.sent(), "");
+            let decisions = host.forget(kind, name, "pod=b");
+            assert_eq!(decisions[0].reason, r#"load{pod="b"} will not return"#);
+            if crashes {
+                host.restart(&scaling());
+            }
+            ticks(&mut host, ONLY_A, 3);
+            assert_eq!(host.sent(), "hook < target t: reduce 3 → 2", "{name} {crashes}");
+        }
+    }
+}
+
+#[test]
+fn a_series_that_reports_is_never_forgotten_and_no_labels_do_not_mean_all() {
+    let mut host = with_b_silent(&scaling());
+    for labels in ["pod=a", "", "pod=c"] {
+        assert_eq!(host.forget(None, "load", labels), []);
+    }
+    assert_eq!(host.node.logbook().forgettings, []);
+}
+
+#[test]
+fn a_page_that_waits_for_the_series_ends_with_its_cause_also_after_a_restart() {
+    for form in ["when: load > 40", "absent: load, within: 3s"] {
+        for restarts in [false, true] {
+            let policy = format!("alerts: {{hot: {{{form}, every: 1s, notify: [hook]}}}}\n{HOOK}");
+            let mut host = with_b_silent(&policy);
+            if restarts {
+                host.restart(&policy);
+                ticks(&mut host, ONLY_A, 2);
+            }
+            host.sent();
+            host.forget(Some(Kind::Alert), "hot", "pod=b");
+            ticks(&mut host, ONLY_A, 10);
+            assert_eq!(host.sent(), r#"hook < alert hot{pod="b"}: resolve (retired)"#, "{form} {restarts}");
+            assert_eq!(host.gauge(r#"trimtab_alert_firing{alert="hot",pod="b"}"#), None);
+        }
+    }
+}
+
+#[test]
+fn a_tripped_watchdog_lets_go_of_a_queue_that_is_gone() {
+    let policy = format!("watchdogs: {{w: {{depth: d, processed: p, capacity: 10, notify: [hook]}}}}\n{HOOK}");
+    let mut host = MemoryHost::start(&policy);
+    ticks(&mut host, "d{q=\"x\"} 9\np{q=\"x\"} 0\n", 3);
+    ticks(&mut host, "", 10);
+    host.forget(Some(Kind::Watchdog), "w", "q=x");
+    ticks(&mut host, "", 3);
+    assert_eq!(host.sent(), r#"hook < watchdog w{q="x"}: trip; hook < watchdog w{q="x"}: recover (retired)"#);
+}
+
+#[test]
+fn a_capacity_whose_series_are_gone_leaves_the_page() {
+    let mut host = with_b_silent(&scaling().replace("aggregate: sum, ", "").replace("initial", "by: [pod], initial"));
+    let desired = r#"trimtab_target_desired{target="t",pod="b"}"#;
+    assert_eq!(host.gauge(desired), Some(3.0));
+    host.forget(Some(Kind::Target), "t", "pod=b");
+    ticks(&mut host, ONLY_A, 3);
+    assert_eq!(host.gauge(desired), None);
+}
+
+#[test]
+fn a_standby_forgets_too_but_not_a_series_that_has_returned_since() {
+    let mut pair = Pair::start(&scaling().replace("min: 2", "min: 0, cooldown: {reduce: 40s}"));
+    pair.tick(BOTH, 4);
+    pair.tick(ONLY_A, 10);
+    pair.leader.forget(None, "load", "pod=b");
+    pair.fail_over(ONLY_A);
+    pair.tick_standby(ONLY_A, 30);
+    assert_eq!(pair.standby.sent(), "hook < target t: reduce 3 → 2");
+    pair.tick_standby(BOTH, 4);
+    pair.tick_standby(ONLY_A, 60);
+    assert_eq!(pair.standby.sent(), "");
+}
