@@ -16,6 +16,7 @@ tags:
   - {name: host, description: Health and reloading}
   - {name: data, description: Samples and events}
   - {name: decisions, description: What was decided and why}
+  - {name: controls, description: Steering by hand}
   - {name: pools, description: Tickets and rankings}
 
 paths:
@@ -278,27 +279,88 @@ paths:
         "404": &missing {$ref: "#/components/responses/Missing"}
         "503": {description: "The capacity is not known, or is still a guess. It is never given as 0.", content: *error}
   /api/v1/targets/{name}/pause:
-    post: &pause
+    post: &control
       operationId: pauseTarget
-      tags: [decisions]
+      tags: [controls]
       summary: Hold every change of a target
       security: *admin
-      parameters: [*name]
+      parameters:
+        - *name
+        - &for {name: for, in: query, description: For how long., schema: {type: string, examples: [2h]}}
+        - &reason {name: reason, in: query, description: One line., schema: {type: string, maxLength: 500}}
       responses:
         "200":
           description: It is in effect, and stored.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "404": *missing
+        "409": &pointless {description: "As things stand it cannot be done, or would do nothing.", content: *error}
+        "503": *unavailable
+  /api/v1/targets/{name}/set:
+    post:
+      <<: *control
+      operationId: setTarget
+      summary: Hold a target at a size
+      parameters:
+        - *name
+        - {name: size, in: query, required: true, schema: {type: integer, minimum: 0, maximum: 1000000}}
+        - &lasting {<<: *for, required: true}
+        - *label
+        - *reason
+  /api/v1/targets/{name}/resume:
+    post: {<<: *control, operationId: resumeTarget, summary: End a pause and the sizes that were set, parameters: [*name, *label, *reason]}
+  /api/v1/silence/{name}:
+    post:
+      <<: *control
+      operationId: silence
+      summary: Hold back the messages of an alert or a watchdog
+      parameters: [*name, *lasting, *label, *reason]
+  /api/v1/unsilence/{name}:
+    post: {<<: *control, operationId: unsilence, summary: "End silences, and send what still fires", parameters: [*name, *label, *reason]}
+  /api/v1/forget/{name}:
+    post: {<<: *control, operationId: forget, summary: End the silent series of a policy or a metric, parameters: [*name, *label, *reason]}
+  /api/v1/changes:
+    get:
+      operationId: listChanges
+      tags: [controls]
+      summary: The loads that changed the files, newest first
+      security: *admin
+      parameters:
+        - &owner {name: team, in: query, description: Only this team's files. Empty for the administrator's., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: At most 200.
           content:
             application/json:
               schema:
                 type: object
-                required: [name, paused]
-                properties: {name: {type: string}, paused: {type: boolean}}
+                required: [changes, rollbacks]
+                properties:
+                  changes: {type: array, items: {$ref: "#/components/schemas/Revision"}}
+                  rollbacks: &rollbacks {type: array, items: {$ref: "#/components/schemas/Rollback"}}
+        "400": *bad
         "401": *unauthorized
         "403": *forbidden
-        "404": *missing
+  /api/v1/rollback:
+    post: &rollback
+      operationId: rollBack
+      tags: [controls]
+      summary: Run the policies of before the last change, until the files next change
+      security: *admin
+      parameters: [*owner, *reason]
+      responses:
+        "200":
+          description: What changed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}
+        "400": *bad
+        "401": *unauthorized
+        "403": *forbidden
+        "409": *pointless
         "503": *unavailable
-  /api/v1/targets/{name}/resume:
-    post: {<<: *pause, operationId: resumeTarget, summary: Let a paused target go on}
+    delete: {<<: *rollback, operationId: endRollback, summary: "End the rollbacks, and run the files again"}
   /api/v1/watchdogs/{name}/health:
     get:
       operationId: getWatchdogHealth
@@ -410,6 +472,14 @@ paths:
                 properties:
                   name: {type: string}
                   groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
+                  unlisted:
+                    type: array
+                    maxItems: 10
+                    description: The last groups that jobs named and the share does not list.
+                    items:
+                      type: object
+                      required: [group, last_seen]
+                      properties: {group: {type: string}, last_seen: {type: string, format: date-time}}
         "401": *unauthorized
         "403": *forbidden
         "404": *missing
@@ -467,6 +537,7 @@ components:
       anyOf:
         - enum: [add, reduce, fallback, adopt, resend]
         - enum: [arm, disarm, trip, recover, fire, resolve, grant, reject, timeout, expire]
+        - enum: [pause, set, resume, silence, unsilence, forget]
         - &rank {$ref: "#/components/schemas/Rank"}
     Sample:
       type: object
@@ -497,7 +568,42 @@ components:
     Changes:
       type: object
       required: [added, changed, removed]
-      properties: {added: &texts {type: array, items: {type: string}}, changed: *texts, removed: *texts}
+      properties:
+        added: &texts {type: array, items: {type: string}}
+        changed: *texts
+        removed: *texts
+        message: {type: string, description: Of a rollback or its end.}
+        rollbacks: {<<: *rollbacks, description: "Those in force, if any. Their files are not the ones that run."}
+    Revision:
+      type: object
+      required: [time, cause, owners, hash, added, changed, removed, diff, reason]
+      properties:
+        time: {type: string, format: date-time}
+        cause: {enum: [start, reload, rollback]}
+        owners: {type: array, description: Whose files changed. Null is the administrator., items: &optional {type: [string, "null"]}}
+        hash: {type: string, description: Of the policies from then on.}
+        added: &first {<<: *texts, description: "Up to 100 names, and then how many more."}
+        changed: *first
+        removed: *first
+        diff: {type: string, description: "Unified, without comments and secrets."}
+        reason: *optional
+    Rollback:
+      type: object
+      required: [team, since, reason, in_force]
+      properties:
+        team: *optional
+        since: {type: string, format: date-time}
+        reason: *optional
+        in_force: {type: boolean, description: False on a replica that cannot load the earlier files.}
+    Outcome:
+      type: object
+      required: [name, message, notes, decisions]
+      properties:
+        name: {type: string}
+        paused: {type: boolean, description: Of a target.}
+        message: {type: string}
+        notes: *texts
+        decisions: {type: array, description: Those that came of it., items: {$ref: "#/components/schemas/Decision"}}
     Decision:
       type: object
       required: [time, kind, name, labels, event, reason, id]
@@ -509,14 +615,19 @@ components:
         event: *event
         reason: {type: string}
         id: {type: string, description: The same on every replica and every delivery.}
-        value: {type: number, description: Of a rule.}
+        value: {type: number, description: "Of a rule, an alert or a watchdog."}
         step: {<<: *count, description: Of a rule.}
         from: {<<: *count, description: "Of a target. In a `resend`, what is running."}
         to: {<<: *count, description: Of a target.}
         only_to: {<<: *texts, description: Of a `resend` to the receivers that are new to a target.}
         shadow: {const: true, description: Of a target in shadow mode.}
+        manual: {type: boolean, description: "True of a control, and of a size that was set. False where a control has run out."}
+        until: {<<: *time, description: Of a control that ends by itself.}
+        size: {<<: *count, description: "Of a `set`, and of the `resume` that ends it."}
+        since: {<<: *time, description: Of a `fire` or `trip` that is given again.}
+        silenced: {const: true, description: It was not sent.}
         cause:
-          enum: [ended, forgotten, edited, deleted]
+          enum: [ended, forgotten, retired, edited, deleted]
           description: Of a `resolve` or `recover` whose instance went away.
         job: {type: string, description: Of a pool.}
         group: {type: string, description: "The job's label `group`, if it has one."}
@@ -539,9 +650,22 @@ components:
               name: {type: string}
               hash: {type: [string, "null"], description: Of its policies in force. Null if its files have never loaded.}
               reload_errors: {type: [string, "null"]}
+        rollbacks: *rollbacks
+        forgotten:
+          type: array
+          description: What was forgotten by hand within the last day.
+          items:
+            type: object
+            required: [time, kind, name, labels, reason]
+            properties: {time: *time, kind: {<<: *optional, description: Null for a metric.}, name: {type: string}, labels: *map, reason: *optional}
         store_error: {type: [string, "null"]}
         clock_jump: {type: string, description: "Of the wall clock, within the last hour."}
         backlog: {type: object, additionalProperties: *count, description: "Undelivered decisions, by receiver."}
+        failures: {type: object, additionalProperties: {type: string}, description: "By receiver, the last failure while messages wait."}
+        losses:
+          type: object
+          description: By receiver, the last message that was given up within the last day.
+          additionalProperties: {type: object, required: [time, reason], properties: {time: *time, reason: {type: string}}}
         policies:
           type: array
           items:
@@ -552,6 +676,7 @@ components:
               name: {type: string}
               team: {type: string}
               health: &health {$ref: "#/components/schemas/Health"}
+              since: {<<: *time, description: When its newest trouble began.}
               instances: *count
               summary: {type: string, description: Of the instance that is worst off.}
     Explanation:
@@ -569,6 +694,7 @@ components:
             required: [labels, health, outcome, why, details]
             properties: {labels: *map, health: *health, outcome: {type: string}, why: {type: string}, details: *texts}
         more: {<<: *count, description: Instances that were left out.}
+        notes: {<<: *texts, description: "A rollback, a forgotten series, or a control that covers no instance."}
         inputs:
           type: array
           description: If asked for. A target has one for itself and one for each of its first 10 rules, if they read anything.
@@ -636,6 +762,7 @@ components:
         observed: {type: [integer, "null"], description: "The real capacity, if it is known."}
         min: {type: [integer, "null"]}
         max: {type: [integer, "null"]}
+        set_until: {type: [string, "null"], format: date-time, description: While its size is set by hand.}
     Target:
       type: object
       required: [name, paused, capacities]
@@ -654,7 +781,7 @@ components:
         lease_seconds: {type: number, description: Renew well within this.}
         failover: {const: true, description: Another replica may give the slot away while this one is down.}
         slot: *priority
-        position: {type: integer, minimum: 1, description: "By arrival, while it waits."}
+        position: {type: integer, minimum: 1, description: "In the order of the queue, while it waits."}
         waiting: {<<: *count, description: The length of its queue.}
     Group:
       type: object

@@ -55,6 +55,18 @@ tests:
         exp_alerts:
           - exp_labels: {job: trimtab, severity: warning}
             exp_annotations: {summary: "The replicas run different policies."}
+  - name: a rollback that is left on
+    interval: 1m
+    input_series:
+      - {series: 'trimtab_rolled_back{job="trimtab",instance="a"}', values: 1x730}
+    alert_rule_test:
+      - {alertname: TrimtabRolledBack, eval_time: 11h, exp_alerts: []}
+      - alertname: TrimtabRolledBack
+        eval_time: 12h1m
+        exp_alerts:
+          - exp_labels: {job: trimtab, instance: a, severity: warning}
+            exp_annotations: {summary: "The policies are rolled back, and the files have yet to be mended."}
+
   - name: a bad edit and a full disk
     interval: 1m
     input_series:

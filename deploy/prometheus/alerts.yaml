@@ -27,6 +27,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "The policies on disk do not load, so the last good set is running."}
+      - alert: TrimtabRolledBack
+        expr: trimtab_rolled_back == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations: {summary: "The policies are rolled back, and the files have yet to be mended."}
       - alert: TrimtabStoreUnwritable
         expr: trimtab_store_writable == 0
         for: 2m

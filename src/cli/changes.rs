@@ -8,7 +8,6 @@ use super::control::Sender;
 use super::remote::Remote;
 use super::{Failure, Format, print, print_json};
 use crate::node::Revision;
-use crate::policy::Changes;
 use crate::views::RolledBack;
 
 #[derive(Args)]
@@ -59,8 +58,7 @@ struct Listing {
 
 #[derive(Deserialize)]
 struct Outcome {
-    #[serde(flatten)]
-    changes: Changes,
+    message: String,
     #[serde(default)]
     rollbacks: Vec<RolledBack>,
 }
@@ -80,8 +78,7 @@ pub fn list(List { limit, owner, format, remote }: List) -> Result<(), Failure> 
 
 pub fn roll_back(Rollback { undo, owner, sender }: Rollback) -> Result<(), Failure> {
     let method = if undo { Method::DELETE } else { Method::POST };
-    let Outcome { changes, rollbacks } = sender.ask(method, &["rollback"], owner.query())?;
-    let head = if undo { "The files run again" } else { "Rolled back" };
-    let lines = std::iter::once(format!("{head}: {changes}")).chain(rollbacks.iter().map(ToString::to_string));
+    let Outcome { message, rollbacks } = sender.ask(method, &["rollback"], owner.query())?;
+    let lines = std::iter::once(message).chain(rollbacks.iter().map(ToString::to_string));
     print(lines.map(|line| line + "\n").collect::<String>())
 }

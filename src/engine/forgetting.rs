@@ -41,6 +41,19 @@ impl Stream {
     }
 }
 
+impl Forgetting {
+    /// Whether a policy reads a metric that this was about.
+    pub fn bears_on(&self, policies: &PolicySet, policy: Policy) -> bool {
+        let own: BTreeSet<_> = readings(policies, policy).into_iter().map(|id| policies[id].metric).collect();
+        match self.kind {
+            None => own.iter().any(|&metric| policies[metric].name == self.name),
+            Some(kind) => policies.find(kind, &self.name).is_some_and(|named| {
+                readings(policies, named).into_iter().any(|id| own.contains(&policies[id].metric))
+            }),
+        }
+    }
+}
+
 impl Snapshot {
     /// Drops the instances that wait for such series, and gives their names. After a restart there may be no series left
     /// whose end could tell them.

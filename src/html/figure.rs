@@ -67,7 +67,7 @@ impl Figure {
     pub fn note(&mut self, time: Time, lasts: Duration, snapshot: &Snapshot, policy: Policy) {
         with_view!(policy.kind, V => {
             let view = V::of(snapshot, policy);
-            let columns = view.instances().map(|(labels, instance)| (labels, view.point(instance).into()));
+            let columns = view.instances().map(|(labels, instance)| (labels, view.point(labels, instance).into()));
             self.note_columns(time, lasts, columns, Grade::Whole);
         });
     }

@@ -68,7 +68,7 @@ impl Extremes {
     fn note<'a>(&mut self, view: &impl PolicyView<'a>) {
         self.was_vacant |= view.instances().next().is_none();
         for (position, (labels, instance)) in view.instances().enumerate() {
-            self.add(position, labels, &view.point(instance).into());
+            self.add(position, labels, &view.point(labels, instance).into());
         }
     }
 

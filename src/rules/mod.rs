@@ -24,7 +24,7 @@ pub use alert::{AlertState, Evidence, Signal};
 pub use ballot::{Ballot, Objection, Voter};
 pub use calm::Calm;
 pub use capacity::{Capacity, Course, Limit};
-pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss};
+pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss, why_it_moves_or_waits};
 pub use instance::{Instance, Outcome, SideState, Working};
 pub use observation::{Drift, ObservedSize};
 pub use overrides::{Overrides, Pin};

@@ -33,13 +33,15 @@ impl Overrides {
         self.pins.iter().rfind(|pin| pin.terms.covers(capacity))
     }
 
-    /// The one that a capacity goes by, with its terms.
-    pub fn in_force(&self, capacity: &Labels) -> Option<(String, &Terms)> {
-        match (self.pin_of(capacity), &self.pause) {
-            (Some(pin), _) => Some((pin.in_words(), &pin.terms)),
-            (None, Some(pause)) => Some((format!("paused{pause}"), pause)),
-            (None, None) => None,
-        }
+    /// The terms of the one that a capacity goes by.
+    pub fn in_force(&self, capacity: &Labels) -> Option<&Terms> {
+        self.pin_of(capacity).map(|pin| &pin.terms).or(self.pause.as_ref())
+    }
+
+    /// Each with its terms, newest pin first.
+    pub fn in_words(&self) -> Vec<(&Terms, String)> {
+        let pins = self.pins.iter().rev().map(|pin| (&pin.terms, pin.in_words()));
+        self.pause.iter().map(|pause| (pause, format!("paused{pause}"))).chain(pins).collect()
     }
 
     pub(super) fn pause(&mut self, now: Time, name: &Name, terms: &Terms) -> Decision {

@@ -21,7 +21,15 @@ pub fn explain_desk(desk: &Desk, now: Time, Policy { kind, index, common }: Poli
     if instances.is_empty() {
         instances.push(Account::of_nothing(filter, "it has nothing with these labels"));
     }
-    Explanation { kind, name: common.name.clone(), time: Some(now), instances, more, inputs: Vec::new() }
+    Explanation {
+        kind,
+        name: common.name.clone(),
+        time: Some(now),
+        instances,
+        more,
+        notes: Vec::new(),
+        inputs: Vec::new(),
+    }
 }
 
 fn accounts<'a, V: PolicyView<'a>>(view: &V, filter: &Labels) -> impl Iterator<Item = Account> {
@@ -76,6 +84,7 @@ pub fn explain_decisions(policy: Policy, decisions: Vec<Decision>, filter: &Labe
         time: None,
         instances,
         more: 0,
+        notes: Vec::new(),
         inputs: Vec::new(),
     }
 }

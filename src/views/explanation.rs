@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::kinds::{PolicyView, Reasoning, with_view, without_instance};
-use super::{Health, MOST_SHOWN, Trace};
+use super::{Health, MOST_SHOWN, Trace, controls};
+use crate::control::Terms;
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
 use crate::metrics::{Labels, Name};
@@ -22,6 +23,9 @@ pub struct Explanation {
     pub instances: Vec<Account>,
     /// How many more there are.
     pub more: usize,
+    /// What else bears on it: a rollback, a forgotten series, or a control that covers no instance.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// If they were asked for: what it read, and for a target what its rules read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Trace>,
@@ -41,7 +45,15 @@ pub struct Account {
 pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanation {
     let time = snapshot.ticked(policy);
     let (instances, more) = with_view!(policy.kind, V => accounts(&V::of(snapshot, policy), filter, time.is_some()));
-    Explanation { kind: policy.kind, name: policy.common.name.clone(), time, instances, more, inputs: Vec::new() }
+    let name = policy.common.name.clone();
+    let unshown =
+        controls(snapshot, policy).into_iter().filter(|(terms, _)| !covers_an_instance(snapshot, policy, terms));
+    let notes = unshown.map(|(terms, words)| format!("{name}{} is {words}.", terms.labels)).collect();
+    Explanation { kind: policy.kind, name, time, instances, more, notes, inputs: Vec::new() }
+}
+
+pub(super) fn covers_an_instance(snapshot: &Snapshot, policy: Policy, terms: &Terms) -> bool {
+    with_view!(policy.kind, V => V::of(snapshot, policy).instances().any(|(labels, _)| terms.covers(labels)))
 }
 
 /// The accounts of the instances that are worst off, and how many are left out.
@@ -50,7 +62,7 @@ fn accounts<'a, V: PolicyView<'a>>(view: &V, filter: &Labels, has_ticked: bool) 
     if chosen.is_empty() {
         return (vec![Account::of_vacancy(filter, view.vacancy(), has_ticked)], 0);
     }
-    chosen.sort_by_key(|(_, instance)| V::health(instance));
+    chosen.sort_by_key(|(labels, instance)| view.rank(labels, instance));
     let shown = chosen.iter().take(MOST_SHOWN).map(|(labels, instance)| Account::of(view, labels, instance));
     (shown.collect(), chosen.len().saturating_sub(MOST_SHOWN))
 }
@@ -58,7 +70,7 @@ fn accounts<'a, V: PolicyView<'a>>(view: &V, filter: &Labels, has_ticked: bool) 
 impl Account {
     pub(super) fn of<'a, V: PolicyView<'a>>(view: &V, labels: &Labels, instance: &V::Instance) -> Account {
         let Reasoning { outcome, why, details } = view.explain(labels, instance);
-        Account { labels: labels.clone(), health: V::health(instance), outcome, why, details }
+        Account { labels: labels.clone(), health: view.health(labels, instance), outcome, why, details }
     }
 
     /// Stands in for the instances that `filter` asked for, when there is none.
@@ -95,6 +107,9 @@ impl fmt::Display for Explanation {
         }
         if self.more > 0 {
             writeln!(f, "… and {} more instances; --label picks among them", self.more)?;
+        }
+        for note in &self.notes {
+            writeln!(f, "{note}")?;
         }
         for trace in &self.inputs {
             write!(f, "\n{trace}")?;

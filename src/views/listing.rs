@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::kinds::{PolicyView, with_view};
 use super::{Account, Health, MOST_SHOWN, Search};
 use crate::admission::{Desk, Ticket, TicketState};
+use crate::control::Terms;
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::Policy;
@@ -59,6 +60,11 @@ pub fn standing(snapshot: &Snapshot, policy: Policy) -> (Health, String) {
     with_view!(policy.kind, V => V::of(snapshot, policy).status())
 }
 
+/// What was ordered by hand and is in force, each in words such as "paused until …".
+pub fn controls<'a>(snapshot: &'a Snapshot, policy: Policy<'a>) -> Vec<(&'a Terms, String)> {
+    with_view!(policy.kind, V => V::of(snapshot, policy).controls())
+}
+
 /// Whether a search finds the labels of any of its instances.
 pub fn has_instance(snapshot: &Snapshot, policy: Policy, search: &Search) -> bool {
     with_view!(policy.kind, V => V::of(snapshot, policy).instances().any(|(labels, _)| search.finds(|| labels.to_string())))
@@ -78,11 +84,11 @@ pub fn list_instances(
 pub(super) fn list<'a, V: PolicyView<'a>>(view: &V, pick: Pick, also: &BTreeSet<Labels>, page: usize) -> Instances {
     let is_picked = |labels: &Labels, instance: &V::Instance| {
         pick.labels.is_subset_of(labels)
-            && pick.search.finds(|| format!("{labels} {} {}", V::health(instance), view.describe(instance)))
+            && pick.search.finds(|| format!("{labels} {} {}", view.health(labels, instance), view.describe(instance)))
     };
     let mut chosen: Vec<_> =
         view.instances().filter(|(labels, instance)| also.contains(labels) || is_picked(labels, instance)).collect();
-    chosen.sort_by_key(|(_, instance)| V::rank(instance));
+    chosen.sort_by_key(|(labels, instance)| view.rank(labels, instance));
     Instances {
         page: Page::of(&chosen, MOST_SHOWN, page, |(labels, instance)| Account::of(view, labels, instance)),
         shared: chosen.iter().map(|(labels, _)| (*labels).clone()).reduce(in_both).unwrap_or_default(),

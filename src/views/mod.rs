@@ -18,7 +18,9 @@ pub use evaluation::Evaluation;
 use evaluation::Plain;
 pub use explanation::{Account, Explanation, explain};
 pub use health::Health;
-pub use listing::{Instances, Jobs, Page, Pick, has_instance, labels_and_job, list_instances, list_jobs, standing};
+pub use listing::{
+    Instances, Jobs, Page, Pick, controls, has_instance, labels_and_job, list_instances, list_jobs, standing,
+};
 pub use lookup::{
     LookupError, Subject, decider, nearest_metric, pools_of, resolve, resolve_subject, rules_of, share_of, target_of,
 };

@@ -1,5 +1,6 @@
 //! One line on each policy, trouble first.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -112,6 +113,11 @@ pub struct Row {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub team: Option<Name>,
     pub health: Health,
+    /// When its newest trouble began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
+    #[serde(skip)]
+    awaits_first_data: bool,
     pub instances: usize,
     /// Of the instance that is worst off.
     pub summary: String,
@@ -129,6 +135,7 @@ pub fn teams(policies: &PolicySet, errors: &BTreeMap<Option<Name>, String>) -> V
     names.into_iter().map(team).collect()
 }
 
+/// The gravest first, and among those the newest. One that has never had data is no news, and goes after the busy ones.
 pub fn status(snapshot: &Snapshot) -> Vec<Row> {
     let mut rows = Vec::new();
     for kind in Kind::ALL {
@@ -137,11 +144,24 @@ pub fn status(snapshot: &Snapshot) -> Vec<Row> {
     for row in &mut rows {
         row.team = snapshot.policies.find(row.kind, &row.name).and_then(|policy| policy.common.team()).cloned();
     }
-    rows.sort_by_key(|row| row.health);
+    rows.sort_by_key(|row| {
+        let health = if row.awaits_first_data { Health::Busy } else { row.health };
+        (health, row.awaits_first_data, Reverse(row.since))
+    });
     rows
 }
 
 fn row<'a, V: PolicyView<'a>>(Named { name, view, .. }: Named<'a, V>) -> Row {
     let (health, summary) = view.status();
-    Row { kind: V::KIND, name: name.clone(), team: None, health, instances: view.instances().count(), summary }
+    let worst_off = view.instances().filter(|(labels, instance)| view.health(labels, instance) == health);
+    Row {
+        kind: V::KIND,
+        name: name.clone(),
+        team: None,
+        health,
+        since: worst_off.filter_map(|(labels, instance)| view.since(labels, instance)).max(),
+        awaits_first_data: health == Health::Unknown && view.awaits_first_data(),
+        instances: view.instances().count(),
+        summary,
+    }
 }

@@ -1,6 +1,6 @@
 //! Whether a control makes sense as a policy stands, and what whoever gives it should know.
 
-use super::kinds::{PolicyView, with_view};
+use super::explanation::covers_an_instance;
 use super::{LookupError, resolve, target_of};
 use crate::control::{Control, Terms, Verb};
 use crate::engine::Snapshot;
@@ -65,8 +65,7 @@ pub fn vet(snapshot: &Snapshot, Control { kind, name, verb, terms }: &Control) -
         Verb::Resume => vet_resume(target().1, terms),
         Verb::Silence => {
             check_room(silences.iter(), terms)?;
-            let is_known =
-                with_view!(policy.kind, V => V::of(snapshot, policy).instances().any(|(own, _)| terms.covers(own)));
+            let is_known = covers_an_instance(snapshot, policy, terms);
             Ok((!is_known && !terms.labels.is_empty())
                 .then(|| format!("It has no instance with {} at present.", terms.labels))
                 .into_iter()

@@ -6,6 +6,7 @@ mod browser;
 mod client;
 mod clock;
 mod console;
+mod controls;
 mod deploy;
 mod failover;
 mod form;

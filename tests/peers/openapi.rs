@@ -42,7 +42,19 @@ const REQUESTS: &str = r#"
 503 GET /api/v1/targets/{name:workers}?queue=unheard
 404 GET /api/v1/targets/{name:none}
 200 POST /api/v1/targets/{name:workers}/pause
+200 POST /api/v1/targets/{name:workers}/set?size=9&for=1h&label=queue=a&reason=why
+400 POST /api/v1/targets/{name:workers}/set?size=9
 200 POST /api/v1/targets/{name:workers}/resume
+409 POST /api/v1/unsilence/{name:high}
+200 POST /api/v1/silence/{name:high}?for=1h&reason=why
+200 POST /api/v1/unsilence/{name:high}
+409 POST /api/v1/forget/{name:jobs}?label=queue=none
+200 POST /api/v1/forget/{name:jobs}?label=queue=gone
+200 GET /api/v1/changes?team=&limit=5
+200 POST /api/v1/rollback?reason=why
+409 POST /api/v1/rollback
+200 GET /api/v1/status
+200 DELETE /api/v1/rollback
 404 POST /api/v1/targets/{name:none}/pause
 503 GET /api/v1/watchdogs/{name:stuck}/health
 200 GET /api/v1/watchdogs/{name:stuck}/health?queue=b
@@ -110,6 +122,10 @@ fn the_reference_has_every_route_and_every_answer_fits_it() {
         exchange(&host, "push", "POST", "/api/v1/samples", samples);
         host.get("/api/v1/watchdogs/stuck/health").0 == 503
     });
+
+    exchange(&host, "push", "POST", "/api/v1/samples", r#"jobs{queue="gone"} 0 1000"#);
+    // The first request loads this, so that there is something to roll back.
+    folder.write("policies/p.yaml", POLICY.replace("Two: 2", "Two: 2, Three: 3"));
 
     let mut exchanges = Vec::new();
     let mut expect = |status: u16, method, path, body| {

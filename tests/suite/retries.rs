@@ -73,11 +73,11 @@ fn a_pause_that_a_receiver_asks_for_is_kept() {
     }
 }
 
-fn fired_at(hook: &Server, path: &str, samples: &str) -> (Host, Folder) {
+fn fired_at(hook: &Server, path: &str, samples: &str) -> (Folder, Host) {
     let folder = Folder::with(&[("policies/p.yaml", &policy(&format!("http://{}{path}", hook.address)))]);
     let host = Host::start(&folder, &[]);
     host.push(samples);
-    (host, folder)
+    (folder, host)
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_410_is_given_up_at_once_and_a_400_soon() {
     for (status, most) in [(410, 1), (400, 5)] {
         let hook = Server::start("");
         hook.answer(status, "");
-        let (host, _folder) = fired_at(&hook, "/", "m 5");
+        let (_folder, host) = fired_at(&hook, "/", "m 5");
         host.wait_for(r#"trimtab_delivery_abandoned_total{receiver="hook"}"#, 1.0);
         assert!(hook.requests().len() <= most);
         assert_has(&host.ask(&["status"]).success(), &["Gave up a message to hook", &format!("HTTP {status}")]);
@@ -97,7 +97,7 @@ fn retry_after_is_read_as_seconds_and_as_a_date() {
     for (status, wait) in [(429, "600"), (503, "Fri, 31 Dec 2100 23:59:59 GMT")] {
         let hook = Server::start("");
         hook.answer_with(status, &[("retry-after", wait)], b"");
-        let (host, _folder) = fired_at(&hook, "/", "m{queue=\"a\"} 5\nm{queue=\"b\"} 5");
+        let (_folder, host) = fired_at(&hook, "/", "m{queue=\"a\"} 5\nm{queue=\"b\"} 5");
         until("it is tried", || !hook.requests().is_empty());
         host.wait_ticks(3);
         assert_eq!(hook.requests().len(), 1);
@@ -109,7 +109,7 @@ fn a_healthy_url_is_served_before_those_that_give_404_are_tried_again() {
     let hook = Server::start("");
     hook.lack_paths_with("gone");
     let gone = (0..60).map(|number| format!("m{{queue=\"gone{number}\"}} 5\n"));
-    let (host, _folder) = fired_at(&hook, "/${queue}", &(gone.collect::<String>() + "m{queue=\"well\"} 5"));
+    let (_folder, host) = fired_at(&hook, "/${queue}", &(gone.collect::<String>() + "m{queue=\"well\"} 5"));
     until("the healthy one is told", || hook.requests().iter().any(|request| request.path == "/well"));
     assert_eq!(hook.requests().iter().position(|request| request.path == "/well"), Some(60));
     host.wait_for(r#"trimtab_delivery_backlog{receiver="hook"}"#, 60.0);

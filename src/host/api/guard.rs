@@ -80,7 +80,11 @@ impl Guard {
             return Ok(());
         }
         if may_push {
-            return Err(Refusal::counted(StatusCode::FORBIDDEN, "token", "this token cannot pause or reload"));
+            return Err(Refusal::counted(
+                StatusCode::FORBIDDEN,
+                "token",
+                "this is a push token, and this needs the administrator's",
+            ));
         }
         Err(Refusal::counted(StatusCode::UNAUTHORIZED, "token", "this needs the header `Authorization: Bearer TOKEN`"))
     }

@@ -7,17 +7,17 @@ use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::inspect;
 use super::options::{Options, Parameters};
 use super::refusal::Refusal;
 use super::state::Api;
+use super::{inspect, status};
 use crate::engine::Snapshot;
 use crate::host::now;
 use crate::host::store::DecisionQuery;
-use crate::metrics::Labels;
-use crate::policy::Policy;
+use crate::metrics::{Labels, Name};
+use crate::policy::{Policy, PolicySet};
 use crate::time::Time;
-use crate::views::{self, Explanation, LookupError, Subject};
+use crate::views::{self, Explanation, LookupError, Status, Subject};
 
 const DEFAULT_PAGE: usize = 1_000;
 const LARGEST_PAGE: usize = 10_000;
@@ -40,7 +40,9 @@ pub async fn explain(
         }
         Err(error @ LookupError::Uncollected { .. }) => return Err(error.into()),
         Ok(Subject::Policy(policy)) if !policy.kind.ticks() => {
-            return Ok(Json(explain_at_desk(&api, policy, at, &filter).await?).into_response());
+            let mut explanation = explain_at_desk(&api, policy, at, &filter).await?;
+            explanation.notes.extend(notes(&api, &loaded.policies, policy, at));
+            return Ok(Json(explanation).into_response());
         }
         Ok(Subject::Policy(policy)) => Ok(policy),
         Err(error) => Err(error),
@@ -60,10 +62,21 @@ pub async fn explain(
         )));
     }
     let mut explanation = views::explain(&snapshot, policy, &filter);
+    explanation.notes.extend(notes(&api, &snapshot.policies, policy, at));
     if options.get("inputs")? == Some(true) {
         explanation.inputs = inspect::inputs(&api, &snapshot, policy, &filter).await?;
     }
     Ok(Json(explanation).into_response())
+}
+
+/// What was done to the host as a whole and bears on a policy, unless it came after the time that is explained.
+fn notes(api: &Api, policies: &PolicySet, policy: Policy, at: Option<Time>) -> Vec<String> {
+    let Status { rollbacks, forgotten, time, .. } = status::of_the_host(api);
+    let at = at.unwrap_or(time);
+    let is_its = |team: &Option<Name>| team.is_none() || team.as_ref() == policy.common.team();
+    let rollbacks = rollbacks.iter().filter(|rollback| rollback.since <= at && is_its(&rollback.team));
+    let forgotten = forgotten.iter().filter(|order| order.time <= at && order.bears_on(policies, policy));
+    rollbacks.map(ToString::to_string).chain(forgotten.map(ToString::to_string)).collect()
 }
 
 /// The policies as they were at a time, with the state of the stream that has the named one.

@@ -46,12 +46,12 @@ pub async fn changes(State(api): State<Api>, parameters: Parameters) -> Result<J
 
 pub async fn roll_back(State(api): State<Api>, parameters: Parameters, _: NoBody) -> Result<Json<Value>, Refusal> {
     let options = Options::new(&parameters, &["team", "reason"])?;
-    carry_out(&api, Call::RollBack { only: owner(&options), reason: reason(&options)? }).await
+    carry_out(&api, Call::RollBack { only: owner(&options), reason: reason(&options)? }, "rolled back").await
 }
 
 pub async fn roll_forward(State(api): State<Api>, parameters: Parameters, _: NoBody) -> Result<Json<Value>, Refusal> {
     let options = Options::new(&parameters, &["team", "reason"])?;
-    carry_out(&api, Call::RollForward { only: owner(&options), reason: reason(&options)? }).await
+    carry_out(&api, Call::RollForward { only: owner(&options), reason: reason(&options)? }, "the files run again").await
 }
 
 /// An empty `team` stands for the administrator.
@@ -59,9 +59,13 @@ fn owner(options: &Options) -> Option<Owner> {
     options.text("team").map(|team| (!team.is_empty()).then(|| team.into()))
 }
 
-async fn carry_out(api: &Api, call: Call) -> Result<Json<Value>, Refusal> {
+async fn carry_out(api: &Api, call: Call, done: &str) -> Result<Json<Value>, Refusal> {
     match api.trigger.call(call).await {
-        Ok(changes) => Ok(with_rollbacks(api, &changes)),
+        Ok(changes) => {
+            let mut answer = with_rollbacks(api, &changes);
+            answer["message"] = format!("{done}: {changes}").into();
+            Ok(answer)
+        }
         Err(ReloadError::Rejected(rejection)) => Err(Refusal::of_control(rejection)),
         Err(error @ (ReloadError::Undo(_) | ReloadError::Policies(_))) => Err(Refusal::conflict(error)),
         Err(error @ (ReloadError::Unsettled | ReloadError::Stopping)) => {

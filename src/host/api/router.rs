@@ -38,6 +38,7 @@ pub fn router(host: Host, trigger: Trigger, guard: Guard, scrape_targets: Scrape
         .route("/api/v1/targets/{name}", get(status::target));
     let admin = Router::new()
         .route("/-/reload", post(loading::reload).put(loading::reload))
+        .merge(console::changes())
         .route("/api/v1/changes", get(loading::changes))
         .route("/api/v1/rollback", post(loading::roll_back).delete(loading::roll_forward))
         .route("/api/v1/eval", post(inspect::eval))

@@ -1,6 +1,5 @@
 //! What all requests share.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::FromRef;
@@ -81,11 +80,5 @@ impl Api {
     pub fn state_of(&self, kind: Kind, name: &str) -> Result<(Snapshot, usize), Refusal> {
         let state = self.host.streams.board.of(&self.host.loaded(), kind, name);
         state.ok_or_else(|| Refusal::missing(format!("there is no {kind} `{name}`")))
-    }
-
-    /// How many messages wait for each receiver.
-    pub fn backlog(&self) -> BTreeMap<String, usize> {
-        let counts = self.host.with_node(|node| node.delivery_counts());
-        counts.into_iter().filter_map(|(receiver, counts)| Some((receiver, counts.backlog?))).collect()
     }
 }

@@ -119,6 +119,22 @@ pub fn what_holds_it(policies: &PolicySet, states: &[Arc<RuleState>], capacity: 
     Votes { policies, states }.objection(capacity).filter(|_| lacks_data)
 }
 
+/// None if nothing is asked of it, or if its size was set by hand.
+pub fn why_it_moves_or_waits(
+    policies: &PolicySet,
+    states: &[Arc<RuleState>],
+    target: &Target,
+    capacity: &Capacity,
+) -> Option<String> {
+    let is_asked = match capacity.verdict {
+        Verdict::Unstarted => false,
+        Verdict::Held(_, Hold::Pinned) | Verdict::Moved { cause: Cause::Pin, .. } => false,
+        Verdict::Steady => capacity.ballot.reduce.is_some(),
+        Verdict::Held(..) | Verdict::Moved { .. } => true,
+    };
+    is_asked.then(|| why(policies, states, target, capacity))
+}
+
 /// What is wrong with a capacity itself, whatever its rules say.
 pub fn what_is_amiss(capacity: &Capacity) -> Option<String> {
     if capacity.is_abandoned && capacity.blind_since.is_some() {

@@ -4,7 +4,7 @@ mod capacity;
 mod instance;
 
 pub(super) use self::capacity::{adoption, drift, why};
-pub use self::capacity::{explain_capacity, what_holds_it, what_is_amiss};
+pub use self::capacity::{explain_capacity, what_holds_it, what_is_amiss, why_it_moves_or_waits};
 pub use self::instance::explain_instance;
 pub(super) use self::instance::request;
 use crate::evidence::Unknown;

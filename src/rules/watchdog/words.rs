@@ -6,7 +6,7 @@ use crate::policy::Watchdog;
 use crate::rules::explain;
 
 impl Queue {
-    pub(super) fn depth_in_words(&self, watchdog: &Watchdog) -> String {
+    pub fn depth_in_words(&self, watchdog: &Watchdog) -> String {
         let Some(Check { depth, capacity, .. }) = &self.last else { return "there has been no check yet".into() };
         let is = if self.armed { "is" } else { "is not" };
         format!(
@@ -17,7 +17,7 @@ impl Queue {
         )
     }
 
-    pub(super) fn finding_in_words(&self, watchdog: &Watchdog) -> String {
+    pub fn finding_in_words(&self, watchdog: &Watchdog) -> String {
         let drained = |done: f64, depth: f64, is: &str| {
             let share = Short((done / depth * 1e3).round() / 10.0);
             let needed = Short(watchdog.trip_below * 100.0);

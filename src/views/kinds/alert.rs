@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
-use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, with_reason};
+use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, silence_of, silences_in_words, with_reason};
+use crate::control::Terms;
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
 use crate::metrics::Labels;
 use crate::policy::{Alert, Kind, Policy, PolicySet};
 use crate::rules::{AlertState, Signal};
+use crate::time::Time;
 use crate::views::Health;
 
 pub struct AlertView<'a> {
@@ -32,6 +34,9 @@ impl<'a> PolicyView<'a> for AlertView<'a> {
             Gauge::flag("alert_firing", "1 while the alert fires.", is_firing),
             Gauge::flag("alert_unknown", "1 if it is unknown whether the alert holds.", is_unknown)
                 .also_when_vacant(|_| true),
+            Gauge::of_policy("alert_silenced", "1, and present only, while the alert has a silence.", |view: &Self| {
+                (!view.state.silences.list.is_empty()).then_some(1.0)
+            }),
         ]
     }
 
@@ -48,11 +53,19 @@ impl<'a> PolicyView<'a> for AlertView<'a> {
         self.state.vacancy.as_ref()
     }
 
-    fn health(signal: &Signal) -> Health {
+    fn health(&self, _: &Labels, signal: &Signal) -> Health {
         Health::of(signal.grade()).busy_if(signal.streak > 0).trouble_if(is_firing(signal))
     }
 
-    fn point(&self, signal: &Signal) -> Point {
+    fn since(&self, _: &Labels, signal: &Signal) -> Option<Time> {
+        signal.firing
+    }
+
+    fn controls(&self) -> Vec<(&'a Terms, String)> {
+        silences_in_words(&self.state.silences)
+    }
+
+    fn point(&self, _: &Labels, signal: &Signal) -> Point {
         Point {
             lines: [Some(is_firing(signal).into()), None, None, None],
             zone: None,
@@ -62,18 +75,23 @@ impl<'a> PolicyView<'a> for AlertView<'a> {
     }
 
     fn describe(&self, signal: &Signal) -> String {
-        match (signal.firing, signal.evidence.as_ref().err()) {
-            (Some(since), unknown) => with_reason(format!("firing since {since}"), unknown),
-            (None, Some(unknown)) => unknown.to_string(),
-            (None, None) => "not firing".into(),
+        let why = match &signal.evidence {
+            Err(unknown) => Some(unknown.to_string()),
+            Ok(_) => (is_firing(signal) || signal.streak > 0).then(|| signal.why(self.policies, self.alert)),
+        };
+        match (signal.firing, why) {
+            (Some(since), why) => with_reason(format!("firing since {since}"), why),
+            (None, Some(why)) if signal.evidence.is_err() => why,
+            (None, why) => with_reason("not firing".into(), why),
         }
     }
 
-    fn explain(&self, _: &Labels, signal: &Signal) -> Reasoning {
-        let (outcome, details) = match signal.firing {
+    fn explain(&self, labels: &Labels, signal: &Signal) -> Reasoning {
+        let (outcome, mut details) = match signal.firing {
             Some(since) => ("firing", vec![format!("It fired at {since}.")]),
             None => ("not firing", Vec::new()),
         };
+        details.extend(silence_of(&self.state.silences, labels));
         Reasoning { outcome: outcome.into(), why: signal.why(self.policies, self.alert) + ".", details }
     }
 }

@@ -22,10 +22,13 @@ pub use target::TargetView;
 pub use watchdog::WatchdogView;
 
 use super::Health;
+use crate::control::Terms;
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::{Labels, Name};
 use crate::policy::{Gauges, Kind, Policy};
+use crate::rules::Silences;
+use crate::time::Time;
 
 /// Evaluates an expression in which a name stands for the [`PolicyView`] of a kind:
 /// `with_view!(policy.kind, V => V::of(snapshot, policy).status())`.
@@ -83,15 +86,32 @@ pub trait PolicyView<'a>: Sized {
     /// Why there is no instance, if a tick has found a reason.
     fn vacancy(&self) -> Option<&Unknown>;
 
-    fn health(instance: &Self::Instance) -> Health;
+    /// Whether no series has come for it, as when its metric is misspelt or not sent yet.
+    fn awaits_first_data(&self) -> bool {
+        let is_unheard_of = |why: &Unknown| matches!(why, Unknown::NoSeries(_) | Unknown::Pending(_));
+        self.instances().next().is_none() && self.vacancy().is_none_or(is_unheard_of)
+    }
 
-    /// Puts the instances in order, the worst off first.
-    fn rank(instance: &Self::Instance) -> Rank {
-        (Self::health(instance), Reverse([0; 2]))
+    fn health(&self, labels: &Labels, instance: &Self::Instance) -> Health;
+
+    /// When its trouble began, if it has one.
+    fn since(&self, _: &Labels, _: &Self::Instance) -> Option<Time> {
+        None
+    }
+
+    /// Puts the instances in order, the worst off first, and then the newest trouble.
+    fn rank(&self, labels: &Labels, instance: &Self::Instance) -> Rank {
+        let since = self.since(labels, instance).map_or(0, |since| (since - Time::MIN).micros().unsigned_abs());
+        (self.health(labels, instance), Reverse([since, 0]))
+    }
+
+    /// What was ordered by hand and is in force, each in words such as "paused until …".
+    fn controls(&self) -> Vec<(&'a Terms, String)> {
+        Vec::new()
     }
 
     /// What a plot shows of an instance at this tick.
-    fn point(&self, instance: &Self::Instance) -> Point;
+    fn point(&self, labels: &Labels, instance: &Self::Instance) -> Point;
 
     /// A few words for `status`.
     fn describe(&self, instance: &Self::Instance) -> String;
@@ -101,7 +121,8 @@ pub trait PolicyView<'a>: Sized {
 
     /// How the policy stands as a whole.
     fn status(&self) -> (Health, String) {
-        worst_instance(self).unwrap_or_else(|| without_instance(self.vacancy()))
+        let (health, summary) = worst_instance(self).unwrap_or_else(|| without_instance(self.vacancy()));
+        (health, after_controls(&self.controls(), summary))
     }
 }
 
@@ -126,6 +147,9 @@ pub struct Reasoning {
     pub why: String,
     pub details: Vec<String>,
 }
+
+/// Of those that a line of `status` names.
+const MOST_CONTROLS: usize = 2;
 
 /// The most lines that a plot has.
 pub const LINES: usize = 4;
@@ -152,9 +176,29 @@ pub struct Legend {
 
 /// The health of the instance that is worst off, and its labels and description.
 fn worst_instance<'a, V: PolicyView<'a>>(view: &V) -> Option<(Health, String)> {
-    let (labels, instance) = view.instances().min_by_key(|(_, instance)| V::health(instance))?;
+    let (labels, instance) = view.instances().min_by_key(|(labels, instance)| view.rank(labels, instance))?;
     let summary = format!("{labels} {}", view.describe(instance));
-    Some((V::health(instance), summary.trim_start().into()))
+    Some((view.health(labels, instance), summary.trim_start().into()))
+}
+
+fn after_controls(controls: &[(&Terms, String)], summary: String) -> String {
+    let shown = controls.iter().take(MOST_CONTROLS).map(|(terms, words)| format!("{} {words}", terms.labels));
+    let mut parts: Vec<String> = shown.map(|words| words.trim_start().into()).collect();
+    if controls.len() > MOST_CONTROLS {
+        parts.push(format!("{} more like these", controls.len() - MOST_CONTROLS));
+    }
+    parts.push(summary);
+    parts.join("; ")
+}
+
+fn silences_in_words(silences: &Silences) -> Vec<(&Terms, String)> {
+    silences.list.iter().map(|terms| (terms, format!("silenced{terms}"))).collect()
+}
+
+/// What `explain` says of an instance that is silenced.
+fn silence_of(silences: &Silences, labels: &Labels) -> Option<String> {
+    let untold = if silences.untold.contains(labels) { ", so its receivers have not been told" } else { "" };
+    Some(format!("It is silenced{}{untold}.", silences.of(labels)?))
 }
 
 /// How a policy stands that has no instance.

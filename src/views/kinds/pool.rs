@@ -70,16 +70,16 @@ impl<'a> PolicyView<'a> for PoolView<'a> {
         None
     }
 
-    fn health(partition: &PartitionView) -> Health {
+    fn health(&self, _: &Labels, partition: &PartitionView) -> Health {
         Health::Fine.busy_if(sum(partition.waiting) > 0)
     }
 
-    fn rank(partition: &PartitionView) -> Rank {
-        (Self::health(partition), Reverse([partition.waiting, partition.running].map(sum)))
+    fn rank(&self, labels: &Labels, partition: &PartitionView) -> Rank {
+        (self.health(labels, partition), Reverse([partition.waiting, partition.running].map(sum)))
     }
 
     /// A pool has no ticks. Its plots are drawn from its decisions.
-    fn point(&self, _: &PartitionView) -> Point {
+    fn point(&self, _: &Labels, _: &PartitionView) -> Point {
         Point::default()
     }
 
@@ -95,7 +95,8 @@ impl<'a> PolicyView<'a> for PoolView<'a> {
     }
 
     fn status(&self) -> (Health, String) {
-        let health = self.partitions.iter().map(Self::health).min().unwrap_or(Health::Fine);
+        let health =
+            self.instances().map(|(labels, partition)| self.health(labels, partition)).min().unwrap_or(Health::Fine);
         (health, totals(self.partitions))
     }
 }

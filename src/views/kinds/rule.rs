@@ -96,12 +96,12 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
         self.state.vacancy.as_ref()
     }
 
-    fn health(instance: &Instance) -> Health {
+    fn health(&self, _: &Labels, instance: &Instance) -> Health {
         let is_met = instance.sides.iter().any(SideState::is_met);
         Health::of(instance.grade()).busy_if(is_met).trouble_if(instance.is_in_conflict())
     }
 
-    fn point(&self, instance: &Instance) -> Point {
+    fn point(&self, _: &Labels, instance: &Instance) -> Point {
         let mut point = Point {
             lines: [value(instance), None, None, None],
             zone: None,

@@ -73,13 +73,13 @@ impl<'a> PolicyView<'a> for ShareView<'a> {
         None
     }
 
-    fn health(group: &GroupView) -> Health {
+    fn health(&self, _: &Labels, group: &GroupView) -> Health {
         let is_underserved = matches!(group.rank, Rank::VeryUnderserved | Rank::Underserved);
         Health::Fine.busy_if(is_underserved && group.waiting > 0)
     }
 
     /// A share has no ticks. Its plots are drawn from its decisions.
-    fn point(&self, _: &GroupView) -> Point {
+    fn point(&self, _: &Labels, _: &GroupView) -> Point {
         Point::default()
     }
 
@@ -94,7 +94,7 @@ impl<'a> PolicyView<'a> for ShareView<'a> {
 
     fn status(&self) -> (Health, String) {
         let groups = || self.instances().map(|(_, group)| group);
-        let health = groups().map(Self::health).min().unwrap_or(Health::Fine);
+        let health = self.instances().map(|(labels, group)| self.health(labels, group)).min().unwrap_or(Health::Fine);
         let first: Vec<String> = groups().take(MOST_IN_STATUS).map(|group| self.describe(group)).collect();
         let recent = self.unlisted.iter().filter(|unlisted| unlisted.is_recent);
         let unlisted: Vec<String> = recent.map(|unlisted| format!("{:?}", unlisted.group)).collect();

@@ -3,13 +3,18 @@
 use serde_json::json;
 
 use super::{
-    Fact, Gauge, Legend, Point, PolicyView, Reasoning, RuleView, State, with_reason, without_instance, worst_instance,
+    Fact, Gauge, Legend, Point, PolicyView, Reasoning, RuleView, State, after_controls, with_reason, without_instance,
+    worst_instance,
 };
+use crate::control::Terms;
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::Labels;
 use crate::policy::{Direction, Kind, Mode, Policy, Target};
-use crate::rules::{Capacity, TargetState, Verdict, explain_capacity, what_holds_it, what_is_amiss};
+use crate::rules::{
+    Capacity, Drift, TargetState, Verdict, explain_capacity, what_holds_it, what_is_amiss, why_it_moves_or_waits,
+};
+use crate::time::Time;
 use crate::views::{Health, MOST_SHOWN};
 
 pub struct TargetView<'a> {
@@ -33,7 +38,7 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
 
     const LEGEND: Legend = Legend {
         lines: &[("capacity", "main"), ("max", "grey limit"), ("min", "grey limit"), ("observed", "down")],
-        trouble: "paused, off or short",
+        trouble: "paused, set, off or short",
         levels: &[],
     };
 
@@ -61,6 +66,9 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
             Gauge::of_policy("target_paused", "1, and present only, while the target is paused.", |view: &Self| {
                 view.state.overrides.pause.is_some().then_some(1.0)
             }),
+            Gauge::of_policy("target_set", "1, and present only, while a size is set by hand.", |view: &Self| {
+                (!view.state.overrides.pins.is_empty()).then_some(1.0)
+            }),
             Gauge::of_summary(
                 "target_desired_overall",
                 "The sum of the capacities of a target with `gauges: summary`.",
@@ -81,26 +89,41 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
         None
     }
 
-    fn health(capacity: &Capacity) -> Health {
+    fn health(&self, labels: &Labels, capacity: &Capacity) -> Health {
         let grade = if capacity.verdict == Verdict::Unstarted { Grade::Unknown } else { capacity.grade() };
         let is_moving = matches!(capacity.verdict, Verdict::Held(Direction::Add, _) | Verdict::Moved { .. });
         let is_unsettled = capacity.is_guess || capacity.drift.is_some();
-        Health::of(grade).busy_if(is_moving || is_unsettled).trouble_if(capacity.is_in_trouble())
+        let is_overridden = self.state.overrides.in_force(labels).is_some();
+        Health::of(grade).busy_if(is_moving || is_unsettled).trouble_if(capacity.is_in_trouble() || is_overridden)
     }
 
-    fn point(&self, capacity: &Capacity) -> Point {
+    fn since(&self, labels: &Labels, capacity: &Capacity) -> Option<Time> {
+        let short = if let Some(Drift::Shortfall { since, .. }) = capacity.drift { Some(since) } else { None };
+        short.or(capacity.blind_since).max(self.state.overrides.in_force(labels).and_then(|terms| terms.since))
+    }
+
+    fn awaits_first_data(&self) -> bool {
+        let rules = &self.target.rules;
+        !rules.is_empty() && rules.iter().all(|&rule| RuleView::at(self.snapshot, rule).awaits_first_data())
+    }
+
+    fn controls(&self) -> Vec<(&'a Terms, String)> {
+        self.state.overrides.in_words()
+    }
+
+    fn point(&self, labels: &Labels, capacity: &Capacity) -> Point {
         let lines = [capacity.acting(), capacity.ceiling(), capacity.min.value, capacity.observed];
         Point {
             lines: lines.map(|number| number.map(f64::from)),
             zone: None,
             grade: capacity.grade(),
-            is_in_trouble: capacity.is_in_trouble() || self.state.overrides.pause.is_some(),
+            is_in_trouble: capacity.is_in_trouble() || self.state.overrides.in_force(labels).is_some(),
         }
     }
 
     fn describe(&self, capacity: &Capacity) -> String {
         if capacity.switched_off {
-            return "switched off".into();
+            return "switched off; someone set it to 0".into();
         }
         let state = match (capacity.desired().zip(capacity.acting()), self.target.mode == Mode::Shadow) {
             (Some((desired, proposed)), true) => format!("desired {desired}, proposed {proposed}"),
@@ -109,6 +132,7 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
         };
         let reason = what_is_amiss(capacity)
             .or_else(|| capacity.unobserved.as_ref().map(ToString::to_string))
+            .or_else(|| why_it_moves_or_waits(&self.snapshot.policies, &self.snapshot.rules, self.target, capacity))
             .or_else(|| what_holds_it(&self.snapshot.policies, &self.snapshot.rules, capacity));
         with_reason(state, reason)
     }
@@ -116,7 +140,7 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
     fn explain(&self, labels: &Labels, capacity: &Capacity) -> Reasoning {
         let (outcome, why) = self.verdict(capacity);
         let votes = self.target.rules.iter().flat_map(|&rule| RuleView::at(self.snapshot, rule).votes(labels));
-        let mut details = vec![self.circumstances(capacity)];
+        let mut details = vec![self.circumstances(labels, capacity)];
         details.extend(votes.take(MOST_SHOWN));
         Reasoning { outcome, why, details }
     }
@@ -126,11 +150,8 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
             let no_capacity = self.state.ticked.map(|_| Unknown::NoCapacity(self.target.common.name.clone()));
             without_instance(no_capacity.as_ref())
         });
-        if self.state.overrides.pause.is_some() {
-            (Health::Trouble, format!("paused; {summary}"))
-        } else {
-            (health, summary)
-        }
+        let controls = self.controls();
+        (health.trouble_if(!controls.is_empty()), after_controls(&controls, summary))
     }
 }
 
@@ -158,7 +179,7 @@ impl<'a> TargetView<'a> {
     }
 
     /// A capacity's numbers, and whatever is unusual about it.
-    fn circumstances(&self, capacity: &Capacity) -> String {
+    fn circumstances(&self, labels: &Labels, capacity: &Capacity) -> String {
         let known = |number: Option<u32>| number.map_or("unknown".into(), |number| number.to_string());
         let [desired, min, max] = [capacity.desired(), capacity.min.value, capacity.max.value].map(known);
         let numbers = format!("The capacity is {desired} (min {min}, max {max})");
@@ -182,9 +203,8 @@ impl<'a> TargetView<'a> {
         if let Some(course) = capacity.shadow {
             sentences.push(format!("In shadow mode it proposes {}.", course.capacity));
         }
-        if self.state.overrides.pause.is_some() {
-            sentences.push("It is paused.".into());
-        }
+        sentences.extend(self.state.overrides.pin_of(labels).map(|pin| format!("It is {}.", pin.in_words())));
+        sentences.extend(self.state.overrides.pause.iter().map(|pause| format!("It is paused{pause}.")));
         sentences.join(" ")
     }
 }

@@ -2,12 +2,14 @@
 
 use serde_json::json;
 
-use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, with_reason};
+use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, silence_of, silences_in_words};
+use crate::control::Terms;
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, Watchdog};
 use crate::rules::{Queue, WatchdogState};
+use crate::time::Time;
 use crate::views::Health;
 
 pub struct WatchdogView<'a> {
@@ -35,6 +37,11 @@ impl<'a> PolicyView<'a> for WatchdogView<'a> {
             Gauge::flag("watchdog_tripped", "1 while the queue is not draining.", is_tripped),
             Gauge::flag("watchdog_unknown", "1 if a metric of the watchdog is unknown or partial.", is_unknown)
                 .also_when_vacant(|_| true),
+            Gauge::of_policy(
+                "watchdog_silenced",
+                "1, and present only, while the watchdog has a silence.",
+                |view: &Self| (!view.state.silences.list.is_empty()).then_some(1.0),
+            ),
         ]
     }
 
@@ -50,11 +57,19 @@ impl<'a> PolicyView<'a> for WatchdogView<'a> {
         self.state.vacancy.as_ref()
     }
 
-    fn health(queue: &Queue) -> Health {
+    fn health(&self, _: &Labels, queue: &Queue) -> Health {
         Health::of(queue.grade()).busy_if(is_armed(queue)).trouble_if(is_tripped(queue))
     }
 
-    fn point(&self, queue: &Queue) -> Point {
+    fn since(&self, _: &Labels, queue: &Queue) -> Option<Time> {
+        queue.tripped
+    }
+
+    fn controls(&self) -> Vec<(&'a Terms, String)> {
+        silences_in_words(&self.state.silences)
+    }
+
+    fn point(&self, _: &Labels, queue: &Queue) -> Point {
         let mut point = Point { grade: queue.grade(), is_in_trouble: is_tripped(queue), ..Point::default() };
         if let Some((depth, capacity)) = queue.fill()
             && point.grade != Grade::Unknown
@@ -70,19 +85,21 @@ impl<'a> PolicyView<'a> for WatchdogView<'a> {
 
     fn describe(&self, queue: &Queue) -> String {
         if let Some(since) = queue.tripped {
-            return with_reason(format!("tripped since {since}"), queue.unknown.as_ref());
+            let why = queue.unknown.as_ref().map_or_else(|| queue.finding_in_words(self.watchdog), Unknown::to_string);
+            return format!("tripped since {since}; {why}");
         }
         if let Some(why) = &queue.unknown {
             return why.to_string();
         }
-        if queue.armed { "armed".into() } else { "not armed".into() }
+        if queue.armed { format!("armed; {}", queue.depth_in_words(self.watchdog)) } else { "not armed".into() }
     }
 
-    fn explain(&self, _: &Labels, queue: &Queue) -> Reasoning {
-        let (outcome, details) = match queue.tripped {
+    fn explain(&self, labels: &Labels, queue: &Queue) -> Reasoning {
+        let (outcome, mut details) = match queue.tripped {
             Some(since) => ("tripped", vec![format!("It tripped at {since}.")]),
             None => ("not tripped", Vec::new()),
         };
+        details.extend(silence_of(&self.state.silences, labels));
         Reasoning { outcome: outcome.into(), why: queue.explain(self.watchdog).join(" "), details }
     }
 }

@@ -13,13 +13,13 @@ alerts:
   hot: {when: load > 40, every: 50ms}
 ";
 
-fn started() -> (Host, Folder) {
+fn started() -> (Folder, Host) {
     let folder = Folder::with(&[("policies/p.yaml", POLICY)]);
     let host = Host::start(&folder, &[]);
     host.push_until("load{queue=\"email\"} 50", "it has a capacity", || {
         host.gauge(r#"trimtab_target_desired{target="web",queue="email"}"#) == Some(2.0)
     });
-    (host, folder)
+    (folder, host)
 }
 
 fn ask(host: &Host, line: &str) -> crate::support::Outcome {
@@ -28,7 +28,7 @@ fn ask(host: &Host, line: &str) -> crate::support::Outcome {
 
 #[test]
 fn each_control_shows_with_its_reason_in_status_explain_and_the_history() {
-    let (host, _folder) = started();
+    let (_folder, host) = started();
     let controls = [
         ("pause web --for 1h --reason deploy", "web", "paused until"),
         ("set web 9 --for 2h --label queue=email --reason sale", "web", "set to 9 by hand until"),
@@ -44,14 +44,14 @@ fn each_control_shows_with_its_reason_in_status_explain_and_the_history() {
         assert_has(host.decisions(&format!("event={event}"))[0]["reason"].as_str().unwrap(), &[&reason]);
     }
     assert_eq!(host.gauge(r#"trimtab_target_set{target="web"}"#), Some(1.0));
-    assert_eq!(host.gauge(r#"trimtab_alert_silenced{alert="hot",queue="email"}"#), Some(1.0));
+    assert_eq!(host.gauge(r#"trimtab_alert_silenced{alert="hot"}"#), Some(1.0));
     assert_eq!(host.decisions("event=add")[0]["manual"], true);
 
     assert_eq!(ask(&host, "resume web").success(), "target web is resumed\n");
     assert_has(&ask(&host, "unsilence alert/hot").success(), &[r#"alert hot{queue="email"}: fire again"#]);
     assert!(!ask(&host, "status").success().contains("until"));
 
-    until("the series is forgotten", || ask(&host, "forget load --label queue=email --reason gone").status == Some(0));
+    until("the series is forgotten", || ask(&host, "forget load --label queue=email --reason gone").status == 0);
     for question in ["status", "explain busy"] {
         assert_has(&ask(&host, question).success(), &["forgotten by hand", "“gone”"]);
     }
@@ -59,7 +59,7 @@ fn each_control_shows_with_its_reason_in_status_explain_and_the_history() {
 
 #[test]
 fn a_control_that_would_not_do_what_was_meant_is_refused_with_the_way_out() {
-    let (host, _folder) = started();
+    let (_folder, host) = started();
     let refusals = [
         ("set wbe 3 --for 1h", "did you mean `web`?"),
         ("set busy 3 --for 1h", "a rule of target `web`"),
@@ -77,7 +77,7 @@ fn a_control_that_would_not_do_what_was_meant_is_refused_with_the_way_out() {
     for (command, why) in refusals {
         assert_has(&ask(&host, command).fault(), &[why]);
     }
-    assert_eq!(ask(&host, "set web 3").status, Some(2));
+    assert_eq!(ask(&host, "set web 3").status, 2);
     assert_eq!(host.post("/api/v1/targets/web/set?size=3", "").0, 400);
     assert_eq!(host.post("/api/v1/targets/web/pause", r#"{"for":"1h"}"#).0, 400);
     assert_eq!(host.decisions("kind=target"), [] as [serde_json::Value; 0]);
@@ -97,4 +97,24 @@ fn a_push_token_can_use_none() {
     for request in posts.into_iter().map(|path| HTTP.post(url(path))).chain(others) {
         assert_eq!(send(request.bearer_auth("p")).0, 403);
     }
+}
+
+#[test]
+fn status_gives_reasons_and_puts_new_trouble_before_what_has_no_data() {
+    let policy = "
+rules:
+  a-typo: {metric: nothing, every: 50ms, add: {above: 1}}
+  busy: {metric: depth, every: 50ms, add: {above: 1}, target: full}
+targets: {full: {min: 1, max: 1}}
+watchdogs: {stuck: {depth: depth, processed: done, capacity: 10, every: 50ms}}
+alerts: {later: {when: heat > 1, every: 50ms}}";
+    let folder = Folder::with(&[("policies/p.yaml", policy)]);
+    let host = Host::start(&folder, &[]);
+    host.push_until("depth 9\ndone 0", "it trips", || !host.decisions("event=trip").is_empty());
+    host.push_until("heat 5", "it fires", || !host.decisions("event=fire").is_empty());
+    let rows = host.json("/api/v1/status")["policies"].take();
+    let column = |key: &str| rows.as_array().unwrap().iter().map(|row| row[key].as_str().unwrap()).collect::<Vec<_>>();
+    assert_eq!(column("name"), ["later", "stuck", "busy", "full", "a-typo"]);
+    let reasons = ["`heat > 1` is true (heat = 5)", "0 of 9 were processed", "but it is at its max of 1"];
+    assert_has(&column("summary").concat(), &reasons);
 }

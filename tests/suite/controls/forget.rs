@@ -1,6 +1,7 @@
 //! `forget`.
 
 use trimtab::policy::Kind;
+use trimtab::time::Duration;
 
 use super::{Pair, ticks};
 use crate::memory::MemoryHost;
@@ -56,6 +57,8 @@ fn a_page_that_waits_for_the_series_ends_with_its_cause_also_after_a_restart() {
         for restarts in [false, true] {
             let policy = format!("alerts: {{hot: {{{form}, every: 1s, notify: [hook]}}}}\n{HOOK}");
             let mut host = with_b_silent(&policy);
+            host.pass(Duration::minutes(6));
+            host.tick(ONLY_A);
             if restarts {
                 host.restart(&policy);
                 ticks(&mut host, ONLY_A, 2);
@@ -74,7 +77,7 @@ fn a_tripped_watchdog_lets_go_of_a_queue_that_is_gone() {
     let policy = format!("watchdogs: {{w: {{depth: d, processed: p, capacity: 10, notify: [hook]}}}}\n{HOOK}");
     let mut host = MemoryHost::start(&policy);
     ticks(&mut host, "d{q=\"x\"} 9\np{q=\"x\"} 0\n", 3);
-    ticks(&mut host, "", 10);
+    host.pass(Duration::minutes(6));
     host.forget(Some(Kind::Watchdog), "w", "q=x");
     ticks(&mut host, "", 3);
     assert_eq!(host.sent(), r#"hook < watchdog w{q="x"}: trip; hook < watchdog w{q="x"}: recover (retired)"#);
@@ -92,13 +95,13 @@ fn a_capacity_whose_series_are_gone_leaves_the_page() {
 
 #[test]
 fn a_standby_forgets_too_but_not_a_series_that_has_returned_since() {
-    let mut pair = Pair::start(&scaling().replace("min: 2", "min: 0, cooldown: {reduce: 40s}"));
+    let mut pair = Pair::start(&scaling().replace("min: 2", "min: 0, settle: 1s, cooldown: {reduce: 40s}"));
     pair.tick(BOTH, 4);
     pair.tick(ONLY_A, 10);
     pair.leader.forget(None, "load", "pod=b");
     pair.fail_over(ONLY_A);
     pair.tick_standby(ONLY_A, 30);
-    assert_eq!(pair.standby.sent(), "hook < target t: reduce 3 → 2");
+    assert_eq!(pair.standby.sent(), "hook < target t: reduce 2 → 1");
     pair.tick_standby(BOTH, 4);
     pair.tick_standby(ONLY_A, 60);
     assert_eq!(pair.standby.sent(), "");

@@ -24,17 +24,17 @@ fn runs(host: &Host, threshold: u32) {
 }
 
 /// The threshold was 1, and has been edited to 2.
-fn edited() -> (Host, Folder) {
+fn edited() -> (Folder, Host) {
     let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
     let host = Host::start(&folder, &[]);
     assert_has(&host.ask(&["rollback"]).fault(), &["nothing to roll back"]);
     edit(&host, &folder, "policies/p.yaml", &policy(2));
-    (host, folder)
+    (folder, host)
 }
 
 #[test]
 fn changes_has_each_load_with_its_diff_and_without_secrets() {
-    let (host, folder) = edited();
+    let (folder, host) = edited();
     host.post("/-/reload", "");
     drop(host);
     folder.write("policies/p.yaml", policy(3));
@@ -50,9 +50,9 @@ fn changes_has_each_load_with_its_diff_and_without_secrets() {
 
 #[test]
 fn a_rollback_says_so_everywhere_and_lasts_until_other_files_load() {
-    let (host, folder) = edited();
+    let (folder, host) = edited();
     edit(&host, &folder, "policies/p.yaml", &format!("# Only a comment.\n{}", policy(2)));
-    assert_has(&host.ask(&["rollback", "--reason", "too eager"]).success(), &["Rolled back: changed", "rules/r"]);
+    assert_has(&host.ask(&["rollback", "--reason", "too eager"]).success(), &["rolled back: changed", "rules/r"]);
     assert_has(&host.ask(&["rollback"]).fault(), &["rolled back already"]);
     drop(host);
 
@@ -78,7 +78,7 @@ fn a_rollback_says_so_everywhere_and_lasts_until_other_files_load() {
 
 #[test]
 fn it_ends_when_it_is_undone_and_when_the_files_are_put_back() {
-    let (host, folder) = edited();
+    let (folder, host) = edited();
     assert_has(&host.ask(&["rollback", "--undo"]).fault(), &["no rollback"]);
     host.ask(&["rollback"]).success();
     host.ask(&["rollback", "--undo"]).success();

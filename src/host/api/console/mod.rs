@@ -1,7 +1,9 @@
 //! The web console. The shell holds no data and needs no token; its script fetches each view as HTML, with the token.
 
 mod catalog;
+mod changes;
 mod choices;
+mod controls;
 mod destination;
 mod draft;
 mod filters;
@@ -23,7 +25,7 @@ use axum::extract::{Path, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use maud::html;
+use maud::{Markup, html};
 
 use super::options::Parameters;
 use super::refusal::Refusal;
@@ -40,10 +42,17 @@ pub fn shell() -> Router<Api> {
         .route("/console/script.js", get(async || serve("text/javascript", include_str!("script.js"))))
         .route("/console/form.css", get(async || serve("text/css", include_str!("form.css"))))
         .route("/console/form.js", get(async || serve("text/javascript", include_str!("form.js"))))
+        .route("/console/controls.js", get(async || serve("text/javascript", include_str!("controls.js"))))
 }
 
 pub fn views() -> Router<Api> {
     Router::new().route("/console/views/{view}", get(view))
+}
+
+/// It shows the text of policies, which is for the administrator alone.
+pub fn changes() -> Router<Api> {
+    let view = async |State(api): State<Api>, parameters: Parameters| framed(&api, changes::view(&api, &parameters));
+    Router::new().route("/console/views/changes", get(view))
 }
 
 async fn view(
@@ -61,7 +70,11 @@ async fn view(
             Err(_) => Err(Refusal::missing("there is no such page")),
         },
     };
-    Ok(serve("text/html", markup?.into_string()))
+    Ok(framed(&api, markup?))
+}
+
+fn framed(api: &Api, view: Markup) -> impl IntoResponse + use<> {
+    serve("text/html", html! { (changes::rollbacks(api)) (view) }.into_string())
 }
 
 fn serve<T: IntoResponse>(media: &str, body: T) -> impl IntoResponse + use<T> {
@@ -79,18 +92,21 @@ fn page() -> String {
         link rel="stylesheet" href="console/form.css";
         script defer src="console/script.js" {}
         script type="module" src="console/form.js" {}
+        script type="module" src="console/controls.js" {}
     };
     let body = html! {
         header { nav {
             b { "Trimtab" }
             a href="#overview" { "Overview" }
             a href="#decisions" { "Decisions" }
+            a href="#changes" { "Changes" }
             a href="#routes" { "Routes" }
             a href="#new" { "New rule" }
         } }
         main {
             noscript { p.card.bad { "The console needs JavaScript. " code { "trimtab status" } " does not." } }
             p #problem .card.bad role="alert" hidden {}
+            p #outcome .card.down role="status" hidden {}
             form #login hidden {
                 h1 { "This host needs a token" }
                 p.muted { "One from its token file or its push token file. It is kept until this tab closes." }
@@ -102,6 +118,7 @@ fn page() -> String {
             div #view {}
         }
         p #age hidden {}
+        (controls::dialog())
     };
     html::document("Trimtab", head, body)
 }

@@ -10,6 +10,7 @@ use super::widgets::{badge, options, search_field};
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
+use crate::host::api::status;
 use crate::html;
 use crate::policy::{Kind, PolicySet};
 use crate::views::{self, Health, Page, Row, Search};
@@ -112,12 +113,12 @@ fn failure(fate: &str, errors: &str) -> Markup {
 
 /// Those of the host itself.
 fn troubles(api: &Api) -> Markup {
+    let status = status::of_the_host(api);
     html! {
-        @if let Err(reason) = api.host.with_node(|node| node.health()) {
+        @if let Some(reason) = &status.store_error {
             div.card.bad { h3 { "The state cannot be stored, so nothing is sent" } (reason) }
         }
-        @for (receiver, count) in api.backlog().into_iter().filter(|&(_, count)| count > 0) {
-            p.card.bad { "Deliveries that wait for " b { (receiver) } ": " (count) }
-        }
+        @if let Some(jump) = &status.clock_jump { p.card.bad { "Check the clock: " (jump) } }
+        @for trouble in status.delivery_troubles() { p.card.bad { (trouble) } }
     }
 }

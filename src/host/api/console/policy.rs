@@ -8,7 +8,7 @@ use super::filters::Filters;
 use super::past::Past;
 use super::turn::in_turn;
 use super::widgets::{badge, search_field};
-use super::{catalog, links};
+use super::{catalog, controls, links};
 use crate::engine::Snapshot;
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
@@ -73,6 +73,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
                 @if !labels.is_empty() { a href=(links::instance(kind, name, &Labels::default())) { "All instances" } }
             }
         }
+        div #controls data-live { (controls::of_policy(&snapshot, policy, &labels)) }
         form.bar hidden[is_alone] {
             @for (name, value) in parameters.iter().filter(|(name, _)| ["name", "label", "span"].contains(&&**name)) {
                 input type="hidden" name=(name) value=(value);

@@ -63,7 +63,7 @@ async function load() {
     });
     const text = await response.text();
     askedAt = 0;
-    login.hidden = response.status !== 401;
+    login.hidden = response.status !== 401 && response.status !== 403;
     if (response.status === 401) return askForToken(token ? "The host does not take this token." : "");
     const isJson = response.headers.get("Content-Type") === "application/json";
     complain(response.ok ? "" : isJson ? JSON.parse(text).error : `The host answered ${response.status}.`);
@@ -212,6 +212,7 @@ addEventListener("hashchange", () => {
   rememberScroll();
   load();
 });
+addEventListener("steered", load);
 addEventListener("pagehide", rememberScroll);
 document.addEventListener("visibilitychange", () => shownEntry && refresh());
 

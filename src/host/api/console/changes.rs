@@ -1,0 +1,93 @@
+//! The reloads with their diffs, and the way back.
+
+use maud::{Markup, html};
+use url::form_urlencoded::Serializer;
+
+use super::controls::Button;
+use super::filters::Filters;
+use super::links;
+use crate::host::api::options::Parameters;
+use crate::host::api::state::Api;
+use crate::html;
+use crate::loader::Owner;
+use crate::node::{Revision, RevisionCause, Undo};
+use crate::views::{Page, RolledBack};
+
+const PAGE: usize = 10;
+
+pub fn view(api: &Api, parameters: &Parameters) -> Markup {
+    let mut filters = Filters::new(parameters, &["page"]);
+    let page = filters.page("page");
+    let (revisions, undo) = api.host.with_node(|node| (node.logbook().revisions(), node.logbook().undo.clone()));
+    let is_change = |revision: &Revision| revision.cause != RevisionCause::Rollback && revision.changes_a_definition();
+    let last_change = revisions.iter().find(|revision| is_change(revision)).map(|revision| revision.time);
+    let page = Page::of(&revisions, PAGE, page, |revision| {
+        card(revision, (Some(revision.time) == last_change).then_some(&*undo))
+    });
+    html! {
+        h1 { "Changes" }
+        div #changes data-live {
+            (filters.faults())
+            @for card in &page.rows { (card) }
+            (links::pager("changes", parameters, "page", &page))
+        }
+    }
+}
+
+/// The last change comes with what it takes to `undo` it.
+fn card(revision: &Revision, undo: Option<&Undo>) -> Markup {
+    let can_undo = undo.is_some_and(|undo| undo.rollbacks.iter().all(|rollback| !undo.last.contains(&rollback.owner)));
+    let roll_back = Button {
+        text: "Roll back",
+        question: format!("Roll back the change of {}?", revision.time),
+        effect: "The policies of before it run, until the files next change. The files stay as they are.",
+        method: "POST",
+        path: "rollback?".into(),
+        fields: "",
+    };
+    html! {
+        div.card {
+            div.bar {
+                span.grow { b { (html::moment(revision.time)) } " " (revision.summary()) }
+                @if can_undo { (roll_back) }
+            }
+            @if !revision.diff.is_empty() {
+                pre.diff { @for line in revision.diff.lines() { span class=[tone(line)] { (line) "\n" } } }
+            }
+        }
+    }
+}
+
+fn tone(line: &str) -> Option<&'static str> {
+    if ["--- ", "+++ ", "@@ "].iter().any(|head| line.starts_with(head)) {
+        return Some("muted");
+    }
+    match line.chars().next()? {
+        '+' => Some("added"),
+        '-' => Some("removed"),
+        _ => None,
+    }
+}
+
+/// They stand above every view.
+pub fn rollbacks(api: &Api) -> Markup {
+    html! {
+        div #rollbacks data-live {
+            @for rollback @ RolledBack { team, .. } in &*api.trigger.rollbacks.borrow() {
+                div.card.up.bar { span.grow { (rollback) } (roll_forward(team)) }
+            }
+        }
+    }
+}
+
+fn roll_forward(owner: &Owner) -> Button<'static> {
+    let query = Serializer::new(String::new()).append_pair("team", owner.as_deref().unwrap_or_default()).finish();
+    Button {
+        text: "End the rollback",
+        question: "Run the files again?".into(),
+        effect: "The change that was rolled back is loaded once more.",
+        method: "DELETE",
+        path: format!("rollback?{query}"),
+        fields: "",
+    }
+}
