@@ -46,9 +46,15 @@ impl Rollup {
     /// Takes the state in which a tick left some policies.
     pub fn note<'a>(&mut self, time: Time, snapshot: &Snapshot, policies: impl IntoIterator<Item = Policy<'a>>) {
         self.last = self.last.max(time);
-        for policy in policies.into_iter().filter(|&policy| snapshot.ticked(policy).is_some()) {
-            let extremes = self.policies.entry((policy.kind, policy.common.name.clone())).or_default();
-            with_view!(policy.kind, V => extremes.note(&V::of(snapshot, policy)));
+        let ticked = policies.into_iter().filter(|&policy| snapshot.ticked(policy).is_some());
+        for (position, policy) in ticked.enumerate() {
+            let (kind, name) = (policy.kind, &policy.common.name);
+            // Policies and instances mostly keep their position from one tick to the next, which saves looking them up.
+            let extremes = match self.policies.get_index_mut(position) {
+                Some((there, extremes)) if there.0 == kind && there.1 == *name => extremes,
+                _ => self.policies.entry((kind, name.clone())).or_default(),
+            };
+            with_view!(kind, V => extremes.note(&V::of(snapshot, policy)));
         }
     }
 
@@ -66,13 +72,15 @@ impl Rollup {
 
 impl Extremes {
     fn note<'a>(&mut self, view: &impl PolicyView<'a>) {
+        if self.instances.is_empty() {
+            self.instances.reserve_exact(view.instances().count());
+        }
         self.was_vacant |= view.instances().next().is_none();
         for (position, (labels, instance)) in view.instances().enumerate() {
             self.add(position, labels, &view.point(labels, instance).into());
         }
     }
 
-    /// Instances mostly keep their position from one tick to the next, which saves looking them up.
     fn add(&mut self, position: usize, labels: &Labels, column: &Column) {
         match self.instances.get_index_mut(position) {
             Some((there, own)) if there == labels => own.add(column),
