@@ -130,6 +130,8 @@ shares: {{teams: {{groups: {{a: {{min: 50}}}}}}}}"#,
 
     let host = Host::start(&folder, &[]);
     assert_eq!(host.post("/api/v1/samples", "{").0, 400);
+    folder.write("policies/more.yaml", "parameters: {Unwanted: 1}");
+    assert_eq!(["/-/reload", "/api/v1/rollback"].map(|path| host.post(path, "").0), [200; 2]);
     let files = [dashboard.to_string(), keda.clone(), read("deploy/prometheus/alerts.yaml")];
     for name in matches(r"trimtab_\w+", &files.concat()) {
         host.push_until("jobs 9\ndone 1", &format!("{name} is exported"), || {
