@@ -40,7 +40,7 @@ fn assert_all_is_remembered(host: &Host) {
     assert_eq!(host.gauge(DESIRED), Some(2.0));
     host.wait_for(WAITING, 1.0);
     assert_eq!(host.gauge(r#"trimtab_alert_firing{alert="hot"}"#), Some(1.0));
-    assert_has(&host.ask(&["status"]).success(), &["paused; desired 2", "firing since"]);
+    assert_has(&host.ask(&["status"]).success(), &["paused", "; desired 2", "firing since"]);
     let at = time(&host.decisions("kind=target")[0]);
     let why = host.ask(&["explain", "t", "--at", &at.timestamp().to_string()]).success();
     assert_has(&why, &[&format!("t: add from 1 to 2 at {at}. load is due (30 +2 = 32 > 20 [Limit], 1 of 1).")]);
@@ -48,7 +48,7 @@ fn assert_all_is_remembered(host: &Host) {
     host.push_until("m 30", "the cooldown holds", || {
         host.ask(&["explain", "t"]).success().contains("but the add cooldown of 1000d lasts")
     });
-    assert_eq!(host.decisions("").len(), 2);
+    assert_eq!(host.decisions("").iter().filter(|decision| decision["manual"].is_null()).count(), 2);
 }
 
 #[test]

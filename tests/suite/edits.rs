@@ -117,9 +117,9 @@ fn a_directory_that_is_copied_back_file_by_file_changes_no_target() {
         }
         host.push("m 9");
         host.wait_for(r#"trimtab_rule_value{rule="load"}"#, 9.0);
-        assert_has(&host.ask(&["status"]).success(), &["paused; desired 40"]);
+        assert_has(&host.ask(&["status"]).success(), &["paused since", "; desired 40"]);
     }
-    assert_eq!((host.decisions("").len(), hook.requests().len()), (1, 1));
+    assert_eq!((host.decisions("event=add").len(), host.decisions("").len(), hook.requests().len()), (1, 2, 1));
 }
 
 #[test]

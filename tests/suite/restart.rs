@@ -49,7 +49,7 @@ fn with_no_last_good_set_a_typo_ends_the_host() {
     let folder = Folder::with(&[("policies/p.yaml", TYPO)]);
     assert_has(&refusal(&folder), &["p.yaml:1", "wehn"]);
     folder.write(".trimtab/last-good", "damaged");
-    assert_has(&refusal(&folder), &["the last good policies are damaged", "wehn"]);
+    assert_has(&refusal(&folder), &["`last-good` of the state is damaged", "wehn"]);
 }
 
 #[test]
