@@ -287,7 +287,7 @@ paths:
       parameters:
         - *name
         - &for {name: for, in: query, description: For how long., schema: {type: string, examples: [2h]}}
-        - &reason {name: reason, in: query, description: One line., schema: {type: string, maxLength: 500}}
+        - &reason {name: reason, in: query, description: One line., schema: {type: string, maxLength: 200}}
       responses:
         "200":
           description: It is in effect, and stored.
@@ -310,7 +310,11 @@ paths:
         - *label
         - *reason
   /api/v1/targets/{name}/resume:
-    post: {<<: *control, operationId: resumeTarget, summary: End a pause and the sizes that were set, parameters: [*name, *label, *reason]}
+    post:
+      <<: *control
+      operationId: resumeTarget
+      summary: End a pause and the sizes that were set
+      parameters: [*name, {name: only, in: query, schema: {enum: [pause, set]}}, *label, *reason]
   /api/v1/silence/{name}:
     post:
       <<: *control
@@ -350,7 +354,10 @@ paths:
       tags: [controls]
       summary: Run the policies of before the last change, until the files next change
       security: *admin
-      parameters: [*owner, *reason]
+      parameters:
+        - *owner
+        - {name: hash, in: query, description: Refuse unless the policies in force have this one., schema: {type: string}}
+        - *reason
       responses:
         "200":
           description: What changed.
@@ -360,7 +367,7 @@ paths:
         "403": *forbidden
         "409": *pointless
         "503": *unavailable
-    delete: {<<: *rollback, operationId: endRollback, summary: "End the rollbacks, and run the files again"}
+    delete: {<<: *rollback, operationId: endRollback, summary: "End the rollbacks, and run the files again", parameters: [*owner, *reason]}
   /api/v1/watchdogs/{name}/health:
     get:
       operationId: getWatchdogHealth
@@ -619,11 +626,11 @@ components:
         step: {<<: *count, description: Of a rule.}
         from: {<<: *count, description: "Of a target. In a `resend`, what is running."}
         to: {<<: *count, description: Of a target.}
-        only_to: {<<: *texts, description: Of a `resend` to the receivers that are new to a target.}
+        only_to: {<<: *texts, description: "Of a `resend`, `fire` or `trip` to the receivers that are new to a policy."}
         shadow: {const: true, description: Of a target in shadow mode.}
         manual: {type: boolean, description: "True of a control, and of a size that was set. False where a control has run out."}
         until: {<<: *time, description: Of a control that ends by itself.}
-        size: {<<: *count, description: "Of a `set`, and of the `resume` that ends it."}
+        size: {<<: *count, description: "Of a `set`, the `resume` that ends it, and a `forget` that drops a capacity."}
         since: {<<: *time, description: Of a `fire` or `trip` that is given again.}
         silenced: {const: true, description: It was not sent.}
         cause:

@@ -25,9 +25,11 @@ impl fmt::Display for Control {
         match verb {
             Verb::Pause => write!(f, "paused")?,
             Verb::Set(size) => write!(f, "set to {size}")?,
-            Verb::Resume => write!(f, "resumed")?,
+            Verb::Resume(None) => write!(f, "resumed")?,
+            Verb::Resume(Some(Override::Pause)) => write!(f, "no longer paused")?,
+            Verb::Resume(Some(Override::Set)) => write!(f, "no longer set")?,
             Verb::Silence => write!(f, "silenced")?,
-            Verb::Unsilence => write!(f, "no longer silenced")?,
+            Verb::Unsilence => write!(f, "unsilenced")?,
         }
         Terms { until: *until, ..Terms::default() }.fmt(f)
     }
@@ -37,10 +39,17 @@ impl fmt::Display for Control {
 pub enum Verb {
     Pause,
     Set(u32),
-    /// Ends what the other two began.
-    Resume,
+    /// Ends what the other two began, or only what one of them did.
+    Resume(Option<Override>),
     Silence,
     Unsilence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Override {
+    Pause,
+    Set,
 }
 
 /// To which instances a control applies, for how long, and why.
@@ -65,7 +74,7 @@ impl Terms {
 
     pub fn jump(&mut self, jump: Jump) {
         self.since = self.since.map(|time| jump.past(time));
-        self.until = self.until.map(|time| jump.deadline(time));
+        self.until = self.until.map(|time| jump.if_coming(time).unwrap_or(jump.past(time)));
     }
 }
 
@@ -79,6 +88,15 @@ impl fmt::Display for Terms {
         }
         Because(&self.reason).fmt(f)
     }
+}
+
+/// A pause, a size or a silence that has not ended.
+pub struct InForce<'a> {
+    /// The one that began it.
+    pub verb: Verb,
+    pub terms: &'a Terms,
+    /// Such as "paused until …".
+    pub words: String,
 }
 
 /// The reason that someone gave, if they gave one, to end a clause.

@@ -208,6 +208,16 @@ pub fn closest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
         .map(|(_, choice)| choice)
 }
 
+/// The first so many, and how many more there are.
+pub fn listed(all: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut all = all.into_iter();
+    let first = all.by_ref().take(most).map(|one| one.to_string()).collect::<Vec<_>>().join(", ");
+    match all.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
 /// Users' text as it may go to a terminal: control characters are spelled out.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

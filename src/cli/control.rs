@@ -42,6 +42,17 @@ pub struct Silence {
     span: Span,
 }
 
+#[derive(Args)]
+pub struct Resume {
+    /// A target
+    name: String,
+    /// End only its pause, or only the sizes that were set
+    #[arg(long, value_parser = ["pause", "set"])]
+    only: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
 /// For the commands that take no more than that.
 #[derive(Args)]
 pub struct Named {
@@ -133,8 +144,8 @@ pub fn set(Set { name, size, span: Span { duration, scope } }: Set) -> Result<()
     scope.order(&["targets", &name, "set"], vec![("size", size.to_string()), lasting(duration)])
 }
 
-pub fn resume(Named { name, scope }: Named) -> Result<(), Failure> {
-    scope.order(&["targets", &name, "resume"], Vec::new())
+pub fn resume(Resume { name, only, scope }: Resume) -> Result<(), Failure> {
+    scope.order(&["targets", &name, "resume"], only.into_iter().map(|only| ("only", only)).collect())
 }
 
 pub fn silence(Silence { name, span: Span { duration, scope } }: Silence) -> Result<(), Failure> {

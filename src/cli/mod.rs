@@ -67,7 +67,7 @@ enum Command {
     /// Hold a target at a size for a time, whatever its rules and limits say
     Set(control::Set),
     /// End a target's pause, and the sizes that were set
-    Resume(control::Named),
+    Resume(control::Resume),
     /// Hold back the messages of an alert or a watchdog for a time
     Silence(control::Silence),
     /// End a silence, and send what still fires

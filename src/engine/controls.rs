@@ -1,33 +1,21 @@
 //! A stream's part in `pause`, `set` and `silence`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Snapshot, States, Stream};
+use super::{Snapshot, Stream};
 use crate::control::{Control, Terms, Verb};
-use crate::decision::Effects;
+use crate::decision::{Decision, Effects};
 use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Policy};
-use crate::rules::{Silenced, Silences, Trouble};
+use crate::policy::{EventKind, Kind, Policy, PolicySet, ReceiverKind};
+use crate::rules::{PolicyAt, Silences, SilencesOfLeader, TargetState, Trouble};
 use crate::time::Time;
 
-impl States {
-    pub(super) fn silences(&self, Policy { kind, common, .. }: Policy) -> &[Terms] {
-        let silences = match kind {
-            Kind::Watchdog => self.watchdogs.get(&common.name).map(|state| &state.silences),
-            Kind::Alert => self.alerts.get(&common.name).map(|state| &state.silences),
-            Kind::Rule | Kind::Target | Kind::Pool | Kind::Share => None,
-        };
-        silences.map_or(&[], |silences| &silences.list)
-    }
-
-    pub fn set_silences(&mut self, kind: Kind, name: Name, list: Vec<Terms>) {
-        match kind {
-            Kind::Watchdog => Arc::make_mut(self.watchdogs.entry(name).or_default()).silences.list = list,
-            Kind::Alert => Arc::make_mut(self.alerts.entry(name).or_default()).silences.list = list,
-            Kind::Rule | Kind::Target | Kind::Pool | Kind::Share => {}
-        }
-    }
+/// How the leader has what a standby must keep in step.
+#[derive(Default)]
+pub struct Lead {
+    pub targets: BTreeMap<Name, Arc<TargetState>>,
+    pub silences: BTreeMap<(Kind, Name), SilencesOfLeader>,
 }
 
 impl Snapshot {
@@ -85,26 +73,60 @@ impl Snapshot {
         let told: BTreeSet<&Labels> = beginnings.map(|decision| &decision.labels).collect();
         let mut troubles = self.troubles(policy);
         troubles.retain(|trouble| !told.contains(&trouble.labels));
-        if let Some(silences) = self.silences_mut(policy) {
-            effects.decisions.extend(silences.announce_end(silenced(now, policy), ended, by_hand, troubles));
+        let Some(silences) = self.silences_mut(policy) else { return };
+        let decisions = silences.announce_end(at(now, policy), ended, by_hand, troubles);
+        if policy.kind == Kind::Watchdog {
+            Arc::make_mut(&mut self.watchdogs[policy.index]).note_told(&decisions);
         }
+        effects.decisions.extend(decisions);
     }
 
     /// Takes the silences that the leader has. One that has run out is over here too, whatever the leader last wrote.
-    pub(super) fn follow_silences(&mut self, now: Time, policy: Policy, theirs: &[Terms], effects: &mut Effects) {
-        if self.silences(policy).is_none_or(|own| own.list == theirs) {
+    pub(super) fn follow_silences(&mut self, now: Time, policy: Policy, lead: &Lead, effects: &mut Effects) {
+        let theirs = lead.silences.get(&(policy.kind, policy.common.name.clone()));
+        if theirs.is_none() && self.silences(policy).is_none_or(Silences::is_empty) {
             return;
         }
+        let SilencesOfLeader { mut list, untold } = theirs.cloned().unwrap_or_default();
         let Some(own) = self.silences_mut(policy) else { return };
-        let lasting: Vec<Terms> = theirs.iter().filter(|terms| !terms.is_over(now)).cloned().collect();
-        let ended = own.take(|terms| lasting.iter().all(|other| other.labels != terms.labels));
-        own.list = lasting;
+        list.retain(|terms| !terms.is_over(now));
+        let ended = own.take(|terms| list.iter().all(|other| other.labels != terms.labels));
+        own.list = list;
+        if let Some(mut untold) = untold {
+            untold.retain(|labels| own.of(labels).is_some());
+            own.untold = untold;
+        }
         self.announce_end(now, policy, &ended, None, effects.decisions.len(), effects);
+    }
+
+    /// Tells the receivers that an edit has given a policy of the troubles that it has.
+    pub(super) fn greet_with_troubles(&self, now: Time, policy: Policy, before: &PolicySet, effects: &mut Effects) {
+        let Some((silences, old)) = self.silences(policy).zip(before.find(policy.kind, &policy.common.name)) else {
+            return;
+        };
+        let is_new = |name: &&Name| !old.common.notify.contains(name);
+        // An Alertmanager is kept in step as it is.
+        let wants_it = |name: &&Name| {
+            self.policies.receiver(name).is_some_and(|receiver| {
+                receiver.takes(EventKind::of_trouble(policy.kind))
+                    && !matches!(receiver.kind, ReceiverKind::Alertmanager(_))
+            })
+        };
+        let only_to: Vec<Name> = policy.common.notify.iter().filter(is_new).filter(wants_it).cloned().collect();
+        if only_to.is_empty() {
+            return;
+        }
+        let occasion = format!("{} had not been told", only_to.join(", "));
+        for trouble in self.troubles(policy).into_iter().filter(|trouble| silences.of(&trouble.labels).is_none()) {
+            effects
+                .decisions
+                .push(Decision { only_to: only_to.clone(), ..trouble.tell_again(at(now, policy), &occasion) });
+        }
     }
 }
 
-fn silenced<'a>(now: Time, policy: Policy<'a>) -> Silenced<'a> {
-    Silenced { now, kind: policy.kind, name: &policy.common.name }
+fn at<'a>(now: Time, policy: Policy<'a>) -> PolicyAt<'a> {
+    PolicyAt { now, kind: policy.kind, name: &policy.common.name }
 }
 
 impl Stream {
@@ -115,7 +137,7 @@ impl Stream {
         };
         let first = effects.decisions.len();
         match (kind, *verb) {
-            (Kind::Target, Verb::Pause | Verb::Set(_) | Verb::Resume) => {
+            (Kind::Target, Verb::Pause | Verb::Set(_) | Verb::Resume(_)) => {
                 let (Snapshot { rules, targets, .. }, target) = (&mut self.state, &policies.targets[policy.index]);
                 let state = Arc::make_mut(&mut targets[policy.index]);
                 state.control(now, &policies, target, (*verb, terms), rules, effects);
@@ -123,14 +145,14 @@ impl Stream {
             }
             (_, Verb::Silence) => {
                 let silences = self.state.silences_mut(policy);
-                effects.decisions.extend(silences.map(|silences| silences.begin(silenced(now, policy), terms)));
+                effects.decisions.extend(silences.map(|silences| silences.begin(at(now, policy), terms)));
             }
             (_, Verb::Unsilence) => {
                 let Some(silences) = self.state.silences_mut(policy) else { return };
                 let ended = silences.take(|own| terms.covers(&own.labels));
                 self.state.announce_end(now, policy, &ended, Some(terms), first, effects);
             }
-            (_, Verb::Pause | Verb::Set(_) | Verb::Resume) => {}
+            (_, Verb::Pause | Verb::Set(_) | Verb::Resume(_)) => {}
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::failures::ToldFailures;
 use super::schedule::Schedule;
-use super::{Carried, Counters, Snapshot, States};
+use super::{Carried, Counters, Lead, Snapshot};
 use crate::admission::{Activity, Event, PoolSize};
 use crate::control::{Control, Forgetting};
 use crate::decision::{Decision, Detail, Effects};
@@ -34,7 +34,7 @@ pub enum Input<'a> {
     Control(&'a Control),
     Forget(&'a Forgetting),
     /// The targets and the silences as another replica has them.
-    Follow(&'a States),
+    Follow(&'a Lead),
     /// The clock was set, by too little to [spoil the samples](Jump::is_large).
     Jump(Jump),
     /// A new set, with the state of the policies that come from elsewhere.
@@ -148,11 +148,12 @@ impl Stream {
             Input::Observed { target, labels, observed_size } => self.observe_size(target, labels, observed_size),
             Input::Control(control) => self.control(now, control, &mut effects),
             Input::Forget(order) => self.forget(now, order, &mut effects),
-            Input::Follow(states) => self.follow(now, states, &mut effects),
+            Input::Follow(lead) => self.follow(now, lead, &mut effects),
             Input::Jump(jump) => self.jump(jump),
             Input::Reload(ref policies, carried) => {
+                let before = self.state.policies.clone();
                 self.load(now, policies.clone(), carried, &mut effects);
-                self.greet(now, &mut effects);
+                self.greet(now, &before, &mut effects);
             }
         }
         self.state.counters.series = self.store.series_count();
@@ -173,15 +174,15 @@ impl Stream {
         self.own.iter().filter(|(kind, _)| *kind == Kind::Target).map(|&(_, index)| index).collect()
     }
 
-    fn follow(&mut self, now: Time, states: &States, effects: &mut Effects) {
+    fn follow(&mut self, now: Time, lead: &Lead, effects: &mut Effects) {
         let policies = self.state.policies.clone();
         for policy in policies.in_stream(&self.name) {
-            self.state.follow_silences(now, policy, states.silences(policy), effects);
+            self.state.follow_silences(now, policy, lead, effects);
         }
         for index in self.own_targets() {
             let Snapshot { policies, rules, targets, .. } = &mut self.state;
             let target = &policies.targets[index];
-            if let Some(theirs) = states.targets.get(&target.common.name) {
+            if let Some(theirs) = lead.targets.get(&target.common.name) {
                 Arc::make_mut(&mut targets[index]).follow(now, policies, target, TargetState::clone(theirs), rules);
             }
         }
@@ -201,8 +202,11 @@ impl Stream {
         }
     }
 
-    /// A new receiver need not wait for its target's next tick.
-    fn greet(&mut self, now: Time, effects: &mut Effects) {
+    /// A new receiver need not wait for its target's next tick, or for the next trouble.
+    fn greet(&mut self, now: Time, before: &PolicySet, effects: &mut Effects) {
+        for policy in self.state.policies.in_stream(&self.name) {
+            self.state.greet_with_troubles(now, policy, before, effects);
+        }
         if self.is_standby {
             return;
         }

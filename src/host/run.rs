@@ -146,6 +146,7 @@ fn write_transactions(host: &Host, mut writer: Writer, wakeups: &mpsc::Receiver<
             continue;
         };
         let outcome = writer.write(&transaction).map_err(|fault| fault.to_string());
+        host.unwritten_files.send_replace(writer.unwritten_files());
         host.with_node(|node| node.written(transaction, outcome));
     }
 }

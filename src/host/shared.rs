@@ -34,6 +34,8 @@ pub struct Shared {
     /// Each wakes the drivers that wait for its part of the node's [`Signals`].
     pub progress: watch::Sender<()>,
     pub deliveries: watch::Sender<()>,
+    /// Why the files beside the database are not up to date, as of the last transaction.
+    pub unwritten_files: watch::Sender<Option<String>>,
     store: mpsc::SyncSender<()>,
     timer: Notify,
 }
@@ -79,6 +81,7 @@ impl Host {
             misnamed: Misnamed::default(),
             progress: watch::Sender::default(),
             deliveries: watch::Sender::default(),
+            unwritten_files: watch::Sender::default(),
             store,
             timer: Notify::new(),
         };

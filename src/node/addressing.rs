@@ -23,8 +23,14 @@ impl Post<'_> {
         if decision.silenced || matches!(decision.detail, Detail::Change { shadow: true, .. }) {
             return;
         }
-        if decision.event == EventKind::Silence {
-            self.withdraw_pages(decision);
+        match (decision.event, &decision.detail) {
+            (EventKind::Silence, _) => self.withdraw_pages(decision),
+            // The capacity is dropped. Its workload may never have existed, and a resize is not given up.
+            (EventKind::Forget, Detail::Control { size: Some(_), .. }) => {
+                let subject = Message::subject_of(decision.kind, &decision.name, &decision.labels);
+                self.outbox.withdraw(self.journal, &Address::Workload(decision.name.clone()), &subject, |_| true);
+            }
+            _ => {}
         }
         let current = policies.find(decision.kind, &decision.name);
         let Some(policy) = current.or_else(|| before?.find(decision.kind, &decision.name)) else { return };

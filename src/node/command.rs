@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::admission::{Activity, Event};
 use crate::control::{Control, Forgetting};
-use crate::engine::{Input, States, Stream};
+use crate::engine::{Input, Lead, Stream};
 use crate::metrics::{Labels, Name, Sample};
 use crate::readings::Fetched;
 use crate::rules::ObservedSize;
@@ -36,7 +36,7 @@ pub enum Order {
     Control(Control),
     Forget(Forgetting),
     /// The targets and the silences as the leader has them.
-    Follow(Arc<States>),
+    Follow(Arc<Lead>),
     /// The node's time at an uptime of zero has changed.
     SetClock(Time),
     /// Save all samples, and tick no more.

@@ -21,7 +21,7 @@ const FOR_CAPACITIES: Duration = Duration::millis(10);
 const FOR_TICKETS: Duration = Duration::millis(500);
 
 #[derive(Debug, thiserror::Error)]
-enum Trouble {
+enum LeaseFault {
     #[error("{0}")]
     Api(String),
     #[error(
@@ -36,9 +36,9 @@ enum Trouble {
     Slow,
 }
 
-impl From<format::Error> for Trouble {
-    fn from(error: format::Error) -> Trouble {
-        if let format::Error::Newer(format) = error { Trouble::Newer(format) } else { Trouble::Damaged(error) }
+impl From<format::Error> for LeaseFault {
+    fn from(error: format::Error) -> LeaseFault {
+        if let format::Error::Newer(format) = error { LeaseFault::Newer(format) } else { LeaseFault::Damaged(error) }
     }
 }
 
@@ -175,7 +175,7 @@ impl Failover {
         call.unwrap_or_else(|| LeaseCall::Wait(self.rest(site)))
     }
 
-    fn step(&mut self, site: &mut Site) -> Result<Option<LeaseCall>, Trouble> {
+    fn step(&mut self, site: &mut Site) -> Result<Option<LeaseCall>, LeaseFault> {
         let uptime = site.clock.uptime();
         if self.phase == Phase::Resting && self.rest(site) == Duration::ZERO {
             self.election.begin(uptime);
@@ -192,7 +192,7 @@ impl Failover {
             Phase::Storing { stamp, .. } if site.journal.stored() >= stamp => self.write(site).map(Some),
             Phase::Storing { deadline, .. } | Phase::Awaiting { deadline, .. } if uptime >= deadline => {
                 site.journal.health()?;
-                Err(Trouble::Slow)
+                Err(LeaseFault::Slow)
             }
             Phase::Storing { .. } | Phase::Awaiting { .. } => Ok(None),
             Phase::Resting | Phase::Reading | Phase::Writing(_) | Phase::Releasing | Phase::Retired => Ok(None),
@@ -200,7 +200,7 @@ impl Failover {
     }
 
     pub fn read(&mut self, site: &mut Site, outcome: Result<Lease, String>) {
-        match outcome.map_err(Trouble::Api).and_then(|lease| self.consider(site, &lease)) {
+        match outcome.map_err(LeaseFault::Api).and_then(|lease| self.consider(site, &lease)) {
             Ok(Some(phase)) => self.phase = phase,
             Ok(None) => self.end_attempt(Ok(())),
             Err(trouble) => self.end_attempt(Err(trouble)),
@@ -208,7 +208,7 @@ impl Failover {
     }
 
     /// The way to a write, if there is to be one.
-    fn consider(&mut self, site: &mut Site, lease: &Lease) -> Result<Option<Phase>, Trouble> {
+    fn consider(&mut self, site: &mut Site, lease: &Lease) -> Result<Option<Phase>, LeaseFault> {
         let (uptime, is_following) = (site.clock.uptime(), self.followed.is_some());
         let deadline = uptime + self.election.candidacy.patience();
         let is_free = self.election.is_free(uptime, lease, is_following);
@@ -250,7 +250,7 @@ impl Failover {
     }
 
     /// Keeps in step with another replica. Gives the order to the streams, if they need one.
-    fn follow(&mut self, site: &mut Site, handover: Option<Handover>) -> Result<Option<OrderId>, Trouble> {
+    fn follow(&mut self, site: &mut Site, handover: Option<Handover>) -> Result<Option<OrderId>, LeaseFault> {
         self.election.end_term();
         if self.followed.is_none() {
             // All that the desk holds has gone to the leader.
@@ -280,7 +280,7 @@ impl Failover {
     }
 
     /// Another's state is made ours before the write. If that loses the race, we only follow again.
-    fn take_over(&mut self, site: &mut Site) -> Result<(), Trouble> {
+    fn take_over(&mut self, site: &mut Site) -> Result<(), LeaseFault> {
         let Some(followed) = &self.followed else { return Ok(()) };
         followed.succeed(site)?;
         // After a restore, the revision goes on from the handover's, so that any other backup is known to be older too.
@@ -295,7 +295,7 @@ impl Failover {
         Ok(())
     }
 
-    fn write(&mut self, site: &Site) -> Result<LeaseCall, Trouble> {
+    fn write(&mut self, site: &Site) -> Result<LeaseCall, LeaseFault> {
         // A leader that cannot store lets its term run out, so that another takes over.
         site.journal.health()?;
         self.setting_clock = None;
@@ -313,7 +313,7 @@ impl Failover {
             longest_lease: leases_end - uptime,
             written: Some(now),
             revision: self.mirror.revision,
-            silences: self.mirror.silences.clone(),
+            silences: self.mirror.silences(),
             forgettings: site.logbook.forgettings.clone(),
             rollbacks: site.logbook.undo.rollbacks.clone(),
             ..Handover::default()
@@ -343,7 +343,7 @@ impl Failover {
     }
 
     pub fn written(&mut self, site: &mut Site, outcome: Result<(), String>) {
-        let Phase::Writing(published) = self.phase else { return self.end_attempt(outcome.map_err(Trouble::Api)) };
+        let Phase::Writing(published) = self.phase else { return self.end_attempt(outcome.map_err(LeaseFault::Api)) };
         if self.is_resigning {
             // This was a renewal from before, and the Lease has yet to be let go.
             self.phase = Phase::Resting;
@@ -358,7 +358,7 @@ impl Failover {
                 self.open_desk(site);
             }
         }
-        self.end_attempt(outcome.map_err(Trouble::Api));
+        self.end_attempt(outcome.map_err(LeaseFault::Api));
         self.log_term(site);
     }
 
@@ -373,7 +373,7 @@ impl Failover {
         site.follow_desk();
     }
 
-    fn end_attempt(&mut self, outcome: Result<(), Trouble>) {
+    fn end_attempt(&mut self, outcome: Result<(), LeaseFault>) {
         self.phase = if self.is_resigning { Phase::Retired } else { Phase::Resting };
         let trouble = outcome.err().map(|trouble| trouble.to_string());
         if let Some(reason) = trouble.as_ref().filter(|_| trouble != self.trouble) {

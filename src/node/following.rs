@@ -9,8 +9,7 @@ use super::format::handover::Handover;
 use super::format::records::{self, decode_name};
 use super::message::{Content, Message};
 use super::site::Site;
-use crate::control::Forgetting;
-use crate::engine::{RemovedTargets, States};
+use crate::engine::{Lead, RemovedTargets, States};
 use crate::policy::Kind;
 use crate::time::{Duration, Jump, Time};
 
@@ -29,10 +28,10 @@ impl Followed {
 
     /// Takes up the leader's rollbacks, and forgets the series that it has.
     pub fn follow_logbook(&self, site: &mut Site) {
-        site.logbook.follow_rollbacks(&mut site.journal, &self.handover.rollbacks);
+        site.logbook.hear(&self.handover.rollbacks);
         for forgetting in &self.handover.forgettings {
             if site.logbook.add_forgetting(&mut site.journal, forgetting) {
-                site.order_all(&Order::Forget(Forgetting { time: forgetting.time + self.lag, ..forgetting.clone() }));
+                site.order_all(&Order::Forget(forgetting.clone()));
             }
         }
     }
@@ -43,7 +42,10 @@ impl Followed {
         let (mut states, mut others) = (States::default(), RemovedTargets::default());
         for (key, value) in &self.handover.targets {
             let (name, mut state) = (decode_name(key)?, records::target::decode(value, now)?);
+            // An old handover looks like a slow clock, and must not make a control last beyond the time that was named.
+            let overrides = state.overrides.clone();
             state.jump(self.jump(now));
+            state.overrides = overrides;
             if let Some(earlier) = site.coordinator.removed.0.get(&name) {
                 state.complete_excerpt(earlier);
             }
@@ -65,15 +67,12 @@ impl Followed {
         for state in others.0.values_mut() {
             Arc::make_mut(state).forget_rules_taken(&policies);
         }
-        for ((kind, name), mut list) in self.handover.silences.clone() {
-            for terms in &mut list {
-                terms.jump(self.jump(now));
-            }
-            states.set_silences(kind, name, list);
-        }
         let names = site.coordinator.keep_removed(others);
         site.store_removed(names);
-        Ok(site.order_all(&Order::Follow(Arc::new(states))))
+        Ok(site.order_all(&Order::Follow(Arc::new(Lead {
+            targets: states.targets,
+            silences: self.handover.silences.clone(),
+        }))))
     }
 
     /// Drops the messages that the leader answers for.

@@ -7,12 +7,12 @@ use super::commit::Change;
 use super::format::records::{Space, control, revision};
 use super::journal::Journal;
 use super::revision::Revision;
-use super::undo::{Rollback, Undo};
+use super::undo::{Rollbacks, Undo};
 use crate::control::Forgetting;
 
 const MOST_REVISIONS: usize = 200;
 /// They are kept so that another replica can catch up.
-const MOST_FORGETTINGS: usize = 50;
+const MOST_FORGETTINGS: usize = 30;
 
 #[derive(Default)]
 pub struct Logbook {
@@ -20,7 +20,11 @@ pub struct Logbook {
     pub(super) revisions: BTreeMap<u64, Arc<Revision>>,
     /// Oldest first.
     pub forgettings: Vec<Forgetting>,
+    /// As the driver that loads the files last gave it.
     pub undo: Arc<Undo>,
+    /// The leader's, and the same until that driver has taken them.
+    heard: Option<Rollbacks>,
+    pub(super) unread: Option<Rollbacks>,
 }
 
 impl Logbook {
@@ -58,10 +62,15 @@ impl Logbook {
         }
     }
 
-    /// The leader's are the ones that count.
-    pub(super) fn follow_rollbacks(&mut self, journal: &mut Journal, rollbacks: &[Rollback]) {
-        if self.undo.rollbacks != rollbacks {
-            self.set_undo(journal, Undo { rollbacks: rollbacks.into(), ..Undo::clone(&self.undo) });
+    /// Takes the rollbacks of a handover. Whoever loads the files knows what to make of them.
+    pub(super) fn hear(&mut self, rollbacks: &Rollbacks) {
+        if self.heard.as_ref() != Some(rollbacks) {
+            self.heard = Some(rollbacks.clone());
+            self.unread = self.heard.clone();
         }
+    }
+
+    pub fn has_unread_rollbacks(&self) -> bool {
+        self.unread.is_some()
     }
 }

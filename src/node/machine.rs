@@ -1,7 +1,7 @@
 //! The node as its drivers see it. A driver first tells it the time with [`Node::advance`], then calls what it came
 //! for, and then carries out [`Node::take_actions`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -21,9 +21,9 @@ use super::retry::DeliveryError;
 use super::revision::Revision;
 use super::site::{Action, Site};
 use super::tickets::{TicketCall, TicketName, TicketView};
-use super::undo::Undo;
+use super::undo::{Rollbacks, Undo};
 use crate::admission::{Denied, Desk, Event};
-use crate::control::{Control, Forgetting};
+use crate::control::{Control, Forgetting, Verb};
 use crate::decision::Decision;
 use crate::engine::Budgets;
 use crate::metrics::{Labels, Name};
@@ -159,6 +159,11 @@ impl Node {
         logbook.set_undo(journal, undo);
     }
 
+    /// The leader's, if they have changed since the last call.
+    pub fn take_leaders_rollbacks(&mut self) -> Option<Rollbacks> {
+        self.site.logbook.unread.take()
+    }
+
     pub fn logbook(&self) -> &Logbook {
         &self.site.logbook
     }
@@ -208,6 +213,10 @@ impl Node {
 
     pub fn control(&mut self, control: Control) -> Result<Receipt, Rejection> {
         self.leads()?;
+        let lacks_room = self.failover.as_ref().is_some_and(|failover| !failover.mirror.has_room_for(&control.terms));
+        if control.verb == Verb::Silence && lacks_room {
+            return Err(Rejection::TooManySilences);
+        }
         let stream = self.site.coordinator.loaded.stream_of(control.kind, &control.name);
         let stream = stream.ok_or_else(|| Rejection::UnknownPolicy(control.kind, control.name.clone()))?;
         let order = self.site.order_one(stream, Order::Control(control));
@@ -348,9 +357,14 @@ impl Node {
         Gates { stored: self.site.journal.stored(), published: self.published().capacities }
     }
 
-    /// An address takes one message at a time. The driver reports on each with [`Node::attempted`].
+    /// The driver reports on each with [`Node::attempted`], before it asks for the next.
     pub fn next_delivery(&self, address: &Address) -> NextDelivery {
-        self.site.outbox.next(self.site.clock.uptime(), address, self.gates())
+        self.next_delivery_besides(address, &BTreeSet::new())
+    }
+
+    /// For a driver that has messages on these subjects under way.
+    pub fn next_delivery_besides(&self, address: &Address, under_way: &BTreeSet<Name>) -> NextDelivery {
+        self.site.outbox.next(self.site.clock.uptime(), address, self.gates(), under_way)
     }
 
     pub fn attempted(&mut self, message: &Message, outcome: Result<(), DeliveryError>) {

@@ -10,7 +10,7 @@ use super::message::{Content, Message};
 use crate::control::Terms;
 use crate::metrics::{Labels, Name};
 use crate::policy::Kind;
-use crate::rules::{Audience, TargetState};
+use crate::rules::{Audience, Silences, SilencesOfLeader, TargetState};
 use crate::time::Time;
 
 /// Kubernetes allows 256 KiB for all annotations.
@@ -19,6 +19,9 @@ pub(super) const LARGEST: usize = 250_000;
 const MOST_TICKETS: usize = 2_000;
 /// Of messages that are no capacities, the oldest so many travel. A standby has its own for the rest.
 const MOST_EVENTS: usize = 500;
+/// Every handover has all the silences, so they get only a part of its room, and the instances under them another.
+const ROOM_FOR_SILENCES: usize = 50_000;
+const ROOM_FOR_UNTOLD: usize = 30_000;
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -26,7 +29,7 @@ pub(super) struct Mirror {
     tickets: BTreeMap<Vec<u8>, Vec<u8>>,
     shares: BTreeMap<Vec<u8>, Vec<u8>>,
     messages: BTreeMap<Vec<u8>, Message>,
-    pub silences: BTreeMap<(Kind, Name), Vec<Terms>>,
+    silences: BTreeMap<(Kind, Name), Silences>,
     /// How many capacities have had their turn in handovers that could not hold all.
     turn: usize,
     /// That of the clock record on disk.
@@ -70,10 +73,28 @@ impl Mirror {
 
     fn note_silences(&mut self, kind: Kind, key: &[u8], record: Option<&[u8]>) {
         let Ok(name) = decode_name(key) else { return };
-        match record.and_then(|record| records::control::silences_in(record).ok()).filter(|list| !list.is_empty()) {
-            Some(list) => self.silences.insert((kind, name), list),
+        match record
+            .and_then(|record| records::control::silences_in(record).ok())
+            .filter(|silences| !silences.is_empty())
+        {
+            Some(silences) => self.silences.insert((kind, name), silences),
             None => self.silences.remove(&(kind, name)),
         };
+    }
+
+    pub fn has_room_for(&self, silence: &Terms) -> bool {
+        let all = self.silences.values().flat_map(|silences| &silences.list).chain([silence]);
+        all.map(|terms| 100 + format!("{}{terms}", terms.labels).len()).sum::<usize>() <= ROOM_FOR_SILENCES
+    }
+
+    pub fn silences(&self) -> BTreeMap<(Kind, Name), SilencesOfLeader> {
+        let (mut all, mut room) = (BTreeMap::new(), ROOM_FOR_UNTOLD);
+        for (policy, Silences { list, untold }) in &self.silences {
+            let left = untold.iter().try_fold(room, |left, labels| left.checked_sub(labels.to_string().len()));
+            room = left.unwrap_or(room);
+            all.insert(policy.clone(), SilencesOfLeader { list: list.clone(), untold: left.map(|_| untold.clone()) });
+        }
+        all
     }
 
     /// Fills a handover in. Where not all fits, events and tickets go first, then the history of shares, and then

@@ -51,5 +51,5 @@ pub use self::retry::DeliveryError;
 pub use self::revision::{Revision, RevisionCause};
 pub use self::site::{Action, Load};
 pub use self::tickets::{TicketCall, TicketName, TicketView};
-pub use self::undo::{Rollback, Undo, UndoError};
+pub use self::undo::{Rollback, Rollbacks, Undo, UndoError};
 pub use self::worker::Worker;

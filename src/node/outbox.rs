@@ -196,6 +196,21 @@ impl Outbox {
         self.note_gone(uptime);
     }
 
+    /// For an address whose settings have changed, so that its failures so far say nothing.
+    pub fn start_afresh(&mut self, address: &Address) {
+        let Some(mailbox) = self.boxes.get_mut(address) else { return };
+        mailbox.rest = Rest::default();
+        let failing =
+            mailbox.queues.iter().filter(|(_, queue)| queue.front().is_some_and(|first| first.failures.count > 0));
+        for subject in failing.map(|(subject, _)| subject.clone()).collect::<Vec<_>>() {
+            mailbox.edit(&subject, |queue| {
+                if let Some(first) = queue.front_mut() {
+                    (first.due, first.failures) = (Duration::ZERO, Failures::default());
+                }
+            });
+        }
+    }
+
     fn note_gone(&mut self, uptime: Duration) {
         for (address, mailbox) in &mut self.boxes {
             mailbox.gone_since =
@@ -222,7 +237,7 @@ impl Outbox {
         }
     }
 
-    pub fn next(&self, uptime: Duration, address: &Address, gates: Gates) -> NextDelivery {
+    pub fn next(&self, uptime: Duration, address: &Address, gates: Gates, under_way: &BTreeSet<Name>) -> NextDelivery {
         let mailbox = self.boxes.get(address);
         // An Alertmanager that was removed is still told of the alerts that end with it.
         let is_in_farewell = address.is_alertmanager() && mailbox.is_some();
@@ -230,8 +245,9 @@ impl Outbox {
             return NextDelivery::Closed;
         }
         let Some(mailbox) = mailbox else { return NextDelivery::Wait(LONGEST_RETRY) };
+        let may_leave = |message: &Message| gates.admit(message) && !under_way.contains(&message.subject);
         let Rest { for_all, for_retries } = mailbox.rest;
-        match mailbox.turns.pick(Moment { uptime, retries_from: for_retries }, &|message| gates.admit(message)) {
+        match mailbox.turns.pick(Moment { uptime, retries_from: for_retries }, &may_leave) {
             Ok(message) if for_all <= uptime => NextDelivery::Send(message.clone()),
             Ok(_) => NextDelivery::Wait(for_all - uptime),
             Err(Some(due)) => NextDelivery::Wait(due.max(for_all) - uptime),

@@ -47,6 +47,8 @@ pub enum Rejection {
     Denied(#[from] Denied),
     #[error("the ticket is gone{}", why.as_ref().map(|why| format!(": {why}")).unwrap_or_default())]
     TicketGone { why: Option<String> },
+    #[error("the Lease has no room for another silence; end some, or cover more with one")]
+    TooManySilences,
     #[error("more than {0} jobs, sessions and instances would be tracked")]
     TooMuchActivity(usize),
 }

@@ -21,7 +21,7 @@ pub enum DeliveryError {
     #[error("{reason}")]
     Refused { reason: String, patience: Duration },
     /// It asked for a pause: before any message, or only before this one.
-    #[error("{reason}")]
+    #[error("{reason}, and it asked for a pause of {}", wait.min(&LONGEST_WAIT))]
     Busy { reason: String, wait: Duration, is_for_all: bool },
     /// The message can never be delivered.
     #[error("{0}")]
@@ -78,9 +78,9 @@ pub(super) struct Rest {
 impl Rest {
     pub fn after(&mut self, uptime: Duration, error: &DeliveryError) {
         match *error {
-            DeliveryError::Passing(_) => self.for_all = uptime + REST,
+            DeliveryError::Passing(_) => self.for_all = self.for_all.max(uptime + REST),
             DeliveryError::Busy { wait, is_for_all: true, .. } => {
-                self.for_all = uptime + wait.clamp(REST, LONGEST_WAIT)
+                self.for_all = self.for_all.max(uptime + wait.clamp(REST, LONGEST_WAIT))
             }
             DeliveryError::Failed(_)
             | DeliveryError::Refused { .. }

@@ -24,7 +24,7 @@ use crate::decision::{Decision, Effects, Notice};
 use crate::engine::Budgets;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
-use crate::policy::{EventKind, Kind, PolicySet};
+use crate::policy::{EventKind, Kind, PolicySet, Section};
 use crate::time::{Duration, Jump, Time};
 
 /// How long the state of a removed target is kept.
@@ -133,6 +133,14 @@ impl Site {
 
     pub fn reload(&mut self, next: Arc<Loaded>) -> OrderId {
         let old = self.coordinator.loaded.clone();
+        for receiver in &next.policies.receivers {
+            let key = (Section::Receivers, receiver.name.clone());
+            if old.policies.inventory.get(&key) != next.policies.inventory.get(&key) {
+                for address in Address::of_receiver(receiver) {
+                    self.outbox.start_afresh(&address);
+                }
+            }
+        }
         let reload = self.coordinator.reload(self.now(), next);
         self.load(&old.routes.streams, reload)
     }

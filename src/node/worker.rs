@@ -126,7 +126,7 @@ impl Worker {
             Order::Report => Effects::default(),
             Order::Control(control) => self.stream.handle(now, &Input::Control(&control)),
             Order::Forget(order) => self.stream.handle(now, &Input::Forget(&order)),
-            Order::Follow(states) => self.stream.handle(now, &Input::Follow(&states)),
+            Order::Follow(lead) => self.stream.handle(now, &Input::Follow(&lead)),
             Order::SetClock(origin) => {
                 let jump = Jump { from: self.origin + uptime, to: origin + uptime };
                 self.origin = origin;

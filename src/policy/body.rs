@@ -17,9 +17,9 @@ use crate::metrics::Labels;
 use crate::time::Time;
 
 /// The fields that only some decisions have. The others get them as `()`, so that one body serves for all.
-const OPTIONAL: [&str; 14] = [
-    "value", "step", "from", "to", "shadow", "manual", "since", "until", "size", "cause", "job", "priority", "slot",
-    "waited",
+const OPTIONAL: [&str; 17] = [
+    "silenced", "value", "step", "from", "to", "shadow", "manual", "since", "until", "size", "cause", "job",
+    "priority", "slot", "waited", "group", "only_to",
 ];
 
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Body {
     }
 }
 
-/// Its time is that of the decision, so that each attempt sends the same.
+/// Its time is that of the decision, and not that of the attempt.
 fn scope(formula: &Formula, decision: &Decision, policy: Option<&Common>) -> Scope {
     let mut scope = formula.scope(decision.time);
     scope.set("decision", &variable(decision, policy));
@@ -57,6 +57,12 @@ fn variable(decision: &Decision, policy: Option<&Common>) -> Value {
     fields["key"] = Fingerprint::long([format!("{kind}/{name}{labels}")]).into();
     fields["annotations"] = json!(policy.map(|policy| policy.annotate(labels, decision.value())).unwrap_or_default());
     fields
+}
+
+fn trial() -> Decision {
+    let (name, labels) = (&"trial".into(), &Labels::default());
+    let subject = Subject { time: Time::default(), kind: Kind::Alert, name, labels };
+    subject.decides(EventKind::Fire, Detail::Measured { value: 1.0 }, "it is a trial".into())
 }
 
 fn as_json(output: &Output) -> Result<Value, String> {
@@ -80,9 +86,7 @@ impl Compiler<'_> {
     /// A fault that showed only with the first decision would cost a page, so it is tried on one now.
     fn body_formula(&mut self, node: &Node) -> Parsed<Formula> {
         let formula = self.without_metrics(node, Place::Body, "it sees `decision` and constant parameters")?;
-        let subject =
-            Subject { time: Time::default(), kind: Kind::Alert, name: &"trial".into(), labels: &Labels::default() };
-        let trial = subject.decides(EventKind::Fire, Detail::Measured { value: 1.0 }, "it is a trial".into());
+        let trial = trial();
         let known = variable(&trial, None);
         if let Some(field) = formula.properties_of("decision").find(|&field| known.get(field).is_none()) {
             let fields = known.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
@@ -94,5 +98,20 @@ impl Compiler<'_> {
             as_json(&output).map_err(|reason| node.error(reason))?;
         }
         Ok(formula)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_that_the_api_documents_is_known() {
+        let (_, rest) = include_str!("../../docs/openapi.yaml").split_once("\n    Decision:\n").unwrap();
+        let (schema, _) = rest.split_once("\n    Status:").unwrap();
+        let keys = schema.lines().filter_map(|line| Some(line.strip_prefix("        ")?.split_once(':')?.0));
+        let known = variable(&trial(), None);
+        let fields: Vec<&str> = keys.filter(|key| !key.starts_with(' ')).collect();
+        assert!(fields.len() > OPTIONAL.len() && fields.iter().all(|field| known.get(field).is_some()), "{fields:?}");
     }
 }

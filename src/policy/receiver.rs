@@ -53,6 +53,7 @@ pub const KEYS: Table = Table {
 };
 
 const COMMAND_TIMEOUT: Duration = Duration::minutes(1);
+const MOST_AT_ONCE: usize = 64;
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ash", "ksh"];
 
 #[derive(Clone, Debug)]
@@ -78,7 +79,21 @@ pub struct Webhook {
     pub body: Option<Body>,
 }
 
+impl Webhook {
+    pub fn has_one_url(&self) -> bool {
+        self.url.labels().next().is_none()
+    }
+}
+
 impl Receiver {
+    /// Where instances have URLs of their own, one that is slow must not hold up the others.
+    pub fn most_at_once(&self) -> usize {
+        match &self.kind {
+            ReceiverKind::Webhook(webhook) if !webhook.has_one_url() => MOST_AT_ONCE,
+            ReceiverKind::Webhook(_) | ReceiverKind::Alertmanager(_) | ReceiverKind::Command { .. } => 1,
+        }
+    }
+
     pub fn takes(&self, event: EventKind) -> bool {
         match &self.events {
             // Whoever missed an add needs to hear it again.

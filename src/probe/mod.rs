@@ -3,6 +3,7 @@
 //! Whatever depends on a metric or on the time could be anything, so no warning rests on it.
 
 mod flapping;
+mod resolving;
 mod stuck;
 mod trial;
 
@@ -17,7 +18,9 @@ const MOST_PAIRED: usize = 16;
 
 pub fn probe(set: &PolicySet) -> Diagnostics {
     let alone = set.rules.iter().filter(|rule| rule.target.is_none()).map(|rule| Trial::new(set, None, vec![rule]));
-    search(alone.chain(set.targets.iter().flat_map(|target| trials(set, target))))
+    let mut warnings = search(alone.chain(set.targets.iter().flat_map(|target| trials(set, target))));
+    warnings.0.extend(set.alerts.iter().filter_map(resolving::never_resolves));
+    warnings
 }
 
 /// The part of [`probe`] that a rule takes part in.

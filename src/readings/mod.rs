@@ -33,7 +33,7 @@ pub use intake::{Drops, FUTURE_TOLERANCE, Fetched};
 pub use past::{Ages, Past, wanted_past};
 pub use pieces::{SavedSeries, SavedSlot, WindowKey, WindowPiece};
 pub use previous::Previous;
-pub use retiring::{Candidates, Retired};
+pub use retiring::{Candidates, Retirement};
 pub use roster::{Attendance, Listed, Roster};
 pub use series::Series;
 pub use store::{Copies, SampleStore};

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::trouble::{Awaited, Situation, closing_decision};
-use super::{Calm, Silences, Trouble, absence, explain, sequence};
-use crate::control::Forgetting;
+use super::{Calm, Farewell, Silences, Trouble, absence, explain, sequence};
 use crate::decision::{Decision, Departure, Detail, Effects, Subject};
 use crate::evidence::{Grade, Partial, Table, Unknown, Value, Whereabouts};
 use crate::fingerprint::Fingerprint;
@@ -323,29 +322,19 @@ impl AlertState {
         }
     }
 
-    /// Drops the instances that wait for series which will not return, and gives their labels.
-    pub fn forget(
-        &mut self,
-        time: Time,
-        name: &Name,
-        order: &Forgetting,
-        has_lost_series: bool,
-        effects: &mut Effects,
-    ) -> Vec<Labels> {
-        let waits = |signal: &Signal| match &signal.evidence {
-            Err(why) => why.is_silence(),
-            Ok(Evidence::Absent { holds, .. }) => *holds && (has_lost_series || signal.awaited.is_some()),
-            Ok(Evidence::When { .. } | Evidence::Sequence(_)) => false,
+    /// Drops the instances that wait for series which will not return.
+    pub fn forget(&mut self, name: &Name, farewell: &Farewell, effects: &mut Effects) {
+        let is_over = |labels: &Labels, signal: &mut Signal| match (&signal.evidence, signal.lack()) {
+            (Err(why), _) => why.is_silence() && farewell.ends(labels, signal.awaited),
+            (Ok(Evidence::Absent { holds, .. }), _) => *holds && farewell.ends(labels, signal.awaited),
+            // Its condition is false, and all that it waits for is the series behind `resolve_when`.
+            (Ok(_), Some(why)) => farewell.names(labels) && (why.is_silence() || matches!(why, Unknown::NoPartner(_))),
+            (Ok(_), None) => false,
         };
-        let mut dropped = Vec::new();
-        for (labels, signal) in self.signals.extract_if(.., |labels, signal| order.covers(labels) && waits(signal)) {
-            if signal.firing.is_some() {
-                let subject = Subject { time, kind: Kind::Alert, name, labels: &labels };
-                effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
-            }
-            dropped.push(labels);
+        for (labels, _) in self.signals.extract_if(.., is_over).filter(|(_, signal)| signal.firing.is_some()) {
+            let subject = Subject { time: farewell.now, kind: Kind::Alert, name, labels: &labels };
+            effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
         }
-        dropped
     }
 
     pub fn troubles(&self, policies: &PolicySet, alert: &Alert) -> Vec<Trouble> {

@@ -2,7 +2,7 @@
 
 use super::verdict::Cause;
 use super::{Capacity, Verdict};
-use crate::control::{Because, Terms};
+use crate::control::{Because, InForce, Override, Terms, Verb};
 use crate::decision::{Decision, Detail, Subject};
 use crate::metrics::{Labels, Name};
 use crate::policy::{EventKind, Kind};
@@ -38,10 +38,14 @@ impl Overrides {
         self.pin_of(capacity).map(|pin| &pin.terms).or(self.pause.as_ref())
     }
 
-    /// Each with its terms, newest pin first.
-    pub fn in_words(&self) -> Vec<(&Terms, String)> {
-        let pins = self.pins.iter().rev().map(|pin| (&pin.terms, pin.in_words()));
-        self.pause.iter().map(|pause| (pause, format!("paused{pause}"))).chain(pins).collect()
+    /// The pause, and then the newest pin first.
+    pub fn all(&self) -> Vec<InForce<'_>> {
+        let pause =
+            self.pause.iter().map(|terms| InForce { verb: Verb::Pause, terms, words: format!("paused{terms}") });
+        let pins = self.pins.iter().rev();
+        pause
+            .chain(pins.map(|pin| InForce { verb: Verb::Set(pin.size), terms: &pin.terms, words: pin.in_words() }))
+            .collect()
     }
 
     pub(super) fn pause(&mut self, now: Time, name: &Name, terms: &Terms) -> Decision {
@@ -59,18 +63,26 @@ impl Overrides {
         decision
     }
 
-    pub(super) fn resume(&mut self, now: Time, name: &Name, terms: &Terms) -> Vec<Decision> {
+    pub(super) fn resume(&mut self, now: Time, name: &Name, terms: &Terms, only: Option<Override>) -> Vec<Decision> {
         let how = format!("was ended by hand{}", Because(&terms.reason));
-        self.end(now, name, |own| terms.covers(&own.labels), true, &how)
+        self.end(now, name, |kind, own| only.is_none_or(|only| only == kind) && terms.covers(&own.labels), true, &how)
     }
 
     pub(super) fn expire(&mut self, now: Time, name: &Name) -> Vec<Decision> {
-        self.end(now, name, |own| own.is_over(now), false, "has run out")
+        self.end(now, name, |_, own| own.is_over(now), false, "has run out")
     }
 
-    fn end(&mut self, now: Time, name: &Name, ends: impl Fn(&Terms) -> bool, manual: bool, how: &str) -> Vec<Decision> {
-        let pause = self.pause.take_if(|pause| ends(pause)).map(|terms| (terms, None));
-        let pins = self.pins.extract_if(.., |pin| ends(&pin.terms)).map(|pin| (pin.terms, Some(pin.size)));
+    fn end(
+        &mut self,
+        now: Time,
+        name: &Name,
+        ends: impl Fn(Override, &Terms) -> bool,
+        manual: bool,
+        how: &str,
+    ) -> Vec<Decision> {
+        let pause = self.pause.take_if(|pause| ends(Override::Pause, pause)).map(|terms| (terms, None));
+        let pins =
+            self.pins.extract_if(.., |pin| ends(Override::Set, &pin.terms)).map(|pin| (pin.terms, Some(pin.size)));
         let decide = |(terms, size): (Terms, Option<u32>)| {
             let what = size.map_or("its pause".into(), |size| format!("its hold at {size}"));
             let detail = Detail::Control { manual, until: None, size };
@@ -99,13 +111,12 @@ fn subject<'a>(time: Time, name: &'a Name, terms: &'a Terms) -> Subject<'a> {
 }
 
 impl Capacity {
-    /// The move to a size that was set by hand, unless it is there. Where its own size is not known, nor is the way.
-    pub(super) fn move_to_pin(&self, size: u32) -> Option<Verdict> {
-        let from = self.acting().filter(|_| !self.is_guess);
-        (from != Some(size) && !self.switched_off).then(|| Verdict::Moved {
-            from: from.unwrap_or(size),
-            to: size,
-            cause: Cause::Pin,
-        })
+    pub(super) fn has_left_pin(&self, size: u32) -> bool {
+        (self.acting() != Some(size) || self.is_guess) && !self.switched_off
+    }
+
+    /// Where its own size is not known, nor is the direction.
+    pub(super) fn move_to_pin(&self, size: u32) -> Verdict {
+        Verdict::Moved { from: self.acting().filter(|_| !self.is_guess).unwrap_or(size), to: size, cause: Cause::Pin }
     }
 }

@@ -15,6 +15,15 @@ pub struct Silences {
     pub untold: BTreeSet<Labels>,
 }
 
+/// What a standby hears of a policy's silences. It cannot tell by itself what has been sent, since it may have started
+/// later than a trouble did.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SilencesOfLeader {
+    pub list: Vec<Terms>,
+    /// None if there was no room for it.
+    pub untold: Option<BTreeSet<Labels>>,
+}
+
 /// An instance that fires or is tripped.
 pub struct Trouble {
     pub labels: Labels,
@@ -24,15 +33,23 @@ pub struct Trouble {
     pub reason: String,
 }
 
-/// The policy that some silences belong to, at a moment.
+impl Trouble {
+    pub fn tell_again(self, policy: PolicyAt, occasion: &str) -> Decision {
+        let Trouble { labels, since, value, reason } = self;
+        let reason = format!("{occasion}, and it is not over: {reason}");
+        policy.subject(&labels).decides(EventKind::of_trouble(policy.kind), Detail::Lasting { since, value }, reason)
+    }
+}
+
+/// An alert or a watchdog at a moment.
 #[derive(Clone, Copy)]
-pub struct Silenced<'a> {
+pub struct PolicyAt<'a> {
     pub now: Time,
     pub kind: Kind,
     pub name: &'a Name,
 }
 
-impl<'a> Silenced<'a> {
+impl<'a> PolicyAt<'a> {
     fn subject(self, labels: &'a Labels) -> Subject<'a> {
         Subject { time: self.now, kind: self.kind, name: self.name, labels }
     }
@@ -49,7 +66,7 @@ impl Silences {
     }
 
     /// It replaces one with the same labels.
-    pub fn begin(&mut self, policy: Silenced, terms: &Terms) -> Decision {
+    pub fn begin(&mut self, policy: PolicyAt, terms: &Terms) -> Decision {
         self.list.retain(|earlier| earlier.labels != terms.labels);
         self.list.push(terms.clone());
         let reason = format!("it was silenced by hand{terms}");
@@ -59,14 +76,19 @@ impl Silences {
     /// Marks the policy's new decisions that are not to be sent. The end of a trouble goes wherever its start went, so
     /// that no incident stays open for good.
     pub fn hold_back(&mut self, decisions: &mut [Decision]) {
-        for decision @ &mut Decision { time, event, .. } in decisions {
+        for decision in decisions {
             let labels = &decision.labels;
-            let is_covered = self.of(labels).is_some_and(|terms| !terms.is_over(time));
-            decision.silenced = if event.ends_trouble() { self.untold.remove(labels) } else { is_covered };
-            if event.begins_trouble() && !is_covered {
+            let is_covered = self.of(labels).is_some_and(|terms| !terms.is_over(decision.time));
+            if decision.event.ends_trouble() {
+                decision.silenced = self.untold.remove(labels);
+            } else if is_covered {
+                decision.silenced = true;
+                let is_repeat = matches!(decision.detail, Detail::Lasting { .. });
+                if decision.event.begins_trouble() && !is_repeat {
+                    self.untold.insert(labels.clone());
+                }
+            } else if decision.event.begins_trouble() {
                 self.untold.remove(labels);
-            } else if event.begins_trouble() && !matches!(decision.detail, Detail::Lasting { .. }) {
-                self.untold.insert(labels.clone());
             }
         }
     }
@@ -79,7 +101,7 @@ impl Silences {
     /// Tells of the end of silences, which someone may have asked for `by_hand`, and of the troubles that they hid.
     pub fn announce_end(
         &mut self,
-        policy: Silenced,
+        policy: PolicyAt,
         ended: &[Terms],
         by_hand: Option<&Terms>,
         troubles: Vec<Trouble>,
@@ -90,15 +112,10 @@ impl Silences {
             let detail = Detail::Control { manual: by_hand.is_some(), until: None, size: None };
             decisions.push(policy.subject(labels).decides(EventKind::Unsilence, detail, format!("its silence {how}")));
         }
-        for Trouble { labels, since, value, reason } in troubles {
-            if ended.iter().any(|terms| terms.covers(&labels)) && self.of(&labels).is_none() {
-                self.untold.remove(&labels);
-                let (event, detail) = (EventKind::of_trouble(policy.kind), Detail::Lasting { since, value });
-                decisions.push(policy.subject(&labels).decides(
-                    event,
-                    detail,
-                    format!("its silence is over: {reason}"),
-                ));
+        for trouble in troubles {
+            if ended.iter().any(|terms| terms.covers(&trouble.labels)) && self.of(&trouble.labels).is_none() {
+                self.untold.remove(&trouble.labels);
+                decisions.push(trouble.tell_again(policy, "its silence has ended"));
             }
         }
         decisions

@@ -331,8 +331,8 @@ impl TargetState {
         for ((labels, capacity), ballot) in self.capacities.iter_mut().zip(ballots) {
             let pin = self.overrides.pin_of(labels);
             capacity.weigh(view.now, target, ballot, pin.map(|_| Hold::Pinned).or(stopped));
-            if let Some(verdict) = pin.filter(|_| !is_standby).and_then(|pin| capacity.move_to_pin(pin.size)) {
-                capacity.verdict = verdict;
+            if let Some(pin) = pin.filter(|pin| !is_standby && capacity.has_left_pin(pin.size)) {
+                capacity.verdict = capacity.move_to_pin(pin.size);
             }
         }
     }

@@ -1,13 +1,13 @@
 //! How a target takes `pause`, `set`, `resume` and `forget`. They act at once, between ticks.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Capacity, Pin, RuleState, TargetState};
-use crate::control::{Forgetting, Terms, Verb};
-use crate::decision::Effects;
+use super::{Capacity, Farewell, Pin, RuleState, TargetState};
+use crate::control::{Terms, Verb};
+use crate::decision::{Detail, Effects, Subject};
 use crate::metrics::Labels;
-use crate::policy::{PolicySet, Target};
+use crate::policy::{EventKind, Kind, PolicySet, Target};
 use crate::time::Time;
 
 impl TargetState {
@@ -24,7 +24,7 @@ impl TargetState {
         self.is_superseded = false;
         match verb {
             Verb::Pause => effects.decisions.push(self.overrides.pause(now, name, terms)),
-            Verb::Resume => effects.decisions.extend(self.overrides.resume(now, name, terms)),
+            Verb::Resume(only) => effects.decisions.extend(self.overrides.resume(now, name, terms, only)),
             Verb::Set(size) => {
                 effects.decisions.push(self.overrides.pin(now, name, Pin { size, terms: terms.clone() }));
                 let moved = self.pin_capacities(now, target, size, terms);
@@ -44,8 +44,9 @@ impl TargetState {
         let mut moved = Vec::new();
         for (labels, capacity) in self.capacities.iter_mut().filter(|(labels, _)| terms.covers(labels)) {
             capacity.switched_off &= size == 0;
-            if let Some(verdict) = capacity.move_to_pin(size) {
-                capacity.verdict = verdict;
+            // Also if it has that size: whoever sets it again may know that the first message was lost.
+            if !capacity.switched_off {
+                capacity.verdict = capacity.move_to_pin(size);
                 capacity.take_move(now, target);
                 moved.push(labels.clone());
             }
@@ -53,24 +54,33 @@ impl TargetState {
         moved
     }
 
-    /// Drops the capacities that have nothing left to go by, and gives their labels. Their workloads stay as they are.
+    /// Drops the capacities that have nothing left to go by. Their workloads stay as they are.
     pub fn forget(
         &mut self,
         target: &Target,
-        order: &Forgetting,
-        has_lost_series: bool,
+        farewell: &Farewell,
         states: &mut [Arc<RuleState>],
-    ) -> Vec<Labels> {
+        effects: &mut Effects,
+    ) {
         let is_over = |labels: &Labels, capacity: &mut Capacity| {
-            let is_blind = capacity.blind_since.is_some() && (capacity.is_abandoned || has_lost_series);
-            is_blind && !labels.is_empty() && order.covers(labels) && self.overrides.pin_of(labels).is_none()
+            !labels.is_empty() && capacity.blind_since.is_some() && farewell.ends(labels, None)
         };
-        let dropped: BTreeSet<Labels> = self.capacities.extract_if(.., is_over).map(|(labels, _)| labels).collect();
-        // A rule that ticks less often would bring them back.
-        for &index in target.rules.iter().filter(|_| !dropped.is_empty()) {
-            let instances = &mut Arc::make_mut(&mut states[index]).instances;
-            instances.retain(|_, instance| instance.group.as_ref().is_none_or(|group| !dropped.contains(group)));
+        let dropped: BTreeMap<Labels, Capacity> = self.capacities.extract_if(.., is_over).collect();
+        if dropped.is_empty() {
+            return;
         }
-        dropped.into_iter().collect()
+        self.overrides.pins.retain(|pin| !dropped.contains_key(&pin.terms.labels));
+        // A rule that ticks less often would bring them back.
+        for &index in &target.rules {
+            let instances = &mut Arc::make_mut(&mut states[index]).instances;
+            instances.retain(|_, instance| instance.group.as_ref().is_none_or(|group| !dropped.contains_key(group)));
+        }
+        for (labels, capacity) in &dropped {
+            let size = capacity.acting().unwrap_or_default();
+            let subject = Subject { time: farewell.now, kind: Kind::Target, name: &target.common.name, labels };
+            let reason = format!("its capacity {labels} is dropped, and was last {size}");
+            let detail = Detail::Control { manual: true, until: None, size: Some(size) };
+            effects.decisions.push(subject.decides(EventKind::Forget, detail, reason));
+        }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kinds::{PolicyView, Reasoning, with_view, without_instance};
 use super::{Health, MOST_SHOWN, Trace, controls};
-use crate::control::Terms;
+use crate::control::{InForce, Terms};
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
 use crate::metrics::{Labels, Name};
@@ -46,9 +46,8 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
     let time = snapshot.ticked(policy);
     let (instances, more) = with_view!(policy.kind, V => accounts(&V::of(snapshot, policy), filter, time.is_some()));
     let name = policy.common.name.clone();
-    let unshown =
-        controls(snapshot, policy).into_iter().filter(|(terms, _)| !covers_an_instance(snapshot, policy, terms));
-    let notes = unshown.map(|(terms, words)| format!("{name}{} is {words}.", terms.labels)).collect();
+    let unshown = controls(snapshot, policy).into_iter().filter(|own| !covers_an_instance(snapshot, policy, own.terms));
+    let notes = unshown.map(|InForce { terms, words, .. }| format!("{name}{} is {words}.", terms.labels)).collect();
     Explanation { kind: policy.kind, name, time, instances, more, notes, inputs: Vec::new() }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::kinds::{PolicyView, with_view};
 use super::{Account, Health, MOST_SHOWN, Search};
 use crate::admission::{Desk, Ticket, TicketState};
-use crate::control::Terms;
+use crate::control::InForce;
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::Policy;
@@ -60,8 +60,8 @@ pub fn standing(snapshot: &Snapshot, policy: Policy) -> (Health, String) {
     with_view!(policy.kind, V => V::of(snapshot, policy).status())
 }
 
-/// What was ordered by hand and is in force, each in words such as "paused until …".
-pub fn controls<'a>(snapshot: &'a Snapshot, policy: Policy<'a>) -> Vec<(&'a Terms, String)> {
+/// What was ordered by hand and is in force.
+pub fn controls<'a>(snapshot: &'a Snapshot, policy: Policy<'a>) -> Vec<InForce<'a>> {
     with_view!(policy.kind, V => V::of(snapshot, policy).controls())
 }
 

@@ -1,8 +1,9 @@
 //! Whether a control makes sense as a policy stands, and what whoever gives it should know.
 
 use super::explanation::covers_an_instance;
-use super::{LookupError, resolve, target_of};
-use crate::control::{Control, Terms, Verb};
+use super::{LookupError, controls, resolve, target_of};
+use crate::control::{Control, InForce, Override, Terms, Verb};
+use crate::diagnostic::listed;
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Mode, Policy, PolicySet, Target};
@@ -31,7 +32,7 @@ pub enum SteeringError {
 /// The policy that a name stands for, among those that take a verb.
 pub fn steered<'a>(policies: &'a PolicySet, name: &str, verb: Verb) -> Result<Policy<'a>, SteeringError> {
     let (kinds, what): (&[Kind], _) = match verb {
-        Verb::Pause | Verb::Set(_) | Verb::Resume => (&[Kind::Target], "target"),
+        Verb::Pause | Verb::Set(_) | Verb::Resume(_) => (&[Kind::Target], "target"),
         Verb::Silence | Verb::Unsilence => (&[Kind::Alert, Kind::Watchdog], "alert or watchdog"),
     };
     if let [only] = kinds.iter().filter_map(|&kind| policies.find(kind, name)).collect::<Vec<_>>()[..] {
@@ -58,24 +59,49 @@ pub fn vet(snapshot: &Snapshot, Control { kind, name, verb, terms }: &Control) -
         return Err(SteeringError::Malformed("it needs a `for`, so that it cannot be left on by mistake".into()));
     }
     let target = || (&snapshot.policies.targets[policy.index], &*snapshot.targets[policy.index]);
-    let silences = snapshot.silences(policy).map_or(&[][..], |silences| &silences.list);
-    match *verb {
-        Verb::Pause => Ok(still_set(target().1.overrides.pins.iter().map(|pin| (&pin.terms, pin.in_words())))),
-        Verb::Set(size) => vet_set(target(), size, terms),
-        Verb::Resume => vet_resume(target().1, terms),
-        Verb::Silence => {
-            check_room(silences.iter(), terms)?;
-            let is_known = covers_an_instance(snapshot, policy, terms);
-            Ok((!is_known && !terms.labels.is_empty())
-                .then(|| format!("It has no instance with {} at present.", terms.labels))
-                .into_iter()
-                .collect())
+    let in_force = controls(snapshot, policy);
+    let (ended, staying): (Vec<_>, Vec<_>) = in_force.iter().partition(|own| ends(*verb, terms, own));
+    if matches!(verb, Verb::Set(_) | Verb::Silence) && staying.len() >= MOST_AT_ONCE {
+        return Err(SteeringError::Pointless(format!(
+            "it has {MOST_AT_ONCE} of these; end them, and use fewer labels"
+        )));
+    }
+    let mut notes = match *verb {
+        Verb::Set(size) => vet_set(target(), size, terms)?,
+        Verb::Silence if !terms.labels.is_empty() && !covers_an_instance(snapshot, policy, terms) => {
+            vec![format!("It has no instance with {} at present.", terms.labels)]
         }
-        Verb::Unsilence if silences.iter().any(|own| terms.covers(&own.labels)) => Ok(Vec::new()),
-        Verb::Unsilence => {
-            let others = named(silences.iter().map(|own| &own.labels));
-            Err(SteeringError::Pointless(format!("it has no such silence{others}")))
+        Verb::Resume(_) if ended.is_empty() && !terms.labels.is_empty() => {
+            let why = format!("no size was set for just {}; without labels, everything is resumed", terms.labels);
+            return Err(SteeringError::Pointless(why));
         }
+        Verb::Unsilence if ended.is_empty() => {
+            let others = named(staying.iter().map(|own| &own.terms.labels));
+            return Err(SteeringError::Pointless(format!("it has no such silence{others}")));
+        }
+        Verb::Pause | Verb::Resume(_) | Verb::Silence | Verb::Unsilence => Vec::new(),
+    };
+    // Someone else may count on what this ends, and what stays may keep it from having its effect.
+    let in_words = |own: &&InForce| format!("{name}{} {}", own.terms.labels, own.words);
+    if ended.len() > usize::from(matches!(verb, Verb::Resume(_) | Verb::Unsilence)) {
+        notes.push(format!("That ended: {}.", listed(ended.iter().map(in_words), MOST_NAMED)));
+    }
+    let overlapping =
+        listed(staying.iter().filter(|own| own.terms.labels.agrees_with(&terms.labels)).map(in_words), MOST_NAMED);
+    if !overlapping.is_empty() {
+        notes.push(format!("Still in force: {overlapping}."));
+    }
+    Ok(notes)
+}
+
+/// Whether a control ends or replaces one that is in force.
+fn ends(verb: Verb, terms: &Terms, other: &InForce) -> bool {
+    let (is_pause, is_covered) = (other.verb == Verb::Pause, terms.covers(&other.terms.labels));
+    match verb {
+        Verb::Pause | Verb::Resume(Some(Override::Pause)) => is_covered && is_pause,
+        Verb::Set(_) | Verb::Resume(Some(Override::Set)) => is_covered && !is_pause,
+        Verb::Resume(None) | Verb::Unsilence => is_covered,
+        Verb::Silence => other.terms.labels == terms.labels,
     }
 }
 
@@ -91,7 +117,6 @@ fn vet_set((target, state): (&Target, &TargetState), size: u32, terms: &Terms) -
     if target.mode == Mode::Shadow {
         return Err(SteeringError::Pointless("it is in shadow mode, so it sends no size anywhere".into()));
     }
-    check_room(state.overrides.pins.iter().map(|pin| &pin.terms), terms)?;
     let covered: Vec<_> = state.capacities.iter().filter(|(labels, _)| terms.covers(labels)).collect();
     let mut notes = Vec::new();
     if covered.is_empty() && !target.by.is_empty() {
@@ -111,40 +136,9 @@ fn vet_set((target, state): (&Target, &TargetState), size: u32, terms: &Terms) -
     Ok(notes)
 }
 
-fn vet_resume(state: &TargetState, terms: &Terms) -> Result<Vec<String>, SteeringError> {
-    let (ended, staying): (Vec<_>, Vec<_>) =
-        state.overrides.pins.iter().partition(|pin| terms.covers(&pin.terms.labels));
-    if terms.labels.is_empty() {
-        return Ok(Vec::new());
-    }
-    if ended.is_empty() {
-        let why = format!("no size was set for just {}; without labels, everything is resumed", terms.labels);
-        return Err(SteeringError::Pointless(why));
-    }
-    let pause = state.overrides.pause.iter().map(|pause| (pause, format!("paused{pause}")));
-    Ok(still_set(staying.into_iter().map(|pin| (&pin.terms, pin.in_words())).chain(pause)))
-}
-
-fn still_set<'a>(overrides: impl Iterator<Item = (&'a Terms, String)>) -> Vec<String> {
-    let note = |(terms, words): (&Terms, String)| {
-        let which = if terms.labels.is_empty() { "It".into() } else { terms.labels.to_string() };
-        format!("{which} is still {words}.")
-    };
-    overrides.take(MOST_NAMED).map(note).collect()
-}
-
-/// One that replaces another always has room.
-fn check_room<'a>(present: impl Iterator<Item = &'a Terms>, new: &Terms) -> Result<(), SteeringError> {
-    if present.filter(|terms| terms.labels != new.labels).count() < MOST_AT_ONCE {
-        return Ok(());
-    }
-    Err(SteeringError::Pointless(format!("it has {MOST_AT_ONCE} of these already; end them, and use fewer labels")))
-}
-
 /// To follow words on one that is not there.
-fn named<'a>(all: impl ExactSizeIterator<Item = &'a Labels>) -> String {
-    let more = if all.len() > MOST_NAMED { format!(" and {} more", all.len() - MOST_NAMED) } else { String::new() };
+fn named<'a>(all: impl Iterator<Item = &'a Labels>) -> String {
     let name = |labels: &Labels| if labels.is_empty() { "one without labels".into() } else { labels.to_string() };
-    let names: Vec<String> = all.take(MOST_NAMED).map(name).collect();
-    if names.is_empty() { more } else { format!("; it has {}{more}", names.join(", ")) }
+    let names = listed(all.map(name), MOST_NAMED);
+    if names.is_empty() { names } else { format!("; it has {names}") }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::browser::Browser;
 use crate::console::{MARKUP, with_policies};
-use crate::failover::{replica, start};
+use crate::failover::{Replica, replica, start};
 use crate::support::{Host, assert_has, until};
 
 const WORKER: &str = "deployments/worker";
@@ -160,4 +160,35 @@ fn the_page_of_changes_takes_the_administrators_token_and_rolls_back() {
     browser.click("#confirmed");
     host.wait_for(ROLLED_BACK, None);
     browser.assert_kept_to(&host.url("/"));
+}
+
+#[test]
+fn a_replica_whose_files_are_late_never_runs_the_refused_ones() {
+    let (_cluster, first, second) = start(&scheduled(1));
+    let load = |replica: &Replica, min| {
+        replica.folder.write("policies/p.yaml", scheduled(min));
+        replica.host.post("/-/reload", "");
+    };
+    let assert_runs = |min: u64| {
+        second.host.wait_ticks(15);
+        assert_eq!(second.host.json("/api/v1/targets/workers")["min"], min);
+    };
+    // The bad edit reaches the standby after the rollback, and the mended one after the rollback has ended.
+    load(&first, 2);
+    first.host.ask(&["rollback"]).success();
+    second.host.wait_for(ROLLED_BACK, 1.0);
+    load(&second, 2);
+    load(&first, 3);
+    assert_runs(1);
+    load(&second, 3);
+    second.host.wait_for(ROLLED_BACK, None);
+
+    // The next bad edit reaches it only after it has taken over.
+    load(&first, 4);
+    first.host.ask(&["rollback"]).success();
+    drop(first);
+    until("the second leads", || second.leads());
+    assert_runs(3);
+    load(&second, 4);
+    assert_runs(3);
 }

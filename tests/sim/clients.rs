@@ -175,7 +175,7 @@ impl Operator {
                 |process: &&mut Process| process.streams.loaded.policies.find(Kind::Rule, "requests").is_some();
             if let Some(process) = replicas[server].reach(step.now).filter(has_rule) {
                 let target = process.workload_target();
-                let verb = if self.wants_pause { Verb::Pause } else { Verb::Resume };
+                let verb = if self.wants_pause { Verb::Pause } else { Verb::Resume(None) };
                 let control = Control { kind: Kind::Target, name: target.into(), verb, terms: Terms::default() };
                 let receipt = process.with_node(|node| node.control(control));
                 self.request = receipt.ok().map(|receipt| (server, process.uptime, self.wants_pause, receipt));

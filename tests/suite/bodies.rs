@@ -60,6 +60,21 @@ fn a_page_whose_body_fails_waits_for_the_edit_that_mends_it() {
 }
 
 #[test]
+fn check_warns_of_an_alert_that_can_never_resolve_and_of_no_other() {
+    let alerts = ["cpu > 95", "90 < cpu", "cpu < 70", "cpu >= 90", "cpu > 5", "cpu * 2 > 95", "other > 95"];
+    let alerts = alerts.map(|condition| {
+        format!(
+            "  '{}': {{when: cpu > 90, resolve_when: {condition}}}\n",
+            condition.replace(|c: char| !c.is_alphanumeric(), "_")
+        )
+    });
+    let folder = Folder::with(&[("policies/p.yaml", &format!("alerts:\n{}", alerts.concat()))]);
+    let warnings = folder.trimtab(&["check"]).stderr;
+    assert_has(&warnings, &["alert `cpu___95` can never resolve", "alert `90___cpu` can never resolve"]);
+    assert_eq!(warnings.matches("can never resolve").count(), 2, "{warnings}");
+}
+
+#[test]
 fn check_warns_where_the_value_is_not_what_it_seems() {
     let alert = |when| format!("{{when: '{when}', annotations: {{a: '${{value}}'}}}}");
     let policy = format!(

@@ -96,7 +96,7 @@ impl MemoryHost {
     }
 
     pub fn pause(&mut self, target: &str, paused: bool) {
-        self.control(Kind::Target, target, if paused { Verb::Pause } else { Verb::Resume }, "", None);
+        self.control(Kind::Target, target, if paused { Verb::Pause } else { Verb::Resume(None) }, "", None);
     }
 
     /// `labels` are as in `queue=email,pod=a`.

@@ -7,7 +7,9 @@ use crate::memory::MemoryHost;
 use crate::support::{Folder, Host, Server, assert_has, until};
 
 fn policy(url: &str) -> String {
-    format!("alerts: {{hot: {{when: m > 1, every: 1s, notify: [hook]}}}}\nreceivers: {{hook: {{webhook: '{url}'}}}}")
+    format!(
+        "alerts: {{hot: {{when: m > 1, every: 1s, notify: [hook]}}}}\nreceivers: {{hook: {{webhook: '{url}', timeout: 1h}}}}"
+    )
 }
 
 fn with_firing(count: usize) -> MemoryHost {
@@ -105,12 +107,36 @@ fn retry_after_is_read_as_seconds_and_as_a_date() {
 }
 
 #[test]
-fn a_healthy_url_is_served_before_those_that_give_404_are_tried_again() {
+fn an_edit_of_the_receiver_ends_the_pause_that_it_asked_for() {
+    let mut host = with_firing(2);
+    attempts(&mut host, || {
+        Err(DeliveryError::Busy { reason: "429".into(), wait: Duration::hours(1), is_for_all: true })
+    });
+    host.reload(&policy("http://127.0.0.1:1/${queue}"));
+    assert_eq!(attempts(&mut host, || Ok(())).len(), 0);
+    host.reload(&policy("http://127.0.0.1:2/${queue}"));
+    assert_eq!(attempts(&mut host, || Ok(())).len(), 2);
+}
+
+#[test]
+fn urls_that_hang_hold_up_no_other_and_one_url_gets_one_message_at_a_time() {
+    for (path, under_way) in [("/${queue}", 61), ("/", 1)] {
+        let hook = Server::start("");
+        hook.hang();
+        let samples: String = (0..61).map(|number| format!("m{{queue=\"{number}\"}} 5\n")).collect();
+        let (_folder, host) = fired_at(&hook, path, &samples);
+        until("they are under way", || hook.requests().len() >= under_way);
+        host.wait_ticks(2);
+        assert_eq!(hook.requests().len(), under_way);
+    }
+}
+
+#[test]
+fn a_healthy_url_is_served_while_those_that_give_404_wait() {
     let hook = Server::start("");
     hook.lack_paths_with("gone");
     let gone = (0..60).map(|number| format!("m{{queue=\"gone{number}\"}} 5\n"));
     let (_folder, host) = fired_at(&hook, "/${queue}", &(gone.collect::<String>() + "m{queue=\"well\"} 5"));
     until("the healthy one is told", || hook.requests().iter().any(|request| request.path == "/well"));
-    assert_eq!(hook.requests().iter().position(|request| request.path == "/well"), Some(60));
     host.wait_for(r#"trimtab_delivery_backlog{receiver="hook"}"#, 60.0);
 }

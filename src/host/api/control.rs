@@ -11,13 +11,14 @@ use super::state::Api;
 use crate::control::{Control, Forgetting, Terms, Verb};
 use crate::decision::Decision;
 use crate::host::now;
-use crate::metrics::Name;
+use crate::metrics::{Labels, Name, unquote};
 use crate::node::{Node, Receipt, Rejection};
 use crate::policy::Kind;
 use crate::time::Duration;
 use crate::views::{self, Subject};
 
-const LONGEST_REASON: usize = 500;
+const LONGEST_REASON: usize = 200;
+const LONGEST_LABELS: usize = 1_000;
 
 type Answer = Result<Json<Value>, Refusal>;
 
@@ -47,7 +48,8 @@ pub async fn set(State(api): State<Api>, Path(name): Path<String>, parameters: P
 }
 
 pub async fn resume(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
-    order(&api, &name, Verb::Resume, &Options::new(&parameters, &["label", "reason"])?).await
+    let options = Options::new(&parameters, &["only", "label", "reason"])?;
+    order(&api, &name, Verb::Resume(options.get("only")?), &options).await
 }
 
 pub async fn silence(State(api): State<Api>, Path(name): Path<String>, parameters: Parameters, _: NoBody) -> Answer {
@@ -83,7 +85,7 @@ pub async fn forget(State(api): State<Api>, Path(name): Path<String>, parameters
         Subject::Policy(policy) => (Some(policy.kind), policy.common.name.clone()),
         Subject::Metric(metric) => (None, policies[metric].name.clone()),
     };
-    let order = Forgetting { time: now(), kind, name, labels: options.labels()?, reason: reason(&options)? };
+    let order = Forgetting { time: now(), kind, name, labels: labels(&options)?, reason: reason(&options)? };
     let decisions = carry_out(&api, |node| node.forget(order.clone())).await?;
     if decisions.is_empty() {
         let Forgetting { name, labels, .. } = &order;
@@ -112,8 +114,31 @@ fn terms(options: &Options) -> Result<Terms, Refusal> {
     if duration == Some(Duration::ZERO) {
         return Err(Refusal::bad("`for` must be longer than 0"));
     }
-    let (now, labels) = (now(), options.labels()?);
+    let (now, labels) = (now(), labels(options)?);
     Ok(Terms { labels, since: Some(now), until: duration.map(|duration| now + duration), reason: reason(options)? })
+}
+
+/// A value may stand in quotes, as the pages print it. An empty one would be no label at all, and so cover everything.
+fn labels(options: &Options) -> Result<Labels, Refusal> {
+    let mut pairs = Vec::new();
+    for text in options.all("label") {
+        let text = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text);
+        let (name, value) = text.split_once('=').ok_or_else(|| Refusal::bad("a `label` is NAME=VALUE"))?;
+        let value = match unquote(value) {
+            Some((unquoted, "")) => unquoted,
+            Some(_) => return Err(Refusal::bad(format!("`{text}` is not one label; give each on its own"))),
+            None => value.into(),
+        };
+        if value.is_empty() {
+            return Err(Refusal::bad(format!("the label `{name}` has no value")));
+        }
+        pairs.push((name.trim(), value));
+    }
+    let labels = Labels::new(pairs.iter().map(|(name, value)| (*name, &**value))).map_err(Refusal::bad)?;
+    if labels.to_string().len() > LONGEST_LABELS {
+        return Err(Refusal::bad(format!("the labels of a control take at most {LONGEST_LABELS} bytes")));
+    }
+    Ok(labels)
 }
 
 /// It goes into logs, terminals and the Lease, so it is one short line.

@@ -11,10 +11,12 @@ use super::options::{Options, Parameters};
 use super::refusal::Refusal;
 use super::state::Api;
 use super::{inspect, status};
+use crate::control::{Because, Forgetting};
 use crate::engine::Snapshot;
 use crate::host::now;
 use crate::host::store::DecisionQuery;
 use crate::metrics::{Labels, Name};
+use crate::node::{Revision, RevisionCause};
 use crate::policy::{Policy, PolicySet};
 use crate::time::Time;
 use crate::views::{self, Explanation, LookupError, Status, Subject};
@@ -71,12 +73,23 @@ pub async fn explain(
 
 /// What was done to the host as a whole and bears on a policy, unless it came after the time that is explained.
 fn notes(api: &Api, policies: &PolicySet, policy: Policy, at: Option<Time>) -> Vec<String> {
-    let Status { rollbacks, forgotten, time, .. } = status::of_the_host(api);
-    let at = at.unwrap_or(time);
+    let Status { rollbacks, forgotten, .. } = status::of_the_host(api);
     let is_its = |team: &Option<Name>| team.is_none() || team.as_ref() == policy.common.team();
-    let rollbacks = rollbacks.iter().filter(|rollback| rollback.since <= at && is_its(&rollback.team));
-    let forgotten = forgotten.iter().filter(|order| order.time <= at && order.bears_on(policies, policy));
-    rollbacks.map(ToString::to_string).chain(forgotten.map(ToString::to_string)).collect()
+    let mut notes: Vec<String> = match at {
+        None => rollbacks.iter().filter(|rollback| is_its(&rollback.team)).map(ToString::to_string).collect(),
+        Some(at) => {
+            let revisions = api.host.with_node(|node| node.logbook().revisions());
+            let last = revisions.iter().find(|revision| revision.time <= at && revision.owners.iter().any(is_its));
+            let rollback = last.filter(|revision| revision.cause == RevisionCause::Rollback);
+            let note = |then: &Arc<Revision>| {
+                format!("The policies were rolled back at {}{}.", then.time, Because(&then.reason))
+            };
+            rollback.into_iter().map(note).collect()
+        }
+    };
+    let bears_on_it = |order: &&Forgetting| at.is_none_or(|at| order.time <= at) && order.bears_on(policies, policy);
+    notes.extend(forgotten.iter().filter(bears_on_it).map(ToString::to_string));
+    notes
 }
 
 /// The policies as they were at a time, with the state of the stream that has the named one.

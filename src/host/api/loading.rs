@@ -45,8 +45,13 @@ pub async fn changes(State(api): State<Api>, parameters: Parameters) -> Result<J
 }
 
 pub async fn roll_back(State(api): State<Api>, parameters: Parameters, _: NoBody) -> Result<Json<Value>, Refusal> {
-    let options = Options::new(&parameters, &["team", "reason"])?;
-    carry_out(&api, Call::RollBack { only: owner(&options), reason: reason(&options)? }, "rolled back").await
+    let options = Options::new(&parameters, &["team", "hash", "reason"])?;
+    carry_out(
+        &api,
+        Call::RollBack { only: owner(&options), hash: options.get("hash")?, reason: reason(&options)? },
+        "rolled back",
+    )
+    .await
 }
 
 pub async fn roll_forward(State(api): State<Api>, parameters: Parameters, _: NoBody) -> Result<Json<Value>, Refusal> {

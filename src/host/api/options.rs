@@ -33,6 +33,10 @@ impl<'a> Options<'a> {
         self.0.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
+    pub fn all(&self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
     pub fn get<T: FromStr>(&self, name: &str) -> Result<Option<T>, Refusal> {
         let Some(text) = self.text(name) else { return Ok(None) };
         text.parse().map(Some).map_err(|_| Refusal::bad(format!("`{text}` is no valid `{name}`")))
@@ -45,7 +49,7 @@ impl<'a> Options<'a> {
 
     pub fn labels(&self) -> Result<Labels, Refusal> {
         let mut pairs = Vec::new();
-        for (_, pair) in self.0.iter().filter(|(name, _)| name == "label") {
+        for pair in self.all("label") {
             pairs.push(pair.split_once('=').ok_or_else(|| Refusal::bad("a `label` is NAME=VALUE"))?);
         }
         Labels::new(pairs).map_err(Refusal::bad)

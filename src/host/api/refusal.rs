@@ -103,6 +103,7 @@ impl From<Rejection> for Refusal {
             Rejection::Denied(Denied::Full(_)) => {
                 Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "queue_full", message)
             }
+            Rejection::TooManySilences => Refusal::conflict(message),
             Rejection::TicketGone { .. } => Refusal::new(StatusCode::GONE, message),
             Rejection::TooMuchActivity(_) => Refusal::counted(StatusCode::TOO_MANY_REQUESTS, "jobs_tracked", message),
         }

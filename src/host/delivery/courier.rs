@@ -1,11 +1,13 @@
 //! Takes the messages of one address from the node, and reports on each attempt.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
 use crate::host::clock::uptime;
 use crate::host::shared::Host;
+use crate::metrics::Name;
 use crate::node::{Address, DeliveryError, Loaded, Message, NextDelivery};
 use crate::time::Duration;
 
@@ -15,6 +17,8 @@ const TERM_CHECK: Duration = Duration::millis(50);
 pub struct Courier<'a> {
     host: &'a Host,
     address: Address,
+    /// The subjects of the messages that it has handed out, and that are not to be handed out again.
+    pub under_way: BTreeSet<Name>,
     news: watch::Receiver<()>,
     reloads: watch::Receiver<Arc<Loaded>>,
 }
@@ -28,7 +32,13 @@ pub enum Turn {
 
 impl<'a> Courier<'a> {
     pub fn new(host: &'a Host, address: Address) -> Courier<'a> {
-        Courier { host, address, news: host.deliveries.subscribe(), reloads: host.streams.loaded.subscribe() }
+        Courier {
+            host,
+            address,
+            under_way: BTreeSet::new(),
+            news: host.deliveries.subscribe(),
+            reloads: host.streams.loaded.subscribe(),
+        }
     }
 
     /// The policies by which the next message is to be delivered.
@@ -40,7 +50,7 @@ impl<'a> Courier<'a> {
         let deadline = uptime() + longest_wait;
         loop {
             self.news.mark_unchanged();
-            let next = self.host.with_node(|node| node.next_delivery(&self.address));
+            let next = self.host.with_node(|node| node.next_delivery_besides(&self.address, &self.under_way));
             // A message must not go out by the settings of before a reload.
             let has_reloaded = self.reloads.has_changed().unwrap_or(false);
             let wait = match next {
@@ -60,29 +70,29 @@ impl<'a> Courier<'a> {
             }
         }
     }
+}
 
-    /// Breaks off when its time is up, or this replica's term.
-    pub async fn attempt(
-        &self,
-        message: &Message,
-        timeout: Duration,
-        attempt: impl Future<Output = Result<(), DeliveryError>>,
-    ) {
-        let outcome = tokio::select! {
-            biased;
-            () = self.term_ended() => Err(no_longer_leading()),
-            outcome = within(timeout, attempt) => outcome,
-        };
-        self.host.with_node(|node| node.attempted(message, outcome));
+/// Breaks off when its time is up, or this replica's term.
+pub async fn attempt(
+    host: &Host,
+    message: &Message,
+    timeout: Duration,
+    attempt: impl Future<Output = Result<(), DeliveryError>>,
+) {
+    let outcome = tokio::select! {
+        biased;
+        () = term_ended(host) => Err(no_longer_leading()),
+        outcome = within(timeout, attempt) => outcome,
+    };
+    host.with_node(|node| node.attempted(message, outcome));
+}
+
+async fn term_ended(host: &Host) {
+    if !host.with_node(|node| node.has_peers()) {
+        return std::future::pending().await;
     }
-
-    async fn term_ended(&self) {
-        if !self.host.with_node(|node| node.has_peers()) {
-            return std::future::pending().await;
-        }
-        while self.host.with_node(|node| node.may_act()) {
-            tokio::time::sleep(TERM_CHECK.into()).await;
-        }
+    while host.with_node(|node| node.may_act()) {
+        tokio::time::sleep(TERM_CHECK.into()).await;
     }
 }
 

@@ -25,7 +25,7 @@ enum SigningError {
 
 pub async fn send(
     client: &Client,
-    Webhook { url, secret_file, body }: &Webhook,
+    webhook @ Webhook { url, secret_file, body }: &Webhook,
     decision: &Decision,
     policies: &PolicySet,
     now: Time,
@@ -33,7 +33,6 @@ pub async fn send(
     // `.` and `..` move within a path however they are encoded.
     let encode =
         |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
-    let is_only_url = url.labels().next().is_none();
     let url = url.fill(&decision.labels, encode).map_err(DeliveryError::hopeless)?;
     let body = match body {
         Some(body) => own_body(body, decision, policies)?.to_string(),
@@ -59,7 +58,7 @@ pub async fn send(
     // No later attempt would find labels that fit the headers.
     client.headers(&decision.labels).map_err(DeliveryError::hopeless)?;
     let response = client.send(&decision.labels, request).await.map_err(DeliveryError::passing)?;
-    answer::judge(&response, now, is_only_url)
+    answer::judge(&response, now, webhook.has_one_url())
 }
 
 /// A body that fails counts as refused, so that there is time for an edit to mend it.

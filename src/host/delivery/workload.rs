@@ -1,6 +1,6 @@
 //! Resizing a target's workloads and looking at them. One task does both in turn, so a look never crosses a change.
 
-use super::courier::{Courier, Turn, no_longer_leading, within};
+use super::courier::{Courier, Turn, attempt, no_longer_leading, within};
 use super::scalable::{Scalable, Scaled};
 use super::scale::ScaleApi;
 use crate::evidence::Unknown;
@@ -46,7 +46,7 @@ pub async fn serve(host: &Host, name: &Name) {
             next_look = uptime() + (before_next(now(), every) - now());
         }
         match courier.next(next_look - uptime()).await {
-            Turn::Deliver(message) => courier.attempt(&message, TIMEOUT, resize(host, name, &workload, &message)).await,
+            Turn::Deliver(message) => attempt(host, &message, TIMEOUT, resize(host, name, &workload, &message)).await,
             Turn::LookAgain => {}
             Turn::Closed => return,
         }

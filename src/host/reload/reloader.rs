@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 
 use super::edits::{Edits, Offer, Request, SETTLE};
 use super::trigger::{Call, Errors, ReloadError, Reply, Trigger};
-use crate::diagnostic::{Diagnostics, Report};
+use crate::diagnostic::{Diagnostics, Report, listed};
 use crate::host::clock::now;
 use crate::host::pulse::Pulse;
 use crate::host::settings::Assignment;
@@ -18,7 +18,7 @@ use crate::host::shared::Host;
 use crate::host::stream_thread;
 use crate::loader::{self, Choice, Files, Owner, Paths, Refusals};
 use crate::metrics::Name;
-use crate::node::{Loaded, Revision, RevisionCause, Rollback, Undo};
+use crate::node::{Loaded, Rejection, Revision, RevisionCause, Rollback, Undo, UndoError, Unstored};
 use crate::policy::{Changes, PolicySet, Texts};
 use crate::views::RolledBack;
 
@@ -34,6 +34,9 @@ pub struct Reloader {
     errors: watch::Sender<Errors>,
     rollbacks: watch::Sender<Vec<RolledBack>>,
 }
+
+/// Why a set loads, and the reason that someone gave.
+type Occasion = (RevisionCause, Option<Name>);
 
 /// What a load is done with.
 struct Parts {
@@ -100,7 +103,7 @@ impl Reloader {
                         // A script that edits often asks next, and one load serves both.
                         tokio::time::timeout(SETTLE / 4, calls.recv()).await.ok().flatten().unzip()
                     }
-                    () = other_rollbacks(&parts.host, &self.undo.rollbacks) => (None, None),
+                    () = news_of_rollbacks(&parts.host) => (None, None),
                     () = tokio::time::sleep(self.edits.rest()) => (None, None),
                 };
                 self.follow_leader(&parts).await;
@@ -116,23 +119,30 @@ impl Reloader {
 
     async fn answer(&mut self, parts: &Parts, call: Option<Call>) -> Result<Changes, ReloadError> {
         let (mut undo, host) = (self.undo.clone(), &parts.host);
-        let changes = match call {
-            None => return self.reload(parts, None, None).await,
-            Some(Call::Reload(request)) => return self.reload(parts, Some(&request), None).await,
-            Some(Call::RollBack { only, reason }) => {
+        let occasion = match call {
+            None => return self.reload(parts, None).await,
+            Some(Call::Reload(request)) => return self.reload(parts, Some(&request)).await,
+            Some(Call::RollBack { only, hash, reason }) => {
                 host.with_node(|node| node.leads())?;
-                undo.begin(now(), only, &self.running(host), reason)?;
-                self.restore(parts, undo).await?
+                if hash.is_some_and(|hash| hash != host.loaded().policies.fingerprint().to_string()) {
+                    return Err(UndoError::Outdated.into());
+                }
+                undo.begin(now(), only, &self.running(host), reason.clone())?;
+                (RevisionCause::Rollback, reason)
             }
             Some(Call::RollForward { only, reason }) => {
                 host.with_node(|node| node.leads())?;
                 undo.cancel(only.as_ref())?;
-                self.keep(host, undo);
-                self.reload(parts, Some(&only.flatten().map_or(Request::All, Request::Team)), reason).await?
+                (RevisionCause::Reload, reason)
             }
         };
+        let changes = self.switch_to(parts, undo, occasion).await?;
         host.redeem(host.with_node(|node| node.all_so_far())).await?;
-        Ok(changes)
+        let unwritten = host.unwritten_files.borrow().clone();
+        match unwritten {
+            Some(why) => Err(Rejection::Unstored(Unstored::Failed(why)).into()),
+            None => Ok(changes),
+        }
     }
 
     fn running(&self, host: &Host) -> Files {
@@ -144,12 +154,7 @@ impl Reloader {
         host.with_node(|node| node.note_load(None, self.undo.clone()));
     }
 
-    async fn reload(
-        &mut self,
-        parts: &Parts,
-        request: Option<&Request>,
-        reason: Option<Name>,
-    ) -> Result<Changes, ReloadError> {
+    async fn reload(&mut self, parts: &Parts, request: Option<&Request>) -> Result<Changes, ReloadError> {
         let host = &parts.host;
         let admit = |set| self.assignment.admit(set);
         let offer = self.edits.next(&host.loaded().policies, request, &self.undo, &admit).await;
@@ -159,7 +164,7 @@ impl Reloader {
         let (mut errors, mut changes) = (in_words(refusals), Changes::default());
         errors.extend(self.errors.borrow().clone().into_iter().filter(|(owner, _)| put_off.contains(owner)));
         if let Some(set) = set {
-            match self.swap(parts, set, self.undo.clone(), (RevisionCause::Reload, reason)).await {
+            match self.swap(parts, set, self.undo.clone(), (RevisionCause::Reload, None)).await {
                 Ok(made) => changes = made,
                 Err(error) => {
                     // The files are not at fault, so the next look tries them again.
@@ -194,26 +199,26 @@ impl Reloader {
         }
     }
 
-    /// Loads the earlier files of the rollbacks in `undo`, which holds from then on. With any fault nothing changes.
-    async fn restore(&mut self, parts: &Parts, undo: Undo) -> Result<Changes, ReloadError> {
+    /// Begins and ends rollbacks, so that they are those of `undo`. With any fault nothing changes.
+    async fn switch_to(&mut self, parts: &Parts, undo: Undo, occasion: Occasion) -> Result<Changes, ReloadError> {
         let (host, running) = (&parts.host, self.running(&parts.host));
-        let files = undo.restore(&running);
-        let owners = files.edited_since(&running);
-        if owners.is_empty() {
+        let files = undo.files_after(&self.undo, &running, self.edits.on_disk());
+        if files.edited_since(&running).is_empty() {
+            self.keep(host, undo);
             return Ok(Changes::default());
         }
         let admit = |set| self.assignment.admit(set);
         let Choice { set, refusals } = block_in_place(|| loader::choose(&host.loaded().policies, &files, &admit));
         let errors: Vec<String> = in_words(refusals).into_values().collect();
         let Some(set) = set.filter(|_| errors.is_empty()) else {
+            let which =
+                if occasion.0 == RevisionCause::Rollback { "earlier policies no longer" } else { "files do not" };
             return Err(ReloadError::Policies(format!(
-                "the earlier policies no longer load:\n{}",
+                "nothing has changed, since the {which} load:\n{}",
                 errors.join("\n\n")
             )));
         };
-        let reason =
-            undo.rollbacks.iter().find(|rollback| owners.contains(&rollback.owner)).and_then(|own| own.reason.clone());
-        let changes = self.swap(parts, set, undo, (RevisionCause::Rollback, reason)).await?;
+        let changes = self.swap(parts, set, undo, occasion).await?;
         host.telemetry.loads.note(&host.loaded().policies, self.errors.borrow().keys(), &BTreeSet::new());
         Ok(changes)
     }
@@ -224,7 +229,7 @@ impl Reloader {
         Parts { host, pulse }: &Parts,
         next: PolicySet,
         mut undo: Undo,
-        (cause, reason): (RevisionCause, Option<Name>),
+        (cause, reason): Occasion,
     ) -> Result<Changes, ReloadError> {
         let (old, next) = (host.loaded().policies.clone(), prepare(next));
         let changes = next.policies.changes_since(&old);
@@ -243,31 +248,31 @@ impl Reloader {
         });
         // The set runs even if the disk is full, which is reported by itself.
         let _ = host.redeem(receipt).await;
-        let [added, changed, removed] = [&changes.added, &changes.changed, &changes.removed].map(|names| listed(names));
+        let [added, changed, removed] =
+            [&changes.added, &changes.changed, &changes.removed].map(|names| listed(names, 50));
         tracing::info!(added, changed, removed, "reloaded the policies");
         Ok(changes)
     }
 
-    /// Takes up the rollbacks that the node has from a leader.
+    /// Takes up the rollbacks that the node has heard of from a leader.
     async fn follow_leader(&mut self, parts: &Parts) {
-        let theirs = parts.host.with_node(|node| node.logbook().undo.rollbacks.clone());
-        if theirs == self.undo.rollbacks {
-            return;
-        }
-        let has_ended_one = self.undo.rollbacks.iter().any(|own| !theirs.contains(own));
-        self.undo.rollbacks = theirs;
-        if let Err(error) = self.restore(parts, self.undo.clone()).await {
+        let Some(theirs) = parts.host.with_node(|node| node.take_leaders_rollbacks()) else { return };
+        let mut undo = self.undo.clone();
+        undo.follow(theirs, self.edits.on_disk());
+        let is_new = |new: &&Rollback| self.undo.rollbacks.active.iter().all(|own| own.since != new.since);
+        let occasion = match undo.rollbacks.active.iter().find(is_new) {
+            Some(new) => (RevisionCause::Rollback, new.reason.clone()),
+            None => (RevisionCause::Reload, None),
+        };
+        if let Err(error) = self.switch_to(parts, undo.clone(), occasion).await {
             tracing::error!("cannot follow the leader's rollback: {error}");
-        }
-        if has_ended_one {
-            // Its errors are reported like those of any reload.
-            let _ = self.reload(parts, Some(&Request::All), None).await;
+            self.keep(&parts.host, undo);
         }
     }
 
-    /// Ends those that an edit has overtaken, and shows the rest. A standby's files may lag, so it ends none.
+    /// Ends those that an edit has overtaken, and shows the rest.
     fn review_rollbacks(&mut self, host: &Host) {
-        if self.undo.rollbacks.is_empty() && self.rollbacks.borrow().is_empty() {
+        if self.undo.rollbacks.active.is_empty() && self.rollbacks.borrow().is_empty() {
             return;
         }
         let (running, mut lasting) = (self.running(host), self.undo.clone());
@@ -278,7 +283,7 @@ impl Reloader {
             reason: reason.clone(),
             is_in_force: running.digest(owner) == *restored,
         };
-        let shown: Vec<RolledBack> = lasting.rollbacks.iter().map(show).collect();
+        let shown: Vec<RolledBack> = lasting.rollbacks.active.iter().map(show).collect();
         let before = self.rollbacks.send_replace(shown.clone());
         for rollback in shown.iter().filter(|rollback| !before.contains(rollback)) {
             tracing::warn!(team = rollback.team.as_deref(), "{rollback}");
@@ -287,18 +292,16 @@ impl Reloader {
             tracing::info!(team = ended.team.as_deref(), "the rollback is over");
         }
         host.telemetry.loads.note_rollbacks(shown.into_iter().map(|rollback| rollback.team).collect());
-        if host.with_node(|node| node.may_act()) {
-            self.keep(host, lasting);
-        }
+        self.keep(host, lasting);
     }
 }
 
-/// Resolves once the node has rollbacks other than these, which only a leader can give it.
-async fn other_rollbacks(host: &Host, own: &[Rollback]) {
+/// Resolves once a leader's rollbacks have changed.
+async fn news_of_rollbacks(host: &Host) {
     if !host.with_node(|node| node.has_peers()) {
         return std::future::pending().await;
     }
-    while host.with_node(|node| node.logbook().undo.rollbacks == own) {
+    while !host.with_node(|node| node.logbook().has_unread_rollbacks()) {
         tokio::time::sleep(FOLLOW_EVERY).await;
     }
 }
@@ -334,12 +337,5 @@ fn fate(owner: &Owner, running: &PolicySet) -> String {
         None => "the last good policies keep running".into(),
         Some(team) if running.teams.contains(team) => format!("the last good policies of team `{team}` keep running"),
         Some(team) => format!("team `{team}` has no policies yet"),
-    }
-}
-
-fn listed(names: &[String]) -> String {
-    match names.split_at_checked(50) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
     }
 }

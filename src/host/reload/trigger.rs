@@ -13,9 +13,10 @@ use crate::views::RolledBack;
 
 pub enum Call {
     Reload(Request),
-    /// With no owner named, it is for those of the last change.
+    /// With no owner named, it is for those of the last change. With a `hash`, only if the policies still have that.
     RollBack {
         only: Option<Owner>,
+        hash: Option<String>,
         reason: Option<Name>,
     },
     /// With no owner named, it ends every rollback.

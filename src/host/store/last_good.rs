@@ -32,7 +32,7 @@ fn read_file<T>(directory: &Path, name: &str, decode: fn(&[u8]) -> Result<T, for
 pub(super) struct Unwritten {
     policies: Option<Arc<PolicySet>>,
     undo: Option<Arc<Undo>>,
-    has_failed: bool,
+    pub failure: Option<String>,
 }
 
 impl Unwritten {
@@ -40,10 +40,10 @@ impl Unwritten {
         self.policies = transaction.last_good.clone().or(self.policies.take());
         self.undo = transaction.undo.clone().or(self.undo.take());
         let outcome = self.attempt(directory);
-        if let Some(error) = outcome.as_ref().err().filter(|_| !self.has_failed) {
+        if let Some(error) = outcome.as_ref().err().filter(|_| self.failure.is_none()) {
             tracing::warn!("cannot keep the policies as the last good set yet: {error}");
         }
-        self.has_failed = outcome.is_err();
+        self.failure = outcome.err().map(|error| error.to_string());
     }
 
     /// A rollback goes first, since a start can carry it out on the old last good set.

@@ -86,6 +86,11 @@ impl Writer {
         }
     }
 
+    /// Why the files beside the database are not up to date, if they are not.
+    pub fn unwritten_files(&self) -> Option<String> {
+        self.files.failure.clone()
+    }
+
     pub fn write(&mut self, transaction: &Transaction) -> Result<(), Fault> {
         self.files.write(&self.directory, transaction);
         let outcome = self.attempt(transaction).or_else(|_| {

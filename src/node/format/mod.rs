@@ -25,6 +25,7 @@ pub mod ladder;
 pub mod policy_texts;
 pub mod records;
 pub mod rollup;
+mod state_file;
 #[cfg(test)]
 mod tests;
 pub mod undo;

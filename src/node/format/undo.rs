@@ -1,11 +1,10 @@
-//! The file that a rollback works from. Like the last good set it holds secrets, and is wrapped in the same way.
+//! The file that a rollback works from. Like the last good set it holds secrets.
 
 use prost::Message;
 
-use super::Error;
 use super::policy_texts::stored::PolicyTexts;
-use super::policy_texts::{unwrap_file, wrap_file};
 use super::records::revision::Owner;
+use super::{Error, state_file};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::node::undo as live;
@@ -19,6 +18,8 @@ struct Undo {
     last: Vec<Owner>,
     #[prost(message, repeated, tag = 3)]
     rollbacks: Vec<Rollback>,
+    #[prost(sfixed64, repeated, tag = 4)]
+    cancelled: Vec<i64>,
 }
 
 #[derive(Message)]
@@ -34,17 +35,24 @@ pub fn encode(undo: &live::Undo) -> std::io::Result<Vec<u8>> {
         owner: Owner::new(owner),
         texts: PolicyTexts::new(texts, |file| file.text.clone()),
     });
-    let (last, rollbacks) = (undo.last.iter().map(Owner::new), undo.rollbacks.iter().map(Rollback::new));
-    wrap_file(Undo { earlier: earlier.collect(), last: last.collect(), rollbacks: rollbacks.collect() }.encode_to_vec())
+    let cancelled = undo.rollbacks.cancelled.iter().map(|since| since.micros()).collect();
+    let (last, rollbacks) = (undo.last.iter().map(Owner::new), undo.rollbacks.active.iter().map(Rollback::new));
+    state_file::wrap(
+        Undo { earlier: earlier.collect(), last: last.collect(), rollbacks: rollbacks.collect(), cancelled }
+            .encode_to_vec(),
+    )
 }
 
 pub fn decode(file: &[u8]) -> Result<live::Undo, Error> {
-    let (_format, plain) = unwrap_file(file)?;
-    let Undo { earlier, last, rollbacks } = Undo::decode(&*plain)?;
+    let (_format, plain) = state_file::unwrap(file)?;
+    let Undo { earlier, last, rollbacks, cancelled } = Undo::decode(&*plain)?;
     Ok(live::Undo {
         earlier: earlier.into_iter().map(|Earlier { owner, texts }| (owner.into_live(), texts.into_live())).collect(),
         last: last.into_iter().map(Owner::into_live).collect(),
-        rollbacks: rollbacks.into_iter().map(Rollback::into_live).collect(),
+        rollbacks: live::Rollbacks {
+            active: rollbacks.into_iter().map(Rollback::into_live).collect(),
+            cancelled: cancelled.into_iter().map(Time::from_micros).collect(),
+        },
     })
 }
 
@@ -61,6 +69,8 @@ pub struct Rollback {
     since: i64,
     #[prost(string, optional, tag = 5)]
     reason: Option<String>,
+    #[prost(bool, tag = 6)]
+    has_met_refused: bool,
 }
 
 impl Rollback {
@@ -71,6 +81,7 @@ impl Rollback {
             restored: live.restored.0,
             since: live.since.micros(),
             reason: live.reason.as_deref().map(String::from),
+            has_met_refused: live.has_met_refused,
         }
     }
 
@@ -81,6 +92,7 @@ impl Rollback {
             restored: Fingerprint(self.restored),
             since: Time::from_micros(self.since),
             reason: self.reason.map(Name::from),
+            has_met_refused: self.has_met_refused,
         }
     }
 }

@@ -9,8 +9,7 @@ use self::pace::Pace;
 use self::progress::Progress;
 pub use self::queue::{Check, Finding, Queue};
 use super::trouble::{Awaited, Situation, closing_decision};
-use super::{Silences, Trouble};
-use crate::control::Forgetting;
+use super::{Farewell, Silences, Trouble};
 use crate::decision::{Decision, Departure, Effects, Subject};
 use crate::evidence::{Table, Unknown};
 use crate::fingerprint::Fingerprint;
@@ -90,18 +89,24 @@ impl WatchdogState {
         }
     }
 
-    /// Drops the queues that wait for series which will not return, and gives their labels.
-    pub fn forget(&mut self, time: Time, name: &Name, order: &Forgetting, effects: &mut Effects) -> Vec<Labels> {
-        let waits = |queue: &Queue| queue.unknown.as_ref().is_some_and(Unknown::is_silence);
-        let mut dropped = Vec::new();
-        for (labels, queue) in self.queues.extract_if(.., |labels, queue| order.covers(labels) && waits(queue)) {
-            if queue.tripped.is_some() {
-                let subject = Subject { time, kind: Kind::Watchdog, name, labels: &labels };
-                effects.decisions.push(closing_decision(subject, EventKind::Recover, Departure::Retired));
-            }
-            dropped.push(labels);
+    /// Drops the queues that wait for series which will not return.
+    pub fn forget(&mut self, name: &Name, farewell: &Farewell, effects: &mut Effects) {
+        let is_over = |labels: &Labels, queue: &mut Queue| {
+            queue.unknown.as_ref().is_some_and(Unknown::is_silence) && farewell.ends(labels, queue.awaited)
+        };
+        for (labels, _) in self.queues.extract_if(.., is_over).filter(|(_, queue)| queue.tripped.is_some()) {
+            let subject = Subject { time: farewell.now, kind: Kind::Watchdog, name, labels: &labels };
+            effects.decisions.push(closing_decision(subject, EventKind::Recover, Departure::Retired));
         }
-        dropped
+    }
+
+    /// Takes trips that were given again from outside, so that no `repeat` follows on their heels.
+    pub fn note_told(&mut self, decisions: &[Decision]) {
+        for decision in decisions.iter().filter(|decision| decision.event == EventKind::Trip) {
+            if let Some((told, _)) = self.queues.get_mut(&decision.labels).and_then(|queue| queue.told.as_mut()) {
+                *told = decision.time;
+            }
+        }
     }
 
     pub fn troubles(&self, watchdog: &Watchdog) -> Vec<Trouble> {

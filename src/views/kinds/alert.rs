@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, silence_of, silences_in_words, with_reason};
-use crate::control::Terms;
+use crate::control::InForce;
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
 use crate::metrics::Labels;
@@ -61,7 +61,7 @@ impl<'a> PolicyView<'a> for AlertView<'a> {
         signal.firing
     }
 
-    fn controls(&self) -> Vec<(&'a Terms, String)> {
+    fn controls(&self) -> Vec<InForce<'a>> {
         silences_in_words(&self.state.silences)
     }
 

@@ -22,7 +22,7 @@ pub use target::TargetView;
 pub use watchdog::WatchdogView;
 
 use super::Health;
-use crate::control::Terms;
+use crate::control::{InForce, Verb};
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::{Labels, Name};
@@ -105,8 +105,8 @@ pub trait PolicyView<'a>: Sized {
         (self.health(labels, instance), Reverse([since, 0]))
     }
 
-    /// What was ordered by hand and is in force, each in words such as "paused until …".
-    fn controls(&self) -> Vec<(&'a Terms, String)> {
+    /// What was ordered by hand and is in force.
+    fn controls(&self) -> Vec<InForce<'a>> {
         Vec::new()
     }
 
@@ -181,18 +181,23 @@ fn worst_instance<'a, V: PolicyView<'a>>(view: &V) -> Option<(Health, String)> {
     Some((view.health(labels, instance), summary.trim_start().into()))
 }
 
-fn after_controls(controls: &[(&Terms, String)], summary: String) -> String {
-    let shown = controls.iter().take(MOST_CONTROLS).map(|(terms, words)| format!("{} {words}", terms.labels));
+fn after_controls(controls: &[InForce], summary: String) -> String {
+    let shown =
+        controls.iter().take(MOST_CONTROLS).map(|InForce { terms, words, .. }| format!("{} {words}", terms.labels));
     let mut parts: Vec<String> = shown.map(|words| words.trim_start().into()).collect();
     if controls.len() > MOST_CONTROLS {
-        parts.push(format!("{} more like these", controls.len() - MOST_CONTROLS));
+        parts.push(format!("{} more of these, which `explain` lists", controls.len() - MOST_CONTROLS));
     }
     parts.push(summary);
     parts.join("; ")
 }
 
-fn silences_in_words(silences: &Silences) -> Vec<(&Terms, String)> {
-    silences.list.iter().map(|terms| (terms, format!("silenced{terms}"))).collect()
+fn silences_in_words(silences: &Silences) -> Vec<InForce<'_>> {
+    silences
+        .list
+        .iter()
+        .map(|terms| InForce { verb: Verb::Silence, terms, words: format!("silenced{terms}") })
+        .collect()
 }
 
 /// What `explain` says of an instance that is silenced.

@@ -6,7 +6,7 @@ use super::{
     Fact, Gauge, Legend, Point, PolicyView, Reasoning, RuleView, State, after_controls, with_reason, without_instance,
     worst_instance,
 };
-use crate::control::Terms;
+use crate::control::InForce;
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::Labels;
@@ -107,8 +107,14 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
         !rules.is_empty() && rules.iter().all(|&rule| RuleView::at(self.snapshot, rule).awaits_first_data())
     }
 
-    fn controls(&self) -> Vec<(&'a Terms, String)> {
-        self.state.overrides.in_words()
+    fn controls(&self) -> Vec<InForce<'a>> {
+        let mut controls = self.state.overrides.all();
+        for InForce { terms, words, .. } in &mut controls {
+            if terms.labels.keep(&self.target.by) != terms.labels {
+                *words += ", to no effect, since an edit has changed its `by`";
+            }
+        }
+        controls
     }
 
     fn point(&self, labels: &Labels, capacity: &Capacity) -> Point {
@@ -133,7 +139,13 @@ impl<'a> PolicyView<'a> for TargetView<'a> {
         let reason = what_is_amiss(capacity)
             .or_else(|| capacity.unobserved.as_ref().map(ToString::to_string))
             .or_else(|| why_it_moves_or_waits(&self.snapshot.policies, &self.snapshot.rules, self.target, capacity))
-            .or_else(|| what_holds_it(&self.snapshot.policies, &self.snapshot.rules, capacity));
+            .or_else(|| what_holds_it(&self.snapshot.policies, &self.snapshot.rules, capacity))
+            .or_else(|| {
+                capacity
+                    .observed
+                    .filter(|&seen| Some(seen) != capacity.desired())
+                    .map(|seen| format!("{seen} were last seen"))
+            });
         with_reason(state, reason)
     }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, silence_of, silences_in_words};
-use crate::control::Terms;
+use crate::control::InForce;
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
 use crate::metrics::Labels;
@@ -65,7 +65,7 @@ impl<'a> PolicyView<'a> for WatchdogView<'a> {
         queue.tripped
     }
 
-    fn controls(&self) -> Vec<(&'a Terms, String)> {
+    fn controls(&self) -> Vec<InForce<'a>> {
         silences_in_words(&self.state.silences)
     }
 

@@ -31,7 +31,7 @@ fn each_control_shows_with_its_reason_in_status_explain_and_the_history() {
     let (_folder, host) = started();
     let controls = [
         ("pause web --for 1h --reason deploy", "web", "paused until"),
-        ("set web 9 --for 2h --label queue=email --reason sale", "web", "set to 9 by hand until"),
+        ("set web 9 --for 2h --label queue=\"email\" --reason sale", "web", "set to 9 by hand until"),
         ("silence hot --for 1h --reason known", "hot", "silenced until"),
     ];
     for (command, name, state) in controls {
@@ -47,7 +47,8 @@ fn each_control_shows_with_its_reason_in_status_explain_and_the_history() {
     assert_eq!(host.gauge(r#"trimtab_alert_silenced{alert="hot"}"#), Some(1.0));
     assert_eq!(host.decisions("event=add")[0]["manual"], true);
 
-    assert_eq!(ask(&host, "resume web").success(), "target web is resumed\n");
+    assert_has(&ask(&host, "resume web").success(), &["target web is resumed\nThat ended: web paused until", "“sale”"]);
+    assert_has(&ask(&host, "silence hot --for 1h --label queue=email").success(), &["Still in force: hot silenced"]);
     assert_has(&ask(&host, "unsilence alert/hot").success(), &[r#"alert hot{queue="email"}: fire again"#]);
     assert!(!ask(&host, "status").success().contains("until"));
 
@@ -65,6 +66,8 @@ fn a_control_that_would_not_do_what_was_meant_is_refused_with_the_way_out() {
         ("set busy 3 --for 1h", "a rule of target `web`"),
         ("set shade 3 --for 1h", "shadow mode"),
         ("set web 3 --for 1h --label pod=a", "they have: queue"),
+        ("set web 3 --for 1h --label queue=", "has no value"),
+        (r#"silence hot --for 1h --label {queue="a",pod="b"}"#, "not one label"),
         ("set web 3 --for 0", "longer than 0"),
         ("set web 4000000000 --for 1h", "at most"),
         ("resume web --label queue=email", "no size was set"),

@@ -1,5 +1,6 @@
 //! `forget`.
 
+use trimtab::control::Verb;
 use trimtab::policy::Kind;
 use trimtab::time::Duration;
 
@@ -105,4 +106,40 @@ fn a_standby_forgets_too_but_not_a_series_that_has_returned_since() {
     pair.tick_standby(BOTH, 4);
     pair.tick_standby(ONLY_A, 60);
     assert_eq!(pair.standby.sent(), "");
+}
+
+#[test]
+fn just_after_a_restart_nothing_is_known_to_be_missing() {
+    let policy = format!("alerts: {{hot: {{when: load > 40, every: 1s, notify: [hook]}}}}\n{HOOK}");
+    let mut host = MemoryHost::start(&policy);
+    ticks(&mut host, BOTH, 4);
+    host.restart(&policy);
+    for _ in 0..2 {
+        assert_eq!(host.forget(Some(Kind::Alert), "hot", "pod=b"), []);
+        host.tick("");
+    }
+}
+
+#[test]
+fn an_alert_that_waits_only_for_the_series_of_resolve_when_can_be_let_go() {
+    let alert = "when: load > 40, resolve_when: backlog < 1, every: 1s, notify: [hook]";
+    let mut host = MemoryHost::start(&format!("alerts: {{hot: {{{alert}}}}}\n{HOOK}"));
+    host.tick("load{pod=\"a\"} 50\n");
+    host.tick(ONLY_A);
+    host.forget(Some(Kind::Alert), "hot", "pod=a");
+    assert_eq!(host.sent(), r#"hook < alert hot{pod="a"}: fire; hook < alert hot{pod="a"}: resolve (retired)"#);
+}
+
+#[test]
+fn a_capacity_that_was_set_by_mistake_goes_with_its_resize() {
+    let workload = "by: [pod], kubernetes: {deployment: 'w-${pod}'}, initial";
+    let mut host = MemoryHost::start(&scaling().replace("aggregate: sum, ", "").replace("initial", workload));
+    host.are_receivers_away = true;
+    host.control(Kind::Target, "t", Verb::Set(7), "pod=typo", Some(3_600));
+    ticks(&mut host, ONLY_A, 2);
+    let left = |host: &MemoryHost| (host.node.delivery_counts()["target/t"].backlog, host.gauges().contains("typo"));
+    assert_eq!(left(&host), (Some(1), true));
+    host.forget(Some(Kind::Target), "t", "pod=typo");
+    ticks(&mut host, ONLY_A, 2);
+    assert_eq!((left(&host), host.gauge(r#"trimtab_target_set{target="t"}"#)), ((Some(0), false), None));
 }

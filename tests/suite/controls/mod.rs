@@ -9,7 +9,7 @@ mod silence;
 use trimtab::node::{Candidacy, Lease};
 use trimtab::time::Duration;
 
-use crate::memory::MemoryHost;
+use crate::memory::{MemoryHost, Records};
 
 /// A leader and a standby that get the same samples.
 struct Pair {
@@ -28,6 +28,12 @@ impl Pair {
         pair.tick("", 1);
         assert!(pair.leader.node.may_act());
         pair
+    }
+
+    /// With one that has no state, and starts so much later.
+    fn replace_standby(&mut self, policies: &str, later: Duration) {
+        let candidacy = Candidacy { identity: "c".into(), duration: Duration::seconds(15) };
+        self.standby = MemoryHost::resume(self.leader.node.now() + later, Records::new(), Some(candidacy), policies);
     }
 
     fn tick(&mut self, samples: &str, count: usize) {

@@ -127,3 +127,36 @@ fn each_team_is_rolled_back_on_its_own_and_goes_on_while_others_edit() {
     );
     assert!(!host.ask(&["changes", "--team", "a"]).success().contains("teams/b"));
 }
+
+#[test]
+fn an_undo_that_fails_changes_nothing_and_another_teams_fault_does_not_fail_it() {
+    let folder = Folder::with(&[("policies/p.yaml", &policy(1)), ("teams/a/p.yaml", "rules: [")]);
+    let host = Host::start(&folder, &["--teams", "teams"]);
+    edit(&host, &folder, "policies/p.yaml", &policy(2));
+    host.ask(&["rollback"]).success();
+    edit(&host, &folder, "policies/p.yaml", &format!("{}oops: [", policy(2)));
+    assert_has(&host.ask(&["rollback", "--undo"]).fault(), &["nothing has changed"]);
+    edit(&host, &folder, "policies/p.yaml", &policy(2));
+    runs(&host, 1);
+    host.ask(&["rollback", "--undo"]).success();
+    runs(&host, 2);
+}
+
+#[test]
+fn it_is_refused_if_the_policies_are_not_those_that_were_looked_at() {
+    let (folder, host) = edited();
+    let seen = host.json("/api/v1/changes")["changes"][0]["hash"].take();
+    let roll_back = || host.post(&format!("/api/v1/rollback?hash={}", seen.as_str().unwrap()), "").0;
+    edit(&host, &folder, "policies/p.yaml", &policy(3));
+    assert_eq!(roll_back(), 409);
+    edit(&host, &folder, "policies/p.yaml", &policy(2));
+    assert_eq!(roll_back(), 200);
+}
+
+#[test]
+fn one_that_would_not_survive_a_restart_says_so() {
+    let (folder, host) = edited();
+    std::fs::create_dir(folder.path(".trimtab/rollback.new")).unwrap();
+    assert_has(&host.ask(&["rollback"]).fault(), &["it is in effect", "will not survive a restart"]);
+    runs(&host, 1);
+}

@@ -1,6 +1,6 @@
 //! `set`, `pause --for` and `resume`.
 
-use trimtab::control::Verb;
+use trimtab::control::{Override, Verb};
 use trimtab::policy::Kind;
 use trimtab::time::Duration;
 
@@ -87,7 +87,7 @@ fn labels_pick_capacities_and_the_newest_size_holds() {
     host.pass(Duration::hours(2));
     host.tick(loads);
     assert_eq!(sizes(&host), [Some(7.0), Some(7.0), Some(1.0)]);
-    host.control(Kind::Target, "t", Verb::Resume, "queue=new", None);
+    host.control(Kind::Target, "t", Verb::Resume(None), "queue=new", None);
     host.tick(loads);
     assert_eq!(sizes(&host), [Some(7.0); 3]);
 }
@@ -138,4 +138,44 @@ fn a_receiver_that_asks_for_controls_gets_them_beside_the_capacity() {
     host.are_receivers_away = false;
     host.settle();
     assert_eq!(host.sent(), "hook < target t: set; hook < target t: add 3 → 4; hook < target t: resume");
+}
+
+#[test]
+fn the_same_size_is_sent_again_when_it_is_set_again() {
+    let mut host = started("initial: 3", "load 50\n");
+    for sent in ["add 3 → 9", "resend 9 → 9"] {
+        set(&mut host, 9, "", 60);
+        ticks(&mut host, "load 50\n", 2);
+        assert_eq!(host.sent(), format!("hook < target t: {sent}"));
+    }
+}
+
+#[test]
+fn no_restart_and_no_old_lease_makes_a_hold_last_longer() {
+    let mut host = started("initial: 3", "load 50\n");
+    set(&mut host, 9, "", 5);
+    host.restart(&policy("initial: 3"));
+    ticks(&mut host, "load 50\n", 6);
+    assert_eq!(host.gauge(DESIRED), Some(5.0));
+
+    let mut pair = Pair::start(&policy("initial: 3"));
+    set(&mut pair.leader, 9, "", 600);
+    pair.tick("load 50\n", 5);
+    pair.replace_standby(&policy("initial: 3"), Duration::hours(3));
+    pair.tick_standby("load 50\n", 25);
+    assert_eq!((pair.standby.node.may_act(), pair.standby.gauge(DESIRED)), (true, Some(5.0)));
+}
+
+#[test]
+fn a_pause_and_a_size_can_each_be_ended_alone() {
+    for only in [Override::Pause, Override::Set] {
+        let mut host = started("initial: 3", "load 50\n");
+        host.pause("t", true);
+        set(&mut host, 9, "", 60);
+        host.control(Kind::Target, "t", Verb::Resume(Some(only)), "", None);
+        host.tick("load 50\n");
+        let flags =
+            ["paused", "set"].map(|flag| host.gauge(&format!(r#"trimtab_target_{flag}{{target="t"}}"#)).is_some());
+        assert_eq!((flags, host.gauge(DESIRED)), ([only == Override::Set, only == Override::Pause], Some(9.0)));
+    }
 }

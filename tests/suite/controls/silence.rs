@@ -1,8 +1,10 @@
 //! `silence` and `unsilence`.
 
-use trimtab::control::Verb;
+use trimtab::control::{Control, Terms, Verb};
+use trimtab::metrics::Labels;
 use trimtab::node::{Address, Content, NextDelivery};
 use trimtab::policy::Kind;
+use trimtab::time::{Duration, Time};
 
 use super::{Pair, ticks};
 use crate::engine::compile;
@@ -131,4 +133,50 @@ fn a_silence_outlasts_a_takeover_and_one_that_was_ended_does_not() {
     assert_eq!(pair.standby.sent(), r#"hook < alert hot{q="b"}: resolve"#);
     pair.tick_standby(&samples(5, 0), 40);
     assert_eq!(pair.standby.sent(), r#"hook < alert hot{q="a"}: fire again"#);
+}
+
+#[test]
+fn a_replica_that_started_under_a_silence_knows_who_has_been_paged() {
+    let mut pair = Pair::start(POLICY);
+    pair.tick(&samples(5, 0), 3);
+    silence(&mut pair.leader, "", 600);
+    pair.tick(&samples(5, 5), 5);
+    pair.replace_standby(POLICY, Duration::ZERO);
+    pair.tick("", 3);
+    pair.fail_over(&samples(5, 5));
+    pair.tick_standby(&samples(0, 0), 3);
+    assert_eq!(pair.standby.sent(), r#"hook < alert hot{q="a"}: resolve"#);
+}
+
+#[test]
+fn the_lease_keeps_room_for_the_rest() {
+    let mut pair = Pair::start(POLICY);
+    let taken = (0..100).take_while(|number| {
+        let labels = Labels::new([("q", &*format!("{number:900}"))]).unwrap();
+        let terms = Terms { labels, until: Some(Time::MAX), ..Terms::default() };
+        let outcome =
+            pair.leader.node.control(Control { kind: Kind::Alert, name: "hot".into(), verb: Verb::Silence, terms });
+        pair.leader.settle();
+        outcome.is_ok()
+    });
+    assert!((40..60).contains(&taken.count()));
+}
+
+#[test]
+fn no_repeat_follows_on_the_heels_of_a_silence() {
+    let watchdog = "watchdogs: {w: {depth: d, processed: p, capacity: 10, repeat: 10s, notify: [hook]}}";
+    let mut host = MemoryHost::start(&format!("{POLICY}\n{watchdog}"));
+    host.control(Kind::Watchdog, "w", Verb::Silence, "", Some(9));
+    ticks(&mut host, "d 9\np 0\n", 18);
+    assert_eq!(host.sent(), "hook < watchdog w: trip again");
+}
+
+#[test]
+fn a_receiver_that_an_edit_adds_hears_of_what_fires_and_is_not_silenced() {
+    let mut host = MemoryHost::start(&POLICY.replace("[hook]", "[]"));
+    silence(&mut host, "q=b", 60);
+    host.tick(&samples(5, 5));
+    host.reload(POLICY);
+    host.reload(POLICY);
+    assert_eq!(host.sent(), r#"hook < alert hot{q="a"}: fire again"#);
 }

@@ -10,7 +10,7 @@ use crate::host::api::options::Parameters;
 use crate::host::api::state::Api;
 use crate::html;
 use crate::loader::Owner;
-use crate::node::{Revision, RevisionCause, Undo};
+use crate::node::{Revision, RevisionCause};
 use crate::views::{Page, RolledBack};
 
 const PAGE: usize = 10;
@@ -21,35 +21,39 @@ pub fn view(api: &Api, parameters: &Parameters) -> Markup {
     let (revisions, undo) = api.host.with_node(|node| (node.logbook().revisions(), node.logbook().undo.clone()));
     let is_change = |revision: &Revision| revision.cause != RevisionCause::Rollback && revision.changes_a_definition();
     let last_change = revisions.iter().find(|revision| is_change(revision)).map(|revision| revision.time);
+    let can_undo = undo.rollbacks.active.iter().all(|rollback| !undo.last.contains(&rollback.owner));
+    let hash = revisions.first().map(|newest| &*newest.hash);
     let page = Page::of(&revisions, PAGE, page, |revision| {
-        card(revision, (Some(revision.time) == last_change).then_some(&*undo))
+        card(revision, hash.filter(|_| can_undo && Some(revision.time) == last_change))
     });
     html! {
         h1 { "Changes" }
         div #changes data-live {
             (filters.faults())
+            @if !api.trigger.errors.borrow().is_empty() {
+                p.card.bad { "An edit has failed to load, and is not listed here. The " a href="#overview" { "overview" } " has its errors." }
+            }
             @for card in &page.rows { (card) }
             (links::pager("changes", parameters, "page", &page))
         }
     }
 }
 
-/// The last change comes with what it takes to `undo` it.
-fn card(revision: &Revision, undo: Option<&Undo>) -> Markup {
-    let can_undo = undo.is_some_and(|undo| undo.rollbacks.iter().all(|rollback| !undo.last.contains(&rollback.owner)));
+/// One that can be rolled back comes with the `hash` of the policies in force, so that no later change is taken for it.
+fn card(revision: &Revision, hash: Option<&str>) -> Markup {
     let roll_back = Button {
         text: "Roll back",
         question: format!("Roll back the change of {}?", revision.time),
         effect: "The policies of before it run, until the files next change. The files stay as they are.",
         method: "POST",
-        path: "rollback?".into(),
+        path: format!("rollback?hash={}", hash.unwrap_or_default()),
         fields: "",
     };
     html! {
         div.card {
             div.bar {
                 span.grow { b { (html::moment(revision.time)) } " " (revision.summary()) }
-                @if can_undo { (roll_back) }
+                @if hash.is_some() { (roll_back) }
             }
             @if !revision.diff.is_empty() {
                 pre.diff { @for line in revision.diff.lines() { span class=[tone(line)] { (line) "\n" } } }

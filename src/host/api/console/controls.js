@@ -3,7 +3,9 @@
 const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("confirm"));
 const form = /** @type {HTMLFormElement} */ (dialog.querySelector("form"));
 const confirmed = /** @type {HTMLButtonElement} */ (document.getElementById("confirmed"));
+const cancelled = /** @type {HTMLElement} */ (document.getElementById("cancelled"));
 const refusal = /** @type {HTMLElement} */ (document.getElementById("refusal"));
+const sending = /** @type {HTMLElement} */ (document.getElementById("sending"));
 const outcome = /** @type {HTMLElement} */ (document.getElementById("outcome"));
 
 const GIVE_UP_MS = 30000;
@@ -37,6 +39,14 @@ function ask({ dataset, textContent }) {
 function refuse(text) {
   refusal.textContent = text;
   refusal.hidden = false;
+  if (!dialog.open) dialog.showModal();
+}
+
+/** @param {boolean} isSending A request that is under way cannot be cancelled. */
+function showSending(isSending) {
+  confirmed.disabled = isSending;
+  sending.hidden = !isSending;
+  cancelled.textContent = isSending ? "Close" : "Cancel";
 }
 
 function askForToken() {
@@ -71,20 +81,20 @@ async function send() {
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  confirmed.disabled = true;
+  showSending(true);
   try {
     await send();
   } catch {
     refuse("The host did not answer, so this may or may not have been done. Look at the page before you try again.");
   }
-  confirmed.disabled = false;
+  showSending(false);
 });
 
 document.addEventListener("click", ({ target }) => {
   const button = /** @type {Element} */ (target).closest("[data-control]");
   if (button instanceof HTMLElement) ask(button);
 });
-document.getElementById("cancelled")?.addEventListener("click", () => dialog.close());
+cancelled.addEventListener("click", () => dialog.close());
 
 addEventListener("hashchange", () => {
   dialog.close();

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use url::form_urlencoded::Serializer;
 
-use crate::control::Terms;
+use crate::control::{InForce, Terms, Verb};
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Mode, Policy};
@@ -41,8 +41,9 @@ pub fn dialog() -> Markup {
             label { "Size" input name="size" type="number" min="0" step="1"; }
             label { "For" input name="for" placeholder="such as 30m or 2h" autocomplete="off"; }
             label { "Label of the series" input name="label" placeholder="such as pod=web-3" autocomplete="off"; }
-            label { "Reason" input name="reason" maxlength="500" placeholder="optional"; }
+            label { "Reason" input name="reason" maxlength="200" placeholder="optional"; }
             label { "Administrator's token" input name="token" type="password" pattern="[ -~]+" autocomplete="off"; }
+            p #sending .muted role="status" hidden { "Sent, and waiting for the host. Closing this does not take it back." }
             p #refusal .card.bad role="alert" hidden {}
             div.bar { button #confirmed {} button #cancelled .quiet type="button" { "Cancel" } }
         } }
@@ -54,10 +55,10 @@ pub fn of_policy(snapshot: &Snapshot, policy: Policy, labels: &Labels) -> Markup
     let in_force = views::controls(snapshot, policy);
     let buttons = Buttons { policy };
     html! {
-        @for (terms, words) in in_force.iter().filter(|(terms, _)| terms.labels.agrees_with(labels)) {
+        @for control @ InForce { terms, words, .. } in in_force.iter().filter(|own| own.terms.labels.agrees_with(labels)) {
             div.card.up.bar {
                 span.grow { b { (terms.labels) } (if terms.labels.is_empty() { "It is " } else { " is " }) (words) "." }
-                (buttons.end(terms))
+                (buttons.end(control))
             }
         }
         div.bar {
@@ -79,7 +80,7 @@ impl Buttons<'_> {
     fn path(&self, verb: &str, labels: &Labels) -> String {
         let Policy { kind, common, .. } = self.policy;
         let name = utf8_percent_encode(&common.name, NON_ALPHANUMERIC);
-        let pairs = labels.iter().map(|(name, value)| ("label", format!("{name}={value}")));
+        let pairs = labels.iter().map(|(name, value)| ("label", Labels::pack([(name, value)]).to_string()));
         let query = Serializer::new(String::new()).extend_pairs(pairs).finish();
         match verb {
             "pause" | "set" | "resume" => format!("targets/{name}/{verb}?{query}"),
@@ -137,14 +138,19 @@ impl Buttons<'_> {
         }
     }
 
-    fn end(&self, Terms { labels, .. }: &Terms) -> Button<'static> {
-        let (text, verb, effect) = match (self.policy.kind, labels.is_empty()) {
-            (Kind::Target, true) => ("Resume", "resume", "Its pause and every size that was set end."),
-            (Kind::Target, false) => ("Resume", "resume", "The sizes that were set for these labels end."),
-            (_, true) => ("Unsilence", "unsilence", "All its silences end, and what still fires is sent at once."),
-            (_, false) => ("Unsilence", "unsilence", "What still fires is sent at once."),
+    fn end(&self, InForce { verb, terms: Terms { labels, .. }, .. }: &InForce) -> Button<'static> {
+        let resume = |only: &str| format!("{}&only={only}", self.path("resume", labels));
+        let (text, path, effect) = match verb {
+            Verb::Pause => ("Resume", resume("pause"), "Its pause ends. A size that was set stays."),
+            Verb::Set(_) => {
+                ("Release", resume("set"), "Every size that was set for it ends, and its limits apply at once.")
+            }
+            Verb::Silence | Verb::Resume(_) | Verb::Unsilence => (
+                "Unsilence",
+                self.path("unsilence", labels),
+                "Its silences end. What still fires is sent at once, unless a wider silence covers it.",
+            ),
         };
-        let question = format!("{text} {}?", self.subject(labels));
-        Button { text, question, effect, method: "POST", path: self.path(verb, labels), fields: "" }
+        Button { text, question: format!("{text} {}?", self.subject(labels)), effect, method: "POST", path, fields: "" }
     }
 }

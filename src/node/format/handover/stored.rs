@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 
-use crate::control::{Forgetting, Terms};
+use crate::control::Forgetting;
 use crate::metrics::Name;
 use crate::node::format::records::{control, message};
 use crate::node::format::{Error, undo};
 use crate::node::message as live;
-use crate::node::undo::Rollback;
+use crate::node::undo::Rollbacks;
 use crate::policy::Kind;
+use crate::rules::{Silences, SilencesOfLeader};
 use crate::time::{Duration, Time};
 
 /// A key and a value, as the store has them.
@@ -35,9 +36,9 @@ pub struct Handover {
     /// That of the clock record on the owner's disk.
     pub revision: u64,
     /// Of the alerts and watchdogs that have any.
-    pub silences: BTreeMap<(Kind, Name), Vec<Terms>>,
+    pub silences: BTreeMap<(Kind, Name), SilencesOfLeader>,
     pub forgettings: Vec<Forgetting>,
-    pub rollbacks: Vec<Rollback>,
+    pub rollbacks: Rollbacks,
 }
 
 /// When the owner took over from another replica.
@@ -74,6 +75,8 @@ pub struct StoredHandover {
     pub forgettings: Vec<control::Forgetting>,
     #[prost(message, repeated, tag = 12)]
     pub rollbacks: Vec<undo::Rollback>,
+    #[prost(sfixed64, repeated, tag = 13)]
+    pub cancelled: Vec<i64>,
 }
 
 #[derive(Message)]
@@ -82,19 +85,29 @@ pub struct StoredSilences {
     pub kind: i32,
     #[prost(string, tag = 2)]
     pub name: String,
-    #[prost(message, repeated, tag = 3)]
-    pub list: Vec<control::Terms>,
+    #[prost(message, optional, tag = 3)]
+    pub silences: Option<control::Silences>,
+    #[prost(bool, tag = 4)]
+    pub has_untold: bool,
 }
 
 impl StoredSilences {
-    fn new(((kind, name), list): (&(Kind, Name), &Vec<Terms>)) -> StoredSilences {
-        let list = list.iter().map(control::Terms::new).collect();
-        StoredSilences { kind: message::Kind::number(*kind), name: name.to_string(), list }
+    fn new(((kind, name), SilencesOfLeader { list, untold }): (&(Kind, Name), &SilencesOfLeader)) -> StoredSilences {
+        StoredSilences {
+            kind: message::Kind::number(*kind),
+            name: name.to_string(),
+            silences: control::Silences::new(&Silences {
+                list: list.clone(),
+                untold: untold.clone().unwrap_or_default(),
+            }),
+            has_untold: untold.is_some(),
+        }
     }
 
-    fn into_live(self) -> Result<((Kind, Name), Vec<Terms>), Error> {
-        let list = self.list.into_iter().map(control::Terms::into_live).collect::<Result<_, _>>()?;
-        Ok(((message::Kind::live(self.kind)?, self.name.into()), list))
+    fn into_live(self) -> Result<((Kind, Name), SilencesOfLeader), Error> {
+        let Silences { list, untold } = control::Silences::live(self.silences)?;
+        let silences = SilencesOfLeader { list, untold: self.has_untold.then_some(untold) };
+        Ok(((message::Kind::live(self.kind)?, self.name.into()), silences))
     }
 }
 
@@ -133,7 +146,8 @@ impl StoredHandover {
             revision: live.revision,
             silences: live.silences.iter().map(StoredSilences::new).collect(),
             forgettings: live.forgettings.iter().map(control::Forgetting::new).collect(),
-            rollbacks: live.rollbacks.iter().map(undo::Rollback::new).collect(),
+            rollbacks: live.rollbacks.active.iter().map(undo::Rollback::new).collect(),
+            cancelled: live.rollbacks.cancelled.iter().map(|since| since.micros()).collect(),
         }
     }
 
@@ -155,7 +169,10 @@ impl StoredHandover {
             revision: self.revision,
             silences: self.silences.into_iter().map(StoredSilences::into_live).collect::<Result<_, _>>()?,
             forgettings: self.forgettings.into_iter().map(control::Forgetting::into_live).collect::<Result<_, _>>()?,
-            rollbacks: self.rollbacks.into_iter().map(undo::Rollback::into_live).collect(),
+            rollbacks: Rollbacks {
+                active: self.rollbacks.into_iter().map(undo::Rollback::into_live).collect(),
+                cancelled: self.cancelled.into_iter().map(Time::from_micros).collect(),
+            },
         })
     }
 }

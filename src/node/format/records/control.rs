@@ -110,8 +110,8 @@ struct OnlySilences {
 }
 
 /// Those in the record of an alert or a watchdog, whose instances are passed over.
-pub fn silences_in(record: &[u8]) -> Result<Vec<control::Terms>, Error> {
-    OnlySilences::decode(record)?.silences.unwrap_or_default().list.into_iter().map(Terms::into_live).collect()
+pub fn silences_in(record: &[u8]) -> Result<rules::Silences, Error> {
+    Silences::live(OnlySilences::decode(record)?.silences)
 }
 
 #[derive(Message)]

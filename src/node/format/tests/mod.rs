@@ -90,7 +90,7 @@ fn frames_and_policy_texts_have_their_golden_bytes() {
     let plain = decompress(&policy_texts::encode(&files)).unwrap();
     golden.check("policy texts", &files, &plain, |plain| policy_texts::decode(FORMAT, &compress(plain)));
     let file = undo::encode(&samples::undo()).unwrap();
-    golden.check("undo", &samples::undo(), &policy_texts::unwrap_file(&file).unwrap().1, |_| undo::decode(&file));
+    golden.check("undo", &samples::undo(), &super::state_file::unwrap(&file).unwrap().1, |_| undo::decode(&file));
     insta::assert_snapshot!("history", golden.0);
 }
 

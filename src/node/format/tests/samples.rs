@@ -15,13 +15,15 @@ use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::node::format::handover::{Handover, Takeover};
 use crate::node::format::records::{self, encode_name};
-use crate::node::{Address, Content, Expected, Life, Message, Notification, Revision, RevisionCause, Rollback, Undo};
+use crate::node::{
+    Address, Content, Expected, Life, Message, Notification, Revision, RevisionCause, Rollback, Rollbacks, Undo,
+};
 use crate::policy::{ActivityKind, Changes, Direction, EventKind, Kind, Priority, Reader, Standing, Texts};
 use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
     AlertState, Audience, Awaited, Ballot, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former,
     Hold, Instance, Limit, Objection, Outcome, Overrides, Pin, Queue, RuleState, SideState, Signal, Silences,
-    TargetState, Verdict, Voter, WatchdogState, Working,
+    SilencesOfLeader, TargetState, Verdict, Voter, WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
 
@@ -138,8 +140,19 @@ pub fn revisions() -> [Revision; 3] {
 
 pub fn undo() -> Undo {
     let (refused, restored) = (Fingerprint(1), Fingerprint(2));
-    let rollback = Rollback { owner: Some("mail".into()), refused, restored, since: at(1), reason: Some("why".into()) };
-    Undo { earlier: [(None, policy_texts())].into(), last: vec![None], rollbacks: vec![rollback] }
+    let rollback = Rollback {
+        owner: Some("mail".into()),
+        refused,
+        restored,
+        since: at(1),
+        reason: Some("why".into()),
+        has_met_refused: true,
+    };
+    Undo {
+        earlier: [(None, policy_texts())].into(),
+        last: vec![None],
+        rollbacks: Rollbacks { active: vec![rollback], cancelled: vec![at(2)] },
+    }
 }
 
 pub fn watchdog() -> WatchdogState {
@@ -296,7 +309,11 @@ pub fn handover() -> Handover {
         desk: vec![(vec![1], vec![2])],
         written: Some(at(3)),
         revision: 4,
-        silences: [((Kind::Alert, "hot".into()), silences().list)].into(),
+        silences: [(
+            (Kind::Alert, "hot".into()),
+            SilencesOfLeader { list: silences().list, untold: Some(silences().untold) },
+        )]
+        .into(),
         forgettings: forgettings(),
         rollbacks: undo().rollbacks,
     }
