@@ -141,13 +141,14 @@ fn most_connections(wanted: u64) -> std::io::Result<usize> {
 
 fn write_transactions(host: &Host, mut writer: Writer, wakeups: &mpsc::Receiver<()>) {
     loop {
-        let Some(transaction) = host.with_node(Node::next_transaction) else {
+        if let Some(transaction) = host.with_node(Node::next_transaction) {
+            let outcome = writer.write(&transaction).map_err(|fault| fault.to_string());
+            host.unwritten_files.send_replace(writer.unwritten_files());
+            host.with_node(|node| node.written(transaction, outcome));
+        } else if !writer.has_rollups() {
             let _ = wakeups.recv_timeout(STORE_RETRY.into());
-            continue;
-        };
-        let outcome = writer.write(&transaction).map_err(|fault| fault.to_string());
-        host.unwritten_files.send_replace(writer.unwritten_files());
-        host.with_node(|node| node.written(transaction, outcome));
+        }
+        writer.roll_up();
     }
 }
 

@@ -1,9 +1,9 @@
 //! The axes of a plot: which values and times get a line and a label.
 
-use super::plot::{Column, Extent, span};
 use crate::number::Short;
 use crate::time::{Duration, Time};
 use crate::views::kinds::Legend;
+use crate::views::{Column, Extent, span};
 
 /// Of a plot, in the units of its paths.
 pub const HEIGHT: f64 = 400.0;

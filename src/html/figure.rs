@@ -2,8 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::plot::{Column, Plot};
-use super::rollup::Rollup;
+use super::plot::Plot;
 use super::svg;
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
@@ -12,8 +11,8 @@ use crate::metrics::{Labels, Name, OrderedMap};
 use crate::number::Short;
 use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::time::{Duration, Time};
-use crate::views;
 use crate::views::kinds::{LINES, PolicyView, with_view};
+use crate::views::{self, Column, Extremes, Rollup};
 
 /// In the order of the levels of a share's plot.
 const RANKS: [EventKind; 5] = [
@@ -36,8 +35,8 @@ pub struct Figure {
     plots: OrderedMap<Labels, Option<Plot>>,
     /// All the other instances together.
     rest: Option<Plot>,
-    /// The highest value among them, and whose it was.
-    peak: Option<(f64, Labels)>,
+    /// The highest value among them, and whose it was if that is known.
+    peak: Option<(f64, Option<Labels>)>,
     /// The times at which there was no instance. Every plot starts from it.
     vacant: Plot,
 }
@@ -68,7 +67,7 @@ impl Figure {
         with_view!(policy.kind, V => {
             let view = V::of(snapshot, policy);
             let columns = view.instances().map(|(labels, instance)| (labels, view.point(labels, instance).into()));
-            self.note_columns(time, lasts, columns, Grade::Whole);
+            self.note_columns(time, lasts, columns, None, Grade::Whole);
         });
     }
 
@@ -76,8 +75,17 @@ impl Figure {
     pub fn note_rollup(&mut self, rollup: &Rollup, every: Duration, policy: Policy) {
         let Some(extremes) = rollup.policies.get(&(policy.kind, policy.common.name.clone())) else { return };
         let columns = extremes.instances.iter().map(|(labels, column)| (labels, *column));
-        let at_best = if extremes.was_vacant { Grade::Unknown } else { Grade::Whole };
-        self.note_columns(rollup.first, (rollup.last - rollup.first) + every + every, columns, at_best);
+        let at_best = if extremes.has_gap { Grade::Unknown } else { Grade::Whole };
+        let lasts = (extremes.last - extremes.first) + every + every;
+        let mut rest = None;
+        if let Some(unnamed) = extremes.unnamed {
+            self.note_unnamed(extremes, lasts);
+            // Whether they agree with a filter is not known.
+            let unnamed = if self.filter.is_empty() { unnamed } else { unknown() };
+            self.note_peak(None, &unnamed);
+            rest = Some(unnamed);
+        }
+        self.note_columns(extremes.first, lasts, columns, rest, at_best);
     }
 
     fn note_columns<'a>(
@@ -85,10 +93,10 @@ impl Figure {
         time: Time,
         lasts: Duration,
         columns: impl Iterator<Item = (&'a Labels, Column)>,
+        mut rest: Option<Column>,
         at_best: Grade,
     ) {
-        let mut rest: Option<Column> = None;
-        let mut is_vacant = true;
+        let mut is_vacant = rest.is_none();
         for (labels, column) in columns {
             if !self.filter.agrees_with(labels) {
                 continue;
@@ -99,28 +107,34 @@ impl Figure {
                 plot.note(time, lasts, column);
             } else {
                 rest.get_or_insert_default().add(&column);
-                self.note_peak(labels, &column);
+                self.note_peak(Some(labels), &column);
             }
         }
         if let Some(rest) = rest {
             // Each instance may have a zone of its own, so together they have none.
-            self.rest().note(time, lasts, Column { zone: None, ..rest });
+            self.rest().note(time, lasts, Column { zone: None, grade: rest.grade.max(at_best), ..rest });
         }
         if is_vacant {
-            let unknown = Column { grade: Grade::Unknown, ..Column::default() };
             for plot in self.all_plots() {
-                plot.note(time, lasts, unknown);
+                plot.note(time, lasts, unknown());
             }
         } else {
             self.vacant.close(time);
         }
     }
 
-    fn note_peak(&mut self, labels: &Labels, column: &Column) {
+    /// The instances that have a plot but no place in a roll-up may be among its unnamed ones.
+    fn note_unnamed(&mut self, extremes: &Extremes, lasts: Duration) {
+        for (_, plot) in self.plots.iter_mut().filter(|(labels, _)| !extremes.instances.contains_key(*labels)) {
+            plot.get_or_insert_with(|| self.vacant.clone()).note(extremes.first, lasts, unknown());
+        }
+    }
+
+    fn note_peak(&mut self, labels: Option<&Labels>, column: &Column) {
         if let Some((_, high)) = column.lines[0]
             && self.peak.as_ref().is_none_or(|(peak, _)| high > *peak)
         {
-            self.peak = Some((high, labels.clone()));
+            self.peak = Some((high, labels.cloned()));
         }
     }
 
@@ -184,7 +198,7 @@ impl Figure {
         let others = html! {
             b { "All other instances, lowest to highest" }
             @if let Some((peak, labels)) = self.peak.filter(|_| legend.levels.is_empty()) {
-                span.peak { "The highest was " (Short(peak)) ", of " (instance(&labels)) }
+                span.peak { "The highest was " (Short(peak)) @if let Some(labels) = labels { ", of " (instance(&labels)) } }
             }
         };
         let mut plots: Vec<(Markup, Plot)> = own.chain(self.rest.map(|plot| (others, plot))).collect();
@@ -204,6 +218,10 @@ fn draw(plot: &mut Plot, &Decision { time, event, ref detail, .. }: &Decision) {
     } else if time >= plot.from {
         plot.mark(time, event);
     }
+}
+
+fn unknown() -> Column {
+    Column { grade: Grade::Unknown, ..Column::default() }
 }
 
 fn line(position: usize, value: f64) -> Column {

@@ -3,13 +3,10 @@
 mod axes;
 mod figure;
 mod plot;
-mod rollup;
 mod svg;
 
 pub use figure::Figure;
 use maud::{DOCTYPE, Markup, html};
-pub use plot::Column;
-pub use rollup::{Extremes, Rollup};
 
 use crate::decision::{Decision, Detail};
 use crate::policy::{Kind, Policy, PolicySet, Share, zone};

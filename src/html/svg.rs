@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use maud::{Markup, html};
 
 use super::axes::{HEIGHT, Scale, is_limit, times};
-use super::plot::{Column, Extent, Plot};
+use super::plot::Plot;
 use crate::evidence::Grade;
 use crate::policy::EventKind;
 use crate::time::Time;
 use crate::views::kinds::Legend;
+use crate::views::{Column, Extent};
 
 /// Decisions within this many columns share a mark.
 const MARK_WIDTH: usize = 5;

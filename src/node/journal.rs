@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::commit::{Change, Frame};
 use super::format::records::Space;
+use super::format::rollup;
 use super::undo::Undo;
 use crate::decision::Decision;
 use crate::metrics::Name;
@@ -19,6 +20,8 @@ const HUNG: Duration = Duration::seconds(10);
 const MOST_DECISIONS: usize = 100_000;
 /// Of each lane. A disk slower than the ticks loses explanations, and never falls further behind for their sake.
 const MOST_FRAMES: usize = 4;
+/// Of each lane. They outlast the frames that brought them, so that long plots keep the ticks that a slow disk loses.
+const MOST_ROLLUPS: usize = 16;
 
 /// To be written whole or not at all.
 #[derive(Default)]
@@ -27,6 +30,7 @@ pub struct Transaction {
     pub decisions: VecDeque<Decision>,
     /// By stream and interval, each with its stamp.
     frames: BTreeMap<(Name, Duration), VecDeque<(u64, Frame)>>,
+    rollups: BTreeMap<(Name, Duration), VecDeque<rollup::Encoded>>,
     /// A set that has loaded, for a later start that finds a fault in the files.
     pub last_good: Option<Arc<PolicySet>>,
     /// What a rollback works from, if that has changed.
@@ -56,6 +60,11 @@ impl Transaction {
         frames.into_iter().map(|(_, frame)| frame).collect()
     }
 
+    /// Those of a stream and interval, oldest first. There is a frame of each lane that has any.
+    pub fn rollups(&self, lane: &(Name, Duration)) -> impl Iterator<Item = &rollup::Encoded> {
+        self.rollups.get(lane).into_iter().flatten()
+    }
+
     fn edit(&mut self, key: (Space, Vec<u8>), edit: Edit) {
         match self.changes.entry(key) {
             Entry::Occupied(earlier) if earlier.get().is_new && edit.value.is_none() => {
@@ -68,12 +77,21 @@ impl Transaction {
         }
     }
 
-    fn add_frame(&mut self, stamp: u64, frame: Frame) {
+    fn add_frame(&mut self, stamp: u64, mut frame: Frame) {
+        if let Some(rollup) = frame.rollup.take() {
+            self.add_rollups((frame.stream.clone(), frame.every), [rollup]);
+        }
         let lane = self.frames.entry((frame.stream.clone(), frame.every)).or_default();
         if lane.len() == MOST_FRAMES {
             lane.pop_front();
         }
         lane.push_back((stamp, frame));
+    }
+
+    fn add_rollups(&mut self, lane: (Name, Duration), rollups: impl IntoIterator<Item = rollup::Encoded>) {
+        let waiting = self.rollups.entry(lane).or_default();
+        waiting.extend(rollups);
+        waiting.drain(..waiting.len().saturating_sub(MOST_ROLLUPS));
     }
 
     /// Returns how many had to go.
@@ -190,6 +208,9 @@ impl Journal {
         let later = std::mem::replace(&mut self.pending, failed);
         for (key, edit) in later.changes {
             self.pending.edit(key, edit);
+        }
+        for (lane, rollups) in later.rollups {
+            self.pending.add_rollups(lane, rollups);
         }
         for (stamp, frame) in later.frames.into_values().flatten() {
             self.pending.add_frame(stamp, frame);

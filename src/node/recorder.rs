@@ -9,11 +9,11 @@ use super::format::records::{self, Space, encode_name};
 use super::format::{frame, rollup};
 use crate::engine::{Snapshot, Stream};
 use crate::fingerprint::Fingerprint;
-use crate::html::Rollup;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::{Roster, WindowKey, WindowPiece};
 use crate::time::{Duration, Time};
+use crate::views::Rollup;
 
 /// Why a stream commits.
 #[derive(Clone, Copy)]
@@ -144,7 +144,7 @@ impl Recorder {
     ) -> Option<rollup::Encoded> {
         let open = self.rollups.entry(every).or_insert_with(|| Rollup::new(time));
         let closed = open.is_over(time, every).then(|| rollup::encode(&std::mem::replace(open, Rollup::new(time))));
-        open.note(time, snapshot, members.iter().copied());
+        open.note(time, every, snapshot, members);
         closed
     }
 

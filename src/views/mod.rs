@@ -2,18 +2,21 @@
 //! `status` and `explain` make of that.
 
 mod admission;
+mod column;
 mod evaluation;
 mod explanation;
 mod health;
 pub mod kinds;
 mod listing;
 mod lookup;
+mod rollup;
 mod search;
 mod status;
 mod steering;
 mod trace;
 
 pub use admission::{explain_decisions, explain_desk};
+pub use column::{Column, Extent, span};
 pub use evaluation::Evaluation;
 use evaluation::Plain;
 pub use explanation::{Account, Explanation, explain};
@@ -24,6 +27,7 @@ pub use listing::{
 pub use lookup::{
     LookupError, Subject, decider, nearest_metric, pools_of, resolve, resolve_subject, rules_of, share_of, target_of,
 };
+pub use rollup::{Extremes, Rollup};
 pub use search::Search;
 pub use status::{Loss, RolledBack, Row, Status, Team, status, teams};
 pub use steering::{SteeringError, steered, vet};

@@ -19,7 +19,10 @@ const TABLES: &str = "
     CREATE INDEX decisions_by_name ON decisions (name);
     CREATE TABLE frames (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, policies TEXT NOT NULL, data BLOB NOT NULL, format INTEGER NOT NULL);
     CREATE INDEX frames_by_lane ON frames (stream, every, time);
-    CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL, format INTEGER NOT NULL);";
+    CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL, format INTEGER NOT NULL);
+    CREATE TABLE rollups (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, first INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, level INTEGER NOT NULL, format INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX rollups_by_lane ON rollups (stream, every, level, time);
+    CREATE TABLE lanes (kind TEXT, name TEXT, stream TEXT, every TEXT, policies TEXT NOT NULL, PRIMARY KEY (kind, name, stream, every)) WITHOUT ROWID;";
 
 pub struct Opened {
     pub lock: File,
@@ -84,8 +87,17 @@ fn create(directory: &Path) -> Result<(), Fault> {
     Ok(File::open(directory)?.sync_all()?)
 }
 
-pub fn open_for_writing(directory: &Path) -> rusqlite::Result<Connection> {
+/// SQLite's `synchronous`.
+#[derive(strum::Display)]
+pub enum Durability {
+    /// A commit is on the disk when it returns.
+    Full,
+    /// A commit gets there with the next full one. A power failure before that loses it whole, and nothing else.
+    Normal,
+}
+
+pub fn open_for_writing(directory: &Path, durability: Durability) -> rusqlite::Result<Connection> {
     let connection = Connection::open(directory.join(DATABASE))?;
-    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864;")?;
+    connection.execute_batch(&format!("PRAGMA synchronous = {durability}; PRAGMA journal_size_limit = 67108864;"))?;
     Ok(connection)
 }

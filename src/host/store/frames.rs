@@ -3,10 +3,11 @@
 
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use crate::engine::States;
+use crate::engine::{Snapshot, States};
+use crate::host::clock::now;
 use crate::node::format::policy_texts;
 use crate::node::format::{self, frame};
-use crate::policy::Texts;
+use crate::policy::{Kind, Policy, PolicySet, Texts};
 use crate::time::Time;
 
 /// A frame, or the texts of a policy set, in the format that it was written in.
@@ -35,6 +36,47 @@ impl Versioned {
     }
 }
 
+/// A row of `frames`.
+pub struct Tick {
+    pub time: Time,
+    /// The hash of its policies.
+    pub set: String,
+    pub stored: Versioned,
+}
+
+impl Tick {
+    /// None if the row is gone, or has a value of the wrong type.
+    pub fn read(connection: &Connection, seq: i64) -> rusqlite::Result<Option<Tick>> {
+        let from_row = |row: &Row| {
+            let (time, set) = (row.get("time").ok()?, row.get("policies").ok()?);
+            Some(Tick { time: Time::from_micros(time), set, stored: Versioned::from_row(row).ok()? })
+        };
+        let mut statement = connection.prepare_cached("SELECT * FROM frames WHERE seq = ?")?;
+        Ok(statement.query_row([seq], |row| Ok(from_row(row))).optional()?.flatten())
+    }
+}
+
+/// The policies of a set that a frame has a state for.
+pub fn members<'a>(policies: &'a PolicySet, states: &States) -> Vec<Policy<'a>> {
+    let rules = states.rules.keys().map(|name| (Kind::Rule, name));
+    let targets = states.targets.keys().map(|name| (Kind::Target, name));
+    let watchdogs = states.watchdogs.keys().map(|name| (Kind::Watchdog, name));
+    let alerts = states.alerts.keys().map(|name| (Kind::Alert, name));
+    rules.chain(targets).chain(watchdogs).chain(alerts).filter_map(|(kind, name)| policies.find(kind, name)).collect()
+}
+
+/// Gives one policy its stored state, if it has one. A whole new snapshot for each tick would cost as much as the set is large.
+pub fn restore(snapshot: &mut Snapshot, Policy { kind, index, common }: Policy, states: &States) -> Option<()> {
+    match kind {
+        Kind::Rule => snapshot.rules[index] = states.rules.get(&common.name)?.clone(),
+        Kind::Target => snapshot.targets[index] = states.targets.get(&common.name)?.clone(),
+        Kind::Watchdog => snapshot.watchdogs[index] = states.watchdogs.get(&common.name)?.clone(),
+        Kind::Alert => snapshot.alerts[index] = states.alerts.get(&common.name)?.clone(),
+        Kind::Pool | Kind::Share => return None,
+    }
+    Some(())
+}
+
 /// The last state of every policy, but for those whose last frame is damaged. A host can start without them.
 pub fn latest(connection: &Connection) -> States {
     read_latest(connection).unwrap_or_else(|error| {
@@ -61,10 +103,11 @@ fn read_latest(connection: &Connection) -> rusqlite::Result<States> {
     Ok(states)
 }
 
-/// The time of the oldest frame.
+/// The time of the oldest frame, but for those with a damaged time or from a clock that was ahead.
 pub fn begin(connection: &Connection) -> rusqlite::Result<Option<Time>> {
-    let mut oldest = connection.prepare_cached("SELECT time FROM frames ORDER BY seq LIMIT 1")?;
-    Ok(oldest.query_row([], |row| row.get(0)).optional()?.map(Time::from_micros))
+    let mut oldest = connection
+        .prepare_cached("SELECT time FROM frames WHERE typeof(time) = 'integer' AND time <= ? ORDER BY seq LIMIT 1")?;
+    Ok(oldest.query_row([now().micros()], |row| row.get(0)).optional()?.map(Time::from_micros))
 }
 
 /// The set that was in force last.

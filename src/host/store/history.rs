@@ -1,7 +1,7 @@
 //! Reads the past: decisions, and a moment to explain.
 
-use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rusqlite::{Connection, OptionalExtension, Row, ToSql, named_params, params};
 
@@ -14,7 +14,11 @@ use crate::metrics::Labels;
 use crate::policy::{EventKind, Kind, PolicySet};
 use crate::time::{Duration, Time};
 
-pub struct History(Mutex<Connection>);
+pub struct History {
+    reader: Mutex<Connection>,
+    /// The sets that plots asked for last, by their hashes, the latest first. None for one that no longer loads.
+    compiled: Mutex<VecDeque<(String, Option<Arc<PolicySet>>)>>,
+}
 
 #[derive(Debug, Default)]
 pub struct DecisionQuery {
@@ -33,12 +37,15 @@ pub struct DecisionQuery {
 }
 
 impl History {
+    /// How many earlier policy sets stay compiled.
+    pub const MOST_COMPILED: usize = 8;
+
     pub(super) fn new(reader: Connection) -> History {
-        History(Mutex::new(reader))
+        History { reader: Mutex::new(reader), compiled: Mutex::default() }
     }
 
     pub(super) fn connection(&self) -> MutexGuard<'_, Connection> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A page of decisions, and the cursor for the next if there may be one.
@@ -98,23 +105,33 @@ impl History {
     pub fn policies_at(&self, time: Time) -> Result<PolicySet, ReadError> {
         let in_force = "SELECT format, data FROM policies \
                         WHERE hash = (SELECT policies FROM frames WHERE time <= ? ORDER BY seq DESC LIMIT 1)";
-        match self.row(in_force, time.micros(), Versioned::from_row)? {
+        match at_or_within(time, |until| self.row(in_force, until.micros(), Versioned::from_row))? {
             Some(stored) => compile(&stored, time),
             None => Err(ReadError::TooEarly { time, first: self.frames_begin()? }),
         }
     }
 
     /// The set that a tick of this time names, if it still loads.
-    pub fn policies_named(&self, hash: &str, time: Time) -> Option<PolicySet> {
-        let stored = self.row("SELECT format, data FROM policies WHERE hash = ?", hash, Versioned::from_row).ok()??;
-        compile(&stored, time).ok()
+    pub fn policies_named(&self, hash: &str, time: Time) -> Option<Arc<PolicySet>> {
+        let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = compiled.iter().position(|(known, _)| known == hash).and_then(|position| compiled.remove(position));
+        let policies = match known {
+            Some((_, policies)) => policies,
+            None => {
+                let stored = self.row("SELECT format, data FROM policies WHERE hash = ?", hash, Versioned::from_row);
+                compile(&stored.ok()??, time).ok().map(Arc::new)
+            }
+        };
+        compiled.push_front((hash.into(), policies.clone()));
+        compiled.truncate(History::MOST_COMPILED);
+        policies
     }
 
     /// How the policies of one stream stood at `time`.
     pub fn states_at(&self, time: Time, policies: &PolicySet, stream: &str) -> Result<States, ReadError> {
         let mut states = States::default();
         for every in policies.in_stream(stream).map(|policy| policy.common.every).collect::<BTreeSet<_>>() {
-            if let Some(stored) = self.last_frame((stream, every), time)? {
+            if let Some(stored) = at_or_within(time, |until| self.last_frame((stream, every), until))? {
                 states.add(stored.frame().map_err(|error| ReadError::DamagedFrame(time, error))?);
             }
         }
@@ -131,13 +148,27 @@ impl History {
     }
 
     /// The row that a query finds by one value.
-    pub(super) fn row<T>(
+    fn row<T>(
         &self,
         query: &str,
         key: impl ToSql,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>, ReadError> {
         Ok(self.connection().prepare_cached(query)?.query_row([key], read).optional()?)
+    }
+}
+
+/// The last moment that is printed as this time, if it is a whole second.
+pub fn end_of_second(time: Time) -> Option<Time> {
+    let second = Duration::seconds(1);
+    time.is_multiple_of(second).then(|| time + second - Duration::MICROSECOND)
+}
+
+/// Times are printed to the second, so where nothing is known up to a whole one, what came within it is meant.
+fn at_or_within<T>(time: Time, find: impl Fn(Time) -> Result<Option<T>, ReadError>) -> Result<Option<T>, ReadError> {
+    match (find(time)?, end_of_second(time)) {
+        (None, Some(end)) => find(end),
+        (found, _) => Ok(found),
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
 /// A disk that is too small costs something on every tick, for as long as the host runs.
-const WARN_EVERY: Duration = Duration::from_secs(10 * 60);
+pub const WARN_EVERY: Duration = Duration::from_secs(10 * 60);
 
 /// An amount of history.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

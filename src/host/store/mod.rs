@@ -20,6 +20,7 @@ mod open;
 mod plots;
 mod pruning;
 mod records;
+mod roller;
 mod rollups;
 mod room;
 #[cfg(test)]
@@ -27,7 +28,9 @@ mod tests;
 mod writer;
 
 pub use self::error::{OpenError, ReadError};
-pub use self::history::{DecisionQuery, History};
+pub use self::frames::restore;
+pub use self::history::{DecisionQuery, History, end_of_second};
 pub use self::open::open;
-pub use self::plots::{Lane, Stretch};
+pub use self::plots::Stretch;
+pub use self::rollups::Lane;
 pub use self::writer::Writer;

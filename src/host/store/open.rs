@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::error::{Fault, OpenError};
-use super::file::{self, Opened};
+use super::file::{self, Durability, Opened};
 use super::history::History;
 use super::pruning::Logs;
+use super::roller::Roller;
 use super::writer::Writer;
-use super::{frames, migration, records, rollups};
+use super::{frames, migration, records};
 use crate::node::format::FORMAT;
 use crate::node::{Recovered, Stored};
 use crate::policy::PolicySet;
@@ -27,10 +28,11 @@ pub fn open(
     let migrated = if format < FORMAT { records.clone() } else { Vec::new() };
     let stored = Stored { records, framed: frames::latest(&reader), texts: frames::latest_texts(&reader) };
     let recovered = Recovered::new(stored, now, policies).map_err(|error| damaged(error.into()))?;
-    let mut logs = Logs::measure(&reader).map_err(|error| damaged(error.into()))?;
+    let logs = Logs::measure(&reader).map_err(|error| damaged(error.into()))?;
 
-    let mut connection =
-        file::open_for_writing(directory).map_err(|error| OpenError::Unusable(directory.into(), error.into()))?;
+    let unusable = |error: rusqlite::Error| OpenError::Unusable(directory.into(), error.into());
+    let mut connection = file::open_for_writing(directory, Durability::Full).map_err(unusable)?;
+    let roller = Roller::new(file::open_for_writing(directory, Durability::Normal).map_err(unusable)?);
     if format < FORMAT {
         migration::migrate(&mut connection, format, &migrated).map_err(|cause| OpenError::Migration {
             directory: directory.into(),
@@ -39,8 +41,5 @@ pub fn open(
         })?;
         tracing::info!("migrated the state in {} from format {format} to format {FORMAT}", directory.display());
     }
-    let unusable = |error: rusqlite::Error| OpenError::Unusable(directory.into(), error.into());
-    connection.execute_batch(rollups::TABLES).map_err(unusable)?;
-    logs.measure_rollups(&connection).map_err(unusable)?;
-    Ok((recovered, History::new(reader), Writer::new(lock, directory, connection, logs, history_size)))
+    Ok((recovered, History::new(reader), Writer::new(lock, directory, connection, roller, logs, history_size)))
 }

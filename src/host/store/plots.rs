@@ -6,24 +6,19 @@ use std::collections::BTreeSet;
 use rusqlite::{ToSql, params};
 
 use super::error::ReadError;
-use super::frames::Versioned;
+use super::frames::Tick;
 use super::history::History;
-use super::rollups::{self, MOST_UNROLLED};
+use super::rollups::{self, Lane, MOST_UNROLLED, Stored};
 use crate::engine::States;
-use crate::html::Rollup;
-use crate::metrics::Name;
-use crate::node::format::rollup;
 use crate::policy::Policy;
 use crate::time::{Duration, Time};
+use crate::views::Rollup;
 
 /// What is read of one level: so few rows of any size, or else up to so many rows and bytes.
 const FEW_ROWS: usize = 20;
 const MOST_ROWS: usize = 1_000;
 const MOST_BYTES: u64 = 8 << 20;
 const TOO_MANY: usize = MOST_ROWS + 1;
-
-/// A stream and an interval.
-pub type Lane = (Name, Duration);
 
 pub enum Stretch<'a> {
     Tick {
@@ -53,8 +48,8 @@ impl History {
         let connection = self.connection();
         let mut statement = connection.prepare_cached("SELECT stream, every FROM lanes WHERE kind = ? AND name = ?")?;
         let mut lanes = BTreeSet::from([(common.stream.clone(), common.every)]);
-        for row in statement.query_map([kind.into(), &*common.name], |row| <(String, String)>::try_from(row))? {
-            let (stream, every) = row?;
+        for row in statement.query_map([kind.into(), &*common.name], |row| Ok(<(String, String)>::try_from(row)))? {
+            let Ok((stream, every)) = row? else { continue };
             lanes.extend(every.parse().map(|every| (stream.into(), every)));
         }
         Ok(lanes)
@@ -74,17 +69,14 @@ impl History {
         // A level ends with its last whole stretch, and the finer ones go on from there.
         for level in (0..self.levels_needed(lane, start, to)?).rev() {
             for Listed { seq, .. } in self.list_rollups(lane, level, reached, to)? {
-                let Some(encoded) = self.row("SELECT * FROM rollups WHERE seq = ?", seq, rollups::from_row)? else {
-                    continue;
-                };
+                let stored = Stored::read(&self.connection(), seq)?;
+                let Some(rollup) = stored.and_then(|stored| stored.decode(is_wanted)) else { continue };
                 if reached == start {
                     // An earlier release wrote no roll-ups.
-                    self.visit_ticks(lane, start, encoded.first - Duration::MICROSECOND, &mut visit)?;
+                    self.visit_ticks(lane, start, rollup.first - Duration::MICROSECOND, &mut visit)?;
                 }
-                if let Ok(rollup) = rollup::decode(&encoded, is_wanted) {
-                    visit(Stretch::Rollup(&rollup));
-                }
-                reached = encoded.last;
+                visit(Stretch::Rollup(&rollup));
+                reached = reached.max(rollup.last);
             }
         }
         self.visit_ticks(lane, reached, to, &mut visit)
@@ -124,13 +116,12 @@ impl History {
                 end = end + step;
             }
         }
-        let read =
-            |row: &rusqlite::Row| Ok((row.get("time")?, row.get::<_, String>("policies")?, Versioned::from_row(row)?));
         for Listed { seq, .. } in rows {
-            if let Some((time, set, stored)) = self.row("SELECT * FROM frames WHERE seq = ?", seq, read)?
+            let tick = Tick::read(&self.connection(), seq)?;
+            if let Some(Tick { time, set, stored }) = tick
                 && let Ok(states) = stored.frame()
             {
-                visit(Stretch::Tick { time: Time::from_micros(time), lasts: step + every, states: &states, set: &set });
+                visit(Stretch::Tick { time, lasts: step + every, states: &states, set: &set });
             }
         }
         Ok(())

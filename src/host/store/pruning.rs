@@ -1,9 +1,10 @@
 //! Keeps the history within its age and size.
 
-use rusqlite::Connection;
+use rusqlite::{Connection, Row};
 
 use super::frames;
 use super::losses::Count;
+use crate::host::clock::now;
 use crate::time::Time;
 
 /// What a row takes besides its data, with its index entries.
@@ -50,9 +51,13 @@ impl Log {
         let mut oldest = connection
             .prepare_cached(&format!("SELECT seq, time, octet_length(data) FROM {table} WHERE seq < ? ORDER BY seq"))?;
         let (mut last, mut left) = (None, self.bytes);
-        for (count, row) in oldest.query_map([spared], |row| <(i64, i64, i64)>::try_from(row))?.enumerate() {
+        // A damaged time is taken for one from a wrong clock.
+        let read = |row: &Row| {
+            Ok((row.get::<_, i64>(0)?, row.get(1).map_or(Time::MAX, Time::from_micros), row.get::<_, i64>(2)?))
+        };
+        for (count, row) in oldest.query_map([spared], read)?.enumerate() {
             let (seq, time, size) = row?;
-            let (time, is_crowded) = (Time::from_micros(time), left > room);
+            let is_crowded = left > room;
             if !is_crowded && (count >= MOST_AGED || (aged.before..=aged.future).contains(&time)) {
                 break;
             }
@@ -70,20 +75,17 @@ impl Log {
 impl Logs {
     pub fn measure(connection: &Connection) -> rusqlite::Result<Logs> {
         let [decisions, frames] = [Log::measure(connection, "decisions")?, Log::measure(connection, "frames")?];
-        Ok(Logs { decisions, frames, rollups: Log { table: "rollups", bytes: 0 } })
-    }
-
-    /// Apart from the others, since a database may get this table only once it is open for writing.
-    pub fn measure_rollups(&mut self, connection: &Connection) -> rusqlite::Result<()> {
-        self.rollups = Log::measure(connection, self.rollups.table)?;
-        Ok(())
+        // Format 1 has no such table, and no fault in it is a reason not to start.
+        let rollups = Log::measure(connection, "rollups").unwrap_or(Log { table: "rollups", bytes: 0 });
+        Ok(Logs { decisions, frames, rollups })
     }
 
     pub fn bytes(&self) -> u64 {
         self.decisions.bytes + self.frames.bytes + self.rollups.bytes
     }
 
-    /// Decisions and roll-ups may each take a quarter of `size`. The frames from `first_new` on stay.
+    /// Decisions and roll-ups may each take a quarter of `size`, though roll-ups are pruned apart.
+    /// The frames from `first_new` on stay.
     pub fn prune(
         &mut self,
         connection: &Connection,
@@ -95,31 +97,33 @@ impl Logs {
         let Some(first_new) = first_new else { return Ok(()) };
         let texts: i64 =
             connection.query_row("SELECT coalesce(sum(octet_length(data)), 0) FROM policies", [], |row| row.get(0))?;
-        let room = size.saturating_sub(self.decisions.bytes + self.rollups.bytes + texts.unsigned_abs());
+        let room = size.saturating_sub(self.decisions.bytes + self.rollups.bytes.min(size / 4) + texts.unsigned_abs());
         self.frames.prune(connection, aged, room, first_new)?;
         // A set that is no longer in force goes with its last frame.
-        if connection.execute("DELETE FROM policies WHERE last_frame < (SELECT min(seq) FROM frames)", [])? > 0 {
-            connection.execute("DELETE FROM lanes WHERE policies NOT IN (SELECT hash FROM policies)", [])?;
-        }
-        self.prune_rollups(connection, aged.future, size / 4)
+        connection.execute("DELETE FROM policies WHERE last_frame < (SELECT min(seq) FROM frames)", [])?;
+        Ok(())
     }
 
     /// A roll-up goes with its last frame.
-    fn prune_rollups(&mut self, connection: &Connection, future: Time, room: u64) -> rusqlite::Result<()> {
-        let before = frames::begin(connection)?.unwrap_or(Time::MAX).min(future);
-        self.rollups.prune(connection, Aged { before, future }, room, i64::MAX)?;
+    pub fn prune_rollups(&mut self, connection: &Connection, size: u64) -> rusqlite::Result<()> {
+        let aged = Aged { before: frames::begin(connection)?.unwrap_or(Time::MIN), future: now() };
+        let mut rollups = self.rollups;
+        rollups.prune(connection, aged, size / 4, i64::MAX)?;
+        self.rollups = rollups;
         Ok(())
     }
 
     /// Drops about so many bytes, from the log that has more than its part.
     pub fn shed(&mut self, connection: &Connection, bytes: u64) -> rusqlite::Result<Count> {
         let shed = |log: &mut Log| log.prune(connection, Aged::NONE, log.bytes.saturating_sub(bytes), i64::MAX);
-        if self.decisions.bytes > self.bytes() / 4 {
+        let (quarter, mut rollups) = (self.bytes() / 4, self.rollups);
+        if rollups.bytes > quarter && matches!(shed(&mut rollups), Ok(1..)) {
+            self.rollups = rollups;
+            Ok(Count::default())
+        } else if self.decisions.bytes > quarter || self.frames.bytes == 0 {
             Ok(Count { decisions: shed(&mut self.decisions)?, ticks: 0 })
         } else {
-            let ticks = shed(&mut self.frames)?;
-            self.prune_rollups(connection, Time::MAX, u64::MAX)?;
-            Ok(Count { decisions: 0, ticks })
+            Ok(Count { decisions: 0, ticks: shed(&mut self.frames)? })
         }
     }
 }

@@ -1,23 +1,20 @@
-//! Writes the tables `rollups` and `lanes`, which serve only plots.
+//! The tables `rollups` and `lanes`, which serve only plots.
 //!
-//! A stream hands in the roll-ups of level 0. Each that begins a new stretch of the next level closes the stretch
-//! before, which is then merged into one row there. So nothing is held in memory, and a restart loses nothing.
+//! A roll-up's `time` is that of its last tick. `lanes` says where a policy has been, and the last set that had it there.
 
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::frames::Versioned;
 use super::pruning::ROW_OVERHEAD;
-use crate::engine::Snapshot;
-use crate::html::Rollup;
-use crate::node::Frame;
+use crate::fingerprint::Fingerprint;
+use crate::metrics::Name;
+use crate::node::format::FORMAT;
 use crate::node::format::rollup::{self, Encoded};
+use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
+use crate::views::Rollup;
 
-/// `time` is that of a roll-up's last tick. `lanes` says where a policy has been, and the last set that had it there.
-pub const TABLES: &str = "
-    CREATE TABLE IF NOT EXISTS rollups (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, first INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, level INTEGER NOT NULL, data BLOB NOT NULL);
-    CREATE INDEX IF NOT EXISTS rollups_by_lane ON rollups (stream, every, level, time);
-    CREATE TABLE IF NOT EXISTS lanes (kind TEXT, name TEXT, stream TEXT, every TEXT, policies TEXT NOT NULL, PRIMARY KEY (kind, name, stream, every)) WITHOUT ROWID;";
+/// A stream and an interval.
+pub type Lane = (Name, Duration);
 
 /// The most frames in a row that are expected to lack a roll-up.
 pub const MOST_UNROLLED: u32 = 64;
@@ -28,99 +25,68 @@ pub fn top_level(every: Duration) -> u8 {
     (0..u8::MAX).find(|&level| Rollup::width(every, level) >= WIDEST).unwrap_or_default()
 }
 
-/// From the columns `first`, `time` and `data`.
-pub fn from_row(row: &Row) -> rusqlite::Result<Encoded> {
-    let time = |column| Time::from_micros(row.get(column).unwrap_or_default());
-    Ok(Encoded { first: time("first"), last: time("time"), data: row.get("data").unwrap_or_default() })
+/// A roll-up in the format that it was written in.
+pub struct Stored {
+    format: u32,
+    encoded: Encoded,
 }
 
-/// Notes the lane of each policy in the frame's set.
-pub fn write_lanes(database: &Connection, frame: &Frame) -> rusqlite::Result<()> {
-    let mut statement = database.prepare_cached("REPLACE INTO lanes VALUES (?, ?, ?, ?, ?)")?;
-    let set = frame.fingerprint.to_string();
-    for policy in frame.policies.ticking() {
-        let (kind, common) = (<&str>::from(policy.kind), policy.common);
-        statement.execute(params![kind, &*common.name, &*common.stream, common.every.to_string(), set])?;
+impl Stored {
+    /// None if the row is gone, or has a value of the wrong type.
+    pub fn read(database: &Connection, seq: i64) -> rusqlite::Result<Option<Stored>> {
+        let mut statement = database.prepare_cached("SELECT first, time, format, data FROM rollups WHERE seq = ?")?;
+        let values = statement.query_row([seq], |row: &Row| Ok(row.try_into().ok())).optional()?.flatten();
+        Ok(values.map(|(first, last, format, data)| {
+            let [first, last] = [first, last].map(Time::from_micros);
+            Stored { format, encoded: Encoded { first, last, data } }
+        }))
     }
+
+    /// With only the policies that are wanted. None if it is damaged.
+    pub fn decode(&self, is_wanted: impl Fn(Kind, &str) -> bool) -> Option<Rollup> {
+        rollup::decode(self.format, &self.encoded, is_wanted).ok()
+    }
+}
+
+pub fn insert(database: &Connection, (stream, every): &Lane, level: u8, rollup: &Encoded) -> rusqlite::Result<()> {
+    let Encoded { first, last, data } = rollup;
+    let values = params![last.micros(), first.micros(), &**stream, every.to_string(), level, FORMAT, data];
+    database.prepare_cached("INSERT INTO rollups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
     Ok(())
 }
 
-/// Stores the roll-up that came with a frame, and gives the bytes that all the new rows take.
-pub fn write(database: &Connection, frame: &Frame) -> rusqlite::Result<u64> {
-    let Some(closed) = &frame.rollup else { return Ok(0) };
-    let lane = Lane { database, frame, every: frame.every.to_string() };
-    let mut bytes = 0;
-    for rollup in lane.left_out_before(closed.first)?.iter().chain([closed]) {
-        bytes += lane.insert(0, rollup)?;
-    }
-    Ok(bytes)
+/// The last tick before a time that a level has, or else [`Time::MIN`].
+pub fn last_before(database: &Connection, (stream, every): &Lane, level: u8, time: Time) -> rusqlite::Result<Time> {
+    let mut statement = database.prepare_cached(
+        "SELECT time FROM rollups WHERE stream = ? AND every = ? AND level = ? AND time < ? \
+         AND typeof(time) = 'integer' ORDER BY time DESC LIMIT 1",
+    )?;
+    let micros = statement.query_row(params![&**stream, every.to_string(), level, time.micros()], |row| row.get(0));
+    Ok(micros.optional()?.map_or(Time::MIN, Time::from_micros))
 }
 
-struct Lane<'a> {
-    database: &'a Connection,
-    frame: &'a Frame,
-    every: String,
+/// The rows of a level from one time up to and with another, oldest first.
+pub fn between(database: &Connection, lane: &Lane, level: u8, from: Time, to: Time) -> rusqlite::Result<Vec<i64>> {
+    let mut statement = database.prepare_cached(
+        "SELECT seq FROM rollups WHERE stream = ? AND every = ? AND level = ? AND time BETWEEN ? AND ? ORDER BY time",
+    )?;
+    let values = params![&*lane.0, lane.1.to_string(), level, from.micros(), to.micros()];
+    statement.query_map(values, |row| row.get(0))?.collect()
 }
 
-impl Lane<'_> {
-    fn insert(&self, level: u8, Encoded { first, last, data }: &Encoded) -> rusqlite::Result<u64> {
-        let values = params![last.micros(), first.micros(), &*self.frame.stream, self.every, level, data];
-        self.database.prepare_cached("INSERT INTO rollups VALUES (NULL, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
-        let mut bytes = data.len() as u64 + ROW_OVERHEAD;
-        let wider = Rollup::width(self.frame.every, level + 1);
-        if level < top_level(self.frame.every)
-            && let Some(previous) = self.last_before(level, *first)?
-            && previous < first.floor(wider)
-            && let Some(merged) = self.merge(level, previous.floor(wider), previous)?
-        {
-            bytes += self.insert(level + 1, &rollup::encode(&merged))?;
-        }
-        Ok(bytes)
-    }
+/// What [`write_lanes`] may add.
+pub fn bytes_of_lanes(policies: &PolicySet) -> u64 {
+    policies.ticking().map(|policy| (policy.common.name.len() + policy.common.stream.len()) as u64 + ROW_OVERHEAD).sum()
+}
 
-    /// The last tick before a time that a level has.
-    fn last_before(&self, level: u8, time: Time) -> rusqlite::Result<Option<Time>> {
-        let newest = "SELECT max(time) FROM rollups WHERE stream = ? AND every = ? AND level = ? AND time < ?";
-        let values = params![&*self.frame.stream, self.every, level, time.micros()];
-        let micros: Option<i64> = self.database.prepare_cached(newest)?.query_row(values, |row| row.get(0))?;
-        Ok(micros.map(Time::from_micros))
+/// Notes the lane of each policy in a set, and forgets those of the sets that have left the history.
+pub fn write_lanes(connection: &mut Connection, policies: &PolicySet, set: Fingerprint) -> rusqlite::Result<()> {
+    let (database, set) = (connection.transaction()?, set.to_string());
+    database.execute("DELETE FROM lanes WHERE policies NOT IN (SELECT hash FROM policies)", [])?;
+    for policy in policies.ticking() {
+        let (kind, common) = (<&str>::from(policy.kind), policy.common);
+        let values = params![kind, &*common.name, &*common.stream, common.every.to_string(), set];
+        database.prepare_cached("REPLACE INTO lanes VALUES (?, ?, ?, ?, ?)")?.execute(values)?;
     }
-
-    fn merge(&self, level: u8, from: Time, to: Time) -> rusqlite::Result<Option<Rollup>> {
-        let mut statement = self.database.prepare_cached(
-            "SELECT * FROM rollups WHERE stream = ? AND every = ? AND level = ? AND time BETWEEN ? AND ? ORDER BY time",
-        )?;
-        let values = params![&*self.frame.stream, self.every, level, from.micros(), to.micros()];
-        let mut merged: Option<Rollup> = None;
-        for part in statement.query_map(values, from_row)? {
-            if let Ok(part) = rollup::decode(&part?, |_, _| true) {
-                merged.get_or_insert_with(|| Rollup::new(part.first)).add(part);
-            }
-        }
-        Ok(merged)
-    }
-
-    /// Rolls up the frames whose roll-up never came, because the host stopped or the disk fell behind.
-    fn left_out_before(&self, time: Time) -> rusqlite::Result<Vec<Encoded>> {
-        let Frame { stream, every, policies, .. } = self.frame;
-        let mut statement = self.database.prepare_cached(
-            "SELECT time, format, data FROM frames WHERE seq IN (SELECT seq FROM frames \
-             WHERE stream = ? AND every = ? AND time > ? AND time < ? ORDER BY time DESC LIMIT ?) ORDER BY time",
-        )?;
-        let rolled = self.last_before(0, time)?.unwrap_or(Time::MIN);
-        let mut rows =
-            statement.query(params![&**stream, self.every, rolled.micros(), time.micros(), MOST_UNROLLED])?;
-        let mut rollups: Vec<Rollup> = Vec::new();
-        while let Some(row) = rows.next()? {
-            let Ok(states) = Versioned::from_row(row)?.frame() else { continue };
-            let time = Time::from_micros(row.get("time")?);
-            if rollups.last().is_none_or(|open| open.is_over(time, *every)) {
-                rollups.push(Rollup::new(time));
-            }
-            if let Some(open) = rollups.last_mut() {
-                open.note(time, &Snapshot::of(policies.clone(), &states), policies.ticking());
-            }
-        }
-        Ok(rollups.iter().map(rollup::encode).collect())
-    }
+    database.commit()
 }

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, params};
 
 use super::error::Fault;
-use super::losses::{Count, Losses};
+use super::losses::{Count, Losses, WARN_EVERY};
 use super::pruning::{Aged, Logs, ROW_OVERHEAD};
+use super::roller::Roller;
 use super::room::Room;
-use super::{last_good, records, rollups};
+use super::{last_good, records};
 use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
 use crate::host::clock::now;
@@ -22,12 +23,20 @@ use crate::node::{Frame, Transaction};
 const SLACK: u64 = 128 << 10;
 /// While there is plenty of room, the file is made to grow no oftener than this.
 const GROW_EVERY: Duration = Duration::from_millis(40);
+/// How long plots are worked on before the node is asked for a transaction again.
+const SHORTEST_TURN: Duration = Duration::from_millis(10);
+const LONGEST_TURN: Duration = Duration::from_secs(1);
 
 pub struct Writer {
     /// Keeps other processes out of the directory.
     _lock: File,
     directory: PathBuf,
     pub(super) connection: Connection,
+    roller: Roller,
+    /// Its next turn. After a slow write that is longer, or plots would fall ever further behind.
+    turn: Duration,
+    /// When the log last told of a fault of the roller.
+    roller_failed: Option<Instant>,
     logs: Logs,
     history_size: u64,
     /// The set of the last frame that was written.
@@ -38,11 +47,12 @@ pub struct Writer {
 }
 
 /// What a transaction adds to the history.
+#[derive(Default)]
 struct Rows<'a> {
     decisions: Vec<(&'a Decision, String)>,
     frames: Vec<&'a Frame>,
-    /// Of each set that is new, with its first frame.
-    texts: BTreeMap<Fingerprint, (Vec<u8>, &'a Frame)>,
+    /// Of each set that is new.
+    texts: BTreeMap<Fingerprint, Vec<u8>>,
     left_out: Count,
 }
 
@@ -50,12 +60,8 @@ impl Rows<'_> {
     fn bytes(&self) -> u64 {
         let decisions = self.decisions.iter().map(|(_, json)| json.len());
         let frames = self.frames.iter().map(|frame| frame.data.len());
-        // A roll-up may complete one of the next level.
-        let rollups = self.frames.iter().filter_map(|frame| Some(2 * frame.rollup.as_ref()?.data.len()));
-        let texts = self.texts.values().map(|(data, _)| data.len());
-        let lanes =
-            self.texts.values().flat_map(|(_, frame)| frame.policies.ticking()).map(|lane| lane.common.name.len());
-        decisions.chain(frames).chain(rollups).chain(texts).chain(lanes).map(|bytes| bytes as u64 + ROW_OVERHEAD).sum()
+        let texts = self.texts.values().map(Vec::len);
+        decisions.chain(frames).chain(texts).map(|bytes| bytes as u64 + ROW_OVERHEAD).sum()
     }
 
     /// Leaves out the frames, and then the oldest decisions.
@@ -71,12 +77,26 @@ impl Rows<'_> {
     }
 }
 
+fn with_slack(bytes: u64) -> u64 {
+    bytes * 5 / 4 + SLACK
+}
+
 impl Writer {
-    pub(super) fn new(lock: File, directory: &Path, connection: Connection, logs: Logs, history_size: u64) -> Writer {
+    pub(super) fn new(
+        lock: File,
+        directory: &Path,
+        connection: Connection,
+        roller: Roller,
+        logs: Logs,
+        history_size: u64,
+    ) -> Writer {
         Writer {
             _lock: lock,
             directory: directory.into(),
             connection,
+            roller,
+            turn: SHORTEST_TURN,
+            roller_failed: None,
             logs,
             history_size,
             in_force: None,
@@ -92,6 +112,7 @@ impl Writer {
     }
 
     pub fn write(&mut self, transaction: &Transaction) -> Result<(), Fault> {
+        let began = Instant::now();
         self.files.write(&self.directory, transaction);
         let outcome = self.attempt(transaction).or_else(|_| {
             // The log of the database may be what has no room; emptied, it can be written over.
@@ -101,7 +122,63 @@ impl Writer {
         if let Some(warning) = self.losses.take_warning(Instant::now()) {
             tracing::warn!("{warning}");
         }
+        if outcome.is_ok() {
+            self.roller.accept(transaction);
+            self.turn = (began.elapsed() / 4).clamp(SHORTEST_TURN, LONGEST_TURN);
+        }
         outcome
+    }
+
+    /// Whether [`Writer::roll_up`] has anything to do.
+    pub fn has_rollups(&self) -> bool {
+        self.roller.has_work()
+    }
+
+    /// Works on plots for a short while. Nothing that is sent waits for its outcome.
+    pub fn roll_up(&mut self) {
+        let (began, turn) = (Instant::now(), std::mem::replace(&mut self.turn, SHORTEST_TURN));
+        while self.roller.has_work() && began.elapsed() < turn {
+            if let Err(fault) = self.step_roller()
+                && self.roller_failed.is_none_or(|failed| failed.elapsed() >= WARN_EVERY)
+            {
+                tracing::warn!("cannot store the summaries for plots, so long ones may have gaps: {fault}");
+                self.roller_failed = Some(began);
+            }
+        }
+    }
+
+    fn step_roller(&mut self) -> Result<(), Fault> {
+        let Some(bytes) = self.roller.next_bytes() else {
+            return Ok(self.roller.step(&mut self.logs, self.history_size)?);
+        };
+        let room = self.make_room_for_plots(bytes).inspect_err(|_| self.roller.skip())?;
+        let Some(room) = room else {
+            self.roller.skip();
+            return Ok(());
+        };
+        let outcome = self.roller.step(&mut self.logs, self.history_size);
+        if room.is_short() {
+            self.checkpoint();
+        }
+        Ok(outcome?)
+    }
+
+    /// None if so many bytes are too much for the disk.
+    fn make_room_for_plots(&mut self, bytes: u64) -> Result<Option<Room>, Fault> {
+        let needed = with_slack(bytes);
+        let room = Room::measure(&self.connection, &self.directory)?;
+        if room.spare(needed) >= needed {
+            return Ok(Some(room));
+        }
+        if bytes > self.most_at_once(room.spare(needed)) {
+            return Ok(None);
+        }
+        Ok(Some(self.make_room(bytes, &mut Rows::default())?).filter(|room| room.spare(needed) >= needed))
+    }
+
+    /// The most new history that the old gives way to.
+    fn most_at_once(&self, spare: u64) -> u64 {
+        (spare + self.logs.bytes()) / 4 + SLACK
     }
 
     fn attempt(&mut self, transaction: &Transaction) -> Result<(), Fault> {
@@ -124,7 +201,7 @@ impl Writer {
     fn rows<'a>(&self, transaction: &'a Transaction) -> Rows<'a> {
         let (frames, mut texts) = (transaction.frames(), BTreeMap::new());
         for frame in frames.iter().filter(|frame| Some(frame.fingerprint) != self.in_force) {
-            texts.entry(frame.fingerprint).or_insert_with(|| (policy_texts::encode(&frame.policies.files), *frame));
+            texts.entry(frame.fingerprint).or_insert_with(|| policy_texts::encode(&frame.policies.files));
         }
         // A decision has nothing that JSON cannot hold.
         let with_json = |decision| (decision, serde_json::to_string(decision).unwrap_or_default());
@@ -139,13 +216,13 @@ impl Writer {
     /// Where the disk is smaller than the history may be, the oldest history gives way, in transactions of its own.
     fn make_room(&mut self, record_bytes: u64, rows: &mut Rows) -> Result<Room, Fault> {
         loop {
-            let needed = (record_bytes + rows.bytes()) * 5 / 4 + SLACK;
+            let needed = with_slack(record_bytes + rows.bytes());
             let room = Room::measure(&self.connection, &self.directory)?;
             let spare = room.spare(needed);
             if spare >= needed {
                 return Ok(room);
             }
-            let most = (spare + self.logs.bytes()) / 4 + SLACK;
+            let most = self.most_at_once(spare);
             if rows.bytes() > most {
                 rows.cut_to(most);
                 continue;
@@ -183,19 +260,17 @@ impl Writer {
             )?;
             logs.decisions.bytes += json.len() as u64 + ROW_OVERHEAD;
         }
-        for (fingerprint, (data, frame)) in texts {
+        for (fingerprint, data) in texts {
             execute("REPLACE INTO policies VALUES (?, NULL, ?, ?)", params![fingerprint.to_string(), data, FORMAT])?;
-            rollups::write_lanes(&database, frame)?;
         }
         let mut first_new = None;
-        for frame @ Frame { time, stream, every, fingerprint, data, .. } in frames {
+        for Frame { time, stream, every, fingerprint, data, .. } in frames {
             execute(
                 "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?)",
                 params![time.micros(), &**stream, every.to_string(), fingerprint.to_string(), data, FORMAT],
             )?;
             first_new.get_or_insert(database.last_insert_rowid());
             logs.frames.bytes += data.len() as u64 + ROW_OVERHEAD;
-            logs.rollups.bytes += rollups::write(&database, frame)?;
         }
         let in_force = frames.last().map(|frame| frame.fingerprint).or(self.in_force);
         if let Some(in_force) = in_force.filter(|_| !texts.is_empty()) {

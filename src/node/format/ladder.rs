@@ -12,6 +12,7 @@ struct Step {
     /// One record may become several.
     record: fn(Record) -> Result<Vec<Record>, Error>,
     frame: Convert<Vec<u8>>,
+    rollup: Convert<Vec<u8>>,
     policy_texts: Convert<Vec<u8>>,
     handover: Convert<Vec<u8>>,
 }
@@ -19,9 +20,14 @@ struct Step {
 /// The first starts from format 1.
 static STEPS: [Step; FORMAT as usize - 1] = [Step {
     tables: "ALTER TABLE frames ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
-             ALTER TABLE policies ADD COLUMN format INTEGER NOT NULL DEFAULT 1;",
+             ALTER TABLE policies ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+             CREATE TABLE rollups (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, first INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, level INTEGER NOT NULL, format INTEGER NOT NULL, data BLOB NOT NULL);
+             CREATE INDEX rollups_by_lane ON rollups (stream, every, level, time);
+             CREATE TABLE lanes (kind TEXT, name TEXT, stream TEXT, every TEXT, policies TEXT NOT NULL, PRIMARY KEY (kind, name, stream, every)) WITHOUT ROWID;",
     record: v1::record,
     frame: v1::frame,
+    // Format 1 had none.
+    rollup: |_| Err(Error::NoFormat),
     policy_texts: v1::policy_texts,
     handover: v1::handover,
 }];
@@ -53,6 +59,10 @@ pub fn record(format: u32, record: Record) -> Result<Vec<Record>, Error> {
 
 pub(super) fn frame(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
     climb(format, plain, |step| step.frame)
+}
+
+pub(super) fn rollup(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
+    climb(format, plain, |step| step.rollup)
 }
 
 pub(super) fn policy_texts(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {

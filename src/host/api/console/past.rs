@@ -8,9 +8,8 @@ use maud::{Markup, html};
 use super::links;
 use crate::decision::Decision;
 use crate::engine::{Snapshot, States};
-use crate::fingerprint::Fingerprint;
 use crate::host::now;
-use crate::host::store::{DecisionQuery, History, Lane, ReadError, Stretch};
+use crate::host::store::{DecisionQuery, History, Lane, ReadError, Stretch, restore};
 use crate::html::{self, Figure};
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, PolicySet};
@@ -21,8 +20,6 @@ use crate::views;
 const MOST_PLOTTED: usize = 4;
 /// The newest decisions that go into the plots.
 const MOST_MARKED: usize = 5_000;
-/// Earlier policy sets that one page compiles. Beyond them, the thresholds of earlier definitions are left out.
-const MOST_COMPILED: usize = 8;
 
 pub struct Past<'a> {
     pub store: &'a History,
@@ -117,8 +114,9 @@ impl Past<'_> {
 struct Definitions<'a> {
     store: &'a History,
     present: Snapshot,
-    /// By the fingerprint of the definition that they were compiled for. None if they no longer load.
-    earlier: BTreeMap<Fingerprint, Option<Snapshot>>,
+    /// By the hash of their set. None if it no longer loads. Beyond as many as the store keeps compiled, the thresholds
+    /// of earlier definitions are left out.
+    earlier: BTreeMap<String, Option<Snapshot>>,
 }
 
 impl Definitions<'_> {
@@ -130,19 +128,16 @@ impl Definitions<'_> {
         set: &str,
         (time, lasts): (Time, Duration),
     ) {
-        let mut snapshot = &mut self.present;
-        if let Some(fingerprint) = earlier_definition(&snapshot.policies, policy, states) {
-            if self.earlier.len() < MOST_COMPILED {
-                let compile = || Some(Snapshot::empty(Arc::new(self.store.policies_named(set, time)?)));
-                self.earlier.entry(fingerprint).or_insert_with(compile);
-            }
-            if let Some(Some(earlier)) = self.earlier.get_mut(&fingerprint) {
-                snapshot = earlier;
-            }
+        let fits = |snapshot: &Snapshot| has_definition(&snapshot.policies, policy, states);
+        let is_known = fits(&self.present) || self.earlier.values().flatten().any(fits);
+        if !is_known && self.earlier.len() < History::MOST_COMPILED {
+            self.earlier.entry(set.into()).or_insert_with(|| self.store.policies_named(set, time).map(Snapshot::empty));
         }
+        let earlier = self.earlier.values_mut().flatten().find(|earlier| fits(earlier));
+        let snapshot = earlier.filter(|_| !fits(&self.present)).unwrap_or(&mut self.present);
         let policies = snapshot.policies.clone();
         if let Some(policy) = policies.find(policy.kind, &policy.common.name)
-            && put(snapshot, policy, states).is_some()
+            && restore(snapshot, policy, states).is_some()
             && snapshot.ticked(policy).is_some()
         {
             figure.note(time, lasts, snapshot, policy);
@@ -150,27 +145,17 @@ impl Definitions<'_> {
     }
 }
 
-/// The fingerprint of the definition that a stored state comes from, unless that is the present one.
-fn earlier_definition(policies: &PolicySet, policy: Policy, states: &States) -> Option<Fingerprint> {
-    let (name, index) = (&policy.common.name, policy.index);
-    let (then, now) = match policy.kind {
-        Kind::Rule => (states.rules.get(name)?.fingerprint, policies.rules[index].fingerprint),
-        Kind::Watchdog => (states.watchdogs.get(name)?.fingerprint, policies.watchdogs[index].fingerprint),
-        Kind::Target | Kind::Alert | Kind::Pool | Kind::Share => return None,
-    };
-    (then != now).then_some(then)
-}
-
-/// Gives one policy its stored state, if it has one. A whole new snapshot for each tick would cost as much as the set is large.
-fn put(snapshot: &mut Snapshot, Policy { kind, index, common }: Policy, states: &States) -> Option<()> {
+/// Whether a set has the definition that a policy's stored state comes from, as far as that matters to a plot.
+fn has_definition(policies: &PolicySet, Policy { kind, common, .. }: Policy, states: &States) -> bool {
+    let Some(Policy { index, .. }) = policies.find(kind, &common.name) else { return false };
     match kind {
-        Kind::Rule => snapshot.rules[index] = states.rules.get(&common.name)?.clone(),
-        Kind::Target => snapshot.targets[index] = states.targets.get(&common.name)?.clone(),
-        Kind::Watchdog => snapshot.watchdogs[index] = states.watchdogs.get(&common.name)?.clone(),
-        Kind::Alert => snapshot.alerts[index] = states.alerts.get(&common.name)?.clone(),
-        Kind::Pool | Kind::Share => return None,
+        Kind::Rule => states.rules.get(&common.name).is_none_or(|then| then.is_of(&policies.rules[index])),
+        Kind::Watchdog => states
+            .watchdogs
+            .get(&common.name)
+            .is_none_or(|then| then.fingerprint == policies.watchdogs[index].fingerprint),
+        Kind::Target | Kind::Alert | Kind::Pool | Kind::Share => true,
     }
-    Some(())
 }
 
 /// The policy, and then a rule's target or a target's first rules.

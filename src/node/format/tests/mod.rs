@@ -1,5 +1,6 @@
 //! Golden bytes. Those of the current format are snapshots of the `samples`; those of format 1 are in `format-1.txt`.
 
+mod rollups;
 mod samples;
 
 use std::fmt::Debug;

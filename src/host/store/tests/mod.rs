@@ -1,5 +1,7 @@
 //! Ticks go through a node into a database in simulated time, and plots are read back from it.
 
+mod faults;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,6 +25,8 @@ struct Run {
     policies: Arc<PolicySet>,
     start: Time,
     uptime: Duration,
+    /// How many seconds a write takes.
+    write_every: u64,
 }
 
 fn at(second: u32) -> Time {
@@ -45,7 +49,7 @@ impl Run {
         let Some(Action::Load(load)) = node.take_actions().into_iter().next() else { panic!("it does not load") };
         let (worker, commit) = Worker::start(uptime, loaded.routes.streams[0].clone(), &load);
         node.commit(commit);
-        Run { node, worker, writer, history, policies, start, uptime }
+        Run { node, worker, writer, history, policies, start, uptime, write_every: 4 }
     }
 
     fn now(&self) -> Time {
@@ -67,7 +71,7 @@ impl Run {
         if let Some(commit) = self.worker.tick(uptime) {
             self.node.commit(commit);
         }
-        if uptime.count(Duration::seconds(1)) % 4 == 1 {
+        if uptime.count(Duration::seconds(1)) % self.write_every == 1 {
             self.store();
         }
     }
@@ -76,6 +80,9 @@ impl Run {
         if let Some(transaction) = self.node.next_transaction() {
             self.writer.write(&transaction).unwrap();
             self.node.written(transaction, Ok(()));
+        }
+        while self.writer.has_rollups() {
+            self.writer.roll_up();
         }
     }
 
@@ -98,6 +105,17 @@ impl Run {
             self.history.trace(&lane, (from, self.now()), &[policy], visit).unwrap();
         }
         rows
+    }
+
+    /// Lets the seconds pass, with each as the value of the first queue.
+    fn count(&mut self, seconds: std::ops::RangeInclusive<u32>) {
+        for second in seconds {
+            self.tick(&[queue(0)], |_| second.into());
+        }
+    }
+
+    fn execute(&self, sql: &str) {
+        self.writer.connection.execute_batch(sql).unwrap();
     }
 
     fn number(&self, query: &str) -> i64 {
@@ -141,7 +159,7 @@ fn ticks_without_rollups_are_still_drawn() {
     }
     drop(run);
     let database = rusqlite::Connection::open(directory.path().join(super::file::DATABASE)).unwrap();
-    database.execute_batch("DROP TABLE rollups; DROP TABLE lanes").unwrap();
+    database.execute_batch("DELETE FROM rollups; DELETE FROM lanes").unwrap();
     drop(database);
 
     let mut run = Run::start(directory.path(), POLICY, at(1_500), PLENTY);
@@ -163,4 +181,28 @@ fn rollups_count_toward_the_size_of_the_history_and_go_with_their_frames() {
     let bytes = |table| run.number(&format!("SELECT sum(octet_length(data) + 100) FROM {table}"));
     assert!(bytes("frames") + bytes("rollups") <= 100_000);
     assert!(run.number("SELECT min(time) FROM rollups WHERE level = 0") >= at(1_000).micros());
+}
+
+#[test]
+fn an_earlier_set_is_compiled_once_for_all_pages() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
+    run.count(1..=1);
+    let named = || run.history.policies_named(&run.policies.fingerprint().to_string(), at(1)).unwrap();
+    assert!(Arc::ptr_eq(&named(), &named()));
+}
+
+#[test]
+fn a_migrated_database_has_the_tables_of_a_new_one() {
+    let [new, old] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let format_1 = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/state/1/state.db");
+    std::fs::copy(format_1, old.path().join(super::file::DATABASE)).unwrap();
+    let [new, migrated] = [new, old].map(|directory| {
+        let run = Run::start(directory.path(), POLICY, at(0), PLENTY);
+        let columns = "SELECT group_concat(entry.name || ' ' || coalesce(field.name || ' ' || field.type, entry.sql), ', ' \
+                       ORDER BY entry.name, field.cid) FROM sqlite_schema entry LEFT JOIN pragma_table_info(entry.name) field";
+        run.writer.connection.query_row(columns, [], |row| row.get::<_, String>(0)).unwrap()
+    });
+    assert_eq!(migrated, new);
+    assert!(new.contains("rollups format INTEGER"), "{new}");
 }
