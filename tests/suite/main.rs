@@ -25,6 +25,7 @@ mod keys;
 mod layout;
 mod memory;
 mod migration;
+mod moments;
 mod outputs;
 mod policy_tests;
 mod preview;

@@ -14,7 +14,7 @@ use super::{inspect, status};
 use crate::control::{Because, Forgetting};
 use crate::engine::Snapshot;
 use crate::host::now;
-use crate::host::store::DecisionQuery;
+use crate::host::store::{DecisionQuery, end_of_second};
 use crate::metrics::{Labels, Name};
 use crate::node::{Revision, RevisionCause};
 use crate::policy::{Policy, PolicySet};
@@ -94,7 +94,11 @@ fn notes(api: &Api, policies: &PolicySet, policy: Policy, at: Option<Time>) -> V
 
 /// The policies as they were at a time, with the state of the stream that has the named one.
 fn snapshot_at(api: &Api, time: Time, name: &str) -> Result<Snapshot, Refusal> {
-    let policies = Arc::new(api.host.history.policies_at(time)?);
+    let mut policies = Arc::new(api.host.history.policies_at(time)?);
+    if let Some(end) = end_of_second(time).filter(|_| views::resolve(&policies, name).is_err()) {
+        // It may have been added within the second that is asked for.
+        policies = Arc::new(api.host.history.policies_at(end)?);
+    }
     let stream = &views::resolve(&policies, name)?.common.stream;
     let states = api.host.history.states_at(time, &policies, stream)?;
     Ok(Snapshot::of(policies, &states))
@@ -124,7 +128,11 @@ async fn explain_at_desk(
         limit: MOST_EXPLAINED,
         ..DecisionQuery::default()
     };
-    let (decisions, _) = api.heavy_work(|| api.host.history.decisions(&query)).await?;
+    let (mut decisions, _) = api.heavy_work(|| api.host.history.decisions(&query)).await?;
+    if let Some(end) = at.and_then(end_of_second).filter(|_| decisions.is_empty()) {
+        let query = DecisionQuery { to: Some(end), ..query };
+        (decisions, _) = api.heavy_work(|| api.host.history.decisions(&query)).await?;
+    }
     Ok(views::explain_decisions(policy, decisions, filter))
 }
 
