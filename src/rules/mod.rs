@@ -1,9 +1,7 @@
 //! The state machines that turn readings into decisions.
 
-mod absence;
 mod alert;
 mod ballot;
-mod calm;
 mod capacity;
 mod edits;
 mod explain;
@@ -12,18 +10,15 @@ mod instance;
 mod observation;
 mod overrides;
 mod rule;
-mod sequence;
 mod silences;
 mod succession;
 mod target;
-mod target_controls;
 mod trouble;
 mod verdict;
 mod watchdog;
 
-pub use alert::{AlertState, Evidence, Signal};
+pub use alert::{AlertState, Calm, Evidence, Signal};
 pub use ballot::{Ballot, Objection, Voter};
-pub use calm::Calm;
 pub use capacity::{Capacity, Course, Limit};
 pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss, why_it_moves_or_waits};
 pub use farewell::Farewell;

@@ -119,7 +119,7 @@ pub fn what_holds_it(policies: &PolicySet, states: &[Arc<RuleState>], capacity: 
     Votes { policies, states }.objection(capacity).filter(|_| lacks_data)
 }
 
-/// None if nothing is asked of it, or if its size was set by hand.
+/// None if nothing is asked of it, or if it goes by a pause or a size that was set.
 pub fn why_it_moves_or_waits(
     policies: &PolicySet,
     states: &[Arc<RuleState>],
@@ -128,7 +128,7 @@ pub fn why_it_moves_or_waits(
 ) -> Option<String> {
     let is_asked = match capacity.verdict {
         Verdict::Unstarted => false,
-        Verdict::Held(_, Hold::Pinned) | Verdict::Moved { cause: Cause::Pin, .. } => false,
+        Verdict::Held(_, Hold::Paused | Hold::Pinned) | Verdict::Moved { cause: Cause::Pin, .. } => false,
         Verdict::Steady => capacity.ballot.reduce.is_some(),
         Verdict::Held(..) | Verdict::Moved { .. } => true,
     };

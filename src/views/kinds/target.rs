@@ -12,7 +12,7 @@ use crate::evidence::{Grade, Unknown};
 use crate::metrics::Labels;
 use crate::policy::{Direction, Kind, Mode, Policy, Target};
 use crate::rules::{
-    Capacity, Drift, TargetState, Verdict, explain_capacity, what_holds_it, what_is_amiss, why_it_moves_or_waits,
+    Capacity, Drift, Hold, TargetState, Verdict, explain_capacity, what_holds_it, what_is_amiss, why_it_moves_or_waits,
 };
 use crate::time::Time;
 use crate::views::{Health, MOST_SHOWN};
@@ -217,6 +217,11 @@ impl<'a> TargetView<'a> {
         }
         sentences.extend(self.state.overrides.pin_of(labels).map(|pin| format!("It is {}.", pin.in_words())));
         sentences.extend(self.state.overrides.pause.iter().map(|pause| format!("It is paused{pause}.")));
+        if matches!(capacity.verdict, Verdict::Held(_, Hold::Paused | Hold::Pinned))
+            && self.state.overrides.in_force(labels).is_none()
+        {
+            sentences.push("It has been resumed since, and goes on at its next tick.".into());
+        }
         sentences.join(" ")
     }
 }

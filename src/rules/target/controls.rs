@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Capacity, Farewell, Pin, RuleState, TargetState};
+use super::TargetState;
 use crate::control::{Terms, Verb};
 use crate::decision::{Detail, Effects, Subject};
 use crate::metrics::Labels;
 use crate::policy::{EventKind, Kind, PolicySet, Target};
+use crate::rules::{Capacity, Farewell, Pin, RuleState};
 use crate::time::Time;
 
 impl TargetState {

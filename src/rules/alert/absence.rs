@@ -1,12 +1,12 @@
 //! An `absent` alert: it holds for a series that has fallen silent, and without labels where there is none at all.
 
-use super::alert::{Evidence, Findings};
-use super::{AlertState, Awaited, Signal};
+use super::{AlertState, Evidence, Findings, Signal};
 use crate::decision::Effects;
 use crate::evidence::{Unknown, Whereabouts};
 use crate::metrics::{Labels, OrderedMap};
 use crate::policy::{Alert, ReadingId};
 use crate::readings::{LastSample, TickView};
+use crate::rules::Awaited;
 use crate::time::{Duration, Time};
 
 pub(super) fn tick(

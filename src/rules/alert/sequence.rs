@@ -2,7 +2,7 @@
 //!
 //! Nothing is kept between ticks, so a late sample takes its place, and what never arrives costs nothing.
 
-use super::alert::{Evidence, Findings};
+use super::{Evidence, Findings};
 use crate::evidence::{Table, Unknown, Value};
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::policy::Step;
