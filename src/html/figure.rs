@@ -165,8 +165,8 @@ impl Figure {
         if !decision.labels.agrees_with(&self.filter) {
             return;
         }
-        if self.kind != self.decider.0 {
-            self.draw_for_voters(decision);
+        if self.kind != self.decider.0 || decision.event.is_control() {
+            self.draw_for_all_concerned(decision);
         } else if let Some(plot) = self.own_plot(&decision.labels) {
             draw(plot, decision);
         } else {
@@ -174,18 +174,18 @@ impl Figure {
         }
     }
 
-    /// Draws a target's decision for all the instances of a rule that vote on that capacity.
-    fn draw_for_voters(&mut self, decision: &Decision) {
-        let mut has_voter = false;
+    /// For a decision whose labels are not those of one instance: a control, or a target's in the figure of its rule.
+    fn draw_for_all_concerned(&mut self, decision: &Decision) {
+        let mut concerns_one = false;
         for (labels, plot) in &mut self.plots {
             if labels.agrees_with(&decision.labels) {
-                has_voter = true;
+                concerns_one = true;
                 if let Some(plot) = plot {
                     draw(plot, decision);
                 }
             }
         }
-        if !has_voter && let Some(rest) = &mut self.rest {
+        if !concerns_one && let Some(rest) = &mut self.rest {
             draw(rest, decision);
         }
     }

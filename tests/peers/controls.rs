@@ -122,6 +122,8 @@ fn the_console_asks_before_each_control_and_shows_what_is_in_force() {
         browser.wait_for("paused until");
         assert!(browser.texts(".badge").iter().all(|health| health == "trouble"), "{}", browser.text());
     }
+    // Two capacities and two instances of their rule: a control on the whole target has no plot of its own.
+    assert_eq!(browser.texts("figure").len(), 4);
     browser.assert_kept_to(&host.url("/"));
 }
 
