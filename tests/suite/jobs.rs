@@ -232,3 +232,66 @@ fn ctrl_c_ends_all_of_the_job_frees_its_slot_and_ends_the_script_around_it() {
     assert_eq!((site.survivors(), site.folder.path("went-on").exists()), (vec![], false));
     assert_eq!(site.host.gauge(r#"trimtab_pool_running{pool="db",priority="low"}"#), Some(0.0));
 }
+
+/// Notes each signal and goes on. It waits in no other program, so it sees even two that come close together.
+const LISTENER: &str = r#"
+for signal in TERM INT QUIT USR1; do trap "echo $signal >> heard" $signal; done
+echo $$ > program.pid
+while test -e listener; do :; done"#;
+
+impl Site {
+    #[track_caller]
+    fn wait_until_heard(&self, signals: &[&str]) {
+        until(&format!("it has heard {signals:?}"), || self.folder.read("heard").lines().eq(signals.iter().copied()));
+    }
+}
+
+#[test]
+fn a_job_that_has_outlived_a_sigterm_gets_another_when_its_slot_is_lost() {
+    let site = Site::new();
+    site.folder.write("listener", LISTENER);
+    let mut exec = site.start(&["bash", "listener"]);
+    site.pid("program");
+    kill_process(site.pid("exec"), Signal::TERM).unwrap();
+    site.wait_until_heard(&["TERM"]);
+    site.take_the_slot_away();
+    assert_eq!((exec.wait(), &*site.folder.read("heard")), (Some(75), "TERM\nTERM\n"));
+}
+
+#[test]
+fn a_signal_to_the_shells_job_reaches_each_part_of_it_once() {
+    let site = Site::new();
+    site.folder.write("listener", LISTENER);
+    let terminal = Terminal::open(&site);
+    terminal.press("sh in-slot bash -c 'set -m; sh worker orphan & set +m; exec bash listener' &\n");
+    site.pid("program");
+    site.pid("orphan");
+    let mut heard = Vec::new();
+    for _ in 0..8 {
+        terminal.press("kill %1\n");
+        heard.push("TERM");
+        site.wait_until_heard(&heard);
+        // This one takes the way through `exec`, behind any second SIGTERM.
+        kill_process(site.pid("exec"), Signal::USR1).unwrap();
+        heard.push("USR1");
+        site.wait_until_heard(&heard);
+    }
+    assert_eq!(site.state("orphan"), "");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn signals_from_outside_a_container_are_passed_on() {
+    let site = Site::new();
+    site.folder.write("listener", LISTENER);
+    let container = ["--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"];
+    let inside = ["setsid", "sh", "in-slot", "bash", "listener"];
+    let unshare = Process::spawn(site.folder.command("unshare").args(container).args(inside).stdin(Stdio::null()));
+    site.pid("program");
+    let child = run(site.folder.command("ps").args(["-o", "pid=", "--ppid", &unshare.0.id().to_string()])).stdout;
+    let exec = Pid::from_raw(child.trim().parse().unwrap()).unwrap();
+    kill_process(exec, Signal::INT).unwrap();
+    site.wait_until_heard(&["INT"]);
+    kill_process(exec, Signal::QUIT).unwrap();
+    site.wait_until_heard(&["INT", "QUIT"]);
+}

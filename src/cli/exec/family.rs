@@ -66,6 +66,15 @@ impl Family {
         has_reached_one
     }
 
+    /// Sends a signal to those that one to this `group` does not reach.
+    pub fn send_outside(&mut self, group: Pid, signal: Signal) {
+        for Member { id, .. } in self.members() {
+            if getpgid(Some(id)) != Ok(group) {
+                let _ = kill_process(id, signal);
+            }
+        }
+    }
+
     /// Returns when none is left but those that this user may not signal. Any may have forked since it was listed.
     pub fn kill(&mut self) {
         while self.send(Signal::KILL) {

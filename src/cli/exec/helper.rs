@@ -32,7 +32,8 @@ fn this_binary(role: &str) -> io::Result<Command> {
     // This link still works if an upgrade has replaced the file while the job waited.
     let link = Path::new("/proc/self/exe");
     let mut command = Command::new(if link.exists() { link.into() } else { std::env::current_exe()? });
-    command.arg0("trimtab").arg(role).arg(std::process::id().to_string());
+    // Under another name, so that a signal to all that are called `trimtab` does not pass for one to the job's group.
+    command.arg0("job-keeper").arg(role).arg(std::process::id().to_string());
     Ok(command)
 }
 

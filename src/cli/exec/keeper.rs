@@ -3,13 +3,16 @@
 //! It finds the job by descent, not by process group. So on a terminal the job can stay in the group that the shell
 //! made, where the keyboard, job control and the other commands of a pipeline work as they would without `exec`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getppid, kill_process, kill_process_group, wait};
+use rustix::process::{
+    Pid, Signal, WaitOptions, WaitStatus, getpgid, getpgrp, getppid, kill_process, kill_process_group, wait,
+};
 
 use super::family::{self, Family};
 use super::signals::{self, Catcher, Caught, ENDING};
@@ -19,6 +22,9 @@ use super::{CANNOT_RUN, NO_SLOT, complain, helper};
 pub const STOP: Signal = Signal::ALARM;
 /// How often it looks whether a job that was told to end has done so.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// How soon after a signal to the whole process group `exec` has passed on its own copy. That may also never come,
+/// since a signal merges with one of its kind that is still pending.
+const ECHO_WITHIN: Duration = Duration::from_secs(1);
 
 struct Keeper {
     exec: Pid,
@@ -27,7 +33,10 @@ struct Keeper {
     group: Option<Pid>,
     family: Family,
     time_to_stop: Duration,
-    has_passed_on_term: bool,
+    /// When the job last had a SIGTERM.
+    last_term: Option<Instant>,
+    /// By signal: when it came to the process group that `exec`, the keeper and the job share on a terminal.
+    sent_to_group: BTreeMap<i32, Instant>,
 }
 
 /// Gives the status to exit with.
@@ -54,13 +63,14 @@ fn keep(exec: Pid, time_to_stop: Duration, program: &[OsString]) -> io::Result<u
     let program = Pid::from_child(&launcher.spawn()?);
     let group = has_own_group.then_some(program);
     let family = Family::new(group);
-    Ok(Keeper { exec, program, group, family, time_to_stop, has_passed_on_term: false }.watch(&mut catcher))
+    Ok(Keeper { exec, program, group, family, time_to_stop, last_term: None, sent_to_group: BTreeMap::new() }
+        .watch(&mut catcher))
 }
 
 impl Keeper {
     fn watch(&mut self, catcher: &mut Catcher) -> u8 {
         let mut was_told_to_end = false;
-        for Caught { signal, sender } in catcher.forever() {
+        for Caught { signal, sender, is_from_keyboard } in catcher.forever() {
             if self.is_orphaned() {
                 break;
             }
@@ -70,17 +80,19 @@ impl Keeper {
                     let Some(status) = self.reap() else { continue };
                     // What a program leaves behind when it ends of its own accord, such as an agent, is meant to stay.
                     if was_told_to_end || status.signaled() {
-                        self.stop();
+                        self.stop_the_rest();
                     }
                     return signals::shell_status(status.exit_status(), status.terminating_signal());
                 }
                 STOP => {
+                    self.family.send(Signal::TERM);
                     self.stop();
                     return NO_SLOT;
                 }
                 Signal::CONT => {}
-                // Any other sender has signalled the process group, and so the job.
                 _ if sender == Some(self.exec) => self.pass_on(signal),
+                // Any other sender has signalled the process group, and so the job.
+                _ if self.group.is_none() && !is_from_keyboard => self.pass_on_outside_the_group(signal),
                 _ => {}
             }
         }
@@ -103,8 +115,18 @@ impl Keeper {
         of_program
     }
 
+    fn note(&mut self, signal: Signal) {
+        if signal == Signal::TERM {
+            self.last_term = Some(Instant::now());
+        }
+    }
+
     fn pass_on(&mut self, signal: Signal) {
-        self.has_passed_on_term |= signal == Signal::TERM;
+        let is_echo = self.sent_to_group.remove(&signal.as_raw()).is_some_and(|sent| sent.elapsed() < ECHO_WITHIN);
+        if is_echo {
+            return;
+        }
+        self.note(signal);
         if ENDING.contains(&signal) {
             self.family.send(signal);
         } else if let Some(group) = self.group {
@@ -114,13 +136,31 @@ impl Keeper {
         }
     }
 
-    fn stop(&mut self) {
-        let began = Instant::now();
-        // Some programs take a second one as the order to drop their work.
-        if !self.has_passed_on_term {
+    /// The shared group has had the signal, but a part of the job may have left that.
+    fn pass_on_outside_the_group(&mut self, signal: Signal) {
+        let group = getpgrp();
+        self.note(signal);
+        if ENDING.contains(&signal) {
+            self.family.send_outside(group, signal);
+        } else if getpgid(Some(self.program)) != Ok(group) {
+            let _ = kill_process(self.program, signal);
+        }
+        self.sent_to_group.insert(signal.as_raw(), Instant::now());
+    }
+
+    /// Of what the program has left behind.
+    fn stop_the_rest(&mut self) {
+        // Some programs take a second one, while they act on the first, as the order to drop their work.
+        if self.last_term.is_none_or(|sent| sent.elapsed() >= self.time_to_stop) {
             self.family.send(Signal::TERM);
         }
-        // A suspended process would not act on that.
+        self.stop();
+    }
+
+    /// Gives the job its time to act on a SIGTERM, and kills what is left.
+    fn stop(&mut self) {
+        let began = Instant::now();
+        // A suspended process would not act.
         self.family.send(Signal::CONT);
         while self.family.is_alive() && began.elapsed() < self.time_to_stop && !self.is_orphaned() {
             sleep(LOOK_EVERY);

@@ -115,7 +115,7 @@ async fn run_in_slot(ticket: &Arc<Ticket>, grant: Grant, command: &[OsString], s
         tokio::select! {
             status = program.wait() => return status,
             Some(caught) = signals.next() => {
-                if !caught.is_from_keyboard() {
+                if !caught.is_from_keyboard {
                     program.pass_on(caught.signal);
                 }
             }

@@ -18,15 +18,10 @@ const USER_DEFINED: [Signal; 2] = [Signal::USR1, Signal::USR2];
 #[derive(Clone, Copy)]
 pub struct Caught {
     pub signal: Signal,
-    /// None if it is from the kernel.
+    /// None if it is from the kernel, or from outside this container.
     pub sender: Option<Pid>,
-}
-
-impl Caught {
     /// The terminal sends those to its whole foreground group, so the job has had it too.
-    pub fn is_from_keyboard(self) -> bool {
-        self.sender.is_none() && matches!(self.signal, Signal::INT | Signal::QUIT)
-    }
+    pub is_from_keyboard: bool,
 }
 
 pub struct Catcher(SignalsInfo<WithOrigin>);
@@ -41,8 +36,11 @@ impl Catcher {
     /// Waits for each.
     pub fn forever(&mut self) -> impl Iterator<Item = Caught> {
         self.0.forever().filter_map(|origin| {
+            let signal = Signal::from_named_raw(origin.signal)?;
+            // A sender outside this container is a process too, though its id is given as 0.
+            let is_from_keyboard = origin.process.is_none() && matches!(signal, Signal::INT | Signal::QUIT);
             let sender = origin.process.and_then(|process| Pid::from_raw(process.pid));
-            Some(Caught { signal: Signal::from_named_raw(origin.signal)?, sender })
+            Some(Caught { signal, sender, is_from_keyboard })
         })
     }
 }
@@ -61,7 +59,7 @@ impl Signals {
         let has_had_ctrl_c = signals.has_had_ctrl_c.clone();
         std::thread::Builder::new().spawn(move || {
             for caught in catcher.forever() {
-                has_had_ctrl_c.fetch_or(caught.signal == Signal::INT && caught.is_from_keyboard(), Ordering::Relaxed);
+                has_had_ctrl_c.fetch_or(caught.signal == Signal::INT && caught.is_from_keyboard, Ordering::Relaxed);
                 let _ = sender.send(caught);
             }
         })?;
