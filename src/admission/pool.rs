@@ -167,7 +167,8 @@ impl PoolMut<'_> {
         ticket.group = self.share.as_ref().map_or(0, |(share, _)| share.group(ticket.labels.get(Share::LABEL)));
         self.count(now, &ticket, 1);
         if let Some((share, state)) = &mut self.share {
-            state.unlisted.note(share, now, ticket.labels.get(Share::LABEL));
+            // A ticket is filed anew at its grant and at each reload, but its job came only once.
+            state.unlisted.note(share, ticket.arrived, ticket.labels.get(Share::LABEL));
         }
         self.state.numbers.insert(ticket.job.clone(), ticket.number);
         self.schedule(&mut ticket);

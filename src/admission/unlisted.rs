@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::metrics::Name;
 use crate::policy::Share;
-use crate::time::Time;
+use crate::time::{Jump, Time};
 
 /// Clients choose the names, so their number and their length in bytes are bounded.
 const MOST_NAMES: usize = 10;
@@ -26,14 +26,21 @@ pub struct UnlistedGroup {
 }
 
 impl Unlisted {
-    /// Takes the `group` of any job.
-    pub fn note(&mut self, share: &Share, now: Time, group: Option<&str>) {
+    /// Takes the `group` of any job, and when the job came. To note a job again changes nothing.
+    pub fn note(&mut self, share: &Share, came: Time, group: Option<&str>) {
         let Some(name) = group.filter(|name| !share.has_group(name)) else { return };
-        self.0.insert(name[..name.floor_char_boundary(LONGEST_NAME)].into(), now);
+        let last_seen = self.0.entry(name[..name.floor_char_boundary(LONGEST_NAME)].into()).or_insert(came);
+        *last_seen = came.max(*last_seen);
         if self.0.len() > MOST_NAMES
             && let Some((oldest, _)) = self.0.iter().min_by_key(|(_, seen)| **seen)
         {
             self.0.remove(&oldest.clone());
+        }
+    }
+
+    pub fn jump(&mut self, jump: Jump) {
+        for last_seen in self.0.values_mut() {
+            *last_seen = jump.past(*last_seen);
         }
     }
 

@@ -35,7 +35,7 @@ impl Desk {
         find_pool(&self.policies, pool)
     }
 
-    fn order(&self, pool: &str) -> QueueOrder {
+    pub(super) fn order(&self, pool: &str) -> QueueOrder {
         self.policy(pool).map(|policy| policy.queue_order).unwrap_or_default()
     }
 
@@ -106,7 +106,10 @@ impl Desk {
             "the slot was free".into()
         } else if let Some(share) = self.policy(pool).and_then(|policy| policy.share) {
             let group = &self.policies.shares[share].groups[ticket.group].name;
-            format!("{among}{group} was the most underserved group with a job for the slot")
+            // Not "the most underserved": the share's ranking counts only finished work.
+            format!(
+                "{among}{group} had the least work for its share, counting running jobs, of the groups that could take the slot"
+            )
         } else {
             format!("{among}it was the earliest job that may use the slot")
         };
@@ -136,7 +139,8 @@ impl Desk {
             }
             let view = self.ranking(now, share).into_iter().find(|view| view.group == group.name)?;
             why.push_str(&format!(
-                " The most underserved group goes first, and {} is {}: {view}.",
+                " The group with the least work for its share goes first, counting running jobs. \
+                 By finished work alone, {} is {}: {view}.",
                 group.name, view.rank
             ));
         }

@@ -77,6 +77,52 @@ fn groups_that_are_not_listed_are_shown_until_they_are_and_only_so_many() {
 }
 
 #[test]
+fn an_unlisted_group_was_last_seen_when_its_last_job_came() {
+    let policy = SHARED.replace("limit: 1", "limit: 9");
+    let folder = Folder::with(&[("policies/p.yaml", &policy)]);
+    let host = Host::start(&folder, &[]);
+    let last_seen = || host.json("/api/v1/shares/s")["unlisted"][0]["last_seen"].as_str().unwrap().to_string();
+    take(&host, "first", json!({"group": "a"}), "");
+    take(&host, "stray", json!({"group": "A"}), "");
+    let came = last_seen();
+    let second_has_passed =
+        || jiff::Timestamp::now().as_second() > came.parse::<jiff::Timestamp>().unwrap().as_second();
+    until("the clock has moved on", second_has_passed);
+
+    send(HTTP.delete(host.url(&format!("{TICKETS}/first"))));
+    assert_eq!(last_seen(), came, "after its grant");
+    folder.write("policies/p.yaml", policy.replace("limit: 9", "limit: 8"));
+    assert_eq!(host.post("/-/reload", "").0, 200);
+    assert_eq!(last_seen(), came, "after a reload");
+    take(&host, "another", json!({"group": "A"}), "");
+    assert_ne!(last_seen(), came);
+}
+
+#[test]
+fn a_grant_against_the_ranking_says_that_running_jobs_count() {
+    let policy = SHARED.replace("low: 1", "low: 2").replace("limit: 1", "limit: 9");
+    let folder = Folder::with(&[("policies/p.yaml", &policy)]);
+    let host = Host::start(&folder, &[]);
+    let release = |job: &str, work: u32| send(HTTP.delete(host.url(&format!("{TICKETS}/{job}?work={work}"))));
+    for job in ["a1", "b1", "a2", "a3", "b2"] {
+        take(&host, job, json!({"group": job[..1]}), "");
+    }
+    release("a1", 10_000);
+    release("b1", 0);
+    release("b2", 10_100);
+    for job in ["a4", "b3"] {
+        take(&host, job, json!({"group": job[..1]}), "");
+    }
+    release("a2", 0);
+
+    assert_eq!(host.json("/api/v1/shares/s")["groups"][0]["group"], "a");
+    until("all grants are stored", || host.decisions("event=grant").len() == 6);
+    let grant = host.decisions("event=grant").pop().unwrap();
+    assert_has(grant["reason"].as_str().unwrap(), &["b had the least work for its share, counting running jobs"]);
+    assert_has(&host.ask(&["explain", "db", "--job", "a4"]).success(), &["By finished work alone, a is compliant"]);
+}
+
+#[test]
 fn a_replay_warns_of_groups_that_are_not_listed() {
     let policy = SHARED.replace("shares: {", "shares: {t: {provider: p, groups: {a: {min: 1}}}, ");
     let records = r#"{"time":"2026-01-05T00:00:00Z","pool":"db","job":"1","labels":{"group":"aa"},"duration":"1s"}

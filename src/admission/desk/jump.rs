@@ -46,6 +46,7 @@ impl Desk {
         let every = find_share(&self.policies, name).map_or(Duration::MICROSECOND, |share| share.common.every);
         let Some(state) = self.shares.get_mut(name) else { return };
         state.spared_until = state.spared_until.map(|time| jump.deadline(time));
+        state.unlisted.jump(jump);
         let old = std::mem::take(&mut state.buckets);
         for ((bucket, group), work) in &old {
             *state.buckets.entry((jump.past(*bucket).floor(every), group.clone())).or_default() += work;
