@@ -1,18 +1,26 @@
 //! The "new rule" form. It changes nothing: files stay the only source of policy.
 
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
 use maud::{Markup, html};
+use tokio::sync::Mutex;
 use tokio::task::block_in_place;
 
 use super::destination::Destination;
 use super::draft::{Draft, SIDES};
 use super::preview;
 use super::turn::in_turn;
-use super::verdict::{self, Accepted};
+use super::verdict::{Accepted, Verdict, Verdicts};
 use super::widgets::options;
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
+use crate::loader::Files;
 use crate::policy::{PolicySet, zone};
+
+/// A form that has not asked for so long is taken to be closed.
+const CLOSED_AFTER: Duration = Duration::from_secs(120);
 
 /// Each is refreshed on its own, so that a new value takes no button from under the pointer.
 #[derive(Default)]
@@ -56,7 +64,7 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     })
 }
 
-async fn cards(api: &Api, running: &PolicySet, draft: &Draft) -> Cards {
+async fn cards(api: &Api, running: &Arc<PolicySet>, draft: &Draft) -> Cards {
     if !draft.has_a_side() {
         let check =
             html! { p.card.muted { "Give a threshold to add or to reduce, and the rule is checked as you type." } };
@@ -66,9 +74,9 @@ async fn cards(api: &Api, running: &PolicySet, draft: &Draft) -> Cards {
     // Out of turn, so that a disk that hangs holds up no other page.
     let files = block_in_place(|| paths.read());
     let destination = block_in_place(|| Destination::find(paths, &files, draft.name(), &yaml));
-    match in_turn(|| verdict::check(running, files, draft, &destination)).await {
+    match &*verdict(running, files, draft, &destination).await {
         Ok(accepted) => Cards {
-            check: acceptance(&accepted),
+            check: acceptance(accepted),
             current: html! {
                 div.card { h3 { "Current value" } (preview::current(api, &accepted.policies, accepted.index).await) }
             },
@@ -79,6 +87,17 @@ async fn cards(api: &Api, running: &PolicySet, draft: &Draft) -> Cards {
             Cards { check: html! { div.card.bad { h3 { "It would not load" } pre { (errors) } } }, ..Cards::default() }
         }
     }
+}
+
+async fn verdict(running: &Arc<PolicySet>, files: Files, draft: &Draft, destination: &Destination) -> Arc<Verdict> {
+    static VERDICTS: LazyLock<Mutex<Verdicts>> = LazyLock::new(Mutex::default);
+    let mut verdicts = VERDICTS.lock().await;
+    let verdict = in_turn(|| verdicts.on(running, files, draft, destination)).await;
+    tokio::spawn(async {
+        tokio::time::sleep(CLOSED_AFTER).await;
+        VERDICTS.lock().await.forget_unused(CLOSED_AFTER);
+    });
+    verdict
 }
 
 fn acceptance(Accepted { policies, index, warnings, failing_teams }: &Accepted) -> Markup {

@@ -98,7 +98,6 @@ function clear() {
 /** @returns {string} Why the view is not refreshed, if it is not. */
 function whyStill() {
   if (!problem.hidden) return "";
-  if (view.querySelector("[data-still]")) return "refreshed when you edit";
   const isTyping = document.activeElement instanceof HTMLInputElement;
   return getSelection()?.type === "Range" && !isTyping ? "paused while text is selected" : "";
 }

@@ -1,5 +1,8 @@
 //! What `check` and a reload would say once a draft is saved among the policy files, as those are now.
 
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
 use super::destination::Destination;
 use super::draft::Draft;
 use crate::diagnostic::{Diagnostic, Diagnostics, SourceFile, Span};
@@ -7,6 +10,9 @@ use crate::loader::{self, Choice, Files};
 use crate::metrics::Name;
 use crate::policy::{Kind, PolicySet};
 use crate::probe::probe_rule;
+
+/// Each holds a whole set of policies.
+const MOST_KEPT: usize = 3;
 
 /// The policies with the draft among them.
 pub struct Accepted {
@@ -19,12 +25,45 @@ pub struct Accepted {
     pub failing_teams: Vec<Name>,
 }
 
-pub fn check(
-    running: &PolicySet,
-    mut files: Files,
-    draft: &Draft,
-    destination: &Destination,
-) -> Result<Accepted, Diagnostics> {
+pub type Verdict = Result<Accepted, Diagnostics>;
+
+/// The latest verdicts, the last used last. An open form asks for its own again at every refresh.
+#[derive(Default)]
+pub struct Verdicts(Vec<Kept>);
+
+/// A verdict, with all that it follows from.
+struct Kept {
+    running: Weak<PolicySet>,
+    files: Files,
+    yaml: String,
+    path: String,
+    verdict: Arc<Verdict>,
+    last_used: Instant,
+}
+
+impl Verdicts {
+    /// Checks the draft, unless it has been checked against the same files and policies.
+    pub fn on(&mut self, running: &Arc<PolicySet>, files: Files, draft: &Draft, to: &Destination) -> Arc<Verdict> {
+        let (running_now, yaml, path) = (Arc::downgrade(running), draft.yaml(), to.path());
+        let is_same = |kept: &mut Kept| {
+            kept.running.ptr_eq(&running_now) && kept.yaml == yaml && kept.path == path && kept.files == files
+        };
+        let kept = self.0.extract_if(.., is_same).next();
+        let verdict = kept.map_or_else(|| Arc::new(check(running, files.clone(), draft, to)), |kept| kept.verdict);
+        if self.0.len() >= MOST_KEPT {
+            self.0.remove(0);
+        }
+        let last_used = Instant::now();
+        self.0.push(Kept { running: running_now, files, yaml, path, verdict: verdict.clone(), last_used });
+        verdict
+    }
+
+    pub fn forget_unused(&mut self, idle: Duration) {
+        self.0.retain(|kept| kept.last_used.elapsed() < idle);
+    }
+}
+
+fn check(running: &PolicySet, mut files: Files, draft: &Draft, destination: &Destination) -> Verdict {
     let path = destination.path();
     if !destination.is_saved {
         files.add_policy(SourceFile::new(&path, draft.yaml()));
@@ -47,4 +86,36 @@ pub fn check(
     let mut warnings = only_new(policies.warnings.clone());
     warnings.0.extend(probe_rule(&policies, &policies.rules[index]).0);
     Ok(Accepted { policies, index, warnings, failing_teams: refusals.0.into_keys().flatten().collect() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files(threshold: u32) -> Files {
+        let mut files = Files::default();
+        let text = format!("rules: {{old: {{metric: jobs, add: {{above: {threshold}}}}}}}");
+        files.add_policy(SourceFile::new("p.yaml", text));
+        files
+    }
+
+    #[test]
+    fn a_verdict_stands_until_the_draft_the_files_or_the_running_policies_change() {
+        let [running, reloaded] = [1, 2].map(|threshold| Arc::new(files(threshold).compile().unwrap()));
+        let destination = Destination { folder: None, file_name: "new.yaml".into(), is_saved: false };
+        let ask = |verdicts: &mut Verdicts, running: &Arc<PolicySet>, files: Files, threshold: &str| {
+            let draft = Draft::new(running, &[("add.threshold".into(), threshold.into())]);
+            verdicts.on(running, files, &draft, &destination)
+        };
+        let mut verdicts = Verdicts::default();
+        let first = ask(&mut verdicts, &running, files(1), "5");
+        assert!(first.is_ok());
+        for (policies, files_now, threshold) in [(&running, 1, "6"), (&running, 2, "5"), (&reloaded, 1, "5")] {
+            assert!(!Arc::ptr_eq(&first, &ask(&mut verdicts, policies, files(files_now), threshold)));
+            assert!(Arc::ptr_eq(&first, &ask(&mut verdicts, &running, files(1), "5")));
+        }
+        assert_eq!(verdicts.0.len(), MOST_KEPT);
+        verdicts.forget_unused(Duration::ZERO);
+        assert_eq!(Arc::strong_count(&first), 1);
+    }
 }
