@@ -58,7 +58,7 @@ fn explain_unlisted(UnlistedGroup { group, last_seen, .. }: &UnlistedGroup) -> A
 fn explain_pool(desk: &Desk, now: Time, pool: &str, filter: &Labels) -> (Vec<Account>, usize) {
     let pick = Pick { labels: filter, search: &Search::default() };
     let partitions = list(&PoolView::named(&desk.view(now), pool), pick, &BTreeSet::new(), 1).page;
-    let Jobs { waiting, running, .. } = list_jobs(desk, now, pool, pick, [1, 1]);
+    let Jobs { waiting, running, .. } = list_jobs(&desk.roll(pool).into_jobs(), pick, [1, 1]).explain(desk, now, pool);
     let total = partitions.total + waiting.total + running.total;
     let shown: Vec<Account> = [partitions, waiting, running].into_iter().flat_map(|page| page.rows).collect();
     let more = total - shown.len();

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::catalog::{instance_text, job_state, job_text, with_job};
 use super::kinds::{PolicyView, with_view};
 use super::{Account, Health, MOST_SHOWN, Search};
-use crate::admission::{Desk, Ticket, TicketState};
+use crate::admission::{Desk, ListedJob, Ticket, TicketState};
 use crate::control::InForce;
 use crate::engine::Snapshot;
-use crate::metrics::Labels;
+use crate::metrics::{Labels, Name};
 use crate::policy::Policy;
 use crate::time::Time;
 
@@ -46,11 +47,11 @@ pub struct Instances {
     pub shared: Labels,
 }
 
-pub struct Jobs {
+pub struct Jobs<T> {
     /// By their place in their queue.
-    pub waiting: Page<Account>,
+    pub waiting: Page<T>,
     /// In order of arrival.
-    pub running: Page<Account>,
+    pub running: Page<T>,
     /// Those that they are in.
     pub partitions: BTreeSet<Labels>,
 }
@@ -65,11 +66,6 @@ pub fn controls<'a>(snapshot: &'a Snapshot, policy: Policy<'a>) -> Vec<InForce<'
     with_view!(policy.kind, V => V::of(snapshot, policy).controls())
 }
 
-/// Whether a search finds the labels of any of its instances.
-pub fn has_instance(snapshot: &Snapshot, policy: Policy, search: &Search) -> bool {
-    with_view!(policy.kind, V => V::of(snapshot, policy).instances().any(|(labels, _)| search.finds(|| labels.to_string())))
-}
-
 /// The instances that are picked, and in any case those in `also`.
 pub fn list_instances(
     snapshot: &Snapshot,
@@ -82,9 +78,9 @@ pub fn list_instances(
 }
 
 pub(super) fn list<'a, V: PolicyView<'a>>(view: &V, pick: Pick, also: &BTreeSet<Labels>, page: usize) -> Instances {
+    let controls = view.controls();
     let is_picked = |labels: &Labels, instance: &V::Instance| {
-        pick.labels.is_subset_of(labels)
-            && pick.search.finds(|| format!("{labels} {} {}", view.health(labels, instance), view.describe(instance)))
+        pick.labels.is_subset_of(labels) && pick.search.finds(|| instance_text(view, &controls, labels, instance))
     };
     let mut chosen: Vec<_> =
         view.instances().filter(|(labels, instance)| also.contains(labels) || is_picked(labels, instance)).collect();
@@ -102,40 +98,33 @@ fn in_both(some: Labels, others: Labels) -> Labels {
     Labels::pack(some.iter().filter(|&(name, value)| others.get(name) == Some(value)))
 }
 
-/// A job's name counts as its label `job`.
-pub fn list_jobs(desk: &Desk, now: Time, pool: &str, pick: Pick, [waiting_page, running_page]: [usize; 2]) -> Jobs {
-    let mut tickets = desk.tickets(pool);
-    tickets.retain(|ticket| pick.labels.is_empty() || pick.labels.is_subset_of(&labels_and_job(ticket)));
-    tickets.retain(|ticket| pick.search.finds(|| describe_job(ticket)));
-    let partitions = tickets.iter().map(|ticket| ticket.partition.clone()).collect();
-    let (mut waiting, running): (Vec<&Ticket>, _) =
-        tickets.into_iter().partition(|ticket| ticket.state == TicketState::Waiting);
-    waiting.sort_by_cached_key(|ticket| desk.place(pool, ticket).map(|(position, _)| position));
-    let page = |tickets: &[&Ticket], number| {
-        Page::of(tickets, MOST_SHOWN, number, |ticket| explain_ticket(desk, now, pool, ticket))
+/// Picks among the jobs of a pool, which keep their order. A job's name counts as its label `job`.
+pub fn list_jobs(jobs: &[ListedJob], pick: Pick, [waiting_page, running_page]: [usize; 2]) -> Jobs<Name> {
+    let is_picked = |job: &&ListedJob| {
+        (pick.labels.is_empty() || pick.labels.is_subset_of(&with_job(&job.labels, &job.name)))
+            && pick.search.finds(|| job_text(job))
     };
+    let picked: Vec<&ListedJob> = jobs.iter().filter(is_picked).collect();
+    let partitions = picked.iter().map(|job| job.partition.clone()).collect();
+    let (waiting, running): (Vec<&ListedJob>, _) = picked.into_iter().partition(|job| job.is_waiting);
+    let page = |jobs: &[&ListedJob], number| Page::of(jobs, MOST_SHOWN, number, |job| job.name.clone());
     Jobs { waiting: page(&waiting, waiting_page), running: page(&running, running_page), partitions }
 }
 
-/// What a job is found by.
-fn describe_job(ticket: &Ticket) -> String {
-    let (health, state) = state_of(ticket);
-    format!("{} {health} {state} {}", labels_and_job(ticket), ticket.standing.priority)
-}
-
-pub fn labels_and_job(ticket: &Ticket) -> Labels {
-    ticket.labels.union(&Labels::new([("job", &*ticket.job)]).unwrap_or_default())
-}
-
-fn state_of(ticket: &Ticket) -> (Health, &'static str) {
-    match ticket.state {
-        TicketState::Waiting => (Health::Busy, "waiting"),
-        TicketState::Running { .. } => (Health::Fine, "running"),
+impl Jobs<Name> {
+    /// As they stand now, so without those that have ended since they were listed.
+    pub fn explain(self, desk: &Desk, now: Time, pool: &str) -> Jobs<Account> {
+        let explain = |Page { rows, number, pages, skipped, total }: Page<Name>| {
+            let tickets = rows.iter().filter_map(|job| desk.ticket(pool, job));
+            let rows = tickets.map(|ticket| explain_ticket(desk, now, pool, ticket)).collect();
+            Page { rows, number, pages, skipped, total }
+        };
+        Jobs { waiting: explain(self.waiting), running: explain(self.running), partitions: self.partitions }
     }
 }
 
 fn explain_ticket(desk: &Desk, now: Time, pool: &str, ticket: &Ticket) -> Account {
-    let (health, outcome) = state_of(ticket);
+    let (health, outcome) = job_state(ticket.state == TicketState::Waiting);
     let why = match ticket.state {
         TicketState::Waiting => {
             let why = desk.why_waiting(now, pool, ticket).unwrap_or_default();
@@ -146,5 +135,5 @@ fn explain_ticket(desk: &Desk, now: Time, pool: &str, ticket: &Ticket) -> Accoun
         }
     };
     let details = vec![desk.why_priority(pool, ticket)];
-    Account { labels: labels_and_job(ticket), health, outcome: outcome.into(), why, details }
+    Account { labels: with_job(&ticket.labels, &ticket.job), health, outcome: outcome.into(), why, details }
 }

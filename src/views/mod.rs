@@ -2,6 +2,7 @@
 //! `status` and `explain` make of that.
 
 mod admission;
+mod catalog;
 mod column;
 mod evaluation;
 mod explanation;
@@ -16,14 +17,13 @@ mod steering;
 mod trace;
 
 pub use admission::{explain_decisions, explain_desk};
+pub use catalog::{Entry, FoundIn, decision_text};
 pub use column::{Column, Extent, span};
 pub use evaluation::Evaluation;
 use evaluation::Plain;
 pub use explanation::{Account, Explanation, explain};
 pub use health::Health;
-pub use listing::{
-    Instances, Jobs, Page, Pick, controls, has_instance, labels_and_job, list_instances, list_jobs, standing,
-};
+pub use listing::{Instances, Jobs, Page, Pick, controls, list_instances, list_jobs, standing};
 pub use lookup::{
     LookupError, Subject, decider, nearest_metric, pools_of, resolve, resolve_subject, rules_of, share_of, target_of,
 };

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Spaces, commas and braces part the terms, unless they stand within quotes.
-static TERM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:"(?:[^"\\]|\\.)*"?|[^\s,{}"])+"#));
+/// Spaces, commas and braces part the terms, unless they stand within quotes. A single quote opens only at the start of
+/// a term or a value, since elsewhere it is an apostrophe.
+static TERM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"'[^"']*'|(?:"(?:[^"\\]|\\.)*"?|='[^"']*'|[^\s,{}"])+"#));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^"((?:[^"\\]|\\.)*)"$|^'([^"']*)'$"#));
 
 fn pattern(text: &str) -> Regex {
@@ -13,11 +14,11 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// A text is found if it has every term, in any letter case.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Search(Vec<Term>);
 
 /// In lower case.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Term {
     Word(String),
     /// A printed label, or its beginning: `queue="email"` or `queue="em`.
@@ -74,14 +75,14 @@ impl Term {
             return Ok(Term::Word(phrase.into()));
         }
         let Some((name, value)) = text.split_once('=') else {
-            return if text.contains('"') { Err(MalformedTerm::Quote(written.into())) } else { Ok(Term::Word(text)) };
+            return if has_quote(&text) { Err(MalformedTerm::Quote(written.into())) } else { Ok(Term::Word(text)) };
         };
         if name.is_empty() || name.ends_with(['!', '<', '>']) || value.is_empty() || value.starts_with(['=', '~']) {
             return Err(MalformedTerm::Label(written.into()));
         }
         match unquoted(value) {
             Some(whole) => Ok(Term::Label(format!("{name}=\"{whole}\""))),
-            None if value.contains('"') => Err(MalformedTerm::Quote(written.into())),
+            None if has_quote(value) => Err(MalformedTerm::Quote(written.into())),
             None => Ok(Term::Label(format!("{name}=\"{value}"))),
         }
     }
@@ -97,6 +98,10 @@ impl Term {
     }
 }
 
+fn has_quote(text: &str) -> bool {
+    text.contains('"') || text.starts_with('\'')
+}
+
 fn unquoted(text: &str) -> Option<&str> {
     let found = QUOTED.captures(text)?;
     Some(found.get(1).or(found.get(2))?.as_str())
@@ -107,7 +112,7 @@ mod tests {
     use super::*;
     use crate::metrics::Labels;
 
-    const TEXT: &str = r#"rule Backlog{dead_queue="sms",queue="Email",zone="eu, west"} is not due"#;
+    const TEXT: &str = r#"rule Backlog{dead_queue="sms",queue="Email",zone="eu, west"} is not due, as it's late"#;
 
     #[test]
     fn words_and_labels_are_found_as_people_write_them() {
@@ -115,6 +120,10 @@ mod tests {
             ("backl RULE", true),
             (r#"queue="email""#, true),
             ("queue='email'", true),
+            ("{queue='email',zone='eu, west'}", true),
+            ("'not due'", true),
+            ("'due not'", false),
+            ("it's backlog it's", true),
             ("Queue=em", true),
             (r#"backlog{queue="Email",zone="eu, west"}"#, true),
             (r#""not due""#, true),
@@ -130,7 +139,16 @@ mod tests {
 
     #[test]
     fn a_malformed_term_is_named_and_the_others_are_kept() {
-        for malformed in ["queue=", "=email", "queue!=sms", r#"queue=~"e.*""#, r#"queue="email"#, r#"que"ue"#] {
+        for malformed in [
+            "queue=",
+            "=email",
+            "queue!=sms",
+            r#"queue=~"e.*""#,
+            r#"queue="email"#,
+            r#"que"ue"#,
+            "queue='email",
+            "'due",
+        ] {
             let (search, faults) = Search::read(&format!("backlog {malformed}"));
             assert!(search.finds(|| "backlog".into()) && !search.finds(|| "other".into()), "{malformed}");
             assert!(faults.len() == 1 && faults[0].to_string().contains(malformed), "{faults:?}");

@@ -229,6 +229,8 @@ fn a_search_finds_what_is_there_and_names_what_it_cannot_read() {
         ("overview", "alert trouble", &["hot"]),
         ("overview", "group=\"acme\"", &["tenants", "warehouse"]),
         ("overview", "queue=\"mail\"", &[]),
+        ("overview", "queue='email' equilibrium maill", &["MailLoad"]),
+        ("overview", "job='export' running", &["warehouse"]),
         ("decisions", "{queue=\"sms\"}", fleet),
         ("decisions", "queue=email", &[]),
         ("decisions", "FLE", fleet),

@@ -41,6 +41,7 @@ mod restart;
 mod retries;
 mod sandbox;
 mod scripts;
+mod searches;
 mod secrets;
 mod starting;
 mod streams;

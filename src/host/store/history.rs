@@ -14,6 +14,11 @@ use crate::metrics::Labels;
 use crate::policy::{EventKind, Kind, PolicySet};
 use crate::time::{Duration, Time};
 
+/// The decisions that one search decodes.
+const MOST_SEARCHED: usize = 10_000;
+/// In rows that are passed over.
+const COST_OF_DECODING: usize = 20;
+
 pub struct History {
     reader: Mutex<Connection>,
     /// The sets that plots asked for last, by their hashes, the latest first. None for one that no longer loads.
@@ -36,6 +41,14 @@ pub struct DecisionQuery {
     pub limit: usize,
 }
 
+pub struct DecisionPage {
+    pub decisions: Vec<Decision>,
+    /// The cursor to go on from, if there may be more.
+    pub next: Option<i64>,
+    /// If a search has used up its effort: the time of the first decision that it has not looked at.
+    pub stopped_at: Option<Time>,
+}
+
 impl History {
     /// How many earlier policy sets stay compiled.
     pub const MOST_COMPILED: usize = 8;
@@ -50,22 +63,33 @@ impl History {
 
     /// A page of decisions, and the cursor for the next if there may be one.
     pub fn decisions(&self, query: &DecisionQuery) -> Result<(Vec<Decision>, Option<i64>), ReadError> {
-        self.decisions_where(query, |_| true)
+        let DecisionPage { decisions, next, .. } = self.scan(query, usize::MAX, |_| true)?;
+        Ok((decisions, next))
     }
 
-    /// The same, of those that also pass a test.
-    pub fn decisions_where(
+    /// The same, of those that also pass a test. As few may do so, it stops after a bounded effort.
+    pub fn search_decisions(
         &self,
         query: &DecisionQuery,
+        is_wanted: impl FnMut(&Decision) -> bool,
+    ) -> Result<DecisionPage, ReadError> {
+        self.scan(query, MOST_SEARCHED * COST_OF_DECODING, is_wanted)
+    }
+
+    fn scan(
+        &self,
+        query: &DecisionQuery,
+        most_effort: usize,
         mut is_wanted: impl FnMut(&Decision) -> bool,
-    ) -> Result<(Vec<Decision>, Option<i64>), ReadError> {
+    ) -> Result<DecisionPage, ReadError> {
         let (beyond, order, start) = if query.newest_first { ("<", "DESC", i64::MAX) } else { (">", "ASC", 0) };
         let name = if query.name.is_some() { "name = :name" } else { ":name IS NULL" };
         let connection = self.connection();
+        // The filters that have no index give a row without its data, so that passing over it counts as effort too.
         let mut statement = connection.prepare_cached(&format!(
-            "SELECT seq, data FROM decisions WHERE seq {beyond} :after AND {name} AND (:kind IS NULL OR kind = :kind) \
-             AND (:prefix IS NULL OR substr(name, 1, length(:prefix)) = :prefix) \
-             AND time BETWEEN :from AND :to ORDER BY seq {order}"
+            "SELECT seq, time, CASE WHEN (:kind IS NULL OR kind = :kind) AND time BETWEEN :from AND :to \
+             AND (:prefix IS NULL OR substr(name, 1, length(:prefix)) = :prefix) THEN data END \
+             FROM decisions WHERE seq {beyond} :after AND {name} ORDER BY seq {order}"
         ))?;
         let mut rows = statement.query(named_params! {
             ":after": query.after.unwrap_or(start),
@@ -75,9 +99,18 @@ impl History {
             ":from": query.from.unwrap_or(Time::MIN).micros(),
             ":to": query.to.unwrap_or(Time::MAX).micros(),
         })?;
-        let (mut page, mut cursor) = (Vec::new(), None);
+        let (mut decisions, mut cursor, mut effort) = (Vec::new(), None, 0);
         while let Some(row) = rows.next()? {
-            let (seq, text): (i64, &str) = (row.get(0)?, row.get_ref(1)?.as_str().unwrap_or_default());
+            let seq: i64 = row.get(0)?;
+            if effort >= most_effort {
+                let next = Some(if query.newest_first { seq + 1 } else { seq - 1 });
+                return Ok(DecisionPage { decisions, next, stopped_at: Some(Time::from_micros(row.get(1)?)) });
+            }
+            let Some(text) = row.get_ref(2)?.as_str_or_null().unwrap_or(Some("")) else {
+                effort += 1;
+                continue;
+            };
+            effort += COST_OF_DECODING;
             let Ok(decision) = serde_json::from_str::<Decision>(text) else {
                 tracing::warn!(seq, "a stored decision is damaged, and is left out");
                 continue;
@@ -86,14 +119,14 @@ impl History {
                 && decision.has_labels(&query.labels)
                 && is_wanted(&decision)
             {
-                if page.len() >= query.limit {
-                    return Ok((page, cursor));
+                if decisions.len() >= query.limit {
+                    return Ok(DecisionPage { decisions, next: cursor, stopped_at: None });
                 }
-                page.push(decision);
+                decisions.push(decision);
                 cursor = Some(seq);
             }
         }
-        Ok((page, None))
+        Ok(DecisionPage { decisions, next: None, stopped_at: None })
     }
 
     /// The time of the oldest frame.

@@ -1,42 +1,33 @@
-//! What a search finds a policy by, the same on every page.
+//! The jobs that a search of the policies looks through.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
+use crate::admission::Roll;
 use crate::engine::Snapshot;
 use crate::host::api::state::Api;
-use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Policy, PolicySet};
-use crate::views::{self, Search};
+use crate::metrics::Name;
+use crate::policy::{Kind, Policy};
 
-/// Its kind, name and description, and every metric that it or its rules read, however indirectly.
-pub fn definition(policies: &PolicySet, policy: Policy) -> String {
-    let readers = views::rules_of(policies, policy).chain([policy]);
-    let readings = policies.closure(readers.flat_map(|reader| policies.read_by(reader)));
-    let selectors: Vec<String> = readings.into_iter().map(|reading| policies[reading].selector.to_string()).collect();
-    let description = policy.common.description.as_deref().unwrap_or_default();
-    format!("{} {} {description} {}", policy.kind, policy.common.name, selectors.join(" "))
-}
-
-/// The labels of the instances and jobs that there are now.
-pub struct Present<'a> {
+/// The jobs of all pools, copied in one short hold of the node, and only once a search gets as far as them.
+pub struct Rolls<'a> {
+    api: &'a Api,
     snapshot: &'a Snapshot,
-    /// By pool. Only a search needs them.
-    jobs: BTreeMap<Name, BTreeSet<Labels>>,
+    by_pool: OnceCell<BTreeMap<&'a Name, Roll>>,
 }
 
-impl<'a> Present<'a> {
-    pub fn new(api: &Api, snapshot: &'a Snapshot, search: &Search) -> Present<'a> {
-        let mut jobs = BTreeMap::new();
-        for pool in snapshot.desk.pools.keys().filter(|_| !search.is_empty()) {
-            let tickets: Vec<_> = api.host.with_node(|node| node.desk().tickets(pool).into_iter().cloned().collect());
-            jobs.insert(pool.clone(), tickets.iter().map(views::labels_and_job).collect());
-        }
-        Present { snapshot, jobs }
+impl<'a> Rolls<'a> {
+    pub fn new(api: &'a Api, snapshot: &'a Snapshot) -> Rolls<'a> {
+        Rolls { api, snapshot, by_pool: OnceCell::new() }
     }
 
-    /// Whether one instance or job of a policy has all that a search asks for.
-    pub fn has(&self, policy: Policy, search: &Search) -> bool {
-        let mut jobs = self.jobs.get(&policy.common.name).filter(|_| policy.kind == Kind::Pool).into_iter().flatten();
-        views::has_instance(self.snapshot, policy, search) || jobs.any(|job| search.finds(|| job.to_string()))
+    /// None unless it is a pool.
+    pub fn of(&self, policy: Policy) -> Option<&Roll> {
+        if policy.kind != Kind::Pool {
+            return None;
+        }
+        let pools = self.snapshot.desk.pools.keys();
+        let copy = || self.api.host.with_node(|node| pools.map(|pool| (pool, node.desk().roll(pool))).collect());
+        self.by_pool.get_or_init(copy).get(&policy.common.name)
     }
 }

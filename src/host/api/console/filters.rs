@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use maud::{Markup, html};
+use regex::Regex;
 
 use crate::formats::timestamp::TimeReader;
 use crate::host::api::options::Parameters;
@@ -53,7 +55,7 @@ impl<'a> Filters<'a> {
         })
     }
 
-    /// The end of the second, minute or day that is written.
+    /// The end of the second, minute, hour or day that is written.
     pub fn until(&mut self, name: &str) -> Option<Time> {
         self.read(name, |text| end_of(text, now()))
     }
@@ -93,15 +95,30 @@ fn read_labels(text: &str) -> Option<Labels> {
     Labels::new([(name, value)]).ok()
 }
 
-fn end_of(text: &str, now: Time) -> Result<Time, String> {
-    let reader = TimeReader::default();
-    let start = reader.read_relative(text, now)?;
-    let length = match text.split_once(':') {
+/// A date and time of ISO 8601, which may do without colons, seconds and minutes.
+static ISO_TIME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\d{4}-?\d\d-?\d\d[Tt ]\d\d(?<minute>:?\d\d)?(?<second>:?\d\d)?").expect("it is fixed, and tested")
+});
+
+/// The smallest unit that a time names.
+fn last_unit(text: &str) -> Duration {
+    if let Some(found) = ISO_TIME.captures(text) {
+        return match (found.name("minute"), found.name("second")) {
+            (None, _) => Duration::hours(1),
+            (Some(_), None) => Duration::minutes(1),
+            (Some(_), Some(_)) => Duration::seconds(1),
+        };
+    }
+    match text.split_once(':') {
         Some((_, after_hour)) if after_hour.get(2..3) == Some(":") => Duration::seconds(1),
         Some(_) => Duration::minutes(1),
-        None if text.parse::<f64>().is_err() && reader.read(text).is_ok() => Duration::hours(24),
+        None if text.parse::<f64>().is_err() && TimeReader::default().read(text).is_ok() => Duration::hours(24),
         None => Duration::seconds(1),
-    };
+    }
+}
+
+fn end_of(text: &str, now: Time) -> Result<Time, String> {
+    let (start, length) = (TimeReader::default().read_relative(text, now)?, last_unit(text));
     // A fraction of a second is meant exactly.
     Ok(if start.is_multiple_of(Duration::seconds(1)) { start + length - Duration::MICROSECOND } else { start })
 }
@@ -120,6 +137,11 @@ mod tests {
             ("2026-01-04T08:16+01:00", "2026-01-04T07:16:59.999999Z"),
             ("2026-01-04T07:16:42.25Z", "2026-01-04T07:16:42.25Z"),
             ("2026-01-04", "2026-01-04T23:59:59.999999Z"),
+            ("20260104T071642Z", "2026-01-04T07:16:42.999999Z"),
+            ("20260104T0816+01:00", "2026-01-04T07:16:59.999999Z"),
+            ("2026-01-04T08+01:00", "2026-01-04T07:59:59.999999Z"),
+            ("2026-01-04 07", "2026-01-04T07:59:59.999999Z"),
+            ("4 Jan 2026", "2026-01-04T23:59:59.999999Z"),
             ("2h", "2026-01-05T07:00:00.5Z"),
         ] {
             assert_eq!(end_of(written, now).unwrap().timestamp().to_string(), end);

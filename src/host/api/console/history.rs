@@ -6,19 +6,19 @@ use maud::{Markup, html};
 use strum::VariantNames;
 
 use super::filters::Filters;
+use super::links;
 use super::turn::in_turn;
 use super::widgets::{options, search_field};
-use super::{catalog, links};
-use crate::decision::{Decision, Detail};
+use crate::decision::Decision;
 use crate::engine::Snapshot;
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::host::store::DecisionQuery;
 use crate::html;
-use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, Policy, Share};
-use crate::views::{self, Search};
+use crate::metrics::Name;
+use crate::policy::{EventKind, Kind, Policy};
+use crate::views::{self, Entry, Search};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let snapshot = api.snapshot();
@@ -51,7 +51,7 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     let is_wanted = |decision: &Decision| {
         (kind != Some(Kind::Rule) || comes_from_a_rule(&snapshot, decision)) && finder.finds(decision)
     };
-    let (decisions, next) = in_turn(|| api.host.history.decisions_where(&query, is_wanted)).await?;
+    let page = in_turn(|| api.host.history.search_decisions(&query, is_wanted)).await?;
     let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);
     Ok(html! {
         h1 { "Decisions" @if is_decider { span.muted { " of " } (name) } }
@@ -71,10 +71,24 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
         }
         div #rows data-live {
             (filters.faults())
-            (html::decisions(&decisions, links::policy))
+            // An empty table says that there are none, which only a search of the whole history can know.
+            @if !page.decisions.is_empty() || (query.after.is_none() && page.stopped_at.is_none()) {
+                (html::decisions(&page.decisions, links::policy))
+            } @else if page.stopped_at.is_none() {
+                p.muted { "No older decision matches." }
+            }
+            @if let Some(time) = page.stopped_at {
+                p #stopped .card role="status" {
+                    "The search has looked back as far as " (html::moment(time)) " UTC. Older decisions may match."
+                }
+            }
             nav.bar aria-label="Pages" {
                 @if query.after.is_some() { a href=(after("")) { "Newest" } }
-                @if let Some(next) = next { a rel="next" href=(after(&next.to_string())) { "Older" } }
+                @if let Some(next) = page.next {
+                    a rel="next" href=(after(&next.to_string())) {
+                        @if page.stopped_at.is_some() { "Search further back" } @else { "Older" }
+                    }
+                }
             }
         }
     })
@@ -99,19 +113,11 @@ impl Finder<'_> {
         let Finder { snapshot, search, .. } = *self;
         let has_labels = !decision.labels.is_empty();
         let of_policy = || {
-            let Some(policy) = snapshot.policies.find(decision.kind, &decision.name) else { return String::new() };
-            let definition = catalog::definition(&snapshot.policies, policy);
-            // One rule's selector `queue="email"` must not find its target's decisions on other queues.
-            let definition = if has_labels { definition.replace('=', " ") } else { definition };
-            format!("{definition} {}", views::standing(snapshot, policy).0)
+            let policy = snapshot.policies.find(decision.kind, &decision.name);
+            policy.map(|policy| Entry::new(snapshot, policy).of_decisions(has_labels)).unwrap_or_default()
         };
         let key = (decision.kind, decision.name.clone(), has_labels);
         let lacking = self.lacking.entry(key).or_insert_with(|| search.beyond(of_policy));
-        lacking.finds(|| format!("{decision} {} {}", job_labels(decision), decision.reason))
+        lacking.finds(|| views::decision_text(decision))
     }
-}
-
-fn job_labels(decision: &Decision) -> Labels {
-    let Detail::Ticket { job, group, .. } = &decision.detail else { return Labels::default() };
-    Labels::new([("job", &**job), (Share::LABEL, group.as_deref().unwrap_or_default())]).unwrap_or_default()
 }

@@ -2,26 +2,26 @@
 
 use maud::{Markup, html};
 
-use super::catalog::{self, Present};
+use super::catalog::Rolls;
 use super::filters::Filters;
 use super::links;
 use super::turn::in_turn;
 use super::widgets::{badge, options, search_field};
+use crate::engine::Snapshot;
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::host::api::status;
 use crate::html;
-use crate::policy::{Kind, PolicySet};
-use crate::views::{self, Health, Page, Row, Search};
+use crate::policy::Kind;
+use crate::views::{self, Entry, FoundIn, Health, Page, Row, Search};
 
 const HEALTHS: [Health; 5] = [Health::Trouble, Health::Unknown, Health::Partial, Health::Busy, Health::Fine];
 
 /// A row that a search has found.
 struct Found {
     row: Row,
-    /// By the labels of its instances or jobs, which the row may not show.
-    is_by_labels: bool,
+    found_in: FoundIn,
 }
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
@@ -36,8 +36,8 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
         let mut rows = views::status(&snapshot);
         rows.retain(|row| kind.is_none_or(|kind| row.kind == kind));
         rows.retain(|row| team.is_none() || row.team.as_deref() == team);
-        let present = Present::new(api, &snapshot, &search);
-        let mut found: Vec<Found> = rows.into_iter().filter_map(|row| find(&search, row, policies, &present)).collect();
+        let rolls = Rolls::new(api, &snapshot);
+        let mut found: Vec<Found> = rows.into_iter().filter_map(|row| find(&search, row, &snapshot, &rolls)).collect();
         let tiles = HEALTHS.map(|tile| (tile, found.iter().filter(|found| found.row.health == tile).count()));
         found.retain(|found| health.is_none_or(|health| found.row.health == health));
         let page = Page::of(&found, links::PAGE, page, |found| line(found, typed));
@@ -79,18 +79,17 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     Ok(in_turn(render).await)
 }
 
-fn find(search: &Search, row: Row, policies: &PolicySet, present: &Present) -> Option<Found> {
-    // A pool that was removed has a row for as long as it has jobs.
-    let policy = policies.find(row.kind, &row.name);
-    let lacking = search.beyond(|| {
-        let definition = policy.map(|policy| catalog::definition(policies, policy)).unwrap_or_default();
-        format!("{} {} {} {definition}", row.kind, row.name, row.health)
-    });
-    let is_by_labels = !lacking.is_empty() && policy.is_some_and(|policy| present.has(policy, &lacking));
-    (is_by_labels || lacking.finds(|| row.summary.clone())).then_some(Found { row, is_by_labels })
+fn find(search: &Search, row: Row, snapshot: &Snapshot, rolls: &Rolls) -> Option<Found> {
+    let found_in = match snapshot.policies.find(row.kind, &row.name) {
+        Some(policy) => Entry::new(snapshot, policy).find(search, || rolls.of(policy))?,
+        // A pool that was removed has a row for as long as it has jobs, but no page.
+        None if search.finds(|| format!("{} {} {} {}", row.kind, row.name, row.health, row.summary)) => FoundIn::Policy,
+        None => return None,
+    };
+    Some(Found { row, found_in })
 }
 
-fn line(Found { row, is_by_labels }: &Found, typed: &str) -> Markup {
+fn line(Found { row, found_in }: &Found, typed: &str) -> Markup {
     html! {
         tr {
             td.tight { (badge(row.health)) }
@@ -98,7 +97,7 @@ fn line(Found { row, is_by_labels }: &Found, typed: &str) -> Markup {
             td {
                 (links::policy(row.kind, &row.name))
                 @if row.instances > 1 { span.muted { " × " (row.instances) } }
-                @if *is_by_labels && (row.instances > 1 || row.kind == Kind::Pool) {
+                @if *found_in == FoundIn::Instance && (row.instances > 1 || row.kind == Kind::Pool) {
                     " · " a href=(links::address(row.kind.into(), [("name", &*row.name), ("search", typed)])) { "matches" }
                 }
             }

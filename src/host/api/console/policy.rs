@@ -8,7 +8,7 @@ use super::filters::Filters;
 use super::past::Past;
 use super::turn::in_turn;
 use super::widgets::{badge, search_field};
-use super::{catalog, controls, links};
+use super::{controls, links};
 use crate::engine::Snapshot;
 use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
@@ -18,7 +18,7 @@ use crate::html;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::time::Duration;
-use crate::views::{self, Account, Instances, Jobs, Page, Pick};
+use crate::views::{self, Account, Entry, Instances, Jobs, Page, Pick};
 
 const SPANS: [Duration; 6] = [
     Duration::minutes(5),
@@ -49,7 +49,8 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
     let first: Vec<Labels> = instances.page.rows.iter().map(|account| account.labels.clone()).collect();
     let (plots, decisions) = in_turn(|| past.recall(policy, span, &first)).await?;
     let job = if kind == Kind::Pool { labels.keep(&["job".into()]) } else { Labels::default() };
-    let listed = decisions.iter().filter(|decision| decision.labels.agrees_with(&plotted) && decision.has_labels(&job));
+    let picked = decisions.iter().filter(|decision| decision.labels.agrees_with(&plotted) && decision.has_labels(&job));
+    let listed: Vec<_> = picked.take(MOST_DECISIONS).collect();
 
     let (health, summary) = views::standing(&snapshot, policy);
     let lists = Lists { policy, parameters };
@@ -111,7 +112,11 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
             }
             @if jobs.is_none() && !is_on_top { (lists.section("Instances, the worst off first", "page", &instances.page)) }
             h2 { "Decisions" }
-            (html::decisions(listed.take(MOST_DECISIONS), links::policy))
+            @if listed.is_empty() && !decisions.is_empty() {
+                p.muted { "None among its recent decisions." }
+            } @else {
+                (html::decisions(listed, links::policy))
+            }
             a href=(links::address("decisions", [("kind", decider.kind.into()), ("name", &*decider.common.name)])) {
                 "All its decisions"
             }
@@ -120,24 +125,29 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
 }
 
 /// The instances that are picked, and of a pool the jobs too.
-fn find(api: &Api, snapshot: &Snapshot, policy: Policy, pick: Pick, pages: [usize; 3]) -> (Instances, Option<Jobs>) {
-    let [page, waiting, running] = pages;
+fn find(
+    api: &Api,
+    snapshot: &Snapshot,
+    policy: Policy,
+    pick: Pick,
+    [page, waiting, running]: [usize; 3],
+) -> (Instances, Option<Jobs<Account>>) {
+    // Grants wait while the node is held, so it is held only to copy the roll and to explain the rows that are shown.
+    let name = &policy.common.name;
+    let all_jobs = (policy.kind == Kind::Pool).then(|| api.host.with_node(|node| node.desk().roll(name)).into_jobs());
     let list = |pick: Pick| {
-        let jobs = (policy.kind == Kind::Pool).then(|| {
-            api.host.with_node(|node| {
-                views::list_jobs(node.desk(), node.now(), &policy.common.name, pick, [waiting, running])
-            })
-        });
+        let jobs = all_jobs.as_ref().map(|all| views::list_jobs(all, pick, [waiting, running]));
         let none = BTreeSet::new();
         let with_jobs = jobs.as_ref().map_or(&none, |jobs| &jobs.partitions);
         (views::list_instances(snapshot, policy, pick, with_jobs, page), jobs)
     };
-    let found = list(pick);
-    if found.0.page.total > 0 {
-        return found;
-    }
+    let (mut instances, mut jobs) = list(pick);
     // What holds of the whole policy counts only now, or `mail` would find every instance of a rule of that name.
-    list(Pick { search: &pick.search.beyond(|| catalog::definition(&snapshot.policies, policy)), ..pick })
+    let lacking = pick.search.beyond(|| Entry::new(snapshot, policy).definition());
+    if instances.page.total == 0 && lacking != *pick.search {
+        (instances, jobs) = list(Pick { search: &lacking, ..pick });
+    }
+    (instances, jobs.map(|jobs| api.host.with_node(|node| jobs.explain(node.desk(), node.now(), name))))
 }
 
 fn partners(policies: &PolicySet, policy: Policy) -> Markup {

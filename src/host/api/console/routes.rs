@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::catalog::Present;
+use super::catalog::Rolls;
 use super::filters::Filters;
 use super::links;
 use super::turn::in_turn;
@@ -12,17 +12,16 @@ use crate::host::api::options::Parameters;
 use crate::host::api::refusal::Refusal;
 use crate::host::api::state::Api;
 use crate::html;
-use crate::policy::{Policy, PolicySet};
-use crate::views::{self, Page, Search};
+use crate::views::{Entry, Page, Search};
 
 pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal> {
     let mut filters = Filters::new(parameters, &["search", "page"]);
     let (typed, page) = (filters.text("search"), filters.page("page"));
     let (search, snapshot) = (filters.search(typed), api.snapshot());
     let routes = in_turn(|| {
-        let present = Present::new(api, &snapshot, &search);
+        let rolls = Rolls::new(api, &snapshot);
         let all = Routes::table(&snapshot.policies).into_iter();
-        Vec::from_iter(all.filter(|route| search.is_empty() || finds(&search, route, &snapshot, &present)))
+        Vec::from_iter(all.filter(|route| search.is_empty() || finds(&search, route, &snapshot, &rolls)))
     })
     .await;
     let page = Page::of(&routes, links::PAGE, page, |route| route);
@@ -45,19 +44,9 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     })
 }
 
-fn finds(search: &Search, route: &Route, snapshot: &Snapshot, present: &Present) -> bool {
+fn finds(search: &Search, route: &Route, snapshot: &Snapshot, rolls: &Rolls) -> bool {
     let Route { metric, kind, policy: name, stream } = route;
     let Some(policy) = snapshot.policies.find(*kind, name) else { return false };
-    let lacking = search.beyond(|| {
-        let (way, (health, _)) = (way_of(metric, &snapshot.policies, policy), views::standing(snapshot, policy));
-        format!("{metric} {way} {kind} {name} {stream} {health}")
-    });
-    lacking.is_empty() || present.has(policy, &lacking)
-}
-
-/// The selectors and defined metrics through which an input reaches a policy.
-fn way_of(input: &str, policies: &PolicySet, policy: Policy) -> String {
-    let mut readings = policies.closure(policies.read_by(policy));
-    readings.retain(|&reading| policies.inputs([reading]).iter().any(|metric| *metric.name == *input));
-    readings.into_iter().map(|reading| policies[reading].selector.to_string()).collect::<Vec<_>>().join(" ")
+    let lacking = search.beyond(|| format!("{metric} {stream}"));
+    Entry::of_route(snapshot, policy, metric).find(&lacking, || rolls.of(policy)).is_some()
 }
