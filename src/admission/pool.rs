@@ -19,6 +19,8 @@ pub struct Ticket {
     pub standing: Standing,
     pub state: TicketState,
     pub lease: Duration,
+    /// Tells the client that asked for it from others that use the same name, if it has said who it is.
+    pub holder: Option<Name>,
     /// The rest follows from the policies and the time.
     pub partition: Labels,
     pub group: usize,
@@ -37,6 +39,7 @@ impl Ticket {
             standing: pool.standing(now, &labels),
             state: TicketState::Waiting,
             lease: pool.lease,
+            holder: None,
             partition: labels.keep(&pool.per),
             labels,
             group: 0,
@@ -221,8 +224,8 @@ impl PoolMut<'_> {
         Some((number, slot))
     }
 
-    /// The number of the ticket that must go, if a newcomer has made its queue longer than the limit.
-    pub fn overflow(&self, now: Time, newcomer: u64) -> Option<u64> {
+    /// The ticket that must go, if a newcomer has made its queue longer than the limit.
+    pub fn overflow(&self, now: Time, newcomer: u64) -> Option<&Ticket> {
         let policy = self.policy?;
         // A job that gets a slot at once needs no room in the queue.
         let ticket = self.state.tickets.get(&newcomer).filter(|ticket| ticket.state == TicketState::Waiting)?;
@@ -230,9 +233,14 @@ impl PoolMut<'_> {
         if partition.depth() <= policy.queue_limit {
             return None;
         }
-        let Some((share, state)) = &self.share else { return Some(newcomer) };
-        let displaced = Fairness::new(now, share, state, partition).displaced_by(ticket.group, policy.queue_order);
-        Some(displaced.map_or(newcomer, |job| job.turn.number))
+        let order = policy.queue_order;
+        let of_another_group = self
+            .share
+            .as_ref()
+            .and_then(|(share, state)| Fairness::new(now, share, state, partition).displaced_by(ticket.group, order));
+        // The last of its own group is the newcomer itself, unless that goes before others by its priority.
+        let last = of_another_group.or_else(|| partition.last_jobs(order).find(|job| job.group == ticket.group))?;
+        self.state.tickets.get(&last.turn.number)
     }
 
     /// Gives a free slot of a partition away, if any job may have it.

@@ -295,6 +295,11 @@ impl Node {
         Ok((view, Receipt::for_stamp(tickets.stamp_of(name), reach)))
     }
 
+    /// Makes a ticket that has no holder yet this one's.
+    pub fn bind(&mut self, TicketName { pool, job }: &TicketName, holder: &crate::metrics::Name) {
+        self.at_desk(|_, desk| desk.bind(pool, job, holder));
+    }
+
     /// Gives up a slot or a place. False if there is no such ticket.
     pub fn release(
         &mut self,

@@ -84,13 +84,17 @@ impl Desk {
     /// Rejects a job if the newcomer has made its queue too long. Fails if that is the newcomer itself.
     fn limit_queue(&mut self, now: Time, policy: &Pool, newcomer: u64) -> Result<(), Denied> {
         let name = &policy.common.name;
-        let Some(number) = self.pool_mut(name).and_then(|pool| pool.overflow(now, newcomer)) else { return Ok(()) };
+        let Some(pool) = self.pool_mut(name) else { return Ok(()) };
+        let Some(&Ticket { number, group, .. }) = pool.overflow(now, newcomer) else { return Ok(()) };
+        let is_of_its_group = pool.state.tickets.get(&newcomer).is_some_and(|ticket| ticket.group == group);
         let full = format!("the queue is full, with {} jobs", policy.queue_limit);
         if number == newcomer {
             self.end(now, name, number, Ending::Revoked(EventKind::Reject, full.clone()));
             return Err(Denied::Full(full));
         }
-        let reason = format!("{full}, and its place went to a group that had less than its part of them");
+        let heir =
+            if is_of_its_group { "a job of a higher priority" } else { "a group that had less than its part of them" };
+        let reason = format!("{full}, and its place went to {heir}");
         self.end(now, name, number, Ending::Revoked(EventKind::Reject, reason));
         Ok(())
     }
@@ -116,6 +120,16 @@ impl Desk {
             pool.renew(now, job);
         }
         self.ticket(pool, job).is_some()
+    }
+
+    /// Makes a ticket that has no holder yet this one's.
+    pub fn bind(&mut self, pool: &Name, job: &str, holder: &Name) {
+        let Some(number) = self.ticket(pool, job).map(|ticket| ticket.number) else { return };
+        let ticket = self.pools.get_mut(pool).and_then(|pool| pool.tickets.get_mut(&number));
+        let Some(ticket) = ticket.filter(|ticket| ticket.holder.is_none()) else { return };
+        ticket.holder = Some(holder.clone());
+        let ticket = ticket.clone();
+        self.store_ticket(pool, &ticket);
     }
 
     /// Gives up a slot or a place. False if there is no such ticket.

@@ -4,7 +4,7 @@ use std::task::Poll;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -16,12 +16,14 @@ use crate::admission::Claim;
 use crate::formats::{self, records};
 use crate::host::clock::uptime;
 use crate::metrics::Name;
-use crate::node::{Node, Receipt, Rejection, TicketCall, TicketName, TicketView};
+use crate::node::{Node, Receipt, TicketCall, TicketName, TicketView};
 use crate::policy::{Kind, Priority};
 use crate::time::Duration;
 
 const LONGEST_WAIT: Duration = Duration::minutes(10);
 const LARGEST_REQUEST: usize = 1 << 20;
+/// In bytes.
+const LONGEST_HOLDER: usize = 64;
 
 #[derive(Serialize)]
 pub struct Answer {
@@ -46,6 +48,21 @@ fn wait(parameters: &Parameters) -> Result<Duration, Refusal> {
     Ok(wait.min(LONGEST_WAIT))
 }
 
+/// Who a client says it is, so that two with the same name for their job do not share a ticket.
+fn holder(headers: &HeaderMap) -> Result<Option<Name>, Refusal> {
+    let Some(value) = headers.get("Trimtab-Holder") else { return Ok(None) };
+    match value.to_str() {
+        Ok(text) if text.len() <= LONGEST_HOLDER => Ok(Some(text.into())),
+        _ => Err(Refusal::bad(format!("`Trimtab-Holder` is at most {LONGEST_HOLDER} characters of ASCII"))),
+    }
+}
+
+/// Only if both the ticket and the client name a holder, so that anyone can still end a ticket by hand.
+fn is_anothers(node: &Node, name: &TicketName, holder: Option<&Name>) -> bool {
+    let own = node.desk().ticket(&name.pool, &name.job).and_then(|ticket| ticket.holder.as_ref());
+    own.zip(holder).is_some_and(|(own, holder)| own != holder)
+}
+
 /// The text of a request. Its room among all bodies is given back before any wait.
 fn text_of(body: Body) -> Result<String, Refusal> {
     if body.bytes.len() > LARGEST_REQUEST {
@@ -61,16 +78,18 @@ fn text_of(body: Body) -> Result<String, Refusal> {
 pub async fn request(
     State(api): State<Api>,
     Path(pool): Path<Name>,
+    headers: HeaderMap,
     parameters: Parameters,
     body: Body,
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
     let (job, labels) = records::ticket_request(&text_of(body)?).map_err(Refusal::bad)?;
-    attend(&api, TicketName { pool, job }, TicketCall::Request(labels), wait(&parameters)?).await
+    attend(&api, TicketName { pool, job }, holder(&headers)?, TicketCall::Request(labels), wait(&parameters)?).await
 }
 
 pub async fn renew(
     State(api): State<Api>,
     Path((pool, job)): Path<(Name, Name)>,
+    headers: HeaderMap,
     parameters: Parameters,
     body: Body,
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
@@ -79,7 +98,7 @@ pub async fn renew(
     let claim: Claim = text_of(body).ok().and_then(|text| records::ticket_claim(&text)).unwrap_or_default();
     // Whoever is prepared to wait has no slot yet, unless it says so.
     let claim = (claim.slot.is_some() || wait == Duration::ZERO).then_some(claim);
-    attend(&api, TicketName { pool, job }, TicketCall::Renew(claim), wait).await
+    attend(&api, TicketName { pool, job }, holder(&headers)?, TicketCall::Renew(claim), wait).await
 }
 
 enum Step {
@@ -93,12 +112,13 @@ enum Step {
 async fn attend(
     api: &Api,
     name: TicketName,
+    holder: Option<Name>,
     mut call: TicketCall,
     wait: Duration,
 ) -> Result<(StatusCode, Json<Answer>), Refusal> {
     let until = uptime() + wait;
     loop {
-        match api.host.with_node(|node| next_step(node, &name, &call, until - uptime()))? {
+        match api.host.with_node(|node| next_step(node, &name, holder.as_ref(), &call, until - uptime()))? {
             Step::Answer(answer) => {
                 let status = if answer.slot.is_some() { StatusCode::OK } else { StatusCode::ACCEPTED };
                 return Ok((status, Json(answer)));
@@ -112,8 +132,22 @@ async fn attend(
     }
 }
 
-fn next_step(node: &mut Node, name: &TicketName, call: &TicketCall, patience: Duration) -> Result<Step, Rejection> {
+fn next_step(
+    node: &mut Node,
+    name: &TicketName,
+    holder: Option<&Name>,
+    call: &TicketCall,
+    patience: Duration,
+) -> Result<Step, Refusal> {
+    node.leads()?;
+    if is_anothers(node, name, holder) {
+        let status = if matches!(call, TicketCall::Request(_)) { StatusCode::CONFLICT } else { StatusCode::GONE };
+        return Err(Refusal::new(status, "another run of this job has the ticket"));
+    }
     let (TicketView { priority, lease, slot, place }, mut receipt) = node.attend(name, call)?;
+    if let Some(holder) = holder {
+        node.bind(name, holder);
+    }
     if slot.is_none() && patience > Duration::ZERO {
         // The wait is broken up to renew the lease of the place in the queue.
         return Ok(Step::WaitForSlot(patience.min(lease.times(0.3))));
@@ -137,12 +171,19 @@ fn next_step(node: &mut Node, name: &TicketName, call: &TicketCall, patience: Du
 pub async fn release(
     State(api): State<Api>,
     Path((pool, job)): Path<(Name, Name)>,
+    headers: HeaderMap,
     parameters: Parameters,
 ) -> Result<Json<Value>, Refusal> {
     let options = Options::new(&parameters, &["work"])?;
     let work = options.text("work").map(records::work).transpose().map_err(Refusal::bad)?;
-    let name = TicketName { pool, job };
-    let (released, receipt) = api.host.with_node(|node| node.release(&name, work))?;
+    let (name, holder) = (TicketName { pool, job }, holder(&headers)?);
+    let release = |node: &mut Node| {
+        node.leads()?;
+        if is_anothers(node, &name, holder.as_ref()) { Ok(None) } else { node.release(&name, work).map(Some) }
+    };
+    let Some((released, receipt)) = api.host.with_node(release)? else {
+        return Ok(Json(json!({"job": name.job, "released": false})));
+    };
     api.host.redeem(receipt).await?;
     Ok(Json(json!({"job": name.job, "released": released})))
 }

@@ -149,6 +149,8 @@ pub struct Ticket {
     pub grant: Option<Grant>,
     #[prost(int64, tag = 10)]
     pub lease: i64,
+    #[prost(string, optional, tag = 11)]
+    pub holder: Option<String>,
 }
 
 #[derive(Message)]
@@ -176,6 +178,7 @@ impl Ticket {
             failed_entry: live.standing.failed.map(|position| position as u64),
             grant,
             lease: live.lease.micros(),
+            holder: live.holder.as_deref().map(String::from),
         }
     }
 
@@ -199,6 +202,7 @@ impl Ticket {
             },
             state,
             lease: Duration::from_micros(self.lease),
+            holder: self.holder.map(Into::into),
             // The desk works these out from the policies and the time.
             partition: Labels::default(),
             group: 0,

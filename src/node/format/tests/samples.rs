@@ -207,6 +207,7 @@ pub fn desk() -> Vec<(String, Key, Record)> {
         standing: Standing { priority: Priority::Low, borrows: false, entry: None, failed: None },
         state: TicketState::Waiting,
         lease: Duration::seconds(30),
+        holder: None,
         partition: Labels::default(),
         group: 0,
         lease_ends: Time::default(),
@@ -218,6 +219,8 @@ pub fn desk() -> Vec<(String, Key, Record)> {
         let running = Ticket { standing, state: TicketState::Running { since: at(2), slot }, ..waiting.clone() };
         samples.push((format!("ticket {slot}"), ticket_key(), Record::Ticket(running)));
     }
+    let held = Ticket { holder: Some("run".into()), ..waiting.clone() };
+    samples.push(("ticket held".into(), ticket_key(), Record::Ticket(held)));
     samples.push(("ticket waiting".into(), ticket_key(), Record::Ticket(waiting)));
 
     samples.push(("work".into(), Key::Work("teams".into(), at(1), "a".into()), Record::Work(1.5)));

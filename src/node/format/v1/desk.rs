@@ -97,6 +97,7 @@ impl Ticket {
             failed_entry: self.failed_entry,
             grant,
             lease: self.lease,
+            holder: None,
         }
     }
 }
