@@ -183,6 +183,55 @@ fn a_suspended_job_does_not_outlive_a_killed_exec() {
     until("all of it has ended", || site.survivors().is_empty());
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn no_part_of_a_job_outlives_a_sigkill_to_the_shells_job() {
+    let site = Site::new();
+    let terminal = Terminal::open(&site);
+    terminal.press("sh in-slot sh job program &\n");
+    site.wait_for_the_job();
+    terminal.press("kill -9 %1\n");
+    until("all of it has ended", || site.survivors().is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_job_is_stopped_when_its_exec_is_suspended_and_does_not_renew() {
+    let suspensions: [fn(&Site, &Terminal); 2] =
+        [|site, _| kill_process(site.pid("exec"), Signal::STOP).unwrap(), |_, terminal| terminal.press("\x1a")];
+    for suspend in suspensions {
+        let site = Site::new();
+        let terminal = Terminal::open(&site);
+        terminal.press("sh in-slot sh job program\n");
+        site.wait_for_the_job();
+        suspend(&site, &terminal);
+        terminal.expect("Stopped");
+        until("all of it has ended", || site.survivors().is_empty());
+        terminal.press("fg; echo status $?\n");
+        terminal.expect("status 75");
+    }
+}
+
+#[test]
+fn a_second_run_of_the_same_name_waits_for_the_first() {
+    let site = Site::new();
+    let mut first = site.start(&["sh", "-c", "sh worker first; echo first >> log"]);
+    site.pid("first");
+    let mut second = site.start(&["sh", "-c", "echo second >> log"]);
+    let refused = || {
+        let request = HTTP.post(site.host.url("/api/v1/pools/db/tickets")).body(r#"{"job":"j"}"#);
+        let ticket = site.host.url("/api/v1/pools/db/tickets/j");
+        [request, HTTP.put(&ticket), HTTP.delete(&ticket)].map(|call| send(call.header("Trimtab-Holder", "third")).0)
+    };
+    assert_eq!(refused(), [409, 410, 200]);
+    // While another `exec` comes and goes, the second has time to ask.
+    site.host.ask(&["exec", "--pool", "none", "--", "true"]).fault();
+    std::fs::remove_file(site.folder.path("worker")).unwrap();
+    assert_eq!((first.wait(), second.wait()), (Some(0), Some(0)));
+    assert_eq!(site.folder.read("log"), "first\nsecond\n");
+    until("each has had its own grant", || site.host.decisions("event=grant").len() == 2);
+}
+
 #[test]
 fn a_program_reads_the_terminal_and_is_suspended_and_interrupted_from_it() {
     let dialogue = r#"

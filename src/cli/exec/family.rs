@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, kill_process_group, test_kill_process, waitid,
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus, getpgid, getpid, kill_process, kill_process_group,
+    test_kill_process, wait, waitid,
 };
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
@@ -16,7 +17,7 @@ const PAUSE: Duration = Duration::from_millis(10);
 /// Makes this the parent of each descendant that loses its own, so that none leaves the family. Only Linux can.
 pub fn adopt_orphans() {
     #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+    let _ = rustix::process::set_child_subreaper(Some(getpid()));
 }
 
 /// Only Linux can.
@@ -28,6 +29,31 @@ pub fn signal_on_parents_death(_signal: Signal) {
 pub fn has_children() -> bool {
     let without_effect = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     waitid(WaitId::All, without_effect).err() != Some(Errno::CHILD)
+}
+
+/// Collects the children that have ended, adopted ones too. Gives the status of the `wanted` one if it is among them.
+pub fn reap(wanted: Pid) -> Option<WaitStatus> {
+    let mut of_wanted = None;
+    while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
+        if child == wanted {
+            of_wanted = Some(status);
+        }
+    }
+    of_wanted
+}
+
+pub fn shares_our_group(process: Pid) -> bool {
+    group_of(process) == group_of(getpid())
+}
+
+/// A group that began outside this container has the id 0, which `getpgid` cannot give as a `Pid`.
+fn group_of(process: Pid) -> Option<i32> {
+    if !cfg!(target_os = "linux") {
+        return Some(getpgid(Some(process)).ok()?.as_raw_nonzero().get());
+    }
+    let stat = std::fs::read(format!("/proc/{}/stat", process.as_raw_nonzero())).ok()?;
+    // After the name in brackets come the state, the parent and the group.
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(2)?.parse().ok()
 }
 
 pub struct Family {
@@ -66,10 +92,10 @@ impl Family {
         has_reached_one
     }
 
-    /// Sends a signal to those that one to this `group` does not reach.
-    pub fn send_outside(&mut self, group: Pid, signal: Signal) {
+    /// Sends a signal to those that are not in the group of this process.
+    pub fn send_outside_our_group(&mut self, signal: Signal) {
         for Member { id, .. } in self.members() {
-            if getpgid(Some(id)) != Ok(group) {
+            if !shares_our_group(id) {
                 let _ = kill_process(id, signal);
             }
         }

@@ -1,5 +1,6 @@
-//! The binary run again, as a process between `exec` and the program: `exec` starts the keeper, and that starts the
-//! launcher, which turns into the program. These are no commands of the parser, which would offer them as completions.
+//! The binary run again, as a process between `exec` and the program: `exec` starts the guard, the guard starts the
+//! keeper, and that starts the launcher, which turns into the program. These are no commands of the parser, which
+//! would offer them as completions.
 
 use std::ffi::OsString;
 use std::io;
@@ -10,10 +11,18 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getppid};
 
-use super::{CANNOT_RUN, NOT_FOUND, complain, family, keeper};
+use super::lease::LeasePipe;
+use super::{CANNOT_RUN, NOT_FOUND, cannot_start, complain, family, guard, keeper};
 
+const GUARD: &str = "--exec-guard";
 const KEEPER: &str = "--exec-keeper";
 const LAUNCHER: &str = "--exec-launcher";
+
+pub fn guard(lease: &LeasePipe, time_to_stop: Duration, program: &[OsString]) -> io::Result<Command> {
+    let mut command = this_binary(GUARD)?;
+    command.arg(lease.number().to_string()).arg(time_to_stop.as_millis().to_string()).args(program);
+    Ok(command)
+}
 
 pub fn keeper(time_to_stop: Duration, program: &[OsString]) -> io::Result<Command> {
     let mut command = this_binary(KEEPER)?;
@@ -44,11 +53,14 @@ pub fn run_as_helper() -> Option<ExitCode> {
     let number = |text: &OsString| text.to_str()?.parse::<u64>().ok();
     let parent = Pid::from_raw(number(parent)?.try_into().ok()?)?;
     let status = match (role.to_str()?, rest) {
+        (GUARD, [pipe, millis, program @ ..]) => {
+            guard::run(parent, number(pipe)?.try_into().ok()?, Duration::from_millis(number(millis)?), program)
+        }
         (KEEPER, [millis, program @ ..]) => keeper::run(parent, Duration::from_millis(number(millis)?), program),
-        (LAUNCHER, [name, arguments @ ..]) => launch(parent, name, arguments),
+        (LAUNCHER, [name, arguments @ ..]) => Ok(launch(parent, name, arguments)),
         _ => return None,
     };
-    Some(status.into())
+    Some(status.unwrap_or_else(cannot_start).into())
 }
 
 /// Becomes the program, bound to die with the keeper. Returns only if it cannot.

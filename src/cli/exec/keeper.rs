@@ -1,4 +1,4 @@
-//! The keeper: the parent of the program, which stops all of the job when `exec` says so or is killed.
+//! The keeper: the parent of the program, which stops all of the job when `exec` says so, through the guard.
 //!
 //! It finds the job by descent, not by process group. So on a terminal the job can stay in the group that the shell
 //! made, where the keyboard, job control and the other commands of a pipeline work as they would without `exec`.
@@ -10,13 +10,11 @@ use std::os::unix::process::CommandExt;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rustix::process::{
-    Pid, Signal, WaitOptions, WaitStatus, getpgid, getpgrp, getppid, kill_process, kill_process_group, wait,
-};
+use rustix::process::{Pid, Signal, getppid, kill_process, kill_process_group};
 
 use super::family::{self, Family};
 use super::signals::{self, Catcher, Caught, ENDING};
-use super::{CANNOT_RUN, NO_SLOT, complain, helper};
+use super::{NO_SLOT, helper};
 
 /// How `exec` says that the slot is lost.
 pub const STOP: Signal = Signal::ALARM;
@@ -27,7 +25,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 const ECHO_WITHIN: Duration = Duration::from_secs(1);
 
 struct Keeper {
-    exec: Pid,
+    guard: Pid,
     program: Pid,
     /// The program's own process group, which it has unless there is a terminal.
     group: Option<Pid>,
@@ -40,19 +38,12 @@ struct Keeper {
 }
 
 /// Gives the status to exit with.
-pub fn run(exec: Pid, time_to_stop: Duration, program: &[OsString]) -> u8 {
-    keep(exec, time_to_stop, program).unwrap_or_else(|error| {
-        complain(format!("cannot start the program: {error}"));
-        CANNOT_RUN
-    })
-}
-
-fn keep(exec: Pid, time_to_stop: Duration, program: &[OsString]) -> io::Result<u8> {
+pub fn run(guard: Pid, time_to_stop: Duration, program: &[OsString]) -> io::Result<u8> {
     let mut catcher = Catcher::new(&[STOP, Signal::CHILD, Signal::CONT])?;
     family::adopt_orphans();
     // Only this one wakes a keeper that Ctrl-Z has suspended.
     family::signal_on_parents_death(Signal::CONT);
-    if getppid() != Some(exec) {
+    if getppid() != Some(guard) {
         return Ok(NO_SLOT);
     }
     let mut launcher = helper::launcher(program)?;
@@ -63,7 +54,7 @@ fn keep(exec: Pid, time_to_stop: Duration, program: &[OsString]) -> io::Result<u
     let program = Pid::from_child(&launcher.spawn()?);
     let group = has_own_group.then_some(program);
     let family = Family::new(group);
-    Ok(Keeper { exec, program, group, family, time_to_stop, last_term: None, sent_to_group: BTreeMap::new() }
+    Ok(Keeper { guard, program, group, family, time_to_stop, last_term: None, sent_to_group: BTreeMap::new() }
         .watch(&mut catcher))
 }
 
@@ -77,7 +68,7 @@ impl Keeper {
             was_told_to_end |= ENDING.contains(&signal);
             match signal {
                 Signal::CHILD => {
-                    let Some(status) = self.reap() else { continue };
+                    let Some(status) = family::reap(self.program) else { continue };
                     // What a program leaves behind when it ends of its own accord, such as an agent, is meant to stay.
                     if was_told_to_end || status.signaled() {
                         self.stop_the_rest();
@@ -90,7 +81,7 @@ impl Keeper {
                     return NO_SLOT;
                 }
                 Signal::CONT => {}
-                _ if sender == Some(self.exec) => self.pass_on(signal),
+                _ if sender == Some(self.guard) => self.pass_on(signal),
                 // Any other sender has signalled the process group, and so the job.
                 _ if self.group.is_none() && !is_from_keyboard => self.pass_on_outside_the_group(signal),
                 _ => {}
@@ -101,18 +92,7 @@ impl Keeper {
     }
 
     fn is_orphaned(&self) -> bool {
-        getppid() != Some(self.exec)
-    }
-
-    /// Collects the children that have ended, adopted ones too. Gives the status of the program if it is among them.
-    fn reap(&self) -> Option<WaitStatus> {
-        let mut of_program = None;
-        while let Ok(Some((child, status))) = wait(WaitOptions::NOHANG) {
-            if child == self.program {
-                of_program = Some(status);
-            }
-        }
-        of_program
+        getppid() != Some(self.guard)
     }
 
     fn note(&mut self, signal: Signal) {
@@ -138,11 +118,10 @@ impl Keeper {
 
     /// The shared group has had the signal, but a part of the job may have left that.
     fn pass_on_outside_the_group(&mut self, signal: Signal) {
-        let group = getpgrp();
         self.note(signal);
         if ENDING.contains(&signal) {
-            self.family.send_outside(group, signal);
-        } else if getpgid(Some(self.program)) != Ok(group) {
+            self.family.send_outside_our_group(signal);
+        } else if !family::shares_our_group(self.program) {
             let _ = kill_process(self.program, signal);
         }
         self.sent_to_group.insert(signal.as_raw(), Instant::now());
@@ -166,6 +145,6 @@ impl Keeper {
             sleep(LOOK_EVERY);
         }
         self.family.kill();
-        self.reap();
+        family::reap(self.program);
     }
 }

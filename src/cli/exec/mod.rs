@@ -1,14 +1,16 @@
 //! `trimtab exec`
 
 mod family;
+mod guard;
 mod helper;
 mod keeper;
+mod lease;
 mod program;
 mod renewal;
 mod signals;
 mod ticket;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::Path;
@@ -22,6 +24,7 @@ use rustix::process::Signal;
 use tokio::time::timeout;
 
 pub use self::helper::run_as_helper;
+use self::lease::LeasePipe;
 use self::program::Program;
 use self::signals::Signals;
 use self::ticket::{Grant, NoSlot, Ticket};
@@ -43,7 +46,7 @@ pub struct Arguments {
     pool: String,
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
-    /// The ticket's name, which no other running job may have [default: the program's, made unique]
+    /// The ticket's name. A second run of that name waits until the first has ended [default: the program's, made unique]
     #[arg(long, value_name = "NAME")]
     job: Option<String>,
     /// How long the host may be out of reach before the program has started, or after it has ended
@@ -58,8 +61,12 @@ pub struct Arguments {
 pub fn run(Arguments { pool, label, job, patience, remote, command }: Arguments) -> Result<ExitCode, Failure> {
     // A file that cannot be read is the user's mistake, and must not be waited out like a host that is away.
     remote.request(Method::GET, &[]).map(drop)?;
-    let job = job.unwrap_or_else(|| unique_job_name(&command));
-    let ticket = Ticket { remote, pool, job, labels: label.into_iter().collect(), patience: patience.into() };
+    let unique = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
+    let (job, holder) = match job {
+        Some(job) => (job, Some(unique)),
+        None => (format!("{}-{unique}", program_name(&command).display()), None),
+    };
+    let ticket = Ticket { remote, pool, job, holder, labels: label.into_iter().collect(), patience: patience.into() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut signals = Signals::catch()?;
     let status = runtime.block_on(supervise(&Arc::new(ticket), &command, &mut signals));
@@ -72,10 +79,8 @@ pub fn run(Arguments { pool, label, job, patience, remote, command }: Arguments)
     Ok(status.into())
 }
 
-fn unique_job_name(command: &[OsString]) -> String {
-    let program = command.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default();
-    let unique = RandomState::new().hash_one(std::process::id());
-    format!("{}-{unique:016x}", program.display())
+fn program_name(command: &[OsString]) -> &OsStr {
+    command.first().and_then(|program| Path::new(program).file_name()).unwrap_or_default()
 }
 
 /// Gives the status to exit with.
@@ -103,14 +108,15 @@ fn killed_by(signal: Signal) -> u8 {
 }
 
 async fn run_in_slot(ticket: &Arc<Ticket>, grant: Grant, command: &[OsString], signals: &mut Signals) -> u8 {
-    let mut program = match Program::start(command, grant.time_to_stop()) {
-        Ok(program) => program,
-        Err(error) => {
-            complain(format!("cannot start the program: {error}"));
-            return CANNOT_RUN;
-        }
+    let start = |lease: LeasePipe| {
+        lease.tell(grant.lease);
+        Ok((Program::start(command, &lease, grant.time_to_stop())?, lease))
     };
-    let mut lost = std::pin::pin!(renewal::hold(ticket, grant));
+    let (mut program, lease) = match LeasePipe::new().and_then(start) {
+        Ok(started) => started,
+        Err(error) => return cannot_start(error),
+    };
+    let mut lost = std::pin::pin!(renewal::hold(ticket, grant, &lease));
     loop {
         tokio::select! {
             status = program.wait() => return status,
@@ -126,6 +132,11 @@ async fn run_in_slot(ticket: &Arc<Ticket>, grant: Grant, command: &[OsString], s
             }
         }
     }
+}
+
+fn cannot_start(error: io::Error) -> u8 {
+    complain(format!("cannot start the program: {error}"));
+    CANNOT_RUN
 }
 
 fn complain(message: String) {

@@ -1,4 +1,4 @@
-//! The program that runs in the slot, as `exec` sees it: through its keeper.
+//! The program that runs in the slot, as `exec` sees it: through its guard.
 
 use std::ffi::OsString;
 use std::io;
@@ -9,42 +9,43 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
 use super::family::{self, Family};
+use super::lease::LeasePipe;
 use super::{helper, keeper, signals};
 
 pub struct Program {
-    keeper: Child,
+    guard: Child,
     /// Whether all that descends from this process is the job's. A shell that it replaced may have left it children.
     owns_descendants: bool,
 }
 
 impl Program {
     /// Once it is told to stop, it has `time_to_stop` before it is killed.
-    pub fn start(command: &[OsString], time_to_stop: Duration) -> io::Result<Program> {
+    pub fn start(command: &[OsString], lease: &LeasePipe, time_to_stop: Duration) -> io::Result<Program> {
         let owns_descendants = !family::has_children();
         if owns_descendants {
             family::adopt_orphans();
         }
-        let mut keeper = Command::from(helper::keeper(time_to_stop, command)?);
+        let mut guard = Command::from(helper::guard(lease, time_to_stop, command)?);
         if !signals::has_terminal() {
             // So it outlives a SIGKILL to the group of `exec`.
-            keeper.process_group(0);
+            guard.process_group(0);
         }
-        Ok(Program { keeper: keeper.spawn()?, owns_descendants })
+        Ok(Program { guard: guard.spawn()?, owns_descendants })
     }
 
     /// Gives its exit status as a shell would.
     pub async fn wait(&mut self) -> u8 {
-        let Ok(status) = self.keeper.wait().await else { return 1 };
+        let Ok(status) = self.guard.wait().await else { return 1 };
         if status.signal().is_some() && self.owns_descendants {
-            // The keeper was killed, and could not see to the job.
+            // The guard was killed, and could not see to the job.
             Family::new(None).kill();
         }
         signals::shell_status(status.code(), status.signal())
     }
 
     pub fn pass_on(&self, signal: Signal) {
-        if let Some(keeper) = self.keeper.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            let _ = kill_process(keeper, signal);
+        if let Some(guard) = self.guard.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process(guard, signal);
         }
     }
 

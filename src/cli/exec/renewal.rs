@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio::time::sleep;
 
+use super::lease::LeasePipe;
 use super::ticket::{Call, Grant, NoAnswer, RETRY, Ticket, error_in};
 use crate::cli::remote::Unreachable;
 
@@ -28,10 +29,11 @@ enum Renewal {
 }
 
 /// Renews the lease for as long as it can, and then says why it could not.
-pub async fn hold(ticket: &Arc<Ticket>, mut grant: Grant) -> String {
+pub async fn hold(ticket: &Arc<Ticket>, mut grant: Grant, lease: &LeasePipe) -> String {
     let mut safe_since = Instant::now();
     let mut pause = usual_pause(&grant);
     loop {
+        lease.tell(grant.lease.saturating_sub(safe_since.elapsed()));
         sleep(pause).await;
         let time_to_renew = grant.lease - grant.time_to_stop();
         let limit = time_to_renew.saturating_sub(safe_since.elapsed()).min(grant.lease / 4).max(RETRY);

@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use crate::cli::remote::{Remote, RequestError, Unreachable};
 
 pub const RETRY: Duration = Duration::from_millis(250);
+const LOOK_FOR_OTHER_RUN: Duration = Duration::from_secs(1);
 /// For the answer to a request or a release, beyond the time that the host was asked to wait.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 
@@ -19,6 +20,8 @@ pub struct Ticket {
     pub remote: Remote,
     pub pool: String,
     pub job: String,
+    /// Tells this run from others of the same name. A name that was made unique needs none.
+    pub holder: Option<String>,
     pub labels: Value,
     /// How long the host may be out of reach while the program does not run.
     pub patience: Duration,
@@ -103,6 +106,10 @@ impl Ticket {
                 .json(&json!({"slot": slot, "labels": labels})),
             Call::Release => remote.request(Method::DELETE, &["pools", pool, "tickets", job])?,
         };
+        let request = match &self.holder {
+            Some(holder) => request.header("Trimtab-Holder", holder),
+            None => request,
+        };
         Ok(remote.exchange(request.timeout(limit))?)
     }
 
@@ -125,6 +132,11 @@ impl Ticket {
                     show(&format!("waiting for a slot in {}: number {position} of {waiting}", self.pool));
                     heard = Instant::now();
                     wait = Duration::from_secs(if shows_place { 1 } else { 15 });
+                }
+                Ok((409, _)) => {
+                    show(&format!("waiting for another run of {} to end", self.job));
+                    heard = Instant::now();
+                    sleep(LOOK_FOR_OTHER_RUN).await;
                 }
                 Ok((410 | 429, body)) => break Err(NoSlot::ForNow(error_in(&body))),
                 Ok((_, body)) => break Err(NoSlot::Invalid(error_in(&body))),
