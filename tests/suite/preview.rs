@@ -173,3 +173,19 @@ rules:
     assert!(!current("WaitingTime", ("window", "1h")).contains(">estimate<"));
     assert_has(&current("WaitingTime", ("window", "2h")), &[">estimate<", "some may have been let go"]);
 }
+
+#[test]
+fn the_verdict_warns_that_saving_would_end_a_rollback() {
+    let policy = "rules: {old: {metric: jobs, add: {above: 1}}}";
+    let folder = Folder::with(&[("policies/p.yaml", policy)]);
+    let host = Host::start(&folder, &[]);
+    let warns = || page(&host, &[("metric", "jobs"), ("add.threshold", "5")]).contains("Saving it ends the rollback");
+    folder.write("policies/p.yaml", policy.replace('1', "2"));
+    assert_eq!(host.post("/-/reload", "").0, 200);
+    assert!(!warns());
+    host.ask(&["rollback"]).success();
+    assert!(warns());
+    folder.write("policies/p.yaml", policy);
+    assert_eq!(host.post("/-/reload", "").0, 200);
+    crate::support::until("the rollback has ended", || !warns());
+}

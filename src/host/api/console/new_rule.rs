@@ -76,7 +76,7 @@ async fn cards(api: &Api, running: &Arc<PolicySet>, draft: &Draft) -> Cards {
     let destination = block_in_place(|| Destination::find(paths, &files, draft.name(), &yaml));
     match &*verdict(running, files, draft, &destination).await {
         Ok(accepted) => Cards {
-            check: acceptance(accepted),
+            check: html! { @if !destination.is_saved { (end_of_rollback(api)) } (acceptance(accepted)) },
             current: html! {
                 div.card { h3 { "Current value" } (preview::current(api, &accepted.policies, accepted.index).await) }
             },
@@ -98,6 +98,20 @@ async fn verdict(running: &Arc<PolicySet>, files: Files, draft: &Draft, destinat
         VERDICTS.lock().await.forget_unused(CLOSED_AFTER);
     });
     verdict
+}
+
+/// The new file is a change to the administrator's files, and any such change ends their rollback.
+fn end_of_rollback(api: &Api) -> Markup {
+    let rollbacks = api.trigger.rollbacks.borrow();
+    html! {
+        @if rollbacks.iter().any(|rollback| rollback.team.is_none() && rollback.is_in_force) {
+            div.card.caution {
+                h3 { span.badge.unknown { "warning" } " Saving it ends the rollback" }
+                "The host would load all files as they are on disk, and with them "
+                a href="#changes" { "the edit that was rolled back" } ". Mend or revert that edit first."
+            }
+        }
+    }
 }
 
 fn acceptance(Accepted { policies, index, warnings, failing_teams }: &Accepted) -> Markup {
