@@ -1,5 +1,6 @@
 //! A copy of what a pool's jobs are picked and ordered by, so that a search need not hold up the desk.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::partition::Turn;
@@ -43,7 +44,8 @@ impl Roll {
         self.jobs.iter().any(test)
     }
 
-    /// The running ones in order of arrival, and then the waiting ones by their place in their queue.
+    /// The running ones, those that hold up the longest queue first, and then the waiting ones by their place in their
+    /// queue. Otherwise in order of arrival.
     pub fn into_jobs(self) -> Vec<ListedJob> {
         let Roll { order, mut jobs } = self;
         jobs.sort_unstable_by_key(|job| Turn::new(order, job.priority, job.number));
@@ -56,7 +58,8 @@ impl Roll {
             }
             placed.push((job.is_waiting.then_some(*depth), job));
         }
-        placed.sort_unstable_by_key(|(place, job)| (*place, job.number));
+        let held_up = |job: &ListedJob| if job.is_waiting { 0 } else { depths[&job.partition] };
+        placed.sort_by_cached_key(|(place, job)| (*place, Reverse(held_up(job)), job.number));
         placed.into_iter().map(|(_, job)| job).collect()
     }
 }

@@ -84,7 +84,9 @@ pub fn write_shares(f: &mut fmt::Formatter, desk: &DeskView, share: &Name) -> fm
     for view in groups {
         let part = 100.0 * view.lifetime_work / total;
         let work = Short(view.lifetime_work);
-        writeln!(f, "  {:<15} {part:.1}% of the work ({work}); {} at the end", view.group, view.rank)?;
+        // An idle group is ranked against what it would get if it came back, which is all if the others are idle too.
+        let standing = if view.waiting + view.running > 0 { view.rank.to_string() } else { "idle".into() };
+        writeln!(f, "  {:<15} {part:.1}% of the work ({work}); {standing} at the end", view.group)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::control::InForce;
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
-use crate::policy::{Policy, Share};
+use crate::policy::{Kind, Policy, Share};
 
 /// A policy as a search sees it.
 pub struct Entry<'a> {
@@ -46,7 +46,7 @@ impl<'a> Entry<'a> {
         }
         let selectors: Vec<_> = readings.into_iter().map(|reading| policies[reading].selector.to_string()).collect();
         let description = policy.common.description.as_deref().unwrap_or_default();
-        format!("{} {} {description} {}", policy.kind, policy.common.name, selectors.join(" "))
+        format!("{} {description} {}", full_name(policy.kind, &policy.common.name), selectors.join(" "))
     }
 
     /// What holds of each of its decisions, of those with labels or of those without.
@@ -83,6 +83,11 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// In both forms that `explain` takes.
+fn full_name(kind: Kind, name: &str) -> String {
+    format!("{kind}/{name} {kind}s/{name}")
+}
+
 /// Its labels, health and state, and those of the policy's `controls` that cover it.
 pub(super) fn instance_text<'a, V: PolicyView<'a>>(
     view: &V,
@@ -109,12 +114,14 @@ pub(super) fn with_job(labels: &Labels, job: &str) -> Labels {
     labels.union(&Labels::new([("job", job)]).unwrap_or_default())
 }
 
-pub fn decision_text(decision: &Decision) -> String {
+/// `rule` is the one whose vote won, if it is a target's.
+pub fn decision_text(decision: &Decision, rule: Option<&str>) -> String {
     let of_job = match &decision.detail {
         Detail::Ticket { job, group, .. } => {
             Labels::new([("job", &**job), (Share::LABEL, group.as_deref().unwrap_or_default())]).unwrap_or_default()
         }
         _ => Labels::default(),
     };
-    format!("{decision} {of_job} {}", decision.reason)
+    let (name, rule) = (full_name(decision.kind, &decision.name), rule.map(|rule| full_name(Kind::Rule, rule)));
+    format!("{decision} {name} {of_job} {} {}", decision.reason, rule.unwrap_or_default())
 }

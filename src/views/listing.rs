@@ -50,7 +50,7 @@ pub struct Instances {
 pub struct Jobs<T> {
     /// By their place in their queue.
     pub waiting: Page<T>,
-    /// In order of arrival.
+    /// Those that hold up the longest queue first.
     pub running: Page<T>,
     /// Those that they are in.
     pub partitions: BTreeSet<Labels>,

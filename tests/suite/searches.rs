@@ -54,6 +54,29 @@ fn a_pool_lists_its_jobs_by_their_place_in_their_own_queue() {
     assert_eq!(jobs(""), ["b1", "a1", "a2", "b2", "a3", "a0", "b0"]);
     assert_eq!(jobs("vip=n waiting"), ["b1", "a2", "b2", "a3"]);
     assert_eq!(jobs("pool high"), ["a1", "b0"]);
+    for job in ["b3", "b4"] {
+        host.post("/api/v1/pools/db/tickets", json!({"job": job, "labels": {"server": "b"}}).to_string());
+    }
+    assert_eq!(jobs("running"), ["b0", "a0"], "the longer queue's job comes first");
+}
+
+#[test]
+fn a_policy_is_found_as_explain_names_it() {
+    let policy =
+        "rules: {busy: {metric: m, every: 200ms, add: {above: 1}, target: fleet}}\ntargets: {fleet: {min: 1, max: 2}}";
+    let folder = Folder::with(&[("policies/p.yaml", policy)]);
+    let host = Host::start(&folder, &[]);
+    host.push_until("m 5", "it adds", || !host.decisions("event=add").is_empty());
+    for (address, expected) in [
+        ("overview?search=rule/busy", &["busy"][..]),
+        ("overview?search=targets/fleet", &["fleet"]),
+        ("overview?search=alert/busy", &[]),
+        ("routes?search=rule/busy", &["busy"]),
+        ("decisions?search=rule/busy", &["fleet"]),
+        ("decisions?search=target/fleet", &["fleet"]),
+    ] {
+        assert_eq!(all(r#"\?name=(\w+)">"#, &view(&host, address)), expected, "{address}");
+    }
 }
 
 #[test]

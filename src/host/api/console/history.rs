@@ -49,7 +49,8 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     };
     let mut finder = Finder { snapshot: &snapshot, search: &search, lacking: BTreeMap::new() };
     let is_wanted = |decision: &Decision| {
-        (kind != Some(Kind::Rule) || comes_from_a_rule(&snapshot, decision)) && finder.finds(decision)
+        let comes_from_a_rule = || decision.kind == Kind::Rule || winning_rule(&snapshot, decision).is_some();
+        (kind != Some(Kind::Rule) || comes_from_a_rule()) && finder.finds(decision)
     };
     let page = in_turn(|| api.host.history.search_decisions(&query, is_wanted)).await?;
     let after = |cursor: &str| links::changed("decisions", parameters, "after", cursor);
@@ -95,10 +96,9 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
 }
 
 /// A target's reason begins with the name of the rule whose vote won.
-fn comes_from_a_rule(snapshot: &Snapshot, decision: &Decision) -> bool {
-    let first_word = decision.reason.split([' ', '{']).next().unwrap_or_default();
-    decision.kind == Kind::Rule
-        || (decision.kind == Kind::Target && snapshot.policies.find(Kind::Rule, first_word).is_some())
+fn winning_rule<'a>(snapshot: &Snapshot, decision: &'a Decision) -> Option<&'a str> {
+    let first_word = decision.reason.split([' ', '{']).next()?;
+    (decision.kind == Kind::Target && snapshot.policies.find(Kind::Rule, first_word).is_some()).then_some(first_word)
 }
 
 struct Finder<'a> {
@@ -118,6 +118,6 @@ impl Finder<'_> {
         };
         let key = (decision.kind, decision.name.clone(), has_labels);
         let lacking = self.lacking.entry(key).or_insert_with(|| search.beyond(of_policy));
-        lacking.finds(|| views::decision_text(decision))
+        lacking.finds(|| views::decision_text(decision, winning_rule(snapshot, decision)))
     }
 }
