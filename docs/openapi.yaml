@@ -388,7 +388,7 @@ paths:
       tags: [pools]
       summary: Ask for a slot
       description: The same `job` again is the same ticket.
-      parameters: [*name, &wait {$ref: "#/components/parameters/Wait"}]
+      parameters: [*name, &wait {$ref: "#/components/parameters/Wait"}, &holder {$ref: "#/components/parameters/Holder"}]
       requestBody:
         required: true
         content:
@@ -407,6 +407,7 @@ paths:
         "403": *forbidden
         "404": *missing
         "408": *slow
+        "409": {description: Another holder has the ticket of this job., content: *error}
         "410": &gone {description: "The ticket is gone, and the job must not use the slot.", content: *error}
         "413": *large
         "429": {description: The queue is full., content: *error}
@@ -415,6 +416,7 @@ paths:
     parameters:
       - *name
       - {name: job, in: path, required: true, schema: {type: string}}
+      - *holder
     put:
       operationId: renewTicket
       tags: [pools]
@@ -511,6 +513,11 @@ components:
       style: form
       explode: true
       schema: *map
+    Holder:
+      name: Trimtab-Holder
+      in: header
+      description: Tells two runs of one job apart. Another holder can neither take, renew nor release the ticket.
+      schema: {type: string, maxLength: 64}
     Wait:
       name: wait
       in: query
