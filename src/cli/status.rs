@@ -5,7 +5,10 @@ use reqwest::Method;
 
 use super::remote::Remote;
 use super::{Failure, Format, print, print_json, table};
+use crate::control::Forgetting;
 use crate::views::Status;
+
+const MOST_FORGOTTEN_SHOWN: usize = 3;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -46,7 +49,9 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
         parts.extend(team.reload_errors.iter().map(|errors| format!("{}:\n{errors}\n", team.fate())));
     }
     parts.extend(status.delivery_troubles().map(|trouble| trouble + "\n"));
-    parts.extend(status.forgotten.iter().map(|order| format!("{order}\n")));
+    if !status.forgotten.is_empty() {
+        parts.push(latest_forgotten(&status.forgotten));
+    }
     let rows = status.policies.iter().map(|row| {
         [
             row.health.to_string(),
@@ -58,4 +63,14 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
     });
     parts.push(table(["HEALTH", "KIND", "NAME", "INSTANCES", "STATE"], rows));
     print(parts.join("\n"))
+}
+
+/// After a clean-up there are many, and they must not push the trouble off the screen.
+fn latest_forgotten(orders: &[Forgetting]) -> String {
+    let (earlier, latest) = orders.split_at(orders.len().saturating_sub(MOST_FORGOTTEN_SHOWN));
+    let mut lines: Vec<String> = latest.iter().map(Forgetting::to_string).collect();
+    if !earlier.is_empty() {
+        lines.push(format!("and {} more before that, which `--format json` lists", earlier.len()));
+    }
+    lines.join("\n") + "\n"
 }

@@ -44,7 +44,7 @@ pub struct Rollback {
 
 #[derive(Debug, thiserror::Error)]
 pub enum UndoError {
-    #[error("there is nothing to roll back: no change of {} is known", whose(.0, "policies"))]
+    #[error("there is nothing to roll back: no set that differs from {} is kept", whose(.0, "policies"))]
     Unchanged(Owner),
     #[error("{} rolled back already, and only one earlier set is kept", whose(.0, "policies are"))]
     Already(Owner),

@@ -35,9 +35,18 @@ impl<'a> Farewell<'a> {
         self.order.covers(instance)
     }
 
+    /// Whether an instance has just lost a series, which it may not have missed yet.
+    pub fn takes_from(&self, instance: &Labels) -> bool {
+        self.names(instance) && self.ended.has_partner(instance)
+    }
+
+    pub fn takes_all(&self, instance: &Labels) -> bool {
+        self.takes_from(instance) && !self.spared.has_partner(instance)
+    }
+
     /// For an instance that is without data: whether it has just lost a series, or had none left to lose.
     pub fn ends(&self, instance: &Labels, awaited: Option<Awaited>) -> bool {
         let has_waited = awaited.is_none_or(|awaited| self.now - awaited.since() >= TIME_TO_RETURN);
-        self.names(instance) && (self.ended.has_partner(instance) || (has_waited && !self.spared.has_partner(instance)))
+        self.takes_from(instance) || (self.names(instance) && has_waited && !self.spared.has_partner(instance))
     }
 }

@@ -71,8 +71,16 @@ pub fn vet(snapshot: &Snapshot, Control { kind, name, verb, terms }: &Control) -
         Verb::Silence if !terms.labels.is_empty() && !covers_an_instance(snapshot, policy, terms) => {
             vec![format!("It has no instance with {} at present.", terms.labels)]
         }
+        Verb::Resume(Some(Override::Pause)) if ended.is_empty() => {
+            let why =
+                if terms.labels.is_empty() { "it is not paused" } else { "a pause has no labels; leave them out" };
+            return Err(SteeringError::Pointless(why.into()));
+        }
+        Verb::Resume(Some(Override::Set)) if ended.is_empty() && terms.labels.is_empty() => {
+            return Err(SteeringError::Pointless("no size was set for it".into()));
+        }
         Verb::Resume(_) if ended.is_empty() && !terms.labels.is_empty() => {
-            let why = format!("no size was set for just {}; without labels, everything is resumed", terms.labels);
+            let why = format!("no size was set for just {}; without labels, it ends for all", terms.labels);
             return Err(SteeringError::Pointless(why));
         }
         Verb::Unsilence if ended.is_empty() => {

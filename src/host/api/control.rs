@@ -91,8 +91,9 @@ pub async fn forget(State(api): State<Api>, Path(name): Path<String>, parameters
         let Forgetting { name, labels, .. } = &order;
         let which = if labels.is_empty() { "without labels; name some".into() } else { format!("with {labels}") };
         return Err(Refusal::conflict(format!(
-            "nothing was forgotten: `{name}` misses no series {which}. One that still reports stays, and so does one \
-             whose source is failing, until that is taken out of the policies"
+            "nothing was forgotten: `{name}` misses no series {which}. One that was heard lately stays, so try again \
+             in a minute, or once its `max_age` has passed. So does one whose source is failing, until that is taken \
+             out of the policies"
         )));
     }
     Ok(Json(json!({"name": order.name, "message": order.to_string(), "notes": [], "decisions": decisions})))

@@ -63,6 +63,15 @@ impl AlertState {
     ) {
         for (labels, evidence) in findings {
             let signal = self.signal(&labels);
+            if std::mem::take(&mut signal.has_lost_a_series) && evidence.is_err() {
+                if signal.firing.is_some() {
+                    let subject =
+                        Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels: &labels };
+                    effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
+                }
+                self.signals.shift_remove(&labels);
+                continue;
+            }
             if evidence.is_ok() {
                 signal.awaited = None;
             }
@@ -136,16 +145,25 @@ impl AlertState {
 
     /// Drops the instances that wait for series which will not return.
     pub fn forget(&mut self, name: &Name, farewell: &Farewell, effects: &mut Effects) {
-        let is_over = |labels: &Labels, signal: &mut Signal| match (&signal.evidence, signal.lack()) {
+        let waits_in_vain = |labels: &Labels, signal: &Signal| match (&signal.evidence, signal.lack()) {
             (Err(why), _) => why.is_silence() && farewell.ends(labels, signal.awaited),
             (Ok(Evidence::Absent { holds, .. }), _) => *holds && farewell.ends(labels, signal.awaited),
             // Its condition is false, and all that it waits for is the series behind `resolve_when`.
             (Ok(_), Some(why)) => farewell.names(labels) && (why.is_silence() || matches!(why, Unknown::NoPartner(_))),
             (Ok(_), None) => false,
         };
+        let is_over = |labels: &Labels, signal: &mut Signal| {
+            signal.has_lost_a_series |= farewell.takes_from(labels);
+            farewell.takes_all(labels) || waits_in_vain(labels, signal)
+        };
+        let had_instances = !self.signals.is_empty();
         for (labels, _) in self.signals.extract_if(.., is_over).filter(|(_, signal)| signal.firing.is_some()) {
             let subject = Subject { time: farewell.now, kind: Kind::Alert, name, labels: &labels };
             effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
+        }
+        // Otherwise `absent` would fire again at once, for having no series at all.
+        if had_instances && self.signals.is_empty() {
+            self.heard = self.heard.and(Some(farewell.now));
         }
     }
 

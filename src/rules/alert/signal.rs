@@ -23,6 +23,8 @@ pub struct Signal {
     pub calm: Option<Box<Calm>>,
     /// After a restart or an edit, until there is data for it again.
     pub awaited: Option<Awaited>,
+    /// From a `forget` until the next tick, which shows whether the series that are left still give a result.
+    pub has_lost_a_series: bool,
 }
 
 /// What a tick found.
@@ -111,6 +113,7 @@ impl Signal {
             evidence: Ok(Evidence::Sequence(None)),
             calm: None,
             awaited: None,
+            has_lost_a_series: false,
         }
     }
 

@@ -64,7 +64,8 @@ impl TargetState {
         effects: &mut Effects,
     ) {
         let is_over = |labels: &Labels, capacity: &mut Capacity| {
-            !labels.is_empty() && capacity.blind_since.is_some() && farewell.ends(labels, None)
+            let is_blind = capacity.blind_since.is_some();
+            !labels.is_empty() && (farewell.takes_all(labels) || (is_blind && farewell.ends(labels, None)))
         };
         let dropped: BTreeMap<Labels, Capacity> = self.capacities.extract_if(.., is_over).collect();
         if dropped.is_empty() {

@@ -92,7 +92,8 @@ impl WatchdogState {
     /// Drops the queues that wait for series which will not return.
     pub fn forget(&mut self, name: &Name, farewell: &Farewell, effects: &mut Effects) {
         let is_over = |labels: &Labels, queue: &mut Queue| {
-            queue.unknown.as_ref().is_some_and(Unknown::is_silence) && farewell.ends(labels, queue.awaited)
+            let is_silent = queue.unknown.as_ref().is_some_and(Unknown::is_silence);
+            farewell.takes_all(labels) || (is_silent && farewell.ends(labels, queue.awaited))
         };
         for (labels, _) in self.queues.extract_if(.., is_over).filter(|(_, queue)| queue.tripped.is_some()) {
             let subject = Subject { time: farewell.now, kind: Kind::Watchdog, name, labels: &labels };

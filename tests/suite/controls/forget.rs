@@ -143,3 +143,58 @@ fn a_capacity_that_was_set_by_mistake_goes_with_its_resize() {
     ticks(&mut host, ONLY_A, 2);
     assert_eq!((left(&host), host.gauge(r#"trimtab_target_set{target="t"}"#)), ((Some(0), false), None));
 }
+
+#[test]
+fn a_series_whose_samples_arrive_late_or_in_batches_is_alive() {
+    let policy = "alerts: {hot: {when: load > 40, every: 1s}}";
+    let mut late = MemoryHost::start(policy);
+    for _ in 0..10 {
+        let stamp = (late.node.now() - Duration::minutes(2)).micros() / 1_000;
+        late.tick(&format!("load{{pod=\"b\"}} 50 {stamp}\n"));
+    }
+    assert_eq!(late.forget(None, "load", "pod=b"), []);
+    late.pass(Duration::seconds(70));
+    assert_ne!(late.forget(None, "load", "pod=b"), []);
+
+    let mut batched = MemoryHost::start(policy);
+    ticks(&mut batched, BOTH, 10);
+    ticks(&mut batched, ONLY_A, 30);
+    assert_eq!(batched.forget(None, "load", "pod=b"), []);
+}
+
+#[test]
+fn a_series_that_is_forgotten_before_its_max_age_takes_along_what_needs_it() {
+    let retired = r#"hook < alert hot{pod="b"}: resolve (retired)"#;
+    for (when, sent) in [("load > 40", retired), ("load / n > 4", retired), ("load > 40 || n > 1", "")] {
+        let mut host =
+            MemoryHost::start(&format!("alerts: {{hot: {{when: {when}, every: 1s, notify: [hook]}}}}\n{HOOK}"));
+        ticks(&mut host, "load{pod=\"b\"} 50\nn{pod=\"b\"} 2\n", 10);
+        ticks(&mut host, "n{pod=\"b\"} 2\n", 70);
+        host.sent();
+        assert_ne!(host.forget(Some(Kind::Alert), "hot", "pod=b"), []);
+        ticks(&mut host, "n{pod=\"b\"} 2\n", 3);
+        assert_eq!(host.sent(), sent, "{when}");
+    }
+
+    let policy = scaling().replace("aggregate: sum, max_age: 5s, ", "").replace("initial", "by: [pod], initial");
+    let mut host = MemoryHost::start(&policy);
+    ticks(&mut host, BOTH, 10);
+    ticks(&mut host, ONLY_A, 70);
+    host.forget(Some(Kind::Target), "t", "pod=b");
+    ticks(&mut host, ONLY_A, 3);
+    assert_eq!(host.gauge(r#"trimtab_target_desired{target="t",pod="b"}"#), None);
+}
+
+#[test]
+fn without_its_last_series_an_absent_alert_waits_again_before_it_fires() {
+    let alert = "absent: load, within: 10s, every: 1s, notify: [hook]";
+    let mut host = MemoryHost::start(&format!("alerts: {{gone: {{{alert}}}}}\n{HOOK}"));
+    ticks(&mut host, ONLY_A, 3);
+    ticks(&mut host, "", 12);
+    host.sent();
+    host.forget(Some(Kind::Alert), "gone", "pod=a");
+    ticks(&mut host, "", 9);
+    assert_eq!(host.sent(), r#"hook < alert gone{pod="a"}: resolve (retired)"#);
+    ticks(&mut host, "", 2);
+    assert_eq!(host.sent(), "hook < alert gone: fire");
+}

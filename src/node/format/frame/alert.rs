@@ -90,6 +90,7 @@ impl Signal {
             calm: self.calm.map(|calm| calm.into_live(reasons)).transpose()?.map(Box::new),
             fired_on: None,
             awaited: None,
+            has_lost_a_series: false,
         })
     }
 }

@@ -351,6 +351,7 @@ pub fn frames() -> Vec<(String, States)> {
             newest: at(1),
             evidence,
             awaited: None,
+            has_lost_a_series: false,
         });
         let alerts = [("a".into(), Arc::new(AlertState { signals, ..AlertState::default() }))].into();
         samples.push((format!("evidence {name}"), States { alerts, ..States::default() }));
@@ -525,6 +526,7 @@ fn whole_frame() -> States {
         evidence: Err(reason("why")),
         calm: Some(calm.into()),
         awaited: None,
+        has_lost_a_series: false,
     };
     let alert = AlertState {
         signals: only(signal),
