@@ -117,8 +117,9 @@ fn the_console_asks_before_each_control_and_shows_what_is_in_force() {
     }
 
     // A paused target has one health, wherever it is shown.
-    for page in ["overview?kind=target", "target?name=fleet"] {
+    for (page, landmark) in [("overview?kind=target", "table"), ("target?name=fleet", "#plots")] {
         browser.open(&host.url(&format!("/#{page}")));
+        until("the page is there", || !browser.texts(landmark).is_empty());
         browser.wait_for("paused until");
         assert!(browser.texts(".badge").iter().all(|health| health == "trouble"), "{}", browser.text());
     }
