@@ -85,6 +85,7 @@ impl PolicySet {
             files.extend(receiver.connection.files());
             if let ReceiverKind::Webhook(webhook) = &receiver.kind {
                 files.extend(webhook.secret_file.as_deref());
+                files.extend(webhook.body.iter().flat_map(|body| &body.files).map(|(_, file)| file.as_path()));
             }
         }
         files

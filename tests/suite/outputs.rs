@@ -6,10 +6,10 @@ use crate::support::{Folder, assert_has};
 
 const POLICY: &str = "
 sources: {prom: {prometheus: 'http://127.0.0.1:1', bearer_token_file: token}}
-receivers: {hook: {webhook: 'http://127.0.0.1:1', secret_file: secret}}
+receivers: {hook: {webhook: 'http://127.0.0.1:1', secret_file: secret, body: '#{}', body_files: {key: key}}}
 rules: {r: {metric: m, add: {above: 1}}}";
 const RULE: &str = "rules: {r: {metric: m, add: {above: 2}}}";
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 10] = [
     ("policies/p.yaml", POLICY),
     ("policies/p.test.yaml", "tests: {doubles: {scripts: [{call: 'twice(2)', gives: 4}]}}"),
     ("scripts/s.rhai", "fn twice(x) { 2 * x }"),
@@ -18,6 +18,7 @@ const FILES: [(&str, &str); 9] = [
     ("data.csv", "time,value\n2026-01-05T00:00:00Z,1\n2026-01-05T00:05:00Z,2\n"),
     ("token", "t"),
     ("secret", "s"),
+    ("key", "k"),
     ("elsewhere/notes.txt", "reached by a link from the policies"),
 ];
 const REPLAY: [&str; 7] = ["replay", "--data", "m=data.csv", "--against", "old", "--teams", "teams"];
@@ -42,7 +43,7 @@ fn assert_refused(folder: &Folder, command: &[&str], flags: &[&str], why: &str) 
 #[test]
 fn no_input_is_overwritten_under_any_name() {
     let folder = folder();
-    for (number, (input, _)) in FILES[..8].iter().enumerate() {
+    for (number, (input, _)) in FILES[..9].iter().enumerate() {
         let (soft, hard) = (format!("soft{number}"), format!("hard{number}"));
         symlink(input, folder.path(&soft)).unwrap();
         std::fs::hard_link(folder.path(input), folder.path(&hard)).unwrap();
