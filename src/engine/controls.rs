@@ -7,7 +7,7 @@ use super::{Snapshot, Stream};
 use crate::control::{Control, Terms, Verb};
 use crate::decision::{Decision, Effects};
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, Policy, PolicySet, ReceiverKind};
+use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::rules::{PolicyAt, Silences, SilencesOfLeader, TargetState, Trouble};
 use crate::time::Time;
 
@@ -105,13 +105,9 @@ impl Snapshot {
             return;
         };
         let is_new = |name: &&Name| !old.common.notify.contains(name);
-        // An Alertmanager is kept in step as it is.
-        let wants_it = |name: &&Name| {
-            self.policies.receiver(name).is_some_and(|receiver| {
-                receiver.takes(EventKind::of_trouble(policy.kind))
-                    && !matches!(receiver.kind, ReceiverKind::Alertmanager(_))
-            })
-        };
+        let event = EventKind::of_trouble(policy.kind);
+        let wants_it =
+            |name: &&Name| self.policies.receiver(name).is_some_and(|receiver| receiver.is_greeted_with(event));
         let only_to: Vec<Name> = policy.common.notify.iter().filter(is_new).filter(wants_it).cloned().collect();
         if only_to.is_empty() {
             return;

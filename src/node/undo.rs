@@ -29,6 +29,12 @@ pub struct Rollbacks {
     pub cancelled: Vec<Time>,
 }
 
+impl Rollbacks {
+    pub fn has(&self, owner: &Owner) -> bool {
+        self.active.iter().any(|rollback| rollback.owner == *owner)
+    }
+}
+
 /// It goes by digests of the files, so it holds on every replica that has seen them, and no secret has to travel.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rollback {
@@ -66,8 +72,7 @@ impl Undo {
         }
         // The secrets of a team that has left are not kept beyond the next change.
         let present: BTreeSet<&Owner> = after.owners().collect();
-        let is_rolled_back = |owner: &Owner| self.rollbacks.active.iter().any(|rollback| rollback.owner == *owner);
-        self.earlier.retain(|owner, _| present.contains(owner) || is_rolled_back(owner));
+        self.earlier.retain(|owner, _| present.contains(owner) || self.rollbacks.has(owner));
         self.earlier.extend(revision.owners.iter().map(|owner| (owner.clone(), before.texts_of(owner))));
         self.last.clone_from(&revision.owners);
     }
@@ -85,7 +90,7 @@ impl Undo {
             return Err(UndoError::Unchanged(None));
         }
         for owner in owners {
-            if self.rollbacks.active.iter().any(|rollback| rollback.owner == owner) {
+            if self.rollbacks.has(&owner) {
                 return Err(UndoError::Already(owner));
             }
             let refused = running.digest(&owner);
@@ -133,7 +138,7 @@ impl Undo {
 
     /// The files to run in place of the `running` ones, now that the rollbacks are no longer those of `before`.
     pub fn files_after(&self, before: &Undo, running: &Files, on_disk: &Files) -> Files {
-        let is_lifted = |old: &&Rollback| self.rollbacks.active.iter().all(|new| new.owner != old.owner);
+        let is_lifted = |old: &&Rollback| !self.rollbacks.has(&old.owner);
         let lifted = before.rollbacks.active.iter().filter(is_lifted).map(|old| &old.owner);
         self.restore(&running.with(lifted, on_disk))
     }

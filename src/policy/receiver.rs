@@ -94,6 +94,12 @@ impl Receiver {
         }
     }
 
+    /// Whether, when it is new to a policy, it is told with this event how things stand. An Alertmanager never is: it
+    /// is kept in step with the troubles anyway, and would take a capacity for an alert.
+    pub fn is_greeted_with(&self, event: EventKind) -> bool {
+        self.takes(event) && !matches!(self.kind, ReceiverKind::Alertmanager(_))
+    }
+
     pub fn takes(&self, event: EventKind) -> bool {
         match &self.events {
             // Whoever missed an add needs to hear it again.

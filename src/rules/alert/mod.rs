@@ -65,9 +65,7 @@ impl AlertState {
             let signal = self.signal(&labels);
             if std::mem::take(&mut signal.has_lost_a_series) && evidence.is_err() {
                 if signal.firing.is_some() {
-                    let subject =
-                        Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels: &labels };
-                    effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
+                    effects.decisions.push(resolution(view.now, &alert.common.name, &labels, Departure::Retired));
                 }
                 self.signals.shift_remove(&labels);
                 continue;
@@ -116,9 +114,8 @@ impl AlertState {
             }
             match situation.departure(labels, whereabouts(labels), signal.awaited, signal.firing.is_some()) {
                 Ok(cause) => {
-                    let subject = Subject { time: view.now, kind: Kind::Alert, name: &alert.common.name, labels };
                     if signal.firing.is_some() {
-                        effects.decisions.push(closing_decision(subject, EventKind::Resolve, cause));
+                        effects.decisions.push(resolution(view.now, &alert.common.name, labels, cause));
                     }
                     false
                 }
@@ -137,8 +134,7 @@ impl AlertState {
 
     pub fn end_deleted(&self, time: Time, name: &Name, effects: &mut Effects) {
         for (labels, _) in self.signals.iter().filter(|(_, signal)| signal.firing.is_some()) {
-            let subject = Subject { time, kind: Kind::Alert, name, labels };
-            let decision = closing_decision(subject, EventKind::Resolve, Departure::Deleted);
+            let decision = resolution(time, name, labels, Departure::Deleted);
             effects.decisions.push(Decision { silenced: self.silences.untold.contains(labels), ..decision });
         }
     }
@@ -158,8 +154,7 @@ impl AlertState {
         };
         let had_instances = !self.signals.is_empty();
         for (labels, _) in self.signals.extract_if(.., is_over).filter(|(_, signal)| signal.firing.is_some()) {
-            let subject = Subject { time: farewell.now, kind: Kind::Alert, name, labels: &labels };
-            effects.decisions.push(closing_decision(subject, EventKind::Resolve, Departure::Retired));
+            effects.decisions.push(resolution(farewell.now, name, &labels, Departure::Retired));
         }
         // Otherwise `absent` would fire again at once, for having no series at all.
         if had_instances && self.signals.is_empty() {
@@ -202,6 +197,11 @@ impl AlertState {
             }
         }
     }
+}
+
+/// Of a firing instance that is dropped.
+fn resolution(time: Time, name: &Name, labels: &Labels, cause: Departure) -> Decision {
+    closing_decision(Subject { time, kind: Kind::Alert, name, labels }, EventKind::Resolve, cause)
 }
 
 fn when(view: &TickView, formula: &Formula) -> Findings {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::TargetState;
+use super::{TargetState, subject};
 use crate::control::{Terms, Verb};
-use crate::decision::{Detail, Effects, Subject};
+use crate::decision::{Detail, Effects};
 use crate::metrics::Labels;
-use crate::policy::{EventKind, Kind, PolicySet, Target};
+use crate::policy::{EventKind, PolicySet, Target};
 use crate::rules::{Capacity, Farewell, Pin, RuleState};
 use crate::time::Time;
 
@@ -79,10 +79,9 @@ impl TargetState {
         }
         for (labels, capacity) in &dropped {
             let size = capacity.acting().unwrap_or_default();
-            let subject = Subject { time: farewell.now, kind: Kind::Target, name: &target.common.name, labels };
             let reason = format!("its capacity {labels} is dropped, and was last {size}");
             let detail = Detail::Control { manual: true, until: None, size: Some(size) };
-            effects.decisions.push(subject.decides(EventKind::Forget, detail, reason));
+            effects.decisions.push(subject(farewell.now, target, labels).decides(EventKind::Forget, detail, reason));
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{Audience, Capacity, Former, Instance, Overrides, RuleState, Verdict}
 use crate::admission::PoolSize;
 use crate::decision::{Decision, Detail, Effects, Subject};
 use crate::metrics::{Labels, Name, OrderedMap};
-use crate::policy::{EventKind, Kind, Mode, PolicySet, ReceiverKind, Target};
+use crate::policy::{EventKind, Kind, Mode, PolicySet, Target};
 use crate::time::{Jump, Time};
 
 #[derive(Clone, Debug, Default)]
@@ -62,12 +62,8 @@ impl TargetState {
     pub fn greet(&mut self, now: Time, policies: &PolicySet, target: &Target, effects: &mut Effects) {
         let Some(audience) = self.audience.as_mut().filter(|_| target.mode == Mode::Active) else { return };
         let mut newcomers = audience.admit(&target.common.notify);
-        // To Alertmanager, a capacity would be an alert.
-        newcomers.retain(|name| {
-            policies.receiver(name).is_some_and(|receiver| {
-                receiver.takes(EventKind::Resend) && !matches!(receiver.kind, ReceiverKind::Alertmanager(_))
-            })
-        });
+        newcomers
+            .retain(|name| policies.receiver(name).is_some_and(|receiver| receiver.is_greeted_with(EventKind::Resend)));
         if newcomers.is_empty() {
             return;
         }

@@ -21,7 +21,7 @@ pub fn view(api: &Api, parameters: &Parameters) -> Markup {
     let (revisions, undo) = api.host.with_node(|node| (node.logbook().revisions(), node.logbook().undo.clone()));
     let is_change = |revision: &Revision| revision.cause != RevisionCause::Rollback && revision.changes_a_definition();
     let last_change = revisions.iter().find(|revision| is_change(revision)).map(|revision| revision.time);
-    let can_undo = undo.rollbacks.active.iter().all(|rollback| !undo.last.contains(&rollback.owner));
+    let can_undo = !undo.last.iter().any(|owner| undo.rollbacks.has(owner));
     let hash = revisions.first().map(|newest| &*newest.hash);
     let page = Page::of(&revisions, PAGE, page, |revision| {
         card(revision, hash.filter(|_| can_undo && Some(revision.time) == last_change))

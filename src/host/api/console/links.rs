@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use url::form_urlencoded::Serializer;
 
+use super::quoting::quoted;
 use crate::host::api::options::Parameters;
 use crate::metrics::Labels;
 use crate::policy::Kind;
@@ -32,7 +33,6 @@ pub fn instance(kind: Kind, name: &str, labels: &Labels) -> String {
 
 /// Bare, unless its own quotes would then be taken off when it is read.
 fn label(name: &str, value: &str) -> String {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
     if value.contains(['"', '\'', '`']) {
         format!("{}={}", quoted(name), quoted(value))
     } else {

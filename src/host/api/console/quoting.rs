@@ -34,10 +34,15 @@ fn needs_an_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// A name or a value as it stands in quotes within a selector.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
 /// The selector of a metric of any name. `matchers` are as they stand between the braces.
 pub fn selector(metric: &str, matchers: &str) -> String {
     let is_a_word = metric.parse::<Selector>().is_ok_and(|bare| *bare.metric == *metric);
-    let quoted = format!("\"{}\"", metric.replace('\\', "\\\\").replace('"', "\\\""));
+    let quoted = quoted(metric);
     match (is_a_word, matchers) {
         (true, "") => metric.into(),
         (true, _) => format!("{metric}{{{matchers}}}"),
