@@ -9,8 +9,8 @@ use super::keys::{Key, Shape, Table};
 use super::sections::Sections;
 use super::yaml::{Content, Entry, Node};
 use super::{
-    Common, FILE, Formula, Kind, Metric, MetricKind, PolicySet, Reading, ReadingId, Resource, Rule, Section, Subject,
-    Target, team,
+    Common, FILE, Formula, Kind, Method, Metric, MetricKind, PolicySet, Reading, ReadingId, Resource, Rule, Section,
+    Subject, Target, Track, team,
 };
 use crate::metrics::Name;
 use crate::number::{round_down, round_up};
@@ -121,11 +121,15 @@ impl<'a> Definitions<'a> {
         for (direction, side) in rule.sides() {
             map[<&str>::from(direction)]["margin"] = side.margin.map(|margin| margin.to_string()).into();
         }
+        if let Some(track) = &rule.track {
+            add_of_track(track, &mut map["track"]);
+        }
     }
 
     fn add_of_target(&self, target: &Target, map: &mut Value) {
         add_constant(&target.min, round_up, &mut map["min"]);
         add_constant(&target.max, round_down, &mut map["max"]);
+        map["startup"] = seconds(target.startup);
         map["rules"] = target.rules.iter().map(|&rule| self.name(&self.set.rules[rule].common.name)).collect();
         if let Some(pool) = target.pool(self.set, &Default::default()) {
             map["pool"] = self.name(&pool.common.name);
@@ -167,6 +171,20 @@ fn add_spellings(resource: &Resource, map: &mut Value) {
     if let Some(key) = resource.own_key() {
         let (written, other) = if map[key].is_null() { ("name", key) } else { (key, "name") };
         map[other] = map[written].clone();
+    }
+}
+
+/// A check sees percentages, whichever way they were written.
+fn add_of_track(track: &Track, map: &mut Value) {
+    let percent = |part: f64| number((part * 1e8).round() / 1e6);
+    add_constant(&track.amount, std::convert::identity, &mut map[track.key()]);
+    match track.method {
+        Method::Average(damping) | Method::Each(damping) => map["tolerance"] = percent(damping.tolerance),
+        Method::Serve(part) => {
+            map["serve"] = percent(part);
+            map["tolerance"] = Value::Null;
+            map["hold"] = Value::Null;
+        }
     }
 }
 

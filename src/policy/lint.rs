@@ -151,7 +151,7 @@ fn unguarded_defaults(set: &PolicySet, report: &Report) {
 
 /// What a partial value would keep this policy from.
 fn good_news(set: &PolicySet, policy: Policy) -> Option<&'static str> {
-    let reduces = |&rule: &usize| set.rules[rule].reduce.is_some();
+    let reduces = |&rule: &usize| set.rules[rule].can_reduce();
     match policy.kind {
         Kind::Rule if reduces(&policy.index) => Some("reducing"),
         Kind::Rule => {

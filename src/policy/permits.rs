@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::fields::Fields;
-use super::{Constraint, Formula, Reading, Rule};
+use super::{Constraint, Formula, Operator, Reading, Rule};
 use crate::diagnostic::{Diagnostic, Report, Span};
 use crate::metrics::Name;
 
@@ -68,6 +68,12 @@ impl Constraint {
         }
         for (direction, side) in rule.sides().filter(|(_, side)| lacks(&self.operators, &side.operator)) {
             breaches.push((format!("operator `{}`", side.operator), fields.place(direction.into())));
+        }
+        // To track is to add above one value and to reduce below another.
+        for operator in [Operator::Above, Operator::Below] {
+            if rule.track.is_some() && lacks(&self.operators, &operator) {
+                breaches.push((format!("operator `{operator}`, as `track` does,"), fields.place("track")));
+            }
         }
         for parameter in
             rule.formulas().flat_map(Formula::named_parameters).filter(|p| lacks(&self.parameters, &p.name))

@@ -10,7 +10,9 @@ use super::formula::Place;
 use super::keys::{Key, Shape, Table};
 use super::permits::Permits;
 use super::yaml::{Entry, Node};
-use super::{ActivityKind, Builtin, Common, Formula, Margin, ReadingId, Section, Target, common, reading, zone};
+use super::{
+    ActivityKind, Builtin, Common, Formula, Margin, ReadingId, Section, Target, Track, common, reading, track, zone,
+};
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
 use crate::number::{self, Short};
@@ -25,8 +27,15 @@ pub const KEYS: Table = Table {
         )
         .required()
         .resets_state(),
-        Key::new("add", Shape::Keys(&SIDE), "When to ask for more. A rule has one side or both.").resets_state(),
+        Key::new("add", Shape::Keys(&SIDE), "When to ask for more. A rule has one side, or both, or `track`.")
+            .resets_state(),
         Key::new("reduce", Shape::Keys(&SIDE), "When to ask for less.").resets_state(),
+        Key::new(
+            "track",
+            Shape::Keys(&track::KEYS),
+            "A [goal](tracking.md) to keep its `target` at, in place of sides.",
+        )
+        .resets_state(),
         Key::new(
             "target",
             Shape::Text,
@@ -85,6 +94,8 @@ pub struct Rule {
     pub reading: ReadingId,
     pub add: Option<Side>,
     pub reduce: Option<Side>,
+    /// A rule that tracks has a target, and no sides.
+    pub track: Option<Track>,
     /// A position in [`PolicySet::targets`](super::PolicySet::targets).
     pub target: Option<usize>,
     /// Changes when what the rule computes does, which resets its streaks.
@@ -188,13 +199,22 @@ impl Rule {
         Direction::BOTH.into_iter().filter_map(|direction| Some((direction, self.side(direction)?)))
     }
 
-    /// Whether its add threshold uses `capacity`, and so already counts what is on its way.
+    /// On how many ticks in a row it must want a change before it asks. None if it never asks for this one.
+    pub fn frequency(&self, direction: Direction) -> Option<u32> {
+        if self.track.is_some() { Some(1) } else { self.side(direction).map(|side| side.frequency) }
+    }
+
+    pub fn can_reduce(&self) -> bool {
+        self.frequency(Direction::Reduce).is_some()
+    }
+
+    /// Whether it tracks or its add threshold uses `capacity`, and so already counts what is on its way.
     pub fn adds_against_capacity(&self) -> bool {
-        self.add.as_ref().is_some_and(|side| side.threshold.uses("capacity"))
+        self.track.is_some() || self.add.as_ref().is_some_and(|side| side.threshold.uses("capacity"))
     }
 
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        self.sides().flat_map(|(_, side)| side.formulas())
+        self.sides().flat_map(|(_, side)| side.formulas()).chain(self.track.iter().map(|track| &track.amount))
     }
 }
 
@@ -206,14 +226,22 @@ impl Compiler<'_> {
         let reading = self.reading(&fields);
         let target = fields.optional("target", |node| self.target_position(node, targets));
         let place = Place::Rule { has_target: fields.has("target") };
-        fields.any_of(&["add", "reduce"]);
+        fields.any_of(&["add", "reduce", "track"]);
+        if fields.has("track") {
+            fields.refuse(&["add", "reduce"], "does not go with `track`; put it in another rule of the same target");
+            if !fields.has("target") {
+                fields.refuse(&["track"], "needs a `target`, whose capacity it works out");
+            }
+        }
+        let track = fields.nested("track").and_then(|fields| self.track(&fields));
         let add = fields.entry("add").map(|side| self.side(side, place)).transpose();
         let reduce = fields.entry("reduce").map(|side| self.side(side, place)).transpose();
         // A side with a fault would only make the checks below misleading.
         let (Some(reading), Ok(add), Ok(reduce)) = (reading, add, reduce) else { return None };
 
         self.readings[reading.0].forget_after = common.forget_after;
-        let mut rule = Rule { common, activity, reading, add, reduce, target, fingerprint: Fingerprint::default() };
+        let mut rule =
+            Rule { common, activity, reading, add, reduce, track, target, fingerprint: Fingerprint::default() };
         rule.fingerprint = self.rule_fingerprint(&rule, &fields);
         self.meanings.insert((Section::Rules, rule.common.name.clone()), rule.fingerprint);
         if let Some(value) = zone::overlap(&rule) {

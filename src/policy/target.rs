@@ -9,7 +9,8 @@ use super::keys::{Key, Shape, Table};
 use super::kubernetes::{self, KubernetesWorkload};
 use super::yaml::{Entry, Node};
 use super::{
-    Common, Direction, Formula, Kind, PolicySet, Pool, ReadingId, Rule, Section, Template, common, reading, team,
+    Common, Direction, Formula, Kind, MaxStep, PolicySet, Pool, ReadingId, Rule, Section, Template, common, max_step,
+    reading, team,
 };
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
@@ -38,6 +39,13 @@ pub const KEYS: Table = Table {
              running](incomplete-data.md#what-is-running-differs-from-what-was-asked). It does not go with \
              `kubernetes` or `pool`, which know their real capacity.",
         ),
+        Key::new(
+            "startup",
+            Shape::Duration,
+            "How long a new unit takes before it serves. [Tracking rules](tracking.md) and a replay's model go by it.",
+        )
+        .derived_default("`2m` with `kubernetes`, or else `0s`"),
+        Key::new("max_step", Shape::Keys(&max_step::KEYS), "How far its rules may move it within a while."),
         Key::new("cooldown", Shape::Keys(&COOLDOWN), "How long a change holds back the next."),
         Key::new(
             "fallback",
@@ -98,6 +106,10 @@ const FALLBACK: Table = Table {
     includes: &[],
 };
 
+/// A pod is never ready at once. To take it for ready would make a rule that tracks an average add for the same load
+/// again on each tick.
+const POD_STARTUP: Duration = Duration::minutes(2);
+
 #[derive(Debug)]
 pub struct Target {
     /// Its interval and stream follow from its rules, whose receivers it tells too.
@@ -107,6 +119,8 @@ pub struct Target {
     pub max: Formula,
     pub initial: Option<u32>,
     pub current: Option<ReadingId>,
+    pub startup: Duration,
+    pub max_step: Option<MaxStep>,
     cooldowns: [Duration; 2],
     pub fallback: Option<Fallback>,
     pub settle: Duration,
@@ -146,6 +160,11 @@ impl Target {
         self.cooldowns[direction as usize]
     }
 
+    /// How long a change of capacity bears on what it decides, apart from cooldowns.
+    pub fn memory_of_changes(&self) -> Duration {
+        self.startup.max(self.max_step.as_ref().map_or(Duration::ZERO, |max_step| max_step.per))
+    }
+
     /// Whether nothing tells where its capacity starts, so that `min` is a guess.
     pub fn starts_on_a_guess(&self) -> bool {
         self.initial.is_none() && self.current.is_none() && self.workload.is_none()
@@ -183,11 +202,14 @@ impl Compiler<'_> {
         let current = fields.optional("current", |node| self.selected(node)).map(|reading| self.add_reading(reading));
         let in_kubernetes = fields.nested("kubernetes").and_then(|fields| self.kubernetes(&fields, &by));
         let pool = fields.optional("pool", |node| self.pool_of(node, &by, pools));
+        let usual_startup = if fields.has("kubernetes") { POD_STARTUP } else { Duration::ZERO };
         let target = Target {
             common: Common { gauges: fields.value("gauges", Node::choice), ..self.notifying(entry, &fields) },
             by,
             initial: fields.optional("initial", Node::count),
             current,
+            startup: fields.optional("startup", Node::duration).unwrap_or(usual_startup),
+            max_step: fields.nested("max_step").map(|fields| MaxStep::read(&fields)),
             cooldowns: [cooldown.value("add", Node::duration), cooldown.value("reduce", Node::duration)],
             fallback: fields.nested("fallback").and_then(|fields| fallback(&fields)),
             settle: fields.value("settle", Node::duration),

@@ -59,6 +59,9 @@ pub fn overlap(rule: &Rule) -> Option<f64> {
 
 /// The equilibrium zone in words: the values that meet no threshold.
 pub fn zone(rule: &Rule) -> String {
+    if let Some(track) = &rule.track {
+        return track.to_string();
+    }
     let zone = if rule.sides().all(|(_, side)| side.threshold.constant.is_some()) {
         constant_zone(rule)
     } else {

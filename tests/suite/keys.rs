@@ -95,9 +95,12 @@ metrics:
   picked: {source: api, read: body}
   pushed: {description: d}
 constraints: {c: {metrics: [unread]}}
-rules: {r: {metric: m, aggregate: sum, add: {above: 100}, reduce: {below: 1}}}
+rules:
+  r: {metric: m, aggregate: sum, add: {above: 100}, reduce: {below: 1}}
+  each: {metric: m, track: {each: 10}, target: t}
+  average: {metric: m, track: {average: 0.7}, target: k}
 targets:
-  t: {min: 1, max: 9, cooldown: {}, fallback: {after: 1m, capacity: 1}}
+  t: {min: 1, max: 9, cooldown: {}, max_step: {add: 4}, fallback: {after: 1m, capacity: 1}}
   k: {min: 1, max: 9, kubernetes: {deployment: d}}
 watchdogs: {w: {depth: d, processed: p, capacity: 5}}
 alerts:

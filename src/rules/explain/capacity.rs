@@ -64,7 +64,7 @@ impl Votes<'_> {
 
     /// What has to happen before the rules can bring a capacity down, if data is missing.
     fn end_of_objection(&self, target: &Target, capacity: &Capacity) -> Option<String> {
-        let can_reduce = target.rules.iter().any(|&rule| self.policies.rules[rule].reduce.is_some());
+        let can_reduce = target.rules.iter().any(|&rule| self.policies.rules[rule].can_reduce());
         let (objection, voter) = capacity.ballot.objection.as_ref().filter(|_| can_reduce)?;
         let until = match (objection, self.find(voter).and_then(|(.., instance)| instance?.lack())) {
             (Objection::Partial, Some(partial)) => partial.lack.remedy(),
