@@ -9,6 +9,7 @@ pub mod engine;
 pub mod evidence;
 pub mod expr;
 pub mod fingerprint;
+pub mod forecast;
 pub mod formats;
 pub mod host;
 pub mod html;

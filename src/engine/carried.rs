@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::States;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet, Target};
-use crate::readings::{Copies, Roster, WindowKey, WindowPiece};
+use crate::readings::{Copies, ForecastKey, Forecasts, Roster, WindowKey, WindowPiece};
 use crate::rules::{Audience, TargetState};
 use crate::time::Time;
 
@@ -16,6 +16,9 @@ pub struct Carried {
     pub states: States,
     pub removed: RemovedTargets,
     pub samples: Copies,
+    pub forecasts: Forecasts,
+    /// After a restart: those of which each stream has a record.
+    pub stored_forecasts: Vec<(Name, ForecastKey)>,
     /// Who reported to each stream before a restart.
     pub rosters: Vec<Roster>,
     /// The windows of before a restart, each piece with the stream that wrote it.
@@ -29,6 +32,9 @@ impl Carried {
         self.states.add(other.states);
         self.removed.0.extend(other.removed.0);
         self.samples.extend(other.samples);
+        for (key, forecast) in other.forecasts.0 {
+            self.forecasts.offer(key, &forecast);
+        }
         self.ticked = self.ticked.max(other.ticked);
     }
 }

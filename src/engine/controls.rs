@@ -8,6 +8,7 @@ use crate::control::{Control, Terms, Verb};
 use crate::decision::{Decision, Effects};
 use crate::metrics::{Labels, Name};
 use crate::policy::{EventKind, Kind, Policy, PolicySet};
+use crate::readings::Forecasts;
 use crate::rules::{PolicyAt, Silences, SilencesOfLeader, TargetState, Trouble};
 use crate::time::Time;
 
@@ -16,6 +17,7 @@ use crate::time::Time;
 pub struct Lead {
     pub targets: BTreeMap<Name, Arc<TargetState>>,
     pub silences: BTreeMap<(Kind, Name), SilencesOfLeader>,
+    pub forecasts: Forecasts,
 }
 
 impl Snapshot {

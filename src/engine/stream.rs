@@ -11,7 +11,7 @@ use crate::control::{Control, Forgetting};
 use crate::decision::{Decision, Detail, Effects};
 use crate::metrics::{Labels, Name, Sample};
 use crate::policy::{Alert, EventKind, Kind, Policy, PolicySet, Reader, Target, Watchdog, Workload};
-use crate::readings::{Fetched, Memo, Roster, SampleStore, TickView, WindowKey, WindowPiece};
+use crate::readings::{Fetched, Forecasts, Memo, Roster, SampleStore, TickView, WindowKey, WindowPiece};
 use crate::rules::{Observe, ObservedSize, TargetState};
 use crate::time::{Duration, Jump, Time};
 
@@ -33,7 +33,7 @@ pub enum Input<'a> {
     },
     Control(&'a Control),
     Forget(&'a Forgetting),
-    /// The targets and the silences as another replica has them.
+    /// The targets, the silences and some forecasts as another replica has them.
     Follow(&'a Lead),
     /// The clock was set, by too little to [spoil the samples](Jump::is_large).
     Jump(Jump),
@@ -181,6 +181,7 @@ impl Stream {
         for policy in policies.in_stream(&self.name) {
             self.state.follow_silences(now, policy, lead, effects);
         }
+        self.store.take_forecasts(&policies, &lead.forecasts);
         for index in self.own_targets() {
             let Snapshot { policies, rules, targets, .. } = &mut self.state;
             let target = &policies.targets[index];
@@ -269,6 +270,10 @@ impl Stream {
     /// together, and after those of earlier calls. A stop makes all of them due.
     pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<(WindowKey, Option<WindowPiece>)> {
         self.store.save_windows(now, is_stopping)
+    }
+
+    pub fn forecasts(&self) -> &Forecasts {
+        self.store.forecasts()
     }
 
     pub fn samples(&self) -> &SampleStore {
@@ -364,6 +369,7 @@ impl Stream {
         let mut carried = Carried {
             states: self.state.states(moved),
             samples,
+            forecasts: self.store.forecasts().clone(),
             ticked: self.state.counters.ticked,
             ..Carried::default()
         };
@@ -398,6 +404,9 @@ impl Stream {
         self.own = own.iter().map(|policy| (policy.kind, policy.index)).collect();
 
         self.store.configure(now, &new, &new.needs(own.iter().copied()), &carried.samples);
+        let rules = own.iter().filter(|policy| policy.kind == Kind::Rule);
+        self.store.forecast_for(&new, rules.map(|rule| rule.index));
+        self.store.take_forecasts(&new, &carried.forecasts);
         for roster in &carried.rosters {
             self.store.recall(now, &new, roster);
         }

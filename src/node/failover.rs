@@ -261,8 +261,9 @@ impl Failover {
         }
         let followed = self.followed.get_or_insert_default();
         if let Some(handover) = handover {
-            self.is_in_step &=
-                (&handover.targets, &handover.silences) == (&followed.handover.targets, &followed.handover.silences);
+            let before = &followed.handover;
+            self.is_in_step &= (&handover.targets, &handover.silences, &handover.forecasts)
+                == (&before.targets, &before.silences, &before.forecasts);
             let first_seen = site.now() - self.election.unchanged_for(site.clock.uptime());
             let lag = handover.written.map_or(Duration::ZERO, |written| first_seen - written);
             // A handover is read a little after it is written, which says nothing about the clocks.

@@ -11,6 +11,7 @@ use super::message::{Content, Message};
 use super::site::Site;
 use crate::engine::{Lead, RemovedTargets, States};
 use crate::policy::Kind;
+use crate::readings::Forecasts;
 use crate::time::{Duration, Jump, Time};
 
 /// A handover, and by how much the clock that wrote it is behind this one.
@@ -36,7 +37,7 @@ impl Followed {
         }
     }
 
-    /// Gives the targets the leader's state, and the alerts and watchdogs its silences.
+    /// Gives the targets the leader's state, the alerts and watchdogs its silences, and the rules its forecasts.
     pub fn follow_policies(&self, site: &mut Site) -> Result<OrderId, format::Error> {
         let (now, policies) = (site.now(), site.policies().clone());
         let (mut states, mut others) = (States::default(), RemovedTargets::default());
@@ -72,7 +73,20 @@ impl Followed {
         Ok(site.order_all(&Order::Follow(Arc::new(Lead {
             targets: states.targets,
             silences: self.handover.silences.clone(),
+            forecasts: self.forecasts(),
         }))))
+    }
+
+    /// One that is damaged is learnt again, and is no reason not to follow.
+    fn forecasts(&self) -> Forecasts {
+        let mut forecasts = Forecasts::default();
+        for (key, value) in &self.handover.forecasts {
+            if let (Ok((_, key)), Ok(forecast)) = (records::forecast::decode_key(key), records::forecast::decode(value))
+            {
+                forecasts.offer(key, &forecast);
+            }
+        }
+        forecasts
     }
 
     /// Drops the messages that the leader answers for.

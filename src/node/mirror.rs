@@ -11,7 +11,7 @@ use crate::control::Terms;
 use crate::metrics::{Labels, Name};
 use crate::policy::Kind;
 use crate::rules::{Audience, Silences, SilencesOfLeader, TargetState};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// Kubernetes allows 256 KiB for all annotations.
 pub(super) const LARGEST: usize = 250_000;
@@ -22,12 +22,16 @@ const MOST_EVENTS: usize = 500;
 /// Every handover has all the silences, so they get only a part of its room, and the instances under them another.
 const ROOM_FOR_SILENCES: usize = 50_000;
 const ROOM_FOR_UNTOLD: usize = 30_000;
+/// A standby learns for itself, and needs forecasts only when it is new. So they take little room, in turns.
+const ROOM_FOR_FORECASTS: usize = 60_000;
+const TURN_OF_FORECASTS: Duration = Duration::seconds(30);
 
 #[derive(Default)]
 pub(super) struct Mirror {
     targets: BTreeMap<Vec<u8>, Vec<u8>>,
     tickets: BTreeMap<Vec<u8>, Vec<u8>>,
     shares: BTreeMap<Vec<u8>, Vec<u8>>,
+    forecasts: BTreeMap<Vec<u8>, Vec<u8>>,
     messages: BTreeMap<Vec<u8>, Message>,
     silences: BTreeMap<(Kind, Name), Silences>,
     /// How many capacities have had their turn in handovers that could not hold all.
@@ -58,6 +62,7 @@ impl Mirror {
             Space::Desk if records::desk::is_of_activity(key) => {}
             Space::Desk if records::desk::is_of_ticket(key) => put(&mut self.tickets, key, value.map(Vec::from)),
             Space::Desk => put(&mut self.shares, key, value.map(Vec::from)),
+            Space::Forecast => put(&mut self.forecasts, key, value.map(Vec::from)),
             Space::Message => {
                 let message = value.and_then(|value| records::message::decode(value).ok());
                 put(&mut self.messages, key, message.map(shortened));
@@ -98,8 +103,22 @@ impl Mirror {
         all
     }
 
-    /// Fills a handover in. Where not all fits, events and tickets go first, then the history of shares, and then
-    /// capacities take turns. `delivered` says until when all events but the ones that it is given have been delivered.
+    /// Those whose turn it is at this time.
+    fn forecasts(&self, now: Time) -> Vec<RawRecord> {
+        let largest = self.forecasts.iter().map(|(key, value)| key.len() + value.len()).max();
+        let at_once = (ROOM_FOR_FORECASTS / largest.unwrap_or(1).max(1)).max(1);
+        let turns = self.forecasts.len().div_ceil(at_once).max(1);
+        let turn = ((now - Time::default()).count(TURN_OF_FORECASTS) % turns as u64) as usize;
+        self.forecasts
+            .iter()
+            .skip(turn * at_once)
+            .take(at_once)
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Fills a handover in. Where not all fits, forecasts go first, then events and tickets, then the history of
+    /// shares, and then capacities take turns. `delivered` says until when all events but the ones that it is given have been delivered.
     pub fn pack(&mut self, head: &Handover, published: u64, delivered: impl Fn(&[Message]) -> Time) -> Packed {
         let mut stored: Vec<&Message> = self.messages.values().collect();
         stored.sort_by_key(|message| message.number);
@@ -110,13 +129,14 @@ impl Mirror {
         let tickets = if self.tickets.len() <= MOST_TICKETS { raw(&self.tickets) } else { Vec::new() };
 
         let mut size = 0;
-        let extras =
-            [(events, [tickets, raw(&self.shares)].concat()), (Vec::new(), raw(&self.shares)), Default::default()];
-        for (events, desk) in extras {
-            let delivered = delivered(&events);
+        let (forecasts, desk) =
+            (self.forecasts(head.written.unwrap_or_default()), [tickets, raw(&self.shares)].concat());
+        let with_forecasts = (!forecasts.is_empty()).then(|| (events.clone(), desk.clone(), forecasts));
+        let without = [(events, desk, Vec::new()), (Vec::new(), raw(&self.shares), Vec::new()), Default::default()];
+        for (events, desk, forecasts) in with_forecasts.into_iter().chain(without) {
+            let (targets, delivered) = (raw(&self.targets), delivered(&events));
             let messages = capacities.iter().copied().cloned().chain(events).collect();
-            let text =
-                handover::encode(&Handover { targets: raw(&self.targets), messages, desk, delivered, ..head.clone() });
+            let text = handover::encode(&Handover { targets, messages, desk, forecasts, delivered, ..head.clone() });
             if text.len() <= LARGEST {
                 return Packed { text, first_unpublished: None, is_whole: true };
             }

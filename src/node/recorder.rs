@@ -7,13 +7,16 @@ use super::command::OrderId;
 use super::commit::{Change, Frame};
 use super::format::records::{self, Space, encode_name};
 use super::format::{frame, rollup};
-use crate::engine::{Snapshot, Stream};
+use crate::engine::{Carried, Snapshot, Stream};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
-use crate::readings::{Roster, WindowKey, WindowPiece};
+use crate::readings::{ForecastKey, Forecasts, Roster, WindowKey, WindowPiece};
 use crate::time::{Duration, Time};
 use crate::views::Rollup;
+
+/// A forecast changes with each tick, and a crash that costs it this much does it no harm.
+const UNSAVED_LEARNING: Duration = Duration::minutes(10);
 
 /// Why a stream commits.
 #[derive(Clone, Copy)]
@@ -36,6 +39,8 @@ pub(super) struct Recorder {
     roster: Option<Arc<Roster>>,
     /// The pieces of windows that are stored.
     windows: BTreeSet<WindowKey>,
+    /// The forecasts that are stored, each with the time that it had learnt up to, if that is known.
+    forecasts: BTreeMap<ForecastKey, Option<Time>>,
     /// The roll-up that each lane is filling.
     rollups: BTreeMap<Duration, Rollup>,
     pub changes: Vec<Change>,
@@ -43,7 +48,10 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(stream: Name, policies: &PolicySet, windows: BTreeSet<WindowKey>) -> Recorder {
+    pub fn new(stream: Name, policies: &PolicySet, carried: &Carried) -> Recorder {
+        let windows = carried.windows.iter().filter(|(owner, ..)| *owner == stream).map(|(_, key, _)| *key).collect();
+        let forecasts = carried.stored_forecasts.iter().filter(|(owner, _)| *owner == stream);
+        let forecasts = forecasts.map(|(_, key)| (key.clone(), None)).collect();
         let (written, rollups, changes, frames) = Default::default();
         Recorder {
             stream,
@@ -51,6 +59,7 @@ impl Recorder {
             written,
             roster: None,
             windows,
+            forecasts,
             rollups,
             changes,
             frames,
@@ -78,6 +87,7 @@ impl Recorder {
             self.delete(space, encode_name(&self.stream));
         }
         self.delete_windows();
+        self.record_forecasts(&Forecasts::default(), true);
     }
 
     pub fn delete_windows(&mut self) {
@@ -90,6 +100,22 @@ impl Recorder {
             let (key, value) =
                 (records::window::encode_key(&self.stream, &key), piece.as_ref().map(records::window::encode));
             self.changes.push(Change { space: Space::Window, key, value, is_new });
+        }
+    }
+
+    /// A stop makes all of them due that have learnt anything.
+    pub fn record_forecasts(&mut self, forecasts: &Forecasts, is_stopping: bool) {
+        let encode_key = |key: &ForecastKey| records::forecast::encode_key(&self.stream, key);
+        for (key, _) in self.forecasts.extract_if(.., |key, _| !forecasts.0.contains_key(key)) {
+            self.changes.push(Change::delete(Space::Forecast, encode_key(&key)));
+        }
+        for (key, forecast) in &forecasts.0 {
+            let (stored, learnt) = (self.forecasts.get(key).copied().flatten(), forecast.forecaster.learnt_until());
+            let is_slight = |(stored, learnt)| stored < learnt && learnt < stored + UNSAVED_LEARNING;
+            if stored != learnt && (is_stopping || !stored.zip(learnt).is_some_and(is_slight)) {
+                self.forecasts.insert(key.clone(), learnt);
+                self.changes.push(Change::set(Space::Forecast, encode_key(key), records::forecast::encode(forecast)));
+            }
         }
     }
 
@@ -124,6 +150,7 @@ impl Recorder {
                 rollup,
             });
         }
+        self.record_forecasts(stream.forecasts(), false);
         if let Some(ticked) = snapshot.counters.ticked {
             self.set(Space::Stream, encode_name(&self.stream), records::stream::encode(ticked));
             self.record_roster(stream.roster());

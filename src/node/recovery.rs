@@ -56,6 +56,9 @@ impl Recovered {
                 Space::Window => {
                     records::window::decode_key(&record.key).is_ok_and(|(name, _)| streams.contains(&name))
                 }
+                Space::Forecast => {
+                    records::forecast::decode_key(&record.key).is_ok_and(|(name, _)| streams.contains(&name))
+                }
                 Space::Target | Space::Desk | Space::Message | Space::Clock | Space::Forgettings | Space::Revision => {
                     true
                 }
@@ -80,7 +83,7 @@ impl Recovered {
         Ok(recovered)
     }
 
-    /// False for a damaged piece of a window, which is no reason not to start.
+    /// False for a damaged forecast or piece of a window, which is no reason not to start.
     fn take(&mut self, Record { space, key, value }: &Record, now: Time) -> Result<bool, format::Error> {
         let carried = &mut self.carried;
         match space {
@@ -99,6 +102,16 @@ impl Recovered {
                 (Ok((stream, key)), Ok(piece)) => carried.windows.push((stream, key, piece)),
                 (Err(error), _) | (_, Err(error)) => {
                     tracing::warn!("a piece of a stored window is damaged, so that window has to fill again: {error}");
+                    return Ok(false);
+                }
+            },
+            Space::Forecast => match (records::forecast::decode_key(key), records::forecast::decode(value)) {
+                (Ok((stream, key)), Ok(forecast)) => {
+                    carried.forecasts.offer(key.clone(), &forecast);
+                    carried.stored_forecasts.push((stream, key));
+                }
+                (Err(error), _) | (_, Err(error)) => {
+                    tracing::warn!("a stored forecast is damaged, so its rule has to learn again: {error}");
                     return Ok(false);
                 }
             },

@@ -33,9 +33,8 @@ impl Worker {
     pub fn start(uptime: Duration, name: Name, load: &Load) -> (Worker, Commit) {
         let carried = load.reload.carried_to(&name);
         let (now, policies) = (load.origin + uptime, &load.reload.next.policies);
-        let own_pieces = carried.windows.iter().filter(|(stream, ..)| *stream == name).map(|(_, key, _)| *key);
         let mut worker = Worker {
-            recorder: Recorder::new(name.clone(), policies, own_pieces.collect()),
+            recorder: Recorder::new(name.clone(), policies, carried),
             stream: Stream::new(now, name, policies.clone(), Setting::Live, load.budgets, carried),
             budgets: load.budgets,
             origin: load.origin,
@@ -139,6 +138,7 @@ impl Worker {
             Order::Stop => {
                 self.is_stopped = true;
                 self.recorder.record_windows(self.stream.save_windows(self.origin + uptime, true));
+                self.recorder.record_forecasts(self.stream.forecasts(), true);
                 Effects::default()
             }
         }
@@ -150,7 +150,7 @@ impl Worker {
         let mut states = recovery::as_restarted(snapshot.states(snapshot.policies.in_stream(&name)), jump.to);
         states.jump(jump);
         let rosters = vec![Arc::unwrap_or_clone(self.stream.roster().clone())];
-        let carried = Carried { states, rosters, ..Carried::default() };
+        let carried = Carried { states, rosters, forecasts: self.stream.forecasts().clone(), ..Carried::default() };
         self.stream = Stream::new(jump.to, name, snapshot.policies.clone(), Setting::Live, self.budgets, &carried);
         self.recorder.delete_windows();
     }

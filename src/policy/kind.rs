@@ -176,7 +176,7 @@ impl PolicySet {
     /// The readings that a policy uses itself.
     pub fn read_by(&self, Policy { kind, index, .. }: Policy) -> Vec<ReadingId> {
         match kind {
-            Kind::Rule => self.bare_readings(self.rules[index].formulas()).chain([self.rules[index].reading]).collect(),
+            Kind::Rule => self.read_by_rule(index),
             Kind::Target => {
                 let target = &self.targets[index];
                 self.bare_readings([&target.min, &target.max]).chain(target.current).collect()
@@ -188,6 +188,10 @@ impl PolicySet {
             Kind::Alert => self.read_by_alert(&self.alerts[index]),
             Kind::Pool | Kind::Share => Vec::new(),
         }
+    }
+
+    pub fn read_by_rule(&self, index: usize) -> Vec<ReadingId> {
+        self.bare_readings(self.rules[index].formulas()).chain([self.rules[index].reading]).collect()
     }
 
     pub fn read_by_alert(&self, alert: &Alert) -> Vec<ReadingId> {

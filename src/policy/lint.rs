@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::VariantNames;
 
 use super::{
-    Builtin, Condition, Kind, Metric, MetricKind, Policy, PolicySet, SYSTEM_METRICS, Section, SourceKind, team,
+    Builtin, Condition, Kind, Method, Metric, MetricKind, Policy, PolicySet, Rule, SYSTEM_METRICS, Section, SourceKind,
+    team,
 };
 use crate::diagnostic::{Diagnostic, Report, Span, closest};
 use crate::metrics::Name;
@@ -164,11 +165,16 @@ fn good_news(set: &PolicySet, policy: Policy) -> Option<&'static str> {
     }
 }
 
-/// A threshold that uses `capacity` finds the right size from any start. A fixed one only says "more" or "less".
+/// A threshold that uses `capacity` finds the right size from any start, and so does `each`. A fixed threshold or an
+/// average only says "more" or "less".
+fn counts_from_the_start(rule: &Rule) -> bool {
+    let tracks_an_average = rule.track.as_ref().is_some_and(|track| matches!(track.method, Method::Average(_)));
+    tracks_an_average || rule.sides().any(|(_, side)| !side.threshold.uses("capacity"))
+}
+
 fn guessed_starts(set: &PolicySet, report: &Report) {
     for target in set.targets.iter().filter(|target| target.starts_on_a_guess() && !target.common.notify.is_empty()) {
-        let mut sides = target.rules.iter().flat_map(|&rule| set.rules[rule].sides());
-        if sides.any(|(_, side)| !side.threshold.uses("capacity")) {
+        if target.rules.iter().any(|&rule| counts_from_the_start(&set.rules[rule])) {
             let message = format!(
                 "nothing says how large `{}` is, so its receivers will be told sizes that count from `min`",
                 target.common.name

@@ -15,10 +15,10 @@ pub const KEYS: Table = Table {
         Key::new(
             "add",
             Shape::List(&Shape::Text),
-            "The most to add: a number of units, or a percentage of the capacity at the start of `per`, rounded up \
+            "The most to add: a number of units, or a percentage of the lowest capacity within `per`, rounded up \
              and at least 1. Of a list, such as `[100%, 4]`, the largest counts.",
         ),
-        Key::new("reduce", Shape::List(&Shape::Text), "The most to take away, likewise."),
+        Key::new("reduce", Shape::List(&Shape::Text), "The most to take away, likewise, from the highest."),
         Key::new("per", Shape::Duration, "How far back changes count towards it.").default("1m"),
     ],
     includes: &[],
@@ -65,7 +65,7 @@ impl MaxStep {
         MaxStep { sizes, per: fields.value("per", Node::period) }
     }
 
-    /// How far a capacity may go that stood at `start` when `per` began. None if there is no limit.
+    /// How far a capacity may go that has stood at `start` within `per`. None if there is no limit.
     pub fn reach(&self, direction: Direction, start: u32) -> Option<u32> {
         let step = self.sizes[direction as usize].iter().map(|size| size.of(start)).max()?;
         Some(match direction {

@@ -16,6 +16,8 @@ use super::keys::{Key, Shape, Table};
 use super::yaml::{Content, Entry, Node};
 use super::{Alert, Condition, Formula, Function, Metric, MetricKind, Reading, ReadingId, Rule, Side, Watchdog};
 use crate::fingerprint::Fingerprint;
+use crate::metrics::Synthesis;
+use crate::time::Duration;
 
 const READING_KEYS: &[&str] = &["metric", "provider", "function", "window", "max_age", "aggregate", "by"];
 const RULE_KEYS: &[&str] = &["add", "reduce", "target", "every"];
@@ -38,6 +40,17 @@ impl Compiler<'_> {
         ];
         parts.extend(self.resolved.later_keys(fields, &[READING_KEYS, RULE_KEYS, SIDE_KEYS]));
         Fingerprint::of(parts)
+    }
+
+    /// Without what changes only how smooth or how timely the value is, so that a forecast outlasts an edit to that.
+    pub fn demand_fingerprint(&self, id: ReadingId) -> Fingerprint {
+        let reading = &self.readings[id.0];
+        let grows_with_window =
+            matches!(reading.function.builtin(), None | Some(Synthesis::Sum | Synthesis::Count | Synthesis::Increase));
+        let window = if grows_with_window { reading.window } else { Duration::ZERO };
+        let script = reading.function.formula().map(Formula::meaning).unwrap_or_default();
+        let metric = self.metrics[reading.metric.0].fingerprint;
+        Fingerprint::of([format!("{} {script} {metric}", Reading { window, ..reading.clone() })])
     }
 
     pub fn watchdog_fingerprint(&self, watchdog: &Watchdog, fields: &Fields) -> Fingerprint {
@@ -197,7 +210,7 @@ fn is_default(key: &Key, value: &Node) -> bool {
 fn normal_form(shape: Shape, text: &str) -> String {
     let text = text.trim();
     let normal = match shape {
-        Shape::Duration => text.parse().ok().map(|duration: crate::time::Duration| duration.to_string()),
+        Shape::Duration => text.parse().ok().map(|duration: Duration| duration.to_string()),
         Shape::Number | Shape::Expression => text.parse().ok().map(|number: f64| number.to_string()),
         Shape::Choice(_) | Shape::Truth => Some(text.to_lowercase()),
         _ => None,

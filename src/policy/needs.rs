@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Alert, Common, Condition, Formula, Kind, Metric, MetricId, MetricKind, POOL_METRICS, Policy, PolicySet, ReadingId,
-    Rule, Section, team,
+    Alert, Common, Condition, Formula, Kind, LEARNING_TIME, Metric, MetricId, MetricKind, POOL_METRICS, Policy,
+    PolicySet, ReadingId, Rule, Section, team,
 };
 use crate::metrics::{BUCKET_LABEL, Name, Wanted};
 use crate::time::Duration;
@@ -198,7 +198,11 @@ impl PolicySet {
 
     /// How long before its first tick a replay begins. Windows may read metrics that have windows of their own.
     pub fn warm_up(&self) -> Duration {
-        self.span_of_windows() + self.look_back(self.needed_readings())
+        self.span_of_windows() + self.look_back(self.needed_readings()) + self.learning_time()
+    }
+
+    fn learning_time(&self) -> Duration {
+        if self.rules.iter().any(|rule| rule.serve().is_some()) { LEARNING_TIME } else { Duration::ZERO }
     }
 
     fn span_of_windows(&self) -> Duration {
@@ -220,7 +224,9 @@ impl PolicySet {
     /// How long a sample can bear on decisions, if only by keeping its series from being forgotten.
     pub fn memory(&self) -> Duration {
         let silences = self.needs(self.all()).into_iter().map(|(reading, reader)| self[reading].silence(reader));
-        silences.fold(self.span_of_windows(), Duration::max) + self.look_back(self.needed_readings())
+        silences.fold(self.span_of_windows(), Duration::max)
+            + self.look_back(self.needed_readings())
+            + self.learning_time()
     }
 }
 

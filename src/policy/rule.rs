@@ -100,6 +100,8 @@ pub struct Rule {
     pub target: Option<usize>,
     /// Changes when what the rule computes does, which resets its streaks.
     pub fingerprint: Fingerprint,
+    /// The same for what it reads alone, which is what a forecast is of. Zero without `serve`.
+    pub demand: Fingerprint,
 }
 
 #[derive(Debug)]
@@ -204,6 +206,11 @@ impl Rule {
         if self.track.is_some() { Some(1) } else { self.side(direction).map(|side| side.frequency) }
     }
 
+    /// The part of the demand to serve, if it forecasts.
+    pub fn serve(&self) -> Option<f64> {
+        self.track.as_ref()?.serve()
+    }
+
     pub fn can_reduce(&self) -> bool {
         self.frequency(Direction::Reduce).is_some()
     }
@@ -240,9 +247,12 @@ impl Compiler<'_> {
         let (Some(reading), Ok(add), Ok(reduce)) = (reading, add, reduce) else { return None };
 
         self.readings[reading.0].forget_after = common.forget_after;
-        let mut rule =
-            Rule { common, activity, reading, add, reduce, track, target, fingerprint: Fingerprint::default() };
+        let (fingerprint, demand) = Default::default();
+        let mut rule = Rule { common, activity, reading, add, reduce, track, target, fingerprint, demand };
         rule.fingerprint = self.rule_fingerprint(&rule, &fields);
+        if rule.serve().is_some() {
+            rule.demand = self.demand_fingerprint(reading);
+        }
         self.meanings.insert((Section::Rules, rule.common.name.clone()), rule.fingerprint);
         if let Some(value) = zone::overlap(&rule) {
             let message = format!("the value {} meets both sides of rule `{}`", Short(value), entry.key);

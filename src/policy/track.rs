@@ -46,6 +46,9 @@ pub const KEYS: Table = Table {
     includes: &[],
 };
 
+/// How much of the past a rule with `serve` is given to start from: each day of the week twice.
+pub const LEARNING_TIME: Duration = Duration::hours(14 * 24);
+
 #[derive(Debug)]
 pub struct Track {
     /// `average` or `each`.
@@ -75,6 +78,13 @@ impl Track {
         match self.method {
             Method::Serve(part) => Some(part),
             Method::Average(_) | Method::Each(_) => None,
+        }
+    }
+
+    pub fn damping(&self) -> Option<Damping> {
+        match self.method {
+            Method::Average(damping) | Method::Each(damping) => Some(damping),
+            Method::Serve(_) => None,
         }
     }
 

@@ -58,10 +58,11 @@ fn search<'a>(trials: impl IntoIterator<Item = Trial<'a>>) -> Diagnostics {
     report.finish()
 }
 
-/// A target's rules, grouped by what they read. Nothing is known of how two readings relate.
+/// A target's rules, grouped by what they read. Nothing is known of how two readings relate. One that tracks has
+/// no thresholds to try.
 fn trials<'a>(set: &'a PolicySet, target: &'a Target) -> impl Iterator<Item = Trial<'a>> {
     let mut by_reading = BTreeMap::<String, Vec<&Rule>>::new();
-    for rule in target.rules.iter().map(|&index| &set.rules[index]) {
+    for rule in target.rules.iter().map(|&index| &set.rules[index]).filter(|rule| rule.track.is_none()) {
         by_reading.entry(set[rule.reading].to_string()).or_default().push(rule);
     }
     by_reading.into_values().map(move |rules| Trial::new(set, Some(target), rules))

@@ -1,4 +1,4 @@
-//! Fills what windows lack from the past answers of queries.
+//! Fills what windows and forecasts lack from the past answers of queries.
 //!
 //! The answers are replayed into a scratch store, which treats empty answers, `healthy` and defined metrics as a live
 //! one does. Each slot then takes from its twin only the stretches that it lacks.
@@ -10,7 +10,7 @@ use super::slot::Slot;
 use super::{Copies, Feed, Memo, Past, SampleStore, Series};
 use crate::evidence::{Gap, GapCause, Unknown};
 use crate::metrics::{Interner, Marker, Name, Sample};
-use crate::policy::{MetricId, PolicySet};
+use crate::policy::{MetricId, PolicySet, Reader};
 use crate::time::{Duration, Time};
 
 /// How long the past of one query waits for those of the others that a metric is computed from.
@@ -38,10 +38,11 @@ impl PastAnswers {
     }
 }
 
-/// The slots that one replay fills, and the queries that it needs.
+/// The slots that one replay fills, the rules that learn in it, and the queries that it needs.
 #[derive(Default)]
 struct Plan {
     positions: Vec<usize>,
+    rules: Vec<usize>,
     queries: BTreeSet<Name>,
 }
 
@@ -54,6 +55,7 @@ impl SampleStore {
         }
         for (span, plan) in self.plans(now, policies) {
             let scratch = self.replay(policies, span, &plan);
+            self.take_forecasts(policies, &scratch.forecasts);
             for &position in &plan.positions {
                 let slot = &mut self.slots[position];
                 let is_twin = |twin: &&Slot| twin.metric == slot.metric && twin.reader == slot.reader;
@@ -78,16 +80,24 @@ impl SampleStore {
         let mut plans = BTreeMap::<(Time, Time), Plan>::new();
         for (position, slot) in self.slots.iter().enumerate().filter(|(_, slot)| slot.lacks_time(now)) {
             let Some(lineage) = Lineage::of(policies, slot.metric, slot.reader) else { continue };
-            let Some(span) = self.span_to_replay(slot, &lineage) else { continue };
+            let Some(span) = self.span_to_replay(slot.reader, &lineage) else { continue };
             let plan = plans.entry(span).or_default();
             plan.positions.push(position);
+            plan.queries.extend(lineage.queries.iter().map(|query| query.name.clone()));
+        }
+        for &index in &self.forecasting {
+            let Some(lineage) = Lineage::of_rule(policies, index) else { continue };
+            let reader = (&policies.rules[index].common).into();
+            let Some(span) = self.span_to_replay(Some(reader), &lineage) else { continue };
+            let plan = plans.entry(span).or_default();
+            plan.rules.push(index);
             plan.queries.extend(lineage.queries.iter().map(|query| query.name.clone()));
         }
         plans
     }
 
     /// None if a past is missing, if all have been used, or if it would take too long.
-    fn span_to_replay(&self, slot: &Slot, lineage: &Lineage) -> Option<(Time, Time)> {
+    fn span_to_replay(&self, reader: Option<Reader>, lineage: &Lineage) -> Option<(Time, Time)> {
         let mut pasts = Vec::new();
         for feed in lineage.queries.iter().map(|query| Feed::of_query(query)) {
             pasts.push(self.pasts.get(&feed).filter(|_| self.feeds.is_answering(&feed))?);
@@ -98,7 +108,7 @@ impl SampleStore {
             return None;
         }
         let shortest_step = pasts.iter().map(|answers| answers.past.step).min()?;
-        let ticks = (until - after).count(slot.reader.map_or(shortest_step, |reader| reader.every)) as f64;
+        let ticks = (until - after).count(reader.map_or(shortest_step, |reader| reader.every)) as f64;
         let samples: usize = pasts.iter().map(|answers| answers.samples.len()).sum();
         let part_read = (lineage.depth.as_seconds() / (until - after).as_seconds()).min(1.0);
         (ticks * (WORK_OF_A_TICK + samples as f64 * part_read) <= MOST_WORK).then_some((after, until))
@@ -106,11 +116,14 @@ impl SampleStore {
 
     /// A store that has seen the past answers in (`after`, `until`], and has computed what follows from them.
     fn replay(&self, policies: &PolicySet, (after, until): (Time, Time), plan: &Plan) -> SampleStore {
-        let readings = policies.closure(plan.positions.iter().map(|&at| policies[self.slots[at].metric].bare));
+        let of_slots = plan.positions.iter().map(|&at| policies[self.slots[at].metric].bare);
+        let readings =
+            policies.closure(of_slots.chain(plan.rules.iter().flat_map(|&rule| policies.read_by_rule(rule))));
         let metrics: BTreeSet<MetricId> = readings.into_iter().map(|reading| policies[reading].metric).collect();
         let needs = self.needs.iter().filter(|(reading, _)| metrics.contains(&policies[*reading].metric));
         let mut scratch = SampleStore::new(self.budget, false);
         scratch.configure(after, policies, &needs.copied().collect(), &Copies::new());
+        scratch.forecast_for(policies, plan.rules.iter().copied());
         // The window of a `healthy` is that of the metric which it guards, and that need not be part of the replay.
         for slot in plan.positions.iter().map(|&position| &self.slots[position]) {
             for twin in scratch.slots_of_mut(slot.metric) {
@@ -125,7 +138,8 @@ impl SampleStore {
         samples.sort_by_key(|sample| sample.time);
         let mut answers = samples.chunk_by(|a, b| a.time == b.time).peekable();
 
-        let intervals: BTreeSet<Duration> = scratch.intervals().collect();
+        let of_rules = plan.rules.iter().map(|&rule| policies.rules[rule].common.every);
+        let intervals: BTreeSet<Duration> = scratch.intervals().chain(of_rules).collect();
         let (mut now, mut memo) = (after, Memo::new(SCRIPT_TIME));
         while now < until {
             now = intervals.iter().map(|&every| now.next(every)).fold(until, Time::min);

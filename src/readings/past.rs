@@ -6,7 +6,7 @@ use super::Feed;
 use super::demand::demands;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
-use crate::policy::{Metric, MetricId, PolicySet, Query, Reader};
+use crate::policy::{Kind, LEARNING_TIME, Metric, MetricId, PolicySet, Query, Reader, ReadingId, Rule};
 use crate::time::{Duration, Time};
 
 /// A stream takes up an edit a little after its past is asked for, and lets go of old samples meanwhile.
@@ -43,13 +43,22 @@ pub(super) struct Lineage<'a> {
 impl Lineage<'_> {
     /// None if anything but PromQL goes into it or into its `healthy`, since nothing else has a past to ask for.
     pub fn of(policies: &PolicySet, id: MetricId, reader: Option<Reader>) -> Option<Lineage<'_>> {
-        let queries = policies.inputs([policies[id].bare]);
+        Lineage::of_readings(policies, vec![policies[id].bare], reader)
+    }
+
+    /// Of all that a rule reads, by its position.
+    pub fn of_rule(policies: &PolicySet, index: usize) -> Option<Lineage<'_>> {
+        Lineage::of_readings(policies, policies.read_by_rule(index), Some((&policies.rules[index].common).into()))
+    }
+
+    fn of_readings(policies: &PolicySet, readings: Vec<ReadingId>, reader: Option<Reader>) -> Option<Lineage<'_>> {
+        let queries = policies.inputs(readings.clone());
         if queries.is_empty() || !queries.iter().all(|metric| has_past(metric)) {
             return None;
         }
-        let mut depth = policies.look_back([policies[id].bare]);
+        let mut depth = policies.look_back(readings.clone());
         let mut longest_interval = reader.map_or(Duration::ZERO, |reader| reader.every);
-        for reading in policies.closure([policies[id].bare]).into_iter().map(|reading| &policies[reading]) {
+        for reading in policies.closure(readings).into_iter().map(|reading| &policies[reading]) {
             if !reading.function.is_last() {
                 depth = depth + reading.window;
             }
@@ -88,23 +97,34 @@ fn windows(policies: &PolicySet) -> BTreeMap<HistoryKey, (MetricId, Duration)> {
     windows
 }
 
-/// The past of each query that the windows of a `new` set read, and that those of the `old` one did not keep.
+/// The past of each query that the windows and forecasts of a `new` set need, and that the `old` one did not keep.
 pub fn wanted_past(old: Option<&PolicySet>, new: &PolicySet) -> BTreeMap<Feed, Ages> {
     let mut wanted = BTreeMap::<Feed, Ages>::new();
     if !new.metrics.iter().any(has_past) {
         return wanted;
     }
-    let before = old.map(windows).unwrap_or_default();
-    for (key, (id, window)) in windows(new) {
-        let kept = before.get(&key).map_or(Duration::ZERO, |&(_, window)| window);
-        if window <= kept {
-            continue;
-        }
-        let Some(Lineage { queries, depth }) = Lineage::of(new, id, key.2) else { continue };
-        let ages = Ages { oldest: window + depth, newest: (kept - OVERLAP).max(Duration::ZERO) };
+    let mut want = |lineage: Option<Lineage>, oldest: Duration, newest: Duration| {
+        let Some(Lineage { queries, depth }) = lineage else { return };
+        let ages = Ages { oldest: oldest + depth, newest };
         for query in queries {
             wanted.entry(Feed::of_query(query)).and_modify(|known| *known = known.and(ages)).or_insert(ages);
         }
+    };
+    let before = old.map(windows).unwrap_or_default();
+    for (key, (id, window)) in windows(new) {
+        let kept = before.get(&key).map_or(Duration::ZERO, |&(_, window)| window);
+        if window > kept {
+            want(Lineage::of(new, id, key.2), window, (kept - OVERLAP).max(Duration::ZERO));
+        }
+    }
+    for (index, rule) in new.rules.iter().enumerate() {
+        if rule.serve().is_some() && !old.is_some_and(|old| has_learnt(old, rule)) {
+            want(Lineage::of_rule(new, index), LEARNING_TIME, Duration::ZERO);
+        }
     }
     wanted
+}
+
+fn has_learnt(old: &PolicySet, rule: &Rule) -> bool {
+    old.find(Kind::Rule, &rule.common.name).is_some_and(|before| old.rules[before.index].demand == rule.demand)
 }

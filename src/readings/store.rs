@@ -9,7 +9,7 @@ use super::demand::{Demand, Needs, demands};
 use super::feeds::Feeds;
 use super::saving::StoredPieces;
 use super::slot::Slot;
-use super::{Drops, Feed, Memo, Roster, Selection, TickView};
+use super::{Drops, Feed, Forecasts, Memo, Roster, Selection, TickView};
 use crate::admission::activity::Memory;
 use crate::admission::{Activity, Event};
 use crate::evidence::{Gaps, Readership, Removal};
@@ -41,6 +41,9 @@ pub struct SampleStore {
     pub(super) feeds: Feeds,
     pub(super) pasts: BTreeMap<Feed, PastAnswers>,
     pub(super) needs: Needs,
+    pub(super) forecasts: Forecasts,
+    /// The positions of the rules that learn from it.
+    pub(super) forecasting: Vec<usize>,
     /// In a replay there are no sources, and no sample is late.
     pub(super) is_live: bool,
     /// When the host stood still.
@@ -260,7 +263,7 @@ impl SampleStore {
         }
     }
 
-    /// Starts a tick: frees what is over, and computes the defined metrics that are due, inputs first.
+    /// Starts a tick: frees what is over, and computes what is due.
     pub fn tick(&mut self, now: Time, policies: &PolicySet, memo: &Memo) {
         if self.swept.is_none_or(|swept| now - swept >= SWEEP_EVERY || now < swept) {
             self.sweep(now);
@@ -276,6 +279,7 @@ impl SampleStore {
         }
     }
 
+    /// The defined metrics, inputs first, and then the forecasts.
     pub(super) fn compute(&mut self, now: Time, policies: &PolicySet, memo: &Memo) {
         for index in 0..self.scheduled.len() {
             let (position, every) = self.scheduled[index];
@@ -283,6 +287,7 @@ impl SampleStore {
                 self.advance(now, policies, memo, position);
             }
         }
+        self.learn_demand(now, policies, memo);
     }
 
     fn advance(&mut self, now: Time, policies: &PolicySet, memo: &Memo, position: usize) {
@@ -299,6 +304,7 @@ impl SampleStore {
     fn sweep(&mut self, now: Time) {
         self.swept = Some(now);
         self.activity.sweep(now);
+        self.forecasts.sweep(now);
         self.mark_forgotten_providers(now);
         let mut has_freed = false;
         for slot in &mut self.slots {

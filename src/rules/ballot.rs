@@ -37,7 +37,7 @@ pub struct Ballot {
 impl Ballot {
     pub fn cast(&mut self, rule: &Rule, labels: &Labels, instance: &Instance) {
         let voter = || Voter { rule: rule.common.name.clone(), labels: Some(labels.clone()) };
-        let due = |direction| instance.side(direction).due(rule.side(direction)?);
+        let due = |direction| instance.side(direction).due(rule, direction);
         if let Some(step) = due(Direction::Add) {
             keep_largest(&mut self.add, step, voter);
             if rule.adds_against_capacity() {

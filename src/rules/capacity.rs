@@ -1,7 +1,7 @@
 //! One capacity of a target: where it stands, its limits, and how it takes a move.
 
 use super::verdict::Cause;
-use super::{Ballot, Drift, Objection, ObservedSize, Verdict};
+use super::{Ballot, Change, Drift, Objection, ObservedSize, RecentChanges, Verdict};
 use crate::evidence::{Grade, Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, Mode, Target};
@@ -13,6 +13,8 @@ pub struct Capacity {
     pub real: Option<Course>,
     /// Where the decisions of shadow mode have led.
     pub shadow: Option<Course>,
+    /// Of the one that decisions start from.
+    pub recent: RecentChanges,
     /// Whether it stands at `min` only because nothing says better. Nobody is told such a number.
     pub is_guess: bool,
     /// Whether it has no rules and is where its `min` put it, so that it comes down with that.
@@ -164,6 +166,7 @@ impl Capacity {
         if let Some(Drift::Shortfall { since, .. } | Drift::Surplus { since }) = &mut self.drift {
             *since = jump.past(*since);
         }
+        self.recent.jump(jump);
         self.ordered = self.ordered.map(|time| jump.past(time));
         self.blind_since = self.blind_since.map(|time| jump.past(time));
         self.heard = jump.past(self.heard);
@@ -174,6 +177,7 @@ impl Capacity {
     pub(super) fn follow(&mut self, theirs: &Capacity) {
         self.real = theirs.real;
         self.shadow = theirs.shadow;
+        self.recent.clone_from(&theirs.recent);
         self.ordered = theirs.ordered;
         self.is_order_in_doubt = theirs.is_order_in_doubt;
         self.is_guess = theirs.is_guess;
@@ -216,6 +220,7 @@ impl Capacity {
         let Verdict::Moved { to, cause, .. } = self.verdict else { return };
         // Only a size that is set by hand moves a capacity that has not started.
         let mut course = self.course().unwrap_or(Course::at(to));
+        self.note_change(now, target, course.capacity);
         course.move_to(now, to);
         self.is_guess = false;
         self.follows_min = match cause {
@@ -231,6 +236,10 @@ impl Capacity {
                 self.ordered = Some(now);
             }
         }
+    }
+
+    pub(super) fn note_change(&mut self, time: Time, target: &Target, from: u32) {
+        self.recent.note(Change { time, from }, target.memory_of_changes());
     }
 
     /// Whether the capacity is to be sent again, since `current` has not followed it. If so, it counts as sent.

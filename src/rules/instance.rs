@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Tracking;
 use crate::evidence::{Grade, Partial, Provenance, Unknown, Value};
 use crate::metrics::Labels;
 use crate::number;
@@ -16,6 +17,8 @@ pub struct Instance {
     pub partial: Option<Arc<Partial>>,
     /// By [`Direction`].
     pub sides: [SideState; 2],
+    /// For a rule that tracks.
+    pub tracking: Option<Box<Tracking>>,
     /// Samples up to this time advance no streak: they have counted, or they predate the target's last change.
     pub newest: Time,
     /// Whether this tick had a later one.
@@ -73,6 +76,14 @@ pub struct Working {
     pub terms: Terms,
 }
 
+/// Why a rule is evaluated.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Occasion {
+    Tick,
+    /// Its target is about to act between the rule's ticks. Nothing is counted.
+    SecondLook,
+}
+
 impl SideState {
     /// One sample never counts twice: a hit on old data holds the count.
     fn count(&mut self, fresh: bool) {
@@ -89,9 +100,9 @@ impl SideState {
     }
 
     /// The step that the side asks for, if it is due.
-    pub fn due(&self, side: &Side) -> Option<u32> {
+    pub fn due(&self, rule: &Rule, direction: Direction) -> Option<u32> {
         let Outcome::Met { step, .. } = self.outcome else { return None };
-        (self.streak >= side.frequency).then_some(step)
+        (self.streak >= rule.frequency(direction)?).then_some(step)
     }
 
     pub(super) fn abstains(&self) -> bool {
@@ -140,6 +151,11 @@ impl SideState {
     }
 }
 
+pub(super) fn no_capacity(view: &TickView, rule: &Rule) -> Unknown {
+    let owner = rule.target.map_or(&rule.common, |target| &view.policies.targets[target].common);
+    Unknown::NoCapacity(owner.name.clone())
+}
+
 fn outcome(
     view: &TickView,
     side: &Side,
@@ -173,6 +189,7 @@ impl Instance {
             value,
             partial: None,
             sides: Default::default(),
+            tracking: None,
             newest: Time::MIN,
             fresh: false,
             group: None,
@@ -262,8 +279,10 @@ impl Instance {
 
     pub(super) fn count(&mut self) {
         if !self.held {
+            // A need is a whole capacity and not a step, so no harm comes of a sample that counts twice.
+            let counts = self.fresh || self.tracking.is_some();
             for side in &mut self.sides {
-                side.count(self.fresh);
+                side.count(counts);
             }
         }
     }

@@ -29,9 +29,9 @@ impl RecentChanges {
         }
     }
 
-    /// What a capacity that is now `present` was once the changes of `time` were made.
-    pub fn capacity_at(&self, time: Time, present: u32) -> u32 {
-        self.0.iter().find(|change| change.time > time).map_or(present, |change| change.from)
+    /// The sizes that the capacity has left after this time.
+    pub fn sizes_after(&self, time: Time) -> impl Iterator<Item = u32> {
+        self.0.iter().filter(move |change| change.time > time).map(|change| change.from)
     }
 
     /// The units that have served up to `time`, which is not before the last change. One that is added at `t` serves
@@ -41,7 +41,7 @@ impl RecentChanges {
         starting.map(|change| change.from).fold(present, u32::min)
     }
 
-    pub fn jump(&mut self, jump: Jump) {
+    pub(super) fn jump(&mut self, jump: Jump) {
         for change in &mut self.0 {
             change.time = jump.past(change.time);
         }
@@ -65,7 +65,7 @@ mod tests {
         }
         let serving = [4, 5, 6, 8, 9].map(|time| recent.serving(minute(time), startup, 8));
         assert_eq!(serving, [4, 4, 6, 6, 8]);
-        assert_eq!([-1, 0, 2, 3].map(|time| recent.capacity_at(minute(time), 8)), [4, 10, 6, 8]);
+        assert_eq!(recent.sizes_after(minute(0)).collect::<Vec<_>>(), [10, 6]);
     }
 
     #[test]

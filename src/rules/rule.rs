@@ -1,6 +1,7 @@
 //! A capacity rule: its instances from tick to tick.
 
-use super::{Instance, Outcome, SideState, explain};
+use super::instance::{Occasion, no_capacity};
+use super::{Capacity, Instance, Outcome, SideState, explain};
 use crate::decision::{Detail, Effects, Subject};
 use crate::evidence::{Row, Table, Unknown};
 use crate::fingerprint::Fingerprint;
@@ -23,14 +24,6 @@ pub struct RuleState {
     /// As of the last tick, so that each is told of once.
     was_unknown: bool,
     was_in_conflict: bool,
-}
-
-/// Why a rule is evaluated.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Occasion {
-    Tick,
-    /// Its target is about to act between the rule's ticks. Nothing is counted.
-    SecondLook,
 }
 
 impl RuleState {
@@ -87,21 +80,27 @@ impl RuleState {
         }
     }
 
-    /// Compares each instance with the thresholds, and on a tick counts.
-    pub(super) fn judge(
+    /// Compares each instance with the thresholds or the goal, and on a tick counts.
+    pub(super) fn judge<'a>(
         &mut self,
         view: &TickView,
         rule: &Rule,
         occasion: Occasion,
-        capacity_of: impl Fn(Option<&Labels>) -> Result<u32, Unknown>,
+        capacity_of: impl Fn(&Labels) -> Option<&'a Capacity>,
         effects: &mut Effects,
     ) {
         let needs_capacity = rule.formulas().any(|formula| formula.uses("capacity"));
         let mut unknown = None;
         let mut conflict = None;
         for (position, (labels, instance)) in self.instances.iter_mut().enumerate() {
-            let capacity = needs_capacity.then(|| capacity_of(instance.group.as_ref()));
-            instance.judge(view, rule, labels, capacity.as_ref());
+            let capacity = || instance.group.as_ref().and_then(&capacity_of);
+            if let Some(track) = &rule.track {
+                instance.track(view, rule, track, labels, capacity(), occasion);
+            } else {
+                let size = needs_capacity
+                    .then(|| capacity().and_then(Capacity::acting).ok_or_else(|| no_capacity(view, rule)));
+                instance.judge(view, rule, labels, size.as_ref());
+            }
             if occasion == Occasion::Tick {
                 instance.count();
             }
@@ -148,10 +147,11 @@ impl RuleState {
     /// A tick of a rule without a target: each due side makes its request and starts again.
     pub fn tick(&mut self, view: &TickView, rule: &Rule, effects: &mut Effects) {
         self.read(view.now, Occasion::Tick, view.read(rule.reading), Vec::new(), &[], |_| None);
-        self.judge(view, rule, Occasion::Tick, |_| Err(Unknown::NoCapacity(rule.common.name.clone())), effects);
+        self.judge(view, rule, Occasion::Tick, |_| None, effects);
         for (labels, instance) in &mut self.instances {
             for (direction, side) in rule.sides() {
-                let (Some(step @ 1..), Ok(value)) = (instance.side(direction).due(side), &instance.value) else {
+                let (Some(step @ 1..), Ok(value)) = (instance.side(direction).due(rule, direction), &instance.value)
+                else {
                     continue;
                 };
                 let subject = Subject { time: view.now, kind: Kind::Rule, name: &rule.common.name, labels };
@@ -178,8 +178,9 @@ impl RuleState {
         if !self.is_of(rule) {
             self.fingerprint = rule.fingerprint;
             for instance in self.instances.values_mut() {
+                instance.tracking = None;
                 for (direction, state) in Direction::BOTH.into_iter().zip(&mut instance.sides) {
-                    let outcome = rule.side(direction).map_or(Outcome::Absent, |_| Outcome::Pending);
+                    let outcome = rule.frequency(direction).map_or(Outcome::Absent, |_| Outcome::Pending);
                     *state = SideState { outcome, requests: state.requests, ..SideState::default() };
                 }
             }
@@ -199,6 +200,7 @@ impl RuleState {
         for instance in self.instances.values_mut() {
             instance.value = Err(Unknown::Restarted);
             instance.partial = None;
+            instance.tracking = None;
             instance.held = true;
             for side in instance.sides.iter_mut().filter(|side| side.outcome != Outcome::Absent) {
                 side.outcome = Outcome::Blind;

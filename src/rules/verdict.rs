@@ -53,6 +53,7 @@ pub enum Hold {
     },
     /// More than `max` is running, so that an add would cut it.
     BeyondMax,
+    MaxStep,
 }
 
 /// A change that is called for.
@@ -125,10 +126,22 @@ impl Capacity {
             let to = fallback.capacity.min(ceiling.unwrap_or(u32::MAX));
             return if to > from { add(to, Cause::Fallback) } else { None };
         }
-        match self.ballot.wish()? {
-            (Direction::Add, step) => add(from.saturating_add(step).min(ceiling.unwrap_or(from)), Cause::Votes),
-            (Direction::Reduce, step) => reduce(from.saturating_sub(step).max(min.unwrap_or(from)), Cause::Votes),
+        let (direction, step) = self.ballot.wish()?;
+        let step = step.min(self.step_left(now, target, direction, from).unwrap_or(step));
+        match direction {
+            Direction::Add => add(from.saturating_add(step).min(ceiling.unwrap_or(from)), Cause::Votes),
+            Direction::Reduce => reduce(from.saturating_sub(step).max(min.unwrap_or(from)), Cause::Votes),
         }
+    }
+
+    /// What `max_step` still allows, counted from the farthest that the capacity has been within its `per`.
+    fn step_left(&self, now: Time, target: &Target, direction: Direction, from: u32) -> Option<u32> {
+        let max_step = target.max_step.as_ref()?;
+        let sizes = self.recent.sizes_after(now - max_step.per);
+        Some(match direction {
+            Direction::Add => max_step.reach(direction, sizes.fold(from, u32::min))?.saturating_sub(from),
+            Direction::Reduce => from.saturating_sub(max_step.reach(direction, sizes.fold(from, u32::max))?),
+        })
     }
 
     /// What `current` says is running. An add to less than that would be a cut.
@@ -145,7 +158,8 @@ impl Capacity {
             return Some(hold);
         }
         if wish.to == course.capacity {
-            return Some(Hold::AtLimit);
+            let limit = if wish.direction == Direction::Add { self.ceiling() } else { self.min.value };
+            return Some(if limit == Some(wish.to) { Hold::AtLimit } else { Hold::MaxStep });
         }
         // Only votes wait. A limit or a fallback applies at once.
         if wish.cause != Cause::Votes {

@@ -52,5 +52,6 @@ mod streams;
 mod support;
 mod teams;
 mod tickets;
+mod tracking;
 mod windows;
 mod workloads;

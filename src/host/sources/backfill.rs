@@ -1,4 +1,4 @@
-//! Asks Prometheus once for the past of a query, for the windows that lack it.
+//! Asks Prometheus once for the past of a query, for the windows and forecasts that lack it.
 
 use std::sync::Arc;
 
@@ -15,21 +15,28 @@ use crate::readings::{Ages, Fetched, Past};
 use crate::time::Duration;
 
 /// Of a longer past, only the newest steps are asked for.
-const MOST_STEPS: f64 = 100_000.0;
+const MOST_STEPS: usize = 100_000;
+/// By the series of the live answer. The past may have had a few more.
+const SAMPLES_ASKED_FOR: usize = 900_000;
 const MOST_SAMPLES: usize = 1_000_000;
 const TIMEOUT: Duration = Duration::minutes(5);
 
 /// It waits for a live answer, since the server may start after the host. `turns` keep a start with many queries from
 /// asking for all their pasts at once.
-pub async fn backfill(job: FeedJob, ages: Ages, mut is_up: watch::Receiver<bool>, turns: Arc<Semaphore>, host: Host) {
+pub async fn backfill(
+    job: FeedJob,
+    ages: Ages,
+    mut answered: watch::Receiver<Option<usize>>,
+    turns: Arc<Semaphore>,
+    host: Host,
+) {
     let [part] = &*job.parts else { return };
-    if is_up.wait_for(|&is_up| is_up).await.is_err() {
-        return;
-    }
+    let Ok(Some(series)) = answered.wait_for(Option::is_some).await.map(|series| *series) else { return };
     let now = now();
     let (after, until) = (now - ages.oldest, now - ages.newest);
     let _turn = turns.acquire().await;
-    let past = Past { after: after.max(until - job.every.times(MOST_STEPS)), until, step: job.every };
+    let steps = (SAMPLES_ASKED_FOR / series.max(1)).clamp(1, MOST_STEPS);
+    let past = Past { after: after.max(until - job.every.times(steps as f64)), until, step: job.every };
     let fetching = tokio::time::timeout(TIMEOUT.into(), fetch(&job, part, past));
     match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
         Ok(samples) => {

@@ -77,8 +77,8 @@ struct Supervisor {
 struct Polling {
     job: FeedJob,
     task: AbortHandle,
-    /// Whether its last fetch succeeded.
-    is_up: watch::Receiver<bool>,
+    /// How many samples its last fetch gave, if it succeeded.
+    answered: watch::Receiver<Option<usize>>,
 }
 
 impl Supervisor {
@@ -128,8 +128,8 @@ impl Supervisor {
     /// None if the job does not fit its source, which no set that has loaded leads to.
     fn start_polling(&mut self, job: FeedJob) -> Option<Polling> {
         let Access { client, fetch_turns: turns, .. } = self.access_of(&job);
-        let (up, is_up) = watch::channel(false);
-        let poll = Poll { job: job.clone(), turns, host: self.host.clone(), is_up: up };
+        let (sender, answered) = watch::channel(None);
+        let poll = Poll { job: job.clone(), turns, host: self.host.clone(), answered: sender };
         let (tasks, Part { feed, label, query }) = (&mut self.tasks, job.parts.first()?);
         let task = match &job.source.kind {
             SourceKind::System => tasks.spawn(poll.run(system::System::default())),
@@ -147,7 +147,7 @@ impl Supervisor {
                 tasks.spawn(poll.run(command::Command::new(&program.name, arguments, &job)))
             }
         };
-        Some(Polling { job, task, is_up })
+        Some(Polling { job, task, answered })
     }
 
     /// It takes the place of one that is still under way.
@@ -156,10 +156,10 @@ impl Supervisor {
             task.abort();
             ages = ages.and(earlier);
         }
-        let Some(Polling { job, is_up, .. }) = self.polls.get(&feed) else { return };
-        let (job, is_up) = (job.clone(), is_up.clone());
+        let Some(Polling { job, answered, .. }) = self.polls.get(&feed) else { return };
+        let (job, answered) = (job.clone(), answered.clone());
         let turns = self.access_of(&job).backfill_turns;
-        let task = backfill::backfill(job, ages, is_up, turns, self.host.clone());
+        let task = backfill::backfill(job, ages, answered, turns, self.host.clone());
         self.backfills.insert(feed, (ages, self.tasks.spawn(task)));
     }
 

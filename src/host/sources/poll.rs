@@ -18,8 +18,8 @@ pub struct Poll {
     pub job: FeedJob,
     pub turns: FetchTurns,
     pub host: Host,
-    /// Whether the last fetch succeeded for all parts.
-    pub is_up: watch::Sender<bool>,
+    /// How many samples the last fetch gave, if it succeeded for all parts.
+    pub answered: watch::Sender<Option<usize>>,
 }
 
 impl Poll {
@@ -29,7 +29,7 @@ impl Poll {
         let mut were_up = vec![true; self.job.parts.len()];
         loop {
             let results = self.fetch(&mut fetcher, time).await;
-            self.is_up.send_replace(results.iter().all(Result::is_ok));
+            self.answered.send_replace(results.iter().map(|result| Some(result.as_ref().ok()?.samples.len())).sum());
             for ((part, was_up), result) in self.job.parts.iter().zip(&mut were_up).zip(results) {
                 let is_up = result.is_ok();
                 self.pass_on(part, time, result, *was_up);

@@ -36,10 +36,10 @@ pub fn read(connection: &Connection, format: u32) -> Result<Vec<Record>, Fault> 
         let space = Space::from_repr(row.get(0)?).ok_or(Fault::UnknownSpace)?;
         let mut record = Record { space, key: row.get(1)?, value: row.get(2)? };
         if checksum(&record.key, &record.value) != row.get::<_, String>(3)? {
-            if space != Space::Window {
+            if !space.is_dispensable() {
                 return Err(Fault::Checksum);
             }
-            // A host can start without samples. It finds that this piece does not decode, and deletes it.
+            // The host finds that it does not decode, and deletes it.
             record.value.clear();
         }
         records.extend(ladder::record(format, record)?);

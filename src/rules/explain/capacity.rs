@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::instance::standing;
-use super::lacking;
+use super::{lacking, need};
 use crate::evidence::Unknown;
 use crate::policy::{Direction, PolicySet, Rule, Target, Workload};
 use crate::rules::capacity;
@@ -34,10 +34,10 @@ impl Votes<'_> {
                 (None, None) => format!("{name} has not had its first tick"),
             };
         };
-        let side = rule.side(direction);
+        let frequency = rule.frequency(direction);
         let state = instance.side(direction);
         // A side that is met says more than whatever data the instance lacks.
-        let is_met = side.is_some() && state.is_met();
+        let is_met = frequency.is_some() && state.is_met();
         if !is_met {
             if let Some(partial) = instance.lack() {
                 return format!("{name} is partial: {}", partial.lack);
@@ -46,9 +46,12 @@ impl Votes<'_> {
                 return format!("{name} {}", lacking(why));
             }
         }
-        let Some(side) = side else { return format!("{name} has not been evaluated since it was edited") };
-        let standing = standing(side, instance, direction);
-        let is_due = is_met && state.counted >= side.frequency;
+        let standing = match (rule.side(direction), &rule.track) {
+            (Some(side), _) => standing(side, instance, direction),
+            (None, Some(track)) => need::standing(track, instance, direction),
+            (None, None) => return format!("{name} has not been evaluated since it was edited"),
+        };
+        let is_due = is_met && Some(state.counted) >= frequency;
         if is_due { format!("{name} {standing}") } else { format!("{direction} of {name} {standing}") }
     }
 
@@ -222,6 +225,12 @@ fn adjustment(target: &Target, capacity: &Capacity, (from, to): (u32, u32), caus
     };
     let Some(step) = asked else { return String::new() };
     let moved = from.abs_diff(to);
+    let (_, limit) = limit_behind(Hold::AtLimit, direction, capacity);
+    if let Some(max_step) =
+        target.max_step.as_ref().filter(|_| cause == Cause::Votes && step > moved && limit.value != Some(to))
+    {
+        return format!("; a step of {step} would pass its max_step of {}", max_step.in_words(direction));
+    }
     match direction {
         Direction::Add if step < moved => format!("; {to} are running already"),
         Direction::Add if step > moved => format!("; a step of {step} would pass the max of {to}"),
@@ -258,6 +267,10 @@ fn held_by(hold: Hold, direction: Direction, target: &Target, capacity: &Capacit
         Hold::Surplus { until } => {
             format!("{seen} are running, more than it asked for; it waits until they go, or adopts them at {until}")
         }
+        Hold::MaxStep => {
+            let max_step = target.max_step.as_ref().map(|max_step| max_step.in_words(direction)).unwrap_or_default();
+            format!("its max_step of {max_step} allows no more")
+        }
         Hold::BeyondMax => format!("{seen} are running, which is more than its max"),
     }
 }
@@ -279,6 +292,7 @@ fn end_of_hold(hold: Hold, direction: Direction, target: &Target, capacity: &Cap
         Hold::Standby
         | Hold::AtLimit
         | Hold::BeyondMax
+        | Hold::MaxStep
         | Hold::Cooldown { .. }
         | Hold::Settling { .. }
         | Hold::Surplus { .. } => None,

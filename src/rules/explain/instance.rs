@@ -1,6 +1,6 @@
 //! How an instance of a rule stands to its thresholds.
 
-use super::{lacking, with_terms};
+use super::{lacking, need, with_terms};
 use crate::number::Short;
 use crate::policy::{Direction, Rule, Side};
 use crate::rules::{Instance, Outcome, Working};
@@ -68,7 +68,7 @@ pub(super) fn standing(side: &Side, instance: &Instance, direction: Direction) -
     }
 }
 
-/// A sentence on an instance's value, one on each side, and one on when it will be whole.
+/// A sentence on an instance's value, one on each side or some on its need, and one on when it will be whole.
 pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
     let mut sentences = match (&instance.value, &instance.partial) {
         (Err(why), _) if why.is_idle() => vec![format!("It is idle: {why}.")],
@@ -80,6 +80,7 @@ pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
         }
     };
     if instance.value.is_ok() {
+        sentences.extend(rule.track.iter().flat_map(|track| need::sentences(track, instance)));
         for (direction, side) in rule.sides() {
             sentences.push(format!("{direction} {}.", standing(side, instance, direction)));
         }

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod instance;
+mod need;
 
 pub(super) use self::capacity::{adoption, drift, why};
 pub use self::capacity::{explain_capacity, what_holds_it, what_is_amiss, why_it_moves_or_waits};

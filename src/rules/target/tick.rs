@@ -8,8 +8,8 @@ use crate::evidence::{Row, Table, Unknown, Value};
 use crate::metrics::Labels;
 use crate::policy::{EventKind, Mode, PolicySet, Rule, Target};
 use crate::readings::{Bindings, TickView};
+use crate::rules::instance::Occasion;
 use crate::rules::observation::Adoption;
-use crate::rules::rule::Occasion;
 use crate::rules::{Ballot, Capacity, Cause, Course, Hold, RuleState, Verdict, capacity, explain};
 use crate::time::Time;
 
@@ -39,7 +39,7 @@ impl TargetState {
         self.former.bequeath(view.now, &target.by, target.forget_after, &mut self.capacities);
         self.look(view, target, observe, is_standby, states, effects);
         for index in due {
-            self.judge(view, target, index, Occasion::Tick, states, effects);
+            self.judge(view, index, Occasion::Tick, states, effects);
         }
         self.weigh(view, target, is_standby, states);
 
@@ -49,7 +49,7 @@ impl TargetState {
             for index in slower {
                 if states[index].ticked.is_some() {
                     self.read(view, target, index, Occasion::SecondLook, states);
-                    self.judge(view, target, index, Occasion::SecondLook, states, effects);
+                    self.judge(view, index, Occasion::SecondLook, states, effects);
                 }
             }
             self.weigh(view, target, is_standby, states);
@@ -71,16 +71,12 @@ impl TargetState {
     fn judge(
         &self,
         view: &TickView,
-        target: &Target,
         index: usize,
         occasion: Occasion,
         states: &mut [Arc<RuleState>],
         effects: &mut Effects,
     ) {
-        let capacity_of = |group: Option<&Labels>| {
-            let capacity = group.and_then(|group| self.capacities.get(group)?.acting());
-            capacity.ok_or_else(|| Unknown::NoCapacity(target.common.name.clone()))
-        };
+        let capacity_of = |group: &Labels| self.capacities.get(group);
         let rule = &view.policies.rules[index];
         let view = view.for_reader((&rule.common).into());
         Arc::make_mut(&mut states[index]).judge(&view, rule, occasion, capacity_of, effects);
@@ -142,7 +138,7 @@ impl TargetState {
         for (labels, capacity) in &mut self.capacities {
             let [min, max] = [&target.min, &target.max].map(|limit| view.number(limit, Bindings::of(labels)));
             capacity.set_limits(min, max);
-            let was_off = capacity.switched_off;
+            let (was_off, before) = (capacity.switched_off, capacity.acting());
             // A look from before the term ended is not for a standby to act on.
             if is_standby {
                 capacity.observed_size = None;
@@ -180,6 +176,10 @@ impl TargetState {
                 effects.notices.push(subject(view.now, target, labels).notes(text));
             }
             if let Some(Adoption { from, to }) = adoption {
+                // What is seen to run has started already.
+                if target.current.is_none() {
+                    capacity.note_change(view.now, target, before.unwrap_or(from));
+                }
                 let reason = explain::adoption(view.policies, target, to);
                 effects.decisions.push(change(view.now, target, labels, (EventKind::Adopt, from, to), reason));
                 adopted.push(labels.clone());
@@ -274,7 +274,7 @@ impl TargetState {
             if let Verdict::Moved { from, to, cause: Cause::Votes } = capacity.verdict {
                 let direction = capacity::direction(from, to);
                 let side = &mut instance.sides[direction as usize];
-                let asked = policies.rules[index].side(direction).and_then(|policy| side.due(policy)) > Some(0);
+                let asked = side.due(&policies.rules[index], direction) > Some(0);
                 side.requests = side.requests.saturating_add(asked.into());
             }
         });

@@ -5,10 +5,11 @@ use serde_json::json;
 use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, TargetView, with_reason};
 use crate::engine::Snapshot;
 use crate::evidence::{Grade, Unknown};
+use crate::forecast::Plan;
 use crate::metrics::Labels;
 use crate::number::Short;
 use crate::policy::{Direction, Kind, Policy, Rule, Side};
-use crate::rules::{Instance, Outcome, RuleState, SideState, explain_instance};
+use crate::rules::{Instance, Need, Outcome, RuleState, SideState, explain_instance};
 use crate::views::{Health, MOST_SHOWN};
 
 pub struct RuleView<'a> {
@@ -39,10 +40,17 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
         ("reduce_streak", |instance| json!(instance.side(Direction::Reduce).counted)),
         ("add_threshold", |instance| json!(instance.side(Direction::Add).threshold)),
         ("reduce_threshold", |instance| json!(instance.side(Direction::Reduce).threshold)),
+        ("needs", |instance| json!(instance.need().map(|need| need.units))),
+        ("forecast", |instance| json!(forecast(instance))),
     ];
 
     const LEGEND: Legend = Legend {
-        lines: &[("value", "main"), ("add threshold", "up limit"), ("reduce threshold", "down limit")],
+        lines: &[
+            ("value", "main"),
+            ("add threshold", "up limit"),
+            ("reduce threshold", "down limit"),
+            ("forecast", "partial"),
+        ],
         trouble: "conflict",
         levels: &[],
     };
@@ -81,6 +89,20 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
             side_gauge("rule_requests_total", "Requests that the side made, or that its target acted on.", |side| {
                 Some(side.requests.into())
             }),
+            Gauge::number(
+                "rule_needed",
+                "The capacity that a tracking rule's value calls for.",
+                |instance: &Instance| Some(instance.need()?.units.into()),
+            ),
+            Gauge::number("rule_forecast", "The demand that a rule with `serve` expects after `startup`.", forecast),
+            Gauge::number("rule_headroom", "What it adds to the forecast to meet its goal.", |instance: &Instance| {
+                Some(plan(instance)?.headroom)
+            }),
+            Gauge::number(
+                "rule_served_ratio",
+                "The part of recent demand that what it asked for has served.",
+                |instance: &Instance| plan(instance)?.served,
+            ),
         ]
     }
 
@@ -103,7 +125,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
 
     fn point(&self, _: &Labels, instance: &Instance) -> Point {
         let mut point = Point {
-            lines: [value(instance), None, None, None],
+            lines: [value(instance), None, None, forecast(instance)],
             zone: None,
             grade: instance.grade(),
             is_in_trouble: instance.is_in_conflict(),
@@ -129,6 +151,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
         }
         let lack = instance.partial.as_ref().map(|partial| &partial.lack);
         let met = self.rule.sides().find_map(|(direction, side)| describe_met(direction, side, instance));
+        let met = met.or_else(|| instance.need().map(describe_need));
         match (met, lack) {
             (Some(met), lack) => with_reason(format!("{value} {met}"), lack),
             (None, Some(lack)) => format!("{value} is partial: {lack}"),
@@ -168,8 +191,7 @@ impl<'a> RuleView<'a> {
     }
 
     fn outcome(&self, instance: &Instance) -> String {
-        let Some((direction, side)) = self.rule.sides().find(|&(direction, _)| instance.side(direction).is_met())
-        else {
+        let Some(direction) = Direction::BOTH.into_iter().find(|&direction| instance.side(direction).is_met()) else {
             return if instance.grade() == Grade::Whole { "no request".into() } else { instance.grade().to_string() };
         };
         let state = instance.side(direction);
@@ -177,7 +199,7 @@ impl<'a> RuleView<'a> {
         let has_asked = self.rule.target.is_none() && state.streak < state.counted;
         if has_asked {
             format!("asked to {direction}")
-        } else if state.counted >= side.frequency {
+        } else if Some(state.counted) >= self.rule.frequency(direction) {
             format!("due to {direction}")
         } else {
             format!("no {direction} yet")
@@ -185,11 +207,15 @@ impl<'a> RuleView<'a> {
     }
 
     fn edge(&self, instance: &Instance, direction: Direction) -> Option<f64> {
-        edge(self.rule.side(direction)?, instance.side(direction).threshold?)
+        let threshold = instance.side(direction).threshold?;
+        self.rule.side(direction).map_or(Some(threshold), |side| edge(side, threshold))
     }
 
     /// The values that would meet no side.
     fn zone(&self, instance: &Instance) -> Option<(f64, f64)> {
+        if self.rule.track.is_some() {
+            return self.edge(instance, Direction::Reduce).zip(self.edge(instance, Direction::Add));
+        }
         let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
         for (direction, side) in self.rule.sides() {
             let (from, to) = values_that_miss(side, instance.side(direction).threshold?)?;
@@ -202,6 +228,21 @@ impl<'a> RuleView<'a> {
 
 fn value(instance: &Instance) -> Option<f64> {
     instance.value.as_ref().ok().map(|value| value.number)
+}
+
+fn plan(instance: &Instance) -> Option<Plan> {
+    instance.need()?.plan()
+}
+
+fn forecast(instance: &Instance) -> Option<f64> {
+    Some(plan(instance)?.forecast)
+}
+
+fn describe_need(need: &Need) -> String {
+    match need.held {
+        Some(_) => format!("needs {}, and holds {}", need.units, need.wish()),
+        None => format!("needs {}", need.units),
+    }
 }
 
 /// `add`, `reduce` or `neither`, if that is known.

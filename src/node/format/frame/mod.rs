@@ -5,6 +5,7 @@
 //! at a time and interleaved, so [`encode`] streams them into the compressor and never builds a whole [`Frame`].
 
 pub(super) mod alert;
+pub(super) mod need;
 pub(super) mod reasons;
 pub(super) mod rule;
 pub(super) mod stored;

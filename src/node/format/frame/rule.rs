@@ -2,12 +2,13 @@
 
 use prost::Message;
 
+use super::need::Need;
 use super::reasons::{ReasonNumbers, Reasons};
 use super::value::{Value, live_terms, stored_terms};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap};
 use crate::node::format::Error;
-use crate::rules::{self, RuleState, SideState};
+use crate::rules::{self, RuleState, SideState, Tracking};
 use crate::time::Time;
 
 #[derive(Message)]
@@ -68,6 +69,8 @@ pub struct Instance {
     /// A reason, where a side lacks something and the value does not.
     #[prost(uint32, optional, tag = 7)]
     pub partial: Option<u32>,
+    #[prost(message, optional, boxed, tag = 8)]
+    pub need: Option<Box<Need>>,
 }
 
 impl Instance {
@@ -87,6 +90,7 @@ impl Instance {
             newest: live.newest.micros(),
             fresh: live.fresh,
             partial: of_sides.map(|partial| reasons.partial(partial)),
+            need: live.need().map(|need| Need::new(need).into()),
         }
     }
 
@@ -100,6 +104,7 @@ impl Instance {
         live.sides = [self.add.into_live(reasons)?, self.reduce.into_live(reasons)?];
         live.newest = Time::from_micros(self.newest);
         live.fresh = self.fresh;
+        live.tracking = self.need.map(|need| need.into_live()).transpose()?.map(|need| Tracking::of(need).into());
         Ok(live)
     }
 }

@@ -111,6 +111,7 @@ impl Capacity {
         Ok(rules::Capacity {
             is_order_in_doubt: false,
             stated_slots: None,
+            recent: rules::RecentChanges::default(),
             real: self.real.map(Course::into_live).transpose()?,
             shadow: self.shadow.map(Course::into_live).transpose()?,
             min: self.min.into_live(reasons)?,
@@ -303,6 +304,7 @@ pub enum Hold {
     Surplus = 9,
     BeyondMax = 10,
     Pinned = 11,
+    MaxStep = 12,
 }
 
 impl Hold {
@@ -321,6 +323,7 @@ impl Hold {
             rules::Hold::Standby => (Hold::Standby, 0),
             rules::Hold::Surplus { until } => (Hold::Surplus, until.micros()),
             rules::Hold::BeyondMax => (Hold::BeyondMax, 0),
+            rules::Hold::MaxStep => (Hold::MaxStep, 0),
         }
     }
 
@@ -338,6 +341,7 @@ impl Hold {
             Hold::Standby => rules::Hold::Standby,
             Hold::Surplus => rules::Hold::Surplus { until },
             Hold::BeyondMax => rules::Hold::BeyondMax,
+            Hold::MaxStep => rules::Hold::MaxStep,
         }
     }
 }

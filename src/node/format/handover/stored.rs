@@ -39,6 +39,8 @@ pub struct Handover {
     pub silences: BTreeMap<(Kind, Name), SilencesOfLeader>,
     pub forgettings: Vec<Forgetting>,
     pub rollbacks: Rollbacks,
+    /// Those whose turn it is.
+    pub forecasts: Vec<RawRecord>,
 }
 
 /// When the owner took over from another replica.
@@ -77,6 +79,8 @@ pub struct StoredHandover {
     pub rollbacks: Vec<undo::Rollback>,
     #[prost(sfixed64, repeated, tag = 13)]
     pub cancelled: Vec<i64>,
+    #[prost(message, repeated, tag = 14)]
+    pub forecasts: Vec<StoredRecord>,
 }
 
 #[derive(Message)]
@@ -142,6 +146,7 @@ impl StoredHandover {
             messages: live.messages.iter().map(message::Message::new).collect(),
             delivered: live.delivered.micros(),
             desk: records(&live.desk),
+            forecasts: records(&live.forecasts),
             written: live.written.map(Time::micros),
             revision: live.revision,
             silences: live.silences.iter().map(StoredSilences::new).collect(),
@@ -165,6 +170,7 @@ impl StoredHandover {
             messages: self.messages.into_iter().map(message::Message::into_live).collect::<Result<_, _>>()?,
             delivered: Time::from_micros(self.delivered),
             desk: raw(self.desk),
+            forecasts: raw(self.forecasts),
             written: self.written.map(Time::from_micros),
             revision: self.revision,
             silences: self.silences.into_iter().map(StoredSilences::into_live).collect::<Result<_, _>>()?,

@@ -8,6 +8,7 @@ pub mod alert;
 pub mod clock;
 pub mod control;
 pub mod desk;
+pub mod forecast;
 pub mod message;
 pub mod revision;
 pub mod roster;
@@ -37,9 +38,15 @@ pub enum Space {
     Clock = 9,
     Forgettings = 10,
     Revision = 11,
+    Forecast = 12,
 }
 
 impl Space {
+    /// Whether its records only sum up samples, so that a host can start without one that is damaged.
+    pub fn is_dispensable(self) -> bool {
+        matches!(self, Space::Window | Space::Forecast)
+    }
+
     /// Where the policies of a kind have their records, by name.
     pub fn of_kind(kind: Kind) -> Option<Space> {
         match kind {

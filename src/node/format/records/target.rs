@@ -7,7 +7,7 @@ use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, Name, OrderedMap};
 use crate::node::format::{Error, labels, stored_enum};
-use crate::rules::{self, Former, Limit, TargetState};
+use crate::rules::{self, Former, Limit, RecentChanges, TargetState};
 use crate::time::Time;
 
 stored_enum!(Direction for crate::policy::Direction { Add = 0, Reduce = 1 });
@@ -140,6 +140,26 @@ pub struct Capacity {
     pub stated_slots: Option<u32>,
     #[prost(bool, tag = 14)]
     pub is_order_in_doubt: bool,
+    #[prost(message, repeated, tag = 15)]
+    pub recent: Vec<Change>,
+}
+
+#[derive(Message)]
+pub struct Change {
+    #[prost(sfixed64, tag = 1)]
+    pub time: i64,
+    #[prost(uint32, tag = 2)]
+    pub from: u32,
+}
+
+impl Change {
+    fn new(live: &rules::Change) -> Change {
+        Change { time: live.time.micros(), from: live.from }
+    }
+
+    fn into_live(self) -> rules::Change {
+        rules::Change { time: Time::from_micros(self.time), from: self.from }
+    }
 }
 
 impl Capacity {
@@ -159,6 +179,7 @@ impl Capacity {
             drift: live.drift.map(Drift::new),
             stated_slots: live.stated_slots,
             is_order_in_doubt: live.is_order_in_doubt,
+            recent: live.recent.0.iter().map(Change::new).collect(),
         }
     }
 
@@ -179,6 +200,7 @@ impl Capacity {
             drift: self.drift.map(Drift::into_live),
             stated_slots: self.stated_slots,
             is_order_in_doubt: self.is_order_in_doubt,
+            recent: RecentChanges(self.recent.into_iter().map(Change::into_live).collect()),
             ..rules::Capacity::default()
         };
         Ok((labels::decode(&self.labels)?, capacity))

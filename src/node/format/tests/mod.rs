@@ -162,7 +162,9 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
         Space::Roster => drop(records::roster::decode(&value)?),
         Space::Desk => drop(records::desk::decode(&value)?),
         Space::Message => drop(records::message::decode(&value)?),
-        Space::Window | Space::Clock | Space::Forgettings | Space::Revision => panic!("format 1 has no such record"),
+        Space::Window | Space::Clock | Space::Forgettings | Space::Revision | Space::Forecast => {
+            panic!("format 1 has no such record")
+        }
     }
     // Under any other key, a migrated record would never be replaced or deleted.
     let own_key = match space {
@@ -170,7 +172,7 @@ fn decodes(Record { space, key, value }: Record) -> Result<Vec<Vec<u8>>, Error> 
             encode_name(&decode_name(&key)?)
         }
         Space::Desk => records::desk::encode_key(&records::desk::decode_key(&key)?),
-        Space::Message | Space::Window | Space::Clock | Space::Forgettings | Space::Revision => {
+        Space::Message | Space::Window | Space::Clock | Space::Forgettings | Space::Revision | Space::Forecast => {
             records::message::encode_key(300)
         }
     };

@@ -12,6 +12,7 @@ use crate::evidence::{
     Doubt, Gap, GapCause, Grade, Lack, Lateness, Leeway, Partial, Precedent, Provenance, Rounds, Unknown, Value,
 };
 use crate::fingerprint::Fingerprint;
+use crate::forecast::{Plan, Stage};
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::node::format::handover::{Handover, Takeover};
 use crate::node::format::records::{self, encode_name};
@@ -21,7 +22,7 @@ use crate::node::{
 use crate::policy::{ActivityKind, Changes, Direction, EventKind, Kind, Priority, Reader, Standing, Texts};
 use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
-    AlertState, Audience, Awaited, Ballot, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former,
+    Basis, Change, HeldNeed, Need, RecentChanges, Tracking, AlertState, Audience, Awaited, Ballot, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former,
     Hold, Instance, Limit, Objection, Outcome, Overrides, Pin, Queue, RuleState, SideState, Signal, Silences,
     SilencesOfLeader, TargetState, Verdict, Voter, WatchdogState, Working,
 };
@@ -81,6 +82,7 @@ pub fn target() -> TargetState {
         observed: Some(5),
         unobserved: Some(Unknown::Restarted),
         ordered: Some(at(3)),
+        recent: RecentChanges(vec![Change { time: at(3), from: 2 }]),
         is_order_in_doubt: true,
         switched_off: true,
         heard: now(),
@@ -326,6 +328,7 @@ pub fn handover() -> Handover {
         .into(),
         forgettings: forgettings(),
         rollbacks: undo().rollbacks,
+        forecasts: vec![(vec![3], vec![4])],
     }
 }
 
@@ -335,6 +338,13 @@ pub fn frames() -> Vec<(String, States)> {
         let mut instance = Instance::new(Ok(value(1.0, None)));
         instance.sides[0].outcome = outcome;
         samples.push((format!("outcome {name}"), rule_frame(only(instance))));
+    }
+    for (name, basis) in bases() {
+        let held = Some(HeldNeed { units: 5, until: at(1) });
+        let need = Need { units: 3, basis, amount: 2.5, terms: [Some(2.5)].into(), capacity: 6, held };
+        let mut instance = Instance::new(Ok(value(1.0, None)));
+        instance.tracking = Some(Tracking::of(need).into());
+        samples.push((format!("need {name}"), rule_frame(only(instance))));
     }
     for (name, verdict) in verdicts() {
         samples.push((format!("verdict {name}"), target_frame(Capacity { verdict, ..Capacity::default() })));
@@ -385,6 +395,16 @@ fn outcomes() -> Vec<(&'static str, Outcome)> {
     ]
 }
 
+fn bases() -> Vec<(String, Basis)> {
+    let forecast = |stage: Stage| {
+        let plan = Plan { units: 3, forecast: 5.5, headroom: 1.5, stage, served: Some(0.75) };
+        (format!("{stage:?}"), Basis::Forecast { plan, learnt_for: Duration::hours(2) })
+    };
+    let plain = [("each", Basis::Each), ("average", Basis::Average { serving: 4 }), ("outdated", Basis::Outdated)];
+    let forecasts = [Stage::Cautious, Stage::Steady, Stage::Surge].map(forecast);
+    plain.map(|(name, basis)| (name.into(), basis)).into_iter().chain(forecasts).collect()
+}
+
 fn verdicts() -> Vec<(&'static str, Verdict)> {
     vec![
         ("unstarted", Verdict::Unstarted),
@@ -400,6 +420,7 @@ fn verdicts() -> Vec<(&'static str, Verdict)> {
         ("standby", Verdict::Held(Direction::Add, Hold::Standby)),
         ("surplus", Verdict::Held(Direction::Reduce, Hold::Surplus { until: at(1) })),
         ("beyond max", Verdict::Held(Direction::Add, Hold::BeyondMax)),
+        ("max step", Verdict::Held(Direction::Add, Hold::MaxStep)),
         ("schedule", Verdict::Moved { from: 6, to: 2, cause: Cause::Schedule }),
         ("pinned", Verdict::Held(Direction::Add, Hold::Pinned)),
         ("pin", Verdict::Moved { from: 6, to: 2, cause: Cause::Pin }),

@@ -106,6 +106,7 @@ impl Instance {
             newest: self.newest,
             fresh: self.fresh,
             partial,
+            need: None,
         }
     }
 }

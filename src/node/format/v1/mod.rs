@@ -30,7 +30,7 @@ pub fn record(Record { space, key, value }: Record) -> Result<Vec<Record>, Error
             let roster = Record { space: Space::Roster, key: name()?, value: roster };
             return Ok(vec![Record { space, key: name()?, value: stream }, roster]);
         }
-        Space::Roster | Space::Window | Space::Clock | Space::Forgettings | Space::Revision => {
+        Space::Roster | Space::Window | Space::Clock | Space::Forgettings | Space::Revision | Space::Forecast => {
             return Err(Error::Missing("a kind that format 1 has"));
         }
         Space::Desk => match desk::key(&key)?.zip(desk::value(&value)?) {

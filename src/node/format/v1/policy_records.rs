@@ -56,6 +56,7 @@ pub fn target(value: &[u8]) -> Result<Vec<u8>, Error> {
         drift: None,
         stated_slots: None,
         is_order_in_doubt: false,
+        recent: Vec::new(),
         labels: old.labels.0,
         real: old.real.map(Course::upgrade),
         shadow: old.shadow.map(Course::upgrade),

@@ -1,0 +1,100 @@
+//! How an instance of a tracking rule came to its need.
+
+use super::{lacking, with_terms};
+use crate::forecast::{Plan, Stage};
+use crate::number::Short;
+use crate::policy::{Direction, Method, Track};
+use crate::rules::{Basis, HeldNeed, Instance, Need, Outcome};
+use crate::time::Duration;
+
+/// Such as `260 / 25 = 10.4, so it needs 11`.
+fn arithmetic(track: &Track, need: &Need, value: f64) -> String {
+    let Need { units, capacity, .. } = *need;
+    let mut amount = Short(need.amount).to_string();
+    if track.amount.text().is_some() {
+        amount += &format!(" {}", with_terms(&track.amount, &need.terms));
+    }
+    let load = need.load(value);
+    let sum = match need.basis {
+        Basis::Outdated => {
+            return format!("{} is from before the last change, so it waits for a new sample", Short(value));
+        }
+        Basis::Each => format!("{} / {amount} = {}", Short(value), Short(load)),
+        Basis::Average { serving } => format!("{serving} serving × {} / {amount} = {}", Short(value), Short(load)),
+        Basis::Forecast { plan: Plan { forecast, headroom, .. }, .. } => {
+            let sum = format!("a forecast of {} and headroom of {}", rough(forecast), rough(headroom));
+            let load = (forecast + headroom) / need.amount;
+            format!("{sum}, at {amount} for each unit, is {}", rough(load))
+        }
+    };
+    let is_rounded_up = (0.0..1.0).contains(&(f64::from(units) - load));
+    match (track.damping(), need.basis) {
+        (Some(_), Basis::Average { serving }) if !is_rounded_up && units == capacity && serving < capacity => {
+            format!("{sum}, and {} of its {capacity} have yet to serve", capacity - serving)
+        }
+        (Some(damping), _) if !is_rounded_up && units == capacity => {
+            format!("{sum}, which is within {}% of {capacity}", Short(damping.tolerance * 100.0))
+        }
+        (Some(_) | None, _) => format!("{sum}, so it needs {units}"),
+    }
+}
+
+/// A forecast is not good to more digits than these.
+fn rough(number: f64) -> Short {
+    Short(format!("{number:.2e}").parse().unwrap_or(number))
+}
+
+/// Its arithmetic, and what holds it.
+fn working(track: &Track, instance: &Instance) -> Option<String> {
+    let (need, value) = (instance.need()?, instance.value.as_ref().ok()?);
+    let arithmetic = arithmetic(track, need, value.number);
+    let Some(HeldNeed { units, until }) = need.held else { return Some(arithmetic) };
+    let hold = track.damping().map(|damping| damping.hold).unwrap_or_default();
+    Some(format!("{arithmetic}; its hold of {hold} keeps {} until {until}", units.min(need.capacity)))
+}
+
+/// To follow the rule's name: "is due (260 / 25 = 10.4, so it needs 11)".
+pub(super) fn standing(track: &Track, instance: &Instance, direction: Direction) -> String {
+    let Some(working) = working(track, instance) else {
+        return instance.why_unjudged().map_or("has not been evaluated since it was edited".into(), lacking);
+    };
+    match instance.side(direction).outcome {
+        Outcome::Met { .. } => format!("is due ({working})"),
+        Outcome::Partial => format!("does not count ({working}) on partial data"),
+        Outcome::Absent
+        | Outcome::Pending
+        | Outcome::Blind
+        | Outcome::Unknown(_)
+        | Outcome::Missed
+        | Outcome::Gated
+        | Outcome::Conflict => format!("is not met ({working})"),
+    }
+}
+
+/// What follows the sentence on an instance's value.
+pub(super) fn sentences(track: &Track, instance: &Instance) -> Vec<String> {
+    let Some((need, working)) = instance.need().zip(working(track, instance)) else {
+        return vec![format!("Its need {}.", standing(track, instance, Direction::Add))];
+    };
+    let mut sentences = vec![format!("The capacity is {}, and {working}.", need.capacity)];
+    if let (Basis::Forecast { plan, learnt_for }, Method::Serve(goal)) = (need.basis, track.method) {
+        sentences.extend(of_plan(plan, learnt_for.roughly(), goal));
+    }
+    sentences
+}
+
+fn of_plan(plan: Plan, learnt_for: Duration, goal: f64) -> Vec<String> {
+    let goal = Short(goal * 100.0);
+    let stage = match plan.stage {
+        Stage::Cautious => format!("It has learnt for only {learnt_for}, so its headroom is still cautious."),
+        Stage::Steady => {
+            format!("The headroom is what its errors call for to serve {goal}%, after {learnt_for} of learning.")
+        }
+        Stage::Surge => "Demand is above what it foresaw, so it follows the surge.".into(),
+    };
+    // Rounded down, so that a miss never reads as 100%.
+    let served = plan.served.map(|served| Short((served * 1e5).floor() / 1e3));
+    let service =
+        served.map(|served| format!("What it asked for has served {served}% of recent demand, for a goal of {goal}%."));
+    [stage].into_iter().chain(service).collect()
+}
