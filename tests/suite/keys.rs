@@ -97,7 +97,7 @@ metrics:
 constraints: {c: {metrics: [unread]}}
 rules:
   r: {metric: m, aggregate: sum, add: {above: 100}, reduce: {below: 1}}
-  each: {metric: m, track: {each: 10}, target: t}
+  each: {metric: m, track: {each: 10}, target: k}
   average: {metric: m, track: {average: 0.7}, target: k}
 targets:
   t: {min: 1, max: 9, cooldown: {}, max_step: {add: 4}, fallback: {after: 1m, capacity: 1}}

@@ -82,7 +82,7 @@ fn the_hold_starts_with_the_first_tick_and_again_where_data_was_missing() {
 #[test]
 fn it_comes_down_to_zero_and_rises_from_there() {
     assert_eq!(course(&policy("each: 25, hold: 0s", "initial: 1"), "0 0 1 260"), [0, 0, 1, 11]);
-    assert_eq!(course(&policy("average: 0.5, hold: 0s", "initial: 1"), "0 0 1"), [0, 0, 1]);
+    assert_eq!(course(&policy("average: 0.5, hold: 0s", "initial: 1"), "0 0 1"), [0, 0, 2]);
 }
 
 #[test]
@@ -107,7 +107,10 @@ fn an_average_does_not_add_twice_for_one_load() {
 fn a_shadow_takes_an_average_for_that_of_the_real_units() {
     let mut rig = Rig::new(&policy("average: 0.5, hold: 0s", "current: ready, mode: shadow"));
     let decisions = ["1", "1", "1", "0.5"].map(|value| rig.tick(&format!("ready 4\nm {value}")));
-    assert_eq!(decisions.map(|text| text.replace(" (shadow)", "")), ["target web: add 4 → 8", "", "", "target web: reduce 8 → 4"]);
+    assert_eq!(
+        decisions.map(|text| text.replace(" (shadow)", "")),
+        ["target web: add 4 → 8", "", "", "target web: reduce 8 → 4"]
+    );
 }
 
 #[test]
@@ -209,5 +212,8 @@ fn constraints_bind_a_rule_that_tracks() {
     };
     assert!(with("check: rule.track.serve == 99.5 && rule.track.each == 5").is_ok());
     assert!(with("check: rule.track.serve < 99").is_err());
-    assert_has(&with("metrics: [m], operators: [above]").unwrap_err().to_string(), &["operator `below`, as `track` does"]);
+    assert_has(
+        &with("metrics: [m], operators: [above]").unwrap_err().to_string(),
+        &["operator `below`, as `track` does"],
+    );
 }

@@ -22,9 +22,10 @@ use crate::node::{
 use crate::policy::{ActivityKind, Changes, Direction, EventKind, Kind, Priority, Reader, Standing, Texts};
 use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use crate::rules::{
-    Basis, Change, HeldNeed, Need, RecentChanges, Tracking, AlertState, Audience, Awaited, Ballot, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding, Former,
-    Hold, Instance, Limit, Objection, Outcome, Overrides, Pin, Queue, RuleState, SideState, Signal, Silences,
-    SilencesOfLeader, TargetState, Verdict, Voter, WatchdogState, Working,
+    AlertState, Audience, Awaited, Ballot, Basis, Calm, Capacity, Cause, Change, Check, Course, Drift, Evidence,
+    Finding, Former, HeldNeed, Hold, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChanges,
+    RuleState, SideState, Signal, Silences, SilencesOfLeader, TargetState, Tracking, Verdict, Voter, WatchdogState,
+    Working,
 };
 use crate::time::{Duration, Time};
 
