@@ -110,3 +110,31 @@ rules:
     drop(host);
     wait_for(&Host::start(&folder, &[]), 90.0);
 }
+
+#[test]
+fn a_rule_with_serve_starts_from_the_past_of_its_query() {
+    let folder = Folder::with(&[]);
+    let prometheus = prometheus_with_a_past(&folder);
+    let policy = format!(
+        "
+sources: {{prom: {{prometheus: 'http://{}'}}}}
+metrics:
+  jobs:    {{source: prom, query: jobs, every: 10s}}
+  doubled: {{expr: jobs * 2}}
+rules:
+  direct:  &rule {{metric: jobs, every: 10s, track: {{each: 1, serve: 99%}}, target: web}}
+  defined: {{<<: *rule, metric: doubled}}
+targets: {{web: {{min: 1, max: 999, initial: 1}}}}",
+        prometheus.address
+    );
+    folder.write("policies/p.yaml", policy);
+    let host = Host::start(&folder, &[]);
+    let two_hours = regex::Regex::new(r"(learnt for only|after) (1h59m|2h)").unwrap();
+    for rule in ["direct", "defined"] {
+        until("it has learnt", || two_hours.is_match(&host.ask(&["explain", rule]).success()));
+    }
+    assert_has(
+        &host.ask(&["explain", "direct"]).success(),
+        &["a forecast of", "of the last week's demand, for a goal of 99%"],
+    );
+}

@@ -18,6 +18,7 @@ mod edits;
 mod engine;
 mod evidence;
 mod exports;
+mod forecasts;
 mod guards;
 mod handover;
 mod host;

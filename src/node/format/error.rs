@@ -5,6 +5,8 @@ use super::FORMAT;
 /// Why bytes cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("a list has the wrong length")]
+    Length,
     #[error("it has format {0}, from a newer Trimtab; this one reads format {FORMAT}")]
     Newer(u32),
     #[error("its format number is not valid")]

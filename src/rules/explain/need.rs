@@ -90,11 +90,13 @@ fn of_plan(plan: Plan, learnt_for: Duration, goal: f64) -> Vec<String> {
         Stage::Steady => {
             format!("The headroom is what its errors call for to serve {goal}%, after {learnt_for} of learning.")
         }
+        Stage::Dormant => "There has been no demand for unusually long, so it keeps no headroom.".into(),
         Stage::Surge => "Demand is above what it foresaw, so it follows the surge.".into(),
     };
     // Rounded down, so that a miss never reads as 100%.
     let served = plan.served.map(|served| Short((served * 1e5).floor() / 1e3));
-    let service =
-        served.map(|served| format!("What it asked for has served {served}% of recent demand, for a goal of {goal}%."));
+    let service = served.map(|served| {
+        format!("What it asked for has served {served}% of the last week's demand, for a goal of {goal}%.")
+    });
     [stage].into_iter().chain(service).collect()
 }

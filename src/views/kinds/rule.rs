@@ -100,7 +100,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
             }),
             Gauge::number(
                 "rule_served_ratio",
-                "The part of recent demand that what it asked for has served.",
+                "The part of the last week's demand that what it asked for has served.",
                 |instance: &Instance| plan(instance)?.served,
             ),
         ]

@@ -8,7 +8,7 @@ use crate::node::format::{Error, stored_enum};
 use crate::rules::{self, Basis, HeldNeed};
 use crate::time::{Duration, Time};
 
-stored_enum!(Stage for crate::forecast::Stage { Cautious = 0, Steady = 1, Surge = 2 });
+stored_enum!(Stage for crate::forecast::Stage { Cautious = 0, Steady = 1, Surge = 2, Dormant = 3 });
 
 /// Without `serving`, `is_outdated` or a plan, its basis is `each`.
 #[derive(Message)]

@@ -402,7 +402,7 @@ fn bases() -> Vec<(String, Basis)> {
         (format!("{stage:?}"), Basis::Forecast { plan, learnt_for: Duration::hours(2) })
     };
     let plain = [("each", Basis::Each), ("average", Basis::Average { serving: 4 }), ("outdated", Basis::Outdated)];
-    let forecasts = [Stage::Cautious, Stage::Steady, Stage::Surge].map(forecast);
+    let forecasts = [Stage::Cautious, Stage::Steady, Stage::Surge, Stage::Dormant].map(forecast);
     plain.map(|(name, basis)| (name.into(), basis)).into_iter().chain(forecasts).collect()
 }
 
