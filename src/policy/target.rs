@@ -57,7 +57,7 @@ pub const KEYS: Table = Table {
             "settle",
             Shape::Duration,
             "While `current` has not followed the last change, that direction waits, for at most this long. A \
-             rule whose `add` threshold uses `capacity` adds without waiting.",
+             rule that tracks, or whose `add` threshold uses `capacity`, adds without waiting.",
         )
         .default("10m"),
         Key::new(
