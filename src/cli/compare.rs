@@ -1,32 +1,17 @@
 //! `trimtab replay --against`
 
-use std::sync::Arc;
-
-use super::history::History;
 use super::{Failure, Format, plural, print, print_json, table};
-use crate::engine::Budgets;
 use crate::offline::{Comparison, Conduct, Difference, Measure, Range, Replay, Summary};
-use crate::policy::PolicySet;
 
 /// Of one side at one moment.
 const MOST_LISTED: usize = 5;
 
 /// Replays the old set over the range of the new one, and prints both. Returns the warnings about the old.
-pub fn run(
-    policies: Arc<PolicySet>,
-    new: &Conduct,
-    history: &History,
-    range: Range,
-    budgets: Budgets,
-    format: Format,
-) -> Result<Vec<String>, Failure> {
-    let recording = history.read(&policies)?;
-    let mut replay = Replay::new(policies.clone(), budgets, &recording, Some(range.from), history.to)?;
-    let mut old = Conduct::new(policies.clone());
-    let mut summary = Summary::new(policies, &recording, replay.range);
-    replay.run(|now, snapshot, effects| {
-        old.note(now, snapshot, &effects.decisions);
-        summary.note(now, snapshot, effects.decisions);
+pub fn run(mut replay: Replay, new: &Conduct, range: Range, format: Format) -> Result<Vec<String>, Failure> {
+    let (mut old, mut summary) = (Conduct::new(&replay), Summary::new(&replay));
+    replay.run(|now, snapshot, steps, effects| {
+        old.note(now, snapshot, steps, &effects.decisions);
+        summary.note(now, snapshot, steps, effects.decisions);
         Ok(())
     })?;
     // Pools may take longer to drain under one of them.
@@ -48,6 +33,7 @@ fn describe(comparison: &Comparison, Range { from, to }: Range) -> String {
         })
     });
     let mut lines = vec![format!("Replayed both from {from} to {to}.\n"), table(["", "", "OLD", "NEW"], rows)];
+    lines.extend(comparison.notes.iter().cloned());
     lines.push(match comparison.differing {
         0 => "They made the same decisions.".into(),
         count => format!("Their decisions differ at {}, first:", plural(count, "moment")),

@@ -1,11 +1,11 @@
 //! History from the `prometheus` sources, for a replay.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::host::SourceError;
 use crate::host::range::{Answers, Archive, Pages, Question};
 use crate::metrics::{Name, Observation, Sample, Selector};
-use crate::policy::{Metric, MetricKind, POOL_METRICS, PolicySet, Query, SourceKind};
+use crate::policy::{Metric, MetricKind, POOL_METRICS, PolicySet, Query, ReadingId, SourceKind};
 use crate::readings::Past;
 use crate::time::{Duration, Time};
 
@@ -38,8 +38,10 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let is_own = |metric: &Metric| !policies.pools.is_empty() && POOL_METRICS.contains(&&*metric.name);
-    let mut metrics = policies.inputs(policies.needed_readings());
-    metrics.retain(|metric| metric.is_recorded() && !is_own(metric));
+    let readings = unmodelled_readings(policies);
+    let mut metrics = policies.inputs(policies.replayed_readings());
+    metrics
+        .retain(|metric| metric.is_recorded() && !is_own(metric) && !selectors(policies, &readings, metric).is_empty());
     if let Some(metric) = metrics.iter().find(|metric| metric.query().is_some_and(|query| !query.has_past())) {
         return Err(Error::NoHistory(metric.name.clone()));
     }
@@ -50,7 +52,8 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
     let mut samples = Vec::new();
     for (done, metric) in metrics.iter().enumerate() {
         let advance = |part: f64| progress(&metric.name, (done as f64 + part) / metrics.len() as f64);
-        let step = metric.polled_every.or(policies.shortest_interval()).unwrap_or(Duration::minutes(1));
+        let step =
+            metric.polled_every.or(metric.every).or(policies.shortest_interval()).unwrap_or(Duration::minutes(1));
         let (past, before) = (Past { after, until: to, step }, samples.len());
         for &(name, ref archive) in &archives {
             let mut download = Download { archive, metric, past, advance: &advance, samples: &mut samples };
@@ -60,7 +63,7 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
                 }
                 runtime.block_on(download.query(query))
             } else {
-                runtime.block_on(download.select(&selectors(policies, metric)))
+                runtime.block_on(download.select(&selectors(policies, &readings, metric)))
             };
             result.map_err(|why| Error::Source { name: name.clone(), metric: metric.name.clone(), why })?;
             // A second server with the same series would count each event twice.
@@ -72,9 +75,19 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
     Ok(samples)
 }
 
-/// The selectors by which a metric is read, each once.
-fn selectors<'a>(policies: &'a PolicySet, metric: &Metric) -> Vec<&'a Selector> {
-    let all = policies.needed_readings().into_iter().map(|reading| &policies[reading].selector);
+/// Those of a replay, without what its models work out.
+fn unmodelled_readings(policies: &PolicySet) -> BTreeSet<ReadingId> {
+    let (mut readings, modelled) = (policies.replayed_readings(), policies.all_modelled_series());
+    for output in policies.models().flat_map(|(_, model)| model.outputs()) {
+        readings.remove(&output);
+    }
+    readings.retain(|&reading| !modelled.iter().any(|(_, series)| series.covers(&policies[reading].selector)));
+    readings
+}
+
+/// The selectors by which these readings read a metric, each once.
+fn selectors<'a>(policies: &'a PolicySet, readings: &BTreeSet<ReadingId>, metric: &Metric) -> Vec<&'a Selector> {
+    let all = readings.iter().map(|&reading| &policies[reading].selector);
     let own: BTreeMap<String, &Selector> = all
         .filter(|selector| selector.metric == metric.name)
         .map(|selector| (selector.to_string(), selector))

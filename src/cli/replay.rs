@@ -124,13 +124,15 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let mut history = History::new(arguments.data, options, from, to);
     history.replica_labels = arguments.replica_label;
     let recording = history.read(&policies)?;
-    let mut replay = Replay::new(policies.clone(), arguments.budgets, &recording, history.from, history.to)?;
-    let mut summary = Summary::new(policies.clone(), &recording, replay.range);
-    let mut conduct = (old.is_some() || arguments.save_test.is_some()).then(|| Conduct::new(policies.clone()));
-    let mut report = arguments.report.map(|path| (path, HtmlReport::new(policies.clone(), replay.range)));
+    let old_recording = old.as_ref().map(|old| history.read(old)).transpose()?;
+    let (other, budgets) = (old_recording.as_ref(), arguments.budgets);
+    let mut replay = Replay::beside(other, policies.clone(), budgets, &recording, history.from, history.to)?;
+    let mut summary = Summary::new(&replay);
+    let mut conduct = (old.is_some() || arguments.save_test.is_some()).then(|| Conduct::new(&replay));
+    let mut report = arguments.report.map(|path| (path, HtmlReport::new(&replay)));
     let lists_decisions = arguments.format == Format::Json && old.is_none();
     let mut out = BufWriter::new(io::stdout().lock());
-    let end = replay.run(|now, snapshot, effects| {
+    let end = replay.run(|now, snapshot, steps, effects| {
         if lists_decisions {
             for decision in &effects.decisions {
                 serde_json::to_writer(&mut out, decision)?;
@@ -138,12 +140,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
             }
         }
         if let Some(conduct) = &mut conduct {
-            conduct.note(now, snapshot, &effects.decisions);
+            conduct.note(now, snapshot, steps, &effects.decisions);
         }
         if let Some((_, report)) = &mut report {
-            report.note(now, snapshot, &effects.decisions);
+            report.note(now, snapshot, steps, &effects.decisions);
         }
-        summary.note(now, snapshot, effects.decisions);
+        summary.note(now, snapshot, steps, effects.decisions);
         summary.note_failures(now, effects.script_failures);
         Ok(())
     })?;
@@ -163,8 +165,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if let Some((path, report)) = report {
         write_file(&path, &report.render(replay.range, &summary, &warnings))?;
     }
-    if let Some((old, new)) = old.zip(conduct) {
-        warnings.extend(compare::run(old, &new, &history, replay.range, arguments.budgets, arguments.format)?);
+    if let (Some(old), Some(old_recording), Some(new)) = (old, other, conduct) {
+        let old = Replay::beside(Some(&recording), old, budgets, old_recording, Some(replay.range.from), history.to)?;
+        warnings.extend(compare::run(old, &new, replay.range, arguments.format)?);
     } else if arguments.format == Format::Text {
         print(&summary)?;
     }

@@ -1,10 +1,12 @@
 //! What the console and the report share: plots, tables and a style sheet. Maud escapes all text that goes in.
 
 mod axes;
+mod chart;
 mod figure;
 mod plot;
 mod svg;
 
+pub use chart::Chart;
 pub use figure::Figure;
 use maud::{DOCTYPE, Markup, html};
 

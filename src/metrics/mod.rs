@@ -1,6 +1,7 @@
 //! Samples, their labels, and the built-in ways to make one number of many.
 
 mod counter;
+mod example;
 mod histogram;
 mod labels;
 mod point;

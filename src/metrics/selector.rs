@@ -37,8 +37,20 @@ impl Matcher {
         &self.label
     }
 
-    fn accepts(&self, value: &str) -> bool {
+    /// What it compares with: a text, or a pattern.
+    pub(super) fn value(&self) -> &str {
+        &self.value
+    }
+
+    pub(super) fn accepts(&self, value: &str) -> bool {
         self.pattern.as_ref().map_or(self.value == value, |pattern| pattern.is_match(value)) != self.negated
+    }
+}
+
+impl PartialEq for Matcher {
+    fn eq(&self, other: &Matcher) -> bool {
+        (&self.label, self.negated, &self.value, self.pattern.is_some())
+            == (&other.label, other.negated, &other.value, other.pattern.is_some())
     }
 }
 

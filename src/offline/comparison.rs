@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::model::{Basis, Meters, Service, Step};
 use super::waits::Waits;
+use super::{Measure, Replay};
 use crate::decision::{Decision, Detail};
 use crate::engine::Snapshot;
 use crate::metrics::{Labels, Name, OrderedMap};
-use crate::policy::{EventKind, Kind, Policy, PolicySet};
+use crate::policy::{EventKind, Kind, Policy, PolicySet, Target};
 use crate::rules::Capacity;
-use crate::time::{Duration, Time};
-use crate::views::kinds::{RuleView, TargetView};
+use crate::time::Time;
+use crate::views::kinds::TargetView;
 
 /// How many moments of difference are listed.
 const LISTED: usize = 5;
@@ -21,12 +23,10 @@ const LISTED: usize = 5;
 pub struct Conduct {
     policies: Arc<PolicySet>,
     pub decisions: Vec<Decision>,
-    /// By rule: 1 while it meets `add`.
-    rules_meeting_add: Vec<Integral>,
-    /// By target: 1 while one of its rules does.
-    targets_meeting_add: Vec<Integral>,
     /// By target: the total of its capacities.
     capacities: Vec<Integral>,
+    bases: Vec<Basis>,
+    meters: Meters,
 }
 
 /// The area under a level that holds until it is next set.
@@ -47,15 +47,11 @@ impl Integral {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Measure {
-    Amount(f64),
-    Time(Duration),
-}
-
 #[derive(Serialize)]
 pub struct Comparison {
     pub figures: Vec<Pairing>,
+    /// Of targets that have a model in only one of the sets.
+    pub notes: Vec<String>,
     /// At how many moments the decisions differ, and the first of them.
     pub differing: usize,
     pub first_differences: Vec<Difference>,
@@ -84,31 +80,40 @@ pub struct Difference {
 type RowKey = (Kind, Name, String);
 
 impl Conduct {
-    pub fn new(policies: Arc<PolicySet>) -> Conduct {
+    pub fn new(replay: &Replay) -> Conduct {
         Conduct {
+            policies: replay.policies.clone(),
             decisions: Vec::new(),
-            rules_meeting_add: vec![Integral::default(); policies.rules.len()],
-            targets_meeting_add: vec![Integral::default(); policies.targets.len()],
-            capacities: vec![Integral::default(); policies.targets.len()],
-            policies,
+            capacities: vec![Integral::default(); replay.policies.targets.len()],
+            bases: replay.bases.clone(),
+            meters: Meters::of_all(replay),
         }
     }
 
-    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: &[Decision]) {
+    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, steps: &[Step], decisions: &[Decision]) {
         self.decisions.extend_from_slice(decisions);
+        self.meters.note(steps, decisions);
         let Some(snapshot) = ticked else { return };
-        for (index, meeting_add) in self.rules_meeting_add.iter_mut().enumerate() {
-            let rule = RuleView::at(snapshot, index);
-            if rule.state.ticked == Some(now) {
-                meeting_add.set(now, rule.meets_add().into());
+        for (index, capacity) in self.capacities.iter_mut().enumerate() {
+            capacity.set(now, TargetView::at(snapshot, index).total(Capacity::acting).unwrap_or(0.0));
+        }
+    }
+
+    /// What became of the models of the `other` side, for the targets that have none on its `own`.
+    fn notes(&self, own: &str, other: &str) -> Vec<String> {
+        let note = |(target, basis): (&Target, &Basis)| {
+            let name = &target.common.name;
+            match basis {
+                Basis::Borrowed(_) => Some(format!(
+                    "The {own} target {name} has no model, so it ran under that of the {other} one, with its startup."
+                )),
+                Basis::Unfit(why) => Some(format!(
+                    "The {own} target {name} has no model, and that of the {other} one does not fit it: {why}."
+                )),
+                Basis::NoModel | Basis::NoDemand | Basis::Own(_) => None,
             }
-        }
-        for (index, target) in self.policies.targets.iter().enumerate() {
-            let meets_add = target.rules.iter().any(|&rule| self.rules_meeting_add[rule].level > 0.0);
-            self.targets_meeting_add[index].set(now, meets_add.into());
-            let total = TargetView::at(snapshot, index).total(Capacity::acting);
-            self.capacities[index].set(now, total.unwrap_or(0.0));
-        }
+        };
+        self.policies.targets.iter().zip(&self.bases).filter_map(note).collect()
     }
 
     fn figures(&self, end: Time) -> Vec<(RowKey, Measure)> {
@@ -133,24 +138,20 @@ impl Conduct {
         let events = |event: EventKind| {
             count(&event.to_string(), decisions.iter().filter(|decision| decision.event == event).count())
         };
-        let time_meeting_add = |integral: &Integral| {
-            ("time meeting add".to_string(), Measure::Time(Duration::seconds(1).times(integral.seconds_until(end))))
-        };
         let index = policy.index;
         match policy.kind {
-            Kind::Rule => {
-                let meeting_add = time_meeting_add(&self.rules_meeting_add[index]);
-                match self.policies.rules[index].target {
-                    Some(_) => vec![meeting_add],
-                    None => vec![events(EventKind::Add), events(EventKind::Reduce), meeting_add],
-                }
+            Kind::Rule if self.policies.rules[index].target.is_some() => Vec::new(),
+            Kind::Rule => vec![events(EventKind::Add), events(EventKind::Reduce)],
+            Kind::Target => {
+                let mut figures = vec![
+                    count("changes", decisions.len()),
+                    count("reversals", reversals(decisions)),
+                    ("capacity-hours".into(), Measure::Amount(self.capacities[index].seconds_until(end) / 3600.0)),
+                ];
+                let service = self.meters.service(index);
+                figures.extend(service.iter().flat_map(Service::figures).map(|(name, figure)| (name.into(), figure)));
+                figures
             }
-            Kind::Target => vec![
-                count("changes", decisions.len()),
-                count("reversals", reversals(decisions)),
-                ("capacity-hours".into(), Measure::Amount(self.capacities[index].seconds_until(end) / 3600.0)),
-                time_meeting_add(&self.targets_meeting_add[index]),
-            ],
             Kind::Watchdog => vec![events(EventKind::Trip)],
             Kind::Alert => vec![events(EventKind::Fire)],
             Kind::Pool => {
@@ -201,7 +202,8 @@ impl Comparison {
         let rows =
             figures.into_iter().map(|((kind, name, figure), [old, new])| Pairing { kind, name, figure, old, new });
 
-        let mut comparison = Comparison { figures: rows.collect(), differing: 0, first_differences: Vec::new() };
+        let notes = [old.notes("old", "new"), new.notes("new", "old")].concat();
+        let mut comparison = Comparison { figures: rows.collect(), notes, differing: 0, first_differences: Vec::new() };
         for (time, [old, new]) in moments {
             let difference = Difference { time, old: only_in(&old, &new), new: only_in(&new, &old) };
             if difference.old.is_empty() && difference.new.is_empty() {
@@ -220,23 +222,4 @@ impl Comparison {
 fn only_in(own: &[&Decision], other: &[&Decision]) -> Vec<Decision> {
     let other: BTreeSet<String> = other.iter().map(ToString::to_string).collect();
     own.iter().filter(|decision| !other.contains(&decision.to_string())).map(|&decision| decision.clone()).collect()
-}
-
-impl std::fmt::Display for Measure {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Measure::Amount(amount) => crate::number::Short(*amount).fmt(f),
-            Measure::Time(time) => time.fmt(f),
-        }
-    }
-}
-
-/// Times are seconds.
-impl Serialize for Measure {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_f64(match self {
-            Measure::Amount(amount) => *amount + 0.0,
-            Measure::Time(time) => time.as_seconds(),
-        })
-    }
 }

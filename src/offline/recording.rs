@@ -131,7 +131,7 @@ impl Recording {
     /// The time of a sample that some policy selects: the first in the range, or else the last before it.
     pub(super) fn selected_near(&self, range: Range) -> Option<Time> {
         let mut selectors = BTreeMap::<&str, Vec<&Selector>>::new();
-        for reading in self.policies.needed_readings() {
+        for reading in self.policies.replayed_readings() {
             let reading = &self.policies[reading];
             selectors.entry(&self.policies[reading.metric].name).or_default().push(&reading.selector);
         }

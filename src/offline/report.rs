@@ -1,13 +1,14 @@
 //! A replay as one page of HTML that needs nothing else. Its size does not grow with the data.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::sync::Arc;
 
 use maud::{PreEscaped, html};
 
-use super::Range;
 use super::excerpt::Excerpt;
+use super::model::Step;
+use super::service_report::ServiceReport;
+use super::{Range, Replay, Summary};
 use crate::decision::Decision;
 use crate::engine::Snapshot;
 use crate::html::{self, Figure};
@@ -29,6 +30,8 @@ pub struct HtmlReport {
     figures: Vec<Figure>,
     /// The figures that show each policy's decisions.
     followers: BTreeMap<(Kind, Name), Vec<usize>>,
+    /// By the position of the target, for those that have a model.
+    services: BTreeMap<usize, ServiceReport>,
     decisions: Excerpt,
 }
 
@@ -40,7 +43,8 @@ fn in_order(policies: &PolicySet) -> impl Iterator<Item = Policy<'_>> {
 }
 
 impl HtmlReport {
-    pub fn new(policies: Arc<PolicySet>, Range { from, to }: Range) -> HtmlReport {
+    pub fn new(replay: &Replay) -> HtmlReport {
+        let (policies, Range { from, to }) = (replay.policies.clone(), replay.range);
         let shown: Vec<Policy> = in_order(&policies).take(MOST_POLICIES).collect();
         let most = (MOST_PLOTS / shown.len().max(1)).min(MOST_INSTANCES);
         let figures: Vec<_> = shown.iter().map(|&policy| Figure::new(&policies, policy, (from, to), most)).collect();
@@ -48,10 +52,18 @@ impl HtmlReport {
         for (position, figure) in figures.iter().enumerate() {
             followers.entry(figure.decider.clone()).or_default().push(position);
         }
-        HtmlReport { policies, figures, followers, decisions: Excerpt::new(LISTED) }
+        let modelled =
+            shown.iter().filter(|policy| policy.kind == Kind::Target && replay.bases[policy.index].plan().is_some());
+        let services = modelled.map(|target| (target.index, ServiceReport::new(replay.range))).collect();
+        HtmlReport { policies, figures, followers, services, decisions: Excerpt::new(LISTED) }
     }
 
-    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: &[Decision]) {
+    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, steps: &[Step], decisions: &[Decision]) {
+        for own in steps.chunk_by(|a, b| a.target == b.target) {
+            if let Some(service) = self.services.get_mut(&own[0].target) {
+                service.note(now, own);
+            }
+        }
         if let Some(snapshot) = ticked {
             for (policy, figure) in in_order(&self.policies).zip(&mut self.figures) {
                 if snapshot.ticked(policy) == Some(now) {
@@ -68,8 +80,9 @@ impl HtmlReport {
         }
     }
 
-    pub fn render(self, Range { from, to }: Range, summary: &impl Display, warnings: &[String]) -> String {
-        let HtmlReport { policies, figures, decisions, .. } = self;
+    pub fn render(self, Range { from, to }: Range, summary: &Summary, warnings: &[String]) -> String {
+        let HtmlReport { policies, figures, mut services, decisions, .. } = self;
+        let mut service = |target: usize| Some(services.remove(&target)?.render(to, &summary.service(target)?));
         let (all, plotted) = (policies.all().count(), figures.len());
         let head = html! {
             meta http-equiv="Content-Security-Policy" content=(NOTHING_FROM_OUTSIDE);
@@ -92,6 +105,7 @@ impl HtmlReport {
                         h2 { span.muted { (policy.kind) } " " (policy.common.name) }
                         (html::purpose(&policies, policy))
                         (figure.render(to, |labels| html! { (labels) }))
+                        @if policy.kind == Kind::Target { (service(policy.index).unwrap_or_default()) }
                     }
                 }
                 h2 #decisions { "Decisions" }

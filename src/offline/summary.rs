@@ -5,15 +5,17 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::excerpt::Excerpt;
+use super::model::{Basis, Meters, Plan, Service, Step};
 use super::tally::{RuleTally, TargetTally};
+use super::unanswered::Unanswered;
 use super::waits::{Waits, unlisted_groups, write_shares};
-use super::{Range, Recording};
+use super::{Range, Replay};
 use crate::admission::DeskView;
 use crate::decision::Decision;
 use crate::engine::Snapshot;
 use crate::metrics::{Name, OrderedMap};
 use crate::number::Short;
-use crate::policy::{EventKind, Kind, Metric, MetricKind, POOL_METRICS, Policy, PolicySet, Rule, zone};
+use crate::policy::{EventKind, Kind, Metric, MetricKind, POOL_METRICS, Policy, PolicySet, Rule, Target, zone};
 use crate::time::{Duration, Time};
 use crate::views;
 use crate::views::kinds::{RuleView, TargetView};
@@ -45,12 +47,17 @@ pub struct Summary {
     counts: BTreeMap<(Kind, Name), BTreeMap<EventKind, u64>>,
     rules: Vec<RuleTally>,
     targets: Vec<TargetTally>,
+    /// By target.
+    bases: Vec<Basis>,
+    meters: Meters,
+    unanswered: Unanswered,
     /// Why scripts failed, and when each reason first came.
     failures: OrderedMap<Arc<str>, Time>,
 }
 
 impl Summary {
-    pub fn new(policies: Arc<PolicySet>, recording: &Recording, range: Range) -> Summary {
+    pub fn new(replay: &Replay) -> Summary {
+        let (policies, recording, range) = (replay.policies.clone(), replay.recording, replay.range);
         Summary {
             range,
             samples: recording.samples().len(),
@@ -71,6 +78,9 @@ impl Summary {
             counts: BTreeMap::new(),
             rules: vec![RuleTally::default(); policies.rules.len()],
             targets: vec![TargetTally::default(); policies.targets.len()],
+            bases: replay.bases.clone(),
+            meters: Meters::of_all(replay),
+            unanswered: Unanswered::new(replay),
             failures: OrderedMap::default(),
             policies,
         }
@@ -81,8 +91,10 @@ impl Summary {
         self.desk = end.desk.clone();
     }
 
-    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, decisions: Vec<Decision>) {
+    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, steps: &[Step], decisions: Vec<Decision>) {
+        self.meters.note(steps, &decisions);
         if let Some(snapshot) = ticked {
+            self.unanswered.note(now, snapshot);
             self.ticks += 1;
             for (index, tally) in self.rules.iter_mut().enumerate() {
                 tally.note(now, &RuleView::at(snapshot, index));
@@ -97,6 +109,13 @@ impl Summary {
             *counts.entry(decision.event).or_default() += 1;
             self.decisions.push(decision);
         }
+    }
+
+    /// By the target's position. None if it ran without a model.
+    pub fn service(&self, target: usize) -> Option<Service> {
+        // The last capacity also costs from the last tick to the end.
+        let capacity_hours = self.targets[target].hours_until(self.range.to);
+        Some(Service { capacity_hours, ..self.meters.service(target)? })
     }
 
     pub fn note_failures(&mut self, now: Time, failures: Vec<Arc<str>>) {
@@ -115,7 +134,9 @@ impl Summary {
         let is_all_unknown = !self.rules.is_empty() && self.rules.iter().all(is_blind) && self.decisions.count == 0;
         let since = if is_all_unknown { self.range.from } else { self.range.from - self.policies.memory() };
         let got_samples = self.selected.is_some_and(|time| time >= since) && self.ticks > 0;
-        let got_data = got_samples || self.jobs > 0 || (reads_events && self.events > 0);
+        let got_demand =
+            (0..self.targets.len()).any(|target| self.service(target).is_some_and(|own| own.served.is_some()));
+        let got_data = got_samples || got_demand || self.jobs > 0 || (reads_events && self.events > 0);
         if got_data || (inputs.is_empty() && !has_desk) { Ok(()) } else { Err(NothingRead(self.range)) }
     }
 
@@ -144,9 +165,23 @@ impl Summary {
                 warnings.push(format!("target {} never had a capacity: {why}", target.common.name));
             }
         }
+        warnings.extend((0..self.targets.len()).filter_map(|target| self.fault_of_model(target)));
+        warnings.extend(self.unanswered.warnings());
         warnings.extend(unlisted_groups(&self.desk));
         warnings.extend(self.failures.iter().map(|(failure, time)| format!("{failure}; first at {time}")));
         warnings
+    }
+
+    /// A warning if a target has a model, and yet no figures come of it.
+    fn fault_of_model(&self, index: usize) -> Option<String> {
+        let Target { common, by, model, .. } = &self.policies.targets[index];
+        let (name, demand) = (&common.name, &self.policies[model.as_ref()?.demand].selector);
+        let Some(service) = self.service(index) else {
+            return Some(format!("target {name} ran without its model, since the data holds no {demand}"));
+        };
+        let labelled = if by.is_empty() { String::new() } else { format!(" with the labels [{}]", by.join(", ")) };
+        (service.served.is_none() && service.time_unknown > Duration::ZERO)
+            .then(|| format!("the model of target {name} never had a whole value of {demand}{labelled}"))
     }
 
     /// A warning if the data never had what a policy reads.
@@ -176,7 +211,8 @@ impl Summary {
         } else if POOL_METRICS.contains(&&*metric.name) {
             has_pools
         } else {
-            self.metrics.contains(&metric.name)
+            let mut modelled = self.bases.iter().filter_map(Basis::plan).flat_map(Plan::series);
+            self.metrics.contains(&metric.name) || modelled.any(|series| series.selector.metric == metric.name)
         }
     }
 
@@ -213,17 +249,19 @@ impl Summary {
         }
         match kind {
             Kind::Rule => self.write_rule(f, &self.policies.rules[index], &self.rules[index]),
-            Kind::Target => self.write_target(f, &self.targets[index]),
+            Kind::Target => self.write_target(f, index),
             Kind::Watchdog | Kind::Alert => Ok(()),
             Kind::Pool => self.waits.write(f, &common.name),
             Kind::Share => write_shares(f, &self.desk, &common.name),
         }
     }
 
-    fn write_target(&self, f: &mut fmt::Formatter, tally: &TargetTally) -> fmt::Result {
+    fn write_target(&self, f: &mut fmt::Formatter, index: usize) -> fmt::Result {
+        let tally = &self.targets[index];
         let Some((low, high)) = tally.extremes else { return Ok(()) };
         writeln!(f, "  capacity        {low} to {high}, {} at the end", tally.latest())?;
-        writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(self.range.to)))
+        writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(self.range.to)))?;
+        self.service(index).map_or(Ok(()), |service| write!(f, "{service}"))
     }
 
     fn write_rule(&self, f: &mut fmt::Formatter, rule: &Rule, tally: &RuleTally) -> fmt::Result {

@@ -11,7 +11,7 @@ use super::team::{self, LoadTime};
 use super::yaml::Entry;
 use super::{
     Constraint, Formula, Metric, MetricId, PolicySet, Reading, Sandboxes, Section, Source, annotations, checks, lint,
-    needs, source, watchdog,
+    modelled, needs, source, watchdog,
 };
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
 use crate::fingerprint::Fingerprint;
@@ -98,6 +98,8 @@ pub fn compile_and<T>(
     watchdog::check_queries(&set, report);
     team::check_streams(&set, report);
     checks::run(&set, &sections, &load_time, report);
+    modelled::check(&set, report);
+    modelled::imply(&mut set);
     needs::propagate(&mut set);
     lint::check(&set, report);
     annotations::check_values(&set, report);

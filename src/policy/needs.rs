@@ -133,9 +133,9 @@ impl PolicySet {
         ids.into_iter().map(|id| &self[id]).filter(|metric| !metric.is_computed()).collect()
     }
 
-    /// The names under which samples are taken.
+    /// The names under which a replay takes samples.
     pub fn wanted(&self) -> Wanted {
-        let recorded = self.inputs(self.needed_readings()).into_iter().filter(|metric| metric.is_recorded());
+        let recorded = self.inputs(self.replayed_readings()).into_iter().filter(|metric| metric.is_recorded());
         recorded.map(|metric| metric.name.clone()).collect::<Wanted>().with_parameters(self.parameter_names())
     }
 
@@ -180,13 +180,14 @@ impl PolicySet {
         (of_metrics.chain(self.readings.iter().filter_map(|reading| reading.function.formula())))
             .chain(self.rules.iter().flat_map(Rule::formulas))
             .chain(self.targets.iter().flat_map(|target| [&target.min, &target.max]))
+            .chain(self.models().filter_map(|(_, model)| model.each(self)))
             .chain(self.watchdogs.iter().map(|watchdog| &watchdog.capacity))
             .chain(self.alerts.iter().flat_map(Alert::formulas))
     }
 
     /// Whether a metric carries results forward, so that no warm-up is long enough.
     pub fn uses_previous(&self) -> bool {
-        self.needed_readings().into_iter().any(|id| self[self[id].metric].uses_previous())
+        self.replayed_readings().into_iter().any(|id| self[self[id].metric].uses_previous())
     }
 
     /// The longest window over a built-in metric.
@@ -198,7 +199,7 @@ impl PolicySet {
 
     /// How long before its first tick a replay begins. Windows may read metrics that have windows of their own.
     pub fn warm_up(&self) -> Duration {
-        self.span_of_windows() + self.look_back(self.needed_readings()) + self.learning_time()
+        self.span_of_windows() + self.look_back(self.replayed_readings()) + self.learning_time()
     }
 
     fn learning_time(&self) -> Duration {
@@ -225,7 +226,7 @@ impl PolicySet {
     pub fn memory(&self) -> Duration {
         let silences = self.needs(self.all()).into_iter().map(|(reading, reader)| self[reading].silence(reader));
         silences.fold(self.span_of_windows(), Duration::max)
-            + self.look_back(self.needed_readings())
+            + self.look_back(self.replayed_readings())
             + self.learning_time()
     }
 }

@@ -11,7 +11,8 @@ use super::keys::{Key, Shape, Table};
 use super::permits::Permits;
 use super::yaml::{Entry, Node};
 use super::{
-    ActivityKind, Builtin, Common, Formula, Margin, ReadingId, Section, Target, Track, common, reading, track, zone,
+    ActivityKind, Builtin, Common, Formula, Margin, Method, ReadingId, Section, Target, Track, common, reading, track,
+    zone,
 };
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
@@ -218,6 +219,13 @@ impl Rule {
     /// Whether it tracks or its add threshold uses `capacity`, and so already counts what is on its way.
     pub fn adds_against_capacity(&self) -> bool {
         self.track.is_some() || self.add.as_ref().is_some_and(|side| side.threshold.uses("capacity"))
+    }
+
+    /// Whether it holds a total against the capacity, and so comes to rest even if its value stays the same.
+    pub fn weighs_against_capacity(&self) -> bool {
+        let mut conditions = self.sides().flat_map(|(_, side)| [&side.threshold].into_iter().chain(&side.when));
+        let tracks_a_total = self.track.as_ref().is_some_and(|track| !matches!(track.method, Method::Average(_)));
+        tracks_a_total || conditions.any(|formula| formula.uses("capacity"))
     }
 
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {

@@ -9,8 +9,8 @@ use super::keys::{Key, Shape, Table};
 use super::kubernetes::{self, KubernetesWorkload};
 use super::yaml::{Entry, Node};
 use super::{
-    Common, Direction, Formula, Kind, MaxStep, PolicySet, Pool, ReadingId, Rule, Section, Template, common, max_step,
-    reading, team,
+    Common, Direction, Formula, Kind, MaxStep, Model, PolicySet, Pool, ReadingId, Rule, Section, Template, common,
+    max_step, model, reading, team,
 };
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
@@ -78,6 +78,13 @@ pub const KEYS: Table = Table {
             Shape::Text,
             "The [pool](pools.md#pools-in-other-policies) whose `low` slots are the capacity.",
         ),
+        Key::new(
+            "model",
+            Shape::Keys(&model::KEYS),
+            "How its capacity serves the demand, for [replays and tests](replay.md#what-it-would-have-served). A \
+             running host ignores it.",
+        )
+        .derived_default("that of a rule with `serve`"),
         common::GAUGES,
     ],
     includes: &[&common::NOTIFYING],
@@ -126,6 +133,8 @@ pub struct Target {
     pub settle: Duration,
     pub mode: Mode,
     pub workload: Option<Workload>,
+    /// As stated, or as one of its rules implies.
+    pub model: Option<Model>,
     /// Positions in [`PolicySet::rules`](super::PolicySet::rules). The fields below follow from these.
     pub rules: Vec<usize>,
     /// The intervals on which it decides, shortest first.
@@ -215,6 +224,7 @@ impl Compiler<'_> {
             settle: fields.value("settle", Node::duration),
             mode: fields.value("mode", Node::choice),
             workload: in_kubernetes.map(Workload::Kubernetes).or(pool),
+            model: fields.nested("model").and_then(|fields| self.model(&fields)),
             rules: Vec::new(),
             ticks: vec![common::DEFAULT_EVERY],
             forget_after: reading::DEFAULT_FORGET_AFTER,

@@ -101,7 +101,7 @@ rules:
   average: {metric: m, track: {average: 0.7}, target: k}
 targets:
   t: {min: 1, max: 9, cooldown: {}, max_step: {add: 4}, fallback: {after: 1m, capacity: 1}}
-  k: {min: 1, max: 9, kubernetes: {deployment: d}}
+  k: {min: 1, max: 9, kubernetes: {deployment: d}, model: {demand: d, each: 5, utilization: m, backlog: b}}
 watchdogs: {w: {depth: d, processed: p, capacity: 5}}
 alerts:
   when: {when: m > 1}

@@ -27,6 +27,7 @@ mod keys;
 mod layout;
 mod memory;
 mod migration;
+mod model;
 mod moments;
 mod outputs;
 mod policy_tests;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{TestParser, facts};
+use super::{TestParser, facts, service};
 use crate::decision::Decision;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::metrics::Labels;
@@ -82,6 +82,11 @@ impl TestParser<'_> {
     pub(super) fn values(&self, node: &Node, start: Time) -> Parsed<Claim> {
         let (claim, fields) = self.claim(node, "a value", facts::keys, start)?;
         fields.any_of(&facts::keys(claim.policy.0));
+        if let (Kind::Target, index) = claim.policy
+            && self.policies.targets[index].model.is_none()
+        {
+            fields.refuse(service::KEYS, "needs a target with a `model`");
+        }
         Ok(claim)
     }
 

@@ -2,13 +2,18 @@
 
 use serde_json::Value;
 
+use super::service;
 use crate::engine::Snapshot;
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy};
 use crate::views::kinds::{PolicyView, with_view};
 
 pub fn keys(kind: Kind) -> Vec<&'static str> {
-    with_view!(kind, V => V::FACTS.iter().map(|&(key, _)| key).collect())
+    let mut keys: Vec<_> = with_view!(kind, V => V::FACTS.iter().map(|&(key, _)| key).collect());
+    if kind == Kind::Target {
+        keys.extend(service::KEYS);
+    }
+    keys
 }
 
 /// Each instance, with an object of its values. One that is unknown is null.

@@ -9,6 +9,7 @@ mod junit;
 mod save;
 mod scenario;
 mod script;
+mod service;
 
 use std::sync::Arc;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::claim::{self, Claim};
+use super::service::Probe;
 use super::{Mismatch, TestParser, facts, input};
 use crate::decision::Decision;
 use crate::diagnostic::{Diagnostic, Span};
@@ -115,13 +116,16 @@ impl Scenario {
     }
 
     fn check(&self, policies: &Arc<PolicySet>, test: &Span) -> Result<Vec<Mismatch>, String> {
-        let (decisions, _) = self.play(policies, self.until)?;
+        let (decisions, _) = self.play(policies, self.until, &mut [])?;
         let mut mismatches = self.check_decisions(policies, decisions, test);
         let mut values: Vec<&Claim> = self.values.iter().collect();
         values.sort_by_key(|claim| claim.time);
         for claims in values.chunk_by(|a, b| a.time == b.time) {
-            let (_, snapshot) = self.play(policies, Some(claims[0].time))?;
-            mismatches.extend(claims.iter().filter_map(|claim| self.check_values(policies, claim, &snapshot)));
+            let mut probes: Vec<Option<Probe>> = claims.iter().map(|claim| self.probe(claim)).collect();
+            let (_, snapshot) = self.play(policies, Some(claims[0].time), &mut probes)?;
+            for (claim, probe) in claims.iter().zip(&probes) {
+                mismatches.extend(self.check_values(policies, claim, &snapshot, probe.as_ref()));
+            }
         }
         mismatches.sort_by_key(|found| found.time);
         let more = mismatches.len().saturating_sub(MOST_SHOWN);
@@ -135,11 +139,24 @@ impl Scenario {
         Ok(explained)
     }
 
+    fn probe(&self, claim: &Claim) -> Option<Probe> {
+        let (kind, index) = claim.policy;
+        (kind == Kind::Target).then(|| Probe::new(index, &claim.labels, self.from))
+    }
+
     /// The decisions up to a moment, and how all stands then.
-    fn play(&self, policies: &Arc<PolicySet>, to: Option<Time>) -> Result<(Vec<Decision>, Snapshot), String> {
+    fn play(
+        &self,
+        policies: &Arc<PolicySet>,
+        to: Option<Time>,
+        probes: &mut [Option<Probe>],
+    ) -> Result<(Vec<Decision>, Snapshot), String> {
         let mut decisions = Vec::new();
         let mut replay = Replay::new(policies.clone(), Budgets::default(), &self.recording, Some(self.from), to)?;
-        let end = replay.run(|_, _, effects| {
+        let end = replay.run(|_, _, steps, effects| {
+            for probe in probes.iter_mut().flatten() {
+                probe.note(steps);
+            }
             decisions.extend(effects.decisions);
             Ok(())
         });
@@ -184,13 +201,19 @@ impl Scenario {
         claim::position(policies, decision).is_some_and(|policy| about.contains(&policy))
     }
 
-    fn check_values<'a>(&self, policies: &'a PolicySet, claim: &Claim, snapshot: &Snapshot) -> Option<Unexplained<'a>> {
+    fn check_values<'a>(
+        &self,
+        policies: &'a PolicySet,
+        claim: &Claim,
+        snapshot: &Snapshot,
+        probe: Option<&Probe>,
+    ) -> Option<Unexplained<'a>> {
         let policy = claim.subject(policies)?;
         let instances = facts::of(snapshot, policy);
-        let values = match instances.iter().find(|(labels, _)| *labels == claim.labels) {
-            Some((_, values)) => values,
+        let mut values = match instances.iter().find(|(labels, _)| *labels == claim.labels) {
+            Some((_, values)) => values.clone(),
             // A policy without any instance is unknown, but a misspelt label must not pass for that.
-            None if instances.is_empty() => &Value::Null,
+            None if instances.is_empty() => Value::Null,
             None => {
                 let some =
                     instances.iter().take(MOST_SHOWN).map(|(labels, _)| format!("{}{labels}", policy.common.name));
@@ -198,7 +221,12 @@ impl Scenario {
                 return Some(self.unmet(policies, claim, actual));
             }
         };
-        if claim.holds_of(values) {
+        if let (Some(own), Some(Value::Object(of_model))) =
+            (values.as_object_mut(), probe.map(|probe| probe.values(policies)))
+        {
+            own.extend(of_model);
+        }
+        if claim.holds_of(&values) {
             return None;
         }
         let actual = claim.stated.iter().map(|&(key, _)| (key, claim::spell(&values[key])));
@@ -235,7 +263,7 @@ impl Scenario {
     fn explain(&self, policies: &Arc<PolicySet>, found: Unexplained) -> Result<Mismatch, String> {
         let Unexplained { time, policy, labels, mismatch } = found;
         let Some(policy) = policy else { return Ok(mismatch) };
-        let (played, mut printed) = with_prints(|| self.play(policies, Some(time)));
+        let (played, mut printed) = with_prints(|| self.play(policies, Some(time), &mut []));
         let (decisions, snapshot) = played?;
         printed.keep_since(snapshot.ticked(policy).unwrap_or(time));
         let explanation = if policy.kind.ticks() {

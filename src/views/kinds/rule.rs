@@ -174,11 +174,6 @@ impl<'a> RuleView<'a> {
         RuleView { snapshot, rule: &snapshot.policies.rules[index], state: &snapshot.rules[index] }
     }
 
-    /// Whether any instance meets `add`.
-    pub fn meets_add(&self) -> bool {
-        self.instances().any(|(_, instance)| instance.side(Direction::Add).is_met())
-    }
-
     /// How the instances stand that vote on the capacity with these labels.
     pub(super) fn votes<'l>(&self, capacity: &'l Labels) -> impl Iterator<Item = String> + use<'a, 'l> {
         let (rule, state) = (self.rule, self.state);

@@ -1,0 +1,116 @@
+//! The series that a model stands in for, and the checks that all the models of a set can work together.
+
+use super::{Model, PolicySet, Reading, ReadingId};
+use crate::diagnostic::{Diagnostic, Report};
+use crate::metrics::{Aggregation, Labels, Selector};
+
+/// A modelled metric, as the rules of one target look for it.
+#[derive(Clone, Debug)]
+pub struct ModelledSeries {
+    /// What the model replaces: its own selector, narrowed by those of the rules.
+    pub selector: Selector,
+    /// Labels that this matches. Those of the capacity come on top.
+    pub labels: Labels,
+    /// Whether a rule sums or counts its series, and so takes each to be of one unit.
+    pub is_added_up: bool,
+}
+
+impl ModelledSeries {
+    fn is_read_by(&self, reading: &Reading) -> bool {
+        reading.selector.metric == self.selector.metric && reading.selector.admits(&self.labels)
+    }
+
+    fn overlaps(&self, other: &ModelledSeries) -> bool {
+        self.selector.metric == other.selector.metric
+            && (self.selector.matches(&other.labels) || other.selector.matches(&self.labels))
+    }
+
+    /// Whether it replaces all that a selector picks.
+    pub fn covers(&self, selector: &Selector) -> bool {
+        self.selector.metric == selector.metric
+            && self.selector.matchers.iter().all(|matcher| selector.matchers.contains(matcher))
+    }
+}
+
+impl PolicySet {
+    /// For a selector of a model, which may be that of another set. None if no one series suits all the rules.
+    pub fn modelled_series(&self, target: usize, stated: &Selector) -> Option<ModelledSeries> {
+        let own = ModelledSeries { selector: stated.clone(), labels: stated.example()?, is_added_up: false };
+        let fixed = ModelledSeries { labels: Labels::new(stated.equalities()).ok()?, ..own.clone() };
+        let (by, mut series) = (&self.targets[target].by, own);
+        let readings = self.closure(self.read_for_target(target));
+        for reading in readings.into_iter().filter(|&id| self.depends_on([id], &fixed)).map(|id| &self[id]) {
+            let matchers = reading.selector.matchers.iter();
+            let narrowing = matchers.filter(|matcher| by.iter().all(|label| label != matcher.label()));
+            series.selector.matchers.extend(narrowing.cloned());
+            let aggregation = reading.aggregate.as_ref().map(|aggregate| aggregate.aggregation);
+            series.is_added_up |= matches!(aggregation, Some(Aggregation::Sum | Aggregation::Count));
+        }
+        Some(ModelledSeries { labels: series.selector.example()?, ..series })
+    }
+
+    /// All that its own models stand in for, each with the model.
+    pub fn all_modelled_series(&self) -> Vec<(&Model, ModelledSeries)> {
+        let mut all = Vec::new();
+        for (target, model) in self.models() {
+            let series = model.outputs().filter_map(|output| self.modelled_series(target, &self[output].selector));
+            all.extend(series.map(|series| (model, series)));
+        }
+        all
+    }
+
+    pub fn depends_on(&self, readings: impl IntoIterator<Item = ReadingId>, series: &ModelledSeries) -> bool {
+        self.closure(readings).into_iter().any(|id| series.is_read_by(&self[id]))
+    }
+
+    /// A metric behind a model's demand or `each` that the replay itself brings about.
+    fn unfit_input<'a>(&'a self, model: &Model, modelled: &'a [(&Model, ModelledSeries)]) -> Option<&'a str> {
+        let inputs = model.inputs(self);
+        let mut of_its_team = modelled.iter().filter(|(other, _)| other.span.team() == model.span.team());
+        match of_its_team.find(|(_, series)| self.depends_on(inputs.iter().copied(), series)) {
+            Some((_, series)) => Some(&series.selector.metric),
+            None => self.inputs(inputs).into_iter().find(|metric| self.is_of_pools(metric)).map(|metric| &*metric.name),
+        }
+    }
+}
+
+/// Of the stated models.
+pub fn check(set: &PolicySet, report: &Report) {
+    let modelled = set.all_modelled_series();
+    for (target, model) in set.models() {
+        for selector in model.outputs().map(|output| &set[output].selector) {
+            if set.modelled_series(target, selector).is_none() {
+                let message = format!("no one series of `{selector}` suits the selectors of all the target's rules");
+                let help = format!("say which is modelled, as in `{}{{label=\"value\"}}`", selector.metric);
+                report.add(Diagnostic::error(&model.span, message).help(help));
+            }
+        }
+        if let Some(metric) = set.unfit_input(model, &modelled) {
+            let message = format!("the demand or `each` of this model depends on `{metric}`, which a replay works out");
+            let help = "take them from metrics that do not depend on capacity, such as the rate of arrivals";
+            report.add(Diagnostic::error(&model.span, message).help(help));
+        }
+    }
+    for (position, (model, series)) in modelled.iter().enumerate() {
+        // No team may keep the files of another from loading.
+        let mut of_its_team = modelled[..position].iter().filter(|(other, _)| other.span.team() == model.span.team());
+        if let Some((other, _)) = of_its_team.find(|(_, other)| other.overlaps(series)) {
+            let error = Diagnostic::error(&model.span, format!("`{}` is modelled twice", series.selector));
+            let help = "give each its own metric, or a selector that tells them apart";
+            report.add(error.related(&other.span, "here too").help(help));
+        }
+    }
+}
+
+/// Gives each target without a model that of its first rule with `serve`, where that one could work.
+pub fn imply(set: &mut PolicySet) {
+    let modelled = set.all_modelled_series();
+    let implied = |rules: &[usize]| {
+        let mut models = rules.iter().filter_map(|&rule| Model::implied_by(set, rule));
+        models.find(|model| set.unfit_input(model, &modelled).is_none())
+    };
+    let models: Vec<Option<Model>> = set.targets.iter().map(|target| implied(&target.rules)).collect();
+    for (target, implied) in set.targets.iter_mut().zip(models) {
+        target.model = target.model.take().or(implied);
+    }
+}
