@@ -107,7 +107,7 @@ rules: {r: {metric: rps, add: {above: capacity * 8, step: 2}, reduce: {below: ca
 targets: {web: {min: 1, max: 50, initial: 4, startup: 3m, model: {demand: rps, each: 10}}}";
     let policies = Arc::new(PolicySet::compile(&[SourceFile::new("p.yaml", policy)], &[], Report::default()).unwrap());
     let minute = |minute: usize| Time::default() + Duration::minutes(minute as i64);
-    let demand: Vec<f64> = (0..300).map(|t| f64::from(t % 50 * 3 + t * t % 37)).collect();
+    let demand: Vec<f64> = (0..300).map(|t| f64::from(t % 50 / 25 * 150 + t * t % 37)).collect();
     let sample = |(t, &value)| {
         let value = Observation::Number(value);
         Record::Sample(Sample { metric: "rps".into(), labels: Labels::default(), time: minute(t), value })
