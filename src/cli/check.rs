@@ -54,7 +54,8 @@ fn describe_rule(policies: &PolicySet, rule: &Rule) -> String {
     if let Some(target) = rule.target {
         words += &format!(", for target {}", policies.targets[target].common.name);
     }
-    format!("{words}\n  equilibrium zone: {}", zone(rule))
+    let name = if rule.track.is_some() { "goal" } else { "equilibrium zone" };
+    format!("{words}\n  {name}: {}", zone(rule))
 }
 
 fn describe_target(target: &Target) -> String {

@@ -45,7 +45,7 @@ pub fn purpose(policies: &PolicySet, Policy { kind, index, common }: Policy) -> 
         @if let Some(rule) = policies.rules.get(index).filter(|_| kind == Kind::Rule) {
             p.muted {
                 "Reads " code { (policies[rule.reading]) } " every " (common.every) ". "
-                "Equilibrium zone: " code { (zone(rule)) }
+                @if rule.track.is_some() { "Goal: " } @else { "Equilibrium zone: " } code { (zone(rule)) }
             }
         }
     }

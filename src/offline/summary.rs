@@ -269,7 +269,8 @@ impl Summary {
             format!("{} ({:.1}%)", rule.common.every.times(ticks as f64), 100.0 * ticks as f64 / tally.ticks as f64)
         };
         if let Some((low, high)) = tally.values {
-            writeln!(f, "  value           {} to {}; equilibrium: {}", Short(low), Short(high), zone(rule))?;
+            let name = if rule.track.is_some() { "goal" } else { "equilibrium" };
+            writeln!(f, "  value           {} to {}; {name}: {}", Short(low), Short(high), zone(rule))?;
         }
         if tally.unknown.is_empty() {
             writeln!(f, "  unknown         never")?;

@@ -57,7 +57,7 @@ pub fn overlap(rule: &Rule) -> Option<f64> {
     stretches(rule).iter().map(|stretch| stretch.example).rfind(meets_both)
 }
 
-/// The equilibrium zone in words: the values that meet no threshold.
+/// The equilibrium zone in words: the values that meet no threshold, or the goal of a rule that tracks.
 pub fn zone(rule: &Rule) -> String {
     if let Some(track) = &rule.track {
         return track.to_string();

@@ -35,6 +35,7 @@ fn arithmetic(track: &Track, need: &Need, value: f64) -> String {
         (Some(damping), _) if !is_rounded_up && units == capacity => {
             format!("{sum}, which is within {}% of {capacity}", Short(damping.tolerance * 100.0))
         }
+        (None, _) if !is_rounded_up => format!("{sum}, and for steadiness it needs {units}"),
         (Some(_) | None, _) => format!("{sum}, so it needs {units}"),
     }
 }

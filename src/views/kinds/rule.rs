@@ -49,7 +49,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
             ("value", "main"),
             ("add threshold", "up limit"),
             ("reduce threshold", "down limit"),
-            ("forecast", "partial"),
+            ("forecast", "up"),
         ],
         trouble: "conflict",
         levels: &[],
