@@ -13,6 +13,7 @@ pub mod forecast;
 pub mod formats;
 pub mod host;
 pub mod html;
+pub mod import;
 pub mod loader;
 pub mod metrics;
 pub mod node;

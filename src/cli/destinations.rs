@@ -88,10 +88,18 @@ impl Destinations {
         path.map_or(Ok(()), |path| self.insert(flag, path, true))
     }
 
+    /// Fails if the file of a flag that never overwrites is there.
+    pub fn refuse_existing(flag: &'static str, path: &Path) -> Result<(), BadDestination> {
+        match path.symlink_metadata() {
+            Ok(_) => Err(BadDestination { flag, path: path.into(), why: Conflict::Exists }),
+            Err(_) => Ok(()),
+        }
+    }
+
     fn insert(&mut self, flag: &'static str, path: &Path, is_test: bool) -> Result<(), BadDestination> {
         let refuse = |why| BadDestination { flag, path: path.into(), why };
-        if is_test && path.symlink_metadata().is_ok() {
-            return Err(refuse(Conflict::Exists));
+        if is_test {
+            Destinations::refuse_existing(flag, path)?;
         }
         if path.is_dir() {
             return Err(refuse(io::Error::from(io::ErrorKind::IsADirectory).into()));

@@ -7,6 +7,7 @@ use super::destinations::BadDestination;
 use super::output::{FileError, plural};
 use super::remote::{AskError, RequestError};
 use crate::diagnostic::{Diagnostics, printable};
+use crate::import::ImportError;
 use crate::offline::DataError;
 use crate::offline::testing::SaveError;
 
@@ -24,6 +25,8 @@ pub enum Failure {
     Ask(#[from] AskError),
     #[error(transparent)]
     Data(#[from] DataError),
+    #[error(transparent)]
+    Import(#[from] ImportError),
     #[error(transparent)]
     Save(#[from] SaveError),
     #[error(transparent)]
@@ -59,6 +62,7 @@ impl Failure {
             Failure::Request(_)
             | Failure::Ask(_)
             | Failure::Data(_)
+            | Failure::Import(_)
             | Failure::Save(_)
             | Failure::File(_)
             | Failure::Destination(_)

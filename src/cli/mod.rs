@@ -11,6 +11,7 @@ mod exec;
 mod explain;
 mod failure;
 mod history;
+mod import;
 mod init;
 mod log;
 mod output;
@@ -86,6 +87,8 @@ enum Command {
     Functions,
     /// Write starter policies, a script and a test; never overwrites
     Init(init::Arguments),
+    /// Turn HorizontalPodAutoscalers, KEDA ScaledObjects and Prometheus alert rules into policies that send nothing
+    Import(import::Arguments),
     /// Print the JSON Schema of policy files, for editors
     Schema,
     /// Print the completion script for a shell
@@ -168,6 +171,7 @@ pub fn main() -> ExitCode {
         },
         Command::Functions => print(crate::expr::definitions()),
         Command::Init(arguments) => init::run(arguments),
+        Command::Import(arguments) => import::run(arguments),
         Command::Schema => print_json(&crate::policy::schema()),
         Command::Completions { shell } => completions(shell),
     };

@@ -4,6 +4,7 @@ pub mod exposition;
 pub mod gauges;
 pub mod notation;
 pub mod otlp;
+pub mod quoting;
 pub mod records;
 pub mod remote_write;
 pub mod senders;

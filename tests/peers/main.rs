@@ -14,6 +14,7 @@ mod exports;
 mod failover;
 mod form;
 mod git;
+mod import;
 mod kubernetes;
 mod openapi;
 mod opentelemetry;

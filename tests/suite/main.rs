@@ -22,6 +22,7 @@ mod forecasts;
 mod guards;
 mod handover;
 mod host;
+mod import;
 mod jobs;
 mod keys;
 mod layout;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use strum::VariantNames;
 
 use super::choices::{self, Aspect, Permits};
-use super::quoting::{scalar, selector};
+use crate::formats::quoting::{scalar, selector};
 use crate::metrics::{Aggregation, Selector};
 use crate::policy::{ActivityKind, Builtin, DEFAULT_STREAM, Kind, Operator, PolicySet};
 

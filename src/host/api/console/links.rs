@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use url::form_urlencoded::Serializer;
 
-use super::quoting::quoted;
+use crate::formats::quoting::quoted;
 use crate::host::api::options::Parameters;
 use crate::metrics::Labels;
 use crate::policy::Kind;

@@ -14,7 +14,6 @@ mod overview;
 mod past;
 mod policy;
 mod preview;
-mod quoting;
 mod routes;
 mod turn;
 mod verdict;

@@ -30,7 +30,7 @@ pub fn scalar(text: &str) -> String {
 }
 
 /// YAML refuses these, or takes them for the end of a line or the start of a file.
-fn needs_an_escape(c: char) -> bool {
+pub fn needs_an_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 

@@ -1,0 +1,130 @@
+//! A place in an object. Each one that is looked at is noted, so that the rest can be listed and none is lost in silence.
+
+use super::object::{Extent, Object, Remark};
+use crate::policy::yaml::{Content, Node};
+
+/// The keys by which people know an item of a list.
+const NAMING: [&str; 4] = ["name", "alert", "record", "type"];
+
+#[derive(Clone)]
+pub struct Field<'a> {
+    pub object: &'a Object,
+    pub key: &'a str,
+    path: String,
+    /// None if it is absent or null.
+    pub node: Option<&'a Node>,
+}
+
+/// Why a part of an object cannot be imported. Like a remark, it must not quote a value that could be a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{path} {why}")]
+pub struct Unusable {
+    path: String,
+    why: String,
+}
+
+impl<'a> Field<'a> {
+    pub fn root(object: &'a Object) -> Field<'a> {
+        Field { object, key: "", path: String::new(), node: Some(&object.node) }
+    }
+
+    pub fn is_present(&self) -> bool {
+        self.node.is_some()
+    }
+
+    pub fn get(&self, key: &'a str) -> Field<'a> {
+        self.mark(Extent::Opened);
+        self.child(key, self.node.and_then(|node| value_of(node, key)))
+    }
+
+    /// The values of a map.
+    pub fn entries(&self) -> Vec<Field<'a>> {
+        let Some(Content::Map(entries)) = self.content() else { return Vec::new() };
+        self.mark(Extent::Opened);
+        entries.iter().map(|entry| self.child(&entry.key, Some(&entry.value))).collect()
+    }
+
+    /// The items of a list.
+    pub fn items(&self) -> Result<Vec<Field<'a>>, Unusable> {
+        let items = match self.content() {
+            Some(Content::List(items)) => items,
+            None => return Ok(Vec::new()),
+            Some(Content::Map(_) | Content::Text(_) | Content::Null | Content::Broken) => {
+                return Err(self.unusable("is not a list"));
+            }
+        };
+        self.mark(Extent::Opened);
+        let item = |(index, node): (usize, &'a Node)| {
+            let path = match NAMING.iter().find_map(|key| value_of(node, key)?.text().ok()) {
+                Some(name) => format!("{}[{index}: {name}]", self.path),
+                None => format!("{}[{index}]", self.path),
+            };
+            Field { path, node: Some(node), ..*self }
+        };
+        Ok(items.iter().enumerate().map(item).collect())
+    }
+
+    fn content(&self) -> Option<&'a Content> {
+        self.node.map(|node| &node.content)
+    }
+
+    fn child(&self, key: &'a str, node: Option<&'a Node>) -> Field<'a> {
+        let path = if self.path.is_empty() { key.into() } else { format!("{}.{key}", self.path) };
+        Field { object: self.object, key, path, node: node.filter(|node| !matches!(node.content, Content::Null)) }
+    }
+
+    fn mark(&self, extent: Extent) {
+        let mut read = self.object.read.borrow_mut();
+        let known = read.entry(self.path.clone()).or_insert(extent);
+        if extent == Extent::Whole {
+            *known = extent;
+        }
+    }
+
+    /// Takes it as dealt with, and all that it holds.
+    pub fn pass_over(&self) {
+        self.mark(Extent::Whole);
+    }
+
+    pub fn remark(&self, text: impl Into<String>) {
+        self.object.remarks.borrow_mut().push(Remark { path: self.path.clone(), text: text.into() });
+    }
+
+    /// Says why it is not carried over, if it is there.
+    pub fn leave(&self, why: impl Into<String>) {
+        self.pass_over();
+        if self.is_present() {
+            self.remark(why);
+        }
+    }
+
+    /// Leaves it out for a fault in it, which makes the earlier remarks on it moot.
+    pub fn leave_for(&self, fault: &Unusable) {
+        self.object.remarks.borrow_mut().retain(|remark| !remark.path.starts_with(&self.path));
+        let below = fault.path.strip_prefix(&self.path).unwrap_or(&fault.path).trim_start_matches('.');
+        self.leave(format!("left out, since {} {}", if below.is_empty() { "it" } else { below }, fault.why));
+    }
+
+    /// `why` continues a sentence that starts with the field.
+    pub fn unusable(&self, why: impl Into<String>) -> Unusable {
+        Unusable { path: self.path.clone(), why: why.into() }
+    }
+
+    pub fn remark_on_unread(&self) {
+        let extent = self.object.read.borrow().get(&self.path).copied();
+        match (extent, self.content()) {
+            (Some(Extent::Whole), _) | (_, None) => {}
+            (_, Some(Content::Map(entries))) if entries.is_empty() => {}
+            (None, Some(_)) | (_, Some(Content::Text(_))) => self.remark("not carried over"),
+            (Some(Extent::Opened), Some(_)) => {
+                for field in self.items().unwrap_or_else(|_| self.entries()) {
+                    field.remark_on_unread();
+                }
+            }
+        }
+    }
+}
+
+pub fn value_of<'a>(map: &'a Node, key: &str) -> Option<&'a Node> {
+    map.entries().ok()?.iter().find(|entry| *entry.key == *key).map(|entry| &entry.value)
+}

@@ -1,0 +1,117 @@
+//! Imported policies against a real Prometheus.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use trimtab::time::{Duration, Time};
+
+use crate::support::{Folder, Prometheus, free_address, gauge, run};
+
+const MINUTES: usize = 60;
+const RULES: &str = r#"
+groups:
+- name: g
+  rules:
+  - {alert: AtOnce, expr: jobs > 5}
+  - {alert: Zero, expr: jobs == 0, for: 90s}
+  - {alert: Kept, expr: "jobs > 5 # comment", for: 1m, keep_firing_for: 150s}
+  - {alert: Infinite, expr: 1 / jobs > 2, keep_firing_for: 1m}
+  - {alert: Absent, expr: 'absent(jobs{queue="a"} > 2)', for: 2m}
+"#;
+
+/// With a value for each minute from the time that it gives.
+fn prometheus_with(folder: &Folder, series: &[(String, Vec<u32>)]) -> (Prometheus, Time) {
+    let start = trimtab::host::now().floor(Duration::hours(1)) - Duration::hours(2);
+    let mut text = String::new();
+    for (name, values) in series {
+        for (minute, value) in values.iter().enumerate() {
+            text += &format!("{name} {value} {}\n", start.seconds() + 60.0 * minute as f64);
+        }
+    }
+    folder.write("past.txt", text + "# EOF\n");
+    run(folder.command("promtool").args(["tsdb", "create-blocks-from", "openmetrics", "past.txt", "tsdb"])).success();
+    (Prometheus::start(folder, &free_address(), ""), start)
+}
+
+fn import_and_replay(folder: &Folder, prometheus: &Prometheus, start: Time, minutes: usize) -> Vec<Value> {
+    let url = format!("http://{}", prometheus.address);
+    folder.trimtab(&["import", "input.yaml", "--prometheus", &url, "--output", "p.yaml"]).success();
+    let [from, to] = [start, start + Duration::minutes(minutes as i64)].map(|time| time.to_string());
+    let replay = folder.trimtab(&["replay", "p.yaml", "--from", &from, "--to", &to, "--format=json", "--gauges=page"]);
+    replay.success().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn imported_alerts_fire_and_resolve_when_those_of_prometheus_do() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let series = ["a", "b", "c"].map(|queue| {
+        let runs = std::iter::repeat_with(|| vec![[0, 3, 9][rng.usize(..3)]; rng.usize(1..5)]);
+        (format!("jobs{{queue=\"{queue}\"}}"), runs.flatten().take(MINUTES).collect::<Vec<u32>>())
+    });
+    let folder = Folder::with(&[("input.yaml", RULES)]);
+    let (prometheus, start) = prometheus_with(&folder, &series);
+    let decisions = import_and_replay(&folder, &prometheus, start, MINUTES);
+
+    let mut claims = Vec::new();
+    for name in ["AtOnce", "Zero", "Kept", "Infinite", "Absent"] {
+        let own: Vec<&Value> = decisions.iter().filter(|decision| decision["name"] == name).collect();
+        assert!(own.iter().any(|decision| decision["event"] == "resolve"), "{name} never resolved");
+        let mut latest = BTreeMap::new();
+        for minute in 0..MINUTES {
+            let time = (start + Duration::minutes(minute as i64)).to_string();
+            for &decision in own.iter().filter(|decision| decision["time"] == time) {
+                latest.insert(decision["labels"].to_string(), decision);
+            }
+            let firing = latest.values().filter(|decision| decision["event"] == "fire");
+            let alerts: Vec<Value> = firing.map(|decision| json!({"exp_labels": decision["labels"]})).collect();
+            claims.push(json!({"alertname": name, "eval_time": format!("{minute}m"), "exp_alerts": alerts}));
+        }
+    }
+    let input = series.map(|(name, values)| {
+        json!({"series": name, "values": values.iter().map(u32::to_string).collect::<Vec<_>>().join(" ")})
+    });
+    let test = json!({"interval": "1m", "input_series": input, "alert_rule_test": claims});
+    folder.write("test.yaml", json!({"rule_files": ["input.yaml"], "tests": [test]}).to_string());
+    run(folder.command("promtool").args(["test", "rules", "test.yaml"])).success();
+}
+
+#[test]
+fn the_queries_of_imported_autoscalers_read_what_theirs_do() {
+    let container = |pod: &str, container: &str| format!(r#"namespace="n",pod="{pod}",container="{container}""#);
+    let usage =
+        |labels: String| (format!("container_cpu_usage_seconds_total{{{labels}}}"), (0..12).map(|n| n * 60).collect());
+    let request = |labels| (format!("kube_pod_container_resource_requests{{{labels},resource=\"cpu\"}}"), vec![2; 12]);
+    let (first, second) = ("web-7d9f8c6b5-x2x4z", "web-7d9f8c6b5-qwrt5");
+    let series = [
+        usage(container(first, "app")),
+        usage(container(first, "proxy")),
+        usage(container(first, "")),
+        usage(container(second, "app")),
+        usage(container("web-proxy-x2x4z", "app")),
+        request(container(first, "app")),
+        request(container(second, "app")),
+        ("jobs{queue=\"a\"}".into(), vec![0, 0, 0, 20, 0, 0, 0, 0, 0, 0, 0, 0]),
+    ];
+    let folder = Folder::with(&[]);
+    let (prometheus, start) = prometheus_with(&folder, &series);
+    let trigger = format!("serverAddress: 'http://{}', query: jobs > 0, threshold: '10'", prometheus.address);
+    let input = format!(
+        "
+kind: HorizontalPodAutoscaler
+metadata: {{namespace: n}}
+spec: {{scaleTargetRef: {{name: web}}, maxReplicas: 9, targetCPUUtilizationPercentage: 50}}
+---
+kind: ScaledObject
+spec: {{scaleTargetRef: {{name: worker}}, cooldownPeriod: 420, triggers: [{{type: prometheus, metadata: {{{trigger}}}}}]}}"
+    );
+    folder.write("input.yaml", input);
+    let decisions = import_and_replay(&folder, &prometheus, start, 11);
+    // Three containers use a core each, and a pod requests two.
+    assert_eq!(gauge(&folder.read("page"), r#"trimtab_rule_value{rule="web-cpu"}"#), Some(1.5));
+    // The answer is empty but for one minute. The stabilization window ends before the cooldown does.
+    let of_worker = decisions.iter().filter(|decision| decision["name"] == "worker");
+    let sizes: Vec<_> =
+        of_worker.map(|decision| (&decision["time"].as_str().unwrap()[14..19], &decision["to"])).collect();
+    assert_eq!(sizes.last(), Some(&("10:45", &json!(0))));
+    assert_eq!(sizes[sizes.len() - 3..][..2], [("03:00", &json!(2)), ("08:45", &json!(1))]);
+}
