@@ -108,10 +108,9 @@ spec: {{scaleTargetRef: {{name: worker}}, cooldownPeriod: 420, triggers: [{{type
     let decisions = import_and_replay(&folder, &prometheus, start, 11);
     // Three containers use a core each, and a pod requests two.
     assert_eq!(gauge(&folder.read("page"), r#"trimtab_rule_value{rule="web-cpu"}"#), Some(1.5));
-    // The answer is empty but for one minute. The stabilization window ends before the cooldown does.
+    // The answer is empty but for one minute. As under KEDA, one pod starts first, and stays for the cooldown.
     let of_worker = decisions.iter().filter(|decision| decision["name"] == "worker");
     let sizes: Vec<_> =
         of_worker.map(|decision| (&decision["time"].as_str().unwrap()[14..19], &decision["to"])).collect();
-    assert_eq!(sizes.last(), Some(&("10:45", &json!(0))));
-    assert_eq!(sizes[sizes.len() - 3..][..2], [("03:00", &json!(2)), ("08:45", &json!(1))]);
+    assert_eq!(sizes, [("03:00", &json!(1)), ("03:15", &json!(2)), ("08:45", &json!(1)), ("10:45", &json!(0))]);
 }
