@@ -1,7 +1,7 @@
 //! Prometheus's alert rules.
 //!
-//! An alert there is active for each series that its query gives. Here the query is a metric, and the condition is that
-//! it has a value. A series that leaves the answer has ended, which resolves its alert; a query that fails resolves none.
+//! An alert there is active for each series that its query gives. Here the query is a metric, and any value of its own
+//! meets the condition. A series that leaves the answer has ended, which resolves its alert; a query that fails resolves none.
 
 use super::draft::{Draft, identifier};
 use super::field::{Field, Unusable};
@@ -17,8 +17,8 @@ const EVERY_OF_A_FILE: Duration = Duration::minutes(1);
 const EVERY_OF_A_RESOURCE: Duration = Duration::seconds(30);
 /// It stands in for an infinity, which would make a series unknown.
 const HUGE: &str = "1e300";
-/// The value of a series that has left the answer, while its alert goes on firing.
-const GONE: &str = "-1e308";
+/// The value for where Prometheus has no series.
+const INACTIVE: &str = "-1e308";
 
 struct Group<'a> {
     origin: String,
@@ -67,10 +67,9 @@ fn import_alert(rule: &Field, group: &Group, draft: &mut Draft) -> Result<(), Un
     let metric = Map::of("source", given_prometheus(rule, group.context.options, draft)).with("query", query);
     let metric = draft.define(Section::Metrics, &format!("{name}_expr"), metric);
 
-    let when = if keep_firing.is_some() { format!("{metric} > {GONE}") } else { format!("{metric} != ()") };
     // The first tick starts the wait.
     let frequency = pending.micros().unsigned_abs().div_ceil(group.every.micros().unsigned_abs()) + 1;
-    let alert = Map::of("when", when)
+    let alert = Map::of("when", format!("{metric} > {INACTIVE}"))
         .with("every", bare(group.every))
         .with_some("frequency", (frequency > 1).then(|| bare(frequency)))
         .with_some("resolve_after", keep_firing.map(bare))
@@ -84,13 +83,19 @@ fn import_alert(rule: &Field, group: &Group, draft: &mut Draft) -> Result<(), Un
     draft.check_last(rule)
 }
 
+/// `or` binds least of all, so `expr` needs no brackets before it.
 fn query(expr: &str, keep_firing: Option<Duration>, every: Duration) -> String {
-    let finite =
-        if has_a_division(expr) { format!("clamp({}, -{HUGE}, {HUGE})", enclosable(expr)) } else { expr.into() };
-    let Some(keep_firing) = keep_firing else { return finite };
-    // An alert whose series has ended resolves at once, so the series must outlast `resolve_after`.
-    let (finite, range) = (enclosable(&finite), keep_firing + every + every);
-    format!("({finite})\nor last_over_time(({finite})[{range}:{every}]) * 0 {GONE}")
+    let mut query = expr.to_string();
+    if has_a_division(expr) {
+        query = format!("clamp({}, -{HUGE}, {HUGE})", enclosable(expr));
+    }
+    if let Some(keep_firing) = keep_firing {
+        // An alert whose series has ended resolves at once, so the series must outlast `resolve_after`.
+        let range = keep_firing + every + every;
+        query = format!("{query}\nor last_over_time(({})[{range}:{every}]) * 0 {INACTIVE}", enclosable(&query));
+    }
+    // With an empty answer, a quiet alert would be unknown.
+    format!("{query}\nor on() vector({INACTIVE})")
 }
 
 fn labels(field: &Field, mut labels: Map) -> Result<Map, Unusable> {

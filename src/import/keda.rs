@@ -14,12 +14,7 @@ use crate::time::Duration;
 
 const DEFAULT_MAX: u32 = 100;
 const DEFAULT_COOLDOWN: Duration = Duration::minutes(5);
-const PAUSES: [(&str, &str); 3] = [
-    ("autoscaling.keda.sh/paused", "the target is not paused; `trimtab pause` does that"),
-    ("autoscaling.keda.sh/paused-scale-in", "the target may reduce; `max_step: {reduce: 0}` stops that"),
-    ("autoscaling.keda.sh/paused-scale-out", "the target may add; `max_step: {add: 0}` stops that"),
-];
-const PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
+const ANNOTATION_PREFIX: &str = "autoscaling.keda.sh/";
 
 struct Replicas {
     /// While a trigger is active.
@@ -50,15 +45,14 @@ pub fn import<'a>(root: &Field<'a>, context: Context<'a>, draft: &mut Draft) -> 
 
 fn import_triggers<'a>(list: &Field<'a>, scaler: &mut Scaler<'a>, draft: &mut Draft) -> Result<Vec<Trigger>, Unusable> {
     let fields = list.items()?;
-    if let [only] = &fields[..] {
-        return Ok(vec![triggers::import(only, scaler, draft)?]);
-    }
     let mut imported = Vec::new();
     for field in &fields {
         imported.extend(draft.attempt(field, |draft| triggers::import(field, scaler, draft)));
     }
     if imported.is_empty() {
-        return Err(list.unusable("has none that can be imported"));
+        // The object is left out, and the fault of its first trigger says why.
+        let first = fields.first().ok_or_else(|| list.unusable("is empty"))?;
+        return Ok(vec![triggers::import(first, scaler, draft)?]);
     }
     if imported.len() < fields.len() {
         list.remark("without those that are left out, the target may ask for less than KEDA does");
@@ -87,19 +81,25 @@ impl Replicas {
     }
 }
 
-/// The size that an annotation holds it at. It remarks on the other kinds of pause.
+/// The size that an annotation holds it at. It remarks on KEDA's other annotations.
 fn paused_at(root: &Field, replicas: &Replicas) -> Result<Option<u32>, Unusable> {
-    let annotations = root.get("metadata").get("annotations");
-    for (key, remedy) in PAUSES {
-        // KEDA takes whatever is not false for true.
-        if !matches!(annotations.get(key).truth(), Ok(Some(false))) {
-            annotations.get(key).leave(remedy);
+    let mut size = None;
+    for annotation in root.get("metadata").get("annotations").entries() {
+        let Some(key) = annotation.key.strip_prefix(ANNOTATION_PREFIX) else { continue };
+        match key {
+            "paused-replicas" => {
+                size = annotation.count()?;
+                let (least, most) = (replicas.idle.unwrap_or(replicas.least), replicas.most);
+                annotation.leave(format!("became `min` and `max`; without it, they are {least} and {most}"));
+            }
+            // KEDA takes whatever is not false for true.
+            _ if matches!(annotation.truth(), Ok(Some(false))) => {}
+            "paused" => annotation.leave("the target is not paused; `trimtab pause` does that"),
+            "paused-scale-in" => annotation.leave("the target may reduce; `max_step: {reduce: 0}` stops that"),
+            "paused-scale-out" => annotation.leave("the target may add; `max_step: {add: 0}` stops that"),
+            _ => annotation.leave("not carried over"),
         }
     }
-    let paused = annotations.get(PAUSED_REPLICAS);
-    let size = paused.count()?;
-    let (least, most) = (replicas.idle.unwrap_or(replicas.least), replicas.most);
-    paused.leave(format!("became `min` and `max`; import it without this to have it scale from {least} to {most}"));
     Ok(size)
 }
 

@@ -73,7 +73,7 @@ impl fmt::Display for Object {
             ObjectKind::Hpa => "HorizontalPodAutoscaler",
             ObjectKind::ScaledObject => "ScaledObject",
             ObjectKind::PrometheusRule => "PrometheusRule",
-            ObjectKind::RuleFile => return f.write_str("rules"),
+            ObjectKind::RuleFile => return f.write_str("The rules"),
             ObjectKind::Workload(kind) | ObjectKind::Other(kind) => kind,
         };
         match &self.namespace {

@@ -114,7 +114,7 @@ impl<'a> Scaler<'a> {
         let target = limits
             .with_some("initial", initial)
             .with("max_step", self.behavior.max_step())
-            .with_some("model", self.model.filter(|_| false))
+            .with_some("model", self.model)
             .with("kubernetes", self.workload.key())
             .with("mode", "shadow");
         draft.define(Section::Targets, &self.name, target);

@@ -64,6 +64,7 @@ fn tenant<'a>(metadata: &Field<'a>) -> Result<Option<&'a str>, Unusable> {
 
 /// The source of a KEDA trigger of the type `redis` or `redis-streams`.
 pub fn redis(metadata: &Field, draft: &mut Draft) -> Result<String, Unusable> {
+    metadata.remark("Redis has no history, so a replay of this file needs --data, or this rule taken out");
     let has_tls = metadata.get("enableTLS").truth()?.unwrap_or(false);
     let database = metadata.get("databaseIndex").count()?.unwrap_or(0);
     let address = match (metadata.get("address").word()?, metadata.get("host").word()?, metadata.get("port").count()?) {

@@ -17,6 +17,7 @@ groups:
   - {alert: Kept, expr: "jobs > 5 # comment", for: 1m, keep_firing_for: 150s}
   - {alert: Infinite, expr: 1 / jobs > 2, keep_firing_for: 1m}
   - {alert: Absent, expr: 'absent(jobs{queue="a"} > 2)', for: 2m}
+  - {alert: Mixed, expr: 'sum(jobs) > 14 or jobs == 3', for: 1m}
 "#;
 
 /// With a value for each minute from the time that it gives.
@@ -53,7 +54,7 @@ fn imported_alerts_fire_and_resolve_when_those_of_prometheus_do() {
     let decisions = import_and_replay(&folder, &prometheus, start, MINUTES);
 
     let mut claims = Vec::new();
-    for name in ["AtOnce", "Zero", "Kept", "Infinite", "Absent"] {
+    for name in ["AtOnce", "Zero", "Kept", "Infinite", "Absent", "Mixed"] {
         let own: Vec<&Value> = decisions.iter().filter(|decision| decision["name"] == name).collect();
         assert!(own.iter().any(|decision| decision["event"] == "resolve"), "{name} never resolved");
         let mut latest = BTreeMap::new();

@@ -81,8 +81,8 @@ fn an_object_that_cannot_be_imported_is_named_and_costs_no_other() {
         (hpa("${a}", "maxReplicas: 2"), "it would not load"),
         (hpa("good", "maxReplicas: 2"), "has a target already, from HorizontalPodAutoscaler n/h"),
         (hpa("a", "maxReplicas: 2").replace("name: h", &format!("name: h, {hidden}")), "get it as hpa.v2.autoscaling"),
-        (scaled_object("triggers: [{type: kafka}]"), "spec.triggers[0: kafka] is not of the type"),
-        (scaled_object("triggers: [{type: kafka}, {type: sqs}]"), "spec.triggers has none that can be imported"),
+        (scaled_object("triggers: []"), "spec.triggers is empty"),
+        (scaled_object("triggers: [{type: kafka}, {type: sqs}]"), "spec.triggers[0: kafka] is not of the type"),
         (scaled_object(&format!("triggers: [{cron}]")), "Mars"),
         (scaled_object("advanced: {scalingModifiers: {formula: a + b}}"), "with a formula"),
     ];
