@@ -1,7 +1,8 @@
 //! Prometheus's alert rules.
 //!
 //! An alert there is active for each series that its query gives. Here the query is a metric, and any value of its own
-//! meets the condition. A series that leaves the answer has ended, which resolves its alert; a query that fails resolves none.
+//! meets the condition. A series that leaves the answer has ended, which resolves its alert; a query that fails
+//! resolves none.
 
 use super::draft::{Draft, identifier};
 use super::field::{Field, Unusable};

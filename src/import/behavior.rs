@@ -147,7 +147,7 @@ fn steps(rules: &Field, direction: Direction) -> Result<Vec<Step>, Unusable> {
         "Min" => {
             steps.retain(|step| !is_unlimited(step));
             if steps.len() > 1 {
-                select.remark("`max_step` cannot take the smallest of several; it has only the slowest in Pods, or else the first");
+                select.remark("`max_step` has only one of the policies: the slowest in Pods, or else the first");
                 let pace = |step: &Step| step.pace().unwrap_or(f64::INFINITY);
                 steps.sort_by(|a, b| pace(a).total_cmp(&pace(b)));
                 steps.truncate(1);

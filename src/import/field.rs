@@ -1,4 +1,4 @@
-//! A place in an object. Each one that is looked at is noted, so that the rest can be listed and none is lost in silence.
+//! A place in an object. Each that is looked at is noted, so that the rest can be listed.
 
 use super::object::{Extent, Object, Remark};
 use crate::policy::yaml::{Content, Node};

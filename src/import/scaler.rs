@@ -60,7 +60,7 @@ impl<'a> Scaler<'a> {
             Goal::Each(amount) => Map::of("each", bare(rounded(amount))),
             Goal::Average(amount) => {
                 part.remark(
-                    "a recorded `Value` does not answer to another capacity; for replays, give the target a `model`",
+                    "a recorded `Value` does not answer to another capacity, so a replay needs a `model`",
                 );
                 Map::of("average", bare(rounded(amount)))
             }

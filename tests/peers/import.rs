@@ -103,7 +103,10 @@ metadata: {{namespace: n}}
 spec: {{scaleTargetRef: {{name: web}}, maxReplicas: 9, targetCPUUtilizationPercentage: 50}}
 ---
 kind: ScaledObject
-spec: {{scaleTargetRef: {{name: worker}}, cooldownPeriod: 420, triggers: [{{type: prometheus, metadata: {{{trigger}}}}}]}}"
+spec:
+  scaleTargetRef: {{name: worker}}
+  cooldownPeriod: 420
+  triggers: [{{type: prometheus, metadata: {{{trigger}}}}}]"
     );
     folder.write("input.yaml", input);
     let decisions = import_and_replay(&folder, &prometheus, start, 11);

@@ -27,7 +27,7 @@ fn changes(input: &str, metric: &str, values: &[f64]) -> Vec<String> {
 fn cpu_is_tracked_within_the_default_behavior() {
     let input = "
 kind: HorizontalPodAutoscaler
-spec: {scaleTargetRef: {kind: Deployment, name: web}, minReplicas: 2, maxReplicas: 20, targetCPUUtilizationPercentage: 50}
+spec: {scaleTargetRef: {name: web}, minReplicas: 2, maxReplicas: 20, targetCPUUtilizationPercentage: 50}
 ---
 kind: Deployment
 metadata: {name: web}
