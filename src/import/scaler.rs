@@ -59,9 +59,7 @@ impl<'a> Scaler<'a> {
         let track = match goal {
             Goal::Each(amount) => Map::of("each", bare(rounded(amount))),
             Goal::Average(amount) => {
-                part.remark(
-                    "a recorded `Value` does not answer to another capacity, so a replay needs a `model`",
-                );
+                part.remark("a recorded `Value` does not answer to another capacity, so a replay needs a `model`");
                 Map::of("average", bare(rounded(amount)))
             }
         };
