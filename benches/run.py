@@ -7,6 +7,7 @@ from collections.abc import Callable
 import inputs
 import replays
 import ticks
+import tracking
 import traffic
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
@@ -17,6 +18,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "more": lambda: ticks.trimtab(ticks.many(100_000)),
     "replay": replays.month,
     "longer": replays.growth,
+    "tracking": tracking.against_the_hpa,
     "write": traffic.remote_write,
     "inputs": inputs.each,
     "tickets": traffic.tickets,

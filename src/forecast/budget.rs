@@ -6,32 +6,37 @@ use crate::time::{Duration, Time};
 pub(crate) const DAYS: usize = 7;
 pub(crate) const PERIODS: usize = 14;
 
-/// The part of the allowance to aim at when demand is predictable, since next week will not be quite like the last.
-const BOLDEST: f64 = 0.85;
-/// The part to aim at when one surge could use up the week's allowance. Less would buy little safety with much idling.
-const MOST_CAREFUL: f64 = 0.55;
-/// Room is left for this many bursts like the worst of late.
-const BURSTS: f64 = 4.0;
-/// The aim falls by this much for each allowance that the last week has spent, from `AIM_IF_UNSPENT`.
-const FEEDBACK: f64 = 0.7;
-const AIM_IF_UNSPENT: f64 = 1.4;
+/// The aim, in allowances, is this less what the last week has spent and less the risk from surges. So it settles at
+/// 0.9 where demand is predictable, and the orders do just what the headroom was chosen for.
+const AIM_IF_UNSPENT: f64 = 1.8;
+/// The highest aim is above the allowance, because patience in reducing serves more than the headroom alone would.
+const BOLDEST: f64 = 1.2;
+/// The lowest aim, for when one surge could use up the week. Less would buy little safety with much idle capacity.
+const MOST_CAREFUL: f64 = 0.5;
+/// The risk is what a burst this many times the worst of late would leave unserved. Surges have heavy tails, and come
+/// in clusters.
+const RISKED_BURST: f64 = 6.0;
 const BURST_MEMORY: Duration = Duration::hours(14 * 24);
+/// From this part of the allowance on, no demand is risked just to save a change or a unit.
+const NEARLY_SPENT: f64 = 0.95;
 
-/// An error counts up to this many times the second largest of earlier days. So a surge far beyond all others is taken
-/// for a one-off, and is not paid for in the following weeks, unless it keeps coming.
+/// An error counts up to this many times the third largest peak of the last two weeks. So a surge far beyond all others
+/// is taken for a one-off, and is not paid for in the following weeks unless it keeps coming.
 const BEYOND_PRECEDENT: f64 = 1.5;
 /// An error up to this many times the mean demand needs no precedent, once there are a few days to spread it over.
-const NO_ONE_OFF: f64 = 4.0;
+const NO_ONE_OFF: f64 = 3.0;
 const FEW_DAYS: Duration = Duration::hours(3 * 24);
+/// Periods are short at first, so that errors which are routine soon have their precedents.
+const SHORTEST_PERIOD: Duration = Duration::minutes(20);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Budget {
     /// Today (in UTC) and the six days before it.
     pub(crate) days: [Day; DAYS],
-    /// The largest error of each period, the present one first. A period is a day, or less while there is little history.
+    /// The largest error of each period, the present one first. A period grows to a day.
     pub(crate) peaks: [f64; PERIODS],
     pub(crate) period_ends: Time,
-    /// The second largest of the peaks of past periods.
+    /// The third largest of the peaks of past periods.
     pub(crate) precedent: f64,
     /// The error averaged over about the time that it takes to answer it, and the fading maximum of that.
     pub(crate) burst: f64,
@@ -57,10 +62,10 @@ impl Budget {
         if now >= self.period_ends {
             let mut sorted = self.peaks;
             sorted.sort_by(|a, b| b.total_cmp(a));
-            self.precedent = sorted[1];
+            self.precedent = sorted[2];
             self.peaks.rotate_right(1);
             self.peaks[0] = 0.0;
-            self.period_ends = now + learnt.times(0.25).clamp(Duration::minutes(20), DAY);
+            self.period_ends = now + learnt.times(0.25).clamp(SHORTEST_PERIOD, DAY);
         }
     }
 
@@ -87,13 +92,17 @@ impl Budget {
 
     /// The part of demand that may go unserved, as a function of the mean headroom.
     pub(super) fn aim(&self, allowed: f64, mean_demand: f64, lead: Duration) -> impl Fn(f64) -> f64 + use<> {
-        let unspent = AIM_IF_UNSPENT * allowed - FEEDBACK * self.part(|day| day.spent).unwrap_or(0.0);
+        let unspent = AIM_IF_UNSPENT * allowed - self.part(|day| day.spent).unwrap_or(0.0);
         let weekly_demand = mean_demand * minutes(DAY) * DAYS as f64 + f64::MIN_POSITIVE;
-        let worst = BURSTS * self.worst_burst;
+        let worst = RISKED_BURST * self.worst_burst;
         move |headroom| {
             let at_risk = (worst - headroom).max(0.0) * minutes(lead) / weekly_demand;
             (unspent - at_risk).max(MOST_CAREFUL * allowed).min(BOLDEST * allowed)
         }
+    }
+
+    pub(super) fn is_nearly_spent(&self, allowed: f64) -> bool {
+        self.part(|day| day.spent).is_some_and(|spent| spent > NEARLY_SPENT * allowed)
     }
 
     pub(super) fn served(&self) -> Option<f64> {

@@ -1,7 +1,8 @@
 //! Chooses the headroom: a multiple of the forecast's present spread, plus a fixed reserve.
 //!
-//! The multiple suits errors that give warning, such as noise that grows with demand. The reserve suits surges that give
-//! none. A table holds the demand that each pair would have left unserved, and the cheapest that meets the aim is used.
+//! The multiple suits errors that give warning, such as noise that grows with demand. The reserve suits surges that
+//! give none. A table holds the demand that each pair would have left unserved, and the cheapest that meets the aim is
+//! used.
 
 pub(crate) const MULTIPLES: [f64; 10] = [0.0, 0.3, 0.6, 1.0, 1.4, 2.0, 2.8, 4.0, 6.0, 9.0];
 
@@ -17,7 +18,7 @@ pub(crate) const RESERVES: [f64; 32] = {
 };
 
 /// Another multiple must be this much cheaper to replace the one in use, so that near ties do not move the capacity.
-const WORTH_SWITCHING: f64 = 0.98;
+const WORTH_SWITCHING: f64 = 0.92;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Headroom {

@@ -9,6 +9,8 @@ const DAYS: usize = 7;
 /// One more than a week, so that the slot being filled does not replace the same slot of last week.
 pub(crate) const SLOTS: usize = DAYS * SLOTS_A_DAY as usize + 1;
 const UNKNOWN: u16 = 0;
+/// The weekly pattern rests on a single day, so it counts only beyond two standard deviations.
+const WEEKLY_DOUBT: f64 = 4.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct History {
@@ -27,7 +29,7 @@ pub(super) struct Change {
     pub(super) weekly: f64,
 }
 
-/// One value for each earlier day that has it, the latest first.
+/// One value for each earlier day that has it.
 #[derive(Default)]
 struct Days {
     values: [f64; DAYS],
@@ -45,7 +47,7 @@ impl History {
     pub(super) fn record(&mut self, previous: Time, now: Time, demand: f64, every: Duration) {
         let (first, last) = (slot(previous), slot(now));
         if first != last {
-            // Slots that are passed over hold the last value if ticks are that slow, and are unknown if ticks were lost.
+            // Slots without a tick hold the last value if ticks are that slow, and are unknown if ticks were lost.
             let passed = if now - previous < every + SLOT { pack(self.mean) } else { UNKNOWN };
             for slot in (first + 1..last).take(SLOTS) {
                 self.slots[index(slot)] = passed;
@@ -55,14 +57,6 @@ impl History {
         self.ticks += 1.0;
         self.mean += (demand - self.mean) / self.ticks;
         self.slots[index(last)] = pack(self.mean);
-    }
-
-    /// The usual demand at this time of day.
-    pub(super) fn usual(&self, now: Time) -> Option<f64> {
-        let mut days = Days::default();
-        let slot = slot(now);
-        (1..=DAYS).filter_map(|ago| self.get(slot, ago)).for_each(|demand| days.push(demand));
-        days.typical()
     }
 
     /// The usual change between two times. One that does not stand out from `noise`, or from the differences between
@@ -79,9 +73,9 @@ impl History {
 
         days.values.iter_mut().for_each(|change| *change = (*change - typical).abs());
         let scatter = days.typical().unwrap_or(0.0);
-        let variance = (scatter * scatter + noise * noise) / days.count as f64;
-        let trust = typical * typical / (typical * typical + variance + f64::MIN_POSITIVE);
-        Change { daily: typical * trust, weekly: on(DAYS).map_or(0.0, |change| change - typical) }
+        let variance = scatter * scatter + noise * noise;
+        let weekly = on(DAYS).map_or(0.0, |change| change - typical);
+        Change { daily: shrunk(typical, variance / days.count as f64), weekly: shrunk(weekly, WEEKLY_DOUBT * variance) }
     }
 
     fn get(&self, slot: i64, days_ago: usize) -> Option<f64> {
@@ -107,6 +101,11 @@ impl Days {
             count => Some((values.iter().sum::<f64>() - lowest - highest) / (count - 2) as f64),
         }
     }
+}
+
+/// Breiman's garrote: 0 for an estimate whose square is within `doubt`, and nearly all of one far beyond it.
+fn shrunk(estimate: f64, doubt: f64) -> f64 {
+    if estimate * estimate > doubt { estimate - doubt / estimate } else { 0.0 }
 }
 
 fn slot(time: Time) -> i64 {

@@ -2,11 +2,11 @@
 //! would have met the goal.
 //!
 //! The forecast is a [regression] on moving averages and on the pattern in last week's [history]. Each forecast is kept
-//! [pending] until its time comes. Its error then teaches the regression, the choice of [headroom] and the [budget]. The
-//! [order] follows forecast and headroom up at once, and down with patience.
+//! [pending] until its time comes. Its error then teaches the regression, the choice of [headroom] and the [budget].
+//! The [order] follows forecast and headroom up at once, and down with patience.
 //!
-//! The forecaster judges itself by its own orders and never sees the real capacity. So it learns from recorded demand as
-//! it does from live demand, and a `max` or a pause does not wind it up.
+//! The forecaster judges itself by its own orders and never sees the real capacity. So it learns from recorded demand
+//! as it does from live demand, and a `max` or a pause does not wind it up.
 
 pub(crate) mod budget;
 pub(crate) mod headroom;
@@ -29,33 +29,37 @@ const MINUTE: Duration = Duration::minutes(1);
 const DAY: Duration = Duration::hours(24);
 
 /// The time constants of the moving averages of demand.
-const FAST: Duration = Duration::minutes(2);
-const LEVEL: Duration = Duration::minutes(5);
-const SLOW: Duration = Duration::minutes(30);
+const LEVEL: Duration = Duration::minutes(3);
+const SLOW: Duration = Duration::minutes(25);
 const MEAN: Duration = Duration::hours(48);
 /// The time constants of the noise, and of the recent error.
 const NOISE: Duration = Duration::hours(2);
-const RECENT: Duration = Duration::hours(1);
+const RECENT: Duration = Duration::minutes(40);
 /// A rise of more than this many times the noise is a surge.
 const SURGE: f64 = 3.0;
+/// One short tick is believed if it is this many usual errors above the last minute, which noise hardly ever is.
+const LEAP: f64 = 6.0;
+/// The level strays by up to this many times the noise without any lasting change.
+const STRAY: f64 = 5.0;
 /// The weights of the usual and the recent error in the spread, where a surge counts in full.
 const USUAL_PART: f64 = 0.5;
 const RECENT_PART: f64 = 0.25;
 
+/// The weights and the choice of headroom change slowly, and cost more than the rest of a tick.
 const REFIT_EVERY: Duration = Duration::minutes(10);
 const REGRESSION_MEMORY: Duration = Duration::hours(5 * 24);
 /// Long, because rare surges decide the reserve.
-const HEADROOM_MEMORY: Duration = Duration::hours(20 * 24);
+const HEADROOM_MEMORY: Duration = Duration::hours(30 * 24);
 /// After an edit of `startup` or `every`, the errors so far count as this much evidence, and so are soon outweighed.
 const EVIDENCE_AFTER_EDIT: Duration = Duration::hours(6);
 
 /// The least headroom at the first tick, as a part of the forecast. It falls to nothing over `CAUTIOUS_FOR`.
 const CAUTION: f64 = 0.2;
 const CAUTIOUS_FOR: Duration = Duration::hours(3);
-/// With no demand for this long, plus twice the longest recent lull, nothing is kept in reserve.
+/// With no demand for this long, plus twice the longest recent lull (of a day at most), nothing is kept in reserve.
 const DORMANT_AFTER: Duration = Duration::hours(1);
 
-/// Demand and `each` are kept within these, so that no square or sum overflows an `f32`.
+/// Demand and `each` are kept within these, so that no sum overflows an `f32`.
 const SMALLEST: f64 = 1e-18;
 const LARGEST: f64 = 1e18;
 
@@ -88,7 +92,7 @@ pub enum Stage {
     /// It has learnt for less than three hours, and adds headroom for that.
     Cautious,
     Steady,
-    /// Demand is rising far faster than its noise explains, and is above the usual headroom.
+    /// Demand has just risen by more than its noise and the usual headroom together.
     Surge,
     /// There has been no demand for unusually long, so it orders nothing.
     Dormant,
@@ -121,9 +125,8 @@ pub struct Forecaster {
 /// Moving averages of demand.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Averages {
-    /// Over about a minute.
+    /// The last tick, or about the last minute if ticks are shorter.
     pub(crate) latest: f64,
-    pub(crate) fast: f64,
     pub(crate) level: f64,
     pub(crate) slow: f64,
     pub(crate) mean: f64,
@@ -151,10 +154,9 @@ impl Forecaster {
         }
         let (demand, goal) = (bounded(demand), &goal.bounded());
         if !self.is_sound() {
-            // Only a damaged record comes here. Any history can be read, so that is kept.
-            self.history.mean = 0.0;
-            self.history.ticks = 0.0;
-            *self = Forecaster { history: self.history.clone(), ..Forecaster::default() };
+            // Only a damaged record comes here. Any slots can be read, so the pattern is kept.
+            let history = History { slots: self.history.slots, ..History::default() };
+            *self = Forecaster { history, ..Forecaster::default() };
         }
         let previous = self.learnt_until().unwrap_or(now - goal.every);
         let tick = (now - previous).min(goal.every);
@@ -173,14 +175,14 @@ impl Forecaster {
         self.until = now;
     }
 
-    /// The plan for a tick, after [`learn`](Forecaster::learn). Without that, `demand` is taken for a lower bound: it can
-    /// raise the last order, but not lower it.
+    /// The plan for a tick, after [`learn`](Forecaster::learn). Without that, `demand` is taken for a lower bound: it
+    /// can raise the last order, but not lower it.
     pub fn plan(&self, now: Time, demand: f64, goal: &Goal) -> Plan {
         let (demand, goal) = (bounded(demand), &goal.bounded());
         if !self.is_sound() {
             return Forecaster::default().plan(now, demand, goal);
         }
-        let is_learnt = self.learnt_until().is_some_and(|until| now <= until);
+        let is_learnt = self.learnt_until() == Some(now);
         let averages = if is_learnt {
             self.averages
         } else {
@@ -203,6 +205,15 @@ impl Forecaster {
         Plan { units, forecast: outlook.forecast, headroom: outlook.headroom, stage, served }
     }
 
+    /// Lets it learn again at once after the clock has been set back to `now`.
+    pub fn rewind(&mut self, now: Time) {
+        if now < self.until {
+            self.until = now;
+            self.budget.period_ends = now;
+            self.pending = Pending::default();
+        }
+    }
+
     pub fn learnt_until(&self) -> Option<Time> {
         (self.learnt > Duration::ZERO).then_some(self.until)
     }
@@ -219,7 +230,7 @@ impl Forecaster {
             self.headroom.resize_units(goal.each / self.each);
         }
         if self.lead != goal.lead() {
-            // A small edit leaves the errors much as they were.
+            // A small edit leaves the errors much as they were: 10% keeps two thirds of their weight.
             let (old, new) = (minutes(self.lead), minutes(goal.lead()));
             let kept = (old.min(new) / old.max(new)).powi(4).max(minutes(EVIDENCE_AFTER_EDIT) / self.headroom.minutes);
             self.headroom.fade(kept.min(1.0));
@@ -246,22 +257,26 @@ impl Forecaster {
         self.budget.spend(demand, (demand - serving).max(0.0), one_off, tick);
     }
 
+    /// The averages after one more tick, `elapsed` since the last.
     fn averages_with(&self, demand: f64, elapsed: Duration, goal: &Goal) -> Averages {
         let mut next = self.averages;
-        if next.mean == 0.0 && self.learnt <= goal.every {
-            return Averages { latest: demand, fast: demand, level: demand, slow: demand, mean: demand, ..next };
+        let is_first = next.mean == 0.0 && self.learnt <= goal.every;
+        if is_first {
+            return Averages { latest: demand, level: demand, slow: demand, mean: demand, ..next };
         }
         // Short ticks are averaged over a minute, unless demand leaps.
-        let leaps = demand - next.latest > 2.0 * SURGE * self.usual_error;
+        let leaps = demand - next.latest > LEAP * self.usual_error;
         smooth(&mut next.latest, demand, elapsed, if leaps { Duration::ZERO } else { MINUTE - goal.every });
-        next.surge = (next.latest - next.fast - SURGE * next.noise).max(0.0);
+        // After lost ticks, only this tick's share of the rise counts.
+        let tick = elapsed.min(goal.every);
+        let rise = (next.latest - next.level) * minutes(tick) / minutes(elapsed);
+        next.surge = (rise - SURGE * next.noise).max(0.0);
 
         // A surge must not pass for noise, or it would hide its own later rise.
-        let distance = (next.latest - next.level).abs().min(4.0 * next.noise + least_spread(next.level, goal));
-        let tick = elapsed.min(goal.every);
+        let limit = (SURGE + 1.0) * next.noise + least_spread(next.level, goal);
+        let distance = (next.latest - next.level).abs().min(limit);
         smooth(&mut next.noise, distance, tick, NOISE.min(self.learnt));
         smooth(&mut next.mean, demand, tick, MEAN.min(self.learnt));
-        smooth(&mut next.fast, demand, elapsed, FAST);
         smooth(&mut next.level, demand, elapsed, LEVEL);
         smooth(&mut next.slow, demand, elapsed, SLOW);
         next
@@ -270,7 +285,7 @@ impl Forecaster {
     fn note_lull(&mut self, demand: f64, tick: Duration) {
         if demand > 0.0 {
             let faded = self.longest_lull.times(kept(tick, HEADROOM_MEMORY));
-            self.longest_lull = faded.max(std::mem::take(&mut self.lull));
+            self.longest_lull = faded.max(std::mem::take(&mut self.lull)).min(DAY);
         } else {
             self.lull = self.lull + tick;
         }
@@ -290,7 +305,7 @@ impl Forecaster {
 
     fn place_order(&mut self, now: Time, demand: f64, tick: Duration, goal: &Goal) {
         let outlook = self.outlook(now, &self.averages, goal);
-        self.order.follow(&outlook.want, self.averages.noise, self.headroom.usual(), tick, goal.each);
+        self.order.follow(&outlook.want, self.headroom.usual(), tick, goal.each);
         if self.is_dormant() {
             self.order.set(0.0);
         } else if demand > 0.0 && self.order.capacity == 0.0 {
@@ -308,19 +323,17 @@ impl Forecaster {
     }
 
     fn outlook(&self, now: Time, averages: &Averages, goal: &Goal) -> Outlook {
-        let usual = self.history.usual(now);
-        let inputs_at = |later| inputs(averages, usual, self.history.change(now, later, averages.noise));
-        let inputs = inputs_at(now + goal.lead());
+        let inputs_at = |later| inputs(averages, self.history.change(now, later, averages.noise));
+        let due = now + goal.lead();
+        let inputs = inputs_at(due);
 
         // What is ordered now must also last until then, so a peak of the pattern on the way counts too.
-        let mut rise = self.regression.predict(&inputs);
-        let (mut later, end) = ((now + goal.every.min(MINUTE)).floor(SLOT), now + (goal.startup + goal.every).min(DAY));
-        while later <= end {
-            if later != (now + goal.lead()).floor(SLOT) {
-                rise = rise.max(self.regression.predict(&inputs_at(later)));
-            }
-            later = later + SLOT;
-        }
+        let (first, last) = ((now + goal.every.min(MINUTE)).floor(SLOT), now + (goal.startup + goal.every).min(DAY));
+        let rise = (0..=(last - first).count(SLOT))
+            .map(|slots| first + SLOT.times(slots as f64))
+            .filter(|&later| later != due.floor(SLOT))
+            .map(|later| self.regression.predict(&inputs_at(later)))
+            .fold(self.regression.predict(&inputs), f64::max);
         let forecast = bounded(averages.level + rise);
 
         // Noise grows with the root of demand, as counts do. Rough hours and surges widen the spread further.
@@ -330,23 +343,31 @@ impl Forecaster {
 
         let caution = CAUTION * (1.0 - minutes(self.learnt) / minutes(CAUTIOUS_FOR));
         let mut headroom = self.headroom.at(spread).max(caution * forecast);
-        if averages.surge > 0.0 {
-            // Whatever past surges have taught, this one may last.
+        if averages.surge > 0.0 || averages.latest - averages.slow > STRAY * averages.noise {
+            // Whatever past surges have taught, this one may last, so demand that is already here is covered.
             headroom = headroom.max(averages.latest - forecast);
         }
         let headroom = bounded(headroom);
-        let usual_spread = spread.min(2.0 * self.usual_error);
-        Outlook { inputs, forecast, spread, headroom, want: Want::new(forecast, headroom, usual_spread, goal.each) }
+        let want = if self.budget.is_nearly_spent(1.0 - goal.serve) {
+            Want::strict(forecast + headroom)
+        } else {
+            // A surge widens the spread, but must not widen the deadband.
+            let calm_spread = spread.min(2.0 * self.usual_error);
+            Want::lenient(forecast, headroom, calm_spread, self.order.step(goal.each) * goal.each)
+        };
+        Outlook { inputs, forecast, spread, headroom, want }
     }
 
-    /// Whatever is not a number, anywhere in the state, soon spreads to one of these.
+    /// Whether the state is fit to use. Damage to any other number either spreads to these or does no lasting harm.
     fn is_sound(&self) -> bool {
-        let Averages { latest, fast, level, slow, mean, noise, surge } = self.averages;
+        let Averages { latest, level, slow, mean, noise, surge } = self.averages;
         let Headroom { demand, spread, minutes, multiple, reserve, .. } = self.headroom;
-        let errors = [self.usual_error, self.recent_error, self.order.capacity, self.history.mean, self.history.ticks];
-        [latest, fast, level, slow, mean, noise, surge, demand, spread, minutes, multiple, reserve]
+        let unserved = self.headroom.unserved[0][0].into();
+        let others =
+            [self.usual_error, self.recent_error, self.order.capacity, self.history.mean, self.history.ticks, unserved];
+        [latest, level, slow, mean, noise, surge, demand, spread, minutes, multiple, reserve]
             .iter()
-            .chain(&errors)
+            .chain(&others)
             .all(|number| (0.0..LARGEST * LARGEST).contains(number))
     }
 }
@@ -362,11 +383,12 @@ impl Goal {
     }
 }
 
-/// What the regression explains demand by. Demand and the averages are all taken less the level.
-fn inputs(averages: &Averages, usual: Option<f64>, change: Change) -> [f64; INPUTS] {
-    let Averages { latest, fast, level, slow, surge, .. } = *averages;
-    let usual = usual.unwrap_or(level);
-    [latest - level, fast - level, slow - level, surge, usual - level, change.daily, change.weekly]
+/// What the regression explains the change from the level by.
+fn inputs(averages: &Averages, change: Change) -> [f64; INPUTS] {
+    let Averages { latest, level, slow, noise, surge, .. } = *averages;
+    // Demand that strays within its noise tends to come back. What it moves beyond that is taken for a new level.
+    let stray = (level - slow).min(STRAY * noise).max(-STRAY * noise);
+    [latest - level, surge, stray, change.daily, change.weekly]
 }
 
 /// Errors below this are of no consequence, and must not make a later error look infinitely large.

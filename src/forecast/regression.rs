@@ -1,10 +1,10 @@
 //! Weighted least squares that forgets, for the weights of the forecast's inputs.
 
-pub(crate) const INPUTS: usize = 7;
+pub(crate) const INPUTS: usize = 5;
 
-/// The weights before there is evidence, in the order of `Forecaster::inputs`: follow the latest demand halfway, and
+/// The weights before there is evidence, in the order of `inputs`: follow the latest demand halfway, and
 /// mostly believe a daily pattern.
-const PRIOR: [f64; INPUTS] = [0.5, 0.0, 0.0, 0.5, 0.0, 0.7, 0.0];
+const PRIOR: [f64; INPUTS] = [0.5, 0.5, 0.0, 0.7, 0.0];
 /// The prior counts as much as this many minutes of evidence.
 const PRIOR_MINUTES: f64 = 20.0;
 /// Errors beyond this many spreads pull no harder (Huber's loss), so that a spike does not bend the weights.

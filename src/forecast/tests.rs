@@ -1,1 +1,364 @@
+use std::f64::consts::TAU;
 
+use super::*;
+
+const HOUR: f64 = 60.0;
+const ONE_DAY: f64 = 24.0 * HOUR;
+const GOAL: Goal = Goal { each: 100.0, serve: 0.99, startup: Duration::minutes(5), every: MINUTE };
+
+/// A forecaster with a clock, which starts at midnight.
+#[derive(Clone)]
+struct Run {
+    forecaster: Forecaster,
+    goal: Goal,
+    elapsed: Duration,
+}
+
+struct Tick {
+    minute: f64,
+    demand: f64,
+    plan: Plan,
+}
+
+impl Run {
+    fn new(goal: Goal) -> Run {
+        Run { forecaster: Forecaster::default(), goal, elapsed: Duration::ZERO }
+    }
+
+    fn now(&self) -> Time {
+        Time::from_seconds(1_767_571_200.0) + self.elapsed
+    }
+
+    /// Ticks for `length` minutes. `demand` is given the minute since the start.
+    fn go(&mut self, length: f64, demand: impl Fn(f64) -> f64) -> Vec<Tick> {
+        let count = MINUTE.times(length).count(self.goal.every);
+        (0..count).map(|_| self.tick(demand(minutes(self.elapsed)))).collect()
+    }
+
+    fn tick(&mut self, demand: f64) -> Tick {
+        self.forecaster.learn(self.now(), demand, &self.goal);
+        let plan = self.forecaster.plan(self.now(), demand, &self.goal);
+        assert!(plan.forecast.is_finite() && plan.headroom.is_finite(), "{plan:?}");
+        assert!(plan.served.is_none_or(|served| (0.0..=1.0).contains(&served)), "{plan:?}");
+        let minute = minutes(self.elapsed);
+        self.elapsed = self.elapsed + self.goal.every;
+        Tick { minute, demand, plan }
+    }
+
+    /// The part of demand that went unserved, worked out afresh from the orders.
+    fn unserved(&self, ticks: &[Tick]) -> f64 {
+        let lead = self.goal.lead().count(self.goal.every) as usize;
+        let short = |window: &[Tick]| {
+            let serving = window[..lead].iter().map(|tick| tick.plan.units).min().unwrap();
+            (window[lead].demand - f64::from(serving) * self.goal.each).max(0.0)
+        };
+        ticks.windows(lead + 1).map(short).sum::<f64>() / ticks[lead..].iter().map(|tick| tick.demand).sum::<f64>()
+    }
+}
+
+/// Evenly between 0 and 1, and always the same for one seed.
+fn random(seed: u64) -> f64 {
+    let mix = |bits: u64| (bits ^ (bits >> 31)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mix(mix(mix(seed))) >> 11) as f64 / (1u64 << 53) as f64
+}
+
+/// Normally distributed, with a standard deviation of a half.
+fn noise(minute: f64) -> f64 {
+    let seed = minute.to_bits();
+    (-random(seed + 1).ln() / 2.0).sqrt() * (TAU * random(seed + 2)).cos()
+}
+
+fn flat(minute: f64) -> f64 {
+    2000.0 + 600.0 * noise(minute)
+}
+
+fn wave(minute: f64) -> f64 {
+    (2000.0 + 1000.0 * (TAU * minute / ONE_DAY).sin()) * (1.0 + 0.2 * noise(minute))
+}
+
+fn quiet(minute: f64) -> f64 {
+    1000.0 + 50.0 * noise(minute)
+}
+
+fn batch(minute: f64) -> f64 {
+    let running = (9.0 * HOUR..10.0 * HOUR).contains(&(minute % ONE_DAY));
+    quiet(minute) + if running { 3000.0 } else { 0.0 }
+}
+
+fn last(ticks: &[Tick]) -> Plan {
+    ticks.last().unwrap().plan
+}
+
+fn units_at(ticks: &[Tick], minute_of_day: f64) -> u32 {
+    ticks.iter().rfind(|tick| tick.minute % ONE_DAY == minute_of_day).unwrap().plan.units
+}
+
+fn mean_units(ticks: &[Tick]) -> f64 {
+    ticks.iter().map(|tick| f64::from(tick.plan.units)).sum::<f64>() / ticks.len() as f64
+}
+
+fn changes(ticks: &[Tick]) -> usize {
+    ticks.windows(2).filter(|pair| pair[0].plan.units != pair[1].plan.units).count()
+}
+
+#[track_caller]
+fn assert_within<T: PartialOrd + std::fmt::Debug>(value: T, range: std::ops::RangeInclusive<T>) {
+    assert!(range.contains(&value), "{value:?} is not in {range:?}");
+}
+
+#[test]
+fn constant_demand_starts_with_caution_and_ends_with_none() {
+    let ticks = Run::new(GOAL).go(6.0 * HOUR, |_| 1000.0);
+    assert_eq!((ticks[0].plan.units, ticks[0].plan.stage, ticks[0].plan.served), (12, Stage::Cautious, None));
+    assert!(ticks.iter().all(|tick| (10..=12).contains(&tick.plan.units)));
+    assert_eq!(
+        last(&ticks),
+        Plan { units: 10, forecast: 1000.0, headroom: 0.0, stage: Stage::Steady, served: Some(1.0) }
+    );
+}
+
+#[test]
+fn it_meets_the_goal_and_spends_a_fair_part_of_the_allowance() {
+    for (serve, startup) in [(0.98, 1), (0.99, 5), (0.995, 15)] {
+        let mut run = Run::new(Goal { serve, startup: Duration::minutes(startup), each: 20.0, ..GOAL });
+        let ticks = run.go(5.0 * ONE_DAY, wave);
+        assert_within(run.unserved(&ticks[ticks.len() / 2..]) / (1.0 - serve), 0.4..=1.0);
+        assert_within(last(&ticks).served.unwrap() + run.unserved(&ticks), 0.9999..=1.0001);
+    }
+}
+
+#[test]
+fn it_meets_the_goal_from_the_first_hours() {
+    let mut run = Run::new(GOAL);
+    let ticks = run.go(8.0 * HOUR, wave);
+    assert_within(run.unserved(&ticks), 0.0..=0.01);
+    assert_within(mean_units(&ticks), 27.0..=34.0);
+}
+
+#[test]
+fn it_meets_the_goal_with_short_ticks_and_with_long_ones() {
+    for (every, startup, days) in
+        [(1, 30, 0.2), (15, 300, 1.0), (15, 0, 1.0), (420, 300, 6.0), (3600, 300, 20.0), (60, 2400, 3.0)]
+    {
+        let mut run = Run::new(Goal { every: Duration::seconds(every), startup: Duration::seconds(startup), ..GOAL });
+        run.go(days * ONE_DAY, wave);
+        let ticks = run.go(days * ONE_DAY, wave);
+        let mean_demand = ticks.iter().map(|tick| tick.demand).sum::<f64>() / ticks.len() as f64;
+        assert_within(run.unserved(&ticks), 0.0..=0.011);
+        assert_within(mean_units(&ticks) * GOAL.each / mean_demand, 1.0..=1.35);
+        assert_within(changes(&ticks) as f64 / days, 0.0..=100.0);
+    }
+}
+
+#[test]
+fn it_does_not_follow_noise() {
+    let mut run = Run::new(GOAL);
+    run.go(ONE_DAY, flat);
+    assert_within(changes(&run.go(ONE_DAY, flat)), 0..=25);
+}
+
+#[test]
+fn it_answers_a_surge_at_the_first_tick_and_then_lets_go() {
+    for every in [Duration::seconds(10), MINUTE] {
+        let mut run = Run::new(Goal { every, ..GOAL });
+        run.go(ONE_DAY, flat);
+        let ticks = run.go(HOUR, |_| 20_000.0);
+        assert_eq!(ticks[0].plan.stage, Stage::Surge);
+        assert_within(ticks.iter().map(|tick| tick.plan.units).min().unwrap(), 190..=220);
+        assert!(ticks[0].plan.units >= 200);
+        assert_within(ticks.iter().map(|tick| tick.plan.units).max().unwrap(), 200..=600);
+        assert_within(last(&ticks).units, 200..=260);
+        assert_within(last(&run.go(2.0 * HOUR, flat)).units, 20..=40);
+    }
+}
+
+#[test]
+fn a_daily_batch_finds_its_capacity_ready() {
+    let mut run = Run::new(GOAL);
+    let ticks = run.go(5.0 * ONE_DAY, batch);
+    assert_within(units_at(&ticks, 8.0 * HOUR), 10..=14);
+    assert_within(units_at(&ticks, 9.0 * HOUR - 6.0), 38..=46);
+    assert_within(units_at(&ticks, 11.0 * HOUR), 10..=15);
+}
+
+#[test]
+fn a_weekly_batch_is_learnt_too() {
+    let on_mondays = |minute: f64| if minute % (7.0 * ONE_DAY) < ONE_DAY { batch(minute) } else { quiet(minute) };
+    let mut run = Run::new(Goal { every: SLOT, ..GOAL });
+    assert_within(units_at(&run.go(15.0 * ONE_DAY, on_mondays), 9.0 * HOUR - 10.0), 35..=50);
+    assert_within(units_at(&run.go(ONE_DAY, on_mondays), 9.0 * HOUR - 10.0), 10..=14);
+}
+
+#[test]
+fn an_outage_or_one_surge_is_not_expected_again_the_next_day() {
+    let mut usual = Run::new(GOAL);
+    usual.go(4.5 * ONE_DAY, wave);
+    let start = usual.clone();
+    usual.go(12.0 * HOUR, wave);
+    let expected = usual.go(ONE_DAY, wave);
+    for factor in [0.0, 10.0] {
+        let mut run = start.clone();
+        run.go(HOUR, |minute| factor * wave(minute));
+        run.go(11.0 * HOUR, wave);
+        for (tick, expected) in run.go(ONE_DAY, wave).iter().zip(&expected) {
+            assert_within(tick.plan.forecast / expected.plan.forecast, 0.8..=1.2);
+            assert_within(f64::from(tick.plan.units) - f64::from(expected.plan.units), -4.0..=14.0);
+        }
+    }
+}
+
+#[test]
+fn surges_that_keep_coming_earn_a_reserve() {
+    // Every 17 hours, so that no pattern foretells them.
+    let surging = |minute: f64| if minute % (17.0 * HOUR) > 16.5 * HOUR { 8000.0 } else { 2000.0 };
+    let mut run = Run::new(Goal { serve: 0.995, ..GOAL });
+    run.go(4.0 * ONE_DAY, surging);
+    let ticks = run.go(4.0 * ONE_DAY, surging);
+    assert_within(run.unserved(&ticks), 0.001..=0.005);
+}
+
+#[test]
+fn lasting_silence_comes_to_no_units_and_any_demand_to_one() {
+    assert_eq!(mean_units(&Run::new(GOAL).go(HOUR, |_| 0.0)), 0.0);
+    let mut run = Run::new(GOAL);
+    run.go(ONE_DAY, wave);
+    let silent = last(&run.go(HOUR + 1.0, |_| -5.0));
+    assert_eq!((silent.units, silent.stage), (0, Stage::Dormant));
+    assert_eq!(mean_units(&run.go(2.0 * ONE_DAY, |_| 0.0)), 0.0);
+    assert_within(run.tick(0.001).plan.units, 1..=5);
+}
+
+#[test]
+fn the_scale_of_the_metric_makes_no_difference() {
+    let units = |scale: f64| {
+        mean_units(&Run::new(Goal { each: 100.0 * scale, ..GOAL }).go(3.0 * ONE_DAY, |minute| scale * wave(minute)))
+    };
+    let expected = units(1.0);
+    for scale in [1e-6, 1e9] {
+        assert_within(units(scale) / expected, 0.99..=1.01);
+    }
+}
+
+#[test]
+fn it_suits_fleets_of_one_and_of_thousands() {
+    for (each, units) in [(5000.0, 1.0..=1.0), (1500.0, 1.5..=2.5), (0.5, 4000.0..=5000.0)] {
+        let mut run = Run::new(Goal { each, ..GOAL });
+        run.go(ONE_DAY, wave);
+        let ticks = run.go(ONE_DAY, wave);
+        assert_within(mean_units(&ticks), units);
+        assert_within(run.unserved(&ticks), 0.0..=0.01);
+        assert_within(changes(&ticks), 0..=80);
+    }
+}
+
+#[test]
+fn partial_data_can_raise_the_order_but_not_lower_it() {
+    let mut run = Run::new(GOAL);
+    assert_eq!(run.forecaster.plan(run.now(), 1000.0, &GOAL).units, 12);
+    let units = last(&run.go(ONE_DAY, flat)).units;
+    assert_eq!(run.forecaster.plan(run.now(), 0.0, &GOAL).units, units);
+    let surge = run.forecaster.plan(run.now(), 9000.0, &GOAL);
+    assert!(surge.units >= 90 && surge.stage == Stage::Surge, "{surge:?}");
+}
+
+#[test]
+fn a_time_that_is_not_new_is_ignored() {
+    let mut run = Run::new(GOAL);
+    assert_eq!(run.forecaster.learnt_until(), None);
+    run.go(HOUR, wave);
+    let before = run.forecaster.clone();
+    for ago in [MINUTE, DAY] {
+        run.forecaster.learn(run.now() - ago, 1e6, &GOAL);
+    }
+    assert_eq!(run.forecaster, before);
+    assert_eq!((before.learnt_until(), before.learnt_for()), (Some(run.now() - MINUTE), Duration::hours(1)));
+}
+
+#[test]
+fn it_goes_on_after_the_clock_is_set_back() {
+    let mut run = Run::new(GOAL);
+    run.go(ONE_DAY, flat);
+    run.elapsed = Duration::hours(12);
+    assert!(run.tick(9000.0).plan.units >= 90);
+    run.forecaster.rewind(run.now());
+    assert_within(last(&run.go(3.0 * HOUR, quiet)).units, 10..=18);
+}
+
+#[test]
+fn a_gap_is_no_surge_and_keeps_the_pattern() {
+    let mut run = Run::new(GOAL);
+    run.go(5.0 * ONE_DAY, batch);
+    run.elapsed = run.elapsed + DAY.times(2.0);
+    let ticks = run.go(9.0 * HOUR, |minute| batch(minute) + 1000.0);
+    assert_within(ticks[0].plan.units, 20..=25);
+    assert_within(units_at(&ticks, 9.0 * HOUR - 6.0), 47..=57);
+    assert_eq!(run.forecaster.learnt_for(), Duration::hours(5 * 24 + 9));
+}
+
+#[test]
+fn edits_act_soon_and_keep_the_pattern() {
+    let mut trained = Run::new(GOAL);
+    trained.go(5.0 * ONE_DAY + 8.0 * HOUR, batch);
+    let edited = |goal| Run { goal, ..trained.clone() }.go(HOUR, batch);
+    let halved = edited(Goal { each: 50.0, ..GOAL });
+    assert_within(halved[0].plan.units, 20..=28);
+    assert_within(units_at(&halved, 9.0 * HOUR - 6.0), 76..=92);
+    assert_within(units_at(&edited(Goal { startup: Duration::minutes(20), ..GOAL }), 9.0 * HOUR - 21.0), 38..=46);
+    assert_within(units_at(&edited(Goal { every: Duration::seconds(15), ..GOAL }), 9.0 * HOUR - 5.25), 38..=46);
+
+    let mut run = Run::new(Goal { serve: 0.97, ..GOAL });
+    let before = last(&run.go(ONE_DAY, flat)).headroom;
+    run.goal.serve = 0.999;
+    assert!(run.tick(2000.0).plan.headroom > before + 200.0);
+}
+
+#[test]
+fn no_input_makes_it_panic() {
+    let demands = [0.0, f64::MAX, -1.0, f64::MIN_POSITIVE, 1e12, 0.001, f64::NAN, f64::INFINITY];
+    let spans = [Duration::ZERO, Duration::seconds(1), MINUTE, DAY, Duration::from_micros(i64::MAX)];
+    let mut draws = (0..).map(random);
+    let mut pick = |count: usize| (draws.next().unwrap() * count as f64) as usize % count;
+    let (mut forecaster, mut now) = (Forecaster::default(), Time::MIN);
+    for _ in 0..300 {
+        let (startup, every) = (spans[pick(5)], spans[pick(5)]);
+        let goal = Goal { each: demands[pick(8)], serve: [0.0, 0.99, 1.0][pick(3)], startup, every };
+        for _ in 0..20 {
+            now = now + spans[pick(4)];
+            forecaster.learn(now, demands[pick(8)], &goal);
+            assert!(forecaster.is_sound());
+            let plan = forecaster.plan([now, Time::MIN, Time::MAX][pick(3)], demands[pick(8)], &goal);
+            assert!(plan.forecast.is_finite() && plan.headroom.is_finite());
+        }
+    }
+}
+
+#[test]
+fn it_recovers_from_a_damaged_record() {
+    let mut trained = Run::new(GOAL);
+    trained.go(3.0 * ONE_DAY, flat);
+    let damages: [fn(&mut Forecaster, f64); 10] = [
+        |state, bad| state.averages.level = bad,
+        |state, bad| state.each = bad,
+        |state, bad| state.order.surplus = bad,
+        |state, bad| state.regression.products[2][2] = bad,
+        |state, bad| state.regression.weights[0] = bad,
+        |state, bad| state.headroom.unserved = [[bad as f32; _]; _],
+        |state, bad| state.budget.days[0].spent = bad,
+        |state, bad| state.budget.worst_burst = bad,
+        |state, bad| state.pending.entries[0].forecast = bad as f32,
+        |state, _| state.history.slots.fill(u16::MAX),
+    ];
+    for (index, damage) in damages.iter().enumerate() {
+        for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+            let mut run = trained.clone();
+            damage(&mut run.forecaster, bad);
+            let units = last(&run.go(6.0 * HOUR, flat)).units;
+            assert!((22..=32).contains(&units), "{units} units after damage {index} with {bad}");
+        }
+    }
+}
+
+#[test]
+fn the_state_is_small() {
+    assert_within(size_of::<Forecaster>(), 0..=7500);
+}

@@ -54,9 +54,7 @@ impl Forecast {
     }
 
     fn is_kept(&self, now: Time) -> bool {
-        // It would learn nothing until a clock that was set back had caught up.
-        let is_of_the_future = self.forecaster.learnt_until() > Some(now + Jump::LONGEST_WAIT);
-        !is_of_the_future && now - self.seen <= self.forecaster.learnt_for().clamp(KEPT.0, KEPT.1)
+        now - self.seen <= self.forecaster.learnt_for().clamp(KEPT.0, KEPT.1)
     }
 }
 
@@ -88,6 +86,12 @@ impl Forecasts {
 
     pub(super) fn sweep(&mut self, now: Time) {
         self.0.retain(|_, forecast| forecast.is_kept(now));
+        // Or else it would learn nothing until a clock that was set back had caught up.
+        for forecast in self.0.values_mut().filter(|own| own.forecaster.learnt_until() > Some(now + Jump::LONGEST_WAIT))
+        {
+            forecast.seen = now;
+            Arc::make_mut(&mut forecast.forecaster).rewind(now);
+        }
     }
 
     fn learn(&mut self, now: Time, Lesson { key, demand, goal, has_series }: Lesson) {

@@ -87,6 +87,17 @@ fn what_it_has_learnt_outlasts_a_crash() {
 }
 
 #[test]
+fn it_goes_on_learning_after_the_clock_is_set_back() {
+    let mut host = learnt(None);
+    host.set_clock(host.node.now() - Duration::hours(5));
+    assert!(is_confident(&mut host, "load"));
+    for _ in 0..90 {
+        minute(&mut host, "m 100");
+    }
+    assert!(host.gauge(NEEDED) < Some(30.0));
+}
+
+#[test]
 fn a_damaged_forecast_is_learnt_again() {
     let mut host = learnt(None);
     for (_, record) in host.records.iter_mut().filter(|((space, _), _)| *space == Space::Forecast) {

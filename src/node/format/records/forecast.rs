@@ -134,27 +134,25 @@ struct Averages {
     #[prost(double, tag = 1)]
     latest: f64,
     #[prost(double, tag = 2)]
-    fast: f64,
-    #[prost(double, tag = 3)]
     level: f64,
-    #[prost(double, tag = 4)]
+    #[prost(double, tag = 3)]
     slow: f64,
-    #[prost(double, tag = 5)]
+    #[prost(double, tag = 4)]
     mean: f64,
-    #[prost(double, tag = 6)]
+    #[prost(double, tag = 5)]
     noise: f64,
-    #[prost(double, tag = 7)]
+    #[prost(double, tag = 6)]
     surge: f64,
 }
 
 impl Averages {
-    fn new(forecast::Averages { latest, fast, level, slow, mean, noise, surge }: forecast::Averages) -> Averages {
-        Averages { latest, fast, level, slow, mean, noise, surge }
+    fn new(forecast::Averages { latest, level, slow, mean, noise, surge }: forecast::Averages) -> Averages {
+        Averages { latest, level, slow, mean, noise, surge }
     }
 
     fn into_live(self) -> forecast::Averages {
-        let Averages { latest, fast, level, slow, mean, noise, surge } = self;
-        forecast::Averages { latest, fast, level, slow, mean, noise, surge }
+        let Averages { latest, level, slow, mean, noise, surge } = self;
+        forecast::Averages { latest, level, slow, mean, noise, surge }
     }
 }
 

@@ -111,6 +111,19 @@ fn a_piece_of_a_window_has_its_golden_bytes() {
 }
 
 #[test]
+fn a_forecast_has_its_golden_bytes() {
+    use records::forecast;
+    let (mut golden, (key, sample)) = (Golden::default(), samples::forecast());
+    let bytes = forecast::encode_key("slow", &key);
+    golden.check("key", &("slow".into(), key), &bytes, forecast::decode_key);
+    golden.check("forecast", &sample, &forecast::encode(&sample), forecast::decode);
+    // Most of it is tables that the sample leaves empty.
+    let zeros = regex::Regex::new("0{32,}").unwrap();
+    let short = zeros.replace_all(&golden.0, |run: &regex::Captures| format!("({} zeros)", run[0].len()));
+    insta::assert_snapshot!("forecast", short);
+}
+
+#[test]
 fn a_handover_has_its_golden_bytes_and_is_no_base64_to_format_1() {
     let (mut golden, sample) = (Golden::default(), samples::handover());
     let text = handover::encode(&sample);

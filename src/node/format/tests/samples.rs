@@ -12,7 +12,9 @@ use crate::evidence::{
     Doubt, Gap, GapCause, Grade, Lack, Lateness, Leeway, Partial, Precedent, Provenance, Rounds, Unknown, Value,
 };
 use crate::fingerprint::Fingerprint;
-use crate::forecast::{Plan, Stage};
+use crate::forecast::budget::Day;
+use crate::forecast::order::Order;
+use crate::forecast::{Averages, Forecaster, Plan, Stage};
 use crate::metrics::{Labels, Marker, OrderedMap, Point};
 use crate::node::format::handover::{Handover, Takeover};
 use crate::node::format::records::{self, encode_name};
@@ -20,7 +22,9 @@ use crate::node::{
     Address, Content, Expected, Life, Message, Notification, Resize, Revision, RevisionCause, Rollback, Rollbacks, Undo,
 };
 use crate::policy::{ActivityKind, Changes, Direction, EventKind, Kind, Priority, Reader, Standing, Texts};
-use crate::readings::{Attendance, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece};
+use crate::readings::{
+    Attendance, Forecast, ForecastKey, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece,
+};
 use crate::rules::{
     AlertState, Audience, Awaited, Ballot, Basis, Calm, Capacity, Cause, Change, Check, Course, Drift, Evidence,
     Finding, Former, HeldNeed, Hold, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChanges,
@@ -571,6 +575,38 @@ fn whole_frame() -> States {
         watchdogs: [("w".into(), Arc::new(watchdog))].into(),
         alerts: [("a".into(), Arc::new(alert))].into(),
     }
+}
+
+pub fn forecast() -> (ForecastKey, Forecast) {
+    let mut own = Forecaster {
+        until: at(1),
+        learnt: Duration::hours(2),
+        each: 3.0,
+        serve: 0.75,
+        lead: Duration::minutes(4),
+        averages: Averages { latest: 1.0, level: 2.0, slow: 3.0, mean: 4.0, noise: 5.0, surge: 6.0 },
+        usual_error: 5.0,
+        recent_error: 6.0,
+        lull: Duration::minutes(7),
+        longest_lull: Duration::minutes(8),
+        ..Forecaster::default()
+    };
+    (own.history.slots[1], own.history.mean, own.history.ticks) = (0x0102, 1.0, 2.0);
+    own.regression.weights.fill(1.0);
+    (own.regression.products[1][0], own.regression.moments[1]) = (2.0, 3.0);
+    let headroom = &mut own.headroom;
+    (headroom.unserved[1][2], headroom.demand, headroom.spread, headroom.minutes) = (1.0, 2.0, 3.0, 4.0);
+    (headroom.multiple, headroom.reserve) = (5.0, 6.0);
+    let budget = &mut own.budget;
+    budget.days[1] = Day { demand: 1.0, unserved: 2.0, spent: 3.0 };
+    (budget.peaks[1], budget.period_ends, budget.precedent, budget.burst, budget.worst_burst) =
+        (4.0, at(2), 5.0, 6.0, 7.0);
+    let entry = &mut own.pending.entries[1];
+    (entry.made, entry.level, entry.inputs[1], entry.forecast, entry.spread, entry.capacity) =
+        (at(3), 1.0, 2.0, 3.0, 4.0, 5.0);
+    own.order = Order { capacity: 1.0, spare_for: Duration::minutes(2), surplus: 3.0, peak: 4.0 };
+    let key = ForecastKey { demand: Fingerprint(9), rule: "load".into(), labels: labels() };
+    (key, Forecast { forecaster: own.into(), seen: at(4) })
 }
 
 pub fn window_piece() -> (WindowKey, WindowPiece) {
