@@ -43,7 +43,7 @@ fn stored_lines_and_kinds_keep_their_meaning() {
     };
     let legends: Vec<_> = Kind::ALL.into_iter().filter(|kind| kind.ticks()).map(legend).collect();
     let pinned = [
-        "rule: value, add threshold, reduce threshold",
+        "rule: value, add threshold, reduce threshold, forecast",
         "target: capacity, max, min, observed",
         "watchdog: depth, arms above",
         "alert: state",
