@@ -9,6 +9,7 @@ import replays
 import ticks
 import tracking
 import traffic
+import tuning
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "wide": lambda: ticks.compare(ticks.wide(100_000)),
@@ -19,6 +20,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "replay": replays.month,
     "longer": replays.growth,
     "tracking": tracking.against_the_hpa,
+    "tune": tuning.grid,
     "write": traffic.remote_write,
     "inputs": inputs.each,
     "tickets": traffic.tickets,

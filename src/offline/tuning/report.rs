@@ -1,0 +1,52 @@
+//! The outcome as one page of HTML that needs nothing else.
+
+use maud::{Markup, PreEscaped, html};
+
+use super::choice::{Choice, Verdict};
+use super::tables::Table;
+use crate::html;
+use crate::offline::report::NOTHING_FROM_OUTSIDE;
+
+const STYLE: &str = ".trade-off { padding-bottom: 46px; } .trade-off .plot { height: 320px; } \
+                     .trade-off circle.grey { opacity: 0.5; } p.card { white-space: pre-wrap; }";
+
+impl Choice<'_> {
+    pub fn report(&self, diff: Option<&str>) -> String {
+        let head = html! {
+            meta http-equiv="Content-Security-Policy" content=(NOTHING_FROM_OUTSIDE);
+            style { (PreEscaped(html::STYLE)) (PreEscaped(STYLE)) }
+        };
+        let holds = self.verdict() != Verdict::NoneMeetsGoal && self.meets(&self.best.later);
+        let body = html! {
+            header { nav { b { "Trimtab" } a href="#trade-off" { "Trade-off" } a href="#later" { "Later part" } } }
+            main {
+                h1 { "Tuning" }
+                p.muted { (self.preamble().join(" ")) }
+                div.card.down[holds].bad[!holds] { @for sentence in self.conclusions() { p { (sentence) } } }
+                @for warning in self.warnings() { p.card.bad { "Warning: " (warning) } }
+                @if let Some(diff) = diff { div.card { (coloured(diff)) } }
+                h2 #trade-off { "Trade-off" }
+                (self.plot("Demand served in the earlier part", |trial| &trial.earlier))
+                (table(&self.trade_off()))
+                h2 #later { "Later part" }
+                (self.plot("Demand served in the later part", |trial| &trial.later))
+                (table(&self.later_part()))
+            }
+        };
+        html::document("Trimtab tuning", head, body)
+    }
+}
+
+fn table(table: &Table) -> Markup {
+    let Some((heads, rows)) = table.split_first() else { return Markup::default() };
+    let heads: Vec<&str> = heads.iter().map(String::as_str).collect();
+    html::table(&heads, html! { @for row in rows { tr { @for cell in row { td { (cell) } } } } })
+}
+
+fn coloured(diff: &str) -> Markup {
+    html! {
+        pre.diff {
+            @for line in diff.lines() { span.added[line.starts_with('+')].removed[line.starts_with('-')] { (line) "\n" } }
+        }
+    }
+}
