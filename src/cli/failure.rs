@@ -10,6 +10,7 @@ use crate::diagnostic::{Diagnostics, printable};
 use crate::import::ImportError;
 use crate::offline::DataError;
 use crate::offline::testing::SaveError;
+use crate::offline::tuning::TuningError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -29,6 +30,8 @@ pub enum Failure {
     Import(#[from] ImportError),
     #[error(transparent)]
     Save(#[from] SaveError),
+    #[error(transparent)]
+    Tuning(#[from] TuningError),
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
@@ -64,6 +67,7 @@ impl Failure {
             | Failure::Data(_)
             | Failure::Import(_)
             | Failure::Save(_)
+            | Failure::Tuning(_)
             | Failure::File(_)
             | Failure::Destination(_)
             | Failure::Output(_)

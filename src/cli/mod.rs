@@ -23,6 +23,7 @@ mod routes;
 mod run;
 mod status;
 mod test;
+mod tune;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -55,6 +56,8 @@ enum Command {
     Test(test::Arguments),
     /// Run the policies over recorded data or the history in Prometheus, and send nothing
     Replay(Box<replay::Arguments>),
+    /// Search history for the cheapest setting that serves enough, and print it as a diff
+    Tune(Box<tune::Arguments>),
     /// Print the route table: metric, policy and stream
     Routes(routes::Arguments),
     /// Show how each policy of a running host stands, trouble first
@@ -151,6 +154,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(*arguments),
         Command::Check(paths) => check::run(paths),
         Command::Replay(arguments) => replay::run(*arguments),
+        Command::Tune(arguments) => tune::run(*arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Constraints(paths) => constraints::run(paths),
         Command::Routes(arguments) => routes::run(arguments),

@@ -28,6 +28,13 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     Ok(writeln!(io::stdout(), "{json}")?)
 }
 
+pub fn warn(warnings: &[String]) -> io::Result<()> {
+    for warning in warnings {
+        writeln!(io::stderr(), "warning: {}", printable(warning))?;
+    }
+    Ok(())
+}
+
 pub fn write_file(path: &Path, text: &str) -> Result<(), FileError> {
     std::fs::write(path, text).map_err(|error| FileError { path: path.into(), error })
 }
@@ -40,16 +47,20 @@ pub fn create_file(path: &Path, text: &str) -> Result<(), FileError> {
 
 /// Rows in aligned columns.
 pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = std::iter::once(header.map(String::from)).chain(rows).collect();
-    let mut widths = [0; N];
-    for row in &rows {
+    aligned(&std::iter::once(header.map(String::from)).chain(rows).map(Vec::from).collect::<Vec<_>>())
+}
+
+/// The same where the number of columns is not known beforehand.
+pub fn aligned(rows: &[Vec<String>]) -> String {
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in rows {
         for (width, cell) in widths.iter_mut().zip(row) {
             *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
         }
     }
     let mut text = String::new();
-    for row in &rows {
-        let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+    for row in rows {
+        let line: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
         text.push_str(line.trim_end());
         text.push('\n');
     }

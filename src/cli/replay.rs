@@ -5,32 +5,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use jiff::tz::TimeZone;
 
 use super::destinations::{BadDestination, Destinations};
-use super::history::History;
-use super::{Failure, Format, PolicyPaths, compare, create_file, moment, print, write_file};
-use crate::diagnostic::printable;
+use super::history::HistoryFlags;
+use super::output::warn;
+use super::{Failure, Format, PolicyPaths, compare, create_file, print, write_file};
 use crate::engine::Budgets;
 use crate::formats::gauges;
-use crate::formats::timestamp::{DateOrder, TimeReader};
 use crate::loader::{FileKind, Paths};
-use crate::offline::{Conduct, DataFile, DataOptions, Decimal, HtmlReport, Replay, Summary, testing};
+use crate::offline::{Conduct, HtmlReport, Replay, Summary, testing};
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     paths: PolicyPaths,
-    /// CSV, JSON Lines or another tool's export; NAME= names its metric, perhaps with labels, or the pool of its jobs
-    /// [default: the history in the `prometheus` sources]
-    #[arg(long, value_name = "[NAME=]FILE", num_args = 1..)]
-    data: Vec<DataFile>,
-    /// When ticks begin: a time, or how long ago, such as 14d [default: the first record]
-    #[arg(long, value_name = "TIME", required_unless_present = "data")]
-    from: Option<String>,
-    /// When ticks end [default: the last record, or without --data now]
-    #[arg(long, value_name = "TIME")]
-    to: Option<String>,
     /// Compare with the policies in these files or directories, over the same history
     #[arg(long, value_name = "OLD_PATH", num_args = 1..)]
     against: Vec<PathBuf>,
@@ -38,7 +26,7 @@ pub struct Arguments {
     #[arg(long, value_name = "OLD_DIR")]
     against_teams: Option<PathBuf>,
     /// Write the range as a policy test, to a new file that ends in .test.yaml
-    #[arg(long, value_name = "FILE", value_parser = test_file)]
+    #[arg(long, value_name = "FILE", value_parser = test_file, conflicts_with = "replica_label")]
     save_test: Option<PathBuf>,
     /// A summary, or every decision as a line of JSON
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -49,29 +37,10 @@ pub struct Arguments {
     /// Write a page of plots here, as HTML that needs nothing else
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// The IANA zone of times that name none
-    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = TimeZone::get)]
-    timezone: TimeZone,
-    /// How to read a date such as 03/04/2026, where the file does not show it
-    #[arg(long, value_enum)]
-    date_order: Option<DateOrder>,
-    /// How to read a number such as 1,234, where the file does not show it
-    #[arg(long, value_enum)]
-    decimal: Option<Decimal>,
-    /// A column that tells series apart, where the file leaves a doubt
-    #[arg(long, value_name = "COLUMN")]
-    label: Vec<String>,
-    /// A column or a metric of the files to leave out
-    #[arg(long, value_name = "COLUMN")]
-    ignore: Vec<String>,
-    /// The unit that the policies mean, such as ms or B, for values that a file shows in others
-    #[arg(long)]
-    unit: Vec<String>,
-    /// A further label that tells the servers of a Prometheus pair apart, as for `run`
-    #[arg(long, value_name = "LABEL", value_delimiter = ',', conflicts_with = "save_test")]
-    replica_label: Vec<String>,
     #[command(flatten)]
     budgets: Budgets,
+    #[command(flatten)]
+    history: HistoryFlags,
 }
 
 fn test_file(text: &str) -> Result<PathBuf, &'static str> {
@@ -95,7 +64,7 @@ impl Arguments {
         destinations.add_test("--save-test", self.save_test.as_deref())?;
         destinations.add("--gauges", self.gauges.as_deref())?;
         destinations.add("--report", self.report.as_deref())?;
-        destinations.spare(self.data.iter().map(|file| file.path.as_path()))?;
+        destinations.spare(self.history.paths())?;
         for paths in [self.paths.clone().into(), Paths::default()].into_iter().chain(self.old_paths()) {
             destinations.spare_policies(&paths)?;
         }
@@ -106,23 +75,12 @@ impl Arguments {
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let destinations = arguments.destinations()?;
     let old_paths = arguments.old_paths();
-    let times = TimeReader { zone: arguments.timezone, order: arguments.date_order };
-    let from = moment("--from", arguments.from, &times);
-    let to = moment("--to", arguments.to, &times);
+    let history = arguments.history.into_history();
     let policies = Arc::new(arguments.paths.load()?);
     let old = old_paths.map(|paths| paths.read().or_scripts_of(&policies).compile()).transpose()?.map(Arc::new);
     for set in old.iter().chain([&policies]) {
         destinations.spare_credentials(set)?;
     }
-    let options = DataOptions {
-        times,
-        decimal: arguments.decimal,
-        labels: arguments.label,
-        ignored: arguments.ignore,
-        units: arguments.unit,
-    };
-    let mut history = History::new(arguments.data, options, from, to);
-    history.replica_labels = arguments.replica_label;
     let recording = history.read(&policies)?;
     let old_recording = old.as_ref().map(|old| history.read(old)).transpose()?;
     let (other, budgets) = (old_recording.as_ref(), arguments.budgets);
@@ -172,11 +130,4 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         print(&summary)?;
     }
     Ok(warn(&warnings)?)
-}
-
-fn warn(warnings: &[String]) -> io::Result<()> {
-    for warning in warnings {
-        writeln!(io::stderr(), "warning: {}", printable(warning))?;
-    }
-    Ok(())
 }

@@ -50,9 +50,9 @@ pub struct Arguments {
     #[arg(long, value_name = "COUNT")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
-    history: HistoryFlags,
-    #[command(flatten)]
     budgets: Budgets,
+    #[command(flatten)]
+    history: HistoryFlags,
 }
 
 fn goal(text: &str) -> Result<f64, String> {

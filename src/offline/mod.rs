@@ -17,6 +17,7 @@ mod summary;
 mod tally;
 pub mod testing;
 mod track;
+pub mod tuning;
 mod unanswered;
 mod vocabulary;
 mod waits;

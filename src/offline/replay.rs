@@ -60,7 +60,18 @@ impl<'a> Replay<'a> {
         from: Option<Time>,
         to: Option<Time>,
     ) -> Result<Self, String> {
-        let bases = Basis::of_all(&policies, recording, other);
+        Replay::on(Basis::of_all(&policies, recording, other), other, policies, budgets, recording, from, to)
+    }
+
+    fn on(
+        bases: Vec<Basis>,
+        other: Option<&'a Recording>,
+        policies: Arc<PolicySet>,
+        budgets: Budgets,
+        recording: &'a Recording,
+        from: Option<Time>,
+        to: Option<Time>,
+    ) -> Result<Self, String> {
         let other = other.filter(|_| bases.iter().any(|basis| matches!(basis, Basis::Borrowed(_))));
         let extents = recording.extent().into_iter().chain(other.and_then(Recording::extent));
         let (first, last) = extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).ok_or("the data holds no records")?;
@@ -92,6 +103,17 @@ impl<'a> Replay<'a> {
             range: Range { from, to },
             drains,
         })
+    }
+
+    /// For a variant of the set that has read the recording, under the models of that set.
+    pub fn of_variant(
+        policies: Arc<PolicySet>,
+        budgets: Budgets,
+        recording: &'a Recording,
+        Range { from, to }: Range,
+    ) -> Result<Self, String> {
+        let bases = Basis::of_variant(&policies, recording);
+        Replay::on(bases, Some(recording), policies, budgets, recording, Some(from), Some(to))
     }
 
     /// Runs to the end. `observe` gets all effects, with the state of the streams whenever one has ticked, and the

@@ -23,7 +23,7 @@ const MOST_INSTANCES: usize = 8;
 const MOST_PLOTS: usize = 120;
 /// How many decisions are listed from each end.
 const LISTED: usize = 100;
-const NOTHING_FROM_OUTSIDE: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+pub(super) const NOTHING_FROM_OUTSIDE: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 pub struct HtmlReport {
     policies: Arc<PolicySet>,

@@ -82,7 +82,7 @@ pub use share::Share;
 pub use source::{SYSTEM_METRICS, SYSTEM_RATIOS, Source, SourceKind, redis_database};
 pub use target::{Fallback, Mode, Target, Workload};
 pub use template::Template;
-pub use track::{Damping, LEARNING_TIME, Method, Track, parse_service_goal};
+pub use track::{Damping, LEARNING_TIME, Method, Track, parse_part, parse_service_goal};
 pub use watchdog::Watchdog;
 pub use zone::zone;
 

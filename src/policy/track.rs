@@ -168,7 +168,8 @@ fn tolerance(node: &Node) -> Parsed<f64> {
     }
 }
 
-fn parse_part(text: &str) -> Result<f64, String> {
+/// `10%`, or `0.1`.
+pub fn parse_part(text: &str) -> Result<f64, String> {
     let (digits, is_percent) = text.trim().strip_suffix('%').map_or((text, false), |digits| (digits, true));
     match digits.trim().parse::<f64>() {
         Ok(percent @ 0.0..=1e9) if is_percent => Ok(percent / 100.0),

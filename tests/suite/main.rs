@@ -56,5 +56,6 @@ mod support;
 mod teams;
 mod tickets;
 mod tracking;
+mod tune;
 mod windows;
 mod workloads;

@@ -92,7 +92,8 @@ It meets the goal on the later part too.
 fn replaying_the_diff_gives_the_printed_figures_on_any_number_of_threads() {
     let demand: Vec<String> = (0..91).map(|minute| (40 + minute * 37 % 50 + minute % 20 * 5).to_string()).collect();
     let folder = folder(&POLICY.replace("initial: 6", "startup: 2m"), &demand.join(" "));
-    let flags = "--vary Load=5..12 --vary targets.api.cooldown.reduce=0s,3m --vary targets.api.cooldown.add=1m --serve 95%";
+    let flags =
+        "--vary Load=5..12 --vary targets.api.cooldown.reduce=0s,3m --vary targets.api.cooldown.add=1m --serve 95%";
     let found = figures(&folder, &format!("{flags} --jobs 1"));
     assert_eq!(found, figures(&folder, &format!("{flags} --jobs 5")));
     apply(&folder, &tune(&folder, flags).success(), PATCH);
@@ -120,7 +121,10 @@ fn no_setting_wins_by_changing_the_model() {
     assert_has(&said, &["is Load=10.", "16.667%", "also changes the `each` of the model of target api"]);
 
     // Six more units are ordered at minute 1, and serve from minute 4 whatever the setting says: 540 of 720.
-    let slow = folder(&POLICY.replace("initial: 6", "initial: 6\n    startup: 2m").replace("5 ", "10 "), "60 120 120 120 120 120 120 120 120 120");
+    let slow = folder(
+        &POLICY.replace("initial: 6", "initial: 6\n    startup: 2m").replace("5 ", "10 "),
+        "60 120 120 120 120 120 120 120 120 120",
+    );
     let found = figures(&slow, "--vary targets.api.startup=0s,2m");
     assert_eq!([&found["settings"][0]["earlier"]["served"], &found["verdict"]], [&json!(0.75), &json!("keep_present")]);
 }
@@ -157,7 +161,8 @@ fn ties_go_to_fewer_changes_and_then_to_the_nearest() {
     // Each of these runs 5 units.
     assert_eq!(figures(&steady(POLICY), "--vary Load=14,12,13 --serve 80%")["best"]["values"], json!({"Load": "12"}));
     // Started at 6, it need not change.
-    let found = figures(&steady(&POLICY.replace("initial: 6", "initial: 9")), "--vary Load=10 --vary targets.api.initial=8,6");
+    let found =
+        figures(&steady(&POLICY.replace("initial: 6", "initial: 9")), "--vary Load=10 --vary targets.api.initial=8,6");
     assert_eq!(found["best"]["values"]["targets.api.initial"], "6");
 }
 
@@ -177,8 +182,13 @@ fn a_backlog_is_judged_by_its_waits() {
 
 #[test]
 fn the_goal_is_that_of_the_rule() {
-    let folder = steady("rules: {r: {metric: rps, track: {each: 10, serve: 90%}, target: api}}\ntargets: {api: {min: 9, max: 50}}");
-    assert_eq!(figures(&folder, "--vary targets.api.min=8..9")["goals"], json!({"api": {"serve": 0.9, "from": "rule"}}));
+    let folder = steady(
+        "rules: {r: {metric: rps, track: {each: 10, serve: 90%}, target: api}}\ntargets: {api: {min: 9, max: 50}}",
+    );
+    assert_eq!(
+        figures(&folder, "--vary targets.api.min=8..9")["goals"],
+        json!({"api": {"serve": 0.9, "from": "rule"}})
+    );
 }
 
 #[test]
@@ -207,7 +217,8 @@ fn a_setting_that_does_not_load_is_left_out() {
 
 #[test]
 fn mistakes_are_named_before_any_data_is_read() {
-    let anchored = "targets:\n  a: {min: 1, max: 2, cooldown: &slow {reduce: 5m}}\n  b: {min: 1, max: 2, cooldown: *slow}\n";
+    let anchored =
+        "targets:\n  a: {min: 1, max: 2, cooldown: &slow {reduce: 5m}}\n  b: {min: 1, max: 2, cooldown: *slow}\n";
     let folder = Folder::with(&[("policies/p.yaml", POLICY), ("policies/q.yaml", anchored)]);
     for (flags, cause) in [
         ("Lod=1", "did you mean `Load`?"),
@@ -256,7 +267,8 @@ fn the_diff_applies_to_the_file_as_it_is_and_shows_no_secret() {
             assert_eq!(folder.read("policies/p.yaml"), policy.replace("Load: 5", "Load: 10"));
         }
     }
-    let one_line = format!("{{{}, targets: {{api: {{min: 9, max: 9, model: {{demand: rps, each: 10}}}}}}}}", secret.trim());
+    let one_line =
+        format!("{{{}, targets: {{api: {{min: 9, max: 9, model: {{demand: rps, each: 10}}}}}}}}", secret.trim());
     let outcome = tune(&steady(&one_line), "--vary targets.api.min=6");
     assert_has(&outcome.stderr, &["there is no diff", "may hold a secret"]);
     assert!(!outcome.success().contains("s3cret"));
@@ -268,4 +280,23 @@ fn the_report_plots_each_setting() {
     tune(&folder, "--vary Load=10,12,15 --serve 80% --report r.html").success();
     let dots = ["<title>Load=15: 0.4 capacity-hours, 66.667% served", "<title>Load=12: 0.25 capacity-hours"];
     assert_has(&folder.read("r.html"), &dots);
+}
+
+#[test]
+fn history_is_fetched_once_and_for_the_setting_that_needs_most() {
+    let server = Server::start(r#"{"status":"success","data":{"resultType":"matrix","result":[]}}"#);
+    let source = format!("sources: {{prom: {{prometheus: 'http://{}'}}}}\n", server.address);
+    let policy = format!("{source}metrics: {{rps: {{source: prom, query: demand}}}}\n{POLICY}");
+    let asked = |command: &str, policy: &str| {
+        let earlier = server.requests().len();
+        let range = ["--from", "2026-01-05T00:00:00Z", "--to", "2026-01-06T00:00:00Z"];
+        steady(policy).trimtab(&command.split(' ').chain(range).collect::<Vec<_>>()).fault();
+        server.requests()[earlier..]
+            .iter()
+            .map(|request| format!("{} {}", request.path, request.body))
+            .collect::<Vec<_>>()
+    };
+    let by_tune = asked("tune --vary rules.r.window=1m,6h,1h", &policy);
+    assert_eq!(by_tune, asked("replay", &policy.replace("metric: rps", "metric: rps, window: 6h")));
+    assert_ne!(by_tune, asked("replay", &policy));
 }

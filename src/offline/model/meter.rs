@@ -62,6 +62,10 @@ impl Meters {
     pub fn service(&self, target: usize) -> Option<Service> {
         self.by_target.get(target)?.as_ref().map(Meter::service)
     }
+
+    pub fn served_within(&self, target: usize, wait: Duration) -> Option<f64> {
+        self.by_target.get(target)?.as_ref()?.served_within(wait)
+    }
 }
 
 impl Meter {
@@ -128,6 +132,16 @@ impl Meter {
         Service { served: self.is_known.then(|| part(self.served, self.served + unserved)), queueing, ..self.sums }
     }
 
+    /// The part of the work that was done with no longer a wait. What still waits counts once it is too late for it.
+    fn served_within(&self, wait: Duration) -> Option<f64> {
+        if self.queues.is_empty() {
+            return self.service().served;
+        }
+        let overdue = self.queues.values().flat_map(Queue::waiting).filter(|&(so_far, _)| so_far >= wait);
+        let all = self.waits.total() + overdue.map(|(_, amount)| amount).sum::<f64>();
+        self.is_known.then(|| part(self.waits.within(wait), all))
+    }
+
     fn queueing(&self) -> Queueing {
         let (mut waits, mut left) = (self.waits.clone(), 0.0);
         for (wait, amount) in self.queues.values().flat_map(Queue::waiting) {
@@ -135,7 +149,7 @@ impl Meter {
             left += amount;
         }
         Queueing {
-            served_at_once: part(self.waits.without_wait(), waits.total()),
+            served_at_once: part(self.waits.within(Duration::ZERO), waits.total()),
             mean_wait: waits.mean(),
             p95_wait: waits.quantile(0.95),
             longest_wait: waits.longest(),

@@ -41,6 +41,17 @@ impl Basis {
         (0..policies.targets.len()).map(basis).collect()
     }
 
+    /// For a variant of the set that has read the recording, with the same targets. Its own models do not count.
+    pub fn of_variant(policies: &PolicySet, recording: &Recording) -> Vec<Basis> {
+        let (original, recorded) = (&*recording.policies, recording.metrics());
+        let basis = |target: usize| match original.targets.get(target).and_then(|own| own.model.as_ref()) {
+            Some(model) if !has_demand(original, model, &recorded) => Basis::NoDemand,
+            Some(model) => Basis::Borrowed(Plan::new(policies, target, original, target, model)),
+            None => Basis::NoModel,
+        };
+        (0..policies.targets.len()).map(basis).collect()
+    }
+
     pub fn plan(&self) -> Option<&Plan> {
         match self {
             Basis::Own(plan) | Basis::Borrowed(plan) => Some(plan),

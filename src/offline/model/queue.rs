@@ -59,8 +59,8 @@ impl WaitTimes {
         self.0.values().sum()
     }
 
-    pub fn without_wait(&self) -> f64 {
-        self.0.get(&Duration::ZERO).copied().unwrap_or(0.0)
+    pub fn within(&self, wait: Duration) -> f64 {
+        self.0.range(..=wait).fold(0.0, |sum, (_, amount)| sum + amount)
     }
 
     pub fn mean(&self) -> Duration {

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use super::Search;
 use super::grid::{Setting, Variation};
 use super::trial::{Score, Scores, Trial, Trials};
-use super::Search;
 use crate::diagnostic::SourceFile;
 use crate::number::compare;
 

@@ -109,8 +109,8 @@ fn insertions(map: &Node, new: &str) -> Vec<Splice> {
     let (text, start) = (&map.span.file.text, map.span.range.start);
     let in_place =
         |entry: &&Entry| is_written_in(map, entry) && entry.value.span.range.start >= entry.key_span.range.end;
-    let ends = (entries(map).iter().rev().filter(in_place))
-        .map(|entry| text[..entry.value.span.range.end].trim_end().len());
+    let ends =
+        (entries(map).iter().rev().filter(in_place)).map(|entry| text[..entry.value.span.range.end].trim_end().len());
     let at = |place: usize, new: String| (place..place, new);
     if text[start..].starts_with('{') {
         let first = if entries(map).is_empty() { new.into() } else { format!("{new}, ") };

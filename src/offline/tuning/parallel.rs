@@ -18,7 +18,9 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: NonZeroUsize, work: impl Fn(&
         let spawn = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, take_turns);
         let workers = (0..threads.get().min(items.len())).map(spawn).collect::<io::Result<Vec<_>>>()?;
         let joined = workers.into_iter().map(|worker| worker.join());
-        io::Result::Ok(joined.flat_map(|own| own.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect::<Vec<_>>())
+        io::Result::Ok(
+            joined.flat_map(|own| own.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect::<Vec<_>>(),
+        )
     })?;
     results.sort_by_key(|&(position, _)| position);
     Ok(results.into_iter().map(|(_, result)| result).collect())

@@ -26,10 +26,10 @@ impl Choice<'_> {
         let frontier = self.frontier();
         let cheaper = frontier.iter().filter(|trial| trial.earlier.cost() < self.best.earlier.cost()).count();
         let stride = frontier.len().div_ceil(SPREAD_ROWS);
-        let is_shown = |row: usize| {
-            row.is_multiple_of(stride) || row + 1 == frontier.len() || row.abs_diff(cheaper) <= NEIGHBOURS
-        };
-        let mut shown: Vec<&Trial> = (0..frontier.len()).filter(|&row| is_shown(row)).map(|row| frontier[row]).collect();
+        let is_shown =
+            |row: usize| row.is_multiple_of(stride) || row + 1 == frontier.len() || row.abs_diff(cheaper) <= NEIGHBOURS;
+        let mut shown: Vec<&Trial> =
+            (0..frontier.len()).filter(|&row| is_shown(row)).map(|row| frontier[row]).collect();
         for trial in [self.best, self.present()] {
             if shown.iter().all(|other| other.setting != trial.setting) {
                 shown.push(trial);
@@ -67,8 +67,10 @@ impl Choice<'_> {
         for (position, &target) in self.search.targets.iter().enumerate() {
             let columns: Vec<_> = trials.iter().map(|(_, trial)| self.figures(&trial.later.0[position])).collect();
             for (row, (name, _)) in columns[0].iter().enumerate() {
-                let first = if row == 0 { format!("target {}", self.search.target_name(target)) } else { String::new() };
-                let of = |column: &Vec<(String, Measure)>| cell(column.iter().find(|own| own.0 == *name).map(|own| own.1));
+                let first =
+                    if row == 0 { format!("target {}", self.search.target_name(target)) } else { String::new() };
+                let of =
+                    |column: &Vec<(String, Measure)>| cell(column.iter().find(|own| own.0 == *name).map(|own| own.1));
                 table.push([first, name.clone()].into_iter().chain(columns.iter().map(of)).collect());
             }
         }

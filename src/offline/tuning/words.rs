@@ -15,7 +15,10 @@ impl Choice<'_> {
         let settings = if count == 1 { "setting" } else { "settings" };
         let mut lines = vec![
             format!("Tried {count} {settings} beside the present one."),
-            format!("The choice is made from {} to {}, and checked from then to {}.", earlier.from, earlier.to, later.to),
+            format!(
+                "The choice is made from {} to {}, and checked from then to {}.",
+                earlier.from, earlier.to, later.to
+            ),
         ];
         for (name, goal, score) in self.each_target(&self.present().earlier.0) {
             let origin = match goal.origin {
@@ -112,7 +115,8 @@ impl Choice<'_> {
         for ((name, _, earlier), later) in self.each_target(&present.earlier.0).zip(&present.later.0) {
             let unknown = earlier.service.time_unknown + later.service.time_unknown;
             if unknown > Duration::ZERO {
-                warnings.push(format!("the demand of target {name} is unknown for {unknown}, which counts only as cost"));
+                warnings
+                    .push(format!("the demand of target {name} is unknown for {unknown}, which counts only as cost"));
             }
         }
         if self.trials.wait > Duration::ZERO && present.earlier.0.iter().all(|own| own.service.queueing.is_none()) {
