@@ -10,25 +10,25 @@ use crate::policy::{MetricKind, PolicySet, Section};
 #[derive(Debug, thiserror::Error)]
 pub enum Incomparable {
     #[error("it reads other data for {0} than the present policies; compare the two with `replay --against`")]
-    OtherData(String),
+    Data(String),
     #[error("it changes the `every` of target {0}, whose demand would then be measured at other times")]
-    OtherTicks(Name),
+    Ticks(Name),
     #[error("it changes the `by` of target {0}, whose demand would then be divided in another way")]
-    OtherCapacities(Name),
+    Capacities(Name),
 }
 
 /// The data is read once, and one model judges all. No variation adds or removes a target.
 pub fn check_comparable(present: &PolicySet, varied: &PolicySet) -> Result<(), Incomparable> {
     for (old, new) in present.targets.iter().zip(&varied.targets) {
         if old.model.is_some() && old.ticks != new.ticks {
-            return Err(Incomparable::OtherTicks(old.common.name.clone()));
+            return Err(Incomparable::Ticks(old.common.name.clone()));
         }
         if old.by != new.by {
-            return Err(Incomparable::OtherCapacities(old.common.name.clone()));
+            return Err(Incomparable::Capacities(old.common.name.clone()));
         }
     }
     match data_of(varied).difference(&data_of(present)).next() {
-        Some((selector, _)) => Err(Incomparable::OtherData(selector.clone())),
+        Some((selector, _)) => Err(Incomparable::Data(selector.clone())),
         None => Ok(()),
     }
 }
