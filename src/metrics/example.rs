@@ -23,11 +23,12 @@ impl Selector {
         let matchers = || self.matchers.iter().filter(|matcher| matcher.label() == label);
         let mut candidates = vec![String::new(), ANY_VALUE.into()];
         for matcher in matchers() {
-            candidates.push(matcher.value().into());
-            candidates.extend(regex_syntax::parse(matcher.value()).ok().iter().flat_map(alternatives));
+            if matcher.is_pattern() {
+                candidates.extend(regex_syntax::parse(matcher.value()).iter().flat_map(alternatives));
+            } else {
+                candidates.push(matcher.value().into());
+            }
         }
-        // The text of a pattern can match that pattern, and would be a poor name.
-        candidates.sort_by_key(|value| value.contains(['.', '*', '+']));
         candidates.into_iter().find(|value| matchers().all(|matcher| matcher.accepts(value)))
     }
 }
@@ -39,6 +40,7 @@ fn alternatives(pattern: &Hir) -> Vec<String> {
     }
 }
 
+/// Its length is bounded by the size that a matcher lets its pattern compile to.
 fn shortest_match(pattern: &Hir) -> String {
     match pattern.kind() {
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => String::new(),
@@ -66,6 +68,7 @@ mod tests {
             (r#"m{pod=~"web-.*",container!=""}"#, Some(r#"{container="model",pod="web-"}"#)),
             (r#"m{pod=~"(web|api)-[0-9a-f]{2}-.+"}"#, Some(r#"{pod="web-aa-a"}"#)),
             (r#"m{zone=~"east|west",zone!="east"}"#, Some(r#"{zone="west"}"#)),
+            (r#"m{app="a{4000000000}"}"#, Some(r#"{app="a{4000000000}"}"#)),
             (r#"m{app="web",app="api"}"#, None),
         ] {
             let found = selector.parse::<Selector>().unwrap().example();

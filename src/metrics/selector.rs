@@ -42,6 +42,10 @@ impl Matcher {
         &self.value
     }
 
+    pub(super) fn is_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
     pub(super) fn accepts(&self, value: &str) -> bool {
         self.pattern.as_ref().map_or(self.value == value, |pattern| pattern.is_match(value)) != self.negated
     }

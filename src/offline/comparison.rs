@@ -105,7 +105,7 @@ impl Conduct {
             let name = &target.common.name;
             match basis {
                 Basis::Borrowed(_) => Some(format!(
-                    "The {own} target {name} has no model, so it ran under that of the {other} one, with its startup."
+                    "The {own} target {name} has no model, so it ran under that of the {other} one, and its units started as fast."
                 )),
                 Basis::Unfit(why) => Some(format!(
                     "The {own} target {name} has no model, and that of the {other} one does not fit it: {why}."

@@ -91,7 +91,7 @@ impl Watch {
                 self.warning = Some(format!(
                     "rule {} reads {metric}, which did not answer when target {} went from {from} to {present}: it \
                      was {} before and {} at {now}. A replay keeps it as it was recorded, so this target's figures \
-                     may mean little; add a `model` that names it to the target",
+                     may mean little; add a `model` to the target, with this metric as its `utilization` or `backlog`",
                     rule.common.name,
                     target.common.name,
                     Short(push.value),

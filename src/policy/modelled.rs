@@ -35,11 +35,11 @@ impl ModelledSeries {
 impl PolicySet {
     /// For a selector of a model, which may be that of another set. None if no one series suits all the rules.
     pub fn modelled_series(&self, target: usize, stated: &Selector) -> Option<ModelledSeries> {
-        let own = ModelledSeries { selector: stated.clone(), labels: stated.example()?, is_added_up: false };
-        let fixed = ModelledSeries { labels: Labels::new(stated.equalities()).ok()?, ..own.clone() };
-        let (by, mut series) = (&self.targets[target].by, own);
+        let labels = Labels::new(stated.equalities()).ok()?;
+        let as_stated = ModelledSeries { selector: stated.clone(), labels, is_added_up: false };
+        let (by, mut series) = (&self.targets[target].by, as_stated.clone());
         let readings = self.closure(self.read_for_target(target));
-        for reading in readings.into_iter().filter(|&id| self.depends_on([id], &fixed)).map(|id| &self[id]) {
+        for reading in readings.into_iter().filter(|&id| self.depends_on(id, &as_stated)).map(|id| &self[id]) {
             let matchers = reading.selector.matchers.iter();
             let narrowing = matchers.filter(|matcher| by.iter().all(|label| label != matcher.label()));
             series.selector.matchers.extend(narrowing.cloned());
@@ -59,15 +59,15 @@ impl PolicySet {
         all
     }
 
-    pub fn depends_on(&self, readings: impl IntoIterator<Item = ReadingId>, series: &ModelledSeries) -> bool {
-        self.closure(readings).into_iter().any(|id| series.is_read_by(&self[id]))
+    pub fn depends_on(&self, reading: ReadingId, series: &ModelledSeries) -> bool {
+        self.closure([reading]).into_iter().any(|id| series.is_read_by(&self[id]))
     }
 
     /// A metric behind a model's demand or `each` that the replay itself brings about.
     fn unfit_input<'a>(&'a self, model: &Model, modelled: &'a [(&Model, ModelledSeries)]) -> Option<&'a str> {
-        let inputs = model.inputs(self);
+        let inputs = self.closure(model.inputs(self));
         let mut of_its_team = modelled.iter().filter(|(other, _)| other.span.team() == model.span.team());
-        match of_its_team.find(|(_, series)| self.depends_on(inputs.iter().copied(), series)) {
+        match of_its_team.find(|(_, series)| inputs.iter().any(|&id| series.is_read_by(&self[id]))) {
             Some((_, series)) => Some(&series.selector.metric),
             None => self.inputs(inputs).into_iter().find(|metric| self.is_of_pools(metric)).map(|metric| &*metric.name),
         }

@@ -75,7 +75,7 @@ impl Plan {
         let demand = owners.inputs(owners.targets[self.owner].model.as_ref().map(|model| model.demand));
         let inputs = policies.inputs([reading]);
         let is_modelled = |series: &ModelledSeries| {
-            inputs.iter().any(|input| input.name == series.selector.metric) && policies.depends_on([reading], series)
+            inputs.iter().any(|input| input.name == series.selector.metric) && policies.depends_on(reading, series)
         };
         let is_demand = |input: &&Metric| demand.iter().any(|metric| metric.name == input.name);
         self.series().any(is_modelled) || inputs.iter().all(is_demand)
