@@ -161,6 +161,77 @@ def level_shift(rng: random.Random) -> Trace:
     return noisy(rng, trace)
 
 
+def matches(rng: random.Random) -> Trace:
+    """A tournament: on most days a match or two at set hours, each with its own audience, which peaks at the end."""
+    trace, first, growth = daily(rng), rng.randrange(0, DAY, 30), rng.uniform(1, 2.5)
+    for day in range(rng.randrange(10) * DAY, MINUTES, DAY):
+        for start in rng.sample([day + first, day + first + 3 * HOUR, day + first + 6 * HOUR], rng.randint(0, 2)):
+            height = min(12, rng.lognormvariate(0.8, 0.6) * growth ** (day / MINUTES))
+            add_surge(trace, start, height, rng.uniform(20, 60), 100, rng.uniform(15, 40))
+            add_surge(trace, start + 125, height * rng.uniform(0, 0.6), rng.uniform(3, 15), 0, 10)
+    return noisy(rng, trace)
+
+
+def count(rng: random.Random, mean: float) -> float:
+    """A Poisson count, or for a large mean its normal approximation."""
+    if mean > 30:
+        return max(0, round(rng.gauss(mean, math.sqrt(mean))))
+    arrived, time = 0, rng.expovariate(1)
+    while time < mean:
+        arrived, time = arrived + 1, time + rng.expovariate(1)
+    return arrived
+
+
+def rare_mentions(rng: random.Random) -> Trace:
+    """Small counts over five minutes, in which each mention draws more, and news now and then draws many."""
+    usual, echo, news = math.exp(rng.uniform(0, 3)), rng.uniform(0.2, 0.6), [0.0] * MINUTES
+    for start in arrivals(rng, rng.uniform(0.5, 3)):
+        add_surge(news, start, min(30, rng.paretovariate(1.3)), rng.uniform(1, 10), 0, rng.uniform(2, 20))
+    rates = [a * b + c for a, b, c in zip(daily(rng), wander(rng, 0.3, 4 * HOUR), news, strict=True)]
+    counts = [usual]
+    for rate in rates[::5]:
+        counts.append(count(rng, ((1 - echo) * usual * rate + echo * counts[-1]) * rng.lognormvariate(0, 0.2)))
+    return [value / usual for value in counts[1:] for _ in range(5)]
+
+
+def functions(rng: random.Random) -> Trace:
+    """Serverless calls: a steady part, timers, and tenants that start and stop at once."""
+    trace = [0.5 + 0.5 * value for value in daily(rng)]
+    for period in rng.sample([5, 10, 15, HOUR, 6 * HOUR], 2):
+        height = rng.uniform(0.1, 0.8)
+        for start in range(0, MINUTES, period):
+            trace[start] += height
+    for _ in range(rng.randint(2, 5)):
+        height, length = rng.lognormvariate(-0.7, 0.7), rng.uniform(3, 60)
+        for start in arrivals(rng, rng.uniform(0.5, 6)):
+            add_surge(trace, start, height * rng.lognormvariate(0, 0.3), 1, rng.expovariate(1 / length), 0.5)
+    return noisy(rng, trace)
+
+
+def rides(rng: random.Random) -> Trace:
+    """Totals over half an hour, with two rush hours, late weekends, deep nights and a holiday or two."""
+    holidays, night = rng.sample(range(21), 2), rng.uniform(0.05, 0.3)
+    weekday = [(8.5, 1.3, rng.uniform(0.6, 1.2)), (13, 3, 0.8), (19.5, 2.5, rng.uniform(1, 1.5))]
+    weekend = [(0.5, 2, rng.uniform(0.5, 1.2)), (13.5, 3, 1.0), (20, 2.5, 1.0)]
+    trace = [night] * MINUTES
+    for day in range(21):
+        for hour, width, height in weekend if day % 7 >= 5 or day in holidays else weekday:
+            middle = day * DAY + int(hour * HOUR)
+            for t in range(max(0, middle - 12 * HOUR), min(MINUTES, middle + 12 * HOUR)):
+                trace[t] += height * math.exp(-(((t - middle) / (width * HOUR)) ** 2) / 2)
+    trace = noisy(rng, trace)
+    return [total / 30 for t in range(0, MINUTES, 30) for total in [sum(trace[t : t + 30])] * 30]
+
+
+def brownouts(rng: random.Random) -> Trace:
+    """Clumps of web requests, of which most or all are lost now and then, for minutes or for hours."""
+    trace = [a * b for a, b in zip(daily(rng), wander(rng, rng.uniform(0.1, 0.3), 1.5), strict=True)]
+    for start in arrivals(rng, rng.uniform(0.3, 2)):
+        end, left = start + round(rng.lognormvariate(2.7, 1.2)), max(0, rng.uniform(-0.2, 0.3))
+        trace[start:end] = [value * left for value in trace[start:end]]
+    return noisy(rng, trace)
+
+
 SHAPES: dict[str, Callable[[random.Random], Trace]] = {
     shape.__name__: shape
     for shape in (
@@ -177,6 +248,11 @@ SHAPES: dict[str, Callable[[random.Random], Trace]] = {
         cron,
         random_walk,
         level_shift,
+        matches,
+        rare_mentions,
+        functions,
+        rides,
+        brownouts,
     )
 }
 
