@@ -1,6 +1,6 @@
 //! Accounts for the demand that the forecaster's own orders left unserved, and says how much more it may risk.
 
-use super::{DAY, minutes};
+use super::numbers::{DAY, minutes, smooth};
 use crate::time::{Duration, Time};
 
 pub(crate) const DAYS: usize = 7;
@@ -15,16 +15,18 @@ const BOLDEST: f64 = 1.2;
 const MOST_CAREFUL: f64 = 0.5;
 /// The risk is what a burst this many times the worst of late would leave unserved. Surges have heavy tails, and come
 /// in clusters.
-const RISKED_BURST: f64 = 6.0;
+const RISKED_BURST: f64 = 15.0;
 const BURST_MEMORY: Duration = Duration::hours(14 * 24);
 /// From this part of the allowance on, no demand is risked just to save a change or a unit.
 const NEARLY_SPENT: f64 = 0.95;
 
-/// An error counts up to this many times the third largest peak of the last two weeks. So a surge far beyond all others
+/// An error counts up to this many times the precedent from the last two weeks. So a surge far beyond all others
 /// is taken for a one-off, and is not paid for in the following weeks unless it keeps coming.
 const BEYOND_PRECEDENT: f64 = 1.5;
+/// So many periods can have such a surge before it is routine, since one piece of news often brings several.
+const PEAKS_WITHOUT_PRECEDENT: usize = 4;
 /// An error up to this many times the mean demand needs no precedent, once there are a few days to spread it over.
-const NO_ONE_OFF: f64 = 3.0;
+const NO_ONE_OFF: f64 = 4.5;
 const FEW_DAYS: Duration = Duration::hours(3 * 24);
 /// Periods are short at first, so that errors which are routine soon have their precedents.
 const SHORTEST_PERIOD: Duration = Duration::minutes(20);
@@ -36,7 +38,7 @@ pub(crate) struct Budget {
     /// The largest error of each period, the present one first. A period grows to a day.
     pub(crate) peaks: [f64; PERIODS],
     pub(crate) period_ends: Time,
-    /// The third largest of the peaks of past periods.
+    /// The fifth largest of the peaks of past periods.
     pub(crate) precedent: f64,
     /// The error averaged over about the time that it takes to answer it, and the fading maximum of that.
     pub(crate) burst: f64,
@@ -62,7 +64,7 @@ impl Budget {
         if now >= self.period_ends {
             let mut sorted = self.peaks;
             sorted.sort_by(|a, b| b.total_cmp(a));
-            self.precedent = sorted[2];
+            self.precedent = sorted[PEAKS_WITHOUT_PRECEDENT];
             self.peaks.rotate_right(1);
             self.peaks[0] = 0.0;
             self.period_ends = now + learnt.times(0.25).clamp(SHORTEST_PERIOD, DAY);
@@ -85,8 +87,8 @@ impl Budget {
     }
 
     pub(super) fn note_error(&mut self, error: f64, tick: Duration, lead: Duration) {
-        super::smooth(&mut self.burst, error, tick, lead.times(0.5));
-        super::smooth(&mut self.worst_burst, 0.0, tick, BURST_MEMORY);
+        smooth(&mut self.burst, error, tick, lead.times(0.5));
+        smooth(&mut self.worst_burst, 0.0, tick, BURST_MEMORY);
         self.worst_burst = self.worst_burst.max(self.burst);
     }
 

@@ -78,6 +78,13 @@ impl History {
         Change { daily: shrunk(typical, variance / days.count as f64), weekly: shrunk(weekly, WEEKLY_DOUBT * variance) }
     }
 
+    /// The demand at this time on earlier days.
+    pub(super) fn usual(&self, now: Time) -> Option<f64> {
+        let mut days = Days::default();
+        (1..=DAYS).filter_map(|ago| self.get(slot(now), ago)).for_each(|demand| days.push(demand));
+        days.typical()
+    }
+
     fn get(&self, slot: i64, days_ago: usize) -> Option<f64> {
         unpack(self.slots[index(slot - days_ago as i64 * SLOTS_A_DAY)])
     }

@@ -1,49 +1,40 @@
 //! Decides the capacity for `track: {each, serve}`: a forecast of demand `startup` ahead, plus the least headroom that
 //! would have met the goal.
 //!
-//! The forecast is a [regression] on moving averages and on the pattern in last week's [history]. Each forecast is kept
-//! [pending] until its time comes. Its error then teaches the regression, the choice of [headroom] and the [budget].
-//! The [order] follows forecast and headroom up at once, and down with patience.
+//! The [outlook] is a [regression] on moving [averages] and on the pattern in last week's [history]. Each forecast is
+//! kept [pending] until its time comes. Its error then teaches the regression, the choice of [headroom] and the
+//! [budget]. The [order] follows forecast and headroom up at once, and down with patience. A [lull] in demand is first
+//! waited out as an outage, and in the end believed.
 //!
 //! The forecaster judges itself by its own orders and never sees the real capacity. So it learns from recorded demand
 //! as it does from live demand, and a `max` or a pause does not wind it up.
 
+mod averages;
 pub(crate) mod budget;
 pub(crate) mod headroom;
 pub(crate) mod history;
+mod lull;
+mod numbers;
 pub(crate) mod order;
+mod outlook;
 pub(crate) mod pending;
 pub(crate) mod regression;
 #[cfg(test)]
 mod tests;
 
 use crate::time::{Duration, Time};
+pub(crate) use averages::Averages;
 use budget::Budget;
 use headroom::Headroom;
-use history::{Change, History, SLOT};
-use order::{Order, Want};
+use history::History;
+use numbers::{LARGEST, MINUTE, SMALLEST, bounded, kept, minutes, smooth};
+use order::Order;
 use pending::{Entry, Pending};
-use regression::{INPUTS, Regression};
+use regression::Regression;
 
-const MINUTE: Duration = Duration::minutes(1);
-const DAY: Duration = Duration::hours(24);
-
-/// The time constants of the moving averages of demand.
-const LEVEL: Duration = Duration::minutes(3);
-const SLOW: Duration = Duration::minutes(25);
-const MEAN: Duration = Duration::hours(48);
-/// The time constants of the noise, and of the recent error.
-const NOISE: Duration = Duration::hours(2);
+/// The time constants of the usual and of the recent error.
+const USUAL: Duration = Duration::hours(48);
 const RECENT: Duration = Duration::minutes(40);
-/// A rise of more than this many times the noise is a surge.
-const SURGE: f64 = 3.0;
-/// One short tick is believed if it is this many usual errors above the last minute, which noise hardly ever is.
-const LEAP: f64 = 6.0;
-/// The level strays by up to this many times the noise without any lasting change.
-const STRAY: f64 = 5.0;
-/// The weights of the usual and the recent error in the spread, where a surge counts in full.
-const USUAL_PART: f64 = 0.5;
-const RECENT_PART: f64 = 0.25;
 
 /// The weights and the choice of headroom change slowly, and cost more than the rest of a tick.
 const REFIT_EVERY: Duration = Duration::minutes(10);
@@ -53,15 +44,10 @@ const HEADROOM_MEMORY: Duration = Duration::hours(30 * 24);
 /// After an edit of `startup` or `every`, the errors so far count as this much evidence, and so are soon outweighed.
 const EVIDENCE_AFTER_EDIT: Duration = Duration::hours(6);
 
-/// The least headroom at the first tick, as a part of the forecast. It falls to nothing over `CAUTIOUS_FOR`.
-const CAUTION: f64 = 0.2;
-const CAUTIOUS_FOR: Duration = Duration::hours(3);
-/// With no demand for this long, plus twice the longest recent lull (of a day at most), nothing is kept in reserve.
-const DORMANT_AFTER: Duration = Duration::hours(1);
-
-/// Demand and `each` are kept within these, so that no sum overflows an `f32`.
-const SMALLEST: f64 = 1e-18;
-const LARGEST: f64 = 1e18;
+/// After this many leads without a tick, the last order and the last demand say nothing of the present.
+const STALE_AFTER_LEADS: f64 = 3.0;
+/// But a restart is no such gap, though a crash loses the last ten minutes.
+const SHORTEST_GAP: Duration = Duration::minutes(15);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Goal {
@@ -108,10 +94,10 @@ pub struct Forecaster {
     pub(crate) serve: f64,
     pub(crate) lead: Duration,
     pub(crate) averages: Averages,
-    /// The mean absolute error of the forecast, over `MEAN` and over `RECENT`.
+    /// The mean absolute error of the forecast, over `USUAL` and over `RECENT`.
     pub(crate) usual_error: f64,
     pub(crate) recent_error: f64,
-    /// For how long there has been no demand, and the fading maximum of earlier such lulls.
+    /// For how long there has been next to no demand, and the fading maximum of earlier such lulls.
     pub(crate) lull: Duration,
     pub(crate) longest_lull: Duration,
     pub(crate) history: History,
@@ -120,30 +106,6 @@ pub struct Forecaster {
     pub(crate) budget: Budget,
     pub(crate) pending: Pending,
     pub(crate) order: Order,
-}
-
-/// Moving averages of demand.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Averages {
-    /// The last tick, or about the last minute if ticks are shorter.
-    pub(crate) latest: f64,
-    pub(crate) level: f64,
-    pub(crate) slow: f64,
-    pub(crate) mean: f64,
-    /// The mean distance of `latest` from `level`.
-    pub(crate) noise: f64,
-    /// How much further `latest` rose than the noise explains.
-    pub(crate) surge: f64,
-}
-
-/// What is expected at one tick.
-struct Outlook {
-    inputs: [f64; INPUTS],
-    forecast: f64,
-    /// The size of error to expect.
-    spread: f64,
-    headroom: f64,
-    want: Want,
 }
 
 impl Forecaster {
@@ -164,10 +126,13 @@ impl Forecaster {
 
         let edited = self.adopt(goal);
         self.budget.advance(previous, now, self.learnt);
-        self.judge(now, demand, tick, goal);
-        self.averages = self.averages_with(demand, now - previous, goal);
+        if self.is_stale(now, goal) {
+            self.resume(demand);
+        }
+        let awaited = self.note_lull(now, demand, tick, goal);
+        self.judge(now, demand, awaited.is_some(), tick, goal);
+        self.averages = self.averages_with(awaited.unwrap_or(demand), now - previous, goal);
         self.history.record(previous, now, demand, goal.every);
-        self.note_lull(demand, tick);
         if edited || now.floor(REFIT_EVERY) != previous.floor(REFIT_EVERY) {
             self.refit(goal);
         }
@@ -176,33 +141,18 @@ impl Forecaster {
     }
 
     /// The plan for a tick, after [`learn`](Forecaster::learn). Without that, `demand` is taken for a lower bound: it
-    /// can raise the last order, but not lower it.
+    /// can raise the last order, but not lower it. After a long gap, there is no last order.
     pub fn plan(&self, now: Time, demand: f64, goal: &Goal) -> Plan {
         let (demand, goal) = (bounded(demand), &goal.bounded());
         if !self.is_sound() {
             return Forecaster::default().plan(now, demand, goal);
         }
-        let is_learnt = self.learnt_until() == Some(now);
-        let averages = if is_learnt {
-            self.averages
-        } else {
-            self.averages_with(demand.max(self.averages.latest), goal.every, goal)
-        };
-        let served = self.budget.served();
-        if self.is_dormant() && demand == 0.0 {
-            return Plan { units: 0, forecast: 0.0, headroom: 0.0, stage: Stage::Dormant, served };
+        if self.is_stale(now, goal) {
+            let mut resumed = self.clone();
+            resumed.resume(demand);
+            return resumed.plan_from_last_tick(now, demand, goal);
         }
-        let outlook = self.outlook(now, &averages, goal);
-        let units = if is_learnt { self.order.units(goal.each) } else { self.order.raised(&outlook.want, goal.each) };
-        let stage = if averages.surge > self.headroom.usual().max(goal.each / 2.0) {
-            Stage::Surge
-        } else if self.learnt < CAUTIOUS_FOR {
-            Stage::Cautious
-        } else {
-            Stage::Steady
-        };
-        let units = (units as u32).max(u32::from(demand > 0.0));
-        Plan { units, forecast: outlook.forecast, headroom: outlook.headroom, stage, served }
+        self.plan_from_last_tick(now, demand, goal)
     }
 
     /// Lets it learn again at once after the clock has been set back to `now`.
@@ -223,6 +173,41 @@ impl Forecaster {
         self.learnt
     }
 
+    fn plan_from_last_tick(&self, now: Time, demand: f64, goal: &Goal) -> Plan {
+        let is_learnt = self.learnt_until() == Some(now);
+        let averages = if is_learnt {
+            self.averages
+        } else {
+            self.averages_with(demand.max(self.averages.latest), goal.every, goal)
+        };
+        let served = self.budget.served();
+        if self.is_dormant(goal) && demand == 0.0 {
+            return Plan { units: 0, forecast: 0.0, headroom: 0.0, stage: Stage::Dormant, served };
+        }
+        let outlook = self.outlook(now, &averages, goal);
+        let units = if is_learnt { self.order.units(goal.each) } else { self.order.raised(&outlook.want, goal.each) };
+        let stage = if averages.surge > self.headroom.usual().max(goal.each / 2.0) {
+            Stage::Surge
+        } else if self.caution() > 0.0 {
+            Stage::Cautious
+        } else {
+            Stage::Steady
+        };
+        let units = (units as u32).max(u32::from(demand > 0.0));
+        Plan { units, forecast: outlook.forecast, headroom: outlook.headroom, stage, served }
+    }
+
+    fn is_stale(&self, now: Time, goal: &Goal) -> bool {
+        self.learnt_until().is_some_and(|until| now - until > goal.lead().times(STALE_AFTER_LEADS).max(SHORTEST_GAP))
+    }
+
+    /// Forgets how things stood before a gap, and keeps what was learnt.
+    fn resume(&mut self, demand: f64) {
+        self.averages = self.averages.restarted(demand);
+        self.recent_error = self.recent_error.min(self.usual_error);
+        self.order = Order::default();
+    }
+
     /// Keeps what an edit of the goal leaves valid, and says whether there was one.
     fn adopt(&mut self, goal: &Goal) -> bool {
         let edited = (self.each, self.serve, self.lead) != (goal.each, goal.serve, goal.lead());
@@ -241,8 +226,13 @@ impl Forecaster {
     }
 
     /// Learns from the forecast and the order that were made for this tick.
-    fn judge(&mut self, now: Time, demand: f64, tick: Duration, goal: &Goal) {
+    fn judge(&mut self, now: Time, demand: f64, is_outage: bool, tick: Duration, goal: &Goal) {
         let Some((entry, serving)) = self.pending.due(now, goal.startup, goal.every) else { return };
+        let unserved = (demand - serving).max(0.0);
+        if is_outage {
+            // It says nothing of how well demand can be forecast.
+            return self.budget.spend(demand, unserved, 0.0, tick);
+        }
         let (inputs, spread) = (entry.inputs.map(f64::from), f64::from(entry.spread));
         self.regression.add(&inputs, demand - f64::from(entry.level), spread, minutes(tick));
 
@@ -250,49 +240,11 @@ impl Forecaster {
         let one_off = self.budget.one_off(whole_error, self.averages.mean, self.learnt);
         let error = whole_error - one_off;
         let evidence = MINUTE.times(self.headroom.minutes);
-        smooth(&mut self.usual_error, error.abs(), tick, MEAN.min(evidence));
+        smooth(&mut self.usual_error, error.abs(), tick, USUAL.min(evidence));
         smooth(&mut self.recent_error, error.abs(), tick, RECENT.min(evidence));
         self.headroom.add(demand, error, spread, minutes(tick), goal.each);
         self.budget.note_error(error, tick, goal.lead());
-        self.budget.spend(demand, (demand - serving).max(0.0), one_off, tick);
-    }
-
-    /// The averages after one more tick, `elapsed` since the last.
-    fn averages_with(&self, demand: f64, elapsed: Duration, goal: &Goal) -> Averages {
-        let mut next = self.averages;
-        let is_first = next.mean == 0.0 && self.learnt <= goal.every;
-        if is_first {
-            return Averages { latest: demand, level: demand, slow: demand, mean: demand, ..next };
-        }
-        // Short ticks are averaged over a minute, unless demand leaps.
-        let leaps = demand - next.latest > LEAP * self.usual_error;
-        smooth(&mut next.latest, demand, elapsed, if leaps { Duration::ZERO } else { MINUTE - goal.every });
-        // After lost ticks, only this tick's share of the rise counts.
-        let tick = elapsed.min(goal.every);
-        let rise = (next.latest - next.level) * minutes(tick) / minutes(elapsed);
-        next.surge = (rise - SURGE * next.noise).max(0.0);
-
-        // A surge must not pass for noise, or it would hide its own later rise.
-        let limit = (SURGE + 1.0) * next.noise + least_spread(next.level, goal);
-        let distance = (next.latest - next.level).abs().min(limit);
-        smooth(&mut next.noise, distance, tick, NOISE.min(self.learnt));
-        smooth(&mut next.mean, demand, tick, MEAN.min(self.learnt));
-        smooth(&mut next.level, demand, elapsed, LEVEL);
-        smooth(&mut next.slow, demand, elapsed, SLOW);
-        next
-    }
-
-    fn note_lull(&mut self, demand: f64, tick: Duration) {
-        if demand > 0.0 {
-            let faded = self.longest_lull.times(kept(tick, HEADROOM_MEMORY));
-            self.longest_lull = faded.max(std::mem::take(&mut self.lull)).min(DAY);
-        } else {
-            self.lull = self.lull + tick;
-        }
-    }
-
-    fn is_dormant(&self) -> bool {
-        self.lull > DORMANT_AFTER + self.longest_lull.times(2.0)
+        self.budget.spend(demand, unserved, one_off, tick);
     }
 
     fn refit(&mut self, goal: &Goal) {
@@ -300,13 +252,13 @@ impl Forecaster {
         self.regression.fade(kept(elapsed, REGRESSION_MEMORY));
         self.regression.fit();
         self.headroom.fade(kept(elapsed, HEADROOM_MEMORY));
-        self.headroom.choose(goal.each, self.budget.aim(1.0 - goal.serve, self.averages.mean, goal.lead()));
+        self.headroom.choose(goal.each, self.budget.aim(goal.allowed(), self.averages.mean, goal.lead()));
     }
 
     fn place_order(&mut self, now: Time, demand: f64, tick: Duration, goal: &Goal) {
         let outlook = self.outlook(now, &self.averages, goal);
         self.order.follow(&outlook.want, self.headroom.usual(), tick, goal.each);
-        if self.is_dormant() {
+        if self.is_dormant(goal) && demand == 0.0 {
             self.order.set(0.0);
         } else if demand > 0.0 && self.order.capacity == 0.0 {
             self.order.set(goal.each);
@@ -320,42 +272,6 @@ impl Forecaster {
             capacity: self.order.capacity as f32,
         };
         self.pending.push(entry, goal.startup);
-    }
-
-    fn outlook(&self, now: Time, averages: &Averages, goal: &Goal) -> Outlook {
-        let inputs_at = |later| inputs(averages, self.history.change(now, later, averages.noise));
-        let due = now + goal.lead();
-        let inputs = inputs_at(due);
-
-        // What is ordered now must also last until then, so a peak of the pattern on the way counts too.
-        let (first, last) = ((now + goal.every.min(MINUTE)).floor(SLOT), now + (goal.startup + goal.every).min(DAY));
-        let rise = (0..=(last - first).count(SLOT))
-            .map(|slots| first + SLOT.times(slots as f64))
-            .filter(|&later| later != due.floor(SLOT))
-            .map(|later| self.regression.predict(&inputs_at(later)))
-            .fold(self.regression.predict(&inputs), f64::max);
-        let forecast = bounded(averages.level + rise);
-
-        // Noise grows with the root of demand, as counts do. Rough hours and surges widen the spread further.
-        let busyness = (forecast / averages.mean.max(SMALLEST)).sqrt();
-        let spread = USUAL_PART * self.usual_error * busyness + RECENT_PART * self.recent_error + averages.surge;
-        let spread = bounded(spread) + least_spread(forecast, goal);
-
-        let caution = CAUTION * (1.0 - minutes(self.learnt) / minutes(CAUTIOUS_FOR));
-        let mut headroom = self.headroom.at(spread).max(caution * forecast);
-        if averages.surge > 0.0 || averages.latest - averages.slow > STRAY * averages.noise {
-            // Whatever past surges have taught, this one may last, so demand that is already here is covered.
-            headroom = headroom.max(averages.latest - forecast);
-        }
-        let headroom = bounded(headroom);
-        let want = if self.budget.is_nearly_spent(1.0 - goal.serve) {
-            Want::strict(forecast + headroom)
-        } else {
-            // A surge widens the spread, but must not widen the deadband.
-            let calm_spread = spread.min(2.0 * self.usual_error);
-            Want::lenient(forecast, headroom, calm_spread, self.order.step(goal.each) * goal.each)
-        };
-        Outlook { inputs, forecast, spread, headroom, want }
     }
 
     /// Whether the state is fit to use. Damage to any other number either spreads to these or does no lasting harm.
@@ -381,38 +297,14 @@ impl Goal {
     fn lead(&self) -> Duration {
         self.every.times(self.startup.count(self.every) as f64 + 1.0)
     }
-}
 
-/// What the regression explains the change from the level by.
-fn inputs(averages: &Averages, change: Change) -> [f64; INPUTS] {
-    let Averages { latest, level, slow, noise, surge, .. } = *averages;
-    // Demand that strays within its noise tends to come back. What it moves beyond that is taken for a new level.
-    let stray = (level - slow).min(STRAY * noise).max(-STRAY * noise);
-    [latest - level, surge, stray, change.daily, change.weekly]
-}
+    /// The part of demand that may go unserved.
+    fn allowed(&self) -> f64 {
+        1.0 - self.serve
+    }
 
-/// Errors below this are of no consequence, and must not make a later error look infinitely large.
-fn least_spread(demand: f64, goal: &Goal) -> f64 {
-    0.02 * goal.each + 0.001 * demand
-}
-
-/// Moves an exponential moving average with this time constant.
-fn smooth(average: &mut f64, value: f64, elapsed: Duration, memory: Duration) {
-    let next = value + (*average - value) * kept(elapsed, memory);
-    // Arithmetic on subnormal numbers is slow.
-    *average = if next.abs() < SMALLEST * SMALLEST { 0.0 } else { next };
-}
-
-/// The part of a fading sum that is left after `elapsed`.
-fn kept(elapsed: Duration, memory: Duration) -> f64 {
-    memory.micros() as f64 / (memory + elapsed).micros().max(1) as f64
-}
-
-fn minutes(duration: Duration) -> f64 {
-    duration.as_seconds() / 60.0
-}
-
-/// What is negative or not a number counts as 0.
-fn bounded(number: f64) -> f64 {
-    if number > 0.0 { number.min(LARGEST) } else { 0.0 }
+    /// Errors below this are of no consequence, and must not make a later error look infinitely large.
+    fn least_spread(&self, demand: f64) -> f64 {
+        0.02 * self.each + 0.001 * demand
+    }
 }

@@ -1,6 +1,6 @@
 //! Turns the capacity that is wanted into whole units, without following its noise.
 
-use super::{minutes, smooth};
+use super::numbers::{minutes, smooth};
 use crate::time::Duration;
 
 /// The order rises only for more than this part of the spread.

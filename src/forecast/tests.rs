@@ -1,5 +1,7 @@
 use std::f64::consts::TAU;
 
+use super::history::SLOT;
+use super::numbers::DAY;
 use super::*;
 
 const HOUR: f64 = 60.0;
@@ -218,6 +220,47 @@ fn surges_that_keep_coming_earn_a_reserve() {
 }
 
 #[test]
+fn a_surge_on_a_few_days_is_a_one_off_and_on_many_is_routine() {
+    let headroom_after = |days: f64| {
+        // At another hour of each day, so that no pattern foretells them.
+        let is_surge = |minute: f64| minute % (25.0 * HOUR) < 10.0 && minute > (12.0 - days) * 25.0 * HOUR - 1.0;
+        let mut run = Run::new(Goal { every: SLOT, ..GOAL });
+        last(&run.go(13.0 * ONE_DAY, |minute| if is_surge(minute) { 50_000.0 } else { quiet(minute) })).headroom
+    };
+    assert_within(headroom_after(3.0), 0.0..=6000.0);
+    assert_within(headroom_after(8.0), 20_000.0..=50_000.0);
+}
+
+#[test]
+fn it_waits_for_the_end_of_an_outage_and_longer_for_a_stricter_goal() {
+    for (serve, wait) in [(0.98, 17), (0.99, 35), (0.999, 120)] {
+        let mut trained = Run::new(Goal { serve, ..GOAL });
+        trained.go(3.0 * ONE_DAY, quiet);
+        for left in [0.0, 0.1] {
+            let ticks = trained.clone().go(4.0 * HOUR, |minute| left * quiet(minute));
+            assert!(ticks[..wait].iter().all(|tick| (10..=12).contains(&tick.plan.units)), "{serve}, {left}");
+            assert!(ticks[wait + 30..].iter().all(|tick| tick.plan.units <= 4), "{serve}, {left}");
+        }
+    }
+}
+
+#[test]
+fn the_end_of_a_short_outage_is_served_and_is_no_surge() {
+    let mut run = Run::new(GOAL);
+    let before = last(&run.go(3.0 * ONE_DAY, quiet)).units;
+    run.go(30.0, |_| 0.0);
+    let ticks = run.go(HOUR, quiet);
+    assert!(ticks.iter().all(|tick| tick.plan.stage == Stage::Steady && tick.plan.units.abs_diff(before) <= 1));
+}
+
+#[test]
+fn a_stop_that_comes_every_day_is_no_outage() {
+    let by_day = |minute: f64| if minute % ONE_DAY < 12.0 * HOUR { quiet(minute) } else { 0.0 };
+    let ticks = Run::new(GOAL).go(5.0 * ONE_DAY, by_day);
+    assert_within(units_at(&ticks, 12.0 * HOUR + 20.0), 0..=3);
+}
+
+#[test]
 fn lasting_silence_comes_to_no_units_and_any_demand_to_one() {
     assert_eq!(mean_units(&Run::new(GOAL).go(HOUR, |_| 0.0)), 0.0);
     let mut run = Run::new(GOAL);
@@ -293,6 +336,22 @@ fn a_gap_is_no_surge_and_keeps_the_pattern() {
     assert_within(ticks[0].plan.units, 20..=25);
     assert_within(units_at(&ticks, 9.0 * HOUR - 6.0), 47..=57);
     assert_eq!(run.forecaster.learnt_for(), Duration::hours(5 * 24 + 9));
+}
+
+#[test]
+fn the_order_from_before_a_long_gap_raises_nothing() {
+    let mut run = Run::new(GOAL);
+    run.go(ONE_DAY, flat);
+    let before = last(&run.go(20.0, |_| 20_000.0)).units;
+    let partial = |run: &Run, demand| run.forecaster.plan(run.now(), demand, &GOAL).units;
+    run.elapsed = run.elapsed + Duration::minutes(10);
+    assert_eq!(partial(&run, 1000.0), before);
+
+    run.elapsed = run.elapsed + Duration::hours(3);
+    assert_within(partial(&run, 1000.0), 10..=22);
+    assert_within(partial(&run, 9000.0), 90..=110);
+    let ticks = run.go(HOUR, quiet);
+    assert!(ticks.iter().all(|tick| (10..=22).contains(&tick.plan.units)));
 }
 
 #[test]
