@@ -405,8 +405,7 @@ impl Stream {
 
         self.store.configure(now, &new, &new.needs(own.iter().copied()), &carried.samples);
         let rules = own.iter().filter(|policy| policy.kind == Kind::Rule);
-        self.store.forecast_for(&new, rules.map(|rule| rule.index));
-        self.store.take_forecasts(&new, &carried.forecasts);
+        self.store.forecast_for(&new, rules.map(|rule| rule.index), &carried.forecasts);
         for roster in &carried.rosters {
             self.store.recall(now, &new, roster);
         }

@@ -24,7 +24,7 @@ const ROOM_FOR_SILENCES: usize = 50_000;
 const ROOM_FOR_UNTOLD: usize = 30_000;
 /// A standby learns for itself, and needs forecasts only when it is new. So they take little room, in turns.
 const ROOM_FOR_FORECASTS: usize = 60_000;
-const TURN_OF_FORECASTS: Duration = Duration::seconds(30);
+const TURN_OF_FORECASTS: Duration = Duration::seconds(10);
 
 #[derive(Default)]
 pub(super) struct Mirror {
@@ -118,7 +118,8 @@ impl Mirror {
     }
 
     /// Fills a handover in. Where not all fits, forecasts go first, then events and tickets, then the history of
-    /// shares, and then capacities take turns. `delivered` says until when all events but the ones that it is given have been delivered.
+    /// shares, and then capacities take turns. `delivered` says until when all events but the ones that it is given
+    /// have been delivered.
     pub fn pack(&mut self, head: &Handover, published: u64, delivered: impl Fn(&[Message]) -> Time) -> Packed {
         let mut stored: Vec<&Message> = self.messages.values().collect();
         stored.sort_by_key(|message| message.number);

@@ -51,7 +51,8 @@ impl Recorder {
     pub fn new(stream: Name, policies: &PolicySet, carried: &Carried) -> Recorder {
         let windows = carried.windows.iter().filter(|(owner, ..)| *owner == stream).map(|(_, key, _)| *key).collect();
         let forecasts = carried.stored_forecasts.iter().filter(|(owner, _)| *owner == stream);
-        let forecasts = forecasts.map(|(_, key)| (key.clone(), None)).collect();
+        let learnt_until = |key| carried.forecasts.0.get(key)?.forecaster.learnt_until();
+        let forecasts = forecasts.map(|(_, key)| (key.clone(), learnt_until(key))).collect();
         let (written, rollups, changes, frames) = Default::default();
         Recorder {
             stream,
@@ -109,9 +110,12 @@ impl Recorder {
         for (key, _) in self.forecasts.extract_if(.., |key, _| !forecasts.0.contains_key(key)) {
             self.changes.push(Change::delete(Space::Forecast, encode_key(&key)));
         }
-        for (key, forecast) in &forecasts.0 {
+        for (position, (key, forecast)) in forecasts.0.iter().enumerate() {
             let (stored, learnt) = (self.forecasts.get(key).copied().flatten(), forecast.forecaster.learnt_until());
-            let is_slight = |(stored, learnt)| stored < learnt && learnt < stored + UNSAVED_LEARNING;
+            // They take turns, so that no one commit has them all.
+            let turn = UNSAVED_LEARNING.times(position as f64 / forecasts.0.len() as f64);
+            let round = |time: Time| (time + turn).floor(UNSAVED_LEARNING);
+            let is_slight = |(stored, learnt)| stored < learnt && round(stored) == round(learnt);
             if stored != learnt && (is_stopping || !stored.zip(learnt).is_some_and(is_slight)) {
                 self.forecasts.insert(key.clone(), learnt);
                 self.changes.push(Change::set(Space::Forecast, encode_key(key), records::forecast::encode(forecast)));

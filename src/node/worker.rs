@@ -150,7 +150,9 @@ impl Worker {
         let mut states = recovery::as_restarted(snapshot.states(snapshot.policies.in_stream(&name)), jump.to);
         states.jump(jump);
         let rosters = vec![Arc::unwrap_or_clone(self.stream.roster().clone())];
-        let carried = Carried { states, rosters, forecasts: self.stream.forecasts().clone(), ..Carried::default() };
+        let mut forecasts = self.stream.forecasts().clone();
+        forecasts.jump(jump);
+        let carried = Carried { states, rosters, forecasts, ..Carried::default() };
         self.stream = Stream::new(jump.to, name, snapshot.policies.clone(), Setting::Live, self.budgets, &carried);
         self.recorder.delete_windows();
     }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use strum::VariantNames;
 
 use super::{
-    Builtin, Condition, Kind, Method, Metric, MetricKind, Policy, PolicySet, Rule, SYSTEM_METRICS, Section, SourceKind,
+    Builtin, Condition, Kind, Metric, MetricKind, Mode, Policy, PolicySet, Rule, SYSTEM_METRICS, Section, SourceKind,
     team,
 };
 use crate::diagnostic::{Diagnostic, Report, Span, closest};
 use crate::metrics::Name;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 impl PolicySet {
     /// The names that nothing defines, which must be pushed or scraped.
@@ -32,6 +32,7 @@ pub fn check(set: &PolicySet, report: &Report) {
     crossed_limits(set, report);
     dropped_labels(set, report);
     guessed_starts(set, report);
+    uncounted_averages(set, report);
     for pool in &set.pools {
         pool.lint(report);
     }
@@ -168,8 +169,7 @@ fn good_news(set: &PolicySet, policy: Policy) -> Option<&'static str> {
 /// A threshold that uses `capacity` finds the right size from any start, and so does `each`. A fixed threshold or an
 /// average only says "more" or "less".
 fn counts_from_the_start(rule: &Rule) -> bool {
-    let tracks_an_average = rule.track.as_ref().is_some_and(|track| matches!(track.method, Method::Average(_)));
-    tracks_an_average || rule.sides().any(|(_, side)| !side.threshold.uses("capacity"))
+    rule.tracks_an_average() || rule.sides().any(|(_, side)| !side.threshold.uses("capacity"))
 }
 
 fn guessed_starts(set: &PolicySet, report: &Report) {
@@ -181,6 +181,23 @@ fn guessed_starts(set: &PolicySet, report: &Report) {
             );
             report.add(Diagnostic::warning(&target.common.span, message).help("give it `current`, or else `initial`"));
         }
+    }
+}
+
+/// Such a rule takes an average that has yet to fall for a reason to add again, up to `max`.
+fn uncounted_averages(set: &PolicySet, report: &Report) {
+    for target in set.targets.iter().filter(|target| target.current.is_none() && target.workload.is_none()) {
+        let Some(rule) = target.rules.iter().map(|&rule| &set.rules[rule]).find(|rule| rule.tracks_an_average()) else {
+            continue;
+        };
+        let help = match target.mode {
+            _ if target.common.notify.is_empty() => continue,
+            Mode::Active if target.startup > Duration::ZERO => continue,
+            Mode::Active => "give the target its `startup`, or a `current` that counts the units that are ready",
+            Mode::Shadow => "give the target a `current`, since the units that a shadow proposes never start",
+        };
+        let message = format!("nothing says how many units `{}` reads the average of", rule.common.name);
+        report.add(Diagnostic::warning(&target.common.span, message).help(help));
     }
 }
 

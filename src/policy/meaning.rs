@@ -16,7 +16,7 @@ use super::keys::{Key, Shape, Table};
 use super::yaml::{Content, Entry, Node};
 use super::{Alert, Condition, Formula, Function, Metric, MetricKind, Reading, ReadingId, Rule, Side, Watchdog};
 use crate::fingerprint::Fingerprint;
-use crate::metrics::Synthesis;
+use crate::metrics::{Name, Synthesis};
 use crate::time::Duration;
 
 const READING_KEYS: &[&str] = &["metric", "provider", "function", "window", "max_age", "aggregate", "by"];
@@ -43,14 +43,17 @@ impl Compiler<'_> {
     }
 
     /// Without what changes only how smooth or how timely the value is, so that a forecast outlasts an edit to that.
-    pub fn demand_fingerprint(&self, id: ReadingId) -> Fingerprint {
+    /// With the team, so that none starts from what the goals of another have taught.
+    pub fn demand_fingerprint(&self, id: ReadingId, team: Option<&Name>) -> Fingerprint {
         let reading = &self.readings[id.0];
         let grows_with_window =
             matches!(reading.function.builtin(), None | Some(Synthesis::Sum | Synthesis::Count | Synthesis::Increase));
         let window = if grows_with_window { reading.window } else { Duration::ZERO };
-        let script = reading.function.formula().map(Formula::meaning).unwrap_or_default();
-        let metric = self.metrics[reading.metric.0].fingerprint;
-        Fingerprint::of([format!("{} {script} {metric}", Reading { window, ..reading.clone() })])
+        Fingerprint::of([
+            self.meaning_of(&Reading { window, max_age: None, ..reading.clone() }),
+            reading.quantile.map(|quantile| quantile.fraction.to_string()).unwrap_or_default(),
+            team.map(Name::to_string).unwrap_or_default(),
+        ])
     }
 
     pub fn watchdog_fingerprint(&self, watchdog: &Watchdog, fields: &Fields) -> Fingerprint {
@@ -105,7 +108,11 @@ impl Compiler<'_> {
     }
 
     fn reading_meaning(&self, id: ReadingId) -> String {
-        let Reading { metric, selector, function, window, max_age, aggregate, .. } = &self.readings[id.0];
+        self.meaning_of(&self.readings[id.0])
+    }
+
+    fn meaning_of(&self, reading: &Reading) -> String {
+        let Reading { metric, selector, function, window, max_age, aggregate, .. } = reading;
         let across = match aggregate {
             None => String::new(),
             Some(all) if all.by.is_empty() => format!("{} across series of ", <&str>::from(all.aggregation)),

@@ -217,6 +217,11 @@ impl Compiler<'_> {
 
     /// The reading that a definition's keys describe.
     pub fn reading(&mut self, fields: &Fields) -> Option<ReadingId> {
+        self.reading_or_aggregate(fields, None)
+    }
+
+    /// The same, with the aggregate to use where the keys state neither one nor a quantile.
+    pub fn reading_or_aggregate(&mut self, fields: &Fields, implied: Option<Aggregate>) -> Option<ReadingId> {
         let selected = fields.required("metric", |node| self.selected(node));
         let provider = fields.optional("provider", Node::text);
         let function = fields.optional("function", |node| self.function(node));
@@ -242,7 +247,7 @@ impl Compiler<'_> {
             function: function.unwrap_or(reading.function),
             window: window.unwrap_or(reading.window),
             max_age: max_age.or(reading.max_age),
-            aggregate,
+            aggregate: aggregate.or(implied.filter(|_| fraction.is_none())),
             ..reading
         };
         let present = match fraction {

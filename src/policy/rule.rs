@@ -11,8 +11,7 @@ use super::keys::{Key, Shape, Table};
 use super::permits::Permits;
 use super::yaml::{Entry, Node};
 use super::{
-    ActivityKind, Builtin, Common, Formula, Margin, Method, ReadingId, Section, Target, Track, common, reading, track,
-    zone,
+    ActivityKind, Builtin, Common, Formula, Margin, ReadingId, Section, Target, Track, common, reading, track, zone,
 };
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
@@ -224,8 +223,12 @@ impl Rule {
     /// Whether it holds a total against the capacity, and so comes to rest even if its value stays the same.
     pub fn weighs_against_capacity(&self) -> bool {
         let mut conditions = self.sides().flat_map(|(_, side)| [&side.threshold].into_iter().chain(&side.when));
-        let tracks_a_total = self.track.as_ref().is_some_and(|track| !matches!(track.method, Method::Average(_)));
+        let tracks_a_total = self.track.as_ref().is_some_and(|track| !track.is_of_average());
         tracks_a_total || conditions.any(|formula| formula.uses("capacity"))
+    }
+
+    pub fn tracks_an_average(&self) -> bool {
+        self.track.as_ref().is_some_and(Track::is_of_average)
     }
 
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
@@ -238,8 +241,14 @@ impl Compiler<'_> {
         let fields = Fields::of_entry(entry, &KEYS, self.report)?;
         let common = self.ticking(entry, &fields);
         let activity = fields.optional("activity", Node::choice);
-        let reading = self.reading(&fields);
         let target = fields.optional("target", |node| self.target_position(node, targets));
+        let track = fields.nested("track").and_then(|fields| self.track(&fields));
+        let tracking = track.as_ref().zip(target.map(|target| &targets[target]));
+        let implied = tracking.and_then(|(track, target)| track.implied_aggregate(target));
+        let reading = self.reading_or_aggregate(&fields, implied);
+        if let Some(((_, target), reading)) = tracking.zip(reading) {
+            self.check_tracked_labels(reading, target, &fields);
+        }
         let place = Place::Rule { has_target: fields.has("target") };
         fields.any_of(&["add", "reduce", "track"]);
         if fields.has("track") {
@@ -248,7 +257,6 @@ impl Compiler<'_> {
                 fields.refuse(&["track"], "needs a `target`, whose capacity it works out");
             }
         }
-        let track = fields.nested("track").and_then(|fields| self.track(&fields));
         let add = fields.entry("add").map(|side| self.side(side, place)).transpose();
         let reduce = fields.entry("reduce").map(|side| self.side(side, place)).transpose();
         // A side with a fault would only make the checks below misleading.
@@ -259,7 +267,7 @@ impl Compiler<'_> {
         let mut rule = Rule { common, activity, reading, add, reduce, track, target, fingerprint, demand };
         rule.fingerprint = self.rule_fingerprint(&rule, &fields);
         if rule.serve().is_some() {
-            rule.demand = self.demand_fingerprint(reading);
+            rule.demand = self.demand_fingerprint(reading, fields.owner.team());
         }
         self.meanings.insert((Section::Rules, rule.common.name.clone()), rule.fingerprint);
         if let Some(value) = zone::overlap(&rule) {

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-use super::Formula;
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::formula::Place;
 use super::keys::{Key, Shape, Table};
 use super::yaml::Node;
+use super::{Aggregate, Formula, ReadingId, Target};
+use crate::diagnostic::Diagnostic;
+use crate::metrics::Aggregation;
 use crate::number::Short;
 use crate::time::Duration;
 
@@ -40,12 +42,13 @@ pub const KEYS: Table = Table {
         .default("10%")
         .resets_state(),
         Key::new("hold", Shape::Duration, "Without `serve`: it reduces only to the highest need of this long.")
-            .default("5m")
+            .default_duration(DEFAULT_HOLD)
             .resets_state(),
     ],
     includes: &[],
 };
 
+const DEFAULT_HOLD: Duration = Duration::minutes(5);
 /// How much of the past a rule with `serve` is given to start from: each day of the week twice.
 pub const LEARNING_TIME: Duration = Duration::hours(14 * 24);
 
@@ -88,12 +91,24 @@ impl Track {
         }
     }
 
+    /// With `serve`, it applies only until there is a forecast to go by.
+    pub fn hold(&self) -> Duration {
+        self.damping().map_or(DEFAULT_HOLD, |damping| damping.hold)
+    }
+
+    /// Or else it is of a total.
+    pub fn is_of_average(&self) -> bool {
+        matches!(self.method, Method::Average(_))
+    }
+
     /// The key of its [amount](Track::amount).
     pub fn key(&self) -> &'static str {
-        match self.method {
-            Method::Average(_) => "average",
-            Method::Each(_) | Method::Serve(_) => "each",
-        }
+        if self.is_of_average() { "average" } else { "each" }
+    }
+
+    /// A capacity does the work of all its series. If each voted by itself, only the largest would be provided for.
+    pub(super) fn implied_aggregate(&self, target: &Target) -> Option<Aggregate> {
+        (!self.is_of_average()).then(|| Aggregate { aggregation: Aggregation::Sum, by: target.by.clone() })
     }
 }
 
@@ -131,6 +146,17 @@ impl Compiler<'_> {
             _ => Method::Each(damping),
         };
         Some(Track { amount: amount?, method })
+    }
+
+    /// A need is that of one capacity, so it cannot be a vote on several.
+    pub(super) fn check_tracked_labels(&self, reading: ReadingId, target: &Target, fields: &Fields) {
+        let Some(aggregate) = &self.readings[reading.0].aggregate else { return };
+        if let Some(label) = target.by.iter().find(|label| !aggregate.by.contains(label)) {
+            let name = &target.common.name;
+            let message = format!("this drops the label `{label}`, which tells the capacities of `{name}` apart");
+            let help = format!("add `by: [{}]`", target.by.join(", "));
+            self.report.add(Diagnostic::error(fields.place("aggregate"), message).help(help));
+        }
     }
 
     /// What stands for one unit of capacity: a number above 0, or an expression.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::past::Lineage;
 use super::slot::Slot;
-use super::{Copies, Feed, Memo, Past, SampleStore, Series};
+use super::{Copies, Feed, Forecasts, Memo, Past, SampleStore, Series};
 use crate::evidence::{Gap, GapCause, Unknown};
 use crate::metrics::{Interner, Marker, Name, Sample};
 use crate::policy::{MetricId, PolicySet, Reader};
@@ -20,6 +20,8 @@ const MOST_WORK: f64 = 2e8;
 const SCRIPT_TIME: Duration = Duration::seconds(5);
 /// A tick of a slot costs about as much as so many looks at a sample.
 const WORK_OF_A_TICK: f64 = 500.0;
+/// And what one forecast learns from a tick, so many.
+const WORK_OF_A_LESSON: f64 = 200.0;
 
 /// The past of one query.
 pub(super) struct PastAnswers {
@@ -80,15 +82,17 @@ impl SampleStore {
         let mut plans = BTreeMap::<(Time, Time), Plan>::new();
         for (position, slot) in self.slots.iter().enumerate().filter(|(_, slot)| slot.lacks_time(now)) {
             let Some(lineage) = Lineage::of(policies, slot.metric, slot.reader) else { continue };
-            let Some(span) = self.span_to_replay(slot.reader, &lineage) else { continue };
+            let least = slot.history.retention().window + lineage.depth;
+            let Some(span) = self.span_to_replay(slot.reader, &lineage, 0.0, least) else { continue };
             let plan = plans.entry(span).or_default();
             plan.positions.push(position);
             plan.queries.extend(lineage.queries.iter().map(|query| query.name.clone()));
         }
         for &index in &self.forecasting {
             let Some(lineage) = Lineage::of_rule(policies, index) else { continue };
-            let reader = (&policies.rules[index].common).into();
-            let Some(span) = self.span_to_replay(Some(reader), &lineage) else { continue };
+            let rule = &policies.rules[index];
+            let span = self.span_to_replay(Some((&rule.common).into()), &lineage, WORK_OF_A_LESSON, lineage.depth);
+            let Some(span) = span.filter(|&span| !self.has_learnt(rule, span)) else { continue };
             let plan = plans.entry(span).or_default();
             plan.rules.push(index);
             plan.queries.extend(lineage.queries.iter().map(|query| query.name.clone()));
@@ -96,8 +100,15 @@ impl SampleStore {
         plans
     }
 
-    /// None if a past is missing, if all have been used, or if it would take too long.
-    fn span_to_replay(&self, reader: Option<Reader>, lineage: &Lineage) -> Option<(Time, Time)> {
+    /// All that the pasts cover, or as much of its end as there is time for, if that is the `least` that is of use.
+    /// None also if a past is missing, or if all have been used.
+    fn span_to_replay(
+        &self,
+        reader: Option<Reader>,
+        lineage: &Lineage,
+        work_of_a_series: f64,
+        least: Duration,
+    ) -> Option<(Time, Time)> {
         let mut pasts = Vec::new();
         for feed in lineage.queries.iter().map(|query| Feed::of_query(query)) {
             pasts.push(self.pasts.get(&feed).filter(|_| self.feeds.is_answering(&feed))?);
@@ -108,10 +119,12 @@ impl SampleStore {
             return None;
         }
         let shortest_step = pasts.iter().map(|answers| answers.past.step).min()?;
-        let ticks = (until - after).count(reader.map_or(shortest_step, |reader| reader.every)) as f64;
-        let samples: usize = pasts.iter().map(|answers| answers.samples.len()).sum();
-        let part_read = (lineage.depth.as_seconds() / (until - after).as_seconds()).min(1.0);
-        (ticks * (WORK_OF_A_TICK + samples as f64 * part_read) <= MOST_WORK).then_some((after, until))
+        let samples = pasts.iter().map(|answers| answers.samples.len()).sum::<usize>() as f64;
+        let part_of = |length: Duration| (length.as_seconds() / (until - after).as_seconds()).min(1.0);
+        let work_of_a_tick =
+            WORK_OF_A_TICK + samples * (part_of(lineage.depth) + part_of(shortest_step) * work_of_a_series);
+        let longest = reader.map_or(shortest_step, |reader| reader.every).times((MOST_WORK / work_of_a_tick).floor());
+        (longest >= least.min(until - after)).then_some((after.max(until - longest), until))
     }
 
     /// A store that has seen the past answers in (`after`, `until`], and has computed what follows from them.
@@ -123,7 +136,7 @@ impl SampleStore {
         let needs = self.needs.iter().filter(|(reading, _)| metrics.contains(&policies[*reading].metric));
         let mut scratch = SampleStore::new(self.budget, false);
         scratch.configure(after, policies, &needs.copied().collect(), &Copies::new());
-        scratch.forecast_for(policies, plan.rules.iter().copied());
+        scratch.forecast_for(policies, plan.rules.iter().copied(), &Forecasts::default());
         // The window of a `healthy` is that of the metric which it guards, and that need not be part of the replay.
         for slot in plan.positions.iter().map(|&position| &self.slots[position]) {
             for twin in scratch.slots_of_mut(slot.metric) {

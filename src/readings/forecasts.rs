@@ -3,7 +3,7 @@
 //! Like a window, it follows from the data alone. So it lives in the store, where it also grows on a standby, before a
 //! replay's first tick, and from the past answers of queries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Bindings, Memo, SampleStore, TickView};
@@ -47,10 +47,13 @@ impl ForecastKey {
 }
 
 impl Forecast {
-    fn is_better_than(&self, other: &Forecast) -> bool {
-        // A day of learning is worth as much as being a day more recent.
-        let worth = |of: &Forecaster| Some(of.learnt_until()? + of.learnt_for().min(LEARNING_TIME));
-        worth(&self.forecaster) > worth(&other.forecaster).map(|worth| worth + HEAD_START)
+    /// A day of learning is worth as much as being a day more recent.
+    fn worth(&self) -> Option<Time> {
+        Some(self.forecaster.learnt_until()? + self.forecaster.learnt_for().min(LEARNING_TIME))
+    }
+
+    fn can_match(&self, worth: Time) -> bool {
+        self.worth().is_some_and(|own| own + HEAD_START >= worth)
     }
 
     fn is_kept(&self, now: Time) -> bool {
@@ -61,7 +64,7 @@ impl Forecast {
 impl Forecasts {
     /// Takes it, unless the one that is there knows as much.
     pub fn offer(&mut self, key: ForecastKey, offered: &Forecast) {
-        if self.0.get(&key).is_none_or(|own| offered.is_better_than(own)) {
+        if self.0.get(&key).is_none_or(|own| offered.worth().is_some_and(|worth| !own.can_match(worth))) {
             self.0.insert(key, offered.clone());
         }
     }
@@ -77,14 +80,25 @@ impl Forecasts {
         own.take_while(|(key, _)| key.demand == rule.demand && key.rule == rule.common.name)
     }
 
-    /// What a rule can start from: its own forecasts, or else those of a rule that it is a copy or a renaming of.
-    fn suited_to(&self, rule: &Rule) -> Vec<(ForecastKey, Forecast)> {
-        let has_own = self.of_rule(rule).next().is_some();
-        let suited = self.of_demand(rule.demand).filter(|(key, _)| !has_own || key.rule == rule.common.name);
-        suited.map(|(key, forecast)| (ForecastKey::new(rule, &key.labels), forecast.clone())).collect()
+    fn is_full_for(&self, key: &ForecastKey) -> bool {
+        self.0.len() >= MOST_FORECASTS && !self.0.contains_key(key)
     }
 
-    pub(super) fn sweep(&mut self, now: Time) {
+    /// Like [`offer`](Forecasts::offer), within the room of one stream.
+    fn take(&mut self, key: ForecastKey, offered: &Forecast) {
+        if !self.is_full_for(&key) {
+            self.offer(key, offered);
+        }
+    }
+
+    /// A step of the clock is no silence of a series.
+    pub fn jump(&mut self, jump: Jump) {
+        for forecast in self.0.values_mut() {
+            forecast.seen = jump.past(forecast.seen);
+        }
+    }
+
+    fn sweep(&mut self, now: Time) {
         self.0.retain(|_, forecast| forecast.is_kept(now));
         // Or else it would learn nothing until a clock that was set back had caught up.
         for forecast in self.0.values_mut().filter(|own| own.forecaster.learnt_until() > Some(now + Jump::LONGEST_WAIT))
@@ -95,7 +109,7 @@ impl Forecasts {
     }
 
     fn learn(&mut self, now: Time, Lesson { key, demand, goal, has_series }: Lesson) {
-        if self.0.len() >= MOST_FORECASTS && !self.0.contains_key(&key) {
+        if self.is_full_for(&key) {
             return;
         }
         let forecast = self.0.entry(key).or_default();
@@ -116,17 +130,48 @@ struct Lesson {
 }
 
 impl SampleStore {
-    /// Has those of these rules learn that state `serve`.
-    pub fn forecast_for(&mut self, policies: &PolicySet, rules: impl Iterator<Item = usize>) {
+    /// Has those of these rules learn that state `serve`. One that has no forecast starts from those of a rule that
+    /// reads the same, since it may be a copy or a renaming of that.
+    pub fn forecast_for(&mut self, policies: &PolicySet, rules: impl Iterator<Item = usize>, carried: &Forecasts) {
         self.forecasting = rules.filter(|&index| policies.rules[index].serve().is_some()).collect();
-        self.take_forecasts(policies, &self.forecasts.clone());
+        let earlier = self.forecasts.clone();
+        self.make_room(policies);
+        self.take_forecasts(policies, carried);
+        for rule in self.forecasting.iter().map(|&index| &policies.rules[index]) {
+            if self.forecasts.of_rule(rule).next().is_none() {
+                for (key, forecast) in earlier.of_demand(rule.demand).chain(carried.of_demand(rule.demand)) {
+                    self.forecasts.take(ForecastKey::new(rule, &key.labels), forecast);
+                }
+            }
+        }
     }
 
-    /// Takes what its rules can use of forecasts from elsewhere.
+    /// Takes those of its own rules from forecasts that were learnt elsewhere.
     pub fn take_forecasts(&mut self, policies: &PolicySet, offered: &Forecasts) {
-        for (key, forecast) in self.forecasting.iter().flat_map(|&index| offered.suited_to(&policies.rules[index])) {
-            self.forecasts.offer(key, &forecast);
+        for (key, forecast) in self.forecasting.iter().flat_map(|&index| offered.of_rule(&policies.rules[index])) {
+            self.forecasts.take(key.clone(), forecast);
         }
+    }
+
+    pub(super) fn sweep_forecasts(&mut self, now: Time, policies: &PolicySet) {
+        self.forecasts.sweep(now);
+        self.make_room(policies);
+    }
+
+    /// The forecasts of rules that are gone wait for their return only while there is room to spare.
+    fn make_room(&mut self, policies: &PolicySet) {
+        if self.forecasts.0.len() > MOST_FORECASTS / 2 {
+            let rules = self.forecasting.iter().map(|&index| &policies.rules[index]);
+            let present: BTreeSet<_> = rules.map(|rule| (rule.demand, &rule.common.name)).collect();
+            self.forecasts.0.retain(|key, _| present.contains(&(key.demand, &key.rule)));
+        }
+    }
+
+    /// Whether a rule has forecasts, and none of them could gain from learning (`after`, `until`] again.
+    pub(super) fn has_learnt(&self, rule: &Rule, (after, until): (Time, Time)) -> bool {
+        let mut own = self.forecasts.of_rule(rule).peekable();
+        let of_the_past = until + (until - after).min(LEARNING_TIME);
+        own.peek().is_some() && own.all(|(_, forecast)| forecast.can_match(of_the_past))
     }
 
     pub fn forecasts(&self) -> &Forecasts {

@@ -267,6 +267,7 @@ impl SampleStore {
     pub fn tick(&mut self, now: Time, policies: &PolicySet, memo: &Memo) {
         if self.swept.is_none_or(|swept| now - swept >= SWEEP_EVERY || now < swept) {
             self.sweep(now);
+            self.sweep_forecasts(now, policies);
         }
         for slot in &mut self.slots {
             slot.claim_removed(now);
@@ -304,7 +305,6 @@ impl SampleStore {
     fn sweep(&mut self, now: Time) {
         self.swept = Some(now);
         self.activity.sweep(now);
-        self.forecasts.sweep(now);
         self.mark_forgotten_providers(now);
         let mut has_freed = false;
         for slot in &mut self.slots {

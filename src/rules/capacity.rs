@@ -1,7 +1,7 @@
 //! One capacity of a target: where it stands, its limits, and how it takes a move.
 
 use super::verdict::Cause;
-use super::{Ballot, Change, Drift, Objection, ObservedSize, RecentChanges, Verdict};
+use super::{Ballot, Drift, Objection, ObservedSize, RecentChange, RecentChanges, Verdict};
 use crate::evidence::{Grade, Unknown, Value};
 use crate::number;
 use crate::policy::{Direction, Mode, Target};
@@ -13,7 +13,6 @@ pub struct Capacity {
     pub real: Option<Course>,
     /// Where the decisions of shadow mode have led.
     pub shadow: Option<Course>,
-    /// Of the one that decisions start from.
     pub recent: RecentChanges,
     /// Whether it stands at `min` only because nothing says better. Nobody is told such a number.
     pub is_guess: bool,
@@ -220,7 +219,8 @@ impl Capacity {
         let Verdict::Moved { to, cause, .. } = self.verdict else { return };
         // Only a size that is set by hand moves a capacity that has not started.
         let mut course = self.course().unwrap_or(Course::at(to));
-        self.note_change(now, target, course.capacity);
+        let change = RecentChange { time: now, from: course.capacity, is_proposal: target.mode == Mode::Shadow };
+        self.recent.note(change, target.memory_of_changes());
         course.move_to(now, to);
         self.is_guess = false;
         self.follows_min = match cause {
@@ -236,10 +236,6 @@ impl Capacity {
                 self.ordered = Some(now);
             }
         }
-    }
-
-    pub(super) fn note_change(&mut self, time: Time, target: &Target, from: u32) {
-        self.recent.note(Change { time, from }, target.memory_of_changes());
     }
 
     /// Whether the capacity is to be sent again, since `current` has not followed it. If so, it counts as sent.

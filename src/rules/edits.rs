@@ -1,7 +1,7 @@
 //! What edits do to a target's state.
 
 use super::target::TargetState;
-use super::{Audience, Course, Former, RecentChanges};
+use super::{Audience, Course, Former};
 use crate::policy::{Kind, Mode, PolicySet, Target};
 use crate::time::Time;
 
@@ -32,10 +32,8 @@ impl TargetState {
         self.former.regroup(now, &target.by, &mut self.capacities);
         for capacity in self.capacities.values_mut() {
             if target.mode == Mode::Active {
-                // What a shadow proposed has never been started.
-                if capacity.shadow.take().is_some() {
-                    capacity.recent = RecentChanges::default();
-                }
+                capacity.shadow = None;
+                capacity.recent.forget_proposals();
             } else {
                 // A resize that still waits is withdrawn.
                 capacity.doubt_order();

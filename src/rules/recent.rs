@@ -7,18 +7,20 @@ const MOST_CHANGES: usize = 256;
 
 /// In order of time.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct RecentChanges(pub Vec<Change>);
+pub struct RecentChanges(pub Vec<RecentChange>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Change {
+pub struct RecentChange {
     pub time: Time,
     /// The capacity until then.
     pub from: u32,
+    /// Whether a shadow made it, and so nothing really changed.
+    pub is_proposal: bool,
 }
 
 impl RecentChanges {
     /// Keeps only the changes of the last `span`.
-    pub fn note(&mut self, change: Change, span: Duration) {
+    pub fn note(&mut self, change: RecentChange, span: Duration) {
         self.0.retain(|earlier| change.time - earlier.time <= span);
         if self.0.len() >= MOST_CHANGES {
             let oldest = self.0.remove(0);
@@ -37,8 +39,20 @@ impl RecentChanges {
     /// The units that have served up to `time`, which is not before the last change. One that is added at `t` serves
     /// after `t + startup`, and one that is taken away stops at once.
     pub fn serving(&self, time: Time, startup: Duration, present: u32) -> u32 {
-        let starting = self.0.iter().filter(|change| change.time + startup >= time);
-        starting.map(|change| change.from).fold(present, u32::min)
+        self.starting(time, startup).map(|change| change.from).fold(present, u32::min)
+    }
+
+    /// The same of the real units beside a shadow.
+    pub fn really_serving(&self, time: Time, startup: Duration, real: u32) -> u32 {
+        self.starting(time, startup).filter(|change| !change.is_proposal).map(|change| change.from).fold(real, u32::min)
+    }
+
+    fn starting(&self, time: Time, startup: Duration) -> impl Iterator<Item = &RecentChange> {
+        self.0.iter().filter(move |change| change.time + startup >= time)
+    }
+
+    pub(super) fn forget_proposals(&mut self) {
+        self.0.retain(|change| !change.is_proposal);
     }
 
     pub(super) fn jump(&mut self, jump: Jump) {
@@ -61,7 +75,7 @@ mod tests {
         let (mut recent, startup) = (RecentChanges::default(), Duration::minutes(5));
         // From 4 to 10, then to 6, then to 8.
         for (time, from) in [(0, 4), (2, 10), (3, 6)] {
-            recent.note(Change { time: minute(time), from }, startup);
+            recent.note(RecentChange { time: minute(time), from, is_proposal: false }, startup);
         }
         let serving = [4, 5, 6, 8, 9].map(|time| recent.serving(minute(time), startup, 8));
         assert_eq!(serving, [4, 4, 6, 6, 8]);
@@ -72,7 +86,7 @@ mod tests {
     fn it_stays_bounded_without_counting_more_as_serving() {
         let (mut recent, startup) = (RecentChanges::default(), Duration::hours(24));
         for time in 0..1000 {
-            recent.note(Change { time: minute(time), from: time as u32 + 1 }, startup);
+            recent.note(RecentChange { time: minute(time), from: time as u32 + 1, is_proposal: false }, startup);
         }
         assert_eq!((recent.0.len(), recent.serving(minute(1000), startup, 1001)), (MOST_CHANGES, 1));
     }

@@ -95,7 +95,7 @@ impl RuleState {
         for (position, (labels, instance)) in self.instances.iter_mut().enumerate() {
             let capacity = || instance.group.as_ref().and_then(&capacity_of);
             if let Some(track) = &rule.track {
-                instance.track(view, rule, track, labels, capacity(), occasion);
+                instance.track(view, (rule, track), labels, capacity(), occasion);
             } else {
                 let size = needs_capacity
                     .then(|| capacity().and_then(Capacity::acting).ok_or_else(|| no_capacity(view, rule)));

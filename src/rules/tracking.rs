@@ -1,61 +1,29 @@
-//! An instance of a rule that tracks: the capacity that its value calls for, and what holds a reduce back.
-//!
-//! `average` and `each` decide as the Horizontal Pod Autoscaler of Kubernetes does.
+//! An instance of a rule that tracks: from its need and its holds to its vote.
 
-use std::cmp::Ordering;
-use std::collections::VecDeque;
-
-use super::instance::{Occasion, no_capacity};
-use super::{Capacity, Instance, Outcome};
-use crate::evidence::{Provenance, Unknown, Value};
-use crate::forecast::Plan;
+use super::holds::Holds;
+use super::instance::Occasion;
+use super::{Basis, Capacity, HeldNeed, Instance, Need, Outcome};
+use crate::evidence::{Provenance, Unknown};
 use crate::metrics::Labels;
-use crate::number::{self, Short};
-use crate::policy::{Damping, Method, Mode, Rule, Target, Track};
-use crate::readings::{Bindings, Terms, TickView};
+use crate::policy::{Rule, Track};
+use crate::readings::TickView;
 use crate::time::{Duration, Time};
 
-/// How a tick worked the need out.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Need {
-    /// The units that the value calls for.
-    pub units: u32,
-    pub basis: Basis,
-    /// `average` or `each`, and the numbers behind its names.
-    pub amount: f64,
-    pub terms: Terms,
-    pub capacity: u32,
-    /// An earlier and higher need, which keeps it from reducing as far.
-    pub held: Option<HeldNeed>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Basis {
-    Each,
-    /// Of so many units.
-    Average {
-        serving: u32,
-    },
-    /// The average is of a capacity that has changed since.
-    Outdated,
-    Forecast {
-        plan: Plan,
-        learnt_for: Duration,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct HeldNeed {
-    pub units: u32,
-    pub until: Time,
-}
+/// A forecast that has learnt for this long is steady by itself, and needs no hold.
+const STEADY_AFTER: Duration = Duration::hours(1);
 
 #[derive(Clone, Debug, Default)]
 pub struct Tracking {
     /// None while it cannot be worked out.
     pub need: Option<Need>,
-    /// The needs within `hold` that no later one has reached, so the highest is first.
-    holds: VecDeque<HeldNeed>,
+    holds: Holds,
+}
+
+impl Tracking {
+    /// As the history has it.
+    pub fn of(need: Need) -> Tracking {
+        Tracking { need: Some(need), holds: Holds::default() }
+    }
 }
 
 impl Instance {
@@ -67,180 +35,50 @@ impl Instance {
     pub(super) fn track(
         &mut self,
         view: &TickView,
-        rule: &Rule,
-        track: &Track,
+        (rule, track): (&Rule, &Track),
         labels: &Labels,
         capacity: Option<&Capacity>,
         occasion: Occasion,
     ) {
         let value = self.value.as_ref().ok();
         let mut from = value.map_or(Provenance::NONE, |value| value.from.clone());
-        let mut need = value.map(|value| Need::new(view, (rule, track), labels, value, capacity, &mut from));
+        let result = value.map(|value| Need::new(view, (rule, track), labels, value, capacity, &mut from));
         self.partial = from.partial.filter(|_| value.is_some());
-
-        let tracking = self.tracking.get_or_insert_default();
-        if let Some((damping, size)) = track.damping().zip(capacity.and_then(Capacity::acting)) {
-            let known = need.as_mut().and_then(|need| need.as_mut().ok());
-            let is_idle = self.value.as_ref().is_err_and(Unknown::is_idle);
-            // Where data is missing, and before the first tick, all of the capacity may have been needed.
-            let is_whole = known.is_some() && self.partial.is_none() && !tracking.holds.is_empty();
-            let units = known.as_ref().map_or(0, |need| need.units);
-            if occasion == Occasion::Tick {
-                tracking.hold(view.now, if is_whole || is_idle { units } else { units.max(size) }, damping.hold);
-            }
-            if let Some(need) = known {
-                need.held = tracking.held_above(view.now, units, size);
-            }
-        }
-
-        let outcomes = match &need {
-            None => [Outcome::Blind, Outcome::Blind],
-            Some(Err(why)) => [why, why].map(|why| Outcome::Unknown(why.clone().into())),
-            Some(Ok(need)) => need.outcomes(self.partial.is_some()),
+        let (need, no_outcome) = match result.transpose() {
+            Ok(need) => (need, Outcome::Blind),
+            Err(why) => (None, Outcome::Unknown(why.into())),
         };
-        tracking.need = need.and_then(Result::ok);
-        let thresholds = tracking.need.as_ref().and_then(|need| need.thresholds(track.damping()?.tolerance));
+        self.tracking.get_or_insert_default().need = need;
+        if let Some(size) = capacity.and_then(Capacity::acting).filter(|_| occasion == Occasion::Tick) {
+            self.note_need(view.now, rule.common.every, track.hold(), size);
+        }
+        self.apply_hold(view.now);
+
+        let outcomes = match self.need() {
+            Some(need) => need.outcomes(self.partial.is_some()),
+            None => [no_outcome.clone(), no_outcome],
+        };
+        let thresholds = self.need().and_then(|need| need.thresholds(track.damping()?.tolerance));
         for (position, (side, outcome)) in self.sides.iter_mut().zip(outcomes).enumerate() {
             side.outcome = outcome;
             side.threshold = thresholds.map(|thresholds| thresholds[position]);
         }
     }
-}
 
-/// The units for an average that is `ratio` times its goal.
-fn units_for_average(ratio: f64, serving: u32, size: u32, tolerance: f64, is_proposal: bool) -> u32 {
-    let units = units_for(ratio * f64::from(serving.max(1)), size, tolerance);
-    // Units that are still starting will bring the average down, so it takes one that is low already to do without
-    // them. Those that a shadow proposes never start.
-    let is_low = serving > 0 && number::compare(ratio, 1.0 - tolerance).is_lt();
-    if is_low || is_proposal { units } else { units.max(size) }
-}
-
-/// The units for a `load` that is measured in units. A capacity that is near enough stays.
-fn units_for(load: f64, capacity: u32, tolerance: f64) -> u32 {
-    let [low, high] = [1.0 - tolerance, 1.0 + tolerance].map(|edge| number::compare(load, edge * f64::from(capacity)));
-    if low.is_ge() && high.is_le() { capacity } else { number::round_up(load) as u32 }
-}
-
-impl Need {
-    /// Adds all that it reads to `from`.
-    fn new(
-        view: &TickView,
-        (rule, track): (&Rule, &Track),
-        labels: &Labels,
-        value: &Value,
-        capacity: Option<&Capacity>,
-        from: &mut Provenance,
-    ) -> Result<Need, Unknown> {
-        let target = rule.target.map(|target| &view.policies.targets[target]);
-        let (Some(target), Some(capacity), Some(size)) = (target, capacity, capacity.and_then(Capacity::acting)) else {
-            return Err(no_capacity(view, rule));
-        };
-        if value.number < 0.0 {
-            return Err(Unknown::Negative(view.policies[rule.reading].selector.metric.clone(), value.from.newest));
-        }
-        let (Value { number: amount, from: of_amount }, terms) =
-            view.number_and_terms(&track.amount, Bindings::of(labels))?;
-        from.add(&of_amount);
-        let too_low = || Unknown::Script(format!("`{}` is {}, and must be above 0", track.key(), Short(amount)).into());
-        if amount <= 0.0 {
-            return Err(too_low());
-        }
-        let ratio = value.number / amount;
-        let (units, basis) = match track.method {
-            Method::Each(Damping { tolerance, .. }) => (units_for(ratio, size, tolerance), Basis::Each),
-            Method::Average(_) if capacity.last_change() >= Some(value.from.newest) => (size, Basis::Outdated),
-            Method::Average(Damping { tolerance, .. }) => {
-                let serving = capacity.serving(value.from.newest, target, size);
-                let is_proposal = target.mode == Mode::Shadow && capacity.observed.is_some();
-                (units_for_average(ratio, serving, size, tolerance, is_proposal), Basis::Average { serving })
-            }
-            Method::Serve(_) => {
-                let (plan, learnt_for) = view.plan(rule, labels, value.number, amount).ok_or_else(too_low)?;
-                (plan.units, Basis::Forecast { plan, learnt_for })
-            }
-        };
-        Ok(Need { units, basis, amount, terms, capacity: size, held: None })
+    /// Where data is missing, and before the first tick, all of the capacity may have been needed.
+    fn note_need(&mut self, now: Time, every: Duration, hold: Duration, capacity: u32) {
+        let Some(Tracking { need, holds }) = self.tracking.as_deref_mut() else { return };
+        let is_whole = need.is_some() && self.partial.is_none();
+        let is_known = (is_whole || self.value.as_ref().is_err_and(Unknown::is_idle)) && holds.is_unbroken(now, every);
+        let units = need.as_ref().map_or(0, |need| need.units);
+        let is_assumed = !is_known && units < capacity;
+        holds.note(now, HeldNeed { units: if is_assumed { capacity } else { units }, until: now + hold, is_assumed });
     }
 
-    /// Of `add` and of `reduce`.
-    fn outcomes(&self, is_partial: bool) -> [Outcome; 2] {
-        let met = Outcome::Met { step: self.wish().abs_diff(self.capacity), working: None };
-        match self.wish().cmp(&self.capacity) {
-            Ordering::Greater => [met, Outcome::Missed],
-            Ordering::Equal => [Outcome::Missed, Outcome::Missed],
-            Ordering::Less if is_partial => [Outcome::Missed, Outcome::Partial],
-            Ordering::Less => [Outcome::Missed, met],
-        }
-    }
-
-    /// The capacity that it votes for.
-    pub fn wish(&self) -> u32 {
-        self.held.map_or(self.units, |held| held.units.min(self.capacity))
-    }
-
-    /// What the value comes to in units, before any rounding.
-    pub fn load(&self, value: f64) -> f64 {
-        match self.basis {
-            Basis::Average { serving } => value / self.amount * f64::from(serving.max(1)),
-            Basis::Each | Basis::Outdated | Basis::Forecast { .. } => value / self.amount,
-        }
-    }
-
-    pub fn plan(&self) -> Option<Plan> {
-        match self.basis {
-            Basis::Forecast { plan, .. } => Some(plan),
-            Basis::Each | Basis::Average { .. } | Basis::Outdated => None,
-        }
-    }
-
-    /// The values above which it adds and below which it reduces, if the value alone decides that.
-    fn thresholds(&self, tolerance: f64) -> Option<[f64; 2]> {
-        let value_of_a_unit = match self.basis {
-            Basis::Each | Basis::Average { .. } => 1.0 / self.load(1.0),
-            Basis::Outdated | Basis::Forecast { .. } => return None,
-        };
-        let capacity = f64::from(self.capacity);
-        let low = (capacity * (1.0 - tolerance)).min(capacity - 1.0).max(0.0);
-        Some([capacity * (1.0 + tolerance), low].map(|load| load * value_of_a_unit))
-    }
-}
-
-impl Tracking {
-    /// As the history has it.
-    pub fn of(need: Need) -> Tracking {
-        Tracking { need: Some(need), holds: VecDeque::new() }
-    }
-
-    /// Notes that so many units may be needed at this tick.
-    fn hold(&mut self, now: Time, units: u32, hold: Duration) {
-        self.holds.retain(|held| held.until > now && held.units > units);
-        self.holds.push_back(HeldNeed { units, until: now + hold });
-    }
-
-    /// The highest need within `hold`, if it keeps a capacity above these units.
-    fn held_above(&self, now: Time, units: u32, capacity: u32) -> Option<HeldNeed> {
-        let highest = self.holds.iter().find(|held| held.until > now)?;
-        // Of those that hold the whole capacity, the last tells how long that lasts.
-        let latest = self.holds.iter().rev().find(|held| held.until > now && held.units >= capacity);
-        Some(*latest.unwrap_or(highest)).filter(|held| held.units > units && capacity > units)
-    }
-}
-
-impl Capacity {
-    /// The units that a value of this time is the average of. For a shadow, those are the real ones if they are seen.
-    fn serving(&self, time: Time, target: &Target, size: u32) -> u32 {
-        let started = self.recent.serving(time, target.startup, size);
-        match self.observed {
-            Some(real) if target.mode == Mode::Shadow => real,
-            Some(running) if target.current.is_some() && self.unobserved.is_none() => {
-                if started < size {
-                    running.min(started)
-                } else {
-                    running
-                }
-            }
-            Some(_) | None => started,
+    fn apply_hold(&mut self, now: Time) {
+        let Some(Tracking { need: Some(need), holds }) = self.tracking.as_deref_mut() else { return };
+        if !matches!(need.basis, Basis::Forecast { learnt_for, .. } if learnt_for >= STEADY_AFTER) {
+            need.held = holds.above(now, need.units, need.capacity);
         }
     }
 }

@@ -4,7 +4,7 @@ use trimtab::node::format::records::Space;
 use trimtab::node::{Candidacy, Lease};
 use trimtab::time::Duration;
 
-use crate::engine::Rig;
+use crate::engine::{Rig, compile};
 use crate::memory::{MemoryHost, Records};
 use crate::support::{Folder, assert_has};
 
@@ -95,6 +95,20 @@ fn it_goes_on_learning_after_the_clock_is_set_back() {
         minute(&mut host, "m 100");
     }
     assert!(host.gauge(NEEDED) < Some(30.0));
+}
+
+#[test]
+fn it_outlasts_a_clock_that_is_set_far_ahead() {
+    let mut host = learnt(None);
+    host.set_clock(host.node.now() + Duration::hours(100 * 24));
+    assert!(is_confident(&mut host, "load"));
+}
+
+/// A forecast is stored under it.
+#[test]
+fn the_fingerprint_of_a_demand_stays_the_same() {
+    let policy = POLICY.replace("metric: m", "metric: 'm{a=\"b\"}', function: rate");
+    insta::assert_snapshot!(compile(&policy).rules[0].demand, @"");
 }
 
 #[test]

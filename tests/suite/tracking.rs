@@ -114,6 +114,47 @@ fn a_shadow_takes_an_average_for_that_of_the_real_units() {
 }
 
 #[test]
+fn a_shadow_does_not_count_real_units_that_are_starting() {
+    let policy = policy("average: 0.5", "kubernetes: {deployment: web}, mode: shadow");
+    let mut host = MemoryHost::start(&policy.replace("metric: m", "metric: m, every: 1s"));
+    for replicas in [4, 4, 4, 8, 8, 8, 8] {
+        host.observe("web", "", host.workload_of("web"), replicas);
+        host.tick("m 1");
+    }
+    assert_eq!(host.gauge(r#"trimtab_rule_needed{rule="r"}"#), Some(8.0));
+}
+
+/// As in the HPA's test `ScaleUpCMExternalMultipleValues`.
+#[test]
+fn each_is_of_the_sum_of_the_series_of_a_capacity() {
+    let samples = "m{zone=\"a\",pod=\"1\"} 30\nm{zone=\"a\",pod=\"2\"} 40\nm{zone=\"b\",pod=\"3\"} 20";
+    let desired = |policy: &str, labels: &str| {
+        let mut rig = Rig::new(policy);
+        rig.tick(samples);
+        rig.gauge(&format!("trimtab_target_desired{{target=\"web\"{labels}}}"))
+    };
+    assert_eq!(desired(&policy("each: 10", "initial: 1"), ""), Some(9.0));
+    assert_eq!(desired(&policy("each: 10", "initial: 1, by: [zone]"), ",zone=\"a\""), Some(7.0));
+    let stated = policy("each: 10", "initial: 1").replace("metric: m", "metric: m, aggregate: max");
+    assert_eq!(desired(&stated, ""), Some(4.0));
+}
+
+#[test]
+fn a_rule_must_keep_the_labels_of_its_target() {
+    let policy = policy("average: 1", "initial: 1, by: [zone]");
+    let error = try_compile(&policy.replace("metric: m", "metric: m, aggregate: average")).unwrap_err().to_string();
+    assert_has(&error, &["this drops the label `zone`", "add `by: [zone]`"]);
+    let mut host = MemoryHost::start(&policy.replace("metric: m", "metric: m, every: 1s"));
+    host.tick("m 5");
+    assert_eq!(host.gauge(r#"trimtab_rule_unknown{rule="r"}"#), Some(1.0));
+}
+
+#[test]
+fn a_service_goal_does_not_reduce_on_its_first_samples() {
+    assert_eq!(course(&policy("each: 10, serve: 99%", "initial: 50"), "10 10 10 10 10 10"), [50, 50, 50, 50, 50, 2]);
+}
+
+#[test]
 fn of_several_rules_the_highest_need_counts() {
     let mut rig = Rig::new(
         "

@@ -19,6 +19,10 @@ const MOST_STEPS: usize = 100_000;
 /// By the series of the live answer. The past may have had a few more.
 const SAMPLES_ASKED_FOR: usize = 900_000;
 const MOST_SAMPLES: usize = 1_000_000;
+/// A server may refuse a long past, or have a fault somewhere in it. So that the weeks that a forecast wants do not cost
+/// a window its hours, a past that is longer than this is asked for again, `SHORTER`.
+const LONG_PAST: Duration = Duration::hours(6);
+const SHORTER: f64 = 0.125;
 const TIMEOUT: Duration = Duration::minutes(5);
 
 /// It waits for a live answer, since the server may start after the host. `turns` keep a start with many queries from
@@ -36,19 +40,23 @@ pub async fn backfill(
     let (after, until) = (now - ages.oldest, now - ages.newest);
     let _turn = turns.acquire().await;
     let steps = (SAMPLES_ASKED_FOR / series.max(1)).clamp(1, MOST_STEPS);
-    let past = Past { after: after.max(until - job.every.times(steps as f64)), until, step: job.every };
-    let fetching = tokio::time::timeout(TIMEOUT.into(), fetch(&job, part, past));
-    match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
-        Ok(samples) => {
-            host.streams.fetched(Fetched {
-                feed: part.feed.clone(),
-                time: until,
-                past: Some(past),
-                result: Ok(samples),
-            });
-        }
-        Err(why) => {
-            tracing::warn!(source = %job.source.name, "the windows of {} start without its past: {why}", part.label);
+    let mut past = Past { after: after.max(until - job.every.times(steps as f64)), until, step: job.every };
+    let name = &job.source.name;
+    loop {
+        let fetching = tokio::time::timeout(TIMEOUT.into(), fetch(&job, part, past));
+        let length = until - past.after;
+        match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
+            Ok(samples) => {
+                let (feed, result) = (part.feed.clone(), Ok(samples));
+                return host.streams.fetched(Fetched { feed, time: until, past: Some(past), result });
+            }
+            Err(why) if length > LONG_PAST => {
+                tracing::warn!(source = %name, "{} starts with less than {length} of its past: {why}", part.label);
+                past.after = until - length.times(SHORTER).max(LONG_PAST);
+            }
+            Err(why) => {
+                return tracing::warn!(source = %name, "the windows of {} start without its past: {why}", part.label);
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use super::series::Sender;
 use super::{Load, Plan};
 use crate::evidence::{Unknown, Value};
 use crate::metrics::{Labels, Sample};
-use crate::rules::{Capacity, Change, RecentChanges};
+use crate::rules::{Capacity, RecentChange, RecentChanges};
 use crate::time::{Duration, Time};
 
 /// The sum of the series that a capacity has at one tick.
@@ -59,7 +59,7 @@ impl ModelledCapacity {
         let Some(present) = capacity.acting() else { return };
         let before = if self.has_started { self.ordered } else { capacity.verdict.event().map(|(_, from, _)| from) };
         if let Some(from) = before.filter(|&from| from != present) {
-            self.recent.note(Change { time: now, from }, startup);
+            self.recent.note(RecentChange { time: now, from, is_proposal: false }, startup);
         }
         self.has_started = true;
         self.ordered = Some(present);

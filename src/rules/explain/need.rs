@@ -7,6 +7,8 @@ use crate::policy::{Direction, Method, Track};
 use crate::rules::{Basis, HeldNeed, Instance, Need, Outcome};
 use crate::time::Duration;
 
+const WEEK: Duration = Duration::hours(7 * 24);
+
 /// Such as `260 / 25 = 10.4, so it needs 11`.
 fn arithmetic(track: &Track, need: &Need, value: f64) -> String {
     let Need { units, capacity, .. } = *need;
@@ -49,9 +51,11 @@ fn rough(number: f64) -> Short {
 fn working(track: &Track, instance: &Instance) -> Option<String> {
     let (need, value) = (instance.need()?, instance.value.as_ref().ok()?);
     let arithmetic = arithmetic(track, need, value.number);
-    let Some(HeldNeed { units, until }) = need.held else { return Some(arithmetic) };
-    let hold = track.damping().map(|damping| damping.hold).unwrap_or_default();
-    Some(format!("{arithmetic}; its hold of {hold} keeps {} until {until}", units.min(need.capacity)))
+    let Some(HeldNeed { units, until, is_assumed }) = need.held else { return Some(arithmetic) };
+    let (hold, units) = (track.hold(), units.min(need.capacity));
+    let cause =
+        if is_assumed { format!(", since the need was not known up to {}", until - hold) } else { String::new() };
+    Some(format!("{arithmetic}; its hold of {hold} keeps {units} until {until}{cause}"))
 }
 
 /// To follow the rule's name: "is due (260 / 25 = 10.4, so it needs 11)".
@@ -96,8 +100,8 @@ fn of_plan(plan: Plan, learnt_for: Duration, goal: f64) -> Vec<String> {
     };
     // Rounded down, so that a miss never reads as 100%.
     let served = plan.served.map(|served| Short((served * 1e5).floor() / 1e3));
-    let service = served.map(|served| {
-        format!("What it asked for has served {served}% of the last week's demand, for a goal of {goal}%.")
-    });
+    let demand = if learnt_for < WEEK { "the demand so far" } else { "the last week's demand" };
+    let service =
+        served.map(|served| format!("What it asked for has served {served}% of {demand}, for a goal of {goal}%."));
     [stage].into_iter().chain(service).collect()
 }

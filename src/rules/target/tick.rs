@@ -10,7 +10,7 @@ use crate::policy::{EventKind, Mode, PolicySet, Rule, Target};
 use crate::readings::{Bindings, TickView};
 use crate::rules::instance::Occasion;
 use crate::rules::observation::Adoption;
-use crate::rules::{Ballot, Capacity, Cause, Course, Hold, RuleState, Verdict, capacity, explain};
+use crate::rules::{Ballot, Capacity, Cause, Course, Hold, RecentChange, RuleState, Verdict, capacity, explain};
 use crate::time::Time;
 
 impl TargetState {
@@ -138,7 +138,7 @@ impl TargetState {
         for (labels, capacity) in &mut self.capacities {
             let [min, max] = [&target.min, &target.max].map(|limit| view.number(limit, Bindings::of(labels)));
             capacity.set_limits(min, max);
-            let (was_off, before) = (capacity.switched_off, capacity.acting());
+            let was_off = capacity.switched_off;
             // A look from before the term ended is not for a standby to act on.
             if is_standby {
                 capacity.observed_size = None;
@@ -178,7 +178,8 @@ impl TargetState {
             if let Some(Adoption { from, to }) = adoption {
                 // What is seen to run has started already.
                 if target.current.is_none() {
-                    capacity.note_change(view.now, target, before.unwrap_or(from));
+                    let change = RecentChange { time: view.now, from, is_proposal: false };
+                    capacity.recent.note(change, target.memory_of_changes());
                 }
                 let reason = explain::adoption(view.policies, target, to);
                 effects.decisions.push(change(view.now, target, labels, (EventKind::Adopt, from, to), reason));

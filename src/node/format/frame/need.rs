@@ -31,6 +31,8 @@ pub struct Need {
     pub is_outdated: bool,
     #[prost(message, optional, tag = 9)]
     pub plan: Option<Plan>,
+    #[prost(bool, tag = 10)]
+    pub held_is_assumed: bool,
 }
 
 impl Need {
@@ -42,6 +44,7 @@ impl Need {
             capacity: live.capacity,
             held_units: live.held.map_or(0, |held| held.units),
             held_until: live.held.map(|held| held.until.micros()),
+            held_is_assumed: live.held.is_some_and(|held| held.is_assumed),
             ..Need::default()
         };
         match live.basis {
@@ -65,7 +68,11 @@ impl Need {
             amount: self.amount,
             terms: live_terms(&self.terms),
             capacity: self.capacity,
-            held: self.held_until.map(|until| HeldNeed { units: self.held_units, until: Time::from_micros(until) }),
+            held: self.held_until.map(|until| HeldNeed {
+                units: self.held_units,
+                until: Time::from_micros(until),
+                is_assumed: self.held_is_assumed,
+            }),
         })
     }
 }

@@ -150,15 +150,17 @@ pub struct Change {
     pub time: i64,
     #[prost(uint32, tag = 2)]
     pub from: u32,
+    #[prost(bool, tag = 3)]
+    pub is_proposal: bool,
 }
 
 impl Change {
-    fn new(live: &rules::Change) -> Change {
-        Change { time: live.time.micros(), from: live.from }
+    fn new(live: &rules::RecentChange) -> Change {
+        Change { time: live.time.micros(), from: live.from, is_proposal: live.is_proposal }
     }
 
-    fn into_live(self) -> rules::Change {
-        rules::Change { time: Time::from_micros(self.time), from: self.from }
+    fn into_live(self) -> rules::RecentChange {
+        rules::RecentChange { time: Time::from_micros(self.time), from: self.from, is_proposal: self.is_proposal }
     }
 }
 

@@ -26,10 +26,10 @@ use crate::readings::{
     Attendance, Forecast, ForecastKey, Listed, Roster, SavedSeries, SavedSlot, WindowKey, WindowPiece,
 };
 use crate::rules::{
-    AlertState, Audience, Awaited, Ballot, Basis, Calm, Capacity, Cause, Change, Check, Course, Drift, Evidence,
-    Finding, Former, HeldNeed, Hold, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChanges,
-    RuleState, SideState, Signal, Silences, SilencesOfLeader, TargetState, Tracking, Verdict, Voter, WatchdogState,
-    Working,
+    AlertState, Audience, Awaited, Ballot, Basis, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding,
+    Former, HeldNeed, Hold, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChange,
+    RecentChanges, RuleState, SideState, Signal, Silences, SilencesOfLeader, TargetState, Tracking, Verdict, Voter,
+    WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
 
@@ -87,7 +87,7 @@ pub fn target() -> TargetState {
         observed: Some(5),
         unobserved: Some(Unknown::Restarted),
         ordered: Some(at(3)),
-        recent: RecentChanges(vec![Change { time: at(3), from: 2 }]),
+        recent: RecentChanges(vec![RecentChange { time: at(3), from: 2, is_proposal: true }]),
         is_order_in_doubt: true,
         switched_off: true,
         heard: now(),
@@ -345,7 +345,7 @@ pub fn frames() -> Vec<(String, States)> {
         samples.push((format!("outcome {name}"), rule_frame(only(instance))));
     }
     for (name, basis) in bases() {
-        let held = Some(HeldNeed { units: 5, until: at(1) });
+        let held = Some(HeldNeed { units: 5, until: at(1), is_assumed: true });
         let need = Need { units: 3, basis, amount: 2.5, terms: [Some(2.5)].into(), capacity: 6, held };
         let mut instance = Instance::new(Ok(value(1.0, None)));
         instance.tracking = Some(Tracking::of(need).into());

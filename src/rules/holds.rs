@@ -1,0 +1,57 @@
+//! The recent needs of a tracking rule's instance, which hold a reduce back.
+
+use std::collections::VecDeque;
+
+use crate::time::{Duration, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HeldNeed {
+    pub units: u32,
+    pub until: Time,
+    /// Whether the need was not known, so that the whole capacity was taken for it.
+    pub is_assumed: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Holds {
+    /// Those that no later one has reached, so the highest is first.
+    needs: VecDeque<HeldNeed>,
+    noted: Option<Time>,
+}
+
+impl Holds {
+    /// Whether it has the needs up to this tick. One tick may be skipped.
+    pub fn is_unbroken(&self, now: Time, every: Duration) -> bool {
+        self.noted.is_some_and(|noted| now - noted <= every.times(2.0))
+    }
+
+    pub fn note(&mut self, now: Time, need: HeldNeed) {
+        self.needs.retain(|held| held.until > now && held.units > need.units);
+        self.needs.push_back(need);
+        self.noted = Some(now);
+    }
+
+    /// The highest that still holds, if it keeps a capacity above these units.
+    pub fn above(&self, now: Time, units: u32, capacity: u32) -> Option<HeldNeed> {
+        let highest = self.needs.iter().find(|held| held.until > now)?;
+        // Of those that hold the whole capacity, the last tells how long that lasts.
+        let latest = self.needs.iter().rev().find(|held| held.until > now && held.units >= capacity);
+        Some(*latest.unwrap_or(highest)).filter(|held| held.units > units && capacity > units)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_that_were_lost_break_it() {
+        let (mut holds, start, every) = (Holds::default(), Time::default(), Duration::minutes(1));
+        assert!(!holds.is_unbroken(start, every));
+        holds.note(start, HeldNeed { units: 1, until: start + every, is_assumed: false });
+        assert_eq!(
+            [1.0, 2.0, 3.0].map(|ticks| holds.is_unbroken(start + every.times(ticks), every)),
+            [true, true, false]
+        );
+    }
+}
