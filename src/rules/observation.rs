@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use super::{Capacity, Course};
 use crate::evidence::{News, Unknown, Value};
 use crate::fingerprint::Fingerprint;
+use crate::policy::Mode;
 use crate::time::{Duration, Time};
 
 /// A look at a workload.
@@ -95,11 +96,12 @@ impl Capacity {
     }
 
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
-    pub(super) fn follow_workload(&mut self, now: Time) -> Option<Adoption> {
+    pub(super) fn follow_workload(&mut self, now: Time, mode: Mode) -> Option<Adoption> {
         let ObservedSize { size, settled, .. } = self.observed_size.take()?;
         let is_first = self.desired().is_none();
         let (seen, _) = self.record_observed(now, size)?;
-        if seen > 0 {
+        // Beside a shadow, it is another autoscaler that goes to 0, and it may do so a moment before `min` does.
+        if seen > 0 || (mode == Mode::Shadow && self.min.value == Some(0)) {
             self.switched_off = false;
         }
         self.drift = None;

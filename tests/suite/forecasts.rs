@@ -108,7 +108,7 @@ fn it_outlasts_a_clock_that_is_set_far_ahead() {
 #[test]
 fn the_fingerprint_of_a_demand_stays_the_same() {
     let policy = POLICY.replace("metric: m", "metric: 'm{a=\"b\"}', function: rate");
-    insta::assert_snapshot!(compile(&policy).rules[0].demand, @"");
+    insta::assert_snapshot!(compile(&policy).rules[0].demand, @"79c630203bb43de9");
 }
 
 #[test]

@@ -124,6 +124,18 @@ fn a_shadow_does_not_count_real_units_that_are_starting() {
     assert_eq!(host.gauge(r#"trimtab_rule_needed{rule="r"}"#), Some(8.0));
 }
 
+#[test]
+fn a_shadow_is_not_left_switched_off_by_an_autoscaler_that_reaches_zero_first() {
+    let policy = policy("each: 1, hold: 0s", "kubernetes: {deployment: web}, mode: shadow");
+    let mut host =
+        MemoryHost::start(&policy.replace("metric: m", "metric: m, every: 1s").replace("min: 0", "min: low"));
+    for (replicas, samples) in [(1, "m 0\nlow 1"), (0, "m 0\nlow 1"), (0, "m 0\nlow 0"), (0, "m 5\nlow 0")] {
+        host.observe("web", "", host.workload_of("web"), replicas);
+        host.tick(samples);
+    }
+    assert_eq!(host.gauge(r#"trimtab_target_proposed{target="web"}"#), Some(5.0));
+}
+
 /// As in the HPA's test `ScaleUpCMExternalMultipleValues`.
 #[test]
 fn each_is_of_the_sum_of_the_series_of_a_capacity() {
@@ -151,7 +163,7 @@ fn a_rule_must_keep_the_labels_of_its_target() {
 
 #[test]
 fn a_service_goal_does_not_reduce_on_its_first_samples() {
-    assert_eq!(course(&policy("each: 10, serve: 99%", "initial: 50"), "10 10 10 10 10 10"), [50, 50, 50, 50, 50, 2]);
+    assert_eq!(course(&policy("each: 10, serve: 99%", "initial: 50"), "5 5 5 5 5 5"), [50, 50, 50, 50, 50, 1]);
 }
 
 #[test]

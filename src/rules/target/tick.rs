@@ -157,7 +157,7 @@ impl TargetState {
                 effects.decisions.push(change(view.now, target, labels, event, reason));
             }
             let adoption = match (observe, &current) {
-                (Observe::Workload, _) => capacity.follow_workload(view.now),
+                (Observe::Workload, _) => capacity.follow_workload(view.now, target.mode),
                 // A standby is told by the leader what is adopted.
                 (Observe::Pool, _) if is_standby && capacity.real.is_some() => None,
                 (Observe::Pool, _) => follow_pool(view, target, labels, capacity),
