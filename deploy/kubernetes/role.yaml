@@ -9,6 +9,10 @@ rules:
     verbs: [get, patch]
   # For another resource, add a rule like this:
   # - {apiGroups: [argoproj.io], resources: [rollouts/scale], verbs: [get, patch]}
+  # A rule with `track: {average: …}` uses the next to see how many pods are ready.
+  - apiGroups: [apps]
+    resources: [deployments/status, statefulsets/status]
+    verbs: [get]
   # Without the next rule all works, but changes are not recorded as Events.
   - apiGroups: [""]
     resources: [events]

@@ -23,6 +23,8 @@ pub struct Capacity {
     /// What was last seen of the real thing.
     pub observed: Option<u32>,
     pub unobserved: Option<Unknown>,
+    /// The units that could serve at the latest look, if it told.
+    pub ready: Option<u32>,
     /// What a partial `current` shows to be running at least.
     pub partly_observed: u32,
     pub drift: Option<Drift>,
@@ -185,6 +187,7 @@ impl Capacity {
         self.drift = theirs.drift;
         self.switched_off = theirs.switched_off;
         self.stated_slots = theirs.stated_slots;
+        self.ready = None;
         self.observed_size = None;
     }
 

@@ -108,7 +108,8 @@ impl Need {
     pub fn load(&self, value: f64) -> f64 {
         match self.basis {
             Basis::Average { serving } => value / self.amount * f64::from(serving.max(1)),
-            Basis::Each | Basis::Outdated | Basis::Forecast { .. } => value / self.amount,
+            Basis::Each | Basis::Outdated => value / self.amount,
+            Basis::Forecast { plan, .. } => (plan.forecast + plan.headroom) / self.amount,
         }
     }
 
@@ -149,15 +150,12 @@ fn units_for(load: f64, capacity: u32, tolerance: f64) -> u32 {
 impl Capacity {
     /// The units that a value of this time is the average of. For a shadow, those are the real ones if they are seen.
     fn serving(&self, time: Time, target: &Target, size: u32) -> u32 {
-        let started = self.recent.serving(time, target.startup, size);
-        let Some(seen) = self.observed else { return started };
-        if target.mode == Mode::Shadow {
-            return self.recent.really_serving(time, target.startup, seen);
-        }
-        // A workload's size also counts the units that are not ready.
-        if target.current.is_none() || self.unobserved.is_some() {
-            return started;
-        }
-        if started < size { seen.min(started) } else { seen }
+        let (size, started) = match self.observed.filter(|_| target.mode == Mode::Shadow) {
+            Some(real) => (real, self.recent.really_serving(time, target.startup, real)),
+            None => (size, self.recent.serving(time, target.startup, size)),
+        };
+        let ready = self.ready.unwrap_or(started);
+        // A unit may be ready some time before it has its share of the load.
+        if started < size { ready.min(started) } else { ready }
     }
 }

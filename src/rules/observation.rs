@@ -15,6 +15,8 @@ pub struct ObservedSize {
     /// Which was looked at. An edit may have given the target another since.
     pub workload: Fingerprint,
     pub size: Result<u32, Unknown>,
+    /// How many of those can serve, if that was seen.
+    pub ready: Option<u32>,
     /// Every change decided up to this time has been applied or given up.
     pub settled: Time,
 }
@@ -41,6 +43,7 @@ impl Capacity {
         self.switched_off = false;
         self.partly_observed = current.as_ref().map_or(0, |value| value.bounds(News::Bad).low.round() as u32);
         let running = current.and_then(Value::whole).map(|value| value.number.round() as u32);
+        self.ready = running.as_ref().ok().copied();
         let (seen, before) = self.record_observed(now, running)?;
         let desired = self.desired()?;
         self.drift = match seen.cmp(&desired) {
@@ -97,7 +100,8 @@ impl Capacity {
 
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
     pub(super) fn follow_workload(&mut self, now: Time, mode: Mode) -> Option<Adoption> {
-        let ObservedSize { size, settled, .. } = self.observed_size.take()?;
+        let ObservedSize { size, ready, settled, .. } = self.observed_size.take()?;
+        self.ready = ready;
         let is_first = self.desired().is_none();
         let (seen, _) = self.record_observed(now, size)?;
         // Beside a shadow, it is another autoscaler that goes to 0, and it may do so a moment before `min` does.
@@ -150,6 +154,7 @@ impl Capacity {
     /// Stops comparing with the real thing.
     pub(super) fn stop_observing(&mut self) {
         self.observed = None;
+        self.ready = None;
         self.unobserved = None;
         self.is_order_in_doubt = false;
         self.drift = None;

@@ -135,6 +135,6 @@ targets: {{web: {{min: 1, max: 999, initial: 1}}}}",
     }
     assert_has(
         &host.ask(&["explain", "direct"]).success(),
-        &["a forecast of", "of the last week's demand, for a goal of 99%"],
+        &["a forecast of", "of the demand so far, for a goal of 99%"],
     );
 }

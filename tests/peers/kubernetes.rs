@@ -230,3 +230,28 @@ fn workloads_are_scaled_under_a_role_with_only_the_documented_rights() {
     until("the label is refused", || host.ask(&["explain", "workers"]).success().contains("cannot stand there"));
     assert_has(&host.log(), &["adopt 9 → 7, as someone else set it to 7"]);
 }
+
+#[test]
+fn an_average_is_of_the_pods_that_are_ready() {
+    let (cluster, web) = (Cluster::start(), "deployments/web");
+    cluster.create(web, 4);
+    cluster.grant("deploy/kubernetes/role.yaml", "trimtab-scale");
+    let report_ready = |ready: u32| {
+        let status = json!({"observedGeneration": 1, "replicas": ready, "readyReplicas": ready});
+        cluster.patch("deployments/web/status", json!({"status": status}));
+    };
+    report_ready(4);
+    let (_folder, host) = cluster.host(
+        "
+rules: {cpu: {metric: cpu, track: {average: 0.5}, every: 100ms, target: web}}
+targets: {web: {min: 1, max: 99, startup: 0s, kubernetes: {deployment: web}}}",
+    );
+    host.push_until("cpu 1", "it doubles", || cluster.replicas(web) == 8);
+    for _ in 0..5 {
+        host.push("cpu 1");
+        host.wait_ticks(2);
+    }
+    assert_eq!(cluster.replicas(web), 8);
+    report_ready(8);
+    host.push_until("cpu 1", "it doubles again", || cluster.replicas(web) == 16);
+}

@@ -368,7 +368,7 @@ impl Process {
             let observed = Intake::Observed(
                 target,
                 labels,
-                ObservedSize { workload: workload.fingerprint(), size: Ok(size), settled },
+                ObservedSize { workload: workload.fingerprint(), size: Ok(size), ready: None, settled },
             );
             self.streams.send(stream, Command::Take(observed));
         }

@@ -137,7 +137,12 @@ impl MemoryHost {
     /// Reports a read of a workload.
     pub fn observe(&mut self, target: &str, labels: &str, workload: Fingerprint, size: u32) {
         let (target, labels) = (Name::from(target), labels_of(labels));
-        let observed = ObservedSize { workload, size: Ok(size), settled: self.node.settled(&target, &labels).unwrap() };
+        let observed = ObservedSize {
+            workload,
+            size: Ok(size),
+            ready: None,
+            settled: self.node.settled(&target, &labels).unwrap(),
+        };
         let stream = self.loaded.stream_of(Kind::Target, &target).unwrap();
         self.send(stream, Command::Take(Intake::Observed(target, labels, observed)));
     }

@@ -113,16 +113,33 @@ impl Reader<'_> {
 async fn read(host: &Host, target: &Name, labels: &Labels) -> Option<Unknown> {
     let settled = host.with_node(|node| node.settled(target, labels))?;
     let (workload, fingerprint) = workload::of_target(host, target)?;
-    let size = async {
-        let (size, _version) = workload::find(host, &workload, labels).await?.size().await?;
-        Ok(size)
+    let found = async {
+        let scalable = workload::find(host, &workload, labels).await?;
+        let (size, version) = scalable.size().await?;
+        Ok((scalable, size, version))
     };
-    let size = workload::in_time(size).await;
-    let size = size.map_err(|error| Unknown::Source(error.to_string().into()));
+    let (size, ready) = match workload::in_time(found).await {
+        Ok((scalable, size, version)) if tracks_an_average(host, target) => {
+            let ready = workload::in_time(scalable.ready(&version)).await.unwrap_or_else(|error| {
+                tracing::debug!("target {target} cannot see how many units are ready, and goes by `startup`: {error}");
+                None
+            });
+            (Ok(size), ready)
+        }
+        Ok((_, size, _)) => (Ok(size), None),
+        Err(error) => (Err(Unknown::Source(error.to_string().into())), None),
+    };
     let failure = size.as_ref().err().cloned();
-    let observed = ObservedSize { workload: fingerprint, size, settled };
+    let observed = ObservedSize { workload: fingerprint, size, ready, settled };
     host.streams.send_to(Kind::Target, target, Intake::Observed(target.clone(), labels.clone(), observed));
     failure
+}
+
+/// Only such a rule has a use for the number of ready units, which takes a further request.
+fn tracks_an_average(host: &Host, name: &str) -> bool {
+    let policies = &host.loaded().policies;
+    let target = workload::target(policies, name);
+    target.is_some_and(|target| target.rules.iter().any(|&rule| policies.rules[rule].tracks_an_average()))
 }
 
 async fn capacities(host: &Host, name: &Name) -> Option<Vec<Labels>> {

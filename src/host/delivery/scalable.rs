@@ -8,6 +8,9 @@ pub trait Scalable: Send + Sync {
 
     fn size(&self) -> impl Future<Output = Result<(u32, Self::Version), DeliveryError>> + Send;
 
+    /// How many of its units can serve, if it tells.
+    fn ready(&self, version: &Self::Version) -> impl Future<Output = Result<Option<u32>, DeliveryError>> + Send;
+
     /// It must change nothing if the workload has another version by now.
     fn scale(
         &self,

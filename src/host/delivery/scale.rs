@@ -94,6 +94,17 @@ impl Scalable for ScaleApi<'_> {
         }
     }
 
+    /// A custom resource may mean anything by its status.
+    async fn ready(&self, found: &Found) -> Result<Option<u32>, DeliveryError> {
+        let Resource::Standard(_) = self.resource else { return Ok(None) };
+        let api = self.api(&found.served);
+        let workload = self.connection.call(|| api.get_status(&self.name)).await?;
+        let status = &workload.data["status"];
+        // A count of zero is left out, also before any controller has counted.
+        let ready = status["readyReplicas"].as_u64().unwrap_or(0);
+        Ok(u32::try_from(ready).ok().filter(|_| status["observedGeneration"].is_number()))
+    }
+
     async fn scale(&self, change: Change<'_>, found: Found) -> Result<Scaled, DeliveryError> {
         let version = &found.metadata.resource_version;
         let patch = Patch::Merge(json!({"metadata": {"resourceVersion": version}, "spec": {"replicas": change.to}}));

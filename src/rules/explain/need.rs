@@ -25,7 +25,6 @@ fn arithmetic(track: &Track, need: &Need, value: f64) -> String {
         Basis::Average { serving } => format!("{serving} serving × {} / {amount} = {}", Short(value), Short(load)),
         Basis::Forecast { plan: Plan { forecast, headroom, .. }, .. } => {
             let sum = format!("a forecast of {} and headroom of {}", rough(forecast), rough(headroom));
-            let load = (forecast + headroom) / need.amount;
             format!("{sum}, at {amount} for each unit, is {}", rough(load))
         }
     };

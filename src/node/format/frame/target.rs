@@ -111,6 +111,7 @@ impl Capacity {
         Ok(rules::Capacity {
             is_order_in_doubt: false,
             stated_slots: None,
+            ready: None,
             recent: rules::RecentChanges::default(),
             real: self.real.map(Course::into_live).transpose()?,
             shadow: self.shadow.map(Course::into_live).transpose()?,
