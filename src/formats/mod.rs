@@ -2,11 +2,13 @@
 
 pub mod exposition;
 pub mod gauges;
+pub mod names;
 pub mod notation;
 pub mod otlp;
 pub mod quoting;
 pub mod records;
 pub mod remote_write;
+pub mod selectors;
 pub mod senders;
 pub mod timestamp;
 

@@ -4,12 +4,13 @@
 //! meets the condition. A series that leaves the answer has ended, which resolves its alert; a query that fails
 //! resolves none.
 
-use super::draft::{Draft, identifier};
+use super::draft::Draft;
 use super::field::{Field, Unusable};
-use super::promql::{enclosable, has_a_division};
+use super::query_text::{enclosable, has_a_division};
 use super::sources::given_prometheus;
-use super::yaml::{Map, bare};
+use super::writer::{Map, bare};
 use super::{Context, templates};
+use crate::formats::names::identifier;
 use crate::policy::Section;
 use crate::time::Duration;
 
@@ -38,7 +39,7 @@ pub fn import_resource<'a>(root: &Field<'a>, context: Context<'a>, draft: &mut D
 
 fn import_groups(groups: &Field, every: Duration, context: Context, draft: &mut Draft) -> Result<(), Unusable> {
     for group in groups.items()? {
-        draft.attempt(&group, |draft| import_group(&group, every, context, draft));
+        draft.import_or_omit(&group, |draft| import_group(&group, every, context, draft));
     }
     Ok(())
 }
@@ -52,9 +53,9 @@ fn import_group(field: &Field, every: Duration, context: Context, draft: &mut Dr
     };
     for rule in field.get("rules").items()? {
         if rule.get("record").is_present() {
-            rule.leave("a recording rule stays with Prometheus");
+            rule.list_as_omitted("a recording rule stays with Prometheus");
         } else {
-            draft.attempt(&rule, |draft| import_alert(&rule, &group, draft));
+            draft.import_or_omit(&rule, |draft| import_alert(&rule, &group, draft));
         }
     }
     Ok(())
@@ -64,7 +65,8 @@ fn import_alert(rule: &Field, group: &Group, draft: &mut Draft) -> Result<(), Un
     let name = rule.get("alert").required(Field::word)?;
     let pending = rule.get("for").duration()?.unwrap_or_default();
     let keep_firing = rule.get("keep_firing_for").duration()?.filter(|&time| time > Duration::ZERO);
-    let query = query(rule.get("expr").required(Field::word)?, keep_firing, group.every);
+    let expr = rule.get("expr").required(Field::word)?;
+    let query = query(expr, keep_firing, group.every);
     let metric = Map::of("source", given_prometheus(rule, group.context.options, draft)).with("query", query);
     let metric = draft.define(Section::Metrics, &format!("{name}_expr"), metric);
 
@@ -80,8 +82,14 @@ fn import_alert(rule: &Field, group: &Group, draft: &mut Draft) -> Result<(), Un
     if given_name != name {
         rule.remark(format!("is called {given_name}, since another alert has its name"));
     }
-    draft.credit(group.origin.clone());
-    draft.check_last(rule)
+    draft.finish_policy(group.origin.clone(), rule)?;
+    if expr.contains("histogram_quantile") {
+        rule.remark("a warning in the answer, as for a series without `le`, fails its query; Prometheus ignores that");
+    }
+    if frequency > 1 {
+        Field::root(rule.object).remark("a query that fails starts the wait of `for` again; Prometheus waits on");
+    }
+    Ok(())
 }
 
 /// `or` binds least of all, so `expr` needs no brackets before it.
@@ -101,6 +109,8 @@ fn query(expr: &str, keep_firing: Option<Duration>, every: Duration) -> String {
 
 fn labels(field: &Field, mut labels: Map) -> Result<Map, Unusable> {
     for label in field.entries() {
+        // Even one that is left out overrides the group's label of that name.
+        labels = labels.without(&identifier(label.key));
         match label.text()? {
             Some(value) if value.contains("{{") => label.remark("left out, since labels take no templates"),
             Some("") | None => {}

@@ -1,13 +1,13 @@
 //! An HPA's `behavior`, as a rule's `hold` and `tolerance` and a target's `max_step`.
 
 use super::field::{Field, Unusable};
-use super::yaml::{Map, Yaml, bare, rounded};
-use crate::policy::Direction;
+use super::writer::{Map, Value, bare, rounded};
+use crate::policy::{Direction, StepSize};
 use crate::time::Duration;
 
 /// How often the HPA decides.
 pub const SYNC_PERIOD: Duration = Duration::seconds(15);
-/// The HPA and a tracking rule have the same defaults.
+/// The HPA's defaults.
 const HOLD: Duration = Duration::minutes(5);
 const TOLERANCE: f64 = 0.1;
 /// No workload grows by more, and compounding could go beyond any number.
@@ -22,14 +22,8 @@ pub struct Behavior {
 
 #[derive(Clone, Copy)]
 struct Step {
-    size: Size,
+    size: StepSize,
     period: Duration,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Size {
-    Pods(f64),
-    Percent(f64),
 }
 
 impl Behavior {
@@ -45,7 +39,7 @@ impl Behavior {
             steps: [steps(&up, Direction::Add)?, steps(&down, Direction::Reduce)?],
         };
         for (rules, steps) in [up, down].iter().zip(&read.steps) {
-            if steps.iter().any(|step| step.period < read.period() && step.size != Size::Pods(0.0)) {
+            if steps.iter().any(|step| step.period < read.period() && step.size != StepSize::Units(0)) {
                 let per = read.period();
                 rules.remark(format!("`max_step` has one period, so all that this allows in {per} may come at once"));
             }
@@ -57,10 +51,9 @@ impl Behavior {
         !self.steps[Direction::Reduce as usize].is_empty()
     }
 
-    /// Adds its keys to a rule's `track`.
-    pub fn damp(&self, track: Map) -> Map {
-        let tolerance = (self.tolerance != TOLERANCE).then(|| bare(format!("{}%", rounded(self.tolerance * 100.0))));
-        track.with_some("tolerance", tolerance).with_some("hold", (self.hold != HOLD).then(|| bare(self.hold)))
+    /// Adds its keys to a rule's `track`. They are always written, since the defaults of a rule need not be the HPA's.
+    pub fn with_damping(&self, track: Map) -> Map {
+        track.with("tolerance", bare(format!("{}%", rounded(self.tolerance * 100.0)))).with("hold", bare(self.hold))
     }
 
     pub fn max_step(&self) -> Map {
@@ -71,11 +64,8 @@ impl Behavior {
         map.with("per", bare(self.period()))
     }
 
-    fn sizes(&self, direction: Direction) -> Option<Yaml> {
-        let size = |step: &Step| match step.stretched(direction, self.period()) {
-            Size::Pods(pods) => pods.to_string(),
-            Size::Percent(percent) => format!("{percent}%"),
-        };
+    fn sizes(&self, direction: Direction) -> Option<Value> {
+        let size = |step: &Step| step.stretched(direction, self.period()).to_string();
         match &self.steps[direction as usize].iter().map(size).collect::<Vec<_>>()[..] {
             [] => None,
             [size] => Some(bare(size)),
@@ -90,36 +80,36 @@ impl Behavior {
 
 impl Step {
     fn read(policy: &Field) -> Result<Step, Unusable> {
-        let value = f64::from(policy.get("value").required(Field::count)?);
+        let value = policy.get("value").required(Field::count)?;
         let size = policy.get("type").required(|kind| {
             kind.parsed("Pods or Percent", |word| match word {
-                "Pods" => Some(Size::Pods(value)),
-                "Percent" => Some(Size::Percent(value)),
+                "Pods" => Some(StepSize::Units(value)),
+                "Percent" => Some(StepSize::Part(f64::from(value) / 100.0)),
                 _ => None,
             })
         })?;
         Ok(Step { size, period: policy.get("periodSeconds").required(Field::seconds)?.max(SYNC_PERIOD) })
     }
 
-    fn each_sync(size: Size) -> Step {
+    fn each_sync(size: StepSize) -> Step {
         Step { size, period: SYNC_PERIOD }
     }
 
     /// What it adds up to over a longer period.
-    fn stretched(self, direction: Direction, period: Duration) -> Size {
+    fn stretched(self, direction: Direction, period: Duration) -> StepSize {
         let times = period.as_seconds() / self.period.as_seconds();
-        let percent = |part: f64| Size::Percent((part * 100.0).round().min(LARGEST_PERCENTAGE));
+        let in_whole_percent = |part: f64| StepSize::Part((part * 100.0).round().min(LARGEST_PERCENTAGE) / 100.0);
         match (self.size, direction) {
-            (Size::Pods(pods), _) => Size::Pods((pods * times).round()),
-            (Size::Percent(each), Direction::Add) => percent((1.0 + each / 100.0).powf(times) - 1.0),
-            (Size::Percent(each), Direction::Reduce) => percent(1.0 - (1.0 - each / 100.0).max(0.0).powf(times)),
+            (StepSize::Units(pods), _) => StepSize::Units((f64::from(pods) * times).round() as u32),
+            (StepSize::Part(each), Direction::Add) => in_whole_percent((1.0 + each).powf(times) - 1.0),
+            (StepSize::Part(each), Direction::Reduce) => in_whole_percent(1.0 - (1.0 - each).max(0.0).powf(times)),
         }
     }
 
     /// In pods a second, or none for a percentage.
     fn pace(&self) -> Option<f64> {
-        let Size::Pods(pods) = self.size else { return None };
-        Some(pods / self.period.as_seconds())
+        let StepSize::Units(pods) = self.size else { return None };
+        Some(f64::from(pods) / self.period.as_seconds())
     }
 }
 
@@ -136,12 +126,12 @@ fn tolerance(behavior: &Field, up: &Field, down: &Field) -> Result<f64, Unusable
 fn steps(rules: &Field, direction: Direction) -> Result<Vec<Step>, Unusable> {
     let mut steps = rules.get("policies").items()?.iter().map(Step::read).collect::<Result<Vec<_>, _>>()?;
     if steps.is_empty() && direction == Direction::Add {
-        steps = [Size::Percent(100.0), Size::Pods(4.0)].map(Step::each_sync).into();
+        steps = [StepSize::Part(1.0), StepSize::Units(4)].map(Step::each_sync).into();
     }
-    let is_unlimited = |step: &Step| direction == Direction::Reduce && matches!(step.size, Size::Percent(100.0..));
+    let is_unlimited = |step: &Step| direction == Direction::Reduce && matches!(step.size, StepSize::Part(1.0..));
     let select = rules.get("selectPolicy");
     match select.word()?.unwrap_or("Max") {
-        "Disabled" => Ok(vec![Step::each_sync(Size::Pods(0.0))]),
+        "Disabled" => Ok(vec![Step::each_sync(StepSize::Units(0))]),
         "Max" if steps.iter().any(is_unlimited) => Ok(Vec::new()),
         "Max" => Ok(steps),
         "Min" => {

@@ -1,8 +1,9 @@
 //! The policy file as it grows. What would not load is taken out again.
 
 use super::field::{Field, Unusable};
-use super::yaml::{Yaml, comment};
+use super::writer::{Value, comment};
 use crate::diagnostic::{Report, SourceFile};
+use crate::formats::names::identifier;
 use crate::policy::{PolicySet, Section};
 
 const SECTIONS: [Section; 6] =
@@ -14,31 +15,24 @@ pub struct Draft(Vec<Definition>);
 struct Definition {
     section: Section,
     name: String,
-    value: Yaml,
+    value: Value,
     /// The object that a target or an alert was made of.
     origin: Option<String>,
 }
 
 impl Draft {
     /// Gives the name that it got.
-    pub fn define(&mut self, section: Section, wanted: &str, value: impl Into<Yaml>) -> String {
+    pub fn define(&mut self, section: Section, wanted: &str, value: impl Into<Value>) -> String {
         let name = self.free_name(section, wanted);
         self.0.push(Definition { section, name: name.clone(), value: value.into(), origin: None });
         name
     }
 
     /// The same, unless there is an equal definition already.
-    pub fn share(&mut self, section: Section, wanted: &str, value: impl Into<Yaml>) -> String {
+    pub fn define_or_reuse(&mut self, section: Section, wanted: &str, value: impl Into<Value>) -> String {
         let value = value.into();
         let equal = self.of(section).find(|definition| definition.value == value).map(|equal| equal.name.clone());
         equal.unwrap_or_else(|| self.define(section, wanted, value))
-    }
-
-    /// Puts a comment above the last definition.
-    pub fn credit(&mut self, origin: String) {
-        if let Some(last) = self.0.last_mut() {
-            last.origin = Some(origin);
-        }
     }
 
     pub fn free_name(&self, section: Section, wanted: &str) -> String {
@@ -59,23 +53,33 @@ impl Draft {
     }
 
     /// The origin of the first definition that has this value under this key.
-    pub fn origin_of(&self, key: &str, value: &Yaml) -> Option<&str> {
+    pub fn origin_of(&self, key: &str, value: &Value) -> Option<&str> {
         self.0.iter().find(|definition| definition.value.get(key) == Some(value))?.origin.as_deref()
     }
 
-    /// Imports a part of an object, or else leaves all of that part out and says why.
-    pub fn attempt<T>(&mut self, part: &Field, import: impl FnOnce(&mut Draft) -> Result<T, Unusable>) -> Option<T> {
+    /// What a failed import has defined is taken out again.
+    pub fn attempt<T>(&mut self, import: impl FnOnce(&mut Draft) -> Result<T, Unusable>) -> Result<T, Unusable> {
         let before = self.0.len();
         let result = import(self);
-        if let Err(fault) = &result {
+        if result.is_err() {
             self.0.truncate(before);
-            part.leave_for(fault);
         }
-        result.ok()
+        result
     }
 
-    /// Fails unless the last policy loads, with all that was defined since the one before it.
-    pub fn check_last(&self, part: &Field) -> Result<(), Unusable> {
+    /// Imports a part of an object, or else leaves all of that part out and says why.
+    pub fn import_or_omit(&mut self, part: &Field, import: impl FnOnce(&mut Draft) -> Result<(), Unusable>) {
+        if let Err(fault) = self.attempt(import) {
+            part.omit_for_fault(&fault);
+        }
+    }
+
+    /// Ends a policy at the last definition, with its `origin` as a comment. Fails unless it loads, with all that was
+    /// defined since the policy before it.
+    pub fn finish_policy(&mut self, origin: String, part: &Field) -> Result<(), Unusable> {
+        if let Some(last) = self.0.last_mut() {
+            last.origin = Some(origin);
+        }
         let earlier = self.0.split_last().map_or(&[][..], |(_, earlier)| earlier);
         let start = earlier.iter().rposition(|definition| definition.origin.is_some()).map_or(0, |index| index + 1);
         let (before, own) = self.0.split_at(start);
@@ -122,10 +126,4 @@ pub fn load(text: &str) -> Result<(), String> {
         Ok(_) => Ok(()),
         Err(errors) => Err(errors.0.into_iter().next().map(|error| error.message).unwrap_or_default()),
     }
-}
-
-/// A name that can stand in an expression, or for a label.
-pub fn identifier(name: &str) -> String {
-    let start = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-    format!("{start}{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
 }

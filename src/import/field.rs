@@ -1,6 +1,7 @@
 //! A place in an object. Each that is looked at is noted, so that the rest can be listed.
 
-use super::object::{Extent, Object, Remark};
+use super::helm;
+use super::object::{Coverage, Object, Remark, text_at, value_of};
 use crate::policy::yaml::{Content, Node};
 
 /// The keys by which people know an item of a list.
@@ -33,14 +34,14 @@ impl<'a> Field<'a> {
     }
 
     pub fn get(&self, key: &'a str) -> Field<'a> {
-        self.mark(Extent::Opened);
+        self.mark(Coverage::Opened);
         self.child(key, self.node.and_then(|node| value_of(node, key)))
     }
 
     /// The values of a map.
     pub fn entries(&self) -> Vec<Field<'a>> {
         let Some(Content::Map(entries)) = self.content() else { return Vec::new() };
-        self.mark(Extent::Opened);
+        self.mark(Coverage::Opened);
         entries.iter().map(|entry| self.child(&entry.key, Some(&entry.value))).collect()
     }
 
@@ -50,12 +51,12 @@ impl<'a> Field<'a> {
             Some(Content::List(items)) => items,
             None => return Ok(Vec::new()),
             Some(Content::Map(_) | Content::Text(_) | Content::Null | Content::Broken) => {
-                return Err(self.unusable("is not a list"));
+                return Err(self.misshapen("is not a list"));
             }
         };
-        self.mark(Extent::Opened);
+        self.mark(Coverage::Opened);
         let item = |(index, node): (usize, &'a Node)| {
-            let path = match NAMING.iter().find_map(|key| value_of(node, key)?.text().ok()) {
+            let path = match NAMING.iter().find_map(|key| text_at(node, &[key])) {
                 Some(name) => format!("{}[{index}: {name}]", self.path),
                 None => format!("{}[{index}]", self.path),
             };
@@ -73,36 +74,40 @@ impl<'a> Field<'a> {
         Field { object: self.object, key, path, node: node.filter(|node| !matches!(node.content, Content::Null)) }
     }
 
-    fn mark(&self, extent: Extent) {
+    fn mark(&self, coverage: Coverage) {
         let mut read = self.object.read.borrow_mut();
-        let known = read.entry(self.path.clone()).or_insert(extent);
-        if extent == Extent::Whole {
-            *known = extent;
+        let known = read.entry(self.path.clone()).or_insert(coverage);
+        if coverage == Coverage::Whole {
+            *known = coverage;
         }
     }
 
     /// Takes it as dealt with, and all that it holds.
-    pub fn pass_over(&self) {
-        self.mark(Extent::Whole);
+    pub fn mark_as_read(&self) {
+        self.mark(Coverage::Whole);
     }
 
     pub fn remark(&self, text: impl Into<String>) {
-        self.object.remarks.borrow_mut().push(Remark { path: self.path.clone(), text: text.into() });
+        let remark = Remark { path: self.path.clone(), text: text.into() };
+        let mut remarks = self.object.remarks.borrow_mut();
+        if !remarks.contains(&remark) {
+            remarks.push(remark);
+        }
     }
 
     /// Says why it is not carried over, if it is there.
-    pub fn leave(&self, why: impl Into<String>) {
-        self.pass_over();
+    pub fn list_as_omitted(&self, why: impl Into<String>) {
+        self.mark_as_read();
         if self.is_present() {
             self.remark(why);
         }
     }
 
     /// Leaves it out for a fault in it, which makes the earlier remarks on it moot.
-    pub fn leave_for(&self, fault: &Unusable) {
+    pub fn omit_for_fault(&self, fault: &Unusable) {
         self.object.remarks.borrow_mut().retain(|remark| !remark.path.starts_with(&self.path));
         let below = fault.path.strip_prefix(&self.path).unwrap_or(&fault.path).trim_start_matches('.');
-        self.leave(format!("left out, since {} {}", if below.is_empty() { "it" } else { below }, fault.why));
+        self.list_as_omitted(format!("left out, since {} {}", if below.is_empty() { "it" } else { below }, fault.why));
     }
 
     /// `why` continues a sentence that starts with the field.
@@ -110,21 +115,23 @@ impl<'a> Field<'a> {
         Unusable { path: self.path.clone(), why: why.into() }
     }
 
+    /// The same, for a value of the wrong shape. To YAML, a template without quotes is a map.
+    pub fn misshapen(&self, why: &str) -> Unusable {
+        let is_template = self.node.is_some_and(|node| helm::is_template(node.span.text()));
+        self.unusable(if is_template { helm::RENDER_IT } else { why })
+    }
+
     pub fn remark_on_unread(&self) {
-        let extent = self.object.read.borrow().get(&self.path).copied();
-        match (extent, self.content()) {
-            (Some(Extent::Whole), _) | (_, None) => {}
+        let coverage = self.object.read.borrow().get(&self.path).copied();
+        match (coverage, self.content()) {
+            (Some(Coverage::Whole), _) | (_, None) => {}
             (_, Some(Content::Map(entries))) if entries.is_empty() => {}
             (None, Some(_)) | (_, Some(Content::Text(_))) => self.remark("not carried over"),
-            (Some(Extent::Opened), Some(_)) => {
+            (Some(Coverage::Opened), Some(_)) => {
                 for field in self.items().unwrap_or_else(|_| self.entries()) {
                     field.remark_on_unread();
                 }
             }
         }
     }
-}
-
-pub fn value_of<'a>(map: &'a Node, key: &str) -> Option<&'a Node> {
-    map.entries().ok()?.iter().find(|entry| *entry.key == *key).map(|entry| &entry.value)
 }

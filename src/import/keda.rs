@@ -3,23 +3,24 @@
 use std::cmp::Reverse;
 
 use super::Context;
+use super::autoscaler::{Autoscaler, Goal};
 use super::behavior::SYNC_PERIOD;
 use super::draft::Draft;
 use super::field::{Field, Unusable};
-use super::scaler::{Goal, Scaler};
 use super::triggers::{self, Trigger};
-use super::yaml::{Map, bare};
+use super::writer::{Map, bare};
 use crate::policy::Section;
 use crate::time::Duration;
 
 const DEFAULT_MAX: u32 = 100;
 const DEFAULT_COOLDOWN: Duration = Duration::minutes(5);
 const ANNOTATION_PREFIX: &str = "autoscaling.keda.sh/";
+const PAUSED_REPLICAS: &str = "autoscaling.keda.sh/paused-replicas";
 
 struct Replicas {
     /// While a trigger is active.
-    least: u32,
-    most: u32,
+    active_min: u32,
+    max: u32,
     /// Once none has been active for `cooldown`, if it ever goes idle.
     idle: Option<u32>,
     cooldown: Duration,
@@ -32,29 +33,40 @@ pub fn import<'a>(root: &Field<'a>, context: Context<'a>, draft: &mut Draft) -> 
         return Err(advanced.get("scalingModifiers").unusable("replaces the goals of its triggers with a formula"));
     }
     let hpa = advanced.get("horizontalPodAutoscalerConfig");
-    hpa.get("name").pass_over();
-    let mut scaler = Scaler::new(&spec, &hpa.get("behavior"), context, draft)?;
-    let triggers = import_triggers(&spec.get("triggers"), &mut scaler, draft)?;
+    hpa.get("name").mark_as_read();
+    let mut autoscaler = Autoscaler::new(&spec, &hpa.get("behavior"), context, draft)?;
+    let triggers = import_triggers(&spec.get("triggers"), &mut autoscaler, draft)?;
     let replicas = Replicas::read(&spec, &triggers)?;
-    let limits = match paused_at(root, &replicas)? {
+    let annotations = root.get("metadata").get("annotations");
+    remark_on_other_annotations(&annotations);
+    let limits = match paused_at(&annotations, &replicas)? {
         Some(size) => Map::of("min", bare(size)).with("max", bare(size)),
-        None => limits(&scaler, &triggers, &replicas, draft),
+        None => limits(&autoscaler, &triggers, &replicas, draft),
     };
-    scaler.finish(limits.with_some("fallback", fallback(&spec.get("fallback"))?), draft)
+    autoscaler.finish(limits.with_some("fallback", fallback(&spec.get("fallback"))?), draft)
 }
 
-fn import_triggers<'a>(list: &Field<'a>, scaler: &mut Scaler<'a>, draft: &mut Draft) -> Result<Vec<Trigger>, Unusable> {
+fn import_triggers<'a>(
+    list: &Field<'a>,
+    autoscaler: &mut Autoscaler<'a>,
+    draft: &mut Draft,
+) -> Result<Vec<Trigger>, Unusable> {
     let fields = list.items()?;
-    let mut imported = Vec::new();
+    let (mut imported, mut faults) = (Vec::new(), Vec::new());
     for field in &fields {
-        imported.extend(draft.attempt(field, |draft| triggers::import(field, scaler, draft)));
+        match draft.attempt(|draft| triggers::import(field, autoscaler, draft)) {
+            Ok(trigger) => imported.push(trigger),
+            Err(fault) => {
+                field.omit_for_fault(&fault);
+                faults.push(fault);
+            }
+        }
     }
     if imported.is_empty() {
         // The object is left out, and the fault of its first trigger says why.
-        let first = fields.first().ok_or_else(|| list.unusable("is empty"))?;
-        return Ok(vec![triggers::import(first, scaler, draft)?]);
+        return Err(faults.into_iter().next().unwrap_or_else(|| list.unusable("is empty")));
     }
-    if imported.len() < fields.len() {
+    if !faults.is_empty() {
         list.remark("without those that are left out, the target may ask for less than KEDA does");
     }
     Ok(imported)
@@ -73,45 +85,47 @@ impl Replicas {
             ));
         }
         Ok(Replicas {
-            least: min.max(1),
-            most: spec.get("maxReplicaCount").count()?.unwrap_or(DEFAULT_MAX),
+            active_min: min.max(1),
+            max: spec.get("maxReplicaCount").count()?.unwrap_or(DEFAULT_MAX),
             idle,
             cooldown: spec.get("cooldownPeriod").seconds()?.unwrap_or(DEFAULT_COOLDOWN),
         })
     }
 }
 
-/// The size that an annotation holds it at. It remarks on KEDA's other annotations.
-fn paused_at(root: &Field, replicas: &Replicas) -> Result<Option<u32>, Unusable> {
-    let mut size = None;
-    for annotation in root.get("metadata").get("annotations").entries() {
-        let Some(key) = annotation.key.strip_prefix(ANNOTATION_PREFIX) else { continue };
-        match key {
-            "paused-replicas" => {
-                size = annotation.count()?;
-                let (least, most) = (replicas.idle.unwrap_or(replicas.least), replicas.most);
-                annotation.leave(format!("became `min` and `max`; without it, they are {least} and {most}"));
-            }
-            // KEDA takes whatever is not false for true.
-            _ if matches!(annotation.truth(), Ok(Some(false))) => {}
-            "paused" => annotation.leave("the target is not paused; `trimtab pause` does that"),
-            "paused-scale-in" => annotation.leave("the target may reduce; `max_step: {reduce: 0}` stops that"),
-            "paused-scale-out" => annotation.leave("the target may add; `max_step: {add: 0}` stops that"),
-            _ => annotation.leave("not carried over"),
-        }
-    }
-    Ok(size)
+/// The size that an annotation holds it at.
+fn paused_at(annotations: &Field, replicas: &Replicas) -> Result<Option<u32>, Unusable> {
+    let annotation = annotations.get(PAUSED_REPLICAS);
+    let (min, max) = (replicas.idle.unwrap_or(replicas.active_min), replicas.max);
+    annotation.list_as_omitted(format!("became `min` and `max`; without it, they are {min} and {max}"));
+    annotation.count()
 }
 
-fn limits(scaler: &Scaler, triggers: &[Trigger], replicas: &Replicas, draft: &mut Draft) -> Map {
-    let &Replicas { least, most, .. } = replicas;
+fn remark_on_other_annotations(annotations: &Field) {
+    for annotation in annotations.entries().iter().filter(|annotation| annotation.key != PAUSED_REPLICAS) {
+        let Some(key) = annotation.key.strip_prefix(ANNOTATION_PREFIX) else { continue };
+        match key {
+            // KEDA takes whatever is not false for true.
+            _ if matches!(annotation.truth(), Ok(Some(false))) => {}
+            "paused" => annotation.list_as_omitted("the target is not paused; `trimtab pause` does that"),
+            "paused-scale-in" => {
+                annotation.list_as_omitted("the target may reduce; `max_step: {reduce: 0}` stops that")
+            }
+            "paused-scale-out" => annotation.list_as_omitted("the target may add; `max_step: {add: 0}` stops that"),
+            _ => annotation.list_as_omitted("not carried over"),
+        }
+    }
+}
+
+fn limits(autoscaler: &Autoscaler, triggers: &[Trigger], replicas: &Replicas, draft: &mut Draft) -> Map {
+    let &Replicas { active_min, max, .. } = replicas;
     let mut floors = schedule(triggers, replicas);
     let Some(idle) = replicas.idle else {
-        return Map::of("min", choice(&floors, least)).with("max", bare(most));
+        return Map::of("min", choice(&floors, active_min)).with("max", bare(max));
     };
     let has_rules = triggers.iter().any(|trigger| !matches!(trigger, Trigger::Cron { .. }));
-    if !has_rules || goes_idle_by_itself(scaler, triggers, replicas) {
-        return Map::of("min", choice(&floors, idle)).with("max", bare(most));
+    if !has_rules || goes_idle_by_itself(autoscaler, triggers, replicas) {
+        return Map::of("min", choice(&floors, idle)).with("max", bare(max));
     }
     let mut conditions = Vec::new();
     for trigger in triggers {
@@ -123,17 +137,17 @@ fn limits(scaler: &Scaler, triggers: &[Trigger], replicas: &Replicas, draft: &mu
             Trigger::Resource => {}
         }
     }
-    let active = draft.define(Section::Parameters, &format!("{}_active", scaler.name), conditions.join(" || "));
-    floors.push((active.clone(), least));
-    Map::of("min", choice(&floors, idle)).with("max", choice(&[(active, most)], idle))
+    let active = draft.define(Section::Parameters, &format!("{}_active", autoscaler.name), conditions.join(" || "));
+    floors.push((active.clone(), active_min));
+    Map::of("min", choice(&floors, idle)).with("max", choice(&[(active, max)], idle))
 }
 
 /// The condition and the size of each cron trigger, the largest first.
-fn schedule(triggers: &[Trigger], limits: &Replicas) -> Vec<(String, u32)> {
+fn schedule(triggers: &[Trigger], replicas: &Replicas) -> Vec<(String, u32)> {
     let mut floors = Vec::new();
     for trigger in triggers {
-        if let Trigger::Cron { condition, replicas } = trigger {
-            floors.push((condition.clone(), (*replicas).max(limits.least).min(limits.most)));
+        if let Trigger::Cron { condition, desired } = trigger {
+            floors.push((condition.clone(), (*desired).max(replicas.active_min).min(replicas.max)));
         }
     }
     floors.sort_by_key(|&(_, size)| Reverse(size));
@@ -141,13 +155,13 @@ fn schedule(triggers: &[Trigger], limits: &Replicas) -> Vec<(String, u32)> {
 }
 
 /// Whether its rules alone go to 0 and back when KEDA would, as with KEDA's defaults.
-fn goes_idle_by_itself(scaler: &Scaler, triggers: &[Trigger], replicas: &Replicas) -> bool {
+fn goes_idle_by_itself(autoscaler: &Autoscaler, triggers: &[Trigger], replicas: &Replicas) -> bool {
     let is_plain = |trigger: &Trigger| {
         matches!(trigger, Trigger::Metric { goal: Goal::Each(_), activation: 0.0, .. } | Trigger::Cron { .. })
     };
-    (replicas.idle, replicas.least) == (Some(0), 1)
-        && replicas.cooldown == scaler.behavior.hold
-        && !scaler.behavior.limits_reducing()
+    (replicas.idle, replicas.active_min) == (Some(0), 1)
+        && replicas.cooldown == autoscaler.behavior.hold
+        && !autoscaler.behavior.limits_reducing()
         && triggers.iter().all(is_plain)
 }
 

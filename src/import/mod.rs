@@ -1,21 +1,25 @@
 //! Turns HorizontalPodAutoscalers, KEDA's ScaledObjects and Prometheus's alert rules into policies. Text in, text out.
 
 mod alerts;
+mod autoscaler;
 mod behavior;
 mod draft;
 mod field;
+mod helm;
 mod hpa;
 mod input;
 mod keda;
 mod object;
+mod pods;
 mod promql;
-mod scaler;
+mod query_text;
+mod resources;
 mod sources;
 mod templates;
 mod triggers;
 mod values;
 mod workload;
-mod yaml;
+mod writer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +30,7 @@ use self::draft::Draft;
 use self::field::{Field, Unusable};
 use self::object::{Object, ObjectKind};
 pub use self::sources::http_url;
-use self::yaml::comment;
+use self::writer::comment;
 use crate::diagnostic::SourceFile;
 use crate::policy::Section;
 
@@ -37,6 +41,17 @@ pub struct Options {
     pub prometheus: Option<Url>,
     /// For objects that state none.
     pub namespace: Option<String>,
+    /// Labels and their values, for each query that the import writes itself.
+    pub matches: Vec<(String, String)>,
+}
+
+pub enum Input {
+    /// A fault in it ends the import.
+    Named(Arc<SourceFile>),
+    /// It lay in a directory, and may have nothing to do with the import. A fault in it is listed.
+    Found(Arc<SourceFile>),
+    /// Why such a file could not be read.
+    Unreadable(String),
 }
 
 pub struct Imported {
@@ -50,7 +65,7 @@ pub struct Imported {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    #[error("{0} is a Helm template; render it first: helm template CHART | trimtab import -")]
+    #[error("{0} {advice}", advice = helm::RENDER_IT)]
     HelmTemplate(String),
     #[error("{file}, line {line}: {why}")]
     Malformed { file: String, line: usize, why: String },
@@ -65,16 +80,24 @@ struct Context<'a> {
     objects: &'a [Object],
 }
 
-pub fn import(files: &[Arc<SourceFile>], options: &Options) -> Result<Imported, ImportError> {
+pub fn import(inputs: &[Input], options: &Options) -> Result<Imported, ImportError> {
     let mut objects = Vec::new();
-    for file in files {
-        objects.extend(input::objects(file, options)?);
+    let mut unread_files = Vec::new();
+    for input in inputs {
+        match input {
+            Input::Named(file) => objects.extend(input::objects(file, options)?),
+            Input::Found(file) => match input::objects(file, options) {
+                Ok(found) => objects.extend(found),
+                Err(error) => unread_files.push(error.to_string()),
+            },
+            Input::Unreadable(why) => unread_files.push(why.clone()),
+        }
     }
     let mut draft = Draft::default();
     for object in &objects {
         import_object(object, Context { options, objects: &objects }, &mut draft);
     }
-    let remarks = remarks(&objects);
+    let remarks = remarks(&objects, &unread_files);
     let (targets, alerts) = (draft.count(Section::Targets), draft.count(Section::Alerts));
     if targets + alerts == 0 {
         return Ok(Imported { policies: None, remarks, targets, alerts });
@@ -92,17 +115,21 @@ fn import_object(object: &Object, context: Context, draft: &mut Draft) {
         ObjectKind::ScaledObject => keda::import,
         ObjectKind::PrometheusRule => alerts::import_resource,
         ObjectKind::RuleFile => alerts::import_file,
+        ObjectKind::Kustomization => {
+            root.remark("its patches and namespace are not applied; import the output of `kustomize build`");
+            return;
+        }
         ObjectKind::Workload(_) | ObjectKind::Other(_) => return,
     };
     // These say nothing of what an object does.
     for key in ["apiVersion", "kind", "metadata", "status"] {
-        root.get(key).pass_over();
+        root.get(key).mark_as_read();
     }
-    draft.attempt(&root, |draft| import(&root, context, draft));
+    draft.import_or_omit(&root, |draft| import(&root, context, draft));
     root.remark_on_unread();
 }
 
-fn remarks(objects: &[Object]) -> String {
+fn remarks(objects: &[Object], unread_files: &[String]) -> String {
     let mut lines = String::new();
     let mut skipped = BTreeMap::<&str, usize>::new();
     for object in objects {
@@ -117,6 +144,9 @@ fn remarks(objects: &[Object]) -> String {
     if !skipped.is_empty() {
         let counts: Vec<String> = skipped.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
         lines += &format!("Skipped: {}.\n", counts.join(", "));
+    }
+    for why in unread_files {
+        lines += &format!("Skipped a file: {why}\n");
     }
     lines
 }

@@ -14,6 +14,7 @@ pub enum ObjectKind {
     RuleFile,
     /// It becomes no policy, but tells the requests and replicas of one.
     Workload(String),
+    Kustomization,
     Other(String),
 }
 
@@ -23,18 +24,19 @@ pub struct Object {
     pub name: String,
     pub node: Node,
     /// By the path of a field.
-    pub read: RefCell<BTreeMap<String, Extent>>,
+    pub read: RefCell<BTreeMap<String, Coverage>>,
     pub remarks: RefCell<Vec<Remark>>,
 }
 
 /// How much of a field has been dealt with.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
+pub enum Coverage {
     /// What it holds answers for itself.
     Opened,
     Whole,
 }
 
+#[derive(PartialEq)]
 pub struct Remark {
     /// Empty for the object as a whole.
     pub path: String,
@@ -42,9 +44,10 @@ pub struct Remark {
 }
 
 impl Object {
-    pub fn new(kind: ObjectKind, node: Node) -> Object {
-        let (name, read, remarks) = Default::default();
-        Object { kind, namespace: None, name, node, read, remarks }
+    pub fn new(kind: ObjectKind, node: Node, default_namespace: Option<&str>) -> Object {
+        let name = text_at(&node, &["metadata", "name"]).unwrap_or_default().into();
+        let namespace = text_at(&node, &["metadata", "namespace"]).or(default_namespace).map(String::from);
+        Object { kind, namespace, name, node, read: RefCell::default(), remarks: RefCell::default() }
     }
 
     /// A rule file has no name but that of the file.
@@ -74,6 +77,7 @@ impl fmt::Display for Object {
             ObjectKind::ScaledObject => "ScaledObject",
             ObjectKind::PrometheusRule => "PrometheusRule",
             ObjectKind::RuleFile => return f.write_str("The rules"),
+            ObjectKind::Kustomization => return f.write_str("The Kustomization"),
             ObjectKind::Workload(kind) | ObjectKind::Other(kind) => kind,
         };
         match &self.namespace {
@@ -81,4 +85,16 @@ impl fmt::Display for Object {
             None => write!(f, "{kind} {}", self.name),
         }
     }
+}
+
+pub fn value_of<'a>(map: &'a Node, key: &str) -> Option<&'a Node> {
+    map.entries().ok()?.iter().find(|entry| *entry.key == *key).map(|entry| &entry.value)
+}
+
+/// The text below these keys, unless it is empty. Unlike a `Field`, this marks nothing as read.
+pub fn text_at<'a>(mut node: &'a Node, keys: &[&str]) -> Option<&'a str> {
+    for key in keys {
+        node = value_of(node, key)?;
+    }
+    node.text().ok().filter(|text| !text.is_empty())
 }

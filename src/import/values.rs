@@ -1,6 +1,7 @@
 //! Typed values out of fields. Each is none if its field is absent.
 
 use super::field::{Field, Unusable};
+use super::helm;
 use crate::time::Duration;
 
 pub type Read<T> = Result<Option<T>, Unusable>;
@@ -25,13 +26,17 @@ const SUFFIXES: [(&str, f64); 15] = [
 
 impl<'a> Field<'a> {
     pub fn text(&self) -> Read<&'a str> {
-        self.pass_over();
-        self.node.map(|node| node.text().map_err(|_| self.unusable("is not a single value"))).transpose()
+        self.mark_as_read();
+        self.node.map(|node| node.text().map_err(|_| self.misshapen("is not a single value"))).transpose()
     }
 
     /// Text without the space around it. Kubernetes and KEDA take an empty one for none.
     pub fn word(&self) -> Read<&'a str> {
-        Ok(self.text()?.map(str::trim).filter(|word| !word.is_empty()))
+        let word = self.text()?.map(str::trim).filter(|word| !word.is_empty());
+        if word.is_some_and(helm::is_template) {
+            return Err(self.unusable(helm::RENDER_IT));
+        }
+        Ok(word)
     }
 
     pub fn count(&self) -> Read<u32> {

@@ -1,23 +1,30 @@
-//! What an autoscaler scales, and how its pods are found in Prometheus.
+//! What an autoscaler scales, and what its manifest tells.
 
 use super::Context;
 use super::field::{Field, Unusable};
 use super::object::{Object, ObjectKind};
-use super::promql::{literally, matcher};
-use super::yaml::Map;
-
-/// Kubernetes cuts the start of a generated name to this length, before it adds five characters.
-const LONGEST_STEM: usize = 58;
-const LONGEST_HASH: usize = 10;
+use super::writer::{Map, rounded};
 
 pub struct Workload<'a> {
     pub namespace: Option<&'a str>,
     pub name: &'a str,
-    kind: &'a str,
+    pub kind: &'a str,
     group: &'a str,
-    /// If the input has it.
-    manifest: Option<&'a Object>,
+    /// The input may have none, or a base and its patches.
+    manifests: Vec<&'a Object>,
     reference: Field<'a>,
+}
+
+/// How much of a resource one pod requests.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Request {
+    /// A running pod may have more containers than its manifest.
+    OfContainers(f64),
+    /// Stated for the pod as a whole.
+    OfPod(f64),
+    Unstated,
+    /// Its manifests differ.
+    Conflicting,
 }
 
 impl<'a> Workload<'a> {
@@ -27,13 +34,15 @@ impl<'a> Workload<'a> {
         let kind = reference.get("kind").word()?.unwrap_or("Deployment");
         let version = reference.get("apiVersion").word()?.unwrap_or_default();
         let group = version.split_once('/').map_or("", |(group, _)| group);
+        // It is read only for its faults, since the object knows its namespace.
+        Field::root(reference.object).get("metadata").get("namespace").word()?;
         let namespace = reference.object.namespace.as_deref();
-        let manifest = context.objects.iter().find(|object| {
+        let manifests = context.objects.iter().filter(|object| {
             matches!(&object.kind, ObjectKind::Workload(own) if own == kind)
                 && object.name == name
                 && object.namespace.as_deref() == namespace
         });
-        Ok(Workload { namespace, name, kind, group, manifest, reference })
+        Ok(Workload { namespace, name, kind, group, manifests: manifests.collect(), reference })
     }
 
     /// The key `kubernetes` of its target.
@@ -47,57 +56,50 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// None unless the manifests that state it agree.
     pub fn replicas(&self) -> Option<u32> {
-        Field::root(self.manifest?).get("spec").get("replicas").count().ok()?
+        let mut counts = self.specs().filter_map(|spec| spec.get("replicas").count().ok()?);
+        let first = counts.next()?;
+        counts.all(|count| count == first).then_some(first)
     }
 
-    /// What one pod requests, in one container or in all. None unless each of those states it.
-    pub fn request(&self, resource: &'a str, container: Option<&str>) -> Option<f64> {
-        let pod = Field::root(self.manifest?).get("spec").get("template").get("spec");
-        let has = |container: &Field, key, value| container.get(key).word().ok() == Some(value);
-        let mut containers = pod.get("initContainers").items().ok()?;
-        // Only a sidecar keeps running.
-        containers.retain(|own| has(own, "restartPolicy", Some("Always")));
-        containers.extend(pod.get("containers").items().ok()?);
-        containers.retain(|own| container.is_none() || has(own, "name", container));
-        let request = |holder: &Field<'a>| {
-            // A limit stands in for a request that is not stated.
-            let stated = |key| holder.get("resources").get(key).get(resource).quantity().ok()?;
-            stated("requests").or_else(|| stated("limits"))
-        };
-        let of_pod = request(&pod).filter(|_| container.is_none());
-        of_pod.or_else(|| containers.iter().map(request).sum()).filter(|&sum| sum > 0.0)
+    /// In one container, or in all.
+    pub fn request(&self, resource: &'a str, container: Option<&str>) -> Request {
+        let pods = self.specs().map(|spec| spec.get("template").get("spec")).filter(Field::is_present);
+        let mut requests = pods.map(|pod| request_of_pod(&pod, resource, container).unwrap_or(Request::Unstated));
+        let first = requests.next().unwrap_or(Request::Unstated);
+        if requests.all(|request| request == first) { first } else { Request::Conflicting }
     }
 
-    pub fn namespace_matcher(&self, metric: &Field) -> Option<String> {
-        if self.namespace.is_none() {
-            metric.remark("its query counts every namespace, since the object states none; give --namespace");
-        }
-        self.namespace.map(|namespace| matcher("namespace", "=", namespace))
-    }
-
-    /// The matchers for the series of its pods, as a `metric` needs them.
-    pub fn pod_matchers(&self, metric: &Field) -> Vec<String> {
-        let start = format!("{}-", self.name);
-        // What Kubernetes generates has no vowels, which keeps `web` apart from `web-proxy`.
-        let (longest_end, end) = match self.kind {
-            "Deployment" | "Rollout" => (LONGEST_HASH + 1, "[^aeiou-]+-[^aeiou-]{5}"),
-            "ReplicaSet" | "ReplicationController" => (0, "[^aeiou-]{5}"),
-            "StatefulSet" => (0, "[0-9]+"),
-            _ => {
-                metric.remark(format!("its query takes every pod whose name starts with `{start}`"));
-                (0, ".+")
-            }
-        };
-        let pods = if start.len() + longest_end > LONGEST_STEM && self.kind != "StatefulSet" {
-            format!("{}[^aeiou]+", literally(&start[..start.floor_char_boundary(LONGEST_STEM)]))
-        } else {
-            format!("{}{end}", literally(&start))
-        };
-        self.namespace_matcher(metric).into_iter().chain([matcher("pod", "=~", &pods)]).collect()
+    fn specs(&self) -> impl Iterator<Item = Field<'a>> {
+        self.manifests.iter().map(|&manifest| Field::root(manifest).get("spec"))
     }
 
     pub fn unusable(&self, why: String) -> Unusable {
         self.reference.unusable(why)
     }
+}
+
+/// None unless each container that counts states it.
+fn request_of_pod<'a>(pod: &Field<'a>, resource: &'a str, container: Option<&str>) -> Option<Request> {
+    if container.is_none()
+        && let Some(amount) = stated_request(pod, resource).filter(|&amount| amount > 0.0)
+    {
+        return Some(Request::OfPod(amount));
+    }
+    let has = |container: &Field, key, value| container.get(key).word().ok() == Some(value);
+    let mut containers = pod.get("initContainers").items().ok()?;
+    // Only a sidecar keeps running.
+    containers.retain(|own| has(own, "restartPolicy", Some("Always")));
+    containers.extend(pod.get("containers").items().ok()?);
+    containers.retain(|own| container.is_none() || has(own, "name", container));
+    let sum: f64 = containers.iter().map(|own| stated_request(own, resource)).sum::<Option<f64>>()?;
+    (sum > 0.0).then_some(Request::OfContainers(rounded(sum)))
+}
+
+/// A limit stands in for a request that is not stated.
+fn stated_request<'a>(holder: &Field<'a>, resource: &'a str) -> Option<f64> {
+    let [request, limit] = ["requests", "limits"].map(|key| holder.get("resources").get(key).get(resource));
+    let stated = if request.is_present() { request } else { limit };
+    stated.quantity().ok()?
 }

@@ -38,8 +38,17 @@ impl Matcher {
     }
 
     /// What it compares with: a text, or a pattern.
-    pub(super) fn value(&self) -> &str {
+    pub fn value(&self) -> &str {
         &self.value
+    }
+
+    pub fn operator(&self) -> &'static str {
+        match (self.is_pattern(), self.negated) {
+            (false, false) => "=",
+            (false, true) => "!=",
+            (true, false) => "=~",
+            (true, true) => "!~",
+        }
     }
 
     pub(super) fn is_pattern(&self) -> bool {
@@ -93,8 +102,8 @@ impl Selector {
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.metric.escape_debug())?;
-        for (index, Matcher { label, negated, value, pattern }) in self.matchers.iter().enumerate() {
-            let operator = [["=", "!="], ["=~", "!~"]][usize::from(pattern.is_some())][usize::from(*negated)];
+        for (index, matcher) in self.matchers.iter().enumerate() {
+            let (label, operator, value) = (matcher.label(), matcher.operator(), matcher.value());
             write!(f, "{}{}{operator}{value:?}", if index == 0 { '{' } else { ',' }, label.escape_debug())?;
         }
         f.write_str(if self.matchers.is_empty() { "" } else { "}" })

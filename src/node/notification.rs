@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::decision::Decision;
 use crate::fingerprint::Fingerprint;
+use crate::formats::names::underscored;
 use crate::metrics::{Labels, Name};
 use crate::policy::{Kind, Policy};
 use crate::time::Time;
@@ -41,7 +42,7 @@ impl Notification {
         // No labels that a team writes can pass its alert off as another's.
         labels.extend(common.team().map(|team| ("trimtab_team".into(), team.to_string())));
         for (name, value) in instance.iter() {
-            let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let mut name = underscored(name);
             // Two instances must stay two alerts.
             while labels.contains_key(&name) || name.starts_with(char::is_numeric) {
                 name.insert_str(0, "exported_");

@@ -32,7 +32,7 @@ pub struct MaxStep {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum StepSize {
+pub enum StepSize {
     Units(u32),
     /// Of the capacity.
     Part(f64),

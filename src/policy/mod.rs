@@ -62,7 +62,7 @@ pub use formula::{Formula, Operand, Question};
 pub use kind::{EventKind, Kind, Policy};
 pub use kubernetes::{CustomResource, KubernetesWorkload, Resource};
 pub use margin::Margin;
-pub use max_step::MaxStep;
+pub use max_step::{MaxStep, StepSize};
 pub use metric::{Metric, MetricId, MetricKind};
 pub use model::Model;
 pub use modelled::ModelledSeries;

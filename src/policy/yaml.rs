@@ -108,8 +108,29 @@ impl AliasRoom {
 }
 
 pub fn parse_with_room(file: &Arc<SourceFile>, room: &mut AliasRoom, report: &Report) -> Option<Vec<Node>> {
+    build(file, room, RepeatedKey::FirstCounts, report)
+}
+
+/// As Kubernetes reads a manifest.
+pub fn parse_manifest(file: &Arc<SourceFile>, report: &Report) -> Option<Vec<Node>> {
+    build(file, &mut AliasRoom::new(MOST_ALIASED_BYTES), RepeatedKey::LastCounts, report)
+}
+
+/// Of a key that is given twice. The one that does not count is reported.
+#[derive(Clone, Copy)]
+enum RepeatedKey {
+    FirstCounts,
+    LastCounts,
+}
+
+fn build(
+    file: &Arc<SourceFile>,
+    room: &mut AliasRoom,
+    repeated_key: RepeatedKey,
+    report: &Report,
+) -> Option<Vec<Node>> {
     let (open, anchors, documents) = Default::default();
-    let mut builder = Builder { file, report, room, open, anchors, documents, bytes: 0 };
+    let mut builder = Builder { file, report, room, repeated_key, open, anchors, documents, bytes: 0 };
     for event in Parser::new_from_str(&file.text) {
         let (event, span) = report.keep(event.map_err(|error| syntax_error(file, &error)))?;
         report.keep(builder.take(event, &span))?;
@@ -139,6 +160,7 @@ struct Builder<'a> {
     file: &'a Arc<SourceFile>,
     report: &'a Report,
     room: &'a mut AliasRoom,
+    repeated_key: RepeatedKey,
     open: Vec<Collection>,
     anchors: BTreeMap<usize, Anchor>,
     documents: Vec<Node>,
@@ -274,9 +296,18 @@ impl Builder<'_> {
                 } else {
                     merged.push(value);
                 }
-            } else if let Some(first) = entries.get(&name) {
-                let error = Diagnostic::error(&key.span, format!("`{name}` is given twice"));
-                self.report.add(error.related(&first.key_span, "first given here"));
+            } else if let Some(first) = entries.get_mut(&name) {
+                let message = format!("`{name}` is given twice");
+                match self.repeated_key {
+                    RepeatedKey::FirstCounts => {
+                        let error = Diagnostic::error(&key.span, message);
+                        self.report.add(error.related(&first.key_span, "first given here"));
+                    }
+                    RepeatedKey::LastCounts => {
+                        self.report.add(Diagnostic::error(&first.key_span, message));
+                        *first = Entry { key: name, key_span: key.span, value };
+                    }
+                }
             } else {
                 entries.insert(name.clone(), Entry { key: name, key_span: key.span, value });
             }

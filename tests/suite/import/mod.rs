@@ -1,5 +1,6 @@
 //! `trimtab import`
 
+mod differences;
 mod inputs;
 mod replays;
 
@@ -8,6 +9,20 @@ use crate::support::{Folder, Outcome};
 const CLUSTER: &str = include_str!("samples/cluster.yaml");
 const CHART: &str = include_str!("samples/chart.yaml");
 const RULES: &str = include_str!("samples/rules.yaml");
+
+fn hpa(name: &str, spec: &str) -> String {
+    let target = format!("scaleTargetRef: {{kind: Deployment, name: '{name}'}}");
+    format!("---\nkind: HorizontalPodAutoscaler\nmetadata: {{name: h, namespace: n}}\nspec: {{{target}, {spec}}}\n")
+}
+
+fn deployment(name: &str, cpu: &str) -> String {
+    let pod = format!("{{containers: [{{resources: {{requests: {{cpu: {cpu}}}}}}}]}}");
+    format!("---\nkind: Deployment\nmetadata: {{name: {name}, namespace: n}}\nspec: {{template: {{spec: {pod}}}}}\n")
+}
+
+fn scaled_object(spec: &str) -> String {
+    format!("---\nkind: ScaledObject\nmetadata: {{name: s}}\nspec: {{scaleTargetRef: {{name: s}}, {spec}}}\n")
+}
 
 fn import(input: impl AsRef<[u8]>, flags: &[&str]) -> Outcome {
     let folder = Folder::with(&[]);

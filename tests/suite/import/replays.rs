@@ -7,13 +7,17 @@ use crate::support::Folder;
 
 /// Replays a value of the metric for each minute from midnight, and gives each change as `MM:SS from→to`.
 fn changes(input: &str, metric: &str, values: &[f64]) -> Vec<String> {
+    changes_under(&import(input, &[]).success(), metric, values)
+}
+
+fn changes_under(policies: &str, metric: &str, values: &[f64]) -> Vec<String> {
     let mut data = format!("time,{metric}\n");
     for (minute, value) in values.iter().enumerate() {
         for second in [0, 15, 30, 45] {
             data += &format!("2026-01-05T00:{minute:02}:{second:02}Z,{value}\n");
         }
     }
-    let folder = Folder::with(&[("policies/p.yaml", &import(input, &[]).success()), ("data.csv", &data)]);
+    let folder = Folder::with(&[("policies/p.yaml", policies), ("data.csv", &data)]);
     let decisions = folder.trimtab(&["replay", "--data", "data.csv", "--format", "json"]).success();
     let change = |line: &str| {
         let decision: Value = serde_json::from_str(line).unwrap();
@@ -49,6 +53,19 @@ spec:
 status: {currentReplicas: 10}";
     let jobs = [100.0, 10.0, 10.0, 10.0, 10.0, 10.0, 10.0];
     assert_eq!(changes(input, "web_jobs", &jobs), ["01:45 10→6", "03:45 6→2", "05:45 2→1"]);
+}
+
+#[test]
+fn a_value_goal_grows_as_under_the_hpa_once_its_startup_is_set() {
+    let input = "
+kind: HorizontalPodAutoscaler
+spec:
+  scaleTargetRef: {name: web}
+  maxReplicas: 32
+  metrics: [{type: External, external: {metric: {name: lag}, target: {value: 10}}}]
+status: {currentReplicas: 4}";
+    let policies = import(input, &[]).success().replace("    startup: 2m", "    startup: 10s");
+    assert_eq!(changes_under(&policies, "web_lag", &[20.0; 2]), ["00:00 4→8", "00:15 8→16", "00:30 16→32"]);
 }
 
 fn scaled_object(spec: &str, metadata: &str, more_triggers: &str) -> String {

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use strum::VariantNames;
 
 use super::choices::{self, Aspect, Permits};
-use crate::formats::quoting::{scalar, selector};
+use crate::formats::quoting::scalar;
+use crate::formats::selectors;
 use crate::metrics::{Aggregation, Selector};
 use crate::policy::{ActivityKind, Builtin, DEFAULT_STREAM, Kind, Operator, PolicySet};
 
@@ -143,7 +144,7 @@ impl Draft {
     fn selector(&self) -> String {
         let matchers = self.typed("matchers").trim_start_matches('{').trim_end_matches('}');
         match self.typed("pushed") {
-            typed if !typed.contains('{') => selector(&self.metric(), matchers),
+            typed if !typed.contains('{') => selectors::for_a_policy(&self.metric(), matchers),
             typed => match typed.strip_suffix('}').filter(|_| !matchers.is_empty()) {
                 Some(open) => format!("{open}, {matchers}}}"),
                 None => typed.into(),

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use url::form_urlencoded::Serializer;
 
-use crate::formats::quoting::quoted;
+use crate::formats::selectors;
 use crate::host::api::options::Parameters;
 use crate::metrics::Labels;
 use crate::policy::Kind;
@@ -34,7 +34,7 @@ pub fn instance(kind: Kind, name: &str, labels: &Labels) -> String {
 /// Bare, unless its own quotes would then be taken off when it is read.
 fn label(name: &str, value: &str) -> String {
     if value.contains(['"', '\'', '`']) {
-        format!("{}={}", quoted(name), quoted(value))
+        format!("{}={}", selectors::string(name), selectors::string(value))
     } else {
         format!("{name}={value}")
     }

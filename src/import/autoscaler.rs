@@ -3,16 +3,20 @@
 use super::Context;
 use super::behavior::{Behavior, SYNC_PERIOD};
 use super::draft::Draft;
-use super::field::{Field, Unusable, value_of};
-use super::object::{Object, ObjectKind};
-use super::promql::{matcher, selector};
+use super::field::{Field, Unusable};
+use super::object::{Object, ObjectKind, text_at};
+use super::resources::{self, ResourceGoal, Total, Usage};
 use super::sources::given_prometheus;
 use super::workload::Workload;
-use super::yaml::{Map, Yaml, bare, rounded};
+use super::writer::{Map, Value, bare, rounded};
 use crate::policy::Section;
+use crate::time::Duration;
 
-pub struct Scaler<'a> {
-    context: Context<'a>,
+/// No manifest tells how long a pod takes to be ready.
+const GUESSED_STARTUP: Duration = Duration::minutes(2);
+
+pub struct Autoscaler<'a> {
+    pub context: Context<'a>,
     spec: Field<'a>,
     /// That of its target.
     pub name: String,
@@ -20,6 +24,7 @@ pub struct Scaler<'a> {
     pub behavior: Behavior,
     /// The keys of `model`, from the first rule that knows what a pod can serve.
     model: Option<Map>,
+    tracks_an_average: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,21 +35,15 @@ pub enum Goal {
     Average(f64),
 }
 
-/// The goal for CPU or memory.
-#[derive(Clone, Copy)]
-pub enum Usage {
-    PercentOfRequest(f64),
-    PerPod(f64),
-}
-
-impl<'a> Scaler<'a> {
+impl<'a> Autoscaler<'a> {
     pub fn new(spec: &Field<'a>, behavior: &Field, context: Context<'a>, draft: &Draft) -> Result<Self, Unusable> {
         let workload = Workload::read(spec.get("scaleTargetRef"), context)?;
         if let Some(other) = draft.origin_of("kubernetes", &workload.key().into()) {
             return Err(workload.unusable(format!("has a target already, from {other}")));
         }
         let name = draft.free_name(Section::Targets, &target_name(spec.object, &workload, context));
-        Ok(Scaler { context, spec: spec.clone(), name, workload, behavior: Behavior::read(behavior)?, model: None })
+        let behavior = Behavior::read(behavior)?;
+        Ok(Autoscaler { context, spec: spec.clone(), name, workload, behavior, model: None, tracks_an_average: false })
     }
 
     /// A metric that asks the Prometheus of the command line.
@@ -53,53 +52,36 @@ impl<'a> Scaler<'a> {
     }
 
     /// Defines a metric and the rule that tracks it, and gives the metric's name.
-    pub fn track(&self, part: &Field, what: &str, metric: Map, goal: Goal, draft: &mut Draft) -> String {
+    pub fn track(&mut self, part: &Field, what: &str, metric: Map, goal: Goal, draft: &mut Draft) -> String {
         let name = format!("{}-{what}", self.name);
         let metric = draft.define(Section::Metrics, &name, metric);
+        let mut rule = Map::of("metric", &*metric);
         let track = match goal {
             Goal::Each(amount) => Map::of("each", bare(rounded(amount))),
             Goal::Average(amount) => {
                 part.remark("a recorded `Value` does not answer to another capacity, so a replay needs a `model`");
+                self.tracks_an_average = true;
+                // As `each` implies, this makes one instance of an answer with labels and of an empty one's `default`.
+                rule = rule.with("aggregate", "sum");
                 Map::of("average", bare(rounded(amount)))
             }
         };
-        // The aggregate makes one instance of an answer that has labels and of the `default` for an empty one.
-        let rule = Map::of("metric", &*metric).with("aggregate", "sum").with("track", self.behavior.damp(track));
+        let rule = rule.with("track", self.behavior.with_damping(track));
         draft.define(Section::Rules, &name, rule.with("every", bare(SYNC_PERIOD)).with("target", &*self.name));
         metric
     }
 
-    /// It tracks the total of all pods. That gives the HPA's answer, and unlike their average it holds for any capacity.
-    pub fn track_resource(
-        &mut self,
-        part: &Field,
-        resource: &'a str,
-        container: Option<&str>,
-        usage: Usage,
-        draft: &mut Draft,
-    ) -> Result<(), Unusable> {
-        let mut matchers = self.workload.pod_matchers(part);
-        // The series of a whole pod has no `container`, and that of its sandbox may have `POD`.
-        matchers.push(container.map_or(matcher("container", "!~", "|POD"), |name| matcher("container", "=", name)));
-        let total = match resource {
-            "cpu" => format!("sum(rate({}[2m]))", selector("container_cpu_usage_seconds_total", &matchers)),
-            "memory" => format!("sum({})", selector("container_memory_working_set_bytes", &matchers)),
-            _ => return Err(part.unusable("is about neither cpu nor memory")),
-        };
-        let (query, each, request) = match (usage, self.workload.request(resource, container)) {
-            (Usage::PerPod(amount), request) => (total, amount, request),
-            (Usage::PercentOfRequest(percent), Some(request)) => (total, request * percent / 100.0, Some(request)),
-            (Usage::PercentOfRequest(percent), None) => {
-                part.remark("the input does not tell the pods' requests, so its query needs kube-state-metrics");
-                matchers.push(matcher("resource", "=", resource));
-                let requests = selector("kube_pod_container_resource_requests", &matchers);
-                (format!("{total}\n/ avg(sum by (pod) ({requests}))"), percent / 100.0, Some(1.0))
-            }
-        };
-        let metric = self.track(part, resource, self.query(part, query, draft), Goal::Each(each), draft);
+    pub fn track_resource(&mut self, part: &Field, goal: ResourceGoal<'a>, draft: &mut Draft) -> Result<(), Unusable> {
+        let Total { query, each, request } = resources::total(goal, &self.workload, self.context.options, part)?;
+        let metric = self.query(part, query, draft);
+        let metric = self.track(part, goal.resource, metric, Goal::Each(each), draft);
         // A pod that stays within its goal must not count as short.
-        if let Some(request) = request.filter(|&request| resource == "cpu" && request >= each) {
-            self.model.get_or_insert(Map::of("demand", metric).with("each", bare(rounded(request))));
+        let request = request.filter(|&request| goal.resource == "cpu" && request >= each);
+        if let Some(request) = request.filter(|_| self.model.is_none()) {
+            if matches!(goal.usage, Usage::PerPod(_)) {
+                part.remark(format!("its `model` takes a pod to serve the {request} that its manifest requests"));
+            }
+            self.model = Some(Map::of("demand", metric).with("each", bare(rounded(request))));
         }
         Ok(())
     }
@@ -108,26 +90,29 @@ impl<'a> Scaler<'a> {
     pub fn finish(self, limits: Map, draft: &mut Draft) -> Result<(), Unusable> {
         let root = Field::root(self.spec.object);
         let running = root.get("status").get("currentReplicas").count().ok().flatten();
-        let initial: Option<Yaml> = running.or_else(|| self.workload.replicas()).filter(|&count| count > 0).map(bare);
+        let initial: Option<Value> = running.or_else(|| self.workload.replicas()).filter(|&count| count > 0).map(bare);
+        let goes_by_startup = self.tracks_an_average || self.model.is_some();
+        if goes_by_startup {
+            root.remark(format!("`startup: {GUESSED_STARTUP}` is a guess; set it to the time a pod takes to be ready"));
+        }
         let target = limits
             .with_some("initial", initial)
+            .with_some("startup", goes_by_startup.then(|| bare(GUESSED_STARTUP)))
             .with("max_step", self.behavior.max_step())
             .with_some("model", self.model)
             .with("kubernetes", self.workload.key())
             .with("mode", "shadow");
         draft.define(Section::Targets, &self.name, target);
-        draft.credit(root.object.to_string());
-        draft.check_last(&root)
+        draft.finish_policy(root.object.to_string(), &root)
     }
 }
 
 /// That of the workload, after its namespace if another has one of that name too.
 fn target_name(own: &Object, workload: &Workload, context: Context) -> String {
     let is_a_namesake = |other: &Object| {
-        let scales = || value_of(value_of(value_of(&other.node, "spec")?, "scaleTargetRef")?, "name")?.text().ok();
         matches!(other.kind, ObjectKind::Hpa | ObjectKind::ScaledObject)
             && other.namespace != own.namespace
-            && scales() == Some(workload.name)
+            && text_at(&other.node, &["spec", "scaleTargetRef", "name"]) == Some(workload.name)
     };
     match workload.namespace {
         Some(namespace) if context.objects.iter().any(is_a_namesake) => format!("{namespace}-{}", workload.name),
