@@ -7,6 +7,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::tz::TimeZone;
 
+use super::output::warn;
 use super::{Failure, moment, past};
 use crate::diagnostic::printable;
 use crate::formats::records::Record;
@@ -96,11 +97,17 @@ impl History {
             return Err(format!("from {from} to {to} is not a range of up to ten years; check --from and --to").into());
         }
         let bar = progress_bar(BAR_STEPS as u64, "{percent:>3}% {wide_msg}");
-        let samples = past::fetch(policies, from, to, |metric, done| {
+        let fetched = past::fetch(policies, from, to, |metric, done| {
             bar.set_position(bar.position().max((done * BAR_STEPS) as u64));
             bar.set_message(printable(metric));
         });
-        let samples = samples.map_err(|why| why.to_string())?;
+        bar.finish_and_clear();
+        let past::Fetched { samples, unrecorded } = fetched.map_err(|why| why.to_string())?;
+        for name in unrecorded {
+            warn(&[format!(
+                "`{name}` comes from a source that has no history, so it is unknown; only --data can give it"
+            )])?;
+        }
         if samples.is_empty() {
             let wanted: Vec<String> = policies.wanted().iter().take(20).map(ToString::to_string).collect();
             return Err(format!("from {from} to {to}, the sources hold none of: {}", wanted.join(", ")).into());

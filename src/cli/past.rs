@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::formats::selectors::{matcher, with_name_label};
 use crate::host::SourceError;
 use crate::host::range::{Answers, Archive, Pages, Question};
 use crate::metrics::{Name, Observation, Sample, Selector};
@@ -27,9 +28,15 @@ fn advice(why: &SourceError) -> &'static str {
     if matches!(why, SourceError::TooManySamples(_)) { "; narrow --from and --to" } else { "" }
 }
 
+pub struct Fetched {
+    pub samples: Vec<Sample>,
+    /// The metrics whose sources have no history. They stay unknown.
+    pub unrecorded: Vec<Name>,
+}
+
 /// The samples that the policies need in order to tick from `from` to `to`. `progress` is told the metric at hand, and
 /// how much of all is done, from 0 to 1.
-pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str, f64)) -> Result<Vec<Sample>, Error> {
+pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str, f64)) -> Result<Fetched, Error> {
     let mut archives = Vec::new();
     for source in &policies.sources {
         if let SourceKind::Prometheus(url) = &source.kind {
@@ -42,8 +49,11 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
     let mut metrics = policies.inputs(policies.replayed_readings());
     metrics
         .retain(|metric| metric.is_recorded() && !is_own(metric) && !selectors(policies, &readings, metric).is_empty());
-    if let Some(metric) = metrics.iter().find(|metric| metric.query().is_some_and(|query| !query.has_past())) {
-        return Err(Error::NoHistory(metric.name.clone()));
+    let unrecorded: Vec<_> =
+        metrics.iter().filter(|metric| lacks_history(metric)).map(|own| own.name.clone()).collect();
+    metrics.retain(|metric| !lacks_history(metric));
+    if let Some(name) = unrecorded.first().filter(|_| metrics.is_empty()) {
+        return Err(Error::NoHistory(name.clone()));
     }
     if archives.is_empty() {
         return Err(Error::NoSource);
@@ -72,7 +82,11 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
             }
         }
     }
-    Ok(samples)
+    Ok(Fetched { samples, unrecorded })
+}
+
+fn lacks_history(metric: &Metric) -> bool {
+    metric.query().is_some_and(|query| !query.has_past())
 }
 
 /// Those of a replay, without what its models work out.
@@ -100,9 +114,8 @@ fn selectors<'a>(policies: &'a PolicySet, readings: &BTreeSet<ReadingId>, metric
 
 /// With the name as a matcher, since it may hold dots.
 fn promql(selector: &Selector) -> String {
-    let matchers = Selector { metric: "".into(), matchers: selector.matchers.clone() }.to_string();
-    let rest = matchers.strip_prefix('{').map_or("}".into(), |rest| format!(",{rest}"));
-    format!("{{__name__={:?}{rest}", selector.metric)
+    let matchers = selector.matchers.iter().map(|own| matcher(own.label(), own.operator(), own.value()));
+    with_name_label(&selector.metric, &matchers.collect::<Vec<_>>().join(","))
 }
 
 /// The fetching of one metric from one server.
