@@ -1,22 +1,22 @@
 //! `trimtab replay --against`
 
 use super::{Failure, Format, plural, print, print_json, table};
-use crate::offline::{Comparison, Conduct, Difference, Measure, Range, Replay, Summary};
+use crate::offline::{Comparison, Difference, Measure, Range, Replay, Run, Summary};
 
 /// Of one side at one moment.
 const MOST_LISTED: usize = 5;
 
 /// Replays the old set over the range of the new one, and prints both. Returns the warnings about the old.
-pub fn run(mut replay: Replay, new: &Conduct, range: Range, format: Format) -> Result<Vec<String>, Failure> {
-    let (mut old, mut summary) = (Conduct::new(&replay), Summary::new(&replay));
-    replay.run(|now, snapshot, steps, effects| {
-        old.note(now, snapshot, steps, &effects.decisions);
-        summary.note(now, snapshot, steps, effects.decisions);
+pub fn run(mut replay: Replay, new: Run, range: Range, format: Format) -> Result<Vec<String>, Failure> {
+    let (mut summary, mut decisions) = (Summary::new(&replay), Vec::new());
+    replay.run(|tick| {
+        decisions.extend_from_slice(&tick.effects.decisions);
+        summary.note(tick);
         Ok(())
     })?;
     // Pools may take longer to drain under one of them.
     let range = Range { to: range.to.max(replay.range.to), ..range };
-    let comparison = Comparison::new(&old, new, range.to);
+    let comparison = Comparison::new(Run { summary: &summary, decisions: &decisions }, new, range.to);
     match format {
         Format::Json => print_json(&comparison)?,
         Format::Text => print(describe(&comparison, range))?,
@@ -25,11 +25,10 @@ pub fn run(mut replay: Replay, new: &Conduct, range: Range, format: Format) -> R
 }
 
 fn describe(comparison: &Comparison, Range { from, to }: Range) -> String {
-    let cell = |figure: Option<Measure>| figure.map_or("-".into(), |figure| figure.to_string());
     let rows = comparison.figures.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)).flat_map(|rows| {
         rows.iter().enumerate().map(|(index, row)| {
             let policy = if index == 0 { format!("{} {}", row.kind, row.name) } else { String::new() };
-            [policy, row.figure.clone(), cell(row.old), cell(row.new)]
+            [policy, row.figure.clone(), Measure::cell(row.old), Measure::cell(row.new)]
         })
     });
     let mut lines = vec![format!("Replayed both from {from} to {to}.\n"), table(["", "", "OLD", "NEW"], rows)];

@@ -18,6 +18,8 @@ pub enum Error {
     NoSource,
     #[error("`{0}` comes from a source that has no history; give its values with --data")]
     NoHistory(Name),
+    #[error("the sources hold no {metric}, which the model of target {target} needs")]
+    NoModelInput { target: Name, metric: Name },
     #[error(transparent)]
     Runtime(#[from] std::io::Error),
     #[error("source {name} failed: {metric}: {why}{}", advice(why))]
@@ -82,11 +84,24 @@ pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str,
             }
         }
     }
+    check_models(policies, &samples)?;
     Ok(Fetched { samples, unrecorded })
 }
 
 fn lacks_history(metric: &Metric) -> bool {
     metric.query().is_some_and(|query| !query.has_past())
+}
+
+/// What a model works out is not fetched, so its target cannot fall back on the recorded metrics.
+fn check_models(policies: &PolicySet, samples: &[Sample]) -> Result<(), Error> {
+    let runs = samples.chunk_by(|a, b| a.metric == b.metric);
+    let fetched: BTreeSet<Name> = runs.map(|run| run[0].metric.clone()).collect();
+    for (target, model) in policies.models().filter(|(_, model)| model.outputs().next().is_some()) {
+        if let Some(metric) = model.missing_input(policies, &fetched) {
+            return Err(Error::NoModelInput { target: policies.targets[target].common.name.clone(), metric });
+        }
+    }
+    Ok(())
 }
 
 /// Those of a replay, without what its models work out.

@@ -13,7 +13,7 @@ use super::{Failure, Format, PolicyPaths, compare, create_file, print, write_fil
 use crate::engine::Budgets;
 use crate::formats::gauges;
 use crate::loader::{FileKind, Paths};
-use crate::offline::{Conduct, HtmlReport, Replay, Summary, testing};
+use crate::offline::{HtmlReport, Replay, ReplayOptions, Run, Summary, testing};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -83,28 +83,27 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
     let recording = history.read(&policies)?;
     let old_recording = old.as_ref().map(|old| history.read(old)).transpose()?;
-    let (other, budgets) = (old_recording.as_ref(), arguments.budgets);
-    let mut replay = Replay::beside(other, policies.clone(), budgets, &recording, history.from, history.to)?;
-    let mut summary = Summary::new(&replay);
-    let mut conduct = (old.is_some() || arguments.save_test.is_some()).then(|| Conduct::new(&replay));
+    let options = ReplayOptions { from: history.from, to: history.to, budgets: arguments.budgets };
+    let mut replay = Replay::beside(&recording, old_recording.as_ref(), options)?;
+    let (mut summary, mut decisions) = (Summary::new(&replay), Vec::new());
     let mut report = arguments.report.map(|path| (path, HtmlReport::new(&replay)));
+    let keeps_decisions = old.is_some() || arguments.save_test.is_some();
     let lists_decisions = arguments.format == Format::Json && old.is_none();
     let mut out = BufWriter::new(io::stdout().lock());
-    let end = replay.run(|now, snapshot, steps, effects| {
+    let end = replay.run(|tick| {
         if lists_decisions {
-            for decision in &effects.decisions {
+            for decision in &tick.effects.decisions {
                 serde_json::to_writer(&mut out, decision)?;
                 writeln!(out)?;
             }
         }
-        if let Some(conduct) = &mut conduct {
-            conduct.note(now, snapshot, steps, &effects.decisions);
+        if keeps_decisions {
+            decisions.extend_from_slice(&tick.effects.decisions);
         }
         if let Some((_, report)) = &mut report {
-            report.note(now, snapshot, steps, &effects.decisions);
+            report.note(&tick);
         }
-        summary.note(now, snapshot, steps, effects.decisions);
-        summary.note_failures(now, effects.script_failures);
+        summary.note(tick);
         Ok(())
     })?;
     out.flush()?;
@@ -117,15 +116,17 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if let Some(path) = &arguments.gauges {
         write_file(path, &gauges::render(&end))?;
     }
-    if let Some((path, conduct)) = arguments.save_test.as_ref().zip(conduct.as_ref()) {
-        create_file(path, &testing::as_test(&policies, &recording, replay.range, &conduct.decisions)?)?;
+    if let Some(path) = &arguments.save_test {
+        create_file(path, &testing::as_test(&policies, &recording, replay.range, &decisions)?)?;
     }
     if let Some((path, report)) = report {
         write_file(&path, &report.render(replay.range, &summary, &warnings))?;
     }
-    if let (Some(old), Some(old_recording), Some(new)) = (old, other, conduct) {
-        let old = Replay::beside(Some(&recording), old, budgets, old_recording, Some(replay.range.from), history.to)?;
-        warnings.extend(compare::run(old, &new, replay.range, arguments.format)?);
+    if let Some(old_recording) = &old_recording {
+        let options = ReplayOptions { from: Some(replay.range.from), ..options };
+        let old = Replay::beside(old_recording, Some(&recording), options)?;
+        let new = Run { summary: &summary, decisions: &decisions };
+        warnings.extend(compare::run(old, new, replay.range, arguments.format)?);
     } else if arguments.format == Format::Text {
         print(&summary)?;
     }

@@ -13,8 +13,9 @@ use super::output::{aligned, warn};
 use super::{Failure, Format, PolicyPaths, print, print_json, write_file};
 use crate::engine::Budgets;
 use crate::loader::Paths;
+use crate::offline::ReplayOptions;
 use crate::offline::tuning::diff::{self, NoDiff, OnDisk};
-use crate::offline::tuning::{Choice, Course, Search, Vary, Verdict};
+use crate::offline::tuning::{Choice, Search, TrialInput, Vary, Verdict};
 use crate::policy::parse_part;
 use crate::time::Duration;
 
@@ -31,9 +32,9 @@ pub struct Arguments {
     /// The part of the demand to serve [default: the rule's `serve`, or else what the present policy served]
     #[arg(long, value_name = "PERCENT", value_parser = goal)]
     serve: Option<f64>,
-    /// How long the work of a backlog may wait, and still count as served
-    #[arg(long, value_name = "DURATION", default_value = "0s")]
-    wait: Duration,
+    /// How long the work of a backlog may wait, and still count as served [default: as long as under the present policy]
+    #[arg(long, value_name = "DURATION")]
+    wait: Option<Duration>,
     /// A target to tune [default: all that the variations bear on]
     #[arg(long, value_name = "NAME")]
     target: Vec<String>,
@@ -76,15 +77,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let threads = arguments.jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
     let search = Search::new(present.clone(), arguments.vary, &arguments.target, threads)?;
 
-    let (from, to) = (history.from, history.to);
-    history.from = from.map(|from| from - search.further_back);
+    let options = ReplayOptions { from: history.from, to: history.to, budgets: arguments.budgets };
+    history.from = history.from.map(|from| from - search.further_back);
     let recording = history.read(&present)?;
-    let (budgets, wait, earlier) = (arguments.budgets, arguments.wait, arguments.choose_on.unwrap_or(TWO_THIRDS));
+    let earlier = arguments.choose_on.unwrap_or(TWO_THIRDS);
+    let input = TrialInput { recording: &recording, options, earlier, serve: arguments.serve, wait: arguments.wait };
     let bar = progress_bar(search.runs() as u64, "{pos} of {len} settings, {eta} left");
-    let trials = search.run(&Course { recording: &recording, from, to, budgets, earlier, wait }, || bar.inc(1))?;
+    let trials = search.run(&input, || bar.inc(1))?;
     drop(bar);
 
-    let choice = Choice::new(&search, &trials, arguments.serve);
+    let choice = Choice::new(&search, &trials);
     let diff = diff_of(&choice);
     let shown = diff.as_deref().ok().filter(|diff| !diff.is_empty());
     match arguments.format {

@@ -50,7 +50,20 @@ pub enum Setting {
         from: Time,
         /// The metrics that the data holds.
         recorded: BTreeSet<Name>,
+        /// The positions of the targets that run, with their rules, if no other policy is of interest.
+        only_targets: Option<BTreeSet<usize>>,
     },
+}
+
+impl Setting {
+    fn runs(&self, policies: &PolicySet, policy: Policy) -> bool {
+        let Setting::Replay { only_targets: Some(targets), .. } = self else { return true };
+        match policy.kind {
+            Kind::Target => targets.contains(&policy.index),
+            Kind::Rule => policies.rules[policy.index].target.is_some_and(|target| targets.contains(&target)),
+            Kind::Watchdog | Kind::Alert | Kind::Pool | Kind::Share => false,
+        }
+    }
 }
 
 /// What each stream may use.
@@ -389,7 +402,7 @@ impl Stream {
         drop(old);
         self.failures = ToldFailures::default();
         kept.end_deleted(now, &new, effects);
-        let own: Vec<_> = new.in_stream(&self.name).collect();
+        let own: Vec<_> = new.in_stream(&self.name).filter(|&policy| self.setting.runs(&new, policy)).collect();
         let successions = carried.removed.successions();
         for &policy in &own {
             let name = &policy.common.name;

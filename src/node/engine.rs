@@ -13,6 +13,7 @@ use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, Stream};
 use crate::metrics::{Name, Sample};
 use crate::policy::{EventKind, PolicySet};
 use crate::readings::Fetched;
+use crate::rules::TargetState;
 use crate::time::Time;
 
 pub struct Engine {
@@ -198,6 +199,13 @@ impl Engine {
             self.started += 1;
             self.running.insert((now + job.duration, self.started), job);
         }
+    }
+
+    /// The state of the target at this position.
+    pub fn target(&self, index: usize) -> Option<&TargetState> {
+        let name = &self.coordinator.loaded.policies.targets.get(index)?.common.stream;
+        let stream = self.streams.iter().find(|stream| stream.name == *name)?;
+        Some(&stream.snapshot().targets[index])
     }
 
     /// Of the streams alone.

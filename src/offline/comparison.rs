@@ -1,56 +1,30 @@
 //! Two policy sets over the same history, side by side.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::model::{Basis, Meters, Service, Step};
-use super::waits::Waits;
-use super::{Measure, Replay};
+use super::model::{ModelSource, Service, is_change};
+use super::{Measure, Summary};
 use crate::decision::{Decision, Detail};
-use crate::engine::Snapshot;
 use crate::metrics::{Labels, Name, OrderedMap};
-use crate::policy::{EventKind, Kind, Policy, PolicySet, Target};
-use crate::rules::Capacity;
+use crate::policy::{EventKind, Kind, Policy};
 use crate::time::Time;
-use crate::views::kinds::TargetView;
 
 /// How many moments of difference are listed.
 const LISTED: usize = 5;
 
-/// What one set did, noted tick by tick.
-pub struct Conduct {
-    policies: Arc<PolicySet>,
-    pub decisions: Vec<Decision>,
-    /// By target: the total of its capacities.
-    capacities: Vec<Integral>,
-    bases: Vec<Basis>,
-    meters: Meters,
-}
-
-/// The area under a level that holds until it is next set.
-#[derive(Clone, Copy, Default)]
-struct Integral {
-    since: Time,
-    level: f64,
-    area: f64,
-}
-
-impl Integral {
-    fn set(&mut self, now: Time, level: f64) {
-        *self = Integral { since: now, level, area: self.seconds_until(now) };
-    }
-
-    fn seconds_until(&self, end: Time) -> f64 {
-        self.area + self.level * (end - self.since).as_seconds()
-    }
+/// What the replay of one set came to.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub summary: &'a Summary,
+    pub decisions: &'a [Decision],
 }
 
 #[derive(Serialize)]
 pub struct Comparison {
     pub figures: Vec<Pairing>,
-    /// Of targets that have a model in only one of the sets.
+    /// What bears on whether the service of two targets can be compared.
     pub notes: Vec<String>,
     /// At how many moments the decisions differ, and the first of them.
     pub differing: usize,
@@ -79,76 +53,60 @@ pub struct Difference {
 /// A policy, and what is measured of it.
 type RowKey = (Kind, Name, String);
 
-impl Conduct {
-    pub fn new(replay: &Replay) -> Conduct {
-        Conduct {
-            policies: replay.policies.clone(),
-            decisions: Vec::new(),
-            capacities: vec![Integral::default(); replay.policies.targets.len()],
-            bases: replay.bases.clone(),
-            meters: Meters::of_all(replay),
-        }
-    }
-
-    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, steps: &[Step], decisions: &[Decision]) {
-        self.decisions.extend_from_slice(decisions);
-        self.meters.note(steps, decisions);
-        let Some(snapshot) = ticked else { return };
-        for (index, capacity) in self.capacities.iter_mut().enumerate() {
-            capacity.set(now, TargetView::at(snapshot, index).total(Capacity::acting).unwrap_or(0.0));
-        }
-    }
-
-    /// What became of the models of the `other` side, for the targets that have none on its `own`.
+impl Run<'_> {
+    /// What became of the models of the `other` side for the targets that have none on its `own`, and which rules its
+    /// models do not feed.
     fn notes(&self, own: &str, other: &str) -> Vec<String> {
-        let note = |(target, basis): (&Target, &Basis)| {
-            let name = &target.common.name;
-            match basis {
-                Basis::Borrowed(_) => Some(format!(
-                    "The {own} target {name} has no model, so it ran under that of the {other} one, and its units started as fast."
-                )),
-                Basis::Unfit(why) => Some(format!(
-                    "The {own} target {name} has no model, and that of the {other} one does not fit it: {why}."
-                )),
-                Basis::NoModel | Basis::NoDemand | Basis::Own(_) => None,
+        let mut notes = Vec::new();
+        for (index, (target, model)) in self.summary.policies.targets.iter().zip(&self.summary.models).enumerate() {
+            let lacks = format!("The {own} target {} has no model", target.common.name);
+            match model {
+                ModelSource::Borrowed(_) => {
+                    notes.push(format!(
+                        "{lacks}, so it ran under that of the {other} one, and its units started as fast."
+                    ));
+                }
+                ModelSource::Unfit(why) => {
+                    notes.push(format!("{lacks}, and that of the {other} one does not fit it: {why}."));
+                }
+                ModelSource::NoModel | ModelSource::Unusable(_) | ModelSource::Own(_) => {}
             }
-        };
-        self.policies.targets.iter().zip(&self.bases).filter_map(note).collect()
+            notes.extend(self.summary.open_loops(index).iter().map(|warning| format!("The {own} {warning}.")));
+        }
+        notes
     }
 
     fn figures(&self, end: Time) -> Vec<(RowKey, Measure)> {
-        let mut waits = Waits::default();
         let mut by_policy = BTreeMap::<_, Vec<&Decision>>::new();
-        for decision in &self.decisions {
-            waits.note(decision);
+        for decision in self.decisions {
             by_policy.entry((decision.kind, &decision.name)).or_default().push(decision);
         }
         let mut figures = Vec::new();
-        for policy in self.policies.all() {
+        for policy in self.summary.policies.all() {
             let own = by_policy.remove(&(policy.kind, &policy.common.name)).unwrap_or_default();
-            for (what, figure) in self.figures_of(policy, &own, &waits, end) {
+            for (what, figure) in self.figures_of(policy, &own, end) {
                 figures.push(((policy.kind, policy.common.name.clone(), what), figure));
             }
         }
         figures
     }
 
-    fn figures_of(&self, policy: Policy, decisions: &[&Decision], waits: &Waits, end: Time) -> Vec<(String, Measure)> {
+    fn figures_of(&self, policy: Policy, decisions: &[&Decision], end: Time) -> Vec<(String, Measure)> {
         let count = |what: &str, count: usize| (what.to_string(), Measure::Amount(count as f64));
         let events = |event: EventKind| {
             count(&event.to_string(), decisions.iter().filter(|decision| decision.event == event).count())
         };
         let index = policy.index;
         match policy.kind {
-            Kind::Rule if self.policies.rules[index].target.is_some() => Vec::new(),
+            Kind::Rule if self.summary.policies.rules[index].target.is_some() => Vec::new(),
             Kind::Rule => vec![events(EventKind::Add), events(EventKind::Reduce)],
             Kind::Target => {
                 let mut figures = vec![
-                    count("changes", decisions.len()),
+                    count("changes", decisions.iter().filter(|decision| is_change(decision)).count()),
                     count("reversals", reversals(decisions)),
-                    ("capacity-hours".into(), Measure::Amount(self.capacities[index].seconds_until(end) / 3600.0)),
+                    ("capacity-hours".into(), Measure::Amount(self.summary.capacity_hours(index, end))),
                 ];
-                let service = self.meters.service(index);
+                let service = self.summary.service(index);
                 figures.extend(service.iter().flat_map(Service::figures).map(|(name, figure)| (name.into(), figure)));
                 figures
             }
@@ -156,7 +114,7 @@ impl Conduct {
             Kind::Alert => vec![events(EventKind::Fire)],
             Kind::Pool => {
                 let mut figures = vec![events(EventKind::Grant), events(EventKind::Reject), events(EventKind::Timeout)];
-                for (priority, waits) in waits.of(&policy.common.name) {
+                for (priority, waits) in self.summary.waits.of(&policy.common.name) {
                     for (what, wait) in [("mean", waits.mean), ("p95", waits.p95), ("longest", waits.longest)] {
                         figures.push((format!("{what} wait, {priority}"), Measure::Time(wait)));
                     }
@@ -166,6 +124,28 @@ impl Conduct {
             Kind::Share => vec![count("changes", decisions.len())],
         }
     }
+}
+
+/// A note for each target that the two sets measure differently, so that one could win by its own claims.
+fn unlike_models(old: &Summary, new: &Summary) -> Vec<String> {
+    let note = |target: Policy| {
+        let name = &target.common.name;
+        let theirs = old.models[old.policies.find(Kind::Target, name)?.index].binding()?;
+        let ours = new.models[target.index].binding()?;
+        if let Some(what) = ours.owners.model_difference(ours.owner, &theirs.owners, theirs.owner) {
+            return Some(format!(
+                "The two models of target {name} differ in {what}, so their service cannot be compared."
+            ));
+        }
+        (ours.resolution != theirs.resolution).then(|| {
+            format!(
+                "The demand of target {name} has a value every {} for the old set and every {} for the new, so their \
+                 service cannot be compared. Give its query the same `every` in both.",
+                theirs.resolution, ours.resolution
+            )
+        })
+    };
+    new.policies.of_kind(Kind::Target).filter_map(note).collect()
 }
 
 /// How many changes went the other way than the last of the same capacity.
@@ -184,15 +164,15 @@ fn reversals(decisions: &[&Decision]) -> usize {
 }
 
 impl Comparison {
-    pub fn new(old: &Conduct, new: &Conduct, end: Time) -> Comparison {
+    pub fn new(old: Run, new: Run, end: Time) -> Comparison {
         // Each pair has the old set's part first.
         let mut figures = OrderedMap::<RowKey, [Option<Measure>; 2]>::default();
         let mut moments = BTreeMap::<Time, [Vec<&Decision>; 2]>::new();
-        for (side, conduct) in [old, new].into_iter().enumerate() {
-            for (key, figure) in conduct.figures(end) {
+        for (side, run) in [old, new].into_iter().enumerate() {
+            for (key, figure) in run.figures(end) {
                 figures.entry(key).or_default()[side] = Some(figure);
             }
-            for decision in &conduct.decisions {
+            for decision in run.decisions {
                 moments.entry(decision.time).or_default()[side].push(decision);
             }
         }
@@ -202,7 +182,8 @@ impl Comparison {
         let rows =
             figures.into_iter().map(|((kind, name, figure), [old, new])| Pairing { kind, name, figure, old, new });
 
-        let notes = [old.notes("old", "new"), new.notes("new", "old")].concat();
+        let notes =
+            [old.notes("old", "new"), new.notes("new", "old"), unlike_models(old.summary, new.summary)].concat();
         let mut comparison = Comparison { figures: rows.collect(), notes, differing: 0, first_differences: Vec::new() };
         for (time, [old, new]) in moments {
             let difference = Difference { time, old: only_in(&old, &new), new: only_in(&new, &old) };

@@ -15,6 +15,13 @@ pub enum Measure {
     Time(Duration),
 }
 
+impl Measure {
+    /// As a table shows one that may be missing.
+    pub fn cell(figure: Option<Measure>) -> String {
+        figure.map_or("-".into(), |figure| figure.to_string())
+    }
+}
+
 impl fmt::Display for Measure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Range;
 use super::repeats::{self, Repeated};
+use super::spacing;
 use super::spool::Spool;
 use super::track::Track;
 use super::vocabulary::Vocabulary;
 use crate::admission::{Denied, Event, LoggedJob};
 use crate::formats::records::Record;
 use crate::metrics::{Labels, Name, Observation, OrderedMap, OrderedSet, Sample, Selector};
-use crate::policy::PolicySet;
-use crate::time::Time;
+use crate::policy::{Metric, PolicySet};
+use crate::time::{Duration, Time};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {
@@ -38,6 +39,7 @@ pub struct Recording {
     pub(super) notes: OrderedSet<String>,
     /// A stretch that it covers even where it has no record.
     covers: Option<(Time, Time)>,
+    usual_intervals: OnceLock<BTreeMap<Name, Duration>>,
 }
 
 impl Recording {
@@ -53,6 +55,7 @@ impl Recording {
             replica_labels: Vec::new(),
             notes: OrderedSet::default(),
             covers: None,
+            usual_intervals: OnceLock::new(),
         }
     }
 
@@ -126,6 +129,12 @@ impl Recording {
 
     pub fn metrics(&self) -> BTreeSet<Name> {
         self.tracks.iter().map(|track| track.metric.clone()).collect()
+    }
+
+    /// The usual time between two samples of one of a metric's series. Events have none.
+    pub(super) fn usual_interval(&self, metric: &Metric) -> Option<Duration> {
+        let all = self.usual_intervals.get_or_init(|| spacing::usual_intervals(&self.tracks, &self.samples));
+        all.get(&metric.name).copied().filter(|_| !metric.is_events())
     }
 
     /// The time of a sample that some policy selects: the first in the range, or else the last before it.

@@ -1,14 +1,15 @@
-//! Feeds a recording to the engine, with every tick in its place between the records.
+//! Runs the engine over a recording, with every tick in its place between the records.
 
+use std::cell::OnceCell;
 use std::io;
 use std::sync::Arc;
 
 use super::Recording;
-use super::model::{Basis, Plan, Simulation, Step};
-use super::playback::Playback;
+use super::baseline::Baseline;
+use super::feeder::Feeder;
+use super::model::{DemandFeed, DemandReader, ModelSource, ServedInterval, Simulation};
 use crate::decision::Effects;
 use crate::engine::{Budgets, Setting, Snapshot};
-use crate::metrics::{Name, OrderedMap, Sample, Selector};
 use crate::node::Engine;
 use crate::policy::PolicySet;
 use crate::time::{Duration, Time};
@@ -23,196 +24,193 @@ pub struct Range {
     pub to: Time,
 }
 
+/// Without a time, the range begins or ends with the data.
+#[derive(Clone, Copy, Default)]
+pub struct ReplayOptions {
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub budgets: Budgets,
+}
+
 pub struct Replay<'a> {
-    engine: Engine,
     pub(super) policies: Arc<PolicySet>,
     pub(super) recording: &'a Recording,
-    /// The data of the set whose models it may borrow.
-    other: Option<&'a Recording>,
+    /// The data of the set whose models it borrows.
+    lender: Option<&'a Recording>,
+    baseline: Option<&'a Baseline<'a>>,
     /// By target.
-    pub bases: Vec<Basis>,
-    budgets: Budgets,
+    pub(super) models: Vec<ModelSource>,
+    pub(super) budgets: Budgets,
+    /// When the collection of samples begins.
+    collects_from: Time,
     /// Of the ticks, with those that only fill the windows.
-    start: Time,
+    pub(super) start: Time,
     pub range: Range,
     /// Whether it goes on past the end of the range until the pools are empty.
     drains: bool,
 }
 
+/// What happened at one moment of a replay: a tick, a step of a model, or a job.
+pub struct Tick<'a> {
+    pub now: Time,
+    /// What the models did up to it.
+    pub served: &'a [ServedInterval],
+    pub effects: Effects,
+    /// If one of its streams has ticked.
+    ticked: Option<&'a Engine>,
+    snapshot: OnceCell<Snapshot>,
+}
+
+impl Tick<'_> {
+    /// The state of the streams, if one has ticked.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        let engine = self.ticked?;
+        Some(self.snapshot.get_or_init(|| engine.snapshot()))
+    }
+}
+
 impl<'a> Replay<'a> {
-    pub fn new(
-        policies: Arc<PolicySet>,
-        budgets: Budgets,
-        recording: &'a Recording,
-        from: Option<Time>,
-        to: Option<Time>,
-    ) -> Result<Self, String> {
-        Replay::beside(None, policies, budgets, recording, from, to)
+    /// Of the policies that have read the recording.
+    pub fn new(recording: &'a Recording, options: ReplayOptions) -> Result<Self, String> {
+        Replay::beside(recording, None, options)
     }
 
     /// For a comparison with the set that has read the `other` recording. A target without a model borrows that of
     /// its namesake there.
     pub fn beside(
-        other: Option<&'a Recording>,
-        policies: Arc<PolicySet>,
-        budgets: Budgets,
         recording: &'a Recording,
-        from: Option<Time>,
-        to: Option<Time>,
+        other: Option<&'a Recording>,
+        options: ReplayOptions,
     ) -> Result<Self, String> {
-        Replay::on(Basis::of_all(&policies, recording, other), other, policies, budgets, recording, from, to)
+        let models = ModelSource::of_all(recording, other);
+        let lender = other.filter(|_| models.iter().any(|model| matches!(model, ModelSource::Borrowed(_))));
+        Replay::with_models(recording.policies.clone(), models, recording, lender, options)
     }
 
-    fn on(
-        bases: Vec<Basis>,
-        other: Option<&'a Recording>,
+    /// For a variant of the set that has read the recording, under the models of that set.
+    pub(super) fn of_variant(policies: Arc<PolicySet>, baseline: &'a Baseline<'a>) -> Result<Self, String> {
+        let &Baseline { recording, range, budgets, .. } = baseline;
+        let mut models = vec![ModelSource::NoModel; policies.targets.len()];
+        for &target in &baseline.modelled {
+            models[target] = ModelSource::of_variant(&policies, target, recording);
+        }
+        let options = ReplayOptions { from: Some(range.from), to: Some(range.to), budgets };
+        let replay = Replay::with_models(policies, models, recording, Some(recording), options)?;
+        Ok(Replay { baseline: Some(baseline), ..replay })
+    }
+
+    fn with_models(
         policies: Arc<PolicySet>,
-        budgets: Budgets,
+        models: Vec<ModelSource>,
         recording: &'a Recording,
-        from: Option<Time>,
-        to: Option<Time>,
+        lender: Option<&'a Recording>,
+        options: ReplayOptions,
     ) -> Result<Self, String> {
-        let other = other.filter(|_| bases.iter().any(|basis| matches!(basis, Basis::Borrowed(_))));
-        let extents = recording.extent().into_iter().chain(other.and_then(Recording::extent));
+        let extents = recording.extent().into_iter().chain(lender.and_then(Recording::extent));
         let (first, last) = extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).ok_or("the data holds no records")?;
-        let (drains, from, to) = (to.is_none(), from.unwrap_or(first), to.unwrap_or(last));
+        let (from, to) = (options.from.unwrap_or(first), options.to.unwrap_or(last));
         if from > to || to < first {
             return Err(format!(
                 "there is nothing to replay from {from} to {to}: the data runs from {first} to {last}"
             ));
         }
-        let shortest = policies.shortest_interval().unwrap_or(Duration::minutes(1));
         let start_of = |set: &PolicySet| if set.uses_previous() { first } else { first.max(from - set.warm_up()) };
-        let start = other.map_or(Time::MAX, |other| start_of(&other.policies)).min(start_of(&policies));
-        let ticks_from = from.min(start);
-        if (to - ticks_from).count(shortest) > MOST_TICKS {
-            return Err(format!(
-                "from {ticks_from} to {to} is more than {MOST_TICKS} ticks; check those times, or give --from and --to"
-            ));
-        }
-        let setting = Setting::Replay { from, recorded: recording.metrics() };
-        let engine = Engine::new(start, policies.clone(), setting, budgets);
-        Ok(Replay {
-            engine,
+        let collects_from = lender.map_or(Time::MAX, |lender| start_of(&lender.policies)).min(start_of(&policies));
+        let start = from.min(collects_from);
+        let replay = Replay {
             policies,
             recording,
-            other,
-            bases,
-            budgets,
-            start: ticks_from,
+            lender,
+            baseline: None,
+            models,
+            budgets: options.budgets,
+            collects_from,
+            start,
             range: Range { from, to },
-            drains,
-        })
+            drains: options.to.is_none(),
+        };
+        if replay.ticks() > MOST_TICKS {
+            return Err(format!(
+                "from {start} to {to} is more than {MOST_TICKS} ticks; check those times, or give --from and --to"
+            ));
+        }
+        Ok(replay)
     }
 
-    /// For a variant of the set that has read the recording, under the models of that set.
-    pub fn of_variant(
-        policies: Arc<PolicySet>,
-        budgets: Budgets,
-        recording: &'a Recording,
-        Range { from, to }: Range,
-    ) -> Result<Self, String> {
-        let bases = Basis::of_variant(&policies, recording);
-        Replay::on(bases, Some(recording), policies, budgets, recording, Some(from), Some(to))
+    /// About how many it takes, with the steps of its models.
+    pub(super) fn ticks(&self) -> u64 {
+        let of_models = self.models.iter().filter_map(ModelSource::binding).flat_map(|binding| &binding.intervals);
+        let shortest = of_models.copied().chain(self.policies.shortest_interval()).min();
+        (self.range.to - self.start).count(shortest.unwrap_or(Duration::minutes(1)))
     }
 
-    /// Runs to the end. `observe` gets all effects, with the state of the streams whenever one has ticked, and the
-    /// steps that the models took up to that tick.
-    pub fn run(
-        &mut self,
-        mut observe: impl FnMut(Time, Option<&Snapshot>, &[Step], Effects) -> io::Result<()>,
-    ) -> io::Result<Snapshot> {
-        let Replay { engine, policies, recording, other, bases, budgets, start, range, drains } = self;
-        let mut simulations = simulations(policies, bases, recording, *other, *budgets, *start);
-        let replaced = Replaced::by(bases);
-        let mut playback = Playback::new(recording, policies);
-        let (mut events, mut jobs) = (recording.events.iter().peekable(), recording.jobs.iter().peekable());
-        let (mut modelled, mut steps) = (Vec::new(), Vec::new());
+    /// Runs to the end, and gives the state then.
+    pub fn run(&mut self, mut observe: impl FnMut(Tick) -> io::Result<()>) -> io::Result<Snapshot> {
+        let (mut engine, Range { from, mut to }) = (self.engine(), self.range);
+        let mut feeder = Feeder::new(self.recording, &self.policies, &self.models);
+        let mut simulation = Simulation::new(&self.policies, &self.models, self.demand_feeds()?);
         loop {
-            let records =
-                [playback.next_time(), events.peek().map(|event| event.time), jobs.peek().map(|job| job.time)];
+            let next_step = simulation.next_step();
             // A model has work on every tick.
-            if simulations.is_empty() {
-                engine.skip_idle_ticks(records.into_iter().flatten().fold(range.to, Time::min));
+            if next_step.is_none() {
+                engine.skip_idle_ticks(feeder.next_record().min(to));
             }
-            let next_tick = simulations.iter().map(Simulation::next_tick).fold(engine.next_tick(), Time::min);
-            let mut next = jobs.peek().map_or(Time::MAX, |job| job.time).min(next_tick);
-            if *drains && engine.has_tickets() {
-                range.to = range.to.max(next);
+            let planned = engine.next_tick().min(feeder.next_job()).min(next_step.unwrap_or(Time::MAX));
+            if self.drains && engine.has_tickets() {
+                to = to.max(planned);
             }
-            // Samples and events do not affect each other before a tick.
-            playback.play(next.min(range.to), |batch| {
-                replaced.remove_from(batch);
-                engine.samples(batch);
-            })?;
-            while let Some(event) = events.next_if(|event| event.time <= next.min(range.to)) {
-                engine.event(event.time, event);
-                // Finished work starts a share's clock.
-                next = next.min(engine.next_tick());
-            }
-            if next > range.to || next == Time::MAX {
-                return Ok(engine.full_snapshot(range.to));
+            feeder.feed(&mut engine, planned.min(to))?;
+            // Finished work starts a share's clock.
+            let now = planned.min(engine.next_tick());
+            if now > to || now == Time::MAX {
+                break;
             }
             let ticks = engine.ticks();
-            steps.clear();
-            let effects = match jobs.next_if(|job| job.time <= next) {
-                Some(job) => engine.job(job),
+            let (effects, served) = match feeder.take_job(now) {
+                Some(job) => (engine.job(job), &[][..]),
                 None => {
-                    for simulation in &mut simulations {
-                        simulation.tick(next, &mut modelled, &mut steps)?;
-                    }
-                    engine.samples(&modelled);
-                    modelled.clear();
-                    engine.tick(next)
+                    simulation.step(now, &mut engine)?;
+                    let effects = engine.tick(now);
+                    simulation.follow(now, &engine);
+                    (effects, &simulation.served[..])
                 }
             };
-            if next < range.from {
-                continue;
+            if now >= from {
+                let ticked = (engine.ticks() > ticks).then_some(&engine);
+                observe(Tick { now, served, effects, ticked, snapshot: OnceCell::new() })?;
             }
-            let snapshot = (engine.ticks() > ticks).then(|| engine.snapshot());
-            if let Some(snapshot) = &snapshot {
-                for simulation in &mut simulations {
-                    simulation.follow(next, snapshot);
-                }
-            }
-            observe(next, snapshot.as_ref(), &steps, effects)?;
         }
-    }
-}
-
-/// One for its own models and one for those that it borrows, as far as it has any.
-fn simulations<'a>(
-    policies: &'a PolicySet,
-    bases: &'a [Basis],
-    recording: &'a Recording,
-    other: Option<&'a Recording>,
-    budgets: Budgets,
-    start: Time,
-) -> Vec<Simulation<'a>> {
-    let plans = |are_own: bool| {
-        let chosen = bases.iter().enumerate().filter(move |(_, basis)| matches!(basis, Basis::Own(_)) == are_own);
-        chosen.filter_map(|(target, basis)| Some((target, basis.plan()?)))
-    };
-    let own = Simulation::new(policies, plans(true), (policies, recording), budgets, start);
-    let borrowed =
-        other.and_then(|other| Simulation::new(policies, plans(false), (&other.policies, other), budgets, start));
-    own.into_iter().chain(borrowed).collect()
-}
-
-/// The recorded series that models stand in for, by metric.
-struct Replaced<'a>(OrderedMap<&'a Name, Vec<&'a Selector>>);
-
-impl<'a> Replaced<'a> {
-    fn by(bases: &'a [Basis]) -> Replaced<'a> {
-        let mut selectors = OrderedMap::<_, Vec<_>>::default();
-        for series in bases.iter().filter_map(Basis::plan).flat_map(Plan::series) {
-            selectors.entry(&series.selector.metric).or_default().push(&series.selector);
-        }
-        Replaced(selectors)
+        drop((feeder, simulation));
+        self.range.to = to;
+        Ok(engine.full_snapshot(to))
     }
 
-    fn remove_from(&self, samples: &mut Vec<Sample>) {
-        let selectors = |sample: &Sample| self.0.get(&sample.metric).into_iter().flatten();
-        samples.retain(|sample| !selectors(sample).any(|selector| selector.matches(&sample.labels)));
+    fn engine(&self) -> Engine {
+        let only_targets = self.baseline.map(|baseline| baseline.targets.clone());
+        let setting = Setting::Replay { from: self.range.from, recorded: self.recording.metrics(), only_targets };
+        Engine::new(self.collects_from, self.policies.clone(), setting, self.budgets)
+    }
+
+    /// One for its own models and one for those that it borrows, each from the data as the owner has read it.
+    fn demand_feeds(&self) -> io::Result<Vec<DemandFeed<'_>>> {
+        if let Some(steps) = self.baseline.and_then(|baseline| baseline.demand_from(self.start)) {
+            return Ok(vec![DemandFeed::repeating(steps)?]);
+        }
+        let (mut own, mut borrowed) = (Vec::new(), Vec::new());
+        for (target, model) in self.models.iter().enumerate() {
+            match model {
+                ModelSource::Own(binding) => own.push((target, binding)),
+                ModelSource::Borrowed(binding) => borrowed.push((target, binding)),
+                ModelSource::NoModel | ModelSource::Unusable(_) | ModelSource::Unfit(_) => {}
+            }
+        }
+        let mut feeds = Vec::new();
+        for (recording, bindings) in [(Some(self.recording), own), (self.lender, borrowed)] {
+            if let Some(recording) = recording.filter(|_| !bindings.is_empty()) {
+                let reader = DemandReader::new(recording, bindings.into_iter(), self.budgets, self.start);
+                feeds.push(DemandFeed::reading(reader)?);
+            }
+        }
+        Ok(feeds)
     }
 }

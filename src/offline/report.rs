@@ -6,15 +6,12 @@ use std::sync::Arc;
 use maud::{PreEscaped, html};
 
 use super::excerpt::Excerpt;
-use super::model::Step;
+use super::model::ServedInterval;
 use super::service_report::ServiceReport;
-use super::{Range, Replay, Summary};
-use crate::decision::Decision;
-use crate::engine::Snapshot;
+use super::{Range, Replay, Summary, Tick};
 use crate::html::{self, Figure};
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
-use crate::time::Time;
 use crate::views;
 
 const MOST_POLICIES: usize = 60;
@@ -52,26 +49,28 @@ impl HtmlReport {
         for (position, figure) in figures.iter().enumerate() {
             followers.entry(figure.decider.clone()).or_default().push(position);
         }
-        let modelled =
-            shown.iter().filter(|policy| policy.kind == Kind::Target && replay.bases[policy.index].plan().is_some());
+        let modelled = shown
+            .iter()
+            .filter(|policy| policy.kind == Kind::Target && replay.models[policy.index].binding().is_some());
         let services = modelled.map(|target| (target.index, ServiceReport::new(replay.range))).collect();
         HtmlReport { policies, figures, followers, services, decisions: Excerpt::new(LISTED) }
     }
 
-    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, steps: &[Step], decisions: &[Decision]) {
-        for own in steps.chunk_by(|a, b| a.target == b.target) {
+    pub fn note(&mut self, tick: &Tick) {
+        let now = tick.now;
+        for own in tick.served.chunk_by(ServedInterval::goes_with) {
             if let Some(service) = self.services.get_mut(&own[0].target) {
-                service.note(now, own);
+                service.note(own);
             }
         }
-        if let Some(snapshot) = ticked {
+        if let Some(snapshot) = tick.snapshot() {
             for (policy, figure) in in_order(&self.policies).zip(&mut self.figures) {
                 if snapshot.ticked(policy) == Some(now) {
                     figure.note(now, policy.common.every, snapshot, policy);
                 }
             }
         }
-        for decision in decisions {
+        for decision in &tick.effects.decisions {
             let followers = self.followers.get(&(decision.kind, decision.name.clone()));
             for &position in followers.into_iter().flatten() {
                 self.figures[position].decide(decision);

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::model::{Load, Service, Step};
-use super::{Measure, Range};
+use super::Range;
+use super::model::{Load, ServedInterval, Service};
 use crate::evidence::Grade;
 use crate::html::{self, Chart};
 use crate::time::{Duration, Time};
@@ -31,15 +31,15 @@ impl ServiceReport {
         }
     }
 
-    /// The target's steps of one tick.
-    pub fn note(&mut self, now: Time, steps: &[Step]) {
-        let started = || steps.iter().filter(|step| step.length > Duration::ZERO);
-        let Some(length) = started().map(|step| step.length).max() else { return };
-        let known = || started().filter_map(|step| Some((step, step.load.as_ref()?)));
-        let sum = |of: fn(&Step, &Load) -> f64| known().map(|(step, load)| of(step, load)).reduce(|a, b| a + b);
+    /// The target's intervals that end at the same time.
+    pub fn note(&mut self, intervals: &[ServedInterval]) {
+        let started = || intervals.iter().filter(|own| own.length > Duration::ZERO);
+        let Some((now, length)) = started().map(|own| (own.time, own.length)).max() else { return };
+        let known = || started().filter_map(|own| Some((own, own.load.as_ref()?)));
+        let sum = |of: fn(&ServedInterval, &Load) -> f64| known().map(|(own, load)| of(own, load)).reduce(|a, b| a + b);
         let grade = match known().count() {
             0 => Grade::Unknown,
-            count if count < started().count() => Grade::Partial,
+            count if count < started().count() || known().any(|(_, load)| load.is_partial) => Grade::Partial,
             _ => Grade::Whole,
         };
         let column = |values: &[Option<f64>]| {
@@ -48,17 +48,15 @@ impl ServiceReport {
         };
         let demand = column(&[
             sum(|_, load| load.demand),
-            sum(|step, load| f64::from(step.serving) * load.each),
-            sum(|step, load| f64::from(step.ordered) * load.each),
+            sum(|own, load| f64::from(own.serving) * load.each),
+            sum(|own, load| f64::from(own.ordered) * load.each),
         ]);
         self.demand.note(now - length, length, Column { trouble: known().any(|(_, load)| load.is_short), ..demand });
         self.backlog.note(now - length, length, column(&[sum(|_, load| load.backlog.unwrap_or(0.0))]));
     }
 
     pub fn render(self, to: Time, service: &Service) -> Markup {
-        let mut figures = service.figures();
-        figures.push(("capacity-hours", Measure::Amount(service.capacity_hours)));
-        figures.push(("changes", Measure::Amount(service.changes as f64)));
+        let figures = service.all_figures();
         let heads: Vec<&str> = figures.iter().map(|&(name, _)| name).collect();
         html! {
             (self.demand.render(to))

@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::excerpt::Excerpt;
-use super::model::{Basis, Meters, Plan, Service, Step};
+use super::model::{Meters, ModelBinding, ModelSource, Service};
 use super::tally::{RuleTally, TargetTally};
 use super::unanswered::Unanswered;
 use super::waits::{Waits, unlisted_groups, write_shares};
-use super::{Range, Replay};
+use super::{Range, Replay, Tick};
 use crate::admission::DeskView;
 use crate::decision::Decision;
 use crate::engine::Snapshot;
@@ -31,14 +31,14 @@ const MOST_NAMED: usize = 50;
 pub struct NothingRead(Range);
 
 pub struct Summary {
-    policies: Arc<PolicySet>,
+    pub(super) policies: Arc<PolicySet>,
     range: Range,
     samples: usize,
     /// The time of one that a policy selects: in the range if there is any, or else the last before it.
     selected: Option<Time>,
     events: usize,
     jobs: usize,
-    waits: Waits,
+    pub(super) waits: Waits,
     desk: DeskView,
     metrics: BTreeSet<Name>,
     providers: BTreeSet<String>,
@@ -48,7 +48,7 @@ pub struct Summary {
     rules: Vec<RuleTally>,
     targets: Vec<TargetTally>,
     /// By target.
-    bases: Vec<Basis>,
+    pub(super) models: Vec<ModelSource>,
     meters: Meters,
     unanswered: Unanswered,
     /// Why scripts failed, and when each reason first came.
@@ -78,7 +78,7 @@ impl Summary {
             counts: BTreeMap::new(),
             rules: vec![RuleTally::default(); policies.rules.len()],
             targets: vec![TargetTally::default(); policies.targets.len()],
-            bases: replay.bases.clone(),
+            models: replay.models.clone(),
             meters: Meters::of_all(replay),
             unanswered: Unanswered::new(replay),
             failures: OrderedMap::default(),
@@ -91,9 +91,10 @@ impl Summary {
         self.desk = end.desk.clone();
     }
 
-    pub fn note(&mut self, now: Time, ticked: Option<&Snapshot>, steps: &[Step], decisions: Vec<Decision>) {
-        self.meters.note(steps, &decisions);
-        if let Some(snapshot) = ticked {
+    pub fn note(&mut self, tick: Tick) {
+        let now = tick.now;
+        self.meters.note(&tick);
+        if let Some(snapshot) = tick.snapshot() {
             self.unanswered.note(now, snapshot);
             self.ticks += 1;
             for (index, tally) in self.rules.iter_mut().enumerate() {
@@ -103,25 +104,26 @@ impl Summary {
                 tally.note(now, &TargetView::at(snapshot, index));
             }
         }
-        for decision in decisions {
+        for decision in tick.effects.decisions {
             self.waits.note(&decision);
             let counts = self.counts.entry((decision.kind, decision.name.clone())).or_default();
             *counts.entry(decision.event).or_default() += 1;
             self.decisions.push(decision);
         }
+        for failure in tick.effects.script_failures.into_iter().take(MOST_NAMED - self.failures.len()) {
+            self.failures.entry(failure).or_insert(now);
+        }
+    }
+
+    pub(super) fn capacity_hours(&self, target: usize, until: Time) -> f64 {
+        self.targets[target].hours_until(until)
     }
 
     /// By the target's position. None if it ran without a model.
     pub fn service(&self, target: usize) -> Option<Service> {
         // The last capacity also costs from the last tick to the end.
-        let capacity_hours = self.targets[target].hours_until(self.range.to);
+        let capacity_hours = self.capacity_hours(target, self.range.to);
         Some(Service { capacity_hours, ..self.meters.service(target)? })
-    }
-
-    pub fn note_failures(&mut self, now: Time, failures: Vec<Arc<str>>) {
-        for failure in failures.into_iter().take(MOST_NAMED - self.failures.len()) {
-            self.failures.entry(failure).or_insert(now);
-        }
     }
 
     /// Fails if the policies need data, and none of them got any.
@@ -166,6 +168,7 @@ impl Summary {
             }
         }
         warnings.extend((0..self.targets.len()).filter_map(|target| self.fault_of_model(target)));
+        warnings.extend((0..self.targets.len()).flat_map(|target| self.open_loops(target)));
         warnings.extend(self.unanswered.warnings());
         warnings.extend(unlisted_groups(&self.desk));
         warnings.extend(self.failures.iter().map(|(failure, time)| format!("{failure}; first at {time}")));
@@ -175,13 +178,34 @@ impl Summary {
     /// A warning if a target has a model, and yet no figures come of it.
     fn fault_of_model(&self, index: usize) -> Option<String> {
         let Target { common, by, model, .. } = &self.policies.targets[index];
-        let (name, demand) = (&common.name, &self.policies[model.as_ref()?.demand].selector);
-        let Some(service) = self.service(index) else {
-            return Some(format!("target {name} ran without its model, since the data holds no {demand}"));
-        };
+        let (name, model) = (&common.name, model.as_ref()?);
+        if let ModelSource::Unusable(why) = &self.models[index] {
+            return Some(format!("target {name} ran without its model, since {why}"));
+        }
+        let service = self.service(index)?;
+        if service.served.is_some() || service.time_unknown == Duration::ZERO {
+            return None;
+        }
+        let demand = &self.policies[model.demand].selector;
         let labelled = if by.is_empty() { String::new() } else { format!(" with the labels [{}]", by.join(", ")) };
-        (service.served.is_none() && service.time_unknown > Duration::ZERO)
-            .then(|| format!("the model of target {name} never had a whole value of {demand}{labelled}"))
+        let may_lack_each = model.each(&self.policies).is_some_and(|each| each.constant.is_none());
+        let with_each = if may_lack_each { " together with an `each` above 0" } else { "" };
+        Some(format!("the model of target {name} never had a whole value of {demand}{labelled}{with_each}"))
+    }
+
+    /// A warning for each rule of a target with a model that reads a metric of which the model says nothing.
+    pub(super) fn open_loops(&self, target: usize) -> Vec<String> {
+        let Some(binding) = self.models[target].binding() else { return Vec::new() };
+        let warning = |rule: &Rule| {
+            format!(
+                "rule {} reads {}, which stays as it was recorded. If it depends on capacity, the service of target {} \
+                 means little: name it as the `backlog` or `utilization` of a `model`",
+                rule.common.name,
+                self.policies[rule.reading].selector.metric,
+                self.policies.targets[target].common.name
+            )
+        };
+        binding.unmodelled_rules(&self.policies, target).into_iter().map(warning).collect()
     }
 
     /// A warning if the data never had what a policy reads.
@@ -211,7 +235,7 @@ impl Summary {
         } else if POOL_METRICS.contains(&&*metric.name) {
             has_pools
         } else {
-            let mut modelled = self.bases.iter().filter_map(Basis::plan).flat_map(Plan::series);
+            let mut modelled = self.models.iter().filter_map(ModelSource::binding).flat_map(ModelBinding::series);
             self.metrics.contains(&metric.name) || modelled.any(|series| series.selector.metric == metric.name)
         }
     }
@@ -258,10 +282,13 @@ impl Summary {
 
     fn write_target(&self, f: &mut fmt::Formatter, index: usize) -> fmt::Result {
         let tally = &self.targets[index];
-        let Some((low, high)) = tally.extremes else { return Ok(()) };
-        writeln!(f, "  capacity        {low} to {high}, {} at the end", tally.latest())?;
-        writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(self.range.to)))?;
-        self.service(index).map_or(Ok(()), |service| write!(f, "{service}"))
+        if let Some((low, high)) = tally.extremes {
+            writeln!(f, "  capacity        {low} to {high}, {} at the end", tally.latest())?;
+            writeln!(f, "  capacity-hours  {}", Short(tally.hours_until(self.range.to)))?;
+        }
+        // Demand also goes unserved where the target never came to have a capacity.
+        let service = self.service(index).filter(|service| tally.extremes.is_some() || service.served.is_some());
+        service.map_or(Ok(()), |service| write!(f, "{service}"))
     }
 
     fn write_rule(&self, f: &mut fmt::Formatter, rule: &Rule, tally: &RuleTally) -> fmt::Result {

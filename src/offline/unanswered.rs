@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Replay;
-use super::model::Basis;
 use crate::engine::Snapshot;
 use crate::metrics::{Labels, OrderedMap};
 use crate::number::Short;
@@ -46,11 +45,8 @@ impl Unanswered {
         let mut watches = Vec::new();
         for (index, rule) in policies.rules.iter().enumerate() {
             let Some(target) = rule.target else { continue };
-            let is_modelled = match &replay.bases[target] {
-                Basis::Own(plan) => plan.accounts_for(policies, rule.reading, policies),
-                Basis::Borrowed(_) => true,
-                Basis::NoModel | Basis::NoDemand | Basis::Unfit(_) => false,
-            };
+            // Under a model, the summary warns of every rule that the model does not feed.
+            let is_modelled = replay.models[target].binding().is_some();
             // The metrics of a pool do answer to its slots.
             let is_of_pool = matches!(policies.targets[target].workload, Some(Workload::Pool(_)));
             let reads_data = !policies.inputs([rule.reading]).is_empty();

@@ -81,6 +81,8 @@ pub struct Metric {
     /// Changes when its past values no longer fit its definition.
     pub fingerprint: Fingerprint,
     pub is_defined: bool,
+    /// Whether it says `kind: counter`.
+    pub is_counter: bool,
     /// Its definition, or else where it is first named.
     pub span: Span,
 }
@@ -131,6 +133,7 @@ impl Metric {
             bare: ReadingId(0),
             fingerprint: Fingerprint::default(),
             is_defined: false,
+            is_counter: false,
             span: span.clone(),
         }
     }
@@ -239,10 +242,12 @@ impl<'a> Compiler<'a> {
             fields.refuse(&of_readings, why);
             max_age = fields.optional("max_age", Node::period);
         }
+        let declared = fields.optional("kind", Node::choice);
+        let is_counter = matches!(declared, Some(Declared::Counter));
         let kind = match form {
             Some("metric") => MetricKind::Reading(self.reading(&fields)?),
             Some("expr") => MetricKind::Expression(fields.required("expr", |node| self.numeric(node, Place::Metric))?),
-            Some("kind") | None => pushed(&fields)?,
+            Some("kind") | None => pushed(&fields, declared)?,
             Some(_) => {
                 let (source, query) = self.query(entry.local_name(), &fields)?;
                 every = every.or(source.stated_every);
@@ -252,7 +257,8 @@ impl<'a> Compiler<'a> {
         let span = entry.key_span.clone();
         // Samples arrive under the same name for every team.
         let name = if kind.is_pushed() { plain.name.clone() } else { Name::from(&*entry.key) };
-        let metric = Metric { name, kind, default, max_age, every, healthy, is_defined: true, span, ..plain };
+        let metric =
+            Metric { name, kind, default, max_age, every, healthy, is_defined: true, is_counter, span, ..plain };
         let id = self.add_metric(metric, Some(&fields));
         self.meanings.insert((Section::Metrics, Name::from(&*entry.key)), self.metrics[id.0].fingerprint);
         Some(id)
@@ -260,12 +266,12 @@ impl<'a> Compiler<'a> {
 }
 
 /// The kind of a metric whose definition only says something about samples that are pushed or scraped.
-fn pushed(fields: &Fields) -> Option<MetricKind> {
+fn pushed(fields: &Fields, declared: Option<Declared>) -> Option<MetricKind> {
     if !fields.any_of(&["metric", "expr", "source", "kind", "default", "max_age", "healthy", "description"]) {
         return None;
     }
     fields.refuse(&["every"], "is for a metric that is computed or queried");
-    Some(match fields.optional("kind", Node::choice) {
+    Some(match declared {
         Some(Declared::Event) => MetricKind::Events,
         Some(Declared::Gauge | Declared::Counter) | None => MetricKind::Samples,
     })

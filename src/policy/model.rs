@@ -6,8 +6,9 @@ use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
 use super::keys::{Key, Shape, Table};
 use super::yaml::Node;
-use super::{Formula, MetricKind, PolicySet, ReadingId};
-use crate::diagnostic::Span;
+use super::{Formula, Function, Metric, MetricKind, PolicySet, Reading, ReadingId};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::metrics::{Aggregation, Name, Synthesis};
 use crate::time::Duration;
 
 pub const KEYS: Table = Table {
@@ -16,8 +17,8 @@ pub const KEYS: Table = Table {
         Key::new(
             "demand",
             Shape::Text,
-            "A metric or selector of the work that comes in, whatever the capacity. Its series are summed for each \
-             capacity.",
+            "A metric or selector of the rate at which work comes in, whatever the capacity. Its series are summed \
+             for each capacity.",
         )
         .required(),
         Key::new(
@@ -82,7 +83,25 @@ impl Model {
         self.utilization.into_iter().chain(self.backlog)
     }
 
-    /// The model of a rule that has `serve`.
+    /// The position of the rule that implies it.
+    pub fn rule(&self) -> Option<usize> {
+        match self.each {
+            Each::Stated(_) => None,
+            Each::OfRule(rule) => Some(rule),
+        }
+    }
+
+    /// A metric of its demand or `each`, if data with only the `recorded` ones has nothing to go on for that.
+    pub fn missing_input(&self, policies: &PolicySet, recorded: &BTreeSet<Name>) -> Option<Name> {
+        let is_there =
+            |metric: &&Metric| !metric.is_recorded() || metric.default.is_some() || recorded.contains(&metric.name);
+        let of_demand = policies.inputs([self.demand]);
+        let of_each = policies.inputs(policies.bare_readings(self.each(policies)));
+        let mut lacking = [of_demand, of_each].into_iter().filter(|inputs| !inputs.iter().any(is_there));
+        lacking.find_map(|inputs| Some(inputs.first()?.name.clone()))
+    }
+
+    /// The model of a rule that has `serve`, with the rule's own reading as its demand.
     pub(super) fn implied_by(policies: &PolicySet, index: usize) -> Option<Model> {
         let rule = &policies.rules[index];
         rule.serve()?;
@@ -104,6 +123,39 @@ impl PolicySet {
         self.targets.iter().enumerate().filter_map(|(index, target)| Some((index, target.model.as_ref()?)))
     }
 
+    /// A reading of the demand as it came, for a rule that may smooth it or look back. A function such as `rate`, which
+    /// makes the demand out of something else, stays.
+    pub(super) fn unsmoothed(&mut self, id: ReadingId) -> ReadingId {
+        let present = self[id].offset.and_then(|offset| self[offset.archive].archive()).map_or(id, |own| own.present);
+        let reading = &self[present];
+        let is_gauge = !matches!(self[reading.metric].kind, MetricKind::Events | MetricKind::Builtin(_));
+        if !is_gauge || reading.quantile.is_some() || !reading.function.builtin().is_some_and(smooths) {
+            return present;
+        }
+        self.readings.push(Reading { function: Function::Builtin(Synthesis::Last), ..reading.clone() });
+        ReadingId(self.readings.len() - 1)
+    }
+
+    /// The first thing in which the model of a target and that of one in another set would measure differently.
+    pub fn model_difference(&self, target: usize, other: &PolicySet, theirs: usize) -> Option<&'static str> {
+        let mut pairs = self.assumptions(target)?.into_iter().zip(other.assumptions(theirs)?);
+        pairs.find(|(own, other)| own != other).map(|((key, _), _)| key)
+    }
+
+    /// What the model of a target takes as given, by key.
+    fn assumptions(&self, target: usize) -> Option<[(&'static str, String); 4]> {
+        let (target, model) = (&self.targets[target], self.targets[target].model.as_ref()?);
+        let mut demand = self[model.demand].clone();
+        // The model sums the series in any case.
+        demand.aggregate.take_if(|aggregate| aggregate.aggregation == Aggregation::Sum);
+        Some([
+            ("`each`", model.each(self)?.meaning()),
+            ("`startup`", target.startup.to_string()),
+            ("`demand`", format!("{demand} {}", self[demand.metric].fingerprint)),
+            ("`backlog` or `per`", model.backlog.map_or(String::new(), |_| model.per.to_string())),
+        ])
+    }
+
     /// Every reading that a replay depends on: those of a live run, and those of the models.
     pub fn replayed_readings(&self) -> BTreeSet<ReadingId> {
         let of_models = self.models().flat_map(|(_, model)| model.inputs(self).into_iter().chain(model.outputs()));
@@ -111,9 +163,18 @@ impl PolicySet {
     }
 }
 
+/// Whether it gives a value like those that it is given.
+fn smooths(function: Synthesis) -> bool {
+    use Synthesis::*;
+    match function {
+        Average | Min | Max | P50 | P90 | P95 | P99 | Ewma => true,
+        Last | Sum | Count | Increase | Rate | Slope => false,
+    }
+}
+
 impl Compiler<'_> {
     pub fn model(&mut self, fields: &Fields) -> Option<Model> {
-        let demand = fields.optional("demand", |node| self.selected(node)).map(|reading| self.add_reading(reading));
+        let demand = fields.optional("demand", |node| self.demand(node));
         let each = fields.optional("each", |node| self.amount(node));
         let [utilization, backlog] =
             ["utilization", "backlog"].map(|key| fields.optional(key, |node| self.modelled(node)));
@@ -128,11 +189,26 @@ impl Compiler<'_> {
         Some(Model { demand: demand?, each: Each::Stated(each?), utilization, backlog, full, per, span })
     }
 
+    fn demand(&mut self, node: &Node) -> Parsed<ReadingId> {
+        let reading = self.selected(node)?;
+        let Metric { name, is_counter, is_defined, .. } = &self.metrics[reading.metric.0];
+        let help = format!("define its rate under `metrics`, as `{{metric: {name}, function: rate}}`, and name that");
+        if *is_counter {
+            return Err(node.error(format!("`demand` is a rate, and `{name}` is a counter")).help(help).into());
+        }
+        if !is_defined && name.ends_with("_total") {
+            let message = format!("`demand` is a rate, and `{name}` is named like a counter");
+            self.report.add(Diagnostic::warning(&node.span, message).help(help + "; or say `kind: gauge`"));
+        }
+        Ok(self.add_reading(reading))
+    }
+
     /// A model gives samples, so the metric must be one that takes them.
     fn modelled(&mut self, node: &Node) -> Parsed<ReadingId> {
         let reading = self.selected(node)?;
         let metric = &self.metrics[reading.metric.0];
         let (what, help) = match metric.kind {
+            MetricKind::Samples if metric.is_counter => ("is a counter", "name a gauge or a query"),
             MetricKind::Samples | MetricKind::Query { .. } => return Ok(self.add_reading(reading)),
             MetricKind::Events => ("is made of events", "name a gauge or a query"),
             MetricKind::Builtin(_) => ("is built in", "name a gauge or a query"),

@@ -1,8 +1,10 @@
 //! The series that a model stands in for, and the checks that all the models of a set can work together.
 
-use super::{Model, PolicySet, Reading, ReadingId};
+use std::collections::BTreeSet;
+
+use super::{Model, PolicySet, Reading, ReadingId, Target, Workload};
 use crate::diagnostic::{Diagnostic, Report};
-use crate::metrics::{Aggregation, Labels, Selector};
+use crate::metrics::{Aggregation, Labels, Selector, Synthesis};
 
 /// A modelled metric, as the rules of one target look for it.
 #[derive(Clone, Debug)]
@@ -13,6 +15,8 @@ pub struct ModelledSeries {
     pub labels: Labels,
     /// Whether a rule sums or counts its series, and so takes each to be of one unit.
     pub is_added_up: bool,
+    /// Whether a rule takes its `rate` or `increase`, though a model gives a gauge.
+    pub is_read_as_counter: bool,
 }
 
 impl ModelledSeries {
@@ -20,7 +24,7 @@ impl ModelledSeries {
         reading.selector.metric == self.selector.metric && reading.selector.admits(&self.labels)
     }
 
-    fn overlaps(&self, other: &ModelledSeries) -> bool {
+    pub fn overlaps(&self, other: &ModelledSeries) -> bool {
         self.selector.metric == other.selector.metric
             && (self.selector.matches(&other.labels) || other.selector.matches(&self.labels))
     }
@@ -36,7 +40,8 @@ impl PolicySet {
     /// For a selector of a model, which may be that of another set. None if no one series suits all the rules.
     pub fn modelled_series(&self, target: usize, stated: &Selector) -> Option<ModelledSeries> {
         let labels = Labels::new(stated.equalities()).ok()?;
-        let as_stated = ModelledSeries { selector: stated.clone(), labels, is_added_up: false };
+        let as_stated =
+            ModelledSeries { selector: stated.clone(), labels, is_added_up: false, is_read_as_counter: false };
         let (by, mut series) = (&self.targets[target].by, as_stated.clone());
         let readings = self.closure(self.read_for_target(target));
         for reading in readings.into_iter().filter(|&id| self.depends_on(id, &as_stated)).map(|id| &self[id]) {
@@ -45,6 +50,7 @@ impl PolicySet {
             series.selector.matchers.extend(narrowing.cloned());
             let aggregation = reading.aggregate.as_ref().map(|aggregate| aggregate.aggregation);
             series.is_added_up |= matches!(aggregation, Some(Aggregation::Sum | Aggregation::Count));
+            series.is_read_as_counter |= reading.function.builtin().is_some_and(Synthesis::reads_a_counter);
         }
         Some(ModelledSeries { labels: series.selector.example()?, ..series })
     }
@@ -61,6 +67,30 @@ impl PolicySet {
 
     pub fn depends_on(&self, reading: ReadingId, series: &ModelledSeries) -> bool {
         self.closure([reading]).into_iter().any(|id| series.is_read_by(&self[id]))
+    }
+
+    /// These targets, and all whose capacity bears on what they read: through a modelled series, or through a pool.
+    pub fn targets_behind(&self, targets: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+        let (mut pending, mut found) = (Vec::from_iter(targets), BTreeSet::new());
+        while let Some(target) = pending.pop() {
+            if found.insert(target) {
+                let readings = self.closure(self.read_for_target(target));
+                pending.extend((0..self.targets.len()).filter(|&other| self.bears_on(other, &readings)));
+            }
+        }
+        found
+    }
+
+    fn bears_on(&self, target: usize, readings: &BTreeSet<ReadingId>) -> bool {
+        let Target { workload, model, .. } = &self.targets[target];
+        let is_read = |output: ReadingId| {
+            let metric = &self[output].selector.metric;
+            readings.iter().any(|&id| self[id].selector.metric == *metric)
+                && self
+                    .modelled_series(target, &self[output].selector)
+                    .is_some_and(|series| readings.iter().any(|&id| series.is_read_by(&self[id])))
+        };
+        matches!(workload, Some(Workload::Pool(_))) || model.iter().flat_map(Model::outputs).any(is_read)
     }
 
     /// A metric behind a model's demand or `each` that the replay itself brings about.
@@ -92,6 +122,11 @@ pub fn check(set: &PolicySet, report: &Report) {
         }
     }
     for (position, (model, series)) in modelled.iter().enumerate() {
+        if series.is_read_as_counter {
+            let message = format!("a rule takes `{}` for a counter, and a model gives a gauge", series.selector.metric);
+            let help = "have the rule read a gauge or a query, and name that here";
+            report.add(Diagnostic::error(&model.span, message).help(help));
+        }
         // No team may keep the files of another from loading.
         let mut of_its_team = modelled[..position].iter().filter(|(other, _)| other.span.team() == model.span.team());
         if let Some((other, _)) = of_its_team.find(|(_, other)| other.overlaps(series)) {
@@ -110,7 +145,10 @@ pub fn imply(set: &mut PolicySet) {
         models.find(|model| set.unfit_input(model, &modelled).is_none())
     };
     let models: Vec<Option<Model>> = set.targets.iter().map(|target| implied(&target.rules)).collect();
-    for (target, implied) in set.targets.iter_mut().zip(models) {
-        target.model = target.model.take().or(implied);
+    for (target, implied) in models.into_iter().enumerate() {
+        if let Some(mut model) = implied.filter(|_| set.targets[target].model.is_none()) {
+            model.demand = set.unsmoothed(model.demand);
+            set.targets[target].model = Some(model);
+        }
     }
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use trimtab::diagnostic::{Report, SourceFile};
-use trimtab::engine::Budgets;
 use trimtab::formats::records::Record;
 use trimtab::metrics::{Labels, Observation, Sample};
-use trimtab::offline::{Meters, Range, Recording, Replay};
+use trimtab::offline::{Meters, Range, Recording, Replay, ReplayOptions};
 use trimtab::policy::PolicySet;
 use trimtab::time::{Duration, Time};
 
@@ -113,14 +112,14 @@ targets: {web: {min: 1, max: 50, initial: 4, startup: 3m, model: {demand: rps, e
         Record::Sample(Sample { metric: "rps".into(), labels: Labels::default(), time: minute(t), value })
     };
     let recording = Recording::of(demand.iter().enumerate().map(sample), None, &policies).unwrap();
-    let mut replay = Replay::new(policies, Budgets::default(), &recording, None, None).unwrap();
+    let mut replay = Replay::new(&recording, ReplayOptions::default()).unwrap();
     let ranges = [(10, 200), (200, 299)];
     let mut meters = ranges.map(|(from, to)| Meters::new(&replay, Range { from: minute(from), to: minute(to) }));
     let mut ordered = Vec::new();
-    let end = replay.run(|_, snapshot, steps, effects| {
-        ordered.push(f64::from(snapshot.unwrap().targets[0].capacities[0].acting().unwrap()));
+    let end = replay.run(|tick| {
+        ordered.push(f64::from(tick.snapshot().unwrap().targets[0].capacities[0].acting().unwrap()));
         for meters in &mut meters {
-            meters.note(steps, &effects.decisions);
+            meters.note(&tick);
         }
         Ok(())
     });
@@ -232,6 +231,184 @@ fn the_example_in_the_manual_prints_what_it_says() {
     assert_has(&replay(&folder, &[]).success(), &[block("text")]);
 }
 
+/// The old and the new value of one figure of a comparison.
+fn compared(folder: &Folder, figure: &str) -> Value {
+    let json = replay(folder, &["--against", "old.yaml", "--format", "json"]).success();
+    let json: Value = serde_json::from_str(&json).unwrap();
+    let row = json["figures"].as_array().unwrap().iter().find(|row| row["figure"] == figure).unwrap();
+    json!([row["old"], row["new"]])
+}
+
+/// Runs one test with these `series` and `values`.
+fn assert_values(policy: &str, test: &str) {
+    let test = format!("tests:\n  t:\n{}", test.lines().map(|line| format!("    {line}\n")).collect::<String>());
+    Folder::with(&[("policies/p.yaml", policy), ("policies/p.test.yaml", &test)]).trimtab(&["test"]).success();
+}
+
+#[test]
+fn a_slower_tick_is_judged_on_the_demand_between_its_ticks() {
+    // The one unit serves 100 of 640, whether or not its rule sees the peaks.
+    let policy = "rules: {r: {metric: rps, every: 1m, track: {each: 10}, target: web}}
+targets: {web: {min: 1, max: 1, model: {demand: rps, each: 10}}}";
+    let folder = folder(policy, &[("rps", "10 100 100 100 10 10 100 100 100 10 10")]);
+    folder.write("old.yaml", policy.replace("1m", "5m"));
+    assert_eq!(compared(&folder, "demand served"), json!([0.15625, 0.15625]));
+    assert_eq!(compared(&folder, "time short"), json!([360.0, 360.0]));
+}
+
+#[test]
+fn a_startup_need_not_be_a_whole_number_of_ticks() {
+    // A second unit is ordered at once. Until it serves, half of the demand is lost.
+    for (startup, served, idle) in
+        [("30s", "93.75%", "0.00833333"), ("60s", "87.5%", "0.0166667"), ("90s", "81.25%", "0.025")]
+    {
+        let policy = format!(
+            "rules: {{r: {{metric: rps, track: {{each: 10}}, target: web}}}}
+targets: {{web: {{min: 1, max: 2, startup: {startup}, model: {{demand: rps, each: 10}}}}}}"
+        );
+        let summary = replay(&folder(&policy, &[("rps", "20 20 20 20 20")]), &[]).success();
+        let short = startup.parse::<Duration>().unwrap();
+        assert_has(
+            &summary,
+            &[&format!("served   {served}"), &format!(" {idle} cap"), &format!("short      {short}\n")],
+        );
+    }
+}
+
+#[test]
+fn a_rule_on_a_metric_that_the_model_lacks_gets_a_warning() {
+    let old = "rules: {keda: {metric: jobs, track: {each: 25}, target: w}}\ntargets: {w: {min: 1, max: 9}}";
+    let new = "rules: {r: {metric: added, track: {each: 6, serve: 99%}, target: w}}\ntargets: {w: {min: 1, max: 9}}";
+    let folder = folder(new, &[("added", "9 9 9"), ("jobs", "0 0 0")]);
+    folder.write("old.yaml", old);
+    assert_eq!(replay(&folder, &[]).stderr, "");
+    let comparison = replay(&folder, &["--against", "old.yaml"]).success();
+    assert_has(&comparison, &["The old rule keda reads jobs, which stays as it was recorded"]);
+    folder.write("policies/p.yaml", old.replace("max: 9", "max: 9, model: {demand: added, each: 6}"));
+    assert_has(&replay(&folder, &[]).stderr, &["rule keda reads jobs, which stays as it was recorded"]);
+}
+
+#[test]
+fn partial_demand_counts_where_it_shows_a_shortage() {
+    // At 2m and 3m, at least 45 come. At 4m, the 5 that are seen say nothing.
+    let series = r#"series: {'rps{pod="a"}': 9 9 45 45 5, 'rps{pod="b"}': 1 1 NaN NaN NaN}"#;
+    assert_values(
+        "targets: {w: {min: 1, max: 1, model: {demand: rps, each: 10}}}",
+        &format!(
+            "{series}\nvalues: [{{at: 4m, target: w, served: 0.3, time_short: 120, time_unknown: 180, idle_hours: 0}}]"
+        ),
+    );
+    assert_values(
+        "targets: {w: {min: 1, max: 1, model: {demand: rps, each: 10, per: 1m, backlog: jobs}}}",
+        &format!("{series}\nvalues: [{{at: 3m, target: w, backlog: 70}}, {{at: 4m, target: w, backlog: 65}}]"),
+    );
+}
+
+#[test]
+fn a_test_claims_no_service_on_unknown_demand() {
+    assert_values(
+        "targets: {w: {min: 1, max: 1, model: {demand: rps, each: 10}}}",
+        "series: {rps: NaN NaN NaN}
+values: [{at: 2m, target: w, time_short: unknown, idle_hours: unknown, time_unknown: 120}]",
+    );
+}
+
+#[test]
+fn a_backlog_is_worked_off_after_its_demand_has_ended() {
+    let policy = "rules: {r: {metric: jobs, track: {each: 5}, target: w}}
+targets: {w: {by: [queue], min: 1, max: 1, model: {demand: added, each: 10, per: 1m, backlog: jobs}}}";
+    assert_values(
+        policy,
+        r#"series: {'added{queue="a"}': 0 100 100 stale}
+values:
+  - {at: 3m, rule: r, labels: {queue: a}, value: 170}
+  - {at: 11m, target: w, labels: {queue: a}, backlog: 90, served: 0.55, time_unknown: 0}
+  - {at: 25m, target: w, labels: {queue: a}, served: 1, longest_wait: 1080}"#,
+    );
+}
+
+#[test]
+fn the_backlog_of_a_dropped_capacity_is_lost() {
+    // The rule loses sight of the queue, and the target drops it after 20 of 100 are served.
+    let policy = "rules: {r: {metric: added, forget_after: 1m, track: {each: 5}, target: w}}
+targets: {w: {by: [queue], min: 1, max: 1, model: {demand: added, each: 10, per: 1m, backlog: jobs}}}";
+    let rows = [(0, "0"), (60, "100"), (120, "stale"), (1200, "0"), (1260, "0")];
+    let data = rows.map(|(time, value)| format!("{time},a,{value}\n")).concat();
+    let folder = Folder::with(&[("policies/p.yaml", policy), ("d.csv", &format!("time,queue,added\n{data}"))]);
+    assert_has(&replay(&folder, &[]).success(), &["served   20%"]);
+}
+
+#[test]
+fn without_units_there_is_no_utilization_and_all_demand_is_short() {
+    for by in ["", "by: [zone], "] {
+        let target =
+            format!("targets: {{web: {{{by}min: 0, max: 9, model: {{demand: rps, each: 10, utilization: cpu}}}}}}");
+        let folder = folder(&format!("{CPU_RULE}{target}"), &[("zone", "a a a a a"), ("rps", "0 0 5 5 5")]);
+        let summary = replay(&folder, &["--label", "zone"]).success();
+        assert_has(&summary, &["It gave 0 decisions", "served   0%", "short      3m"]);
+    }
+}
+
+#[test]
+fn a_comparison_says_where_a_policy_could_win_by_its_own_claims() {
+    let old = "rules: {r: {metric: rps, track: {each: 100, serve: 99%}, target: w}}
+targets: {w: {min: 1, max: 9, startup: 5m}}";
+    for (from, to, note) in [
+        ("each: 100", "each: 200", Some("`each`")),
+        ("5m", "0s", Some("`startup`")),
+        ("99%", "95%", None),
+        ("5m", "5m, model: {demand: rps, each: 100}", None),
+    ] {
+        let folder = folder(&old.replace(from, to), &[("rps", "400 400 400")]);
+        folder.write("old.yaml", old);
+        let said = replay(&folder, &["--against", "old.yaml"]).success();
+        let named =
+            said.split_once("The two models of target w differ in ").and_then(|(_, rest)| rest.split(',').next());
+        assert_eq!(named, note, "{said}");
+    }
+}
+
+#[test]
+fn an_implied_model_takes_the_demand_as_it_came() {
+    for reading in ["function: average, window: 4m", "offset: 2m"] {
+        let policy = format!(
+            "rules: {{r: {{metric: rps, {reading}, track: {{each: 100, serve: 99%}}, target: w}}}}
+targets: {{w: {{min: 2, max: 2}}}}"
+        );
+        let summary = replay(&folder(&policy, &[("rps", "0 100 100 100 500")]), &[]).success();
+        assert_has(&summary, &["served   62.5%"]);
+    }
+}
+
+#[test]
+fn two_teams_that_model_one_series_run_without_their_models() {
+    let policy = format!("{CPU_RULE}{MODELLED}");
+    let folder = surge("alerts: {a: {when: rps > 99}}");
+    folder.write("teams/a/p.yaml", &policy);
+    folder.write("teams/b/p.yaml", &policy);
+    let outcome = replay(&folder, &["--teams", "teams"]);
+    assert_has(&outcome.stderr, &["target a.web ran without its model, since target b.web also models cpu"]);
+    assert!(!outcome.success().contains("served"));
+}
+
+#[test]
+fn a_label_named_unit_stays_that_of_the_capacity() {
+    assert_values(
+        "rules: {r: {metric: cpu, aggregate: sum, by: [unit], add: {above: 9}, target: w}}
+targets: {w: {by: [unit], min: 3, max: 3, model: {demand: rps, each: 10, utilization: cpu}}}",
+        r#"series: {'rps{unit="x"}': 15 15 15}
+values: [{at: 2m, rule: r, labels: {unit: x}, value: 1.5}]"#,
+    );
+}
+
+#[test]
+fn a_missing_each_is_named() {
+    let policy = "targets: {w: {min: 1, max: 1, model: {demand: rps, each: speed}}}";
+    assert_has(&replay(&folder(policy, &[("rps", "5 5")]), &[]).stderr, &["since the data holds no speed"]);
+    let idle = folder(policy, &[("rps", "5 5"), ("speed", "0 0")]);
+    assert_has(&replay(&idle, &[]).stderr, &["together with an `each` above 0"]);
+}
+
 fn asking(server: &Server) -> String {
     format!(
         "sources: {{s: {{prometheus: 'http://{}'}}}}
@@ -248,7 +425,8 @@ fn was_asked(server: &Server, query: &str) -> bool {
 #[test]
 fn history_is_fetched_for_the_demand_and_not_for_what_is_modelled() {
     let server = Server::start(r#"{"status":"success","data":{"resultType":"matrix","result":[]}}"#);
-    Folder::with(&[("policies/p.yaml", &asking(&server))]).trimtab(&["replay", "--from", "1h"]).fault();
+    let said = Folder::with(&[("policies/p.yaml", &asking(&server))]).trimtab(&["replay", "--from", "1h"]).fault();
+    assert_has(&said, &["the sources hold no rps, which the model of target web needs"]);
     assert!(was_asked(&server, "the_demand") && !was_asked(&server, "the_load"));
 }
 

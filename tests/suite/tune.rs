@@ -153,7 +153,12 @@ fn unknown_demand_is_not_served_demand() {
     assert_has(&outcome.stderr, &["is unknown for 3m"]);
     assert_has(&outcome.success(), &["On the later part it cannot be checked"]);
     let said = tune(&folder(POLICY, "_ _ _ _ _ _ _ 60 60 60"), "--vary Load=10").fault();
-    assert_has(&said, &["the demand of target api is never known from"]);
+    assert_has(&said, &["the demand of target api is unknown for most of the time"]);
+    for (later, verdict) in [("60 _ _", "cannot be checked"), ("60 60 _", "in the 66.667% of it whose demand is known")]
+    {
+        let folder = folder(POLICY, &format!("60 60 60 60 60 60 60 {later}"));
+        assert_has(&tune(&folder, "--vary Load=10").success(), &[verdict]);
+    }
 }
 
 #[test]
@@ -180,10 +185,59 @@ fn a_backlog_is_judged_by_its_waits() {
     assert_eq!(served("1m"), json!([[0.5, 1.0, 1.0, 1.0], "2"]));
 }
 
+const WORKERS: &str = "\
+parameters: {JobsPerWorker: 20}
+rules: {backlog: {metric: waiting, track: {each: JobsPerWorker}, target: api}}
+targets: {api: {min: 1, max: 60, startup: 2m, model: {demand: rps, each: 6, per: 1m, backlog: waiting}}}
+";
+
+#[test]
+fn without_a_wait_a_backlog_is_to_be_as_fast_as_at_present() {
+    let demand: Vec<String> = (0..300).map(|minute| (40 + minute * 37 % 50 + minute % 60).to_string()).collect();
+    let folder = folder(WORKERS, &demand.join(" "));
+    let flags = "--vary JobsPerWorker=5..50 --vary targets.api.cooldown.reduce=1m,5m,15m --serve 99%";
+    let found = figures(&folder, flags);
+    let wait = found["goals"]["api"]["wait"].as_f64().unwrap();
+    assert!(wait > 0.0 && found["present"]["earlier"]["meets_goal"] == true, "{}", found["present"]);
+
+    let sooner = tune(&folder, &format!("--vary JobsPerWorker=21 --serve 99% --wait {}s", wait - 60.0)).fault();
+    assert_has(&sooner, &["No setting meets the goal", "say so with --wait"]);
+    let said = tune(&folder, "--vary JobsPerWorker=21").success();
+    assert_has(&said, &["as fast as under the present policy", "LATER WITHIN "]);
+    assert_has(&tune(&folder, "--vary JobsPerWorker=21 --wait 0s").fault(), &["which is no goal; give --serve"]);
+    assert_has(&tune(&folder, "--vary JobsPerWorker=21 --wait 5h").fault(), &["too long to check", "at most 50m"]);
+}
+
+#[test]
+fn a_setting_whose_script_fails_is_named() {
+    let policy = POLICY.replace("each: Load,", "each: 'if Load > 9 && rps > 0 { throw \"too high\" } else { Load }',");
+    let outcome = tune(&steady(&policy), "--vary Load=8..11");
+    assert_has(&outcome.stderr, &["a script failed under 2 of the settings. The first is Load=10", "too high"]);
+}
+
+#[test]
+fn a_target_that_feeds_the_tuned_one_runs_too() {
+    // The front is half busy, so the other runs 6 units at a `Load` of 0.09.
+    let policy = POLICY.replace("metric: rps", "metric: busy").replace("Load: 5", "Load: 0.05");
+    let front = "  front: {min: 2, max: 2, model: {demand: rps, each: 60, utilization: busy}}\n";
+    let found = figures(&steady(&format!("{}{front}", policy.replace("initial: 6", "initial: 1"))), "--vary Load=0.09");
+    assert_eq!(found["settings"][0]["earlier"]["served"], 1.0);
+}
+
+#[test]
+fn a_stray_time_does_not_start_hours_of_work() {
+    let folder = steady(POLICY);
+    folder.write("d.csv", "time,rps\n0,1\n1767225600,1\n1767225660,1\n");
+    assert_has(&tune(&folder, "--vary Load=1..200").fault(), &["201 replays from 1970-01-01", "would take hours"]);
+}
+
 #[test]
 fn the_goal_is_that_of_the_rule() {
     let folder = steady(
-        "rules: {r: {metric: rps, track: {each: 10, serve: 90%}, target: api}}\ntargets: {api: {min: 9, max: 50}}",
+        "rules:
+  r: {metric: rps, track: {each: 10, serve: 90%}, target: api}
+  second: {metric: rps, track: {each: 100, serve: 99.9%}, target: api}
+targets: {api: {min: 9, max: 50}}",
     );
     assert_eq!(
         figures(&folder, "--vary targets.api.min=8..9")["goals"],
@@ -233,7 +287,7 @@ fn mistakes_are_named_before_any_data_is_read() {
         ("Load=1..200 --vary targets.api.max=1..200", "200 × 200 values make more than 10000 settings"),
         ("targets.b.cooldown.reduce=1m", "YAML anchor"),
         ("targets.a.max=3", "target a has no model"),
-        ("rules.r.every=5m", "measured at other times"),
+        ("rules.r.every=5m", "changes the `every` of target api"),
         ("rules.r.metric=cpu", "reads other data for cpu"),
         ("rules.r.track.hold=5", "has no unit"),
         ("Load=5", "no setting changes what a target does"),

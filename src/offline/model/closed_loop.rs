@@ -1,135 +1,99 @@
-//! One target under its model: the demand is divided among its capacities before each tick, and their decisions are
-//! followed after it.
+//! One target under its model: its capacities serve their demand up to each step, and take its decisions after each
+//! tick.
 
-use super::capacity::{Demand, ModelledCapacity};
-use super::{Load, Plan, Step};
-use crate::engine::Snapshot;
-use crate::evidence::{Table, Whereabouts};
+use super::capacity::ModelledCapacity;
+use super::{DemandStep, ModelBinding, ServedInterval};
 use crate::metrics::{Labels, OrderedMap, Sample};
 use crate::number;
 use crate::policy::{Model, PolicySet, Target, Workload};
-use crate::readings::{Bindings, TickView};
+use crate::rules::TargetState;
 use crate::time::{Duration, Time};
 
 pub struct ClosedLoop<'a> {
     index: usize,
-    pub target: &'a Target,
-    /// The target that has the model: the same, unless that is borrowed.
-    pub owner: &'a Target,
-    pub model: &'a Model,
-    plan: &'a Plan,
+    binding: &'a ModelBinding,
+    model: &'a Model,
+    /// That of the target that has the model, since it is a fact about the units.
+    startup: Duration,
+    first_size: Option<u32>,
     capacities: OrderedMap<Labels, ModelledCapacity>,
     stepped: Option<Time>,
 }
 
 impl<'a> ClosedLoop<'a> {
-    pub fn new(policies: &'a PolicySet, index: usize, owners: &'a PolicySet, plan: &'a Plan) -> Option<Self> {
-        let (target, owner) = (&policies.targets[index], &owners.targets[plan.owner]);
-        let model = owner.model.as_ref()?;
-        let mut new =
-            ClosedLoop { index, target, owner, model, plan, capacities: OrderedMap::default(), stepped: None };
-        if target.by.is_empty() {
-            new.capacity(&Labels::default());
-        }
-        Some(new)
+    pub fn new(policies: &PolicySet, index: usize, binding: &'a ModelBinding) -> Option<Self> {
+        Some(ClosedLoop {
+            index,
+            binding,
+            model: binding.owner().model.as_ref()?,
+            startup: binding.owner().startup,
+            first_size: certain_start(&policies.targets[index]),
+            capacities: OrderedMap::default(),
+            stepped: None,
+        })
     }
 
     fn capacity(&mut self, labels: &Labels) -> &mut ModelledCapacity {
         let position = self.capacities.get_index_of(labels).unwrap_or_else(|| {
-            let new = ModelledCapacity::new(self.plan, labels, certain_start(self.target));
+            let new = ModelledCapacity::new(self.binding, labels, self.first_size);
             self.capacities.insert_full(labels.clone(), new).0
         });
         &mut self.capacities[position]
     }
 
-    /// Serves the demand up to the time of the view. Gives the samples for the target's tick, and what was done.
-    pub fn step(&mut self, view: &TickView, samples: &mut Vec<Sample>, steps: &mut Vec<Step>) {
-        let (time, model) = (view.now, self.model);
-        let elapsed = self.stepped.replace(time).map_or(Duration::ZERO, |last| time - last);
-        self.divide(&view.read_for_vote(model.demand, &self.target.by));
-        self.take_recorded_backlogs(view);
-        for (labels, capacity) in &mut self.capacities {
-            let length = if capacity.has_started { elapsed } else { Duration::ZERO };
-            let serving = capacity.serving(time, self.owner.startup);
-            let load = match (capacity.demand, serving, each(view, model, labels)) {
-                (Demand::Known(demand), Some(serving), Some(each)) => {
-                    let periods = length.as_seconds() / model.per.as_seconds();
-                    Some(Load::new(demand, each, serving, periods, model.backlog.map(|_| capacity.waiting)))
-                }
-                (Demand::NoSeries | Demand::Known(_) | Demand::Unknown, ..) => None,
-            };
-            capacity.waiting = load.and_then(|load| load.backlog).unwrap_or(capacity.waiting);
-            if capacity.demand == Demand::NoSeries {
-                capacity.end_series(time, samples);
-            } else {
-                capacity.send(time, load.as_ref(), serving.unwrap_or(0), model.full, samples);
-            }
-            if let Some((ordered, serving)) = capacity.ordered.zip(serving) {
-                steps.push(Step { target: self.index, labels: labels.clone(), time, length, ordered, serving, load });
-            }
+    /// Serves the demand up to its time. Gives the modelled samples of that time, and what was done.
+    pub fn step(&mut self, demand: &DemandStep, samples: &mut Vec<Sample>, served: &mut Vec<ServedInterval>) {
+        self.divide(demand);
+        let now = demand.time;
+        let mut since = self.stepped.replace(now).unwrap_or(now);
+        // The supply changes when units start, which may be between two steps.
+        while let Some(start) = self.next_start(since).filter(|&start| start < now) {
+            self.serve(since, start, served);
+            since = start;
         }
-        self.capacities.retain(|_, capacity| capacity.has_started || capacity.demand != Demand::NoSeries);
-    }
-
-    /// Afterwards, only a capacity of `by` whose series have ended has none.
-    fn divide(&mut self, table: &Table) {
-        let by = &self.target.by;
+        self.serve(since, now, served);
         for capacity in self.capacities.values_mut() {
-            capacity.demand = Demand::NoSeries;
+            capacity.send(now, self.model.full, samples);
         }
-        for (labels, value) in table.rows.iter().filter(|(labels, _)| labels.has_all(by)) {
-            self.capacity(&labels.keep(by)).demand.add(value);
+        self.capacities.retain(|_, capacity| capacity.has_started || capacity.has_series);
+    }
+
+    fn divide(&mut self, demand: &DemandStep) {
+        for capacity in self.capacities.values_mut() {
+            capacity.take_no_series(demand.others.as_ref());
         }
-        for (labels, capacity) in self.capacities.iter_mut().filter(|(_, own)| own.demand == Demand::NoSeries) {
-            if let Some(default) = table.default_for(labels) {
-                capacity.demand.add(&Ok(default));
-            } else if by.is_empty() || table.whereabouts(labels) != Whereabouts::Ended {
-                capacity.demand = Demand::Unknown;
+        for (labels, inflow) in &demand.capacities {
+            self.capacity(labels).take(inflow);
+        }
+    }
+
+    fn next_start(&self, after: Time) -> Option<Time> {
+        self.capacities.values().filter_map(|capacity| capacity.next_start(after, self.startup)).min()
+    }
+
+    fn serve(&mut self, since: Time, time: Time, served: &mut Vec<ServedInterval>) {
+        for (labels, capacity) in &mut self.capacities {
+            let length = if capacity.has_started { time - since } else { Duration::ZERO };
+            capacity.serve(time, length, self.startup, self.model);
+            if let Some((ordered, serving)) = capacity.ordered.zip(capacity.serving) {
+                let (target, labels, load) = (self.index, labels.clone(), capacity.load);
+                served.push(ServedInterval { target, labels, time, length, ordered, serving, load });
             }
         }
     }
 
-    /// Until a capacity starts, its backlog is the recorded one.
-    fn take_recorded_backlogs(&mut self, view: &TickView) {
-        let Some((reading, series)) = self.model.backlog.zip(self.plan.backlog.as_ref()) else { return };
-        if self.capacities.values().all(|capacity| capacity.has_started) {
-            return;
-        }
-        for capacity in self.capacities.values_mut().filter(|capacity| !capacity.has_started) {
-            capacity.waiting = 0.0;
-        }
-        for (labels, value) in view.read(reading).rows {
-            if let Some(capacity) = self.capacities.get_mut(&labels.keep(&self.target.by))
-                && let Ok(value) = value
-                && !capacity.has_started
-                && series.selector.matches(&labels)
-            {
-                capacity.waiting += value.number.max(0.0);
-            }
-        }
-    }
-
-    /// Takes the decisions of the tick that its last step was for.
-    pub fn follow(&mut self, now: Time, snapshot: &Snapshot) {
-        if self.stepped != Some(now) {
-            return;
-        }
-        let (present, startup) = (&snapshot.targets[self.index].capacities, self.owner.startup);
+    /// Takes the decisions of the target's tick.
+    pub fn follow(&mut self, now: Time, state: &TargetState) {
+        let (present, startup) = (&state.capacities, self.startup);
         for (labels, capacity) in present {
             self.capacity(labels).follow(now, startup, capacity);
         }
         if self.capacities.len() > present.len() {
-            for (_, dropped) in self.capacities.iter_mut().filter(|(labels, _)| !present.contains_key(*labels)) {
-                dropped.has_started = false;
-                dropped.ordered = certain_start(self.target);
+            for (_, lacking) in self.capacities.iter_mut().filter(|(labels, _)| !present.contains_key(*labels)) {
+                lacking.stand_at_start(self.first_size);
             }
         }
     }
-}
-
-fn each(view: &TickView, model: &Model, labels: &Labels) -> Option<f64> {
-    let value = view.number(model.each(view.policies)?, Bindings::of(labels)).ok()?.whole().ok()?;
-    Some(value.number).filter(|&each| each > 0.0)
 }
 
 /// Where the definition alone says that a capacity starts. Otherwise, the model learns it from the first tick.

@@ -1,13 +1,13 @@
-//! Adds up the steps of a replay, or of any stretch of it, to the service of each target.
+//! Adds up the intervals of a replay, or of any stretch of it, to the service of each target.
 
 use std::sync::Arc;
 
 use super::queue::{Queue, WaitTimes};
-use super::{Load, Queueing, Service, Step};
+use super::{Load, Queueing, ServedInterval, Service};
 use crate::decision::{Decision, Detail};
 use crate::metrics::{Labels, OrderedMap};
 use crate::number;
-use crate::offline::{Range, Replay};
+use crate::offline::{Range, Replay, Tick};
 use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
 
@@ -19,10 +19,13 @@ pub struct Meters {
     by_target: Vec<Option<Meter>>,
 }
 
-/// For one target. It counts the steps that end after the start of its range, and the changes within it.
+/// For one target. It counts the intervals that end after the start of its range, and the changes within it.
 pub struct Meter {
     range: Range,
     sums: Service,
+    /// Summed over the capacities: all their time, and that in which their demand was whole.
+    time: Duration,
+    whole_time: Duration,
     is_known: bool,
     /// Amounts of work.
     served: f64,
@@ -33,7 +36,7 @@ pub struct Meter {
 
 impl Meters {
     pub fn new(replay: &Replay, range: Range) -> Meters {
-        let by_target = replay.bases.iter().map(|basis| basis.plan().map(|_| Meter::new(range))).collect();
+        let by_target = replay.models.iter().map(|model| model.binding().map(|_| Meter::new(range))).collect();
         Meters { policies: replay.policies.clone(), by_target }
     }
 
@@ -42,104 +45,141 @@ impl Meters {
         Meters::new(replay, Range { to: Time::MAX, ..replay.range })
     }
 
-    /// Takes all that the replay gives, also from outside the range.
-    pub fn note(&mut self, steps: &[Step], decisions: &[Decision]) {
-        for own in steps.chunk_by(|a, b| a.target == b.target) {
+    /// Takes every tick of the replay, also from outside the range.
+    pub fn note(&mut self, tick: &Tick) {
+        for own in tick.served.chunk_by(ServedInterval::goes_with) {
             if let Some(meter) = &mut self.by_target[own[0].target] {
                 meter.note(own);
             }
         }
-        for decision in decisions.iter().filter(|decision| decision.kind == Kind::Target) {
-            if let Some(target) = self.policies.find(Kind::Target, &decision.name)
+        for change in tick.effects.decisions.iter().filter(|decision| is_change(decision)) {
+            if let Some(target) = self.policies.find(Kind::Target, &change.name)
                 && let Some(meter) = &mut self.by_target[target.index]
+                && (meter.range.from..=meter.range.to).contains(&change.time)
             {
-                meter.note_decision(decision);
+                meter.sums.changes += 1;
             }
         }
     }
 
     /// By the target's position. None if it ran without a model.
-    pub fn service(&self, target: usize) -> Option<Service> {
-        self.by_target.get(target)?.as_ref().map(Meter::service)
+    pub fn of(&self, target: usize) -> Option<&Meter> {
+        self.by_target.get(target)?.as_ref()
     }
 
-    pub fn served_within(&self, target: usize, wait: Duration) -> Option<f64> {
-        self.by_target.get(target)?.as_ref()?.served_within(wait)
+    pub fn service(&self, target: usize) -> Option<Service> {
+        self.of(target).map(Meter::service)
     }
+}
+
+/// Whether it moves a capacity.
+pub fn is_change(decision: &Decision) -> bool {
+    decision.kind == Kind::Target && matches!(decision.detail, Detail::Change { from, to, .. } if from != to)
 }
 
 impl Meter {
     pub fn new(range: Range) -> Meter {
-        let (sums, queues, waits) = Default::default();
-        Meter { range, sums, is_known: false, served: 0.0, lost: 0.0, queues, waits }
+        let (sums, time, whole_time, queues, waits) = Default::default();
+        Meter { range, sums, time, whole_time, is_known: false, served: 0.0, lost: 0.0, queues, waits }
     }
 
-    /// The steps of one tick.
-    pub fn note(&mut self, steps: &[Step]) {
+    /// Intervals that end at the same time.
+    pub fn note(&mut self, intervals: &[ServedInterval]) {
         let (mut short, mut unknown) = (Duration::ZERO, Duration::ZERO);
-        for step in steps {
-            if step.time > self.range.to {
+        for interval in intervals {
+            if interval.time > self.range.to {
                 return;
             }
-            let length = if step.time > self.range.from { step.length } else { Duration::ZERO };
-            let hours = length.as_seconds() / SECONDS_AN_HOUR;
-            self.sums.capacity_hours += f64::from(step.ordered) * hours;
-            let Some(load) = &step.load else {
-                unknown = unknown.max(length);
+            let is_in_range = interval.time > self.range.from;
+            self.follow_queue(interval, is_in_range);
+            if !is_in_range || interval.length == Duration::ZERO {
                 continue;
-            };
-            self.note_work(step, load, length > Duration::ZERO);
-            self.sums.idle_hours += (f64::from(step.ordered) - load.busy).max(0.0) * hours;
-            if load.is_short {
-                short = short.max(length);
+            }
+            self.add_up(interval);
+            if interval.load.is_some_and(|load| load.is_short) {
+                short = short.max(interval.length);
+            }
+            if interval.load.is_none_or(|load| load.is_partial) {
+                unknown = unknown.max(interval.length);
             }
         }
         self.sums.time_short = self.sums.time_short + short;
         self.sums.time_unknown = self.sums.time_unknown + unknown;
     }
 
-    /// A queue is followed from before the range, so that it knows how long its work has waited.
-    fn note_work(&mut self, step: &Step, load: &Load, counts: bool) {
-        if step.length == Duration::ZERO {
-            self.queues.swap_remove(&step.labels);
-        } else if let Some(backlog) = load.backlog_before {
-            let queue = self.queues.entry(step.labels.clone()).or_insert_with(|| Queue::starting_with(backlog));
-            queue.step(step.length, load, |wait, amount| {
-                if counts {
-                    self.waits.add(wait, amount);
-                }
-            });
+    fn add_up(&mut self, interval: &ServedInterval) {
+        let (hours, ordered) = (interval.length.as_seconds() / SECONDS_AN_HOUR, f64::from(interval.ordered));
+        self.sums.capacity_hours += ordered * hours;
+        self.time = self.time + interval.length;
+        let Some(load) = &interval.load else { return };
+        self.is_known = true;
+        self.served += load.served;
+        if load.is_short && load.backlog.is_none() {
+            self.lost += load.arrived - load.served;
         }
-        if counts {
-            self.is_known = true;
-            self.served += load.served;
-            if load.is_short && load.backlog.is_none() {
-                self.lost += load.arrived - load.served;
-            }
+        if !load.is_partial {
+            self.whole_time = self.whole_time + interval.length;
+            self.sums.idle_hours += (ordered - load.busy).max(0.0) * hours;
         }
     }
 
-    fn note_decision(&mut self, decision: &Decision) {
-        let is_change = matches!(decision.detail, Detail::Change { from, to, .. } if from != to);
-        if is_change && (self.range.from..=self.range.to).contains(&decision.time) {
-            self.sums.changes += 1;
+    /// A queue is followed from before the range, so that it knows how long its work has waited.
+    fn follow_queue(&mut self, interval: &ServedInterval, is_in_range: bool) {
+        if interval.length == Duration::ZERO {
+            // The target has dropped this capacity, and with it the work that waited.
+            if let Some(queue) = self.queues.swap_remove(&interval.labels).filter(|_| is_in_range) {
+                self.lost += queue.waiting().map(|(_, amount)| amount).sum::<f64>();
+            }
+            return;
         }
+        let Some(load @ Load { backlog_before: Some(backlog), .. }) = &interval.load else { return };
+        let position = self.queues.get_index_of(&interval.labels);
+        let position = position
+            .unwrap_or_else(|| self.queues.insert_full(interval.labels.clone(), Queue::starting_with(*backlog)).0);
+        self.queues[position].step(interval.length, load, |wait, amount| {
+            if is_in_range {
+                self.waits.add(wait, amount);
+            }
+        });
     }
 
     pub fn service(&self) -> Service {
         let queueing = (self.is_known && !self.queues.is_empty()).then(|| self.queueing());
         let unserved = self.lost + queueing.map_or(0.0, |queueing| queueing.left);
-        Service { served: self.is_known.then(|| part(self.served, self.served + unserved)), queueing, ..self.sums }
+        Service {
+            served: self.is_known.then(|| part(self.served, self.served + unserved)),
+            known: if self.is_known { part(self.whole_time.as_seconds(), self.time.as_seconds()) } else { 0.0 },
+            queueing,
+            ..self.sums
+        }
     }
 
     /// The part of the work that was done with no longer a wait. What still waits counts once it is too late for it.
-    fn served_within(&self, wait: Duration) -> Option<f64> {
+    /// None if the demand was never known, or if it is too early to say for all of the work.
+    pub fn served_within(&self, wait: Duration) -> Option<f64> {
         if self.queues.is_empty() {
             return self.service().served;
         }
-        let overdue = self.queues.values().flat_map(Queue::waiting).filter(|&(so_far, _)| so_far >= wait);
-        let all = self.waits.total() + overdue.map(|(_, amount)| amount).sum::<f64>();
-        self.is_known.then(|| part(self.waits.within(wait), all))
+        let (mut judged, mut pending) = (self.waits.total() + self.lost, 0.0);
+        for (so_far, amount) in self.queues.values().flat_map(Queue::waiting) {
+            if so_far >= wait {
+                judged += amount;
+            } else {
+                pending += amount;
+            }
+        }
+        let is_too_early = judged == 0.0 && pending > 0.0;
+        (self.is_known && !is_too_early).then(|| part(self.waits.within(wait), judged))
+    }
+
+    /// The shortest wait within which this part of the work was [served](Meter::served_within).
+    pub fn wait_of(&self, part: f64) -> Option<Duration> {
+        let of_waiting = self.queues.values().flat_map(Queue::waiting).map(|(so_far, _)| so_far + Duration::seconds(1));
+        let mut waits: Vec<Duration> = self.waits.lengths().chain(of_waiting).chain([Duration::ZERO]).collect();
+        waits.sort();
+        let is_too_short =
+            |&wait: &Duration| self.served_within(wait).is_some_and(|served| number::compare(served, part).is_lt());
+        waits.get(waits.partition_point(is_too_short)).copied()
     }
 
     fn queueing(&self) -> Queueing {

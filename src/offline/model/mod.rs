@@ -1,18 +1,22 @@
 //! Closes the loop of a replay: works out from demand and capacity the metrics that depend on both, and measures the
 //! service. To the engine, this is one more source of samples.
 
+mod binding;
 mod capacity;
 mod closed_loop;
+mod demand;
+mod demand_reader;
+mod interval;
 mod meter;
-mod plan;
 mod queue;
 mod series;
 mod service;
 mod simulation;
-mod step;
 
-pub use meter::{Meter, Meters};
-pub use plan::{Basis, Plan};
+pub use binding::{ModelBinding, ModelSource};
+pub use demand::DemandStep;
+pub use demand_reader::DemandReader;
+pub use interval::{Load, ServedInterval};
+pub use meter::{Meter, Meters, is_change};
 pub use service::{Queueing, Service};
-pub use simulation::Simulation;
-pub use step::{Load, Step};
+pub use simulation::{DemandFeed, Simulation};

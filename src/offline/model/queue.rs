@@ -55,6 +55,11 @@ impl WaitTimes {
         }
     }
 
+    /// Those that some work had, from the shortest.
+    pub fn lengths(&self) -> impl Iterator<Item = Duration> {
+        self.0.keys().copied()
+    }
+
     pub fn total(&self) -> f64 {
         self.0.values().sum()
     }

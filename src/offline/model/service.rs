@@ -6,7 +6,8 @@ use crate::number::Short;
 use crate::offline::Measure;
 use crate::time::Duration;
 
-/// Over all the capacities of a target. The time in which one's demand is unknown counts only for its cost.
+/// Over all the capacities of a target. The time in which one's demand is not whole counts only for its cost, and
+/// for a shortage that was seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Service {
     /// The part of the work that was done, from 0 to 1. None if the demand was never known.
@@ -15,6 +16,8 @@ pub struct Service {
     pub time_short: Duration,
     /// For how long the demand of some capacity was unknown or partial.
     pub time_unknown: Duration,
+    /// The part of the time in which the demand was whole, as a mean over the capacities.
+    pub known: f64,
     /// None where unserved work is lost.
     pub queueing: Option<Queueing>,
     /// Capacity-hours without work, with those of units that were starting.
@@ -36,6 +39,14 @@ pub struct Queueing {
 }
 
 impl Service {
+    /// All of them, by name.
+    pub fn all_figures(&self) -> Vec<(&'static str, Measure)> {
+        let mut figures = vec![("capacity-hours", Measure::Amount(self.capacity_hours))];
+        figures.extend(self.figures());
+        figures.push(("changes", Measure::Amount(self.changes as f64)));
+        figures
+    }
+
     /// Those that only a model can give, by name.
     pub fn figures(&self) -> Vec<(&'static str, Measure)> {
         let mut figures = Vec::new();
@@ -74,7 +85,11 @@ impl fmt::Display for Service {
             writeln!(f, "  backlog         {} at the end", Short(left))?;
         }
         if self.time_unknown > Duration::ZERO {
-            writeln!(f, "  demand unknown  {}: counted neither as served nor as idle", self.time_unknown)?;
+            writeln!(
+                f,
+                "  demand unknown  {}: it counts as cost, and as short where that was seen",
+                self.time_unknown
+            )?;
         }
         writeln!(f, "  changes         {}", self.changes)
     }

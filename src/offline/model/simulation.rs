@@ -1,97 +1,83 @@
-//! Runs the models of one set beside the engine. It reads the demand from a store of its own, so that no policy's
-//! readings depend on whether there is a model.
+//! Runs the models of a replay beside its engine.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
 use std::io;
 
 use super::closed_loop::ClosedLoop;
-use super::{Plan, Step};
-use crate::admission::Event;
-use crate::engine::{Budgets, Snapshot};
+use super::{DemandReader, DemandStep, ModelSource, ServedInterval};
 use crate::metrics::Sample;
-use crate::offline::Recording;
-use crate::offline::playback::Playback;
+use crate::node::Engine;
 use crate::policy::PolicySet;
-use crate::readings::{Copies, Memo, SampleStore, TickView};
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 pub struct Simulation<'a> {
-    /// The set that has the models.
-    owners: &'a PolicySet,
-    loops: Vec<ClosedLoop<'a>>,
-    playback: Playback<'a>,
-    /// Those that have not been taken yet.
-    events: &'a [Event],
-    store: SampleStore,
-    script_time: Duration,
-    intervals: BTreeSet<Duration>,
-    next: Time,
+    /// By target.
+    loops: Vec<Option<ClosedLoop<'a>>>,
+    feeds: Vec<DemandFeed<'a>>,
+    samples: Vec<Sample>,
+    /// Of the last step.
+    pub served: Vec<ServedInterval>,
+}
+
+/// The demand of some of the targets, in order of time.
+pub struct DemandFeed<'a> {
+    next: Option<Cow<'a, DemandStep>>,
+    later: Box<dyn Iterator<Item = io::Result<Cow<'a, DemandStep>>> + 'a>,
+}
+
+impl<'a> DemandFeed<'a> {
+    pub fn reading(reader: DemandReader<'a>) -> io::Result<DemandFeed<'a>> {
+        DemandFeed::new(reader.map(|step| step.map(Cow::Owned)))
+    }
+
+    /// Of steps that were read before.
+    pub fn repeating(steps: &'a [DemandStep]) -> io::Result<DemandFeed<'a>> {
+        DemandFeed::new(steps.iter().map(|step| Ok(Cow::Borrowed(step))))
+    }
+
+    fn new(mut steps: impl Iterator<Item = io::Result<Cow<'a, DemandStep>>> + 'a) -> io::Result<DemandFeed<'a>> {
+        Ok(DemandFeed { next: steps.next().transpose()?, later: Box::new(steps) })
+    }
 }
 
 impl<'a> Simulation<'a> {
-    /// For these targets of `policies`, on the data of the models' `owners`. None if there are no such targets.
-    pub fn new(
-        policies: &'a PolicySet,
-        plans: impl Iterator<Item = (usize, &'a Plan)>,
-        (owners, recording): (&'a PolicySet, &'a Recording),
-        budgets: Budgets,
-        start: Time,
-    ) -> Option<Simulation<'a>> {
-        let loops: Vec<_> =
-            plans.filter_map(|(target, plan)| ClosedLoop::new(policies, target, owners, plan)).collect();
-        if loops.is_empty() {
-            return None;
-        }
-        let mut needs = Vec::new();
-        for ClosedLoop { owner, model, .. } in &loops {
-            let readings = model.inputs(owners).into_iter().chain(model.backlog);
-            needs.extend(readings.map(|reading| (reading, (&owner.common).into())));
-        }
-        let mut store = SampleStore::new(budgets.series, false);
-        store.configure(start, owners, &owners.needs_of(needs), &Copies::new());
-        let intervals =
-            loops.iter().flat_map(|own| own.target.ticks.iter().copied()).chain(store.intervals()).collect();
-        let (playback, events) = (Playback::new(recording, owners), &recording.events[..]);
-        let script_time = budgets.script_time;
-        let mut simulation = Simulation { owners, loops, playback, events, store, script_time, intervals, next: start };
-        simulation.plan_after(start - Duration::MICROSECOND);
-        Some(simulation)
+    /// `models` are by target.
+    pub fn new(policies: &'a PolicySet, models: &'a [ModelSource], feeds: Vec<DemandFeed<'a>>) -> Simulation<'a> {
+        let closed_loop = |(index, model): (usize, &'a ModelSource)| ClosedLoop::new(policies, index, model.binding()?);
+        let loops = models.iter().enumerate().map(closed_loop).collect();
+        Simulation { loops, feeds, samples: Vec::new(), served: Vec::new() }
     }
 
-    fn plan_after(&mut self, time: Time) {
-        self.next = self.intervals.iter().map(|&every| time.next(every)).min().unwrap_or(Time::MAX);
+    /// None if there is no model.
+    pub fn next_step(&self) -> Option<Time> {
+        self.feeds.iter().filter_map(|feed| Some(feed.next.as_ref()?.time)).min()
     }
 
-    pub fn next_tick(&self) -> Time {
-        self.next
-    }
-
-    /// Call it at each [`Simulation::next_tick`], and give the engine the samples before its own tick of that time.
-    pub fn tick(&mut self, now: Time, samples: &mut Vec<Sample>, steps: &mut Vec<Step>) -> io::Result<()> {
-        if now < self.next {
-            return Ok(());
-        }
-        self.plan_after(now);
-        self.playback.play(now, |batch| self.store.push(batch.last().map_or(now, |sample| sample.time), batch))?;
-        while let Some((event, later)) = self.events.split_first().filter(|(event, _)| event.time <= now) {
-            self.store.report(event);
-            self.events = later;
-        }
-        let memo = Memo::new(self.script_time);
-        self.store.tick(now, self.owners, &memo);
-        for own in &mut self.loops {
-            if own.target.ticks.iter().any(|&every| now.is_multiple_of(every)) {
-                let view = TickView::new(now, self.owners, &self.store, &memo, (&own.owner.common).into());
-                own.step(&view, samples, steps);
+    /// Serves the demand up to now, and gives the engine the modelled samples. Call it at each
+    /// [`Simulation::next_step`], before the engine's own tick of that time.
+    pub fn step(&mut self, now: Time, engine: &mut Engine) -> io::Result<()> {
+        self.served.clear();
+        for feed in &mut self.feeds {
+            while let Some(demand) = feed.next.as_ref().filter(|demand| demand.time <= now) {
+                if let Some(Some(own)) = self.loops.get_mut(demand.target) {
+                    own.step(demand, &mut self.samples, &mut self.served);
+                }
+                feed.next = feed.later.next().transpose()?;
             }
         }
+        engine.samples(&self.samples);
+        self.samples.clear();
         Ok(())
     }
 
     /// Call it after each tick of the engine.
-    pub fn follow(&mut self, now: Time, snapshot: &Snapshot) {
-        for own in &mut self.loops {
-            own.follow(now, snapshot);
+    pub fn follow(&mut self, now: Time, engine: &Engine) {
+        for (index, own) in self.loops.iter_mut().enumerate() {
+            if let Some(own) = own
+                && let Some(state) = engine.target(index).filter(|state| state.ticked == Some(now))
+            {
+                own.follow(now, state);
+            }
         }
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::claim::{self, Claim};
-use super::service::Probe;
+use super::service::ServiceWatch;
 use super::{Mismatch, TestParser, facts, input};
 use crate::decision::Decision;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engine::{Budgets, Snapshot};
 use crate::expr::with_prints;
 use crate::metrics::Labels;
-use crate::offline::{Recording, Replay};
+use crate::offline::{Recording, Replay, ReplayOptions};
 use crate::policy::fields::{Fields, Parsed};
 use crate::policy::yaml::Node;
 use crate::policy::{Kind, Policy, PolicySet};
@@ -116,22 +116,22 @@ impl Scenario {
     }
 
     fn check(&self, policies: &Arc<PolicySet>, test: &Span) -> Result<Vec<Mismatch>, String> {
-        let (decisions, _) = self.play(policies, self.until, &mut [])?;
+        let (decisions, _) = self.play(self.until, &mut [])?;
         let mut mismatches = self.check_decisions(policies, decisions, test);
         let mut values: Vec<&Claim> = self.values.iter().collect();
         values.sort_by_key(|claim| claim.time);
         for claims in values.chunk_by(|a, b| a.time == b.time) {
-            let mut probes: Vec<Option<Probe>> = claims.iter().map(|claim| self.probe(claim)).collect();
-            let (_, snapshot) = self.play(policies, Some(claims[0].time), &mut probes)?;
-            for (claim, probe) in claims.iter().zip(&probes) {
-                mismatches.extend(self.check_values(policies, claim, &snapshot, probe.as_ref()));
+            let mut watches: Vec<Option<ServiceWatch>> = claims.iter().map(|claim| self.watch(claim)).collect();
+            let (_, snapshot) = self.play(Some(claims[0].time), &mut watches)?;
+            for (claim, watch) in claims.iter().zip(&watches) {
+                mismatches.extend(self.check_values(policies, claim, &snapshot, watch.as_ref()));
             }
         }
         mismatches.sort_by_key(|found| found.time);
         let more = mismatches.len().saturating_sub(MOST_SHOWN);
         let mut explained = Vec::new();
         for found in mismatches.into_iter().take(MOST_SHOWN) {
-            explained.push(self.explain(policies, found)?);
+            explained.push(self.explain(found)?);
         }
         if more > 0 {
             explained.push(Mismatch::new(test, "no other mismatch", format!("{more} more, later")));
@@ -139,25 +139,25 @@ impl Scenario {
         Ok(explained)
     }
 
-    fn probe(&self, claim: &Claim) -> Option<Probe> {
+    fn watch(&self, claim: &Claim) -> Option<ServiceWatch> {
         let (kind, index) = claim.policy;
-        (kind == Kind::Target).then(|| Probe::new(index, &claim.labels, self.from))
+        (kind == Kind::Target).then(|| ServiceWatch::new(index, &claim.labels, self.from))
     }
 
     /// The decisions up to a moment, and how all stands then.
     fn play(
         &self,
-        policies: &Arc<PolicySet>,
         to: Option<Time>,
-        probes: &mut [Option<Probe>],
+        watches: &mut [Option<ServiceWatch>],
     ) -> Result<(Vec<Decision>, Snapshot), String> {
         let mut decisions = Vec::new();
-        let mut replay = Replay::new(policies.clone(), Budgets::default(), &self.recording, Some(self.from), to)?;
-        let end = replay.run(|_, _, steps, effects| {
-            for probe in probes.iter_mut().flatten() {
-                probe.note(steps);
+        let mut replay =
+            Replay::new(&self.recording, ReplayOptions { from: Some(self.from), to, budgets: Budgets::default() })?;
+        let end = replay.run(|tick| {
+            for watch in watches.iter_mut().flatten() {
+                watch.note(tick.served);
             }
-            decisions.extend(effects.decisions);
+            decisions.extend(tick.effects.decisions);
             Ok(())
         });
         Ok((decisions, end.map_err(|error| error.to_string())?))
@@ -206,7 +206,7 @@ impl Scenario {
         policies: &'a PolicySet,
         claim: &Claim,
         snapshot: &Snapshot,
-        probe: Option<&Probe>,
+        watch: Option<&ServiceWatch>,
     ) -> Option<Unexplained<'a>> {
         let policy = claim.subject(policies)?;
         let instances = facts::of(snapshot, policy);
@@ -222,7 +222,7 @@ impl Scenario {
             }
         };
         if let (Some(own), Some(Value::Object(of_model))) =
-            (values.as_object_mut(), probe.map(|probe| probe.values(policies)))
+            (values.as_object_mut(), watch.map(|watch| watch.values(policies)))
         {
             own.extend(of_model);
         }
@@ -260,10 +260,10 @@ impl Scenario {
         format!("at {}, {kind} {name}{labels}, {}", time - self.start, values.join(", "))
     }
 
-    fn explain(&self, policies: &Arc<PolicySet>, found: Unexplained) -> Result<Mismatch, String> {
+    fn explain(&self, found: Unexplained) -> Result<Mismatch, String> {
         let Unexplained { time, policy, labels, mismatch } = found;
         let Some(policy) = policy else { return Ok(mismatch) };
-        let (played, mut printed) = with_prints(|| self.play(policies, Some(time), &mut []));
+        let (played, mut printed) = with_prints(|| self.play(Some(time), &mut []));
         let (decisions, snapshot) = played?;
         printed.keep_since(snapshot.ticked(policy).unwrap_or(time));
         let explanation = if policy.kind.ticks() {

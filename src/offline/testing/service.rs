@@ -3,46 +3,58 @@
 use serde_json::{Value, json};
 
 use crate::metrics::Labels;
-use crate::offline::{Meter, Range, Step};
+use crate::offline::{Meter, Range, ServedInterval};
 use crate::policy::PolicySet;
 use crate::time::{Duration, Time};
 
-pub const KEYS: &[&str] =
-    &["demand", "serving", "utilization", "backlog", "served", "time_short", "idle_hours", "mean_wait", "longest_wait"];
+pub const KEYS: &[&str] = &[
+    "demand",
+    "serving",
+    "utilization",
+    "backlog",
+    "served",
+    "time_short",
+    "time_unknown",
+    "idle_hours",
+    "mean_wait",
+    "longest_wait",
+];
 
 /// Follows one capacity through a replay.
-pub struct Probe {
+pub struct ServiceWatch {
     target: usize,
     labels: Labels,
     meter: Meter,
-    last: Option<Step>,
+    last: Option<ServedInterval>,
 }
 
-impl Probe {
-    pub fn new(target: usize, labels: &Labels, from: Time) -> Probe {
-        Probe { target, labels: labels.clone(), meter: Meter::new(Range { from, to: Time::MAX }), last: None }
+impl ServiceWatch {
+    pub fn new(target: usize, labels: &Labels, from: Time) -> ServiceWatch {
+        ServiceWatch { target, labels: labels.clone(), meter: Meter::new(Range { from, to: Time::MAX }), last: None }
     }
 
-    pub fn note(&mut self, steps: &[Step]) {
-        if let Some(step) = steps.iter().find(|step| step.target == self.target && step.labels == self.labels) {
-            self.meter.note(std::slice::from_ref(step));
-            self.last = Some(step.clone());
+    pub fn note(&mut self, served: &[ServedInterval]) {
+        for interval in served.iter().filter(|own| own.target == self.target && own.labels == self.labels) {
+            self.meter.note(std::slice::from_ref(interval));
+            self.last = Some(interval.clone());
         }
     }
 
     /// Under each of the [`KEYS`]. Times are in seconds.
     pub fn values(&self, policies: &PolicySet) -> Value {
-        let (Some(step), Some(model)) = (&self.last, &policies.targets[self.target].model) else { return json!({}) };
+        let (Some(last), Some(model)) = (&self.last, &policies.targets[self.target].model) else { return json!({}) };
         let service = self.meter.service();
+        let (load, known) = (last.load, service.served.map(|_| service));
         let seconds = |time: Option<Duration>| time.map(Duration::as_seconds);
         json!({
-            "demand": step.load.map(|load| load.demand),
-            "serving": step.serving,
-            "utilization": step.load.map(|load| load.utilization * model.full),
-            "backlog": step.load.and_then(|load| load.backlog),
+            "demand": load.map(|load| load.demand),
+            "serving": last.serving,
+            "utilization": load.and_then(|load| load.utilization).map(|part| part * model.full),
+            "backlog": load.and_then(|load| load.backlog),
             "served": service.served,
-            "time_short": service.time_short.as_seconds(),
-            "idle_hours": service.idle_hours,
+            "time_short": seconds(known.map(|service| service.time_short)),
+            "time_unknown": service.time_unknown.as_seconds(),
+            "idle_hours": known.map(|service| service.idle_hours),
             "mean_wait": seconds(service.queueing.map(|queueing| queueing.mean_wait)),
             "longest_wait": seconds(service.queueing.map(|queueing| queueing.longest_wait)),
         })

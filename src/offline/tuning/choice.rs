@@ -4,32 +4,19 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::Search;
-use super::grid::{Setting, Variation};
-use super::trial::{Score, Scores, Trial, Trials};
+use super::grid::{Candidate, Variation};
+use super::trial::{Scores, Trial, Trials};
 use crate::diagnostic::SourceFile;
 use crate::number::compare;
+
+/// A service that is unknown ranks behind any that is known.
+const UNKNOWN_SHORTFALL: f64 = 2.0;
 
 pub struct Choice<'a> {
     pub(super) search: &'a Search,
     pub(super) trials: &'a Trials,
-    /// For each tuned target.
-    pub(super) goals: Vec<Goal>,
     /// The cheapest that meets the goals, or else the one that comes nearest.
     pub(super) best: &'a Trial,
-}
-
-#[derive(Clone, Copy)]
-pub struct Goal {
-    pub part: f64,
-    pub origin: Origin,
-}
-
-#[derive(Clone, Copy, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Origin {
-    Flag,
-    Rule,
-    Present,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -48,18 +35,9 @@ pub struct Edge<'a> {
 }
 
 impl<'a> Choice<'a> {
-    pub fn new(search: &'a Search, trials: &'a Trials, serve: Option<f64>) -> Choice<'a> {
-        let (policies, present) = (&search.grid.present, &trials.all[0]);
-        let goal = |(&target, score): (&usize, &Score)| {
-            let of_rules = policies.targets[target].rules.iter().filter_map(|&rule| policies.rules[rule].serve());
-            match (serve, of_rules.reduce(f64::max)) {
-                (Some(part), _) => Goal { part, origin: Origin::Flag },
-                (None, Some(part)) => Goal { part, origin: Origin::Rule },
-                (None, None) => Goal { part: score.served.unwrap_or(1.0), origin: Origin::Present },
-            }
-        };
-        let goals = search.targets.iter().zip(&present.earlier.0).map(goal).collect();
-        let choice = Choice { search, trials, goals, best: present };
+    pub fn new(search: &'a Search, trials: &'a Trials) -> Choice<'a> {
+        let present = &trials.all[0];
+        let choice = Choice { search, trials, best: present };
         Choice { best: trials.all.iter().min_by(|a, b| choice.rank(a, b)).unwrap_or(present), ..choice }
     }
 
@@ -74,14 +52,16 @@ impl<'a> Choice<'a> {
         a.earlier.changes().cmp(&b.earlier.changes()).then_with(|| compare(distance(a), distance(b)))
     }
 
-    /// By how much the worst target misses its goal. Unknown demand is not served.
+    /// By how much the worst target misses its goal.
     fn shortfall(&self, scores: &Scores) -> f64 {
-        let missed = scores.0.iter().zip(&self.goals).filter(|(score, goal)| !goal.is_met_by(score.served));
-        missed.map(|(score, goal)| goal.part - score.served.unwrap_or(-1.0)).fold(0.0, f64::max)
+        let missed = scores.0.iter().zip(&self.trials.goals).filter(|(score, goal)| !goal.is_met_by(score.served));
+        missed
+            .map(|(score, goal)| score.served.map_or(UNKNOWN_SHORTFALL, |served| goal.part - served))
+            .fold(0.0, f64::max)
     }
 
     pub(super) fn meets(&self, scores: &Scores) -> bool {
-        self.shortfall(scores) == 0.0
+        scores.0.iter().zip(&self.trials.goals).all(|(score, goal)| goal.is_met_by(score.served))
     }
 
     pub(super) fn present(&self) -> &'a Trial {
@@ -91,8 +71,8 @@ impl<'a> Choice<'a> {
     pub fn verdict(&self) -> Verdict {
         match self.best.setting {
             _ if !self.meets(&self.best.earlier) => Verdict::NoneMeetsGoal,
-            Setting::Present => Verdict::KeepPresent,
-            Setting::Varied(_) => Verdict::Change,
+            Candidate::Present => Verdict::KeepPresent,
+            Candidate::Varied(_) => Verdict::Change,
         }
     }
 
@@ -108,8 +88,7 @@ impl<'a> Choice<'a> {
     pub(super) fn frontier(&self) -> Vec<&'a Trial> {
         let mut known: Vec<_> = self.trials.all.iter().filter_map(|own| Some((own, own.earlier.served()?))).collect();
         known.sort_by(|(a, by_a), (b, by_b)| {
-            // A sort needs an exact order, so noise is rounded away.
-            let [a_cost, b_cost] = [a, b].map(|trial| trial.earlier.cost() as f32);
+            let [a_cost, b_cost] = [a, b].map(|trial| without_noise(trial.earlier.cost()));
             a_cost.total_cmp(&b_cost).then(by_b.total_cmp(by_a))
         });
         let mut frontier = Vec::<(&Trial, f64)>::new();
@@ -132,7 +111,7 @@ impl<'a> Choice<'a> {
         let grid = &self.search.grid;
         // The present setting may be in the grid too.
         let varied = self.trials.all[1..].iter().min_by(|a, b| self.rank(a, b));
-        let Some(best @ &Trial { setting: Setting::Varied(number), .. }) = varied else { return Vec::new() };
+        let Some(best @ &Trial { setting: Candidate::Varied(number), .. }) = varied else { return Vec::new() };
         if self.rank(best, self.best).is_gt() {
             return Vec::new();
         }
@@ -157,8 +136,7 @@ impl<'a> Choice<'a> {
     }
 }
 
-impl Goal {
-    pub fn is_met_by(self, served: Option<f64>) -> bool {
-        served.is_some_and(|served| compare(served, self.part).is_ge())
-    }
+/// A sort needs an exact order, so sums that differ only in their last digits are made equal.
+fn without_noise(number: f64) -> f32 {
+    number as f32
 }

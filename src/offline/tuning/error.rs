@@ -8,7 +8,7 @@ use super::grid::NotLoaded;
 use super::key::BadName;
 use super::search::LeftOut;
 use crate::metrics::Name;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 #[derive(Debug, thiserror::Error)]
 pub enum TuningError {
@@ -24,7 +24,7 @@ pub enum TuningError {
     )]
     TooMany(String),
     #[error("no setting changes what a target does; vary a key of a target or its rules, or a parameter that they use")]
-    NoBearing,
+    NoEffect,
     #[error("there is no setting to try. The first that is left out is {}: {}", .0.first, .0.reason)]
     NothingToTry(LeftOut),
     #[error("there is no target `{name}`; the policies have: {all}")]
@@ -41,10 +41,22 @@ pub enum TuningError {
     #[error("from {from} to {to} is too short to choose on one part and check on the other")]
     TooShort { from: Time, to: Time },
     #[error(
-        "the demand of target {name} is never known from {from} to {to}, so there is nothing to choose on{}",
+        "the demand of target {name} is unknown for most of the time from {from} to {to}, so there is too little to \
+         choose on{}",
         warnings.iter().map(|warning| format!("\n  {warning}")).collect::<String>()
     )]
     NoDemand { name: Name, from: Time, to: Time, warnings: Vec<String> },
+    #[error("{runs} replays from {from} to {to} would take hours; check those times, or try fewer settings")]
+    TooLong { from: Time, to: Time, runs: usize },
+    #[error("a --wait of {wait} is too long to check on this history; give at most {longest}, or more history")]
+    LongWait { wait: Duration, longest: Duration },
+    #[error(
+        "under the present policy, the work of target {name} waits too long to take that as the goal; give a --wait of \
+         at most {longest}"
+    )]
+    NoWait { name: Name, longest: Duration },
+    #[error("the present policy serves only {served} of the demand of target {name}, which is no goal; give --serve")]
+    LowGoal { name: Name, served: String },
     #[error("{0}")]
     Replay(String),
     #[error(transparent)]

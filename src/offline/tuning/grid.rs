@@ -19,7 +19,7 @@ pub struct Variation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Setting {
+pub enum Candidate {
     Present,
     /// By its number in the grid, in which the last variation changes fastest.
     Varied(usize),
@@ -58,8 +58,8 @@ impl Grid {
         Ok(Grid { present, variations })
     }
 
-    pub fn settings(&self) -> Vec<Setting> {
-        (0..self.stride_of(0)).map(Setting::Varied).collect()
+    pub fn settings(&self) -> Vec<Candidate> {
+        (0..self.stride_of(0)).map(Candidate::Varied).collect()
     }
 
     /// How many combinations the variations from this position on have.
@@ -73,27 +73,27 @@ impl Grid {
     }
 
     /// The setting that differs only in one pick.
-    pub fn with_pick(&self, number: usize, variation: usize, pick: usize) -> Setting {
+    pub fn with_pick(&self, number: usize, variation: usize, pick: usize) -> Candidate {
         let stride = self.stride_of(variation + 1);
-        Setting::Varied(number - self.pick(number, variation) * stride + pick * stride)
+        Candidate::Varied(number - self.pick(number, variation) * stride + pick * stride)
     }
 
     /// With each variation. A present value is none if it is not one scalar.
-    pub fn values(&self, setting: Setting) -> impl Iterator<Item = (&Variation, Option<&str>)> {
+    pub fn values(&self, setting: Candidate) -> impl Iterator<Item = (&Variation, Option<&str>)> {
         self.variations.iter().enumerate().map(move |(position, variation)| match setting {
-            Setting::Present => (variation, variation.key.present.as_deref()),
-            Setting::Varied(number) => (variation, Some(&*variation.values[self.pick(number, position)])),
+            Candidate::Present => (variation, variation.key.present.as_deref()),
+            Candidate::Varied(number) => (variation, Some(&*variation.values[self.pick(number, position)])),
         })
     }
 
     /// Such as `JobsPerWorker=12 targets.api.max=40`.
-    pub fn describe(&self, setting: Setting) -> String {
+    pub fn describe(&self, setting: Candidate) -> String {
         let pairs = self.values(setting).map(|(own, value)| format!("{}={}", own.name, value.unwrap_or("-")));
         pairs.collect::<Vec<_>>().join(" ")
     }
 
     /// From the present. Each variation adds at most 1.
-    pub fn distance(&self, setting: Setting) -> f64 {
+    pub fn distance(&self, setting: Candidate) -> f64 {
         let of_one = |(variation, value): (&Variation, Option<&str>)| {
             let present = variation.key.present.as_deref();
             match value.and_then(magnitude).zip(present.and_then(magnitude)) {
@@ -107,7 +107,7 @@ impl Grid {
     }
 
     /// The policy files, in the order of the present ones.
-    pub fn files(&self, setting: Setting) -> Result<Vec<Arc<SourceFile>>, BadEdit> {
+    pub fn files(&self, setting: Candidate) -> Result<Vec<Arc<SourceFile>>, BadEdit> {
         let mut files = self.present.files[0].clone();
         for (Variation { key, .. }, value) in self.values(setting) {
             if let Some(value) = value.filter(|&value| key.present.as_deref() != Some(value)) {
@@ -117,7 +117,7 @@ impl Grid {
         Ok(files)
     }
 
-    pub fn compile(&self, setting: Setting) -> Result<PolicySet, NotLoaded> {
+    pub fn compile(&self, setting: Candidate) -> Result<PolicySet, NotLoaded> {
         let [_, scripts] = &self.present.files;
         PolicySet::compile_definitions(&self.files(setting)?, scripts, Report::default()).map_err(NotLoaded::Policies)
     }

@@ -9,7 +9,12 @@ use crate::offline::Range;
 impl Choice<'_> {
     pub fn json(&self, diff: Option<&str>) -> Value {
         let range = |Range { from, to }| json!({"from": from, "to": to});
-        let goals = self.goals.iter().map(|goal| json!({"serve": goal.part, "from": goal.origin}));
+        let goals = self.trials.goals.iter().map(|goal| match goal.wait {
+            Some((wait, origin)) => {
+                json!({"serve": goal.part, "from": goal.origin, "wait": wait.as_seconds(), "wait_from": origin})
+            }
+            None => json!({"serve": goal.part, "from": goal.origin}),
+        });
         let edges: Vec<_> = self.edges().iter().map(|edge| &edge.variation.name).collect();
         json!({
             "verdict": self.verdict(),
@@ -47,8 +52,8 @@ impl Choice<'_> {
     fn in_detail(&self, trial: &Trial) -> Value {
         let mut all = self.in_brief(trial);
         for (part, scores) in [("earlier", &trial.earlier), ("later", &trial.later)] {
-            let figures = scores.0.iter().map(|score| {
-                Map::from_iter(self.figures(score).into_iter().map(|(name, figure)| (name, json!(figure)))).into()
+            let figures = scores.0.iter().zip(&self.trials.goals).map(|(score, &goal)| {
+                Map::from_iter(score.figures(goal).into_iter().map(|(name, figure)| (name, json!(figure)))).into()
             });
             all[part]["targets"] = self.by_target(figures);
         }

@@ -1,11 +1,12 @@
 //! Searches for the cheapest setting that meets a service goal. A [`Search`] settles what to try and runs it, and a
 //! [`Choice`] tells the outcome.
 
-mod bearing;
 mod choice;
 pub mod diff;
+mod differences;
 mod edit;
 mod error;
+mod goal;
 mod grid;
 mod json;
 mod key;
@@ -21,7 +22,7 @@ mod words;
 pub use choice::{Choice, Verdict};
 pub use error::TuningError;
 pub use search::Search;
-pub use trial::Course;
+pub use trial::TrialInput;
 pub use values::Vary;
 
 /// More would take long, and a coarse search followed by a fine one finds as much.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::choice::Choice;
-use super::grid::Setting;
+use super::grid::Candidate;
 use super::trial::{Scores, Trial};
 use crate::number::Short;
 use crate::offline::Measure;
@@ -62,7 +62,7 @@ impl Choice<'_> {
         if dots.is_empty() {
             return html! { figure { figcaption { b { (caption) } span { "The demand is unknown." } } } };
         }
-        let goal = self.goals.iter().map(|goal| goal.part).fold(1.0, f64::min);
+        let goal = self.trials.goals.iter().map(|goal| goal.part).fold(1.0, f64::min);
         let across = Axis::around(dots.iter().map(|dot| dot.cost));
         let up = Axis::around(dots.iter().map(|dot| dot.served).chain([goal]).map(nines));
         let x = |cost: f64| format!("{:.1}%", across.place(cost));
@@ -71,7 +71,7 @@ impl Choice<'_> {
         let corner = |dot: &Dot| format!("{:.1},{:.1} ", across.place(dot.cost), 100.0 - up.place(nines(dot.served)));
         let line = format!("M{}", frontier.iter().map(corner).collect::<String>());
         let mut marked = vec![(self.present(), "present", "up")];
-        if self.best.setting != Setting::Present {
+        if self.best.setting != Candidate::Present {
             marked.push((self.best, self.title_of_best(), "down"));
         }
         let circle = |dot: &Dot, class: &str, radius: f64| {

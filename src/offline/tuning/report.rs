@@ -3,7 +3,7 @@
 use maud::{Markup, PreEscaped, html};
 
 use super::choice::{Choice, Verdict};
-use super::tables::Table;
+use super::tables::Rows;
 use crate::html;
 use crate::offline::report::NOTHING_FROM_OUTSIDE;
 
@@ -37,7 +37,7 @@ impl Choice<'_> {
     }
 }
 
-fn table(table: &Table) -> Markup {
+fn table(table: &Rows) -> Markup {
     let Some((heads, rows)) = table.split_first() else { return Markup::default() };
     let heads: Vec<&str> = heads.iter().map(String::as_str).collect();
     html::table(&heads, html! { @for row in rows { tr { @for cell in row { td { (cell) } } } } })

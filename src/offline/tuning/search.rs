@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::bearing::{self, Incomparable};
-use super::grid::{Grid, NotLoaded, Setting};
-use super::{TuningError, Vary, parallel};
+use super::grid::{Candidate, Grid};
+use super::{TuningError, Vary, differences, parallel};
 use crate::diagnostic::listed;
 use crate::policy::{Kind, PolicySet};
 use crate::time::Duration;
@@ -15,12 +14,16 @@ const MOST_LISTED: usize = 10;
 
 pub struct Search {
     pub(super) grid: Grid,
-    pub(super) settings: Vec<Setting>,
+    pub(super) settings: Vec<Candidate>,
     pub(super) left_out: Option<LeftOut>,
     /// Positions of the targets that are tuned, and of those that change and are not.
     pub(super) targets: Vec<usize>,
     pub(super) bystanders: Vec<usize>,
+    /// The tuned targets, and those that bear on them. No other policy runs for a setting.
+    pub(super) needed_targets: BTreeSet<usize>,
     pub(super) threads: NonZeroUsize,
+    /// The longest of any setting.
+    pub(super) warm_up: Duration,
     /// How much further back than the present policies some setting reads.
     pub further_back: Duration,
 }
@@ -32,18 +35,13 @@ pub struct LeftOut {
     pub reason: String,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Unfit {
-    #[error("it does not load:\n{0}")]
-    NotLoaded(#[from] NotLoaded),
-    #[error(transparent)]
-    Incomparable(#[from] Incomparable),
-}
-
-/// What is kept of a setting's policies. Thousands of whole sets would take too much memory.
-struct Survey {
+/// What a setting's replay takes. Thousands of whole sets would take too much memory.
+struct Needs {
     affected: Vec<usize>,
+    /// The targets that have to run to measure it.
+    targets: BTreeSet<usize>,
     memory: Duration,
+    warm_up: Duration,
 }
 
 impl Search {
@@ -57,29 +55,43 @@ impl Search {
         let grid = Grid::new(present.clone(), variations)?;
         let named = named.iter().map(|name| find_target(&present, name)).collect::<Result<BTreeSet<_>, _>>()?;
         let all = grid.settings();
-        let surveys = parallel::map(&all, threads, |&setting| survey(&grid, setting).ok())?;
-        let (mut settings, mut unfit) = (Vec::new(), Vec::new());
-        let (mut affected, mut memory) = (BTreeSet::new(), present.memory());
-        for (setting, survey) in all.into_iter().zip(surveys) {
-            let Some(survey) = survey else {
-                unfit.push(setting);
-                continue;
-            };
-            settings.push(setting);
-            affected.extend(survey.affected);
-            memory = memory.max(survey.memory);
+        let needs = parallel::map(&all, threads, |&setting| Needs::of(&grid, setting, &named))?;
+
+        let (mut settings, mut left_out) = (Vec::new(), None);
+        let (mut affected, mut needed_targets) = (BTreeSet::new(), BTreeSet::new());
+        let (mut memory, mut warm_up) = (present.memory(), present.warm_up());
+        for (setting, needs) in all.into_iter().zip(needs) {
+            match needs {
+                Ok(needs) => {
+                    settings.push(setting);
+                    affected.extend(needs.affected);
+                    needed_targets.extend(needs.targets);
+                    memory = memory.max(needs.memory);
+                    warm_up = warm_up.max(needs.warm_up);
+                }
+                Err(reason) => {
+                    let first = || LeftOut { count: 0, first: grid.describe(setting), reason };
+                    left_out.get_or_insert_with(first).count += 1;
+                }
+            }
         }
-        let left_out = unfit.first().and_then(|&first| {
-            let reason = survey(&grid, first).err()?.to_string();
-            Some(LeftOut { count: unfit.len(), first: grid.describe(first), reason })
-        });
         if affected.is_empty() {
-            return Err(left_out.map_or(TuningError::NoBearing, TuningError::NothingToTry));
+            return Err(left_out.map_or(TuningError::NoEffect, TuningError::NothingToTry));
         }
         let targets = if named.is_empty() { affected.clone() } else { named };
         check_targets(&present, &targets, &affected)?;
-        let (bystanders, further_back) = (affected.difference(&targets).copied().collect(), memory - present.memory());
-        Ok(Search { grid, settings, left_out, targets: Vec::from_iter(targets), bystanders, threads, further_back })
+        needed_targets.extend(present.targets_behind(targets.iter().copied()));
+        Ok(Search {
+            grid,
+            settings,
+            left_out,
+            bystanders: affected.difference(&targets).copied().collect(),
+            targets: Vec::from_iter(targets),
+            needed_targets,
+            threads,
+            warm_up,
+            further_back: memory - present.memory(),
+        })
     }
 
     /// How many replays it takes, with that of the present policies.
@@ -92,10 +104,16 @@ impl Search {
     }
 }
 
-fn survey(grid: &Grid, setting: Setting) -> Result<Survey, Unfit> {
-    let policies = grid.compile(setting)?;
-    bearing::check_comparable(&grid.present, &policies)?;
-    Ok(Survey { affected: bearing::affected_targets(&grid.present, &policies), memory: policies.memory() })
+impl Needs {
+    /// Or else why the setting is left out.
+    fn of(grid: &Grid, setting: Candidate, named: &BTreeSet<usize>) -> Result<Needs, String> {
+        let policies = grid.compile(setting).map_err(|why| format!("it does not load:\n{why}"))?;
+        differences::check_comparable(&grid.present, &policies).map_err(|why| why.to_string())?;
+        let affected = differences::affected_targets(&grid.present, &policies);
+        let measured = affected.iter().copied().filter(|target| named.is_empty() || named.contains(target));
+        let targets = policies.targets_behind(measured);
+        Ok(Needs { affected, targets, memory: policies.memory(), warm_up: policies.warm_up() })
+    }
 }
 
 fn find_target(policies: &PolicySet, name: &str) -> Result<usize, TuningError> {

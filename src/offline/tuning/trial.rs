@@ -2,23 +2,28 @@
 
 use std::sync::Arc;
 
-use super::grid::Setting;
+use super::goal::Goal;
+use super::grid::Candidate;
 use super::{Search, TuningError, parallel};
-use crate::engine::Budgets;
-use crate::offline::{Meters, Range, Recording, Replay, Service, Summary};
-use crate::time::{Duration, Time};
+use crate::offline::baseline::Baseline;
+use crate::offline::{Meter, Meters, Range, Recording, Replay, ReplayOptions, Service, Summary};
+use crate::time::Duration;
+
+/// Of all runs together. More would take hours, and is nearly always a stray time in the data.
+const MOST_TICKS: u64 = 2_000_000_000;
+/// Where the demand is whole for less of the time, the service says too little to go by.
+const LEAST_KNOWN: f64 = 0.5;
 
 /// What all settings are run on, and how they are measured.
-pub struct Course<'a> {
+pub struct TrialInput<'a> {
     /// As the present policies have read it.
     pub recording: &'a Recording,
-    pub from: Option<Time>,
-    pub to: Option<Time>,
-    pub budgets: Budgets,
+    pub options: ReplayOptions,
     /// The part of the time that the choice is made on.
     pub earlier: f64,
-    /// How long the work of a backlog may wait, and still count as served.
-    pub wait: Duration,
+    /// The part of the demand to serve, and how long the work of a backlog may wait, as far as they are asked for.
+    pub serve: Option<f64>,
+    pub wait: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,9 +33,11 @@ pub struct Parts {
 }
 
 pub struct Trial {
-    pub setting: Setting,
+    pub setting: Candidate,
     pub earlier: Scores,
     pub later: Scores,
+    /// Why a script first failed.
+    pub failure: Option<Arc<str>>,
 }
 
 /// Of the tuned targets in one part.
@@ -38,13 +45,14 @@ pub struct Scores(pub Vec<Score>);
 
 pub struct Score {
     pub service: Service,
-    /// What is held against the goal. None if the demand was never known.
+    /// What is held against the goal. None if too little is known to say.
     pub served: Option<f64>,
 }
 
 pub struct Trials {
     pub parts: Parts,
-    pub wait: Duration,
+    /// For each tuned target.
+    pub goals: Vec<Goal>,
     /// In the order of their settings, and so the present first.
     pub all: Vec<Trial>,
     /// Those that a replay of the present policies would give.
@@ -76,6 +84,11 @@ impl Parts {
         Ok(Parts { earlier: Range { from, to: split }, later: Range { from: split, to } })
     }
 
+    /// Work that may wait for most of a part is never overdue in it, however little is served.
+    pub fn longest_wait(self) -> Duration {
+        (self.earlier.to - self.earlier.from).min(self.later.to - self.later.from).times(0.5)
+    }
+
     fn meters(self, replay: &Replay) -> [Meters; 2] {
         // A change at the split belongs to the earlier part alone.
         let later = Range { from: self.later.from + Duration::MICROSECOND, ..self.later };
@@ -85,67 +98,79 @@ impl Parts {
 
 impl Search {
     /// `advance` is called after each run, from any thread.
-    pub fn run(&self, course: &Course, advance: impl Fn() + Sync) -> Result<Trials, TuningError> {
-        let mut trials = self.run_present(course)?;
+    pub fn run(&self, input: &TrialInput, advance: impl Fn() + Sync) -> Result<Trials, TuningError> {
+        let mut present = Replay::new(input.recording, input.options).map_err(TuningError::Replay)?;
+        if present.ticks().saturating_mul(self.runs() as u64) > MOST_TICKS {
+            let Range { from, to } = present.range;
+            return Err(TuningError::TooLong { from, to, runs: self.runs() });
+        }
+        let baseline = Baseline::new(&present, self.needed_targets.clone(), self.warm_up)?;
+        let mut trials = self.run_present(input, &mut present)?;
         advance();
         let varied = parallel::map(&self.settings, self.threads, |&setting| {
-            self.run_varied(course, trials.parts, setting).inspect(|_| advance())
+            self.run_varied(&baseline, &trials, setting).inspect(|_| advance())
         })?;
         trials.all.extend(varied.into_iter().collect::<Result<Vec<_>, _>>()?);
         Ok(trials)
     }
 
     /// It comes first and with a summary, to find out early whether policies and data fit each other.
-    fn run_present(&self, course: &Course) -> Result<Trials, TuningError> {
-        let present = &self.grid.present;
-        let replay = Replay::new(present.clone(), course.budgets, course.recording, course.from, course.to);
-        let mut replay = replay.map_err(TuningError::Replay)?;
-        let ticks = self.targets.iter().filter_map(|&target| present.targets[target].ticks.first().copied());
-        let parts = Parts::of(replay.range, course.earlier, ticks.min().unwrap_or(Duration::minutes(1)))?;
-        let (mut meters, mut summary) = (parts.meters(&replay), Summary::new(&replay));
-        let end = replay.run(|now, snapshot, steps, effects| {
+    fn run_present(&self, input: &TrialInput, replay: &mut Replay) -> Result<Trials, TuningError> {
+        let ticks = self.targets.iter().filter_map(|&target| self.grid.present.targets[target].ticks.first().copied());
+        let parts = Parts::of(replay.range, input.earlier, ticks.min().unwrap_or(Duration::minutes(1)))?;
+        let (mut meters, mut summary) = (parts.meters(replay), Summary::new(replay));
+        let end = replay.run(|tick| {
             for meters in &mut meters {
-                meters.note(steps, &effects.decisions);
+                meters.note(&tick);
             }
-            summary.note(now, snapshot, steps, effects.decisions);
-            summary.note_failures(now, effects.script_failures);
+            summary.note(tick);
             Ok(())
         })?;
         summary.finish(replay.range, &end);
-        let warnings = [course.recording.warnings(), summary.warnings()].concat();
-        let trial = self.trial(Setting::Present, &meters, course.wait);
-        for (&target, score) in self.targets.iter().zip(&trial.earlier.0) {
-            if score.served.is_none() {
+
+        let (mut goals, mut warnings) = (Vec::new(), [input.recording.warnings(), summary.warnings()].concat());
+        for &target in &self.targets {
+            let Some(meter) = meters[0].of(target).filter(|meter| meter.service().known >= LEAST_KNOWN) else {
                 let (name, Range { from, to }) = (self.target_name(target).into(), parts.earlier);
                 return Err(TuningError::NoDemand { name, from, to, warnings });
-            }
+            };
+            goals.push(Goal::new(input, target, meter, parts)?);
         }
-        Ok(Trials { parts, wait: course.wait, all: vec![trial], warnings })
+        if input.wait.is_some() && goals.iter().all(|goal| goal.wait.is_none()) {
+            warnings.push("--wait has no effect, since no model has a `backlog`".into());
+        }
+        let [earlier, later] = meters.map(|meters| self.scores(&meters, &goals));
+        // The summary has told of its failures.
+        let all = vec![Trial { setting: Candidate::Present, earlier, later, failure: None }];
+        Ok(Trials { parts, goals, all, warnings })
     }
 
-    fn run_varied(&self, course: &Course, parts: Parts, setting: Setting) -> Result<Trial, TuningError> {
+    fn run_varied(&self, baseline: &Baseline, trials: &Trials, setting: Candidate) -> Result<Trial, TuningError> {
         let policies = Arc::new(self.grid.compile(setting)?);
-        let range = Range { from: parts.earlier.from, to: parts.later.to };
-        let replay = Replay::of_variant(policies, course.budgets, course.recording, range);
-        let mut replay = replay.map_err(TuningError::Replay)?;
-        let mut meters = parts.meters(&replay);
-        replay.run(|_, _, steps, effects| {
+        let mut replay = Replay::of_variant(policies, baseline).map_err(TuningError::Replay)?;
+        let (mut meters, mut failure) = (trials.parts.meters(&replay), None);
+        replay.run(|tick| {
             for meters in &mut meters {
-                meters.note(steps, &effects.decisions);
+                meters.note(&tick);
+            }
+            if failure.is_none() {
+                failure = tick.effects.script_failures.first().cloned();
             }
             Ok(())
         })?;
-        Ok(self.trial(setting, &meters, course.wait))
+        let [earlier, later] = meters.map(|meters| self.scores(&meters, &trials.goals));
+        Ok(Trial { setting, earlier, later, failure })
     }
 
-    fn trial(&self, setting: Setting, meters: &[Meters; 2], wait: Duration) -> Trial {
-        let [earlier, later] = meters.each_ref().map(|meters| {
-            let score = |&target: &usize| Score {
-                service: meters.service(target).unwrap_or_default(),
-                served: meters.served_within(target, wait),
-            };
-            Scores(self.targets.iter().map(score).collect())
-        });
-        Trial { setting, earlier, later }
+    fn scores(&self, meters: &Meters, goals: &[Goal]) -> Scores {
+        Scores(self.targets.iter().zip(goals).map(|(&target, &goal)| Score::new(meters.of(target), goal)).collect())
+    }
+}
+
+impl Score {
+    fn new(meter: Option<&Meter>, goal: Goal) -> Score {
+        let service = meter.map(Meter::service).unwrap_or_default();
+        let served = meter.and_then(|meter| meter.served_within(goal.longest_wait()));
+        Score { service, served: served.filter(|_| service.known >= LEAST_KNOWN) }
     }
 }

@@ -11,7 +11,9 @@ use crate::policy::{MetricKind, PolicySet, Section};
 pub enum Incomparable {
     #[error("it reads other data for {0} than the present policies; compare the two with `replay --against`")]
     Data(String),
-    #[error("it changes the `every` of target {0}, whose demand would then be measured at other times")]
+    #[error(
+        "it changes the `every` of target {0}, and all settings step alike; compare the two with `replay --against`"
+    )]
     Ticks(Name),
     #[error("it changes the `by` of target {0}, whose demand would then be divided in another way")]
     Capacities(Name),
@@ -52,11 +54,11 @@ fn data_of(policies: &PolicySet) -> BTreeSet<(String, String)> {
 
 /// The positions of the targets that may decide differently.
 pub fn affected_targets(present: &PolicySet, varied: &PolicySet) -> Vec<usize> {
-    (0..present.targets.len()).filter(|&target| conduct(present, target) != conduct(varied, target)).collect()
+    (0..present.targets.len()).filter(|&target| fingerprint(present, target) != fingerprint(varied, target)).collect()
 }
 
 /// Of all that a target's decisions depend on.
-fn conduct(policies: &PolicySet, index: usize) -> Fingerprint {
+fn fingerprint(policies: &PolicySet, index: usize) -> Fingerprint {
     let target = &policies.targets[index];
     let written = |section, name: &Name| policies.inventory.get(&(section, name.clone())).copied().unwrap_or_default();
     let mut parts = vec![written(Section::Targets, &target.common.name)];
@@ -67,18 +69,4 @@ fn conduct(policies: &PolicySet, index: usize) -> Fingerprint {
         parts.push(written(Section::Metrics, &policies[policies[reading].metric].name));
     }
     Fingerprint::of(parts.iter().map(ToString::to_string).chain([target.min.meaning(), target.max.meaning()]))
-}
-
-/// What a setting would have a target's model believe that the present one does not.
-pub fn moved_measure(present: &PolicySet, varied: &PolicySet, target: usize) -> Option<&'static str> {
-    let beliefs = |policies: &PolicySet| {
-        let (target, model) = (&policies.targets[target], policies.targets[target].model.as_ref()?);
-        Some([
-            ("`each`", model.each(policies)?.meaning()),
-            ("`startup`", target.startup.to_string()),
-            ("demand", format!("{} {}", policies[model.demand], policies[policies[model.demand].metric].fingerprint)),
-        ])
-    };
-    let mut pairs = beliefs(present)?.into_iter().zip(beliefs(varied)?);
-    pairs.find(|(old, new)| old != new).map(|((what, _), _)| what)
 }
