@@ -115,9 +115,14 @@ pub struct Subject<'a> {
 
 impl Subject<'_> {
     pub fn decides(self, event: EventKind, detail: Detail, reason: String) -> Decision {
+        let id = self.id_of(event, &detail);
+        Decision { reason, id, ..self.decides_without_reason(event, detail) }
+    }
+
+    fn id_of(self, event: EventKind, detail: &Detail) -> String {
         let Subject { time, kind, name, labels } = self;
         // Not the value or the reason, which replicas that scrape a moment apart would differ in.
-        let outcome = match &detail {
+        let outcome = match detail {
             Detail::Request { step, .. } => step.to_string(),
             Detail::Change { from, to, shadow, .. } => format!("{from} {to} {shadow}"),
             Detail::Control { size, .. } => size.map(|size| size.to_string()).unwrap_or_default(),
@@ -125,9 +130,12 @@ impl Subject<'_> {
             Detail::Gone { .. } | Detail::Lasting { .. } | Detail::Measured { .. } | Detail::Plain {} => String::new(),
         };
         let head = format!("{} {kind} {event} {outcome}", time.micros());
-        let id = Fingerprint::long(
-            [&*head, name].into_iter().chain(labels.iter().flat_map(|(label, value)| [label, value])),
-        );
+        Fingerprint::long([&*head, name].into_iter().chain(labels.iter().flat_map(|(label, value)| [label, value])))
+    }
+
+    /// Without a reason or an id, for a decision that is only counted.
+    pub fn decides_without_reason(self, event: EventKind, detail: Detail) -> Decision {
+        let Subject { time, kind, name, labels } = self;
         Decision {
             time,
             kind,
@@ -135,8 +143,8 @@ impl Subject<'_> {
             labels: labels.clone(),
             event,
             detail,
-            reason,
-            id,
+            reason: String::new(),
+            id: String::new(),
             only_to: Vec::new(),
             silenced: false,
         }
@@ -211,6 +219,8 @@ pub struct Effects {
     pub notices: Vec<Notice>,
     /// For the log, each with its file and line.
     pub script_failures: Vec<std::sync::Arc<str>>,
+    /// Whether the moves of targets are only counted. To put one into words costs as much as the rest of its tick.
+    pub omits_reasons: bool,
 }
 
 impl Effects {

@@ -8,7 +8,8 @@ use crate::time::{Duration, Time};
 const LATEST: Duration = Duration::minutes(1);
 
 pub struct Schedule {
-    intervals: BTreeSet<Duration>,
+    /// From the shortest.
+    intervals: Vec<Duration>,
     /// All ticks up to here have run or were missed. It never goes back, whatever the clock does.
     done: Time,
     next: Time,
@@ -16,11 +17,11 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn starting(first: Time) -> Schedule {
-        Schedule { intervals: BTreeSet::new(), done: first - Duration::MICROSECOND, next: Time::MAX }
+        Schedule { intervals: Vec::new(), done: first - Duration::MICROSECOND, next: Time::MAX }
     }
 
     pub fn set_intervals(&mut self, intervals: BTreeSet<Duration>) {
-        self.intervals = intervals;
+        self.intervals = Vec::from_iter(intervals);
         self.plan();
     }
 
@@ -43,20 +44,24 @@ impl Schedule {
     }
 
     /// The ticks to run now, in order, and how many were missed. Only the latest of each interval runs.
-    pub fn advance(&mut self, now: Time) -> (BTreeSet<Time>, u64) {
+    pub fn advance(&mut self, now: Time) -> (Vec<Time>, u64) {
         let done = self.done;
         self.done = done.max(now);
         if now < self.next {
             return Default::default();
         }
         self.plan();
-        let latest = self.intervals.iter().map(|&every| now.floor(every));
-        let ticks: BTreeSet<Time> = latest.filter(|&tick| tick > done && now - tick < LATEST).collect();
-        let missed = |&every: &Duration| {
-            let run = u64::from(ticks.contains(&now.floor(every)));
-            (now.floor(every) - done.floor(every)).count(every).saturating_sub(run)
-        };
-        let missed = self.intervals.iter().map(missed).sum();
+        let (mut ticks, mut missed) = (Vec::new(), 0);
+        for &every in &self.intervals {
+            let latest = now.floor(every);
+            let runs = latest > done && now - latest < LATEST;
+            if runs {
+                ticks.push(latest);
+            }
+            missed += (latest - done.floor(every)).count(every).saturating_sub(runs.into());
+        }
+        ticks.sort();
+        ticks.dedup();
         (ticks, missed)
     }
 }

@@ -50,7 +50,8 @@ pub enum Setting {
         from: Time,
         /// The metrics that the data holds.
         recorded: BTreeSet<Name>,
-        /// The positions of the targets that run, with their rules, if no other policy is of interest.
+        /// If nothing is of interest but the capacity of some targets: their positions. No other policy then runs, and
+        /// their moves come without reasons.
         only_targets: Option<BTreeSet<usize>>,
     },
 }
@@ -140,7 +141,8 @@ impl Stream {
 
     /// Takes one input. A tick sees all that came at or before its time, and nothing that came later.
     pub fn handle(&mut self, now: Time, input: &Input) -> Effects {
-        let mut effects = Effects::default();
+        let omits_reasons = matches!(self.setting, Setting::Replay { only_targets: Some(_), .. });
+        let mut effects = Effects { omits_reasons, ..Effects::default() };
         let until = if let Input::Tick = input { now } else { now - Duration::MICROSECOND };
         let (ticks, missed) = self.schedule.advance(until);
         self.state.counters.ticks_missed += missed;
@@ -345,7 +347,9 @@ impl Stream {
         self.note_decisions(now, &effects.decisions[first..]);
         // The order in which series first appeared must not show.
         effects.decisions[first..].sort_by(|a, b| (a.kind, &a.name, &a.labels).cmp(&(b.kind, &b.name, &b.labels)));
-        effects.script_failures.extend(self.failures.news(now, memo.first_failures.take()));
+        if memo.script_failures.get() > 0 {
+            effects.script_failures.extend(self.failures.news(now, memo.first_failures.take()));
+        }
         let counters = &mut self.state.counters;
         counters.ticks += 1;
         counters.script_failures += memo.script_failures.get();

@@ -1,5 +1,7 @@
 //! Series that a target's own reduce accounts for: a pod that is removed just stops sending.
 
+use std::sync::Arc;
+
 use crate::metrics::{Labels, Name, OrderedMap, Selector};
 use crate::time::{Duration, Time};
 
@@ -40,7 +42,7 @@ pub struct Sender<'a> {
 
 #[derive(Clone, Debug, Default)]
 struct OfTarget {
-    readership: Readership,
+    readership: Arc<Readership>,
     capacities: OrderedMap<Labels, Vec<Removal>>,
 }
 
@@ -57,7 +59,7 @@ impl Removals {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, target: &Name, readership: Readership, capacity: &Labels, new: Removal) {
+    pub fn add(&mut self, target: &Name, readership: Arc<Readership>, capacity: &Labels, new: Removal) {
         let known = self.0.entry(target.clone()).or_default();
         known.readership = readership;
         known.capacities.entry(capacity.clone()).or_default().push(new);

@@ -128,9 +128,7 @@ impl<'a> RollCall<'a> {
                 let unseen = table.unseen_among(labels).filter(|_| group.has_parts);
                 rows.push((labels.clone(), without(result, unseen, Leeway::of_aggregation(aggregation))));
             }
-            let Table { unseen, absent, .. } = table;
-            let of_groups = unseen.into_iter().map(|unseen| Unseen { labels: unseen.labels.keep(by), ..unseen });
-            table = Table::new(metric.clone(), Vec::new(), of_groups.collect(), absent);
+            table.group_unseen(by);
         }
         if let Some(by) = grouping.vote.filter(|_| !table.unseen.is_empty()) {
             for (labels, result) in &mut rows {
@@ -166,9 +164,12 @@ impl<'a> RollCall<'a> {
 
     /// Counts what is left of the series that do not report. Returns the instances that were forgotten.
     fn settle_absentees(&mut self) -> Vec<(Labels, Absence)> {
+        if self.absentees.is_empty() {
+            return Vec::new();
+        }
         let Grouping { aggregate, forget_after, .. } = self.grouping;
         let mut forgotten = OrderedMap::<&Labels, (Time, Absence)>::default();
-        let mut last_life = vec![Time::MIN; if self.absentees.is_empty() { 0 } else { self.groups.len() }];
+        let mut last_life = vec![Time::MIN; self.groups.len()];
         for Member { labels, group, presence, .. } in std::mem::take(&mut self.absentees) {
             match presence {
                 Presence::Silent { since, result, .. } => {

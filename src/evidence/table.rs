@@ -86,6 +86,14 @@ impl Table {
         }
     }
 
+    /// Has each unseen series stand for its whole group.
+    pub(super) fn group_unseen(&mut self, by: &[String]) {
+        for unseen in &mut self.unseen {
+            unseen.labels = unseen.labels.keep(by);
+        }
+        self.unseen_index.take();
+    }
+
     /// For a table whose rows have had the default already.
     pub fn with_default(self, default: Option<Value>) -> Table {
         Table { default, ..self }

@@ -98,6 +98,9 @@ impl Engine {
 
     /// Runs all that is due. Call it at each [`Engine::next_tick`], after the input of that time and before any later.
     pub fn tick(&mut self, now: Time) -> Effects {
+        if self.coordinator.desk.is_unused() {
+            return self.with_each_stream(|stream| stream.handle(now, &Input::Tick));
+        }
         let mut effects = self.finish_jobs(now);
         self.coordinator.desk.tick(now);
         effects.append(self.follow_desk(now));

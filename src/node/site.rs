@@ -210,7 +210,7 @@ impl Site {
 
     pub fn commit(&mut self, commit: Commit) {
         let Commit { time, stream, order, policies, before, ticks, effects, changes, frames, troubles, .. } = commit;
-        let Effects { decisions, notices, script_failures } = effects;
+        let Effects { decisions, notices, script_failures, omits_reasons: _ } = effects;
         for failure in script_failures {
             tracing::warn!(%stream, "{failure}");
         }

@@ -2,13 +2,12 @@
 
 use std::io;
 
-use super::Recording;
+use super::Replay;
 use super::model::{ModelBinding, ModelSource};
 use super::playback::Playback;
 use crate::admission::{Event, LoggedJob};
 use crate::metrics::{Name, OrderedMap, Sample, Selector};
 use crate::node::Engine;
-use crate::policy::PolicySet;
 use crate::time::Time;
 
 pub struct Feeder<'a> {
@@ -21,12 +20,16 @@ pub struct Feeder<'a> {
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(recording: &'a Recording, policies: &PolicySet, models: &'a [ModelSource]) -> Feeder<'a> {
+    pub fn new(replay: &'a Replay) -> Feeder<'a> {
+        let Replay { recording, policies, models, baseline, .. } = replay;
         let mut modelled = OrderedMap::<_, Vec<_>>::default();
         for series in models.iter().filter_map(ModelSource::binding).flat_map(ModelBinding::series) {
             modelled.entry(&series.selector.metric).or_default().push(&series.selector);
         }
-        let playback = Playback::new(recording, policies);
+        let mut playback = Playback::new(recording, policies);
+        if let Some(baseline) = baseline {
+            playback.narrow_to(policies, baseline.targets.iter().flat_map(|&target| policies.read_for_target(target)));
+        }
         Feeder { playback, events: &recording.events, jobs: &recording.jobs, modelled }
     }
 

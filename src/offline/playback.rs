@@ -4,15 +4,19 @@ use std::io;
 use std::iter::Peekable;
 
 use super::Recording;
+use super::spool::Merge;
 use crate::formats::senders::Replicas;
 use crate::metrics::{Name, OrderedSet, Sample};
-use crate::policy::PolicySet;
+use crate::policy::{PolicySet, ReadingId};
 use crate::time::Time;
 
 const BATCH: usize = 1024;
 
 pub struct Playback<'a> {
-    samples: Peekable<Box<dyn ExactSizeIterator<Item = Sample> + 'a>>,
+    recording: &'a Recording,
+    entries: Peekable<Merge<'a>>,
+    /// By track.
+    is_played: Vec<bool>,
     replicas: Replicas,
     /// The metrics of which a host would merge the samples of a pair of servers.
     merged: OrderedSet<Name>,
@@ -21,30 +25,43 @@ pub struct Playback<'a> {
 
 impl<'a> Playback<'a> {
     pub fn new(recording: &'a Recording, policies: &PolicySet) -> Playback<'a> {
-        let samples: Box<dyn ExactSizeIterator<Item = Sample>> = Box::new(recording.samples());
         Playback {
-            samples: samples.peekable(),
+            recording,
+            entries: recording.entries().peekable(),
+            is_played: vec![true; recording.tracks.len()],
             replicas: Replicas::new(&recording.replica_labels),
             merged: merged_metrics(policies),
             batch: Vec::new(),
         }
     }
 
+    /// Passes over the samples of all metrics but those that these readings come down to.
+    pub fn narrow_to(&mut self, policies: &PolicySet, readings: impl IntoIterator<Item = ReadingId>) {
+        let metrics: OrderedSet<&Name> = policies.inputs(readings).into_iter().map(|metric| &metric.name).collect();
+        self.is_played = self.recording.tracks.iter().map(|track| metrics.contains(&track.metric)).collect();
+    }
+
     pub fn next_time(&mut self) -> Option<Time> {
-        self.samples.peek().map(|sample| sample.time)
+        self.entries.peek().map(|&(time, ..)| time)
     }
 
     /// Hands over all that have not been played, up to a time.
     pub fn play(&mut self, until: Time, mut take: impl FnMut(&mut Vec<Sample>)) -> io::Result<()> {
-        let Playback { samples, replicas, merged, batch } = self;
-        while samples.peek().is_some_and(|sample| sample.time <= until) {
-            batch.extend(std::iter::from_fn(|| samples.next_if(|sample| sample.time <= until)).take(BATCH));
-            let now = batch.last().map_or(until, |sample| sample.time);
-            replicas.merge(now, batch, |metric| merged.contains(metric));
+        let Playback { recording, entries, is_played, replicas, merged, batch } = self;
+        loop {
+            while batch.len() < BATCH
+                && let Some(entry @ (_, track, _)) = entries.next_if(|&(time, ..)| time <= until)
+            {
+                if is_played[track as usize] {
+                    batch.push(recording.sample(entry));
+                }
+            }
+            let Some(last) = batch.last() else { break };
+            replicas.merge(last.time, batch, |metric| merged.contains(metric));
             take(batch);
             batch.clear();
         }
-        if samples.peek().is_none() && samples.len() > 0 {
+        if entries.peek().is_none() && entries.len() > 0 {
             return Err(io::Error::other("cannot read the samples back from their temporary file"));
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::Range;
 use super::repeats::{self, Repeated};
 use super::spacing;
-use super::spool::Spool;
+use super::spool::{Entry, Merge, Spool};
 use super::track::Track;
 use super::vocabulary::Vocabulary;
 use crate::admission::{Denied, Event, LoggedJob};
@@ -121,10 +121,16 @@ impl Recording {
     }
 
     pub fn samples(&self) -> impl ExactSizeIterator<Item = Sample> {
-        self.samples.iter().map(|(time, track, value)| {
-            let track = &self.tracks[track as usize];
-            Sample { metric: track.metric.clone(), labels: track.labels.clone(), time, value: track.scaled(value) }
-        })
+        self.entries().map(|entry| self.sample(entry))
+    }
+
+    pub(super) fn entries(&self) -> Merge<'_> {
+        self.samples.iter()
+    }
+
+    pub(super) fn sample(&self, (time, track, value): Entry) -> Sample {
+        let track = &self.tracks[track as usize];
+        Sample { metric: track.metric.clone(), labels: track.labels.clone(), time, value: track.scaled(value) }
     }
 
     pub fn metrics(&self) -> BTreeSet<Name> {

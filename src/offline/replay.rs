@@ -37,7 +37,7 @@ pub struct Replay<'a> {
     pub(super) recording: &'a Recording,
     /// The data of the set whose models it borrows.
     lender: Option<&'a Recording>,
-    baseline: Option<&'a Baseline<'a>>,
+    pub(super) baseline: Option<&'a Baseline<'a>>,
     /// By target.
     pub(super) models: Vec<ModelSource>,
     pub(super) budgets: Budgets,
@@ -147,7 +147,7 @@ impl<'a> Replay<'a> {
     /// Runs to the end, and gives the state then.
     pub fn run(&mut self, mut observe: impl FnMut(Tick) -> io::Result<()>) -> io::Result<Snapshot> {
         let (mut engine, Range { from, mut to }) = (self.engine(), self.range);
-        let mut feeder = Feeder::new(self.recording, &self.policies, &self.models);
+        let mut feeder = Feeder::new(self);
         let mut simulation = Simulation::new(&self.policies, &self.models, self.demand_feeds()?);
         loop {
             let next_step = simulation.next_step();

@@ -201,14 +201,19 @@ impl TickView<'_> {
             Some(Lesson { key: ForecastKey::new(rule, labels), demand: demand.number, goal, has_series })
         };
         let of_series = table.rows.iter().filter_map(|(labels, value)| lesson(labels, value.clone().ok(), true));
-        let ended = self.ended(rule, &table).filter_map(|labels| lesson(labels, table.lookup(labels).ok(), false));
-        of_series.chain(ended).collect()
+        let mut lessons: Vec<Lesson> = of_series.collect();
+        if table.default().is_some() {
+            lessons
+                .extend(self.ended(rule, &table).filter_map(|labels| lesson(labels, table.lookup(labels).ok(), false)));
+        }
+        self.memo.demands.borrow_mut().insert(rule.reading, table);
+        lessons
     }
 
     /// The instances for which a default may stand in, as for a queue that has no series at night.
     fn ended(&self, rule: &Rule, table: &Table) -> impl Iterator<Item = &Labels> {
         let known = self.store.forecasts.of_rule(rule).map(|(key, _)| &key.labels);
-        known.take_while(|_| table.default().is_some()).filter(|labels| !table.has_partner(labels))
+        known.filter(|labels| !table.has_partner(labels))
     }
 
     /// None for a rule without `serve`, or if a unit serves nothing.

@@ -164,7 +164,8 @@ impl Slot {
         let history = &self.history;
         let senders = history.all().filter_map(|(labels, series)| {
             let last = series.newest(now).filter(|newest| newest.marker().is_none())?.time;
-            Some(Sender { labels, last, is_overdue: Cadence::is_overdue(series.entries(last, now, 2), now) })
+            let is_overdue = last < now && Cadence::is_overdue(series.entries(last, now, 2), now);
+            Some(Sender { labels, last, is_overdue })
         });
         let is_claimed = |labels: &Labels, target: &Name| {
             history.get(labels).is_some_and(|series| series.removed_by().contains(target))

@@ -37,6 +37,8 @@ pub struct SampleStore {
     /// The slots that have work on ticks, each with its interval: defined metrics, and queries with a default.
     scheduled: Vec<(usize, Duration)>,
     builtins: Vec<usize>,
+    /// By the position of each target that has reduced.
+    readerships: BTreeMap<usize, Vec<(MetricId, Arc<Readership>)>>,
     pub(super) interner: Interner,
     pub(super) feeds: Feeds,
     pub(super) pasts: BTreeMap<Feed, PastAnswers>,
@@ -94,6 +96,7 @@ impl SampleStore {
         self.queries.clear();
         self.scheduled.clear();
         self.builtins.clear();
+        self.readerships.clear();
         for (id, demand) in demands {
             let name = &policies[id].name;
             old.entry(name.clone()).or_insert_with(|| copies.get(name).cloned().unwrap_or_default());
@@ -242,21 +245,11 @@ impl SampleStore {
 
     /// Notes that a target has gone down by `step`, so that as many of its series may fall silent.
     pub fn note_reduce(&mut self, now: Time, policies: &PolicySet, target: usize, labels: &Labels, step: u32, to: u32) {
-        let mut readerships = BTreeMap::<MetricId, Readership>::new();
-        for direct in policies.read_for_target(target) {
-            for reading in policies.closure([direct]).into_iter().map(|id| &policies[id]) {
-                let path = vec![policies[direct].selector.clone(), reading.selector.clone()];
-                let new = || Readership { by: policies.targets[target].by.clone(), ..Readership::default() };
-                let readership = readerships.entry(reading.metric).or_insert_with(new);
-                readership.paths.push(path);
-                readership.max_age = readership.max_age.into_iter().chain(reading.max_age).min();
-            }
-        }
+        let readerships = self.readerships.entry(target).or_insert_with(|| readerships(policies, target)).clone();
         let target = &policies.targets[target];
         let removal =
             Removal { from: now - target.common.every, until: now + target.settle, left: step, leaves_none: to == 0 };
-        // Events may pause, so nothing of theirs needs accounting for.
-        for (metric, readership) in readerships.into_iter().filter(|(_, readership)| readership.max_age.is_some()) {
+        for (metric, readership) in readerships {
             for slot in self.slots_of_mut(metric).iter_mut().filter(|slot| slot.is_pushed) {
                 slot.removals.add(&target.common.name, readership.clone(), labels, removal.clone());
             }
@@ -356,6 +349,23 @@ impl SampleStore {
     pub(super) fn selection(&self, reading: ReadingId) -> usize {
         self.selections[reading.0]
     }
+}
+
+/// How a target reads each metric whose series a reduce may end.
+fn readerships(policies: &PolicySet, target: usize) -> Vec<(MetricId, Arc<Readership>)> {
+    let mut readerships = BTreeMap::<MetricId, Readership>::new();
+    for direct in policies.read_for_target(target) {
+        for reading in policies.closure([direct]).into_iter().map(|id| &policies[id]) {
+            let path = vec![policies[direct].selector.clone(), reading.selector.clone()];
+            let new = || Readership { by: policies.targets[target].by.clone(), ..Readership::default() };
+            let readership = readerships.entry(reading.metric).or_insert_with(new);
+            readership.paths.push(path);
+            readership.max_age = readership.max_age.into_iter().chain(reading.max_age).min();
+        }
+    }
+    // Events may pause, so nothing of theirs needs accounting for.
+    readerships.retain(|_, readership| readership.max_age.is_some());
+    readerships.into_iter().map(|(metric, readership)| (metric, Arc::new(readership))).collect()
 }
 
 #[cfg(test)]

@@ -1,10 +1,12 @@
 //! The store as one reader sees it at one tick.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use foldhash::fast::FixedState;
 
 use super::health::Health;
 use super::presence::Inspector;
@@ -17,7 +19,7 @@ use crate::evidence::{
 use crate::expr::Scope;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Interner, Labels, Marker, OrderedSet};
-use crate::policy::{Formula, Metric, MetricId, MetricKind, PolicySet, Quantile, Reader, Reading, ReadingId};
+use crate::policy::{Formula, Metric, MetricId, MetricKind, PolicySet, Quantile, Reader, Reading, ReadingId, Rule};
 use crate::time::{Duration, Time};
 
 /// Script time is counted in operations, so that a replay runs out of it exactly where a live run does.
@@ -31,6 +33,8 @@ pub struct Memo {
     previews: Cache<(MetricId, Reader), Slot>,
     pub(super) healths: Cache<(MetricId, Reader, Duration), Health>,
     outages: Cache<MetricId, Vec<Unseen>>,
+    /// What forecasts have learnt from, until their rules take it for their vote.
+    pub(super) demands: RefCell<BTreeMap<ReadingId, Table>>,
     pub(super) scopes: RefCell<BTreeMap<Fingerprint, Scope>>,
     pub script_failures: Cell<u64>,
     /// The first at each place.
@@ -56,7 +60,8 @@ impl Memo {
     }
 }
 
-pub(super) struct Cache<K, V>(RefCell<foldhash::HashMap<K, Rc<V>>>);
+/// Its keys come from the policies, so it needs no random seed, which would be drawn anew on each tick.
+pub(super) struct Cache<K, V>(RefCell<HashMap<K, Rc<V>, FixedState>>);
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
@@ -119,6 +124,12 @@ impl<'a> TickView<'a> {
         self.read_for(id, Some(by))
     }
 
+    /// The same of a rule's own reading, for the vote on a target with these `by` labels.
+    pub fn read_for_rule(&self, rule: &Rule, by: &[String]) -> Table {
+        let learnt_from = self.memo.demands.borrow_mut().remove(&rule.reading);
+        learnt_from.unwrap_or_else(|| self.for_reader((&rule.common).into()).read_for_vote(rule.reading, by))
+    }
+
     pub(super) fn read_for(&self, id: ReadingId, vote: Option<&[String]>) -> Table {
         let reading = &self.policies[id];
         match (reading.offset, reading.quantile) {
@@ -136,12 +147,13 @@ impl<'a> TickView<'a> {
             let mut inspector = Inspector::new(self, reading, slot);
             inspector.minds_overdue = purpose == Purpose::Counters;
             let summed = self.sum_summands(reading, vote);
-            let (selection, mut summed_groups) = (self.store.selection(id), OrderedSet::default());
+            let selection = self.store.selection(id);
             let aggregate = reading.aggregate.as_ref().filter(|_| purpose == Purpose::Values);
-            if let Some((summed, aggregate)) = summed.as_ref().zip(aggregate) {
-                summed_groups.extend(summed.rows.iter().map(|(labels, _)| labels.keep(&aggregate.by)));
-            }
-            let groups = if summed.is_some() { &summed_groups } else { slot.history.groups(selection) };
+            let summed_groups: Option<OrderedSet<Labels>> = summed.as_ref().map(|summed| match aggregate {
+                Some(aggregate) => summed.rows.iter().map(|(labels, _)| labels.keep(&aggregate.by)).collect(),
+                None => OrderedSet::default(),
+            });
+            let groups = summed_groups.as_ref().unwrap_or_else(|| slot.history.groups(selection));
             let grouping = Grouping {
                 aggregate: aggregate.map(|aggregate| (aggregate.aggregation, &aggregate.by[..], groups)),
                 vote,

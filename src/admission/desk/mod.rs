@@ -157,6 +157,14 @@ impl Desk {
         deadlines.chain(self.grants_from).chain(slides).chain(samples).min().unwrap_or(Time::MAX)
     }
 
+    /// Whether it has no pool, share or provider, so that time changes nothing for it.
+    pub fn is_unused(&self) -> bool {
+        self.pools.is_empty()
+            && self.shares.is_empty()
+            && self.activity.providers().next().is_none()
+            && self.next_tick() == Time::MAX
+    }
+
     pub fn tick(&mut self, now: Time) {
         self.expire(now);
         if let Some(from) = self.grants_from {

@@ -54,13 +54,15 @@ impl<'a> DemandReader<'a> {
             needs.extend(readings.map(|reading| (reading, (&binding.owner().common).into())));
             intervals.extend(&binding.intervals);
         }
+        let mut playback = Playback::new(recording, owners);
+        playback.narrow_to(owners, needs.iter().map(|&(reading, _)| reading));
         let mut store = SampleStore::new(budgets.series, false);
         store.configure(start, owners, &owners.needs_of(needs), &Copies::new());
         intervals.extend(store.intervals());
         DemandReader {
             owners,
             targets,
-            playback: Playback::new(recording, owners),
+            playback,
             events: &recording.events,
             store,
             script_time: budgets.script_time,

@@ -62,7 +62,7 @@ impl TargetState {
 
     fn read(&self, view: &TickView, target: &Target, index: usize, occasion: Occasion, states: &mut [Arc<RuleState>]) {
         let rule = &view.policies.rules[index];
-        let table = view.for_reader((&rule.common).into()).read_for_vote(rule.reading, &target.by);
+        let table = view.read_for_rule(rule, &target.by);
         let stand_ins = self.stand_ins(view, rule, &table);
         let last_change = |group: &Labels| self.capacities.get(group)?.last_change();
         Arc::make_mut(&mut states[index]).read(view.now, occasion, table, stand_ins, &target.by, last_change);
@@ -264,11 +264,15 @@ impl TargetState {
         for (labels, capacity) in moved.iter().filter_map(|labels| self.capacities.get_key_value(labels)) {
             let Some((event, from, to)) = capacity.verdict.event() else { continue };
             let pin = self.overrides.pin_of(labels);
+            let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow, manual: pin.is_some() };
+            if effects.omits_reasons {
+                effects.decisions.push(subject(now, target, labels).decides_without_reason(event, detail));
+                continue;
+            }
             let reason = match pin {
                 Some(pin) => format!("it was {}", pin.in_words()),
                 None => explain::why(policies, states, target, capacity),
             };
-            let detail = Detail::Change { from, to, shadow: target.mode == Mode::Shadow, manual: pin.is_some() };
             effects.decisions.push(subject(now, target, labels).decides(event, detail, reason));
         }
         self.note_changes(target, states, moved, |index, instance, capacity| {
