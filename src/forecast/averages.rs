@@ -10,9 +10,9 @@ use crate::time::Duration;
 const LEVEL: Duration = Duration::minutes(3);
 const SLOW: Duration = Duration::minutes(25);
 const MEAN: Duration = Duration::hours(48);
-const NOISE: Duration = Duration::hours(2);
+const NOISE: Duration = Duration::hours(3);
 /// A rise of more than this many times the noise is a surge.
-const SURGE: f64 = 3.0;
+const SURGE: f64 = 3.5;
 /// One short tick is believed if it is this many usual errors above the last minute, which noise hardly ever is.
 const LEAP: f64 = 6.0;
 /// The level strays by up to this many times the noise without any lasting change.

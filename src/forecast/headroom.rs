@@ -18,7 +18,7 @@ pub(crate) const RESERVES: [f64; 32] = {
 };
 
 /// Another multiple must be this much cheaper to replace the one in use, so that near ties do not move the capacity.
-const WORTH_SWITCHING: f64 = 0.92;
+const WORTH_SWITCHING: f64 = 0.97;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Headroom {

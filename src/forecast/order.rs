@@ -16,7 +16,7 @@ const MINUTES_OF_HEADROOM: f64 = 10.0;
 /// A step that is only just spare counts as this much surplus, so that it does go in the end.
 const LEAST_SURPLUS: f64 = 0.05;
 /// The order falls to the highest want of about this long, rather than into a dip.
-const PEAK_MEMORY: Duration = Duration::minutes(3);
+const PEAK_MEMORY: Duration = Duration::minutes(4);
 /// The part of a unit that is put down to rounding errors, or to an average that never quite reaches 0.
 const NEGLIGIBLE: f64 = 0.001;
 

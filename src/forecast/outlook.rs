@@ -7,9 +7,12 @@ use super::regression::INPUTS;
 use super::{Averages, Forecaster, Goal};
 use crate::time::{Duration, Time};
 
-/// The weights of the usual and the recent error in the spread, where a surge counts in full.
+/// The weights of the usual and the recent error in the spread.
 const USUAL_PART: f64 = 0.5;
 const RECENT_PART: f64 = 0.25;
+/// Any rise above the level widens it, since a surge often begins within the noise. One beyond the noise adds more.
+const RISE_PART: f64 = 0.3;
+const SURGE_PART: f64 = 0.4;
 
 /// The least headroom at the first tick, as a part of the forecast. It falls to nothing over `CAUTIOUS_FOR`.
 const CAUTION: f64 = 0.2;
@@ -66,10 +69,11 @@ impl Forecaster {
         (inputs, bounded(averages.level + rise))
     }
 
-    /// Noise grows with the root of demand, as counts do. Rough hours and surges widen the spread further.
+    /// Noise grows with the root of demand, as counts do. Rough hours and rises widen the spread further.
     fn spread(&self, forecast: f64, averages: &Averages, goal: &Goal) -> f64 {
         let busyness = (forecast / averages.mean.max(SMALLEST)).sqrt();
-        let spread = USUAL_PART * self.usual_error * busyness + RECENT_PART * self.recent_error + averages.surge;
-        bounded(spread) + goal.least_spread(forecast)
+        let of_errors = USUAL_PART * self.usual_error * busyness + RECENT_PART * self.recent_error;
+        let of_rise = RISE_PART * (averages.latest - averages.level).max(0.0) + SURGE_PART * averages.surge;
+        bounded(of_errors + of_rise) + goal.least_spread(forecast)
     }
 }

@@ -8,7 +8,7 @@ const PRIOR: [f64; INPUTS] = [0.5, 0.5, 0.0, 0.7, 0.0];
 /// The prior counts as much as this many minutes of evidence.
 const PRIOR_MINUTES: f64 = 20.0;
 /// Errors beyond this many spreads pull no harder (Huber's loss), so that a spike does not bend the weights.
-const OUTLIER: f64 = 2.5;
+const OUTLIER: f64 = 3.5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Regression {

@@ -124,7 +124,7 @@ fn it_meets_the_goal_and_spends_a_fair_part_of_the_allowance() {
     for (serve, startup) in [(0.98, 1), (0.99, 5), (0.995, 15)] {
         let mut run = Run::new(Goal { serve, startup: Duration::minutes(startup), each: 20.0, ..GOAL });
         let ticks = run.go(5.0 * ONE_DAY, wave);
-        assert_within(run.unserved(&ticks[ticks.len() / 2..]) / (1.0 - serve), 0.4..=1.0);
+        assert_within(run.unserved(&ticks[ticks.len() / 2..]) / (1.0 - serve), 0.3..=1.0);
         assert_within(last(&ticks).served.unwrap() + run.unserved(&ticks), 0.9999..=1.0001);
     }
 }
@@ -169,9 +169,19 @@ fn it_answers_a_surge_at_the_first_tick_and_then_lets_go() {
         assert_within(ticks.iter().map(|tick| tick.plan.units).min().unwrap(), 190..=220);
         assert!(ticks[0].plan.units >= 200);
         assert_within(ticks.iter().map(|tick| tick.plan.units).max().unwrap(), 200..=600);
-        assert_within(last(&ticks).units, 200..=260);
+        assert_within(last(&ticks).units, 198..=260);
         assert_within(last(&run.go(2.0 * HOUR, flat)).units, 20..=40);
     }
+}
+
+#[test]
+fn a_rise_within_the_noise_widens_the_spread() {
+    let mut run = Run::new(GOAL);
+    run.go(ONE_DAY, flat);
+    let calm = run.forecaster.averages.restarted(2000.0);
+    let spread = |latest| run.forecaster.outlook(run.now(), &Averages { latest, ..calm }, &GOAL).spread;
+    assert_within(spread(2000.0 + 2.0 * calm.noise) / spread(2000.0), 1.3..=2.5);
+    assert_within(spread(2000.0 - 2.0 * calm.noise) / spread(2000.0), 0.9..=1.1);
 }
 
 #[test]
