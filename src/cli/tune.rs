@@ -15,7 +15,7 @@ use crate::engine::Budgets;
 use crate::loader::Paths;
 use crate::offline::ReplayOptions;
 use crate::offline::tuning::diff::{self, NoDiff, OnDisk};
-use crate::offline::tuning::{Choice, Search, TrialInput, Vary, Verdict};
+use crate::offline::tuning::{Choice, Search, TrialInput, Vary, Verdict, json, report, tables, words};
 use crate::policy::parse_part;
 use crate::time::Duration;
 
@@ -90,16 +90,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let diff = diff_of(&choice);
     let shown = diff.as_deref().ok().filter(|diff| !diff.is_empty());
     match arguments.format {
-        Format::Json => print_json(&choice.json(shown))?,
+        Format::Json => print_json(&json(&choice, shown))?,
         Format::Text => print_text(&choice, shown)?,
     }
     if let Some(path) = &arguments.report {
-        write_file(path, &choice.report(shown))?;
+        write_file(path, &report(&choice, shown))?;
     }
-    let mut warnings = choice.warnings();
+    let mut warnings = words::warnings(&choice);
     warnings.extend(diff.err().map(|why| why.to_string()));
     warn(&warnings)?;
-    match choice.verdict() {
+    match choice.verdict {
         Verdict::Change | Verdict::KeepPresent => Ok(()),
         Verdict::NoneMeetsGoal => Err(Failure::Message("no setting meets the goal".into())),
     }
@@ -120,8 +120,8 @@ fn diff_of(choice: &Choice) -> Result<String, NoDiff> {
 /// The diff comes last, so that all of it can be piped to `patch`.
 fn print_text(choice: &Choice, diff: Option<&str>) -> Result<(), Failure> {
     let lines = |lines: Vec<String>| lines.join("\n") + "\n";
-    let tables = [choice.trade_off(), choice.later_part()].map(|table| aligned(&table));
-    print([lines(choice.preamble()), tables.join("\n"), lines(choice.conclusions())].join("\n"))?;
+    let tables = [tables::trade_off(choice), tables::later_part(choice)].map(|table| aligned(&table));
+    print([lines(words::preamble(choice)), tables.join("\n"), lines(words::conclusions(choice))].join("\n"))?;
     match diff {
         Some(diff) if io::stdout().is_terminal() => print(format!("\n{}", diff.replace("\r\n", "\n"))),
         // With its tabs and carriage returns spelled out, it would not apply.

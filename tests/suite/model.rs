@@ -409,6 +409,23 @@ fn a_missing_each_is_named() {
     assert_has(&replay(&idle, &[]).stderr, &["together with an `each` above 0"]);
 }
 
+#[test]
+fn a_demand_that_is_named_like_a_counter_gets_a_warning() {
+    let policy = "targets: {w: {min: 1, max: 1, model: {demand: requests_total, each: 1}}}\n";
+    let said = |policy: &str| Folder::with(&[("policies/p.yaml", policy)]).trimtab(&["check"]).stderr;
+    assert_has(&said(policy), &["`requests_total` is named like a counter"]);
+    assert!(!said(&format!("{policy}metrics: {{requests_total: {{kind: gauge}}}}")).contains("counter"));
+}
+
+#[test]
+fn a_comparison_says_where_the_demand_is_defined_otherwise() {
+    let policy = "metrics: {demand: {expr: rps}}
+targets: {w: {min: 1, max: 1, model: {demand: demand, each: 1}}}";
+    let folder = folder(policy, &[("rps", "1 1 1 1 1"), ("rare", "1 _ 1 _ 1")]);
+    folder.write("old.yaml", policy.replace("rps", "rare"));
+    assert_has(&replay(&folder, &["--against", "old.yaml"]).success(), &["differ in `demand`"]);
+}
+
 fn asking(server: &Server) -> String {
     format!(
         "sources: {{s: {{prometheus: 'http://{}'}}}}

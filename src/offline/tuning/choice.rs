@@ -1,22 +1,22 @@
-//! Chooses among the trials, by the earlier part alone.
+//! The outcome of a search.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::Search;
-use super::grid::{Candidate, Variation};
-use super::trial::{Scores, Trial, Trials};
+use super::grid::Candidate;
+use super::ranking::{Edge, Ranking};
+use super::trial::{Trial, Trials};
 use crate::diagnostic::SourceFile;
-use crate::number::compare;
-
-/// A service that is unknown ranks behind any that is known.
-const UNKNOWN_SHORTFALL: f64 = 2.0;
 
 pub struct Choice<'a> {
-    pub(super) search: &'a Search,
-    pub(super) trials: &'a Trials,
+    pub search: &'a Search,
+    pub trials: &'a Trials,
+    pub verdict: Verdict,
     /// The cheapest that meets the goals, or else the one that comes nearest.
-    pub(super) best: &'a Trial,
+    pub best: &'a Trial,
+    /// The trials that serve more than all cheaper ones, from the cheapest.
+    pub frontier: Vec<&'a Trial>,
+    pub edges: Vec<Edge<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -27,116 +27,23 @@ pub enum Verdict {
     NoneMeetsGoal,
 }
 
-/// A variation of which the best setting has the lowest or the highest value.
-pub struct Edge<'a> {
-    pub variation: &'a Variation,
-    pub value: &'a str,
-    pub is_highest: bool,
-}
-
 impl<'a> Choice<'a> {
     pub fn new(search: &'a Search, trials: &'a Trials) -> Choice<'a> {
-        let present = &trials.all[0];
-        let choice = Choice { search, trials, best: present };
-        Choice { best: trials.all.iter().min_by(|a, b| choice.rank(a, b)).unwrap_or(present), ..choice }
-    }
-
-    fn rank(&self, a: &Trial, b: &Trial) -> Ordering {
-        compare(self.shortfall(&a.earlier), self.shortfall(&b.earlier))
-            .then_with(|| compare(a.earlier.cost(), b.earlier.cost()))
-            .then_with(|| self.break_tie(a, b))
-    }
-
-    fn break_tie(&self, a: &Trial, b: &Trial) -> Ordering {
-        let distance = |trial: &Trial| self.search.grid.distance(trial.setting);
-        a.earlier.changes().cmp(&b.earlier.changes()).then_with(|| compare(distance(a), distance(b)))
-    }
-
-    /// By how much the worst target misses its goal.
-    fn shortfall(&self, scores: &Scores) -> f64 {
-        let missed = scores.0.iter().zip(&self.trials.goals).filter(|(score, goal)| !goal.is_met_by(score.served));
-        missed
-            .map(|(score, goal)| score.served.map_or(UNKNOWN_SHORTFALL, |served| goal.part - served))
-            .fold(0.0, f64::max)
-    }
-
-    pub(super) fn meets(&self, scores: &Scores) -> bool {
-        scores.0.iter().zip(&self.trials.goals).all(|(score, goal)| goal.is_met_by(score.served))
-    }
-
-    pub(super) fn present(&self) -> &'a Trial {
-        &self.trials.all[0]
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        match self.best.setting {
-            _ if !self.meets(&self.best.earlier) => Verdict::NoneMeetsGoal,
+        let ranking = Ranking { grid: &search.grid, trials };
+        let best = ranking.best();
+        let verdict = match best.setting {
+            _ if !trials.meets_goals(&best.earlier) => Verdict::NoneMeetsGoal,
             Candidate::Present => Verdict::KeepPresent,
             Candidate::Varied(_) => Verdict::Change,
-        }
+        };
+        Choice { search, trials, verdict, best, frontier: ranking.frontier(), edges: ranking.edges() }
     }
 
     /// Each file that the chosen setting changes, as it is and as it would be.
     pub fn edits(&self) -> Vec<(Arc<SourceFile>, Arc<SourceFile>)> {
         let grid = &self.search.grid;
-        let edited = grid.files(self.best.setting).ok().filter(|_| self.verdict() == Verdict::Change);
+        let edited = grid.files(self.best.setting).ok().filter(|_| self.verdict == Verdict::Change);
         let pairs = grid.present.files[0].iter().cloned().zip(edited.unwrap_or_default());
         pairs.filter(|(old, new)| old != new).collect()
     }
-
-    /// The trials that serve more than all cheaper ones, from the cheapest.
-    pub(super) fn frontier(&self) -> Vec<&'a Trial> {
-        let mut known: Vec<_> = self.trials.all.iter().filter_map(|own| Some((own, own.earlier.served()?))).collect();
-        known.sort_by(|(a, by_a), (b, by_b)| {
-            let [a_cost, b_cost] = [a, b].map(|trial| without_noise(trial.earlier.cost()));
-            a_cost.total_cmp(&b_cost).then(by_b.total_cmp(by_a))
-        });
-        let mut frontier = Vec::<(&Trial, f64)>::new();
-        for (trial, served) in known {
-            match frontier.last_mut() {
-                Some((_, most)) if compare(served, *most).is_lt() => {}
-                Some((last, most)) if compare(served, *most).is_eq() => {
-                    if self.rank(trial, last).is_lt() {
-                        *last = trial;
-                    }
-                }
-                Some(_) | None => frontier.push((trial, served)),
-            }
-        }
-        frontier.into_iter().map(|(trial, _)| trial).collect()
-    }
-
-    /// Where a wider range might hold a better setting: the last step towards its end still brought something.
-    pub(super) fn edges(&self) -> Vec<Edge<'a>> {
-        let grid = &self.search.grid;
-        // The present setting may be in the grid too.
-        let varied = self.trials.all[1..].iter().min_by(|a, b| self.rank(a, b));
-        let Some(best @ &Trial { setting: Candidate::Varied(number), .. }) = varied else { return Vec::new() };
-        if self.rank(best, self.best).is_gt() {
-            return Vec::new();
-        }
-        let mut edges = Vec::new();
-        for (position, variation) in grid.variations.iter().enumerate() {
-            let pick = grid.pick(number, position);
-            let (inner, is_highest) = match variation.by_size()[..] {
-                [.., (inner, _), (highest, _)] if highest == pick => (inner, true),
-                [(lowest, size), (inner, _), ..] if lowest == pick && size != 0.0 => (inner, false),
-                _ => continue,
-            };
-            let neighbour = grid.with_pick(number, position, inner);
-            let is_no_worse = |other: &Trial| {
-                compare(other.earlier.cost(), best.earlier.cost()).is_le()
-                    && compare(self.shortfall(&other.earlier), self.shortfall(&best.earlier)).is_le()
-            };
-            if !self.trials.all.iter().any(|other| other.setting == neighbour && is_no_worse(other)) {
-                edges.push(Edge { variation, value: &variation.values[pick], is_highest });
-            }
-        }
-        edges
-    }
-}
-
-/// A sort needs an exact order, so sums that differ only in their last digits are made equal.
-fn without_noise(number: f64) -> f32 {
-    number as f32
 }

@@ -1,5 +1,5 @@
 //! Searches for the cheapest setting that meets a service goal. A [`Search`] settles what to try and runs it, and a
-//! [`Choice`] tells the outcome.
+//! [`Choice`] is the outcome, which [`words`], [`tables`], [`json()`] and [`report()`] tell.
 
 mod choice;
 pub mod diff;
@@ -12,15 +12,18 @@ mod json;
 mod key;
 mod parallel;
 mod plot;
+mod ranking;
 mod report;
 mod search;
-mod tables;
+pub mod tables;
 mod trial;
 mod values;
-mod words;
+pub mod words;
 
 pub use choice::{Choice, Verdict};
 pub use error::TuningError;
+pub use json::json;
+pub use report::report;
 pub use search::Search;
 pub use trial::TrialInput;
 pub use values::Vary;

@@ -4,37 +4,36 @@ use maud::{Markup, PreEscaped, html};
 
 use super::choice::{Choice, Verdict};
 use super::tables::Rows;
+use super::{plot, tables, words};
 use crate::html;
 use crate::offline::report::NOTHING_FROM_OUTSIDE;
 
 const STYLE: &str = ".trade-off { padding-bottom: 46px; } .trade-off .plot { height: 320px; } \
                      .trade-off circle.grey { opacity: 0.5; } p.card { white-space: pre-wrap; }";
 
-impl Choice<'_> {
-    pub fn report(&self, diff: Option<&str>) -> String {
-        let head = html! {
-            meta http-equiv="Content-Security-Policy" content=(NOTHING_FROM_OUTSIDE);
-            style { (PreEscaped(html::STYLE)) (PreEscaped(STYLE)) }
-        };
-        let holds = self.verdict() != Verdict::NoneMeetsGoal && self.meets(&self.best.later);
-        let body = html! {
-            header { nav { b { "Trimtab" } a href="#trade-off" { "Trade-off" } a href="#later" { "Later part" } } }
-            main {
-                h1 { "Tuning" }
-                p.muted { (self.preamble().join(" ")) }
-                div.card.down[holds].bad[!holds] { @for sentence in self.conclusions() { p { (sentence) } } }
-                @for warning in self.warnings() { p.card.bad { "Warning: " (warning) } }
-                @if let Some(diff) = diff { div.card { (coloured(diff)) } }
-                h2 #trade-off { "Trade-off" }
-                (self.plot("Demand served in the earlier part", |trial| &trial.earlier))
-                (table(&self.trade_off()))
-                h2 #later { "Later part" }
-                (self.plot("Demand served in the later part", |trial| &trial.later))
-                (table(&self.later_part()))
-            }
-        };
-        html::document("Trimtab tuning", head, body)
-    }
+pub fn report(choice: &Choice, diff: Option<&str>) -> String {
+    let head = html! {
+        meta http-equiv="Content-Security-Policy" content=(NOTHING_FROM_OUTSIDE);
+        style { (PreEscaped(html::STYLE)) (PreEscaped(STYLE)) }
+    };
+    let holds = choice.verdict != Verdict::NoneMeetsGoal && choice.trials.meets_goals(&choice.best.later);
+    let body = html! {
+        header { nav { b { "Trimtab" } a href="#trade-off" { "Trade-off" } a href="#later" { "Later part" } } }
+        main {
+            h1 { "Tuning" }
+            p.muted { (words::preamble(choice).join(" ")) }
+            div.card.down[holds].bad[!holds] { @for sentence in words::conclusions(choice) { p { (sentence) } } }
+            @for warning in words::warnings(choice) { p.card.bad { "Warning: " (warning) } }
+            @if let Some(diff) = diff { div.card { (coloured(diff)) } }
+            h2 #trade-off { "Trade-off" }
+            (plot::plot(choice, "Demand served in the earlier part", |trial| &trial.earlier))
+            (table(&tables::trade_off(choice)))
+            h2 #later { "Later part" }
+            (plot::plot(choice, "Demand served in the later part", |trial| &trial.later))
+            (table(&tables::later_part(choice)))
+        }
+    };
+    html::document("Trimtab tuning", head, body)
 }
 
 fn table(table: &Rows) -> Markup {

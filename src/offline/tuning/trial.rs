@@ -59,6 +59,16 @@ pub struct Trials {
     pub warnings: Vec<String>,
 }
 
+impl Trials {
+    pub fn present(&self) -> &Trial {
+        &self.all[0]
+    }
+
+    pub fn meets_goals(&self, scores: &Scores) -> bool {
+        scores.0.iter().zip(&self.goals).all(|(score, goal)| goal.is_met_by(score.served))
+    }
+}
+
 impl Scores {
     pub fn cost(&self) -> f64 {
         self.0.iter().map(|score| score.service.capacity_hours).sum()
