@@ -191,8 +191,7 @@ fn uncounted_averages(set: &PolicySet, report: &Report) {
             continue;
         };
         let help = match target.mode {
-            _ if target.common.notify.is_empty() => continue,
-            Mode::Active if target.startup > Duration::ZERO => continue,
+            Mode::Active if target.common.notify.is_empty() || target.startup > Duration::ZERO => continue,
             Mode::Active => "give the target its `startup`, or a `current` that counts the units that are ready",
             Mode::Shadow => "give the target a `current`, since the units that a shadow proposes never start",
         };

@@ -16,7 +16,7 @@ pub const KEYS: Table = Table {
             "add",
             Shape::List(&Shape::Text),
             "The most to add: a number of units, or a percentage of the lowest capacity within `per`, rounded up \
-             and at least 1. Of a list, such as `[100%, 4]`, the largest counts.",
+             and at least 1 unless it is 0%. Of a list, such as `[100%, 4]`, the largest counts.",
         ),
         Key::new("reduce", Shape::List(&Shape::Text), "The most to take away, likewise, from the highest."),
         Key::new("per", Shape::Duration, "How far back changes count towards it.").default("1m"),
@@ -61,7 +61,13 @@ impl fmt::Display for StepSize {
 impl MaxStep {
     pub(super) fn read(fields: &Fields) -> MaxStep {
         fields.any_of(&["add", "reduce"]);
-        let sizes = Direction::BOTH.map(|direction| fields.list(direction.into(), step_size).unwrap_or_default());
+        let sizes = Direction::BOTH.map(|direction| {
+            let key = direction.into();
+            if fields.node(key).is_some_and(|node| node.items().is_ok_and(|items| items.is_empty())) {
+                fields.refuse(&[key], "is an empty list; write 0 to allow no step, or leave it out to allow any");
+            }
+            fields.list(key, step_size).unwrap_or_default()
+        });
         MaxStep { sizes, per: fields.value("per", Node::period) }
     }
 

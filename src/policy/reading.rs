@@ -83,6 +83,8 @@ pub struct Reading {
     pub offset: Option<Offset>,
     /// As stated by the policy that it belongs to.
     pub forget_after: Option<Duration>,
+    /// Whether it is an amount of work, so that a series below 0 is a fault and must not lower an aggregate.
+    pub is_never_negative: bool,
     /// If it follows a counter, and its metric sums counters: the readings of those, each with its factor.
     pub summands: Vec<(ReadingId, f64)>,
     /// The targets that depend on it. Their reduces account for series that fall silent.
@@ -156,6 +158,7 @@ impl Reading {
             quantile: None,
             offset: None,
             forget_after: None,
+            is_never_negative: false,
             summands: Vec::new(),
             targets: BTreeSet::new(),
         }

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
+use crate::metrics::Synthesis;
 use crate::number::{self, Short};
 
 pub const KEYS: Table = Table {
@@ -262,7 +263,9 @@ impl Compiler<'_> {
         // A side with a fault would only make the checks below misleading.
         let (Some(reading), Ok(add), Ok(reduce)) = (reading, add, reduce) else { return None };
 
-        self.readings[reading.0].forget_after = common.forget_after;
+        let own = &mut self.readings[reading.0];
+        own.forget_after = common.forget_after;
+        own.is_never_negative = track.is_some() && own.function.builtin() != Some(Synthesis::Slope);
         let (fingerprint, demand) = Default::default();
         let mut rule = Rule { common, activity, reading, add, reduce, track, target, fingerprint, demand };
         rule.fingerprint = self.rule_fingerprint(&rule, &fields);

@@ -1,6 +1,9 @@
 //! A rule's `track`: a goal that it works out a capacity for, in place of thresholds.
 
 use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
@@ -48,6 +51,10 @@ pub const KEYS: Table = Table {
     includes: &[],
 };
 
+/// As Kubernetes writes amounts.
+static QUANTITY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*[0-9.]+\s*(m|k|[KMGT]i?)\s*$").expect("the pattern is valid"));
+
 const DEFAULT_HOLD: Duration = Duration::minutes(5);
 /// How much of the past a rule with `serve` is given to start from: each day of the week twice.
 pub const LEARNING_TIME: Duration = Duration::hours(14 * 24);
@@ -91,7 +98,7 @@ impl Track {
         }
     }
 
-    /// With `serve`, it applies only until there is a forecast to go by.
+    /// With `serve`, it is for what the forecast does not cover.
     pub fn hold(&self) -> Duration {
         self.damping().map_or(DEFAULT_HOLD, |damping| damping.hold)
     }
@@ -169,6 +176,10 @@ impl Compiler<'_> {
             );
             return Err(node.error("this takes a plain number").help(help).into());
         }
+        if QUANTITY.is_match(node.text()?) {
+            let help = "write it in the metric's own unit, such as 0.5 for `500m` of cores, or 1073741824 for `1Gi`";
+            return Err(node.error("this takes a plain number").help(help).into());
+        }
         match self.numeric(node, Place::Limit)? {
             Formula { constant: Some(..=0.0), .. } => Err(node.error("this must be above 0").into()),
             amount => Ok(amount),
@@ -189,7 +200,10 @@ impl Node {
 
 fn tolerance(node: &Node) -> Parsed<f64> {
     match node.part()? {
-        1.0.. => Err(node.error("with a tolerance of 100% or more, it would never reduce").into()),
+        1.0.. => Err(node
+            .error("with a tolerance of 100% or more, it would never reduce")
+            .help("one percent is `1%`")
+            .into()),
         part => Ok(part),
     }
 }

@@ -178,7 +178,7 @@ impl<'a> Inspector<'a> {
         let is_bad = !newest.value.is_finite() && newest.marker().is_none();
         if is_bad && (newest.time > self.start || !self.metric.is_events()) {
             return Err(Unknown::NotFinite(self.name(), newest.time));
-        } else if self.reads_a_counter() && newest.value < 0.0 {
+        } else if (self.reads_a_counter() || self.reading.is_never_negative) && newest.value < 0.0 {
             return Err(Unknown::Negative(self.name(), newest.time));
         }
         self.value(labels, series, newest.time, self.view.now)

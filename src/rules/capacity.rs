@@ -23,7 +23,7 @@ pub struct Capacity {
     /// What was last seen of the real thing.
     pub observed: Option<u32>,
     pub unobserved: Option<Unknown>,
-    /// The units that could serve at the latest look, if it told.
+    /// The units of its workload that could serve when it was last seen, if it told.
     pub ready: Option<u32>,
     /// What a partial `current` shows to be running at least.
     pub partly_observed: u32,

@@ -8,27 +8,44 @@ use crate::time::{Duration, Time};
 pub struct HeldNeed {
     pub units: u32,
     pub until: Time,
-    /// Whether the need was not known, so that the whole capacity was taken for it.
-    pub is_assumed: bool,
+    pub cause: HoldCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HoldCause {
+    Needed,
+    /// The need was not known, so the whole capacity is taken for it.
+    Unknown,
+    /// Another rule or a person asked for these units.
+    Added,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Holds {
     /// Those that no later one has reached, so the highest is first.
     needs: VecDeque<HeldNeed>,
-    noted: Option<Time>,
+    /// The last tick, with the higher of its capacity and its need.
+    last: Option<(Time, u32)>,
 }
 
 impl Holds {
     /// Whether it has the needs up to this tick. One tick may be skipped.
     pub fn is_unbroken(&self, now: Time, every: Duration) -> bool {
-        self.noted.is_some_and(|noted| now - noted <= every.times(2.0))
+        self.last.is_some_and(|(time, _)| now - time <= every.times(2.0))
     }
 
-    pub fn note(&mut self, now: Time, need: HeldNeed) {
+    /// Whether the capacity has risen since the last tick, and by more than this rule asked for.
+    pub fn is_added_to(&self, capacity: u32) -> bool {
+        self.last.is_some_and(|(_, foreseen)| capacity > foreseen)
+    }
+
+    pub fn hold(&mut self, now: Time, need: HeldNeed) {
         self.needs.retain(|held| held.until > now && held.units > need.units);
         self.needs.push_back(need);
-        self.noted = Some(now);
+    }
+
+    pub fn end_tick(&mut self, now: Time, foreseen: u32) {
+        self.last = Some((now, foreseen));
     }
 
     /// The highest that still holds, if it keeps a capacity above these units.
@@ -48,7 +65,7 @@ mod tests {
     fn ticks_that_were_lost_break_it() {
         let (mut holds, start, every) = (Holds::default(), Time::default(), Duration::minutes(1));
         assert!(!holds.is_unbroken(start, every));
-        holds.note(start, HeldNeed { units: 1, until: start + every, is_assumed: false });
+        holds.end_tick(start, 1);
         assert_eq!(
             [1.0, 2.0, 3.0].map(|ticks| holds.is_unbroken(start + every.times(ticks), every)),
             [true, true, false]

@@ -26,7 +26,7 @@ pub use ballot::{Ballot, Objection, Voter};
 pub use capacity::{Capacity, Course, Limit};
 pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss, why_it_moves_or_waits};
 pub use farewell::Farewell;
-pub use holds::HeldNeed;
+pub use holds::{HeldNeed, HoldCause};
 pub use instance::{Instance, Outcome, SideState, Working};
 pub use need::{Basis, Need};
 pub use observation::{Drift, ObservedSize};

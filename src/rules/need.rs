@@ -77,8 +77,8 @@ impl Need {
             Method::Average(_) if capacity.last_change() >= Some(value.from.newest) => (size, Basis::Outdated),
             Method::Average(Damping { tolerance, .. }) => {
                 let serving = capacity.serving(value.from.newest, target, size);
-                let is_proposal = target.mode == Mode::Shadow && capacity.observed.is_some();
-                (units_for_average(ratio, serving, size, tolerance, is_proposal), Basis::Average { serving })
+                let ordered = capacity.ordered_units(target).unwrap_or(size);
+                (units_for_average(ratio, serving, (size, ordered), tolerance), Basis::Average { serving })
             }
             Method::Serve(_) => {
                 let (plan, learnt_for) = view.plan(rule, labels, value.number, amount).ok_or_else(too_low)?;
@@ -132,13 +132,12 @@ impl Need {
     }
 }
 
-/// The units for an average that is `ratio` times its goal.
-fn units_for_average(ratio: f64, serving: u32, size: u32, tolerance: f64, is_proposal: bool) -> u32 {
+/// The units for an average that is `ratio` times its goal. In a shadow, `size` is not what was really `ordered`.
+fn units_for_average(ratio: f64, serving: u32, (size, ordered): (u32, u32), tolerance: f64) -> u32 {
     let units = units_for(ratio * f64::from(serving.max(1)), size, tolerance);
-    // Units that are still starting will bring the average down, so it takes one that is low already to do without
-    // them. Those that a shadow proposes never start.
+    // Units that are still starting will bring the average down, so it takes a low one to do without them.
     let is_low = serving > 0 && number::compare(ratio, 1.0 - tolerance).is_lt();
-    if is_low || is_proposal { units } else { units.max(size) }
+    if is_low { units } else { units.max(ordered.min(size)) }
 }
 
 /// The units for a `load` that is measured in units. A capacity that is near enough stays.
@@ -148,13 +147,18 @@ fn units_for(load: f64, capacity: u32, tolerance: f64) -> u32 {
 }
 
 impl Capacity {
+    /// The real capacity beside a shadow, if it is watched.
+    fn ordered_units(&self, target: &Target) -> Option<u32> {
+        self.desired().filter(|_| target.mode == Mode::Shadow && self.observed.is_some())
+    }
+
     /// The units that a value of this time is the average of. For a shadow, those are the real ones if they are seen.
     fn serving(&self, time: Time, target: &Target, size: u32) -> u32 {
         let (size, started) = match self.observed.filter(|_| target.mode == Mode::Shadow) {
             Some(real) => (real, self.recent.really_serving(time, target.startup, real)),
             None => (size, self.recent.serving(time, target.startup, size)),
         };
-        let ready = self.ready.unwrap_or(started);
+        let ready = if target.current.is_some() { self.observed } else { self.ready }.unwrap_or(started);
         // A unit may be ready some time before it has its share of the load.
         if started < size { ready.min(started) } else { ready }
     }

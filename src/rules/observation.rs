@@ -43,7 +43,6 @@ impl Capacity {
         self.switched_off = false;
         self.partly_observed = current.as_ref().map_or(0, |value| value.bounds(News::Bad).low.round() as u32);
         let running = current.and_then(Value::whole).map(|value| value.number.round() as u32);
-        self.ready = running.as_ref().ok().copied();
         let (seen, before) = self.record_observed(now, running)?;
         let desired = self.desired()?;
         self.drift = match seen.cmp(&desired) {
@@ -101,9 +100,9 @@ impl Capacity {
     /// Takes the latest look at its workload, which differs from the capacity only while a change is on its way.
     pub(super) fn follow_workload(&mut self, now: Time, mode: Mode) -> Option<Adoption> {
         let ObservedSize { size, ready, settled, .. } = self.observed_size.take()?;
-        self.ready = ready;
         let is_first = self.desired().is_none();
         let (seen, _) = self.record_observed(now, size)?;
+        self.ready = ready;
         // Beside a shadow, it is another autoscaler that goes to 0, and it may do so a moment before `min` does.
         if seen > 0 || (mode == Mode::Shadow && self.min.value == Some(0)) {
             self.switched_off = false;

@@ -2,14 +2,14 @@
 
 use super::holds::Holds;
 use super::instance::Occasion;
-use super::{Basis, Capacity, HeldNeed, Instance, Need, Outcome};
+use super::{Basis, Capacity, HeldNeed, HoldCause, Instance, Need, Outcome};
 use crate::evidence::{Provenance, Unknown};
 use crate::metrics::Labels;
 use crate::policy::{Rule, Track};
 use crate::readings::TickView;
 use crate::time::{Duration, Time};
 
-/// A forecast that has learnt for this long is steady by itself, and needs no hold.
+/// A forecast that has learnt for this long is steady by itself, so its own needs are not held.
 const STEADY_AFTER: Duration = Duration::hours(1);
 
 #[derive(Clone, Debug, Default)]
@@ -49,10 +49,12 @@ impl Instance {
             Err(why) => (None, Outcome::Unknown(why.into())),
         };
         self.tracking.get_or_insert_default().need = need;
-        if let Some(size) = capacity.and_then(Capacity::acting).filter(|_| occasion == Occasion::Tick) {
-            self.note_need(view.now, rule.common.every, track.hold(), size);
+        if let Some(capacity) = capacity.filter(|_| occasion == Occasion::Tick) {
+            self.update_holds(view.now, rule.common.every, track.hold(), capacity);
         }
-        self.apply_hold(view.now);
+        if let Some(Tracking { need: Some(need), holds }) = self.tracking.as_deref_mut() {
+            need.held = holds.above(view.now, need.units, need.capacity);
+        }
 
         let outcomes = match self.need() {
             Some(need) => need.outcomes(self.partial.is_some()),
@@ -65,20 +67,27 @@ impl Instance {
         }
     }
 
-    /// Where data is missing, and before the first tick, all of the capacity may have been needed.
-    fn note_need(&mut self, now: Time, every: Duration, hold: Duration, capacity: u32) {
-        let Some(Tracking { need, holds }) = self.tracking.as_deref_mut() else { return };
+    fn update_holds(&mut self, now: Time, every: Duration, hold: Duration, capacity: &Capacity) {
+        let (Some(Tracking { need, holds }), Some(course)) = (self.tracking.as_deref_mut(), capacity.course()) else {
+            return;
+        };
+        let (size, units) = (course.capacity, need.as_ref().map_or(0, |need| need.units));
+        // What `min` has added may go when that falls.
+        let is_above_min = Some(size) > capacity.min.value;
+        if let Some(added) = course.last_increase.filter(|_| is_above_min && holds.is_added_to(size)) {
+            holds.hold(now, HeldNeed { units: size, until: added + hold, cause: HoldCause::Added });
+        }
         let is_whole = need.is_some() && self.partial.is_none();
         let is_known = (is_whole || self.value.as_ref().is_err_and(Unknown::is_idle)) && holds.is_unbroken(now, every);
-        let units = need.as_ref().map_or(0, |need| need.units);
-        let is_assumed = !is_known && units < capacity;
-        holds.note(now, HeldNeed { units: if is_assumed { capacity } else { units }, until: now + hold, is_assumed });
-    }
-
-    fn apply_hold(&mut self, now: Time) {
-        let Some(Tracking { need: Some(need), holds }) = self.tracking.as_deref_mut() else { return };
-        if !matches!(need.basis, Basis::Forecast { learnt_for, .. } if learnt_for >= STEADY_AFTER) {
-            need.held = holds.above(now, need.units, need.capacity);
+        if !is_known && units < size {
+            holds.hold(now, HeldNeed { units: size, until: now + hold, cause: HoldCause::Unknown });
+        } else if !need.as_ref().is_some_and(is_steady) {
+            holds.hold(now, HeldNeed { units, until: now + hold, cause: HoldCause::Needed });
         }
+        holds.end_tick(now, size.max(units));
     }
+}
+
+fn is_steady(need: &Need) -> bool {
+    matches!(need.basis, Basis::Forecast { learnt_for, .. } if learnt_for >= STEADY_AFTER)
 }

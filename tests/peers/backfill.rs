@@ -133,8 +133,5 @@ targets: {{web: {{min: 1, max: 999, initial: 1}}}}",
     for rule in ["direct", "defined"] {
         until("it has learnt", || two_hours.is_match(&host.ask(&["explain", rule]).success()));
     }
-    assert_has(
-        &host.ask(&["explain", "direct"]).success(),
-        &["a forecast of", "of the demand so far, for a goal of 99%"],
-    );
+    assert_has(&host.ask(&["explain", "direct"]).success(), &["(forecast ", "of the demand so far, for a goal of 99%"]);
 }

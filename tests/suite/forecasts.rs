@@ -65,6 +65,15 @@ fn a_surge_is_answered_on_its_first_tick_also_where_the_data_is_partial() {
 }
 
 #[test]
+fn the_first_sample_after_a_gap_does_not_reduce() {
+    let mut host = learnt(None);
+    let before = host.gauge(r#"trimtab_target_desired{target="web"}"#);
+    host.pass(Duration::minutes(30));
+    minute(&mut host, "m 0");
+    assert_eq!(host.gauge(r#"trimtab_target_desired{target="web"}"#), before);
+}
+
+#[test]
 fn partial_data_teaches_it_nothing() {
     let after = |value: u32| {
         let mut rig = Rig::new(POLICY);
@@ -194,6 +203,6 @@ fn a_replay_learns_from_what_lies_before_its_first_tick() {
 fn its_decisions_give_the_forecast_and_its_plot_shows_it() {
     let folder = history();
     let summary = folder.trimtab(&["replay", "p.yaml", "--data", "d.csv", "--report", "r.html"]).success();
-    assert_has(&summary, &["load is due (a forecast of ", " and headroom of ", ", at 10 for each unit, is "]);
+    assert_has(&summary, &["load is due (at a demand of ", ", (forecast ", " + headroom ", ") / 10 ≈ "]);
     assert_has(&folder.read("r.html"), &["</i>forecast</span>"]);
 }

@@ -167,6 +167,46 @@ fn a_service_goal_does_not_reduce_on_its_first_samples() {
 }
 
 #[test]
+fn a_negative_series_does_not_lower_the_others() {
+    let mut rig = Rig::new(&policy("each: 10, hold: 0s", "initial: 5"));
+    for _ in 0..2 {
+        rig.tick("m{pod=\"a\"} 45\nm{pod=\"b\"} 5");
+    }
+    assert_eq!(rig.tick("m{pod=\"a\"} -1\nm{pod=\"b\"} 5"), "");
+    assert_eq!(rig.gauge(r#"trimtab_rule_partial{rule="r"}"#), Some(1.0));
+}
+
+#[test]
+fn an_average_goes_by_the_units_last_seen_while_current_is_unknown() {
+    let mut rig = Rig::new(&policy("average: 0.5", "current: ready"));
+    rig.tick("ready 4\nm 0.5");
+    for _ in 0..4 {
+        rig.tick("ready NaN\nm 1");
+    }
+    assert_eq!(rig.gauge(DESIRED), Some(8.0));
+}
+
+#[test]
+fn units_that_fail_do_not_make_a_busy_target_reduce() {
+    for mode in ["active", "shadow"] {
+        let mut rig = Rig::new(&policy("average: 0.7, hold: 0s", &format!("current: ready, mode: {mode}")));
+        rig.tick("ready 20\nm 0.7");
+        assert_eq!(rig.tick("ready 4\nm 1"), "", "{mode}");
+    }
+}
+
+#[test]
+fn the_hold_covers_what_another_rule_has_added() {
+    let policy = "
+rules:
+  queue: {metric: jobs, track: {each: 25, hold: 3m}, target: web}
+  brake: {metric: m, add: {above: 1, step: 10}, target: web}
+metrics: {jobs: {expr: 250}}
+targets: {web: {min: 1, max: 99, initial: 10}}";
+    assert_eq!(course(policy, "0 0 0 0 2 0 0 0"), [10, 10, 10, 10, 20, 20, 20, 10]);
+}
+
+#[test]
 fn of_several_rules_the_highest_need_counts() {
     let mut rig = Rig::new(
         "
@@ -242,6 +282,7 @@ fn a_goal_that_cannot_work_is_refused_with_its_cause() {
     for (track, message) in [
         ("each: 0", "must be above 0"),
         ("average: 70%", "0.7 for a ratio, 70 for a percentage"),
+        ("average: 500m", "in the metric's own unit"),
         ("each: 1, average: 1", "does not go with"),
         ("serve: 99%", "needs one of `average`, `each`"),
         ("average: 1, serve: 99%", "goes with `each`"),
@@ -255,6 +296,7 @@ fn a_goal_that_cannot_work_is_refused_with_its_cause() {
     let error = |policy: &str| try_compile(policy).unwrap_err().to_string();
     assert_has(&error("rules: {r: {metric: m, track: {each: 1}}}"), &["needs a `target`"]);
     assert_has(&error(&policy("each: 1", "max_step: {add: 1.5}")), &["a whole number of units, or a percentage"]);
+    assert_has(&error(&policy("each: 1", "max_step: {add: []}")), &["is an empty list"]);
     assert!(try_compile(&policy("each: 1, serve: 0.9999", "initial: 1")).is_ok());
 }
 

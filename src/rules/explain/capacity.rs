@@ -52,7 +52,11 @@ impl Votes<'_> {
             (None, None) => return format!("{name} has not been evaluated since it was edited"),
         };
         let is_due = is_met && Some(state.counted) >= frequency;
-        if is_due { format!("{name} {standing}") } else { format!("{direction} of {name} {standing}") }
+        if is_due || rule.track.is_some() {
+            format!("{name} {standing}")
+        } else {
+            format!("{direction} of {name} {standing}")
+        }
     }
 
     fn objection(&self, capacity: &Capacity) -> Option<String> {

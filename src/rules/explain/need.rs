@@ -4,7 +4,7 @@ use super::{lacking, with_terms};
 use crate::forecast::{Plan, Stage};
 use crate::number::Short;
 use crate::policy::{Direction, Method, Track};
-use crate::rules::{Basis, HeldNeed, Instance, Need, Outcome};
+use crate::rules::{Basis, HeldNeed, HoldCause, Instance, Need, Outcome};
 use crate::time::Duration;
 
 const WEEK: Duration = Duration::hours(7 * 24);
@@ -22,38 +22,47 @@ fn arithmetic(track: &Track, need: &Need, value: f64) -> String {
             return format!("{} is from before the last change, so it waits for a new sample", Short(value));
         }
         Basis::Each => format!("{} / {amount} = {}", Short(value), Short(load)),
+        Basis::Average { serving: 0 } => format!("with none serving, {} / {amount} = {}", Short(value), Short(load)),
         Basis::Average { serving } => format!("{serving} serving × {} / {amount} = {}", Short(value), Short(load)),
         Basis::Forecast { plan: Plan { forecast, headroom, .. }, .. } => {
-            let sum = format!("a forecast of {} and headroom of {}", rough(forecast), rough(headroom));
-            format!("{sum}, at {amount} for each unit, is {}", rough(load))
+            let [forecast, headroom, load] = [forecast, headroom, load].map(rough);
+            format!("at a demand of {}, (forecast {forecast} + headroom {headroom}) / {amount} ≈ {load}", Short(value))
         }
     };
-    let is_rounded_up = (0.0..1.0).contains(&(f64::from(units) - load));
-    match (track.damping(), need.basis) {
-        (Some(_), Basis::Average { serving }) if !is_rounded_up && units == capacity && serving < capacity => {
-            format!("{sum}, and {} of its {capacity} have yet to serve", capacity - serving)
+    let beyond = f64::from(units) - load;
+    let conclusion = match (need.basis, track.damping()) {
+        _ if (0.0..1.0).contains(&beyond) || units == u32::MAX => format!("so it needs {units}"),
+        (Basis::Average { serving }, _) if units == capacity && serving < capacity => {
+            format!("and {} of its {capacity} have yet to serve", capacity - serving)
         }
-        (Some(damping), _) if !is_rounded_up && units == capacity => {
-            format!("{sum}, which is within {}% of {capacity}", Short(damping.tolerance * 100.0))
+        (_, Some(damping)) if units == capacity => {
+            format!("which is within {}% of {capacity}", Short(damping.tolerance * 100.0))
         }
-        (None, _) if !is_rounded_up => format!("{sum}, and for steadiness it needs {units}"),
-        (Some(_) | None, _) => format!("{sum}, so it needs {units}"),
-    }
+        (_, Some(_)) => format!("so it needs {units}"),
+        (_, None) if beyond < 0.0 => {
+            format!("so it needs {units}, since the little that is over is not worth a change")
+        }
+        (_, None) => format!("and it needs {units} until the surplus has lasted"),
+    };
+    format!("{sum}, {conclusion}")
 }
 
 /// A forecast is not good to more digits than these.
 fn rough(number: f64) -> Short {
-    Short(format!("{number:.2e}").parse().unwrap_or(number))
+    Short(format!("{number:.3e}").parse().unwrap_or(number))
 }
 
 /// Its arithmetic, and what holds it.
 fn working(track: &Track, instance: &Instance) -> Option<String> {
     let (need, value) = (instance.need()?, instance.value.as_ref().ok()?);
     let arithmetic = arithmetic(track, need, value.number);
-    let Some(HeldNeed { units, until, is_assumed }) = need.held else { return Some(arithmetic) };
+    let Some(HeldNeed { units, until, cause }) = need.held else { return Some(arithmetic) };
     let (hold, units) = (track.hold(), units.min(need.capacity));
-    let cause =
-        if is_assumed { format!(", since the need was not known up to {}", until - hold) } else { String::new() };
+    let cause = match cause {
+        HoldCause::Needed => String::new(),
+        HoldCause::Unknown => format!(", since the need was not known up to {}", until - hold),
+        HoldCause::Added => format!(", since the capacity was raised at {}", until - hold),
+    };
     Some(format!("{arithmetic}; its hold of {hold} keeps {units} until {until}{cause}"))
 }
 
@@ -71,7 +80,7 @@ pub(super) fn standing(track: &Track, instance: &Instance, direction: Direction)
         | Outcome::Unknown(_)
         | Outcome::Missed
         | Outcome::Gated
-        | Outcome::Conflict => format!("is not met ({working})"),
+        | Outcome::Conflict => format!("does not ask to {direction} ({working})"),
     }
 }
 
@@ -80,7 +89,7 @@ pub(super) fn sentences(track: &Track, instance: &Instance) -> Vec<String> {
     let Some((need, working)) = instance.need().zip(working(track, instance)) else {
         return vec![format!("Its need {}.", standing(track, instance, Direction::Add))];
     };
-    let mut sentences = vec![format!("The capacity is {}, and {working}.", need.capacity)];
+    let mut sentences = vec![format!("The capacity is {}; {working}.", need.capacity)];
     if let (Basis::Forecast { plan, learnt_for }, Method::Serve(goal)) = (need.basis, track.method) {
         sentences.extend(of_plan(plan, learnt_for.roughly(), goal));
     }

@@ -9,6 +9,7 @@ use crate::rules::{self, Basis, HeldNeed};
 use crate::time::{Duration, Time};
 
 stored_enum!(Stage for crate::forecast::Stage { Cautious = 0, Steady = 1, Surge = 2, Dormant = 3 });
+stored_enum!(HoldCause for crate::rules::HoldCause { Needed = 0, Unknown = 1, Added = 2 });
 
 /// Without `serving`, `is_outdated` or a plan, its basis is `each`.
 #[derive(Message)]
@@ -31,8 +32,8 @@ pub struct Need {
     pub is_outdated: bool,
     #[prost(message, optional, tag = 9)]
     pub plan: Option<Plan>,
-    #[prost(bool, tag = 10)]
-    pub held_is_assumed: bool,
+    #[prost(enumeration = "HoldCause", tag = 10)]
+    pub held_cause: i32,
 }
 
 impl Need {
@@ -44,7 +45,7 @@ impl Need {
             capacity: live.capacity,
             held_units: live.held.map_or(0, |held| held.units),
             held_until: live.held.map(|held| held.until.micros()),
-            held_is_assumed: live.held.is_some_and(|held| held.is_assumed),
+            held_cause: live.held.map_or(0, |held| HoldCause::number(held.cause)),
             ..Need::default()
         };
         match live.basis {
@@ -62,6 +63,7 @@ impl Need {
             (None, None) if self.is_outdated => Basis::Outdated,
             (None, None) => Basis::Each,
         };
+        let cause = HoldCause::live(self.held_cause)?;
         Ok(rules::Need {
             units: self.units,
             basis,
@@ -71,7 +73,7 @@ impl Need {
             held: self.held_until.map(|until| HeldNeed {
                 units: self.held_units,
                 until: Time::from_micros(until),
-                is_assumed: self.held_is_assumed,
+                cause,
             }),
         })
     }

@@ -27,7 +27,7 @@ use crate::readings::{
 };
 use crate::rules::{
     AlertState, Audience, Awaited, Ballot, Basis, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding,
-    Former, HeldNeed, Hold, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChange,
+    Former, HeldNeed, Hold, HoldCause, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChange,
     RecentChanges, RuleState, SideState, Signal, Silences, SilencesOfLeader, TargetState, Tracking, Verdict, Voter,
     WatchdogState, Working,
 };
@@ -345,7 +345,7 @@ pub fn frames() -> Vec<(String, States)> {
         samples.push((format!("outcome {name}"), rule_frame(only(instance))));
     }
     for (name, basis) in bases() {
-        let held = Some(HeldNeed { units: 5, until: at(1), is_assumed: true });
+        let held = Some(HeldNeed { units: 5, until: at(1), cause: HoldCause::Unknown });
         let need = Need { units: 3, basis, amount: 2.5, terms: [Some(2.5)].into(), capacity: 6, held };
         let mut instance = Instance::new(Ok(value(1.0, None)));
         instance.tracking = Some(Tracking::of(need).into());
