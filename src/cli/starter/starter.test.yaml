@@ -6,12 +6,12 @@ tests:
     decisions:
       - {at: 1m, target: workers, event: add, from: 1, to: 4}
 
-  a worker goes once the jobs are done:
+  a worker goes once the jobs have been done for the hold:
     series:
       jobs_unfinished: 15x14 0x15
-    values:
-      - {at: 15m, target: workers, capacity: 2}
-      - {at: 30m, target: workers, capacity: 1}
+    decisions:
+      - {at: 0s, target: workers, event: add, to: 2}
+      - {at: 15m50s, target: workers, event: reduce, to: 1}
 
   missing data is unknown, and takes no workers away:
     series:
