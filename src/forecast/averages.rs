@@ -8,7 +8,7 @@ use crate::time::Duration;
 
 /// The time constants of the averages of these names.
 const LEVEL: Duration = Duration::minutes(3);
-const SLOW: Duration = Duration::minutes(25);
+pub(super) const SLOW: Duration = Duration::minutes(25);
 const MEAN: Duration = Duration::hours(48);
 const NOISE: Duration = Duration::hours(3);
 /// A rise of more than this many times the noise is a surge.

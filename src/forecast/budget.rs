@@ -71,12 +71,13 @@ impl Budget {
         }
     }
 
-    /// Notes an error, and returns the part of it that is taken for a one-off.
+    /// Notes an error, and returns the part of it that is taken for a one-off. That is negative for a forecast far
+    /// too high, as in the wake of a one-off.
     pub(super) fn one_off(&mut self, error: f64, mean_demand: f64, learnt: Duration) -> f64 {
         self.peaks[0] = self.peaks[0].max(error);
         let maturity = (minutes(learnt) / minutes(FEW_DAYS)).clamp(0.1, 1.0);
         let limit = (BEYOND_PRECEDENT * self.precedent).max(NO_ONE_OFF * maturity * mean_demand);
-        (error - limit).max(0.0)
+        error - error.min(limit).max(-limit)
     }
 
     pub(super) fn spend(&mut self, demand: f64, unserved: f64, one_off: f64, tick: Duration) {

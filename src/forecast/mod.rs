@@ -4,12 +4,14 @@
 //! The [outlook] is a [regression] on moving [averages] and on the pattern in last week's [history]. Each forecast is
 //! kept [pending] until its time comes. Its error then teaches the regression, the choice of [headroom] and the
 //! [budget]. The [order] follows forecast and headroom up at once, and down with patience. A [lull] in demand is first
-//! waited out as an outage, and in the end believed.
+//! waited out as an outage, and in the end believed. Demand far beyond all that has been seen is ordered for at once,
+//! but earns [belief] only as it lasts.
 //!
 //! The forecaster judges itself by its own orders and never sees the real capacity. So it learns from recorded demand
 //! as it does from live demand, and a `max` or a pause does not wind it up.
 
 mod averages;
+mod belief;
 pub(crate) mod budget;
 pub(crate) mod headroom;
 pub(crate) mod history;
@@ -24,6 +26,7 @@ mod tests;
 
 use crate::time::{Duration, Time};
 pub(crate) use averages::Averages;
+use belief::Sample;
 use budget::Budget;
 use headroom::Headroom;
 use history::History;
@@ -120,6 +123,8 @@ impl Forecaster {
             let history = History { slots: self.history.slots, ..History::default() };
             *self = Forecaster { history, ..Forecaster::default() };
         }
+        self.refute_start(demand, goal);
+        let sample = self.weigh(now, demand, goal);
         let previous = self.learnt_until().unwrap_or(now - goal.every);
         let tick = (now - previous).min(goal.every);
         self.learnt = self.learnt + tick;
@@ -127,16 +132,21 @@ impl Forecaster {
         let edited = self.adopt(goal);
         self.budget.advance(previous, now, self.learnt);
         if self.is_stale(now, goal) {
-            self.resume(demand);
+            self.resume(sample.believed);
         }
-        let awaited = self.note_lull(now, demand, tick, goal);
-        self.judge(now, demand, awaited.is_some(), tick, goal);
-        self.averages = self.averages_with(awaited.unwrap_or(demand), now - previous, goal);
-        self.history.record(previous, now, demand, goal.every);
+        if sample.is_absurd {
+            self.widen_belief(now, tick, goal);
+        } else {
+            self.narrow_belief(sample, goal);
+            let awaited = self.note_lull(now, sample.believed, tick, goal);
+            self.judge(now, sample, awaited.is_some(), tick, goal);
+            self.averages = self.averages_with(awaited.unwrap_or(sample.believed), now - previous, goal);
+        }
+        self.history.record(previous, now, sample.believed, goal.every);
         if edited || now.floor(REFIT_EVERY) != previous.floor(REFIT_EVERY) {
             self.refit(goal);
         }
-        self.place_order(now, demand, tick, goal);
+        self.place_order(now, sample, tick, goal);
         self.until = now;
     }
 
@@ -147,12 +157,13 @@ impl Forecaster {
         if !self.is_sound() {
             return Forecaster::default().plan(now, demand, goal);
         }
+        let sample = self.weigh(now, demand, goal);
         if self.is_stale(now, goal) {
             let mut resumed = self.clone();
-            resumed.resume(demand);
-            return resumed.plan_from_last_tick(now, demand, goal);
+            resumed.resume(sample.believed);
+            return resumed.plan_from_last_tick(now, sample, goal);
         }
-        self.plan_from_last_tick(now, demand, goal)
+        self.plan_from_last_tick(now, sample, goal)
     }
 
     /// Lets it learn again at once after the clock has been set back to `now`.
@@ -173,20 +184,21 @@ impl Forecaster {
         self.learnt
     }
 
-    fn plan_from_last_tick(&self, now: Time, demand: f64, goal: &Goal) -> Plan {
+    fn plan_from_last_tick(&self, now: Time, sample: Sample, goal: &Goal) -> Plan {
+        let demand = sample.demand;
         let is_learnt = self.learnt_until() == Some(now);
         let averages = if is_learnt {
             self.averages
         } else {
-            self.averages_with(demand.max(self.averages.latest), goal.every, goal)
+            self.averages_with(sample.believed.max(self.averages.latest), goal.every, goal)
         };
         let served = self.budget.served();
         if self.is_dormant(goal) && demand == 0.0 {
             return Plan { units: 0, forecast: 0.0, headroom: 0.0, stage: Stage::Dormant, served };
         }
-        let outlook = self.outlook(now, &averages, goal);
+        let outlook = self.outlook(now, &averages, sample, goal);
         let units = if is_learnt { self.order.units(goal.each) } else { self.order.raised(&outlook.want, goal.each) };
-        let stage = if averages.surge > self.headroom.usual().max(goal.each / 2.0) {
+        let stage = if sample.is_doubted() || averages.surge > self.headroom.usual().max(goal.each / 2.0) {
             Stage::Surge
         } else if self.caution() > 0.0 {
             Stage::Cautious
@@ -226,25 +238,26 @@ impl Forecaster {
     }
 
     /// Learns from the forecast and the order that were made for this tick.
-    fn judge(&mut self, now: Time, demand: f64, is_outage: bool, tick: Duration, goal: &Goal) {
+    fn judge(&mut self, now: Time, sample: Sample, is_outage: bool, tick: Duration, goal: &Goal) {
         let Some((entry, serving)) = self.pending.due(now, goal.startup, goal.every) else { return };
+        let Sample { demand, believed, .. } = sample;
         let unserved = (demand - serving).max(0.0);
         if is_outage {
             // It says nothing of how well demand can be forecast.
             return self.budget.spend(demand, unserved, 0.0, tick);
         }
         let (inputs, spread) = (entry.inputs.map(f64::from), f64::from(entry.spread));
-        self.regression.add(&inputs, demand - f64::from(entry.level), spread, minutes(tick));
+        self.regression.add(&inputs, believed - f64::from(entry.level), spread, minutes(tick));
 
-        let whole_error = demand - f64::from(entry.forecast);
+        let whole_error = believed - f64::from(entry.forecast);
         let one_off = self.budget.one_off(whole_error, self.averages.mean, self.learnt);
         let error = whole_error - one_off;
         let evidence = MINUTE.times(self.headroom.minutes);
         smooth(&mut self.usual_error, error.abs(), tick, USUAL.min(evidence));
         smooth(&mut self.recent_error, error.abs(), tick, RECENT.min(evidence));
-        self.headroom.add(demand, error, spread, minutes(tick), goal.each);
+        self.headroom.add(believed, error, spread, minutes(tick), goal.each);
         self.budget.note_error(error, tick, goal.lead());
-        self.budget.spend(demand, unserved, one_off, tick);
+        self.budget.spend(demand, unserved, one_off.max(0.0) + (demand - believed), tick);
     }
 
     fn refit(&mut self, goal: &Goal) {
@@ -255,8 +268,9 @@ impl Forecaster {
         self.headroom.choose(goal.each, self.budget.aim(goal.allowed(), self.averages.mean, goal.lead()));
     }
 
-    fn place_order(&mut self, now: Time, demand: f64, tick: Duration, goal: &Goal) {
-        let outlook = self.outlook(now, &self.averages, goal);
+    fn place_order(&mut self, now: Time, sample: Sample, tick: Duration, goal: &Goal) {
+        let demand = sample.demand;
+        let outlook = self.outlook(now, &self.averages, sample, goal);
         self.order.follow(&outlook.want, self.headroom.usual(), tick, goal.each);
         if self.is_dormant(goal) && demand == 0.0 {
             self.order.set(0.0);

@@ -48,6 +48,12 @@ impl Want {
         let capacity = forecast + (headroom - step / 2.0).max(0.0);
         Want { capacity, deadband: DEADBAND * spread }
     }
+
+    /// Lets neither rounding nor the deadband leave the order below `least`.
+    pub(super) fn at_least(self, least: f64) -> Want {
+        let capacity = self.capacity.max(least);
+        Want { capacity, deadband: self.deadband.min(capacity - least) }
+    }
 }
 
 impl Order {

@@ -1,5 +1,6 @@
 //! What is expected at one tick: the forecast, how far it may be off, and the capacity that this calls for.
 
+use super::belief::Sample;
 use super::history::SLOT;
 use super::numbers::{DAY, MINUTE, SMALLEST, bounded, minutes};
 use super::order::Want;
@@ -18,6 +19,9 @@ const SURGE_PART: f64 = 0.4;
 const CAUTION: f64 = 0.2;
 const CAUTIOUS_FOR: Duration = Duration::hours(3);
 
+/// Whatever has been learnt, this part of a demand that has lasted is ordered for. A sound forecast is seldom lower.
+const BACKSTOP: f64 = 0.9;
+
 pub(super) struct Outlook {
     pub(super) inputs: [f64; INPUTS],
     pub(super) forecast: f64,
@@ -28,7 +32,7 @@ pub(super) struct Outlook {
 }
 
 impl Forecaster {
-    pub(super) fn outlook(&self, now: Time, averages: &Averages, goal: &Goal) -> Outlook {
+    pub(super) fn outlook(&self, now: Time, averages: &Averages, sample: Sample, goal: &Goal) -> Outlook {
         let (inputs, forecast) = self.forecast(now, averages, goal);
         let spread = self.spread(forecast, averages, goal);
 
@@ -37,7 +41,9 @@ impl Forecaster {
             // Whatever past surges have taught, this one may last, so demand that is already here is covered.
             headroom = headroom.max(averages.latest - forecast);
         }
-        let headroom = bounded(headroom);
+        // The forecast knows nothing of demand that is doubted, though it may be real.
+        let least = if sample.is_doubted() { sample.demand } else { BACKSTOP * sample.demand.min(averages.level) };
+        let headroom = bounded(headroom.max(least - forecast));
         let want = if self.budget.is_nearly_spent(goal.allowed()) {
             Want::strict(forecast + headroom)
         } else {
@@ -45,7 +51,7 @@ impl Forecaster {
             let calm_spread = spread.min(2.0 * self.usual_error);
             Want::lenient(forecast, headroom, calm_spread, self.order.step(goal.each) * goal.each)
         };
-        Outlook { inputs, forecast, spread, headroom, want }
+        Outlook { inputs, forecast, spread, headroom, want: want.at_least(least) }
     }
 
     /// The least headroom, as a part of the forecast, for having learnt little.

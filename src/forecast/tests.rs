@@ -174,12 +174,127 @@ fn it_answers_a_surge_at_the_first_tick_and_then_lets_go() {
     }
 }
 
+const ABSURD_SAMPLES: [f64; 4] = [2e7, 4_294_967_295.0, 1e12, 1e308];
+
+/// Every hour of orders is within `part` of the clean run's, plus a unit, and no single order is far from it.
+#[track_caller]
+fn assert_near(ticks: &[Tick], clean: &[Tick], part: f64, case: &str) {
+    for (ticks, clean) in ticks.chunks(60).zip(clean.chunks(60)) {
+        let (units, expected, minute) = (mean_units(ticks), mean_units(clean), ticks[0].minute);
+        assert!((units - expected).abs() <= part * expected + 1.0, "{case}: {units} for {expected} at {minute}");
+    }
+    for (tick, clean) in ticks.iter().zip(clean) {
+        let (units, expected) = (f64::from(tick.plan.units), f64::from(clean.plan.units));
+        assert!((units - expected).abs() <= 2.0 * part * expected + 2.0, "{case}: {units} for {expected}");
+    }
+}
+
+#[test]
+fn absurd_samples_are_ordered_for_and_forgotten_within_the_hour() {
+    let shapes: [fn(f64) -> f64; 3] = [|_| 1000.0, quiet, wave];
+    let repeats: [&[usize]; 3] = [&[0], &[0, 1, 2], &[0, 7, 25, 50, 75, 100]];
+    for (index, shape) in shapes.into_iter().enumerate() {
+        for start in [0.0, 1.0, 4.0, 20.0, 2.0 * HOUR, 5.0 * HOUR, 2.3 * ONE_DAY] {
+            let mut before = Run::new(Goal { serve: 0.995, ..GOAL });
+            before.go(start, shape);
+            let clean = before.clone().go(7.0 * HOUR, shape);
+            for (size, at) in ABSURD_SAMPLES.into_iter().flat_map(|size| repeats.map(|at| (size, at))) {
+                let demand = |minute: f64| if at.contains(&((minute - start) as usize)) { size } else { shape(minute) };
+                let ticks = before.clone().go(7.0 * HOUR, demand);
+                assert!(ticks[0].plan.units >= 200_000);
+                let from = at[at.len() - 1] + 60;
+                assert_near(&ticks[from..], &clean[from..], 0.1, &format!("shape {index}, {size} at {start} + {at:?}"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_spike_of_any_size_teaches_little() {
+    for start in [0.0, 1.0, 30.0, 5.0 * HOUR, 2.3 * ONE_DAY] {
+        let mut before = Run::new(GOAL);
+        before.go(start, quiet);
+        let clean = before.clone().go(6.0 * HOUR, quiet);
+        for factor in [30.0, 100.0, 250.0, 1000.0] {
+            let mut run = before.clone();
+            run.tick(factor * 1000.0);
+            assert_near(&run.go(5.0 * HOUR, quiet)[59..], &clean[60..], 0.3, &format!("{factor} times at {start}"));
+        }
+    }
+}
+
+#[test]
+fn absurd_samples_are_not_expected_again_the_next_day_or_week() {
+    // With a weekly pattern, so that last week is believed.
+    let weekly = |minute: f64| if minute % (7.0 * ONE_DAY) < ONE_DAY { batch(minute) } else { quiet(minute) };
+    let mut before = Run::new(Goal { every: SLOT, ..GOAL });
+    before.go(8.5 * ONE_DAY, weekly);
+    let clean = before.clone().go(7.5 * ONE_DAY, weekly);
+    for size in ABSURD_SAMPLES {
+        let mut run = before.clone();
+        run.tick(size);
+        let ticks = run.go(7.4 * ONE_DAY, weekly);
+        assert_near(&ticks[11..], &clean[12..], 0.05, &size.to_string());
+        assert_within(last(&ticks).served.unwrap() - last(&clean).served.unwrap(), -0.001..=0.001);
+    }
+}
+
+#[test]
+fn an_absurd_sample_after_a_gap_or_in_a_silence_is_forgotten_too() {
+    for every in [Duration::seconds(10), MINUTE] {
+        let mut run = Run::new(Goal { every, ..GOAL });
+        run.go(5.0 * HOUR, quiet);
+        run.elapsed = run.elapsed + Duration::hours(2);
+        run.tick(1e12);
+        assert_within(last(&run.go(10.0, quiet)).units, 10..=12);
+        run.go(3.0 * HOUR, |_| 0.0);
+        run.tick(1e12);
+        assert_eq!(mean_units(&run.go(HOUR, |_| 0.0)), 0.0);
+    }
+}
+
+#[test]
+fn a_vast_rise_that_lasts_is_ordered_for_at_once_and_soon_learnt() {
+    for (every, start) in [(10, 5.0), (10, 4.0 * HOUR), (60, 1.0), (60, 2.0 * ONE_DAY), (300, 2.0 * ONE_DAY)] {
+        for (before, after) in [(1.0, 100.0), (1.0, 10_000.0), (0.0, 1.0), (0.0, 500.0)] {
+            let mut run = Run::new(Goal { every: Duration::seconds(every), ..GOAL });
+            run.go(start, |minute| before * quiet(minute));
+            let case = format!("{before} to {after} at {start}, every {every}");
+            let ticks = run.go(HOUR, |minute| after * quiet(minute));
+            assert!(f64::from(ticks[0].plan.units) * GOAL.each >= ticks[0].demand - 1.0, "{case}");
+            assert!(run.unserved(&ticks) < 0.02, "{case}: {}", run.unserved(&ticks));
+            assert!(mean_units(&ticks) < 16.0 * after, "{case}: {}", mean_units(&ticks));
+            assert_within(last(&ticks).forecast / after, 850.0..=1150.0);
+            assert_within(mean_units(&run.go(2.0 * HOUR, |minute| after * quiet(minute))) / after, 10.0..=14.0);
+        }
+    }
+}
+
+#[test]
+fn no_state_keeps_it_far_below_a_lasting_demand() {
+    let mut trained = Run::new(GOAL);
+    trained.go(ONE_DAY, |minute| quiet(minute) / 5.0);
+    for size in [1e4, 1e9, 1e17] {
+        let mut run = trained.clone();
+        for minute in 0..60 {
+            // A forecast of 0, no headroom, no sign of a rise and a vast deadband.
+            let state = &mut run.forecaster;
+            (state.averages.slow, state.averages.noise, state.usual_error) = (size, size, size);
+            (state.regression, state.headroom, state.budget) = Default::default();
+            state.regression.weights = [0.0, 0.0, 1.0, 0.0, 0.0];
+            let units = run.tick(1000.0).plan.units;
+            assert!(minute < 8 || units >= 9, "{units} units after {minute} minutes with {size}");
+        }
+    }
+}
+
 #[test]
 fn a_rise_within_the_noise_widens_the_spread() {
     let mut run = Run::new(GOAL);
     run.go(ONE_DAY, flat);
     let calm = run.forecaster.averages.restarted(2000.0);
-    let spread = |latest| run.forecaster.outlook(run.now(), &Averages { latest, ..calm }, &GOAL).spread;
+    let sample = run.forecaster.weigh(run.now(), 2000.0, &GOAL);
+    let spread = |latest| run.forecaster.outlook(run.now(), &Averages { latest, ..calm }, sample, &GOAL).spread;
     assert_within(spread(2000.0 + 2.0 * calm.noise) / spread(2000.0), 1.3..=2.5);
     assert_within(spread(2000.0 - 2.0 * calm.noise) / spread(2000.0), 0.9..=1.1);
 }
