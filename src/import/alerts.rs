@@ -6,7 +6,7 @@
 
 use super::draft::Draft;
 use super::field::{Field, Unusable};
-use super::query_text::{enclosable, has_a_division};
+use super::query_text::{enclosable, has_a_division, query_in};
 use super::sources::given_prometheus;
 use super::writer::{Map, bare};
 use super::{Context, templates};
@@ -65,7 +65,7 @@ fn import_alert(rule: &Field, group: &Group, draft: &mut Draft) -> Result<(), Un
     let name = rule.get("alert").required(Field::word)?;
     let pending = rule.get("for").duration()?.unwrap_or_default();
     let keep_firing = rule.get("keep_firing_for").duration()?.filter(|&time| time > Duration::ZERO);
-    let expr = rule.get("expr").required(Field::word)?;
+    let expr = query_in(&rule.get("expr"))?;
     let query = query(expr, keep_firing, group.every);
     let metric = Map::of("source", given_prometheus(rule, group.context.options, draft)).with("query", query);
     let metric = draft.define(Section::Metrics, &format!("{name}_expr"), metric);

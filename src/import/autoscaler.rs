@@ -75,14 +75,18 @@ impl<'a> Autoscaler<'a> {
         let Total { query, each, request } = resources::total(goal, &self.workload, self.context.options, part)?;
         let metric = self.query(part, query, draft);
         let metric = self.track(part, goal.resource, metric, Goal::Each(each), draft);
-        // A pod that stays within its goal must not count as short.
-        let request = request.filter(|&request| goal.resource == "cpu" && request >= each);
-        if let Some(request) = request.filter(|_| self.model.is_none()) {
-            if matches!(goal.usage, Usage::PerPod(_)) {
-                part.remark(format!("its `model` takes a pod to serve the {request} that its manifest requests"));
-            }
-            self.model = Some(Map::of("demand", metric).with("each", bare(rounded(request))));
+        if goal.resource != "cpu" || self.model.is_some() {
+            return Ok(());
         }
+        // A pod that stays within its goal must not count as short.
+        let Some(request) = request.filter(|&request| request >= each) else {
+            part.remark("no request at or above its goal tells what a pod can serve, so its target gets no `model`");
+            return Ok(());
+        };
+        if matches!(goal.usage, Usage::PerPod(_)) {
+            part.remark(format!("its `model` takes a pod to serve the {request} that its manifest requests"));
+        }
+        self.model = Some(Map::of("demand", metric).with("each", bare(rounded(request))));
         Ok(())
     }
 

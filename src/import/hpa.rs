@@ -22,7 +22,8 @@ pub fn import<'a>(root: &Field<'a>, context: Context<'a>, draft: &mut Draft) -> 
     if metrics.is_empty() {
         let stated = spec.get("targetCPUUtilizationPercentage");
         let usage = Usage::PercentOfRequest(stated.positive()?.unwrap_or(DEFAULT_CPU_PERCENT));
-        autoscaler.track_resource(&stated, ResourceGoal { resource: "cpu", container: None, usage }, draft)?;
+        let part = if stated.is_present() { stated } else { spec.clone() };
+        autoscaler.track_resource(&part, ResourceGoal { resource: "cpu", container: None, usage }, draft)?;
     }
     let is_flat = root.get("apiVersion").word()? == Some("autoscaling/v2beta1");
     // An HPA that lacks one of its metrics would not reduce either, so a part of them is no substitute.

@@ -4,12 +4,34 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::field::{Field, Unusable};
+
 const SCALAR_FUNCTIONS: [&str; 3] = ["scalar", "time", "pi"];
 const SCALAR_WORDS: [&str; 4] = ["bool", "atan2", "inf", "nan"];
 /// Without `by` or `without`, these give at most one series.
 const COLLAPSING: [&str; 8] = ["sum", "avg", "min", "max", "count", "vector", "scalar", "time"];
 /// These give no more series without labels than they are given.
 const PRESERVING: [&str; 9] = ["or", "bool", "abs", "ceil", "floor", "round", "clamp", "clamp_min", "clamp_max"];
+
+/// The query in a field. One whose brackets do not match would mix with what is written around it.
+pub fn query_in<'a>(field: &Field<'a>) -> Result<&'a str, Unusable> {
+    let query = field.required(Field::word)?;
+    if brackets_match(query) { Ok(query) } else { Err(field.unusable("has brackets that do not match")) }
+}
+
+fn brackets_match(query: &str) -> bool {
+    let mut awaited = Vec::new();
+    for character in code(query).chars() {
+        match character {
+            '(' => awaited.push(')'),
+            '[' => awaited.push(']'),
+            '{' => awaited.push('}'),
+            ')' | ']' | '}' if awaited.pop() != Some(character) => return false,
+            _ => {}
+        }
+    }
+    awaited.is_empty()
+}
 
 /// A query as it can stand in brackets, where a comment at its end must not hide what follows.
 pub fn enclosable(query: &str) -> String {
@@ -63,6 +85,14 @@ fn words_outside(query: &str, functions: &[&str]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn brackets_count_only_outside_of_strings_and_comments() {
+        assert!(brackets_match("sum(rate(a{b=~\"(x\"}[5m])) # )"));
+        for query in ["sum(rate(a[5m]) > 1", "a)", "(a[5m)]"] {
+            assert!(!brackets_match(query), "{query}");
+        }
+    }
 
     #[test]
     fn scalars_are_told_from_vectors() {

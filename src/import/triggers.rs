@@ -3,7 +3,7 @@
 use super::autoscaler::{Autoscaler, Goal};
 use super::draft::{self, Draft};
 use super::field::{Field, Unusable};
-use super::query_text::{enclosable, gives_a_scalar, may_give_several_series};
+use super::query_text::{enclosable, gives_a_scalar, may_give_several_series, query_in};
 use super::resources::{ResourceGoal, Usage};
 use super::sources;
 use super::writer::{Map, Value, bare};
@@ -57,7 +57,7 @@ pub fn import<'a>(
 type Measure = (Map, f64, &'static str);
 
 fn prometheus(metadata: &Field, draft: &mut Draft) -> Result<Measure, Unusable> {
-    let query = metadata.get("query").required(Field::word)?;
+    let query = query_in(&metadata.get("query"))?;
     if may_give_several_series(query) {
         metadata.get("query").remark("if it gives several series, their sum counts, where KEDA fails");
     }

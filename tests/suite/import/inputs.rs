@@ -187,3 +187,11 @@ fn only_the_host_and_port_of_a_redis_address_are_copied() {
     }
     assert!(!with("r:6379/0?password=a@hunter2").fault().contains("hunter2"));
 }
+
+#[test]
+fn an_alert_with_an_open_bracket_costs_only_itself() {
+    let rules = "groups: [{name: g, rules: [{alert: Bad, expr: 'sum(rate(x[5m]) > 1'}, {alert: Good, expr: x > 1}]}]";
+    let policies = checked(rules, &[]);
+    assert_has(&policies, &["has brackets that do not match", "Good_expr"]);
+    assert!(!policies.contains("Bad_expr"));
+}
