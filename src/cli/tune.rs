@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
@@ -57,11 +57,13 @@ pub struct Arguments {
 }
 
 fn goal(text: &str) -> Result<f64, String> {
-    Some(parse_part(text)?).filter(|&part| part > 0.0 && part <= 1.0).ok_or("it is above 0%, and at most 100%".into())
+    Some(parse_part(text)?)
+        .filter(|&part| part > 0.0 && part <= 1.0)
+        .ok_or("it must be above 0%, and at most 100%".into())
 }
 
 fn earlier_part(text: &str) -> Result<f64, String> {
-    Some(parse_part(text)?).filter(|&part| part > 0.0 && part < 1.0).ok_or("it is above 0%, and below 100%".into())
+    Some(parse_part(text)?).filter(|&part| part > 0.0 && part < 1.0).ok_or("it must be above 0%, and below 100%".into())
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
@@ -97,6 +99,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         write_file(path, &report(&choice, shown))?;
     }
     let mut warnings = words::warnings(&choice);
+    warnings.extend(shown.and_then(|_| out_of_reach(&choice)));
     warnings.extend(diff.err().map(|why| why.to_string()));
     warn(&warnings)?;
     match choice.verdict {
@@ -105,13 +108,25 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
 }
 
+/// `patch` takes no absolute path.
+fn from_here(name: &str) -> &Path {
+    Path::new(name).strip_prefix(std::env::current_dir().unwrap_or_default()).unwrap_or(Path::new(name))
+}
+
+/// A warning if the diff names a file that the tools will not touch.
+fn out_of_reach(choice: &Choice) -> Option<String> {
+    let leads_out = |part: Component| matches!(part, Component::ParentDir | Component::RootDir);
+    let (file, _) = choice.edits().into_iter().find(|(old, _)| from_here(&old.name).components().any(leads_out))?;
+    Some(format!(
+        "`patch` and `git apply` refuse the path {}, which leads out of this folder; run `tune` in one that holds it",
+        file.name
+    ))
+}
+
 fn diff_of(choice: &Choice) -> Result<String, NoDiff> {
-    let here = std::env::current_dir().unwrap_or_default();
     let mut text = String::new();
     for (old, new) in choice.edits() {
-        let (path, on_disk) = (Path::new(&old.name), std::fs::read_to_string(&old.name).unwrap_or_default());
-        // `patch` takes no absolute path.
-        let path = path.strip_prefix(&here).unwrap_or(path);
+        let (path, on_disk) = (from_here(&old.name), std::fs::read_to_string(&old.name).unwrap_or_default());
         text += &diff::unified(&old, &new, &OnDisk { path, text: &on_disk })?;
     }
     Ok(text)

@@ -6,6 +6,7 @@ mod evaluation;
 mod excerpt;
 mod feeder;
 mod files;
+mod lapses;
 mod measure;
 mod model;
 mod playback;

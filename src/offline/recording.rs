@@ -5,6 +5,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use super::Range;
+use super::lapses::{self, Lapse};
 use super::repeats::{self, Repeated};
 use super::spacing;
 use super::spool::{Entry, Merge, Spool};
@@ -12,7 +13,7 @@ use super::track::Track;
 use super::vocabulary::Vocabulary;
 use crate::admission::{Denied, Event, LoggedJob};
 use crate::formats::records::Record;
-use crate::metrics::{Labels, Name, Observation, OrderedMap, OrderedSet, Sample, Selector};
+use crate::metrics::{Labels, Name, Observation, OrderedMap, OrderedSet, REPLICA_LABELS, Sample, Selector};
 use crate::policy::{Metric, PolicySet};
 use crate::time::{Duration, Time};
 
@@ -40,6 +41,7 @@ pub struct Recording {
     /// A stretch that it covers even where it has no record.
     covers: Option<(Time, Time)>,
     usual_intervals: OnceLock<BTreeMap<Name, Duration>>,
+    lapses: OnceLock<Vec<Lapse>>,
 }
 
 impl Recording {
@@ -56,6 +58,7 @@ impl Recording {
             notes: OrderedSet::default(),
             covers: None,
             usual_intervals: OnceLock::new(),
+            lapses: OnceLock::new(),
         }
     }
 
@@ -141,6 +144,16 @@ impl Recording {
     pub(super) fn usual_interval(&self, metric: &Metric) -> Option<Duration> {
         let all = self.usual_intervals.get_or_init(|| spacing::usual_intervals(&self.tracks, &self.samples));
         all.get(&metric.name).copied().filter(|_| !metric.is_events())
+    }
+
+    /// Where the gaps in the demand of its models begin, in order of time.
+    pub(super) fn lapses(&self) -> &[Lapse] {
+        self.lapses.get_or_init(|| lapses::find(self))
+    }
+
+    pub(super) fn is_of_replica(&self, track: &Track) -> bool {
+        let mut names = REPLICA_LABELS.iter().copied().chain(self.replica_labels.iter().map(String::as_str));
+        names.any(|name| track.labels.get(name).is_some())
     }
 
     /// The time of a sample that some policy selects: the first in the range, or else the last before it.

@@ -13,6 +13,7 @@ use super::{Range, Replay, Tick};
 use crate::admission::DeskView;
 use crate::decision::Decision;
 use crate::engine::Snapshot;
+use crate::evidence::Unknown;
 use crate::metrics::{Name, OrderedMap};
 use crate::number::Short;
 use crate::policy::{EventKind, Kind, Metric, MetricKind, POOL_METRICS, Policy, PolicySet, Rule, Target, zone};
@@ -49,6 +50,7 @@ pub struct Summary {
     targets: Vec<TargetTally>,
     /// By target.
     pub(super) models: Vec<ModelSource>,
+    faults_of_demand: Vec<Option<String>>,
     meters: Meters,
     unanswered: Unanswered,
     /// Why scripts failed, and when each reason first came.
@@ -58,6 +60,10 @@ pub struct Summary {
 impl Summary {
     pub fn new(replay: &Replay) -> Summary {
         let (policies, recording, range) = (replay.policies.clone(), replay.recording, replay.range);
+        let fault_of_demand = |model: &ModelSource| match model {
+            ModelSource::Own(binding) => binding.fault_of_demand(recording, range),
+            ModelSource::Borrowed(_) | ModelSource::NoModel | ModelSource::Unusable(_) | ModelSource::Unfit(_) => None,
+        };
         Summary {
             range,
             samples: recording.samples().len(),
@@ -79,6 +85,7 @@ impl Summary {
             rules: vec![RuleTally::default(); policies.rules.len()],
             targets: vec![TargetTally::default(); policies.targets.len()],
             models: replay.models.clone(),
+            faults_of_demand: replay.models.iter().map(fault_of_demand).collect(),
             meters: Meters::of_all(replay),
             unanswered: Unanswered::new(replay),
             failures: OrderedMap::default(),
@@ -158,6 +165,7 @@ impl Summary {
             }
             warnings.push(present);
         }
+        warnings.extend((0..self.rules.len()).filter_map(|rule| self.stuck_at_zero(rule)));
         for (target, tally) in self.policies.targets.iter().zip(&self.targets) {
             if tally.extremes.is_none() {
                 let why = match &target.by[..] {
@@ -175,7 +183,7 @@ impl Summary {
         warnings
     }
 
-    /// A warning if a target has a model, and yet no figures come of it.
+    /// A warning if a target has a model, and yet no figures come of it, or the data leaves holes in them.
     fn fault_of_model(&self, index: usize) -> Option<String> {
         let Target { common, by, model, .. } = &self.policies.targets[index];
         let (name, model) = (&common.name, model.as_ref()?);
@@ -183,7 +191,13 @@ impl Summary {
             return Some(format!("target {name} ran without its model, since {why}"));
         }
         let service = self.service(index)?;
-        if service.served.is_some() || service.time_unknown == Duration::ZERO {
+        if service.time_unknown == Duration::ZERO {
+            return None;
+        }
+        if let Some(fault) = &self.faults_of_demand[index] {
+            return Some(format!("the model of target {name} lacks its demand at times: {fault}"));
+        }
+        if service.served.is_some() {
             return None;
         }
         let demand = &self.policies[model.demand].selector;
@@ -199,7 +213,7 @@ impl Summary {
         let warning = |rule: &Rule| {
             format!(
                 "rule {} reads {}, which stays as it was recorded. If it depends on capacity, the service of target {} \
-                 means little: name it as the `backlog` or `utilization` of a `model`",
+                 means little. A `model` can work it out only if it is a `backlog` or a `utilization`",
                 rule.common.name,
                 self.policies[rule.reading].selector.metric,
                 self.policies.targets[target].common.name
@@ -208,8 +222,37 @@ impl Summary {
         binding.unmodelled_rules(&self.policies, target).into_iter().map(warning).collect()
     }
 
+    /// A warning if a rule waits for a modelled utilization that no unit was there to have.
+    fn stuck_at_zero(&self, index: usize) -> Option<String> {
+        let rule = &self.policies.rules[index];
+        let (target, reading) = (rule.target?, rule.reading);
+        let (binding, service) = (self.models[target].binding()?, self.service(target)?);
+        let had_no_unit = service.served.is_some() && service.capacity_hours == 0.0;
+        let is_stuck = had_no_unit && self.rules[index].was_always_vacant();
+        (is_stuck && binding.gives_utilization_to(&self.policies, reading)).then(|| {
+            format!(
+                "rule {} never saw {}, since no unit of target {} served. A utilization cannot scale from zero: set \
+                 `min: 1`, or add a rule on the demand",
+                rule.common.name, self.policies[reading].selector, self.policies.targets[target].common.name
+            )
+        })
+    }
+
+    /// The demand for lack of which a rule was unknown, if the reason is the NaN that its model then gives.
+    fn demand_behind(&self, rule: &Rule, reason: &str) -> Option<String> {
+        let binding = self.models[rule.target?].binding()?;
+        let demand = binding.owner().model.as_ref()?.demand;
+        let mut of_model = binding.series().map(|own| Unknown::NotFinite(own.selector.metric.clone(), Time::MIN));
+        let was_unknown = self.service(rule.target?)?.time_unknown > Duration::ZERO;
+        (was_unknown && of_model.any(|why| why.in_general() == reason))
+            .then(|| binding.owners[demand].selector.to_string())
+    }
+
     /// A warning if the data never had what a policy reads.
     fn unseen(&self, policy: Policy) -> Option<String> {
+        if policy.kind == Kind::Rule && self.stuck_at_zero(policy.index).is_some() {
+            return None;
+        }
         let inputs = self.policies.inputs(self.policies.read_by(policy));
         let absent = inputs.iter().filter(|metric| !self.has_data_for(metric));
         let mut absent: Vec<String> = absent.map(|metric| metric.name.to_string()).collect();
@@ -251,7 +294,11 @@ impl Summary {
         let write = |f: &mut fmt::Formatter, decision: &Decision| {
             writeln!(f, "  {}  {decision}, as {}", decision.time.timestamp(), decision.reason)
         };
-        writeln!(f, "It gave {count} decisions{}", if *count == 0 { "." } else { ":" })?;
+        match count {
+            0 => writeln!(f, "It gave 0 decisions.")?,
+            1 => writeln!(f, "It gave 1 decision:")?,
+            _ => writeln!(f, "It gave {count} decisions:")?,
+        }
         for decision in first {
             write(f, decision)?;
         }
@@ -303,7 +350,9 @@ impl Summary {
             writeln!(f, "  unknown         never")?;
         }
         for (reason, &ticks) in &tally.unknown {
-            writeln!(f, "  unknown         {}: {reason}", time(ticks))?;
+            let of_model =
+                self.demand_behind(rule, reason).map(|demand| format!("the model lacked its demand, {demand}"));
+            writeln!(f, "  unknown         {}: {}", time(ticks), of_model.as_ref().unwrap_or(reason))?;
         }
         for (what, ticks, effect) in [
             ("partial ", tally.partial, "it could add but not reduce"),

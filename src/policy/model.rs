@@ -164,7 +164,7 @@ impl PolicySet {
 }
 
 /// Whether it gives a value like those that it is given.
-fn smooths(function: Synthesis) -> bool {
+pub(super) fn smooths(function: Synthesis) -> bool {
     use Synthesis::*;
     match function {
         Average | Min | Max | P50 | P90 | P95 | P99 | Ewma => true,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::model::smooths;
 use super::{Model, PolicySet, Reading, ReadingId, Target, Workload};
 use crate::diagnostic::{Diagnostic, Report};
 use crate::metrics::{Aggregation, Labels, Selector, Synthesis};
+use crate::number::Short;
 
 /// A modelled metric, as the rules of one target look for it.
 #[derive(Clone, Debug)]
@@ -115,6 +117,7 @@ pub fn check(set: &PolicySet, report: &Report) {
                 report.add(Diagnostic::error(&model.span, message).help(help));
             }
         }
+        check_scale(set, target, model, report);
         if let Some(metric) = set.unfit_input(model, &modelled) {
             let message = format!("the demand or `each` of this model depends on `{metric}`, which a replay works out");
             let help = "take them from metrics that do not depend on capacity, such as the rate of arrivals";
@@ -133,6 +136,26 @@ pub fn check(set: &PolicySet, report: &Report) {
             let error = Diagnostic::error(&model.span, format!("`{}` is modelled twice", series.selector));
             let help = "give each its own metric, or a selector that tells them apart";
             report.add(error.related(&other.span, "here too").help(help));
+        }
+    }
+}
+
+/// Warns of a rule that holds the utilization against more than it can be, as one in percent does without `full`.
+fn check_scale(set: &PolicySet, target: usize, model: &Model, report: &Report) {
+    let series = model.utilization.and_then(|output| set.modelled_series(target, &set[output].selector));
+    let Some(series) = series.filter(|series| !series.is_added_up) else { return };
+    for rule in set.targets[target].rules.iter().map(|&rule| &set.rules[rule]) {
+        let reading = &set[rule.reading];
+        let keeps_scale = reading.function.is_last() || reading.function.builtin().is_some_and(smooths);
+        let average = rule.track.iter().filter(|track| track.is_of_average()).map(|track| &track.amount);
+        let levels = rule.sides().map(|(_, side)| &side.threshold).chain(average);
+        let too_high = levels.filter_map(|level| level.constant).find(|&level| level > model.full);
+        if let Some(level) = too_high.filter(|_| keeps_scale && series.is_read_by(reading)) {
+            let (metric, full, rule, level) =
+                (&series.selector.metric, Short(model.full), &rule.common.name, Short(level));
+            let message = format!("in a replay `{metric}` is at most {full}, but rule {rule} holds it against {level}");
+            let help = "set `full` to its value when the units are fully busy: `full: 100` for a percentage";
+            report.add(Diagnostic::warning(&model.span, message).help(help));
         }
     }
 }

@@ -81,6 +81,70 @@ fn unknown_demand_is_neither_served_nor_idle() {
     assert_has(&outcome.success(), &figures);
 }
 
+const WORKER: &str = "targets: {w: {min: 1, max: 1, model: {demand: added, each: 10, per: 1m, backlog: jobs}}}\n";
+
+#[test]
+fn a_gap_in_the_demand_invents_no_work() {
+    // 30 come and 10 a minute are served, so 3 of the 8 unit-minutes are busy and 3 unknown.
+    let query = "sources: {s: {prometheus: 'http://localhost:9090'}}\nmetrics: {added: {source: s, query: q}}";
+    for metrics in ["", query] {
+        let outcome = replay(&folder(&format!("{WORKER}{metrics}"), &[("added", "0 30 _ _ _ 0 0 0 0")]), &[]);
+        assert_has(&outcome.stderr, &["added lacks samples, first at 1970-01-01T00:02:00Z"]);
+        let figures = ["idle            0.0333333", "short      2m", "longest 2m", "unknown  3m", "waits leave out"];
+        assert_has(&outcome.success(), &figures);
+    }
+}
+
+#[test]
+fn a_gap_in_one_series_leaves_the_demand_partial() {
+    assert_values(
+        "rules: {r: {metric: rps, track: {each: 10, serve: 99%}, target: w}}\ntargets: {w: {min: 1, max: 1}}",
+        r#"series: {'rps{pod="a"}': 5 5 5 5 5 5, 'rps{pod="b"}': 5 5 15 _ _ 5}
+values: [{at: 5m, target: w, served: 0.75, time_short: 60, time_unknown: 120}]"#,
+    );
+}
+
+#[test]
+fn a_sample_that_is_slow_or_a_little_late_leaves_no_gap() {
+    for times in [[0, 300, 600, 900, 1200], [0, 59, 122, 182, 242]] {
+        let rows = times.map(|time| format!("{time},5\n")).concat();
+        let folder = Folder::with(&[("policies/p.yaml", WORKER), ("d.csv", &format!("time,added\n{rows}"))]);
+        let outcome = replay(&folder, &[]);
+        assert_eq!(outcome.stderr, "");
+        assert!(!outcome.success().contains("unknown"));
+    }
+}
+
+#[test]
+fn a_stale_demand_is_named_with_its_remedy() {
+    let policy = format!("{CPU_RULE}{MODELLED}");
+    let folder = Folder::with(&[("policies/p.yaml", &policy), ("d.csv", "time,rps\n0,10\n1800,10\n3600,10\n")]);
+    let (outcome, remedy) = (replay(&folder, &[]), "metrics: {rps: {max_age: 1h}}");
+    assert_has(&outcome.stderr, &["rps has a sample every 30m, but is stale after 5m", remedy]);
+    assert_has(&outcome.success(), &["the model lacked its demand, rps", "demand unknown  50m"]);
+
+    let test = "tests: {t: {interval: 30m, series: {rps: 10 10}, values: [{at: 9m, rule: cpu, value: 0.5}]}}";
+    folder.write("policies/p.test.yaml", test);
+    assert_has(&folder.trimtab(&["test"]).fault(), &["its demand, rps", "`max_age`"]);
+
+    folder.write("policies/p.yaml", format!("{policy}{remedy}"));
+    assert!(!replay(&folder, &[]).success().contains("demand unknown"));
+    folder.trimtab(&["test"]).success();
+}
+
+#[test]
+fn a_level_above_full_gets_a_warning() {
+    let said = |rule: &str, target: &str| {
+        let policy = format!("rules: {{r: {{metric: cpu, {rule}, target: web}}}}\n{target}");
+        Folder::with(&[("policies/p.yaml", &policy)]).trimtab(&["check"]).stderr
+    };
+    for rule in ["add: {above: 70}, reduce: {below: 20}", "track: {average: 70}"] {
+        assert_has(&said(rule, MODELLED), &["`cpu` is at most 1, but rule r holds it against 70", "full: 100"]);
+        assert!(!said(rule, &MODELLED.replace("cpu", "cpu, full: 100")).contains("at most"));
+    }
+    assert!(!said("aggregate: sum, add: {above: 70}", MODELLED).contains("at most"));
+}
+
 #[test]
 fn without_its_demand_a_model_is_left_out() {
     let outcome = replay(&folder(&format!("{CPU_RULE}{MODELLED}"), &[("cpu", "0.9 0.9")]), &[]);
@@ -344,8 +408,10 @@ fn without_units_there_is_no_utilization_and_all_demand_is_short() {
         let target =
             format!("targets: {{web: {{{by}min: 0, max: 9, model: {{demand: rps, each: 10, utilization: cpu}}}}}}");
         let folder = folder(&format!("{CPU_RULE}{target}"), &[("zone", "a a a a a"), ("rps", "0 0 5 5 5")]);
-        let summary = replay(&folder, &["--label", "zone"]).success();
-        assert_has(&summary, &["It gave 0 decisions", "served   0%", "short      3m"]);
+        let outcome = replay(&folder, &["--label", "zone"]);
+        assert_has(&outcome.stderr, &["rule cpu never saw cpu, since no unit of target web served"]);
+        assert!(!outcome.stderr.contains("in the data"));
+        assert_has(&outcome.success(), &["It gave 0 decisions", "served   0%", "short      3m"]);
     }
 }
 

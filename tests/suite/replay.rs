@@ -88,7 +88,7 @@ fn a_defined_metric_has_its_history_from_before_the_start() {
     let folder = Folder::with(&[("policies/p.yaml", policy), ("d.csv", &format!("time,a\n{data}"))]);
     assert_has(
         &folder.trimtab(&["replay", "--data", "d.csv", "--from", "480"]).success(),
-        &["gave 1 decisions", "rule r: add"],
+        &["gave 1 decision:", "rule r: add"],
     );
 }
 

@@ -119,14 +119,6 @@ fn no_setting_wins_by_changing_the_model() {
     let shared = steady(&POLICY.replace("each: 10", "each: Load * 2"));
     let said = tune(&shared, "--vary Load=10,60 --serve 99%").success();
     assert_has(&said, &["is Load=10.", "16.667%", "also changes the `each` of the model of target api"]);
-
-    // Six more units are ordered at minute 1, and serve from minute 4 whatever the setting says: 540 of 720.
-    let slow = folder(
-        &POLICY.replace("initial: 6", "initial: 6\n    startup: 2m").replace("5 ", "10 "),
-        "60 120 120 120 120 120 120 120 120 120",
-    );
-    let found = figures(&slow, "--vary targets.api.startup=0s,2m");
-    assert_eq!([&found["settings"][0]["earlier"]["served"], &found["verdict"]], [&json!(0.75), &json!("keep_present")]);
 }
 
 #[test]
@@ -151,7 +143,7 @@ fn it_says_when_the_outcome_is_not_what_was_hoped() {
 fn unknown_demand_is_not_served_demand() {
     let outcome = tune(&folder(POLICY, "60 60 60 60 60 60 60 _ _ _"), "--vary Load=10");
     assert_has(&outcome.stderr, &["is unknown for 3m"]);
-    assert_has(&outcome.success(), &["On the later part it cannot be checked"]);
+    assert_has(&outcome.success(), &["is Load=10.\nOn the later part it cannot be checked"]);
     let said = tune(&folder(POLICY, "_ _ _ _ _ _ _ 60 60 60"), "--vary Load=10").fault();
     assert_has(&said, &["the demand of target api is unknown for most of the time"]);
     for (later, verdict) in [("60 _ _", "cannot be checked"), ("60 60 _", "in the 66.667% of it whose demand is known")]
@@ -159,6 +151,29 @@ fn unknown_demand_is_not_served_demand() {
         let folder = folder(POLICY, &format!("60 60 60 60 60 60 60 {later}"));
         assert_has(&tune(&folder, "--vary Load=10").success(), &[verdict]);
     }
+}
+
+#[test]
+fn it_points_only_to_values_that_may_cost_less() {
+    let said = tune(&steady(POLICY), "--vary Load=8,12,15 --serve 99%").success();
+    assert_has(&said, &["Load=12 misses the goal. A value between 8 and 12 may cost less."]);
+    assert!(!said.contains("value tried"), "{said}");
+    // A part and a count of units have no order.
+    let said = tune(&steady(POLICY), "--vary targets.api.max_step.add=10%,3 --serve 99%").success();
+    assert!(said.contains("@@") && !said.contains("value tried"), "{said}");
+}
+
+#[test]
+fn another_spelling_of_the_present_value_is_no_edit() {
+    let policy = POLICY.replace("0%, hold: 0s", "10%, hold: 1m");
+    let flags = "--vary Load=10 --vary rules.r.track.tolerance=0.1 --vary rules.r.track.hold=60s";
+    let said = tune(&steady(&policy), flags).success();
+    assert!(said.contains("+  Load: 10") && !said.contains("+  r:"), "{said}");
+}
+
+#[test]
+fn a_diff_that_the_tools_refuse_gets_a_warning() {
+    assert_has(&tune(&steady(POLICY), "--vary Load=10 policies/../policies").stderr, &["`git apply` refuse the path"]);
 }
 
 #[test]
@@ -282,6 +297,9 @@ fn mistakes_are_named_before_any_data_is_read() {
         ("targets.api.cooldown=1m", "name one of its keys: add, reduce"),
         ("targets.api.max.x=1", "holds a value"),
         ("targets.api.model.each=1..3", "every setting is judged by it"),
+        ("targets.api.startup=0s,2m", "how long the units take to start"),
+        ("Load=5-50", "write the range as 5..50"),
+        ("Load=6 --choose-on 100%", "must be above 0%, and below 100%"),
         ("Load=9..5", "write 5..9"),
         ("Load=1 --vary parameters.Load=2", "is varied twice"),
         ("Load=1..200 --vary targets.api.max=1..200", "200 × 200 values make more than 10000 settings"),

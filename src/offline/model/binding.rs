@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::metrics::Name;
-use crate::offline::Recording;
+use crate::offline::{Range, Recording, lapses};
 use crate::policy::{Kind, Metric, Model, ModelledSeries, PolicySet, ReadingId, Rule, Target, Workload};
 use crate::time::Duration;
 
@@ -92,6 +92,36 @@ impl ModelBinding {
 
     pub fn owner(&self) -> &Target {
         &self.owners.targets[self.owner]
+    }
+
+    /// What in the data leaves the demand unknown, and the remedy. `recording` is that of the set which has the model.
+    pub fn fault_of_demand(&self, recording: &Recording, range: Range) -> Option<String> {
+        let readings = || self.owner().model.iter().flat_map(|model| lapses::repeating(&self.owners, model));
+        for (reading, max_age) in readings() {
+            let metric = &self.owners[reading.metric];
+            if let Some(usual) = recording.usual_interval(metric).filter(|&usual| usual > max_age) {
+                let (name, enough) = (&metric.name, usual.times(2.0));
+                return Some(format!(
+                    "{name} has a sample every {usual}, but is stale after {max_age}. Raise its `max_age`, as in \
+                     `metrics: {{{name}: {{max_age: {enough}}}}}`"
+                ));
+            }
+        }
+        let readings: Vec<_> = readings().map(|(reading, _)| reading).collect();
+        let mut in_range = recording.lapses().iter().filter(|lapse| (range.from..=range.to).contains(&lapse.time));
+        in_range.find_map(|lapse| {
+            let track = &recording.tracks[lapse.track as usize];
+            let (metric, labels, time) = (&track.metric, &track.labels, lapse.time);
+            let is_read = readings.iter().any(|own| own.selector.metric == *metric && own.selector.matches(labels));
+            is_read.then(|| {
+                format!("{metric}{labels} lacks samples, first at {time}. If no work came then, give it a value of 0")
+            })
+        })
+    }
+
+    /// Whether a reading depends on the modelled utilization.
+    pub fn gives_utilization_to(&self, policies: &PolicySet, reading: ReadingId) -> bool {
+        self.utilization.as_ref().is_some_and(|series| policies.depends_on(reading, series))
     }
 
     pub fn series(&self) -> impl Iterator<Item = &ModelledSeries> {

@@ -9,8 +9,9 @@ use super::demand::{Demand, DemandStep, Inflow};
 use crate::admission::Event;
 use crate::engine::Budgets;
 use crate::evidence::{Table, Whereabouts};
-use crate::metrics::{Labels, OrderedMap};
+use crate::metrics::{Labels, Observation, OrderedMap};
 use crate::offline::Recording;
+use crate::offline::lapses::Lapse;
 use crate::offline::playback::Playback;
 use crate::policy::{Model, PolicySet};
 use crate::readings::{Bindings, Copies, Memo, SampleStore, TickView};
@@ -20,9 +21,11 @@ use crate::time::{Duration, Time};
 pub struct DemandReader<'a> {
     owners: &'a PolicySet,
     targets: Vec<TargetDemand<'a>>,
+    recording: &'a Recording,
     playback: Playback<'a>,
     /// Those that have not been taken yet.
     events: &'a [Event],
+    lapses: &'a [Lapse],
     store: SampleStore,
     script_time: Duration,
     intervals: BTreeSet<Duration>,
@@ -62,8 +65,10 @@ impl<'a> DemandReader<'a> {
         DemandReader {
             owners,
             targets,
+            recording,
             playback,
             events: &recording.events,
+            lapses: recording.lapses(),
             store,
             script_time: budgets.script_time,
             intervals,
@@ -72,9 +77,19 @@ impl<'a> DemandReader<'a> {
         }
     }
 
+    fn play(&mut self, until: Time) -> io::Result<()> {
+        self.playback.play(until, |batch| self.store.push(batch.last().map_or(until, |sample| sample.time), batch))
+    }
+
     fn read_at(&mut self, now: Time) -> io::Result<()> {
         self.now = now;
-        self.playback.play(now, |batch| self.store.push(batch.last().map_or(now, |sample| sample.time), batch))?;
+        // A NaN at the start of a gap keeps the sample before it from being read again.
+        while let Some((&Lapse { time, track }, later)) = self.lapses.split_first().filter(|(own, _)| own.time <= now) {
+            self.play(time)?;
+            self.store.push(time, &[self.recording.sample((time, track, Observation::Number(f64::NAN)))]);
+            self.lapses = later;
+        }
+        self.play(now)?;
         while let Some((event, later)) = self.events.split_first().filter(|(event, _)| event.time <= now) {
             self.store.report(event);
             self.events = later;

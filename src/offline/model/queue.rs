@@ -6,7 +6,8 @@ use super::Load;
 use crate::number;
 use crate::time::Duration;
 
-/// Of one capacity. Its clock stands still while the demand is unknown.
+/// Of one capacity. Its clock stands still with the backlog while the demand is unknown: real units would go on
+/// with the oldest work, so that would not wait any longer.
 pub struct Queue {
     clock: Duration,
     /// When each amount came, oldest first.

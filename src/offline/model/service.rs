@@ -85,9 +85,10 @@ impl fmt::Display for Service {
             writeln!(f, "  backlog         {} at the end", Short(left))?;
         }
         if self.time_unknown > Duration::ZERO {
+            let waits = if self.queueing.is_some() { "; waits leave out the time without a value" } else { "" };
             writeln!(
                 f,
-                "  demand unknown  {}: it counts as cost, and as short where that was seen",
+                "  demand unknown  {}: it counts as cost, and as short where that was seen{waits}",
                 self.time_unknown
             )?;
         }

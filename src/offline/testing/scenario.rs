@@ -263,10 +263,14 @@ impl Scenario {
     fn explain(&self, found: Unexplained) -> Result<Mismatch, String> {
         let Unexplained { time, policy, labels, mismatch } = found;
         let Some(policy) = policy else { return Ok(mismatch) };
-        let (played, mut printed) = with_prints(|| self.play(Some(time), &mut []));
+        let policies = &*self.recording.policies;
+        let target = Some(views::decider(policies, policy)).filter(|decider| decider.kind == Kind::Target);
+        let watch = |target: usize| ServiceWatch::new(target, &labels.keep(&policies.targets[target].by), self.from);
+        let mut watches = [target.map(|target| watch(target.index))];
+        let (played, mut printed) = with_prints(|| self.play(Some(time), &mut watches));
         let (decisions, snapshot) = played?;
         printed.keep_since(snapshot.ticked(policy).unwrap_or(time));
-        let explanation = if policy.kind.ticks() {
+        let mut explanation = if policy.kind.ticks() {
             let is_known = facts::of(&snapshot, policy).iter().any(|(own, _)| *own == labels);
             views::explain(&snapshot, policy, &if is_known { labels } else { Labels::default() }).to_string()
         } else {
@@ -275,6 +279,7 @@ impl Scenario {
                 .map(|made| format!("at {}, {made}, as {}\n", made.time - self.start, made.reason))
                 .collect()
         };
+        explanation.extend(watches.iter().flatten().filter_map(|watch| watch.lack(policies)));
         Ok(Mismatch { explanation, printed, ..mismatch })
     }
 }

@@ -40,6 +40,18 @@ impl ServiceWatch {
         }
     }
 
+    /// Why the modelled metrics have no value, if that is for lack of demand.
+    pub fn lack(&self, policies: &PolicySet) -> Option<String> {
+        let model = policies.targets[self.target].model.as_ref()?;
+        self.last.as_ref()?.load.is_none().then(|| {
+            format!(
+                "The model lacks a whole value of its demand, {}, or of `each`, so it works out nothing. A sample \
+                 stands for the usual interval of its series, and for no longer than its `max_age`.\n",
+                policies[model.demand].selector
+            )
+        })
+    }
+
     /// Under each of the [`KEYS`]. Times are in seconds.
     pub fn values(&self, policies: &PolicySet) -> Value {
         let (Some(last), Some(model)) = (&self.last, &policies.targets[self.target].model) else { return json!({}) };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::edit::{BadEdit, with_value};
 use super::key::{Definitions, KeyPath};
-use super::values::magnitude;
+use super::values::{have_one_unit, is_same, magnitude};
 use super::{MOST_SETTINGS, TuningError, Vary};
 use crate::diagnostic::{Diagnostics, Report, SourceFile};
 use crate::policy::PolicySet;
@@ -110,7 +110,9 @@ impl Grid {
     pub fn files(&self, setting: Candidate) -> Result<Vec<Arc<SourceFile>>, BadEdit> {
         let mut files = self.present.files[0].clone();
         for (Variation { key, .. }, value) in self.values(setting) {
-            if let Some(value) = value.filter(|&value| key.present.as_deref() != Some(value)) {
+            if let Some(value) =
+                value.filter(|&value| !key.present.as_ref().is_some_and(|present| is_same(present, value)))
+            {
                 files[key.file] = with_value(&files[key.file], &key.keys, value)?;
             }
         }
@@ -124,10 +126,11 @@ impl Grid {
 }
 
 impl Variation {
-    /// The positions of its values, from the smallest to the largest. Empty unless all have a size.
+    /// The positions of its values, from the smallest to the largest. Empty unless all have a size, in one unit.
     pub fn by_size(&self) -> Vec<(usize, f64)> {
         let sizes: Option<Vec<f64>> = self.values.iter().map(|value| magnitude(value)).collect();
-        let mut sizes: Vec<_> = sizes.unwrap_or_default().into_iter().enumerate().collect();
+        let mut sizes: Vec<_> =
+            sizes.filter(|_| have_one_unit(&self.values)).unwrap_or_default().into_iter().enumerate().collect();
         sizes.sort_by(|a, b| a.1.total_cmp(&b.1));
         sizes
     }

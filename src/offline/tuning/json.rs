@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::choice::Choice;
+use super::ranking::Better;
 use super::trial::{Scores, Trial};
 use crate::offline::Range;
 
@@ -14,7 +15,8 @@ pub fn json(choice: &Choice, diff: Option<&str>) -> Value {
         }
         None => json!({"serve": goal.part, "from": goal.origin}),
     });
-    let edges: Vec<_> = choice.edges.iter().map(|edge| &edge.variation.name).collect();
+    let too_narrow = choice.edges.iter().filter(|edge| matches!(edge.better, Better::Higher | Better::Lower));
+    let edges: Vec<_> = too_narrow.map(|edge| &edge.variation.name).collect();
     json!({
         "verdict": choice.verdict,
         "earlier": range(choice.trials.parts.earlier),

@@ -28,6 +28,8 @@ pub enum BadName {
     NoBearing,
     #[error("the model says how things are, and every setting is judged by it; vary what the rules do")]
     OfTheModel,
+    #[error("it says how long the units take to start, and every setting is judged by that; vary what the rules do")]
+    Startup,
 }
 
 /// A key of a definition, whether it is written or not.
@@ -135,6 +137,9 @@ impl Definition {
             };
             if self.section == Section::Targets && name == "model" {
                 return Err(BadName::OfTheModel);
+            }
+            if self.section == Section::Targets && name == "startup" {
+                return Err(BadName::Startup);
             }
             if matches!(key.shape, Shape::Map(_) | Shape::Prose) {
                 return Err(BadName::NoBearing);

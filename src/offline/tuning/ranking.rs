@@ -18,7 +18,16 @@ pub struct Ranking<'a> {
 pub struct Edge<'a> {
     pub variation: &'a Variation,
     pub value: &'a str,
-    pub is_highest: bool,
+    pub better: Better<'a>,
+}
+
+/// Where a better value may lie.
+#[derive(PartialEq)]
+pub enum Better<'a> {
+    Higher,
+    Lower,
+    /// Short of the next value, which costs less and misses the goal.
+    Towards(&'a str),
 }
 
 impl<'a> Ranking<'a> {
@@ -68,7 +77,7 @@ impl<'a> Ranking<'a> {
         frontier.into_iter().map(|(trial, _)| trial).collect()
     }
 
-    /// Where a wider range might hold a better setting: the last step towards its end still brought something.
+    /// Where other values might do better: the last step towards the end of a range still brought something.
     pub fn edges(&self) -> Vec<Edge<'a>> {
         let grid = self.grid;
         // The present setting may be in the grid too.
@@ -80,22 +89,33 @@ impl<'a> Ranking<'a> {
         let mut edges = Vec::new();
         for (position, variation) in grid.variations.iter().enumerate() {
             let pick = grid.pick(number, position);
-            let (inner, is_highest) = match variation.by_size()[..] {
-                [.., (inner, _), (highest, _)] if highest == pick => (inner, true),
-                [(lowest, size), (inner, _), ..] if lowest == pick && size != 0.0 => (inner, false),
+            let (inner, beyond) = match variation.by_size()[..] {
+                [.., (inner, _), (highest, _)] if highest == pick => (inner, Better::Higher),
+                [(lowest, size), (inner, _), ..] if lowest == pick && size != 0.0 => (inner, Better::Lower),
                 _ => continue,
             };
             let neighbour = grid.with_pick(number, position, inner);
-            let is_no_worse = |other: &Trial| {
-                compare(other.earlier.cost(), best.earlier.cost()).is_le()
-                    && compare(self.shortfall(&other.earlier), self.shortfall(&best.earlier)).is_le()
+            let (value, next) = (&*variation.values[pick], &*variation.values[inner]);
+            let better = match self.trials.all.iter().find(|other| other.setting == neighbour) {
+                Some(other) if compare(other.earlier.cost(), best.earlier.cost()).is_le() => {
+                    if compare(self.shortfall(&other.earlier), self.shortfall(&best.earlier)).is_le() {
+                        continue;
+                    }
+                    // The step bought service, and once the goal is met, more of that only costs.
+                    if self.trials.meets_goals(&best.earlier) { Better::Towards(next) } else { beyond }
+                }
+                Some(_) | None => beyond,
             };
-            if !self.trials.all.iter().any(|other| other.setting == neighbour && is_no_worse(other)) {
-                edges.push(Edge { variation, value: &variation.values[pick], is_highest });
+            if better != Better::Towards(next) || !are_consecutive(value, next) {
+                edges.push(Edge { variation, value, better });
             }
         }
         edges
     }
+}
+
+fn are_consecutive(a: &str, b: &str) -> bool {
+    a.parse::<i64>().ok().zip(b.parse().ok()).is_some_and(|(a, b)| a.abs_diff(b) == 1)
 }
 
 /// A sort needs an exact order, so sums that differ only in their last digits are made equal.

@@ -24,6 +24,8 @@ pub enum BadValues {
     MixedUnits(String),
     #[error("the range runs backwards; write {to}..{from}")]
     Reversed { from: String, to: String },
+    #[error("write the range as {from}..{to}")]
+    Dash { from: String, to: String },
     #[error("the step of `{0}` must be above 0")]
     NoStep(String),
     #[error("that is more than {MOST_SETTINGS} values; narrow the range, or give it a step as in 100..50000:100")]
@@ -47,7 +49,7 @@ impl FromStr for Vary {
             match item.split_once("..") {
                 _ if item.is_empty() => return Err(BadValues::Empty),
                 Some((from, rest)) => values.extend(range(item, from, rest)?),
-                None => values.extend([item.to_string()]),
+                None => values.extend([single(item)?]),
             }
             if values.len() > MOST_SETTINGS {
                 return Err(BadValues::TooMany);
@@ -55,6 +57,32 @@ impl FromStr for Vary {
         }
         Ok(Vary { name: name.trim().into(), values: values.into_iter().collect() })
     }
+}
+
+/// `5-50` would pass for a subtraction.
+fn single(item: &str) -> Result<String, BadValues> {
+    match item.split_once('-') {
+        Some((from, to)) if magnitude(from).zip(magnitude(to)).is_some_and(|(from, to)| from < to) => {
+            Err(BadValues::Dash { from: from.into(), to: to.into() })
+        }
+        Some(_) | None => Ok(item.into()),
+    }
+}
+
+/// Whether two values are spellings of one, as `1m` and `60s` are, or `10%` and `0.1`. But `1` may be a count of units.
+pub fn is_same(a: &str, b: &str) -> bool {
+    let Some((first, second)) = Quantity::parse(a).zip(Quantity::parse(b)) else { return a == b };
+    match (first.unit, second.unit) {
+        (Unit::Percent, Unit::Plain) => first.millionths == 100 * second.millionths && second.millionths < MILLION,
+        (Unit::Plain, Unit::Percent) => is_same(b, a),
+        (one, other) => first.millionths == second.millionths && (one == other || first.millionths == 0),
+    }
+}
+
+/// Whether their sizes can be compared. Zero goes with every unit.
+pub fn have_one_unit(values: &[String]) -> bool {
+    let mut quantities = values.iter().filter_map(|value| Quantity::parse(value)).filter(|own| own.millionths != 0);
+    quantities.next().is_none_or(|first| quantities.all(|other| other.unit == first.unit))
 }
 
 /// The size of a value that has one, by which values are near or far. Durations are seconds.
@@ -179,6 +207,7 @@ mod tests {
         assert_eq!(values("1..5:0"), Err(BadValues::NoStep("1..5:0".into())));
         assert_eq!(values("1..inf"), Err(BadValues::NoQuantity("inf".into())));
         assert_eq!(values("0..99999999999999"), Err(BadValues::TooMany));
+        assert_eq!(values("5-50"), Err(BadValues::Dash { from: "5".into(), to: "50".into() }));
         assert_eq!(values("1,,2"), Err(BadValues::Empty));
     }
 }

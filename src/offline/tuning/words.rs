@@ -2,7 +2,7 @@
 
 use super::choice::{Choice, Verdict};
 use super::goal::{Goal, Origin};
-use super::ranking::Edge;
+use super::ranking::{Better, Edge};
 use super::search::LeftOut;
 use super::trial::{Parts, Score};
 use crate::number::{Short, compare};
@@ -40,10 +40,15 @@ fn each_target<'s>(choice: &'s Choice, scores: &'s [Score]) -> impl Iterator<Ite
 pub fn conclusions(choice: &Choice) -> Vec<String> {
     let setting = choice.search.grid.describe(choice.best.setting);
     let mut lines = match choice.verdict {
-        Verdict::Change => vec![format!("The cheapest setting that meets the goal is {setting}."), saving(choice)],
+        Verdict::Change => vec![format!("The cheapest setting that meets the goal is {setting}.")],
         Verdict::KeepPresent => vec!["The present policy is already the cheapest that meets the goal.".into()],
         Verdict::NoneMeetsGoal => vec![format!("No setting meets the goal. The nearest is {setting}.")],
     };
+    // Without a demand, the costs only tell at which size each setting stood still.
+    let is_later_known = [choice.trials.present(), choice.best].iter().all(|trial| trial.later.served().is_some());
+    if choice.verdict == Verdict::Change && is_later_known {
+        lines.push(saving(choice));
+    }
     match choice.verdict {
         Verdict::Change | Verdict::KeepPresent => lines.extend(later_service(choice)),
         Verdict::NoneMeetsGoal => lines.extend(misses(choice, &choice.best.earlier.0, "On the earlier part")),
@@ -51,9 +56,15 @@ pub fn conclusions(choice: &Choice) -> Vec<String> {
     if choice.verdict == Verdict::NoneMeetsGoal && choice.trials.goals.iter().any(|goal| goal.wait.is_some()) {
         lines.push("If work may wait for longer, say so with --wait.".into());
     }
-    for Edge { variation, value, is_highest } in &choice.edges {
-        let (end, beyond) = if *is_highest { ("highest", "higher") } else { ("lowest", "lower") };
-        lines.push(format!("{}={value} is the {end} value tried. A {beyond} one may do better.", variation.name));
+    for Edge { variation, value, better } in &choice.edges {
+        let name = &variation.name;
+        lines.push(match better {
+            Better::Higher => format!("{name}={value} is the highest value tried. A higher one may do better."),
+            Better::Lower => format!("{name}={value} is the lowest value tried. A lower one may do better."),
+            Better::Towards(next) => {
+                format!("{name}={next} misses the goal. A value between {value} and {next} may cost less.")
+            }
+        });
     }
     if choice.verdict == Verdict::Change {
         lines.extend(changed_models(choice));
@@ -120,8 +131,9 @@ pub fn warnings(choice: &Choice) -> Vec<String> {
     for ((name, _, earlier), later) in each_target(choice, &present.earlier.0).zip(&present.later.0) {
         let unknown = earlier.service.time_unknown + later.service.time_unknown;
         if unknown > Duration::ZERO {
+            let waits = if earlier.service.queueing.is_some() { " and waits do not grow" } else { "" };
             warnings.push(format!(
-                "the demand of target {name} is unknown for {unknown}, in which a shortage may be missed"
+                "the demand of target {name} is unknown for {unknown}, in which a shortage may be missed{waits}"
             ));
         }
     }
