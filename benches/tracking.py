@@ -20,7 +20,9 @@ SCORED = 14 * traces.DAY
 MEAN_UNITS = 20
 SEEDS = range(901, 904)
 # The goal in percent, and the startup in minutes.
-SETTINGS = [(99.0, 5), (95.0, 5), (99.9, 5), (99.0, 1), (99.0, 15)]
+SETTINGS = [(99.0, 5), (95.0, 5), (99.5, 5), (99.9, 5), (99.0, 1), (99.0, 15)]
+# No trace should be beyond these.
+WORST_RATIO, MOST_SPENT = 1.1, 1.25
 
 
 @dataclass
@@ -92,8 +94,8 @@ def report(name: str, scores: list[Score]) -> None:
     changes = statistics.fmean(one.changes for one in scores), statistics.fmean(one.hpa_changes for one in scores)
     print(
         f"{name:24} idle ratio {statistics.geometric_mean(ratios):.2f}, at worst {max(ratios):.2f}"
-        f" ({sum(ratio > 1.1 for ratio in ratios)} of {len(scores)} over 1.1);"
-        f" allowance spent at most {max(spent):.2f} ({sum(part > 1.25 for part in spent)} over 1.25);"
+        f" ({sum(ratio > WORST_RATIO for ratio in ratios)} of {len(scores)} over {WORST_RATIO});"
+        f" allowance spent at most {max(spent):.2f} ({sum(part > MOST_SPENT for part in spent)} over {MOST_SPENT});"
         f" changes a day {changes[0]:.0f}, HPA {changes[1]:.0f}"
     )
 
@@ -104,6 +106,8 @@ def against_the_hpa() -> None:
         for serve, startup in SETTINGS:
             scores = list(pool.map(score, demands, repeat(serve), repeat(startup)))
             report(f"{serve}%, startup {startup}m", scores)
-            if (serve, startup) == SETTINGS[0]:
-                for shape in dict.fromkeys(names):
-                    report(f"  {shape}", [one for name, one in zip(names, scores, strict=True) if name == shape])
+            for shape in dict.fromkeys(names):
+                own = [one for name, one in zip(names, scores, strict=True) if name == shape]
+                misses = any(one.ratio > WORST_RATIO or one.spent > MOST_SPENT for one in own)
+                if misses or (serve, startup) == SETTINGS[0]:
+                    report(f"  {shape}", own)
