@@ -66,7 +66,15 @@ pub fn run(Arguments { pool, label, job, patience, remote, command }: Arguments)
         Some(job) => (job, Some(unique)),
         None => (format!("{}-{unique}", program_name(&command).display()), None),
     };
-    let ticket = Ticket { remote, pool, job, holder, labels: label.into_iter().collect(), patience: patience.into() };
+    let ticket = Ticket {
+        remote,
+        pool,
+        job,
+        holder,
+        labels: label.into_iter().collect(),
+        patience: patience.into(),
+        is_requesting: false.into(),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut signals = Signals::catch()?;
     let status = runtime.block_on(supervise(&Arc::new(ticket), &command, &mut signals));

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use reqwest::Method;
@@ -12,6 +13,7 @@ use tokio::time::sleep;
 use crate::cli::remote::{Remote, RequestError, Unreachable};
 
 pub const RETRY: Duration = Duration::from_millis(250);
+const LOOK_FOR_END_OF_REQUEST: Duration = Duration::from_millis(20);
 const LOOK_FOR_OTHER_RUN: Duration = Duration::from_secs(1);
 /// For the answer to a request or a release, beyond the time that the host was asked to wait.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -25,6 +27,8 @@ pub struct Ticket {
     pub labels: Value,
     /// How long the host may be out of reach while the program does not run.
     pub patience: Duration,
+    /// Whether a request for the slot is under way.
+    pub is_requesting: AtomicBool,
 }
 
 /// What the host last said of a slot.
@@ -88,7 +92,14 @@ impl Ticket {
     /// One request, which gives the status and the body.
     pub async fn call(self: &Arc<Self>, call: Call, limit: Duration) -> Result<(u16, Value), NoAnswer> {
         let ticket = self.clone();
-        match spawn_blocking(move || ticket.exchange(call, limit)).await?? {
+        let is_request = matches!(call, Call::Request { .. });
+        self.is_requesting.fetch_or(is_request, Ordering::SeqCst);
+        let exchange = move || {
+            let answer = ticket.exchange(call, limit);
+            ticket.is_requesting.fetch_and(!is_request, Ordering::SeqCst);
+            answer
+        };
+        match spawn_blocking(exchange).await?? {
             (408 | 500.., body) => Err(NoAnswer::TryAgain(error_in(&body))),
             answer => Ok(answer),
         }
@@ -153,9 +164,15 @@ impl Ticket {
         outcome
     }
 
+    /// A request that is still under way may arrive later and queue the job again, so the last release follows its end.
     pub async fn release(self: &Arc<Self>) {
-        while self.call(Call::Release, ANSWER_WITHIN).await.is_err() {
-            sleep(RETRY).await;
+        loop {
+            let is_last = !self.is_requesting.load(Ordering::SeqCst);
+            match self.call(Call::Release, ANSWER_WITHIN).await {
+                Ok(_) if is_last => return,
+                Ok(_) => sleep(LOOK_FOR_END_OF_REQUEST).await,
+                Err(_) => sleep(RETRY).await,
+            }
         }
     }
 }
