@@ -1,6 +1,6 @@
 //! One stream: its own samples, budgets, ticks and policies. It shares nothing with the others.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::failures::ToldFailures;
@@ -49,7 +49,7 @@ pub enum Setting {
         /// Before this, ticks only compute the defined metrics.
         from: Time,
         /// The metrics that the data holds.
-        recorded: BTreeSet<Name>,
+        recorded: Arc<BTreeSet<Name>>,
         /// If nothing is of interest but the capacity of some targets: their positions. No other policy then runs, and
         /// their moves come without reasons.
         only_targets: Option<BTreeSet<usize>>,
@@ -96,8 +96,8 @@ pub struct Stream {
     schedule: Schedule,
     setting: Setting,
     budgets: Budgets,
-    /// By target.
-    observe: Vec<Observe>,
+    /// By the position of each of its targets.
+    observe: BTreeMap<usize, Observe>,
     failures: ToldFailures,
 }
 
@@ -126,7 +126,7 @@ impl Stream {
             schedule,
             setting,
             budgets,
-            observe: Vec::new(),
+            observe: BTreeMap::new(),
             failures: ToldFailures::default(),
         };
         stream.load(now, policies, carried, &mut Effects::default());
@@ -237,11 +237,9 @@ impl Stream {
     /// The sizes that each of its targets gives to pools.
     pub fn pool_sizes(&self) -> Vec<(Name, Vec<PoolSize>)> {
         let Snapshot { policies, targets, .. } = &self.state;
-        let own = self.observe.iter().enumerate().filter(|(_, observe)| **observe == Observe::Pool);
-        let own = own.map(|(index, _)| (&policies.targets[index], &targets[index]));
-        own.filter(|(target, _)| target.common.stream == self.name)
-            .map(|(target, state)| (target.common.name.clone(), state.pool_sizes(policies, target)))
-            .collect()
+        let own = self.observe.iter().filter(|(_, observe)| **observe == Observe::Pool);
+        let own = own.map(|(&index, _)| (&policies.targets[index], &targets[index]));
+        own.map(|(target, state)| (target.common.name.clone(), state.pool_sizes(policies, target))).collect()
     }
 
     /// The last tick of each interval before `until` still runs.
@@ -321,7 +319,7 @@ impl Stream {
                     }
                 }
                 Kind::Target => {
-                    let (target, observe) = (&policies.targets[index], self.observe[index]);
+                    let (target, observe) = (&policies.targets[index], self.observe[&index]);
                     if target.ticks.iter().copied().any(is_due) && lateness < target.common.every {
                         let (view, own) = (view((&target.common).into()), Arc::make_mut(&mut state.targets[index]));
                         own.tick(&view, target, observe, self.is_standby, &mut state.rules, effects);
@@ -426,7 +424,8 @@ impl Stream {
         for roster in &carried.rosters {
             self.store.recall(now, &new, roster);
         }
-        self.observe = new.targets.iter().map(|target| self.observing(&new, target)).collect();
+        let targets = new.in_stream(&self.name).filter(|policy| policy.kind == Kind::Target);
+        self.observe = targets.map(|target| (target.index, self.observing(&new, &new.targets[target.index]))).collect();
         self.schedule
             .set_intervals(own.iter().map(|policy| policy.common.every).chain(self.store.intervals()).collect());
     }

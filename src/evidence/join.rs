@@ -1,6 +1,6 @@
 //! Matching label sets on the labels that they share.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use super::Table;
 use crate::metrics::{Labels, OrderedMap, OrderedSet};
@@ -9,9 +9,17 @@ use crate::metrics::{Labels, OrderedMap, OrderedSet};
 #[derive(Clone, Debug)]
 pub(super) struct Index {
     exact: foldhash::HashMap<Labels, usize>,
-    /// The label names that every entry has.
-    common: Vec<String>,
-    /// For each subset of `common` that a probe has had, as a bit mask: the entries by their values under it.
+    /// Only a probe without an exact partner needs them.
+    shapes: OnceCell<Vec<Shape>>,
+}
+
+/// The entries that have the same label names.
+#[derive(Clone, Debug)]
+struct Shape {
+    /// At most 64, as a label set has.
+    names: Vec<String>,
+    positions: Vec<usize>,
+    /// For each subset of `names` that a probe has had, as a bit mask: the entries by their values under it.
     by_subset: RefCell<OrderedMap<u64, foldhash::HashMap<u64, Vec<usize>>>>,
 }
 
@@ -27,13 +35,8 @@ impl<T> Labelled for (Labels, T) {
 
 impl Index {
     pub fn of(list: &[impl Labelled]) -> Index {
-        let names = list.iter().take(1).flat_map(|entry| entry.labels().iter().map(|(name, _)| name));
-        let common = names.filter(|name| list.iter().all(|entry| entry.labels().get(name).is_some()));
-        Index {
-            exact: list.iter().enumerate().map(|(position, entry)| (entry.labels().clone(), position)).collect(),
-            common: common.take(u64::BITS as usize).map(String::from).collect(),
-            by_subset: RefCell::default(),
-        }
+        let exact = list.iter().enumerate().map(|(position, entry)| (entry.labels().clone(), position)).collect();
+        Index { exact, shapes: OnceCell::new() }
     }
 
     pub fn exactly(&self, labels: &Labels) -> Option<usize> {
@@ -42,18 +45,52 @@ impl Index {
 
     /// The positions of up to `most` entries that agree with `labels` on the labels that they share.
     pub fn partners(&self, list: &[impl Labelled], labels: &Labels, most: usize) -> Vec<usize> {
-        let shared = || self.common.iter().enumerate().filter(|(_, name)| labels.get(name).is_some());
+        let mut partners = Vec::new();
+        for shape in self.shapes.get_or_init(|| Shape::all_of(list)) {
+            shape.find_partners(list, labels, most, &mut partners);
+        }
+        partners.sort_unstable();
+        partners.truncate(most);
+        partners
+    }
+}
+
+impl Shape {
+    fn all_of(list: &[impl Labelled]) -> Vec<Shape> {
+        let mut shapes = OrderedMap::<Vec<&str>, Vec<usize>>::default();
+        let mut names = Vec::new();
+        for (position, entry) in list.iter().enumerate() {
+            names.clear();
+            names.extend(entry.labels().iter().map(|(name, _)| name));
+            match shapes.get_mut(&names) {
+                Some(positions) => positions.push(position),
+                None => {
+                    shapes.insert(names.clone(), vec![position]);
+                }
+            }
+        }
+        let shape = |(names, positions): (Vec<&str>, _)| Shape {
+            names: names.into_iter().map(String::from).collect(),
+            positions,
+            by_subset: RefCell::default(),
+        };
+        shapes.into_iter().map(shape).collect()
+    }
+
+    /// Adds its first `most` to the `found`.
+    fn find_partners(&self, list: &[impl Labelled], labels: &Labels, most: usize, found: &mut Vec<usize>) {
+        let shared = || self.names.iter().enumerate().filter(|(_, name)| labels.get(name).is_some());
         let key = |of: &Labels| of.hash_of(shared().map(|(_, name)| &**name));
         let mut by_subset = self.by_subset.borrow_mut();
         let buckets = by_subset.entry(shared().map(|(bit, _)| 1 << bit).sum()).or_insert_with(|| {
             let mut buckets = foldhash::HashMap::<u64, Vec<usize>>::default();
-            for (position, entry) in list.iter().enumerate() {
-                buckets.entry(key(entry.labels())).or_default().push(position);
+            for &position in &self.positions {
+                buckets.entry(key(list[position].labels())).or_default().push(position);
             }
             buckets
         });
         let candidates = buckets.get(&key(labels)).into_iter().flatten().copied();
-        candidates.filter(|&position| list[position].labels().agrees_with(labels)).take(most).collect()
+        found.extend(candidates.filter(|&position| list[position].labels().agrees_with(labels)).take(most));
     }
 }
 
@@ -103,4 +140,24 @@ fn widen(instances: Vec<Labels>, table: &Table, keeps_both_sides: bool) -> Vec<L
     joined
         .extend(table.rows.iter().zip(matched).filter(|(_, matched)| !matched).map(|((labels, _), _)| labels.clone()));
     joined.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_index_finds_what_comparing_every_pair_would() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut labels =
+            || Labels::new(["a", "b", "c"].map(|name| (name, ["", "1", "2", "3"][random.usize(..4)]))).unwrap();
+        let list: Vec<(Labels, ())> = (0..40).map(|_| (labels(), ())).collect();
+        let index = Index::of(&list);
+        for probe in (0..100).map(|_| labels()) {
+            for most in [1, 2, usize::MAX] {
+                let all = (0..list.len()).filter(|&position| list[position].0.agrees_with(&probe));
+                assert_eq!(index.partners(&list, &probe, most), all.take(most).collect::<Vec<_>>(), "{probe}");
+            }
+        }
+    }
 }

@@ -55,6 +55,10 @@ impl Matcher {
         self.pattern.is_some()
     }
 
+    pub(super) fn is_negated(&self) -> bool {
+        self.negated
+    }
+
     pub(super) fn accepts(&self, value: &str) -> bool {
         self.pattern.as_ref().map_or(self.value == value, |pattern| pattern.is_match(value)) != self.negated
     }

@@ -187,7 +187,8 @@ impl<'a> Replay<'a> {
 
     fn engine(&self) -> Engine {
         let only_targets = self.baseline.map(|baseline| baseline.targets.clone());
-        let setting = Setting::Replay { from: self.range.from, recorded: self.recording.metrics(), only_targets };
+        let setting =
+            Setting::Replay { from: self.range.from, recorded: self.recording.metrics().into(), only_targets };
         Engine::new(self.collects_from, self.policies.clone(), setting, self.budgets)
     }
 

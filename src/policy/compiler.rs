@@ -77,6 +77,7 @@ pub fn compile_and<T>(
     let metric_ids = compiler.defined_metrics();
     let Compiler { metrics, readings, load_time, .. } = compiler;
     let mut set = PolicySet {
+        by_stream: Default::default(),
         sandboxes,
         metrics,
         metric_ids,

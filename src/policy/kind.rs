@@ -1,5 +1,7 @@
 //! The kinds of policy and the events that they give, and one view of a policy of any kind.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use super::{Alert, Common, Direction, PolicySet, ReadingId};
@@ -154,11 +156,22 @@ impl PolicySet {
     }
 
     pub fn in_stream<'a>(&'a self, stream: &'a str) -> impl Iterator<Item = Policy<'a>> {
-        self.ticking().filter(move |policy| &*policy.common.stream == stream)
+        let own = self.by_stream().get(stream).into_iter().flatten();
+        own.filter_map(|&(kind, index)| Some(Policy { kind, index, common: self.common(kind, index)? }))
     }
 
-    pub fn streams(&self) -> std::collections::BTreeSet<Name> {
-        self.ticking().map(|policy| policy.common.stream.clone()).collect()
+    fn by_stream(&self) -> &BTreeMap<Name, Vec<(Kind, usize)>> {
+        self.by_stream.get_or_init(|| {
+            let mut all = BTreeMap::<_, Vec<_>>::new();
+            for Policy { kind, index, common } in self.ticking() {
+                all.entry(common.stream.clone()).or_default().push((kind, index));
+            }
+            all
+        })
+    }
+
+    pub fn streams(&self) -> BTreeSet<Name> {
+        self.by_stream().keys().cloned().collect()
     }
 
     pub fn find(&self, kind: Kind, name: &str) -> Option<Policy<'_>> {

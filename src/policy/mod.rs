@@ -50,7 +50,7 @@ mod zone;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use alert::{Alert, Condition, Step};
 pub use body::Body;
@@ -114,6 +114,8 @@ pub struct PolicySet {
     pub inventory: BTreeMap<(Section, Name), Fingerprint>,
     /// Those that have files.
     pub teams: BTreeSet<Name>,
+    /// The policies of each stream, once they have been asked for.
+    by_stream: OnceLock<BTreeMap<Name, Vec<(Kind, usize)>>>,
     pub warnings: Diagnostics,
     /// What it was compiled from.
     pub files: Texts,

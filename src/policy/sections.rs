@@ -1,6 +1,7 @@
 //! The definitions of all policy files, by section and name. Those of a team are filed as `TEAM.NAME`, and what a
 //! name stands for depends on whose file it is written in.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -80,11 +81,16 @@ impl Section {
     }
 }
 
+/// Each takes a look at all names, and nobody reads more of them before the next try.
+const MOST_SUGGESTIONS: usize = 100;
+
 #[derive(Default)]
 pub struct Sections {
     definitions: BTreeMap<Section, BTreeMap<String, Entry>>,
     /// Something could not be read, so a name that seems undefined may not be.
     pub incomplete: bool,
+    /// For how many undefined names a likely one has been sought.
+    suggested: Cell<usize>,
 }
 
 impl Sections {
@@ -202,8 +208,12 @@ impl Sections {
         if self.owned(section, None, name).is_some() {
             return error.help(format!("a team cannot use the administrator's {section}")).into();
         }
+        let error = error.help(format!("define it under `{section}`"));
+        if self.suggested.replace(self.suggested.get() + 1) >= MOST_SUGGESTIONS {
+            return error.into();
+        }
         let shared = self.of_owner(section, None).filter(|_| team.is_some() && section.is_shared());
         let names = self.of_owner(section, team).chain(shared).map(Entry::local_name);
-        error.help(format!("define it under `{section}`")).suggest(name, names.chain(built_in.iter().copied())).into()
+        error.suggest(name, names.chain(built_in.iter().copied())).into()
     }
 }

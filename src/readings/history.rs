@@ -3,7 +3,7 @@
 use super::Series;
 use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
 use crate::evidence::{Rounds, Table, Unknown, Value, Whereabouts};
-use crate::metrics::{Interner, Labels, Marker, OrderedMap, OrderedSet, Point, Selector};
+use crate::metrics::{Interner, Labels, Marker, OrderedMap, OrderedSet, Point, Selector, SelectorIndex};
 use crate::time::{Duration, Time};
 
 /// So many series that are over can be remembered in any case, and more where more have been there at once.
@@ -64,9 +64,7 @@ pub struct History {
     /// Series mostly come in the order of the last time, so this one is tried before any is looked up.
     expected: usize,
     selections: Vec<Selection>,
-    /// Selections by a label and the value that they demand of it, so that a new series meets only likely ones.
-    demanding: OrderedMap<String, OrderedMap<String, Vec<usize>>>,
-    undemanding: Vec<usize>,
+    index: SelectorIndex,
     retention: Retention,
     /// No sample after this time has been let go too early.
     kept_since: Time,
@@ -82,8 +80,7 @@ impl History {
             series: OrderedMap::default(),
             expected: 0,
             selections: Vec::new(),
-            demanding: OrderedMap::default(),
-            undemanding: Vec::new(),
+            index: SelectorIndex::default(),
             retention,
             kept_since: now,
             rounds: Rounds::default(),
@@ -96,15 +93,7 @@ impl History {
     pub fn serve(&mut self, now: Time, retention: Retention, selections: Vec<Selection>) {
         self.set_retention(now, retention);
         self.selections = selections;
-        self.demanding.clear();
-        self.undemanding.clear();
-        for (index, selection) in self.selections.iter().enumerate() {
-            let likely = match selection.selector.equalities().last() {
-                Some((name, value)) => self.demanding.entry(name.into()).or_default().entry(value.into()).or_default(),
-                None => &mut self.undemanding,
-            };
-            likely.push(index);
-        }
+        self.index = SelectorIndex::of(self.selections.iter().map(|selection| &selection.selector));
         self.reselect();
     }
 
@@ -127,8 +116,7 @@ impl History {
 
     fn select(&mut self, position: usize) {
         let Some((labels, _)) = self.series.get_index(position) else { return };
-        let likely = self.demanding.iter().filter_map(|(name, by_value)| by_value.get(labels.get(name)?)).flatten();
-        for &index in likely.chain(&self.undemanding) {
+        for index in self.index.candidates(labels) {
             self.selections[index].offer(position, labels);
         }
     }

@@ -26,14 +26,14 @@ const ROSTER_REST: Duration = Duration::millis(1);
 pub struct SampleStore {
     /// In the order of the metrics. A defined metric has one for each reader, and any other metric one for all.
     pub(super) slots: Vec<Slot>,
-    /// By [`MetricId`]: the positions of its slots.
-    positions: Vec<Range<usize>>,
+    /// The positions of the slots of each metric.
+    positions: foldhash::HashMap<MetricId, Range<usize>>,
     /// The slots that take pushed and scraped samples.
     pub(super) routes: foldhash::HashMap<Name, usize>,
     /// The slots that take the answers to queries.
     pub(super) queries: BTreeMap<Feed, usize>,
-    /// By [`ReadingId`]: its position among the selections of its metric.
-    selections: Vec<usize>,
+    /// The position of each reading among the selections of its metric.
+    selections: foldhash::HashMap<ReadingId, usize>,
     /// The slots that have work on ticks, each with its interval: defined metrics, and queries with a default.
     scheduled: Vec<(usize, Duration)>,
     builtins: Vec<usize>,
@@ -90,8 +90,8 @@ impl SampleStore {
         for slot in self.slots.drain(..) {
             old.entry(slot.name.clone()).or_default().push(slot);
         }
-        self.positions = vec![0..0; policies.metrics.len()];
-        self.selections = vec![0; policies.readings.len()];
+        self.positions.clear();
+        self.selections.clear();
         self.routes.clear();
         self.queries.clear();
         self.scheduled.clear();
@@ -105,8 +105,11 @@ impl SampleStore {
         for slot in old.values_mut().flatten() {
             self.stored.discard(slot);
         }
-        self.activity_memory = Memory::of(policies);
-        self.activity.remember(self.activity_memory.clone());
+        // This looks at all policies, and only a stream that reads a built-in metric hears of providers.
+        if !self.builtins.is_empty() {
+            self.activity_memory = Memory::of(policies);
+            self.activity.remember(self.activity_memory.clone());
+        }
         self.enrol_providers();
         self.free_labels();
         self.count_series();
@@ -118,7 +121,7 @@ impl SampleStore {
         for &reading_id in &demand.readings {
             let reading = &policies[reading_id];
             let by = reading.aggregate.as_ref().map(|aggregate| aggregate.by.clone());
-            self.selections[reading_id.0] = selections.len();
+            self.selections.insert(reading_id, selections.len());
             selections.push(Selection::new(reading.selector.clone(), by));
         }
         let identity =
@@ -139,7 +142,7 @@ impl SampleStore {
             self.scheduled.extend(reader.map(|reader| (self.slots.len(), step(reader))));
             self.slots.push(slot);
         }
-        self.positions[id.0] = first..self.slots.len();
+        self.positions.insert(id, first..self.slots.len());
         let is_query = matches!(metric.kind, MetricKind::Query { .. });
         if is_query {
             self.queries.insert(Feed::of_query(metric), first);
@@ -333,11 +336,11 @@ impl SampleStore {
     }
 
     fn slots_of(&self, metric: MetricId) -> &[Slot] {
-        self.positions.get(metric.0).map_or(&[], |positions| &self.slots[positions.clone()])
+        self.positions.get(&metric).map_or(&[], |positions| &self.slots[positions.clone()])
     }
 
     pub(super) fn slots_of_mut(&mut self, metric: MetricId) -> &mut [Slot] {
-        let positions = self.positions.get(metric.0).cloned().unwrap_or_default();
+        let positions = self.positions.get(&metric).cloned().unwrap_or_default();
         &mut self.slots[positions]
     }
 
@@ -347,7 +350,7 @@ impl SampleStore {
     }
 
     pub(super) fn selection(&self, reading: ReadingId) -> usize {
-        self.selections[reading.0]
+        self.selections.get(&reading).copied().unwrap_or_default()
     }
 }
 

@@ -45,10 +45,8 @@ impl Ballot {
             }
         }
         let reduce = due(Direction::Reduce);
-        if let Some(step) = reduce
-            && self.reduce.as_ref().is_none_or(|(smallest, _)| step < *smallest)
-        {
-            self.reduce = Some((step, voter()));
+        if let Some(step) = reduce {
+            keep_smallest(&mut self.reduce, step, voter);
         }
         let meets_add = instance.side(Direction::Add).is_met();
         self.any_known |= meets_add || instance.is_judged();
@@ -63,6 +61,22 @@ impl Ballot {
             Grade::Whole | Grade::Idle if has_a_say && reduce.is_none() => self.object(Objection::NotDue, voter),
             Grade::Whole | Grade::Idle => {}
         }
+    }
+
+    /// Takes the votes of another ballot, as if they were cast here now.
+    pub fn include(&mut self, other: &Ballot) {
+        for (own, theirs) in [(&mut self.add, &other.add), (&mut self.add_at_once, &other.add_at_once)] {
+            if let Some((step, voter)) = theirs {
+                keep_largest(own, *step, || voter.clone());
+            }
+        }
+        if let Some((step, voter)) = &other.reduce {
+            keep_smallest(&mut self.reduce, *step, || voter.clone());
+        }
+        if let Some((objection, voter)) = &other.objection {
+            self.object(*objection, || voter.clone());
+        }
+        self.any_known |= other.any_known;
     }
 
     /// A rule with no instance is unknown.
@@ -101,6 +115,12 @@ impl Ballot {
         }
         let &(step, _) = self.reduce.as_ref()?;
         (step > 0).then_some((Direction::Reduce, step))
+    }
+}
+
+fn keep_smallest(smallest: &mut Option<(u32, Voter)>, step: u32, voter: impl FnOnce() -> Voter) {
+    if smallest.as_ref().is_none_or(|(known, _)| step < *known) {
+        *smallest = Some((step, voter()));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The desk under random use, and shares under saturation. Time is simulated.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng};
@@ -189,7 +189,7 @@ fn under_saturation_each_group_gets_its_share_to_within_two_points() {
         let mut engine = Engine::new(
             start,
             policies.clone(),
-            Setting::Replay { from: start, recorded: BTreeSet::new(), only_targets: None },
+            Setting::Replay { from: start, recorded: Default::default(), only_targets: None },
             Budgets::default(),
         );
         // The group that is due least has the longest jobs, and is first in the queue.

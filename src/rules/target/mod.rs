@@ -1,8 +1,10 @@
 //! A target's state, and what it tells receivers, pools and other replicas.
 
 mod controls;
+mod poll;
 mod tick;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Audience, Capacity, Former, Instance, Overrides, RuleState, Verdict};
@@ -146,14 +148,6 @@ impl TargetState {
         self.former = theirs.former;
     }
 
-    /// The positions of the capacities that an instance votes on.
-    fn concerning(&self, labels: &Labels, group: Option<&Labels>) -> impl Iterator<Item = usize> {
-        let all = if group.is_none() { 0..self.capacities.len() } else { 0..0 };
-        let agreeing =
-            all.filter(|&position| self.capacities.get_index(position).is_some_and(|(own, _)| own.agrees_with(labels)));
-        group.and_then(|group| self.capacities.get_index_of(group)).into_iter().chain(agreeing)
-    }
-
     /// Sets the streaks that vote on changed capacities to 0, after a last look at each instance. A receiver that is
     /// away has missed the change.
     fn note_changes(
@@ -170,12 +164,17 @@ impl TargetState {
             audience.note_change();
         }
         self.former.note_change();
-        let changed: foldhash::HashSet<usize> =
+        let changed: BTreeSet<usize> =
             changed.iter().filter_map(|labels| self.capacities.get_index_of(labels)).collect();
         for &index in &target.rules {
             for (labels, instance) in &mut Arc::make_mut(&mut states[index]).instances {
-                let position =
-                    self.concerning(labels, instance.group.as_ref()).find(|position| changed.contains(position));
+                let agrees = |&position: &usize| {
+                    self.capacities.get_index(position).is_some_and(|(own, _)| own.agrees_with(labels))
+                };
+                let position = match &instance.group {
+                    Some(group) => self.capacities.get_index_of(group).filter(|position| changed.contains(position)),
+                    None => changed.iter().copied().find(agrees),
+                };
                 if let Some(capacity) = position.map(|position| &self.capacities[position]) {
                     before(index, instance, capacity);
                     instance.restart(capacity.last_change());

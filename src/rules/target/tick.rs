@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::poll::Tally;
 use super::{Observe, TargetState, change, initial_of_pool, subject};
 use crate::decision::{Detail, Effects};
 use crate::evidence::{Row, Table, Unknown, Value};
@@ -10,7 +11,7 @@ use crate::policy::{EventKind, Mode, PolicySet, Rule, Target};
 use crate::readings::{Bindings, TickView};
 use crate::rules::instance::Occasion;
 use crate::rules::observation::Adoption;
-use crate::rules::{Ballot, Capacity, Cause, Course, Hold, RecentChange, RuleState, Verdict, capacity, explain};
+use crate::rules::{Capacity, Cause, Course, Hold, RecentChange, RuleState, Verdict, capacity, explain};
 use crate::time::Time;
 
 impl TargetState {
@@ -63,7 +64,7 @@ impl TargetState {
     fn read(&self, view: &TickView, target: &Target, index: usize, occasion: Occasion, states: &mut [Arc<RuleState>]) {
         let rule = &view.policies.rules[index];
         let table = view.read_for_rule(rule, &target.by);
-        let stand_ins = self.stand_ins(view, rule, &table);
+        let stand_ins = self.stand_ins(view, rule, &target.by, &table);
         let last_change = |group: &Labels| self.capacities.get(group)?.last_change();
         Arc::make_mut(&mut states[index]).read(view.now, occasion, table, stand_ins, &target.by, last_change);
     }
@@ -83,12 +84,12 @@ impl TargetState {
     }
 
     /// Rows for the capacities for which a rule has no series, and yet knows enough: its default, or that it is idle.
-    fn stand_ins(&self, view: &TickView, rule: &Rule, table: &Table) -> Vec<Row> {
+    fn stand_ins(&self, view: &TickView, rule: &Rule, by: &[String], table: &Table) -> Vec<Row> {
         if table.default().is_none() && table.absent.is_empty() {
             return Vec::new();
         }
         let selector = &view.policies[rule.reading].selector;
-        let lacking = self.capacities.keys().filter(|labels| selector.admits(labels) && !table.has_partner(labels));
+        let lacking = self.admitted(selector, by).map(|(_, labels)| labels).filter(|labels| !table.has_partner(labels));
         let rows = lacking.map(|labels| (labels.clone(), table.lookup(labels)));
         rows.filter(|(_, result)| result.as_ref().err().is_none_or(Unknown::is_idle)).collect()
     }
@@ -190,37 +191,14 @@ impl TargetState {
     }
 
     fn weigh(&mut self, view: &TickView, target: &Target, is_standby: bool, states: &[Arc<RuleState>]) {
-        let mut ballots = vec![Ballot::default(); self.capacities.len()];
-        for &index in &target.rules {
-            self.poll(view, &view.policies.rules[index], &states[index], &mut ballots);
-        }
+        let tallies = self.poll(view.policies, target, states);
         let stopped =
             if self.overrides.pause.is_some() { Some(Hold::Paused) } else { is_standby.then_some(Hold::Standby) };
-        for ((labels, capacity), ballot) in self.capacities.iter_mut().zip(ballots) {
+        for ((labels, capacity), Tally { ballot, .. }) in self.capacities.iter_mut().zip(tallies) {
             let pin = self.overrides.pin_of(labels);
             capacity.weigh(view.now, target, ballot, pin.map(|_| Hold::Pinned).or(stopped));
             if let Some(pin) = pin.filter(|pin| !is_standby && capacity.has_left_pin(pin.size)) {
                 capacity.verdict = capacity.move_to_pin(pin.size);
-            }
-        }
-    }
-
-    fn poll(&self, view: &TickView, rule: &Rule, state: &RuleState, ballots: &mut [Ballot]) {
-        let mut voted = vec![false; ballots.len()];
-        for (labels, instance) in &state.instances {
-            for position in self.concerning(labels, instance.group.as_ref()) {
-                ballots[position].cast(rule, labels, instance);
-                voted[position] = true;
-            }
-        }
-        if state.vacancy.as_ref().is_some_and(Unknown::is_idle) {
-            return;
-        }
-        // A rule has no say on a capacity that its selector rules out.
-        let selector = &view.policies[rule.reading].selector;
-        for ((labels, ballot), voted) in self.capacities.keys().zip(ballots).zip(voted) {
-            if !voted && selector.admits(labels) {
-                ballot.miss(rule);
             }
         }
     }
