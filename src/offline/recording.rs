@@ -13,7 +13,9 @@ use super::track::Track;
 use super::vocabulary::Vocabulary;
 use crate::admission::{Denied, Event, LoggedJob};
 use crate::formats::records::Record;
-use crate::metrics::{Labels, Name, Observation, OrderedMap, OrderedSet, REPLICA_LABELS, Sample, Selector};
+use crate::metrics::{
+    Labels, Name, Observation, OrderedMap, OrderedSet, REPLICA_LABELS, Sample, Selector, SelectorIndex,
+};
 use crate::policy::{Metric, PolicySet};
 use crate::time::{Duration, Time};
 
@@ -163,8 +165,11 @@ impl Recording {
             let reading = &self.policies[reading];
             selectors.entry(&self.policies[reading.metric].name).or_default().push(&reading.selector);
         }
+        let indexed: BTreeMap<_, _> =
+            selectors.iter().map(|(&metric, all)| (metric, (all, SelectorIndex::of(all.iter().copied())))).collect();
         let is_selected = |track: &Track| {
-            selectors.get(&*track.metric).into_iter().flatten().any(|selector| selector.matches(&track.labels))
+            let Some((all, index)) = indexed.get(&*track.metric) else { return false };
+            index.candidates(&track.labels).any(|position| all[position].matches(&track.labels))
         };
         let selected: Vec<bool> = self.tracks.iter().map(is_selected).collect();
         let mut nearest = None;
