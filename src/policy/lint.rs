@@ -214,7 +214,7 @@ fn dropped_labels(set: &PolicySet, report: &Report) {
     for target in &set.targets {
         let drops = |&rule: &usize| {
             let aggregate = set[set.rules[rule].reading].aggregate.as_ref();
-            aggregate.is_some_and(|aggregate| target.by.iter().any(|label| !aggregate.by.contains(label)))
+            aggregate.is_some_and(|aggregate| aggregate.drops(&target.by).is_some())
         };
         if !target.by.is_empty() && target.rules.iter().all(drops) {
             let message =

@@ -46,8 +46,7 @@ impl Compiler<'_> {
     /// With the team, so that none starts from what the goals of another have taught.
     pub fn demand_fingerprint(&self, id: ReadingId, team: Option<&Name>) -> Fingerprint {
         let reading = &self.readings[id.0];
-        let grows_with_window =
-            matches!(reading.function.builtin(), None | Some(Synthesis::Sum | Synthesis::Count | Synthesis::Increase));
+        let grows_with_window = reading.function.builtin().is_none_or(Synthesis::accumulates);
         let window = if grows_with_window { reading.window } else { Duration::ZERO };
         Fingerprint::of([
             self.meaning_of(&Reading { window, max_age: None, ..reading.clone() }),

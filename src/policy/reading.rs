@@ -103,6 +103,13 @@ pub struct Aggregate {
     pub by: Vec<String>,
 }
 
+impl Aggregate {
+    /// The first of these labels that it does not keep.
+    pub(super) fn drops<'a>(&self, labels: &'a [String]) -> Option<&'a String> {
+        labels.iter().find(|label| !self.by.contains(label))
+    }
+}
+
 impl Function {
     pub fn name(&self) -> &str {
         match self {

@@ -158,7 +158,7 @@ impl Compiler<'_> {
     /// A need is that of one capacity, so it cannot be a vote on several.
     pub(super) fn check_tracked_labels(&self, reading: ReadingId, target: &Target, fields: &Fields) {
         let Some(aggregate) = &self.readings[reading.0].aggregate else { return };
-        if let Some(label) = target.by.iter().find(|label| !aggregate.by.contains(label)) {
+        if let Some(label) = aggregate.drops(&target.by) {
             let name = &target.common.name;
             let message = format!("this drops the label `{label}`, which tells the capacities of `{name}` apart");
             let help = format!("add `by: [{}]`", target.by.join(", "));

@@ -54,12 +54,8 @@ impl Need {
         from: &mut Provenance,
     ) -> Result<Need, Unknown> {
         let target = rule.target.map(|target| &view.policies.targets[target]);
-        if let Some(label) = target.and_then(|target| target.by.iter().find(|label| labels.get(label).is_none())) {
-            let why = format!("its series lacks the label `{label}`, so it is not known which capacity it is of");
-            return Err(Unknown::Script(why.into()));
-        }
         let (Some(target), Some(capacity), Some(size)) = (target, capacity, capacity.and_then(Capacity::acting)) else {
-            return Err(no_capacity(view, rule));
+            return Err(lacking_label(target, labels).unwrap_or_else(|| no_capacity(view, rule)));
         };
         if value.number < 0.0 {
             return Err(Unknown::Negative(view.policies[rule.reading].selector.metric.clone(), value.from.newest));
@@ -130,6 +126,13 @@ impl Need {
         let low = (capacity * (1.0 - tolerance)).min(capacity - 1.0).max(0.0);
         Some([capacity * (1.0 + tolerance), low].map(|load| load * value_of_a_unit))
     }
+}
+
+/// Why a series is of no capacity, if it lacks one of the labels that tell them apart.
+fn lacking_label(target: Option<&Target>, labels: &Labels) -> Option<Unknown> {
+    let label = target?.by.iter().find(|label| labels.get(label).is_none())?;
+    let why = format!("its series lacks the label `{label}`, so it is not known which capacity it is of");
+    Some(Unknown::Script(why.into()))
 }
 
 /// The units for an average that is `ratio` times its goal. In a shadow, `size` is not what was really `ordered`.
