@@ -108,6 +108,9 @@ pub fn join(operands: &[&Table], keeps_both_sides: bool) -> Vec<Labels> {
 }
 
 fn widen(instances: Vec<Labels>, table: &Table, keeps_both_sides: bool) -> Vec<Labels> {
+    if instances.iter().eq(table.rows.iter().map(|(labels, _)| labels)) {
+        return instances;
+    }
     // Instances with the same partners have the same first one, so it is enough to count the claims on that.
     let firsts: Vec<Vec<usize>> = instances
         .iter()

@@ -35,6 +35,6 @@ pub use reason::{Lack, Unknown};
 pub use removal::{Readership, Removal, Removals, Sender};
 pub use roll_call::{Grouping, Member, Presence, RollCall};
 pub use rounds::Rounds;
-pub use table::{Absence, Row, Table, Unseen, Whereabouts};
+pub use table::{Absence, Row, Rows, Table, Unseen, Whereabouts};
 pub use value::{Grade, Partial, Provenance, Value};
 pub use window::{Cadence, TOLERATED, Window};

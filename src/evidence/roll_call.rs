@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::aggregate::Accumulator;
-use super::{Absence, Leeway, Partial, Row, Table, Unknown, Unseen, Value};
+use super::{Absence, Leeway, Partial, Row, Rows, Table, Unknown, Unseen, Value};
 use crate::metrics::{Aggregation, Labels, Name, OrderedMap, OrderedSet};
 use crate::time::{Duration, Time};
 
@@ -45,10 +45,12 @@ pub struct Grouping<'a> {
     pub distrusts_ends: bool,
 }
 
-pub struct RollCall<'a> {
-    metric: &'a Name,
+pub struct RollCall<'a, R> {
     grouping: Grouping<'a>,
-    rows: Vec<Row>,
+    /// It gets no rows, since these go to `rows`.
+    table: Table,
+    rows: &'a mut R,
+    has_rows: bool,
     groups: Vec<Group>,
     /// The series that do not report, and when each of the newcomers joined.
     absentees: Vec<Member<'a>>,
@@ -72,23 +74,24 @@ struct Newcomer<'a> {
     has_replaced: bool,
 }
 
-impl<'a> RollCall<'a> {
-    pub fn new(metric: &'a Name, grouping: Grouping<'a>, series: usize) -> RollCall<'a> {
-        let (rows, groups) = match grouping.aggregate {
-            Some((aggregation, _, groups)) => {
-                let accumulator = Accumulator::new(aggregation);
-                let group = Group { accumulator, founded: Some(Time::MAX), is_heard: false, has_parts: false };
-                (Vec::with_capacity(groups.len()), vec![group; groups.len()])
-            }
-            None => (Vec::with_capacity(series), Vec::new()),
-        };
-        RollCall { metric, grouping, rows, groups, absentees: Vec::new(), newcomers: Vec::new() }
+impl<'a, R: Rows> RollCall<'a, R> {
+    /// `unseen` are the series that may exist besides the so many that will be called.
+    #[inline]
+    pub fn new(metric: &Name, grouping: Grouping<'a>, series: usize, unseen: Vec<Unseen>, rows: &'a mut R) -> Self {
+        let groups = grouping.aggregate.map_or(Vec::new(), |(aggregation, _, groups)| {
+            let accumulator = Accumulator::new(aggregation);
+            vec![Group { accumulator, founded: Some(Time::MAX), is_heard: false, has_parts: false }; groups.len()]
+        });
+        rows.expect(if grouping.aggregate.is_some() { groups.len() } else { series });
+        let table = Table::new(metric.clone(), Vec::new(), unseen, Vec::new());
+        RollCall { grouping, table, rows, has_rows: false, groups, absentees: Vec::new(), newcomers: Vec::new() }
     }
 
     #[inline]
     pub fn call(&mut self, member: Member<'a>) {
         let Member { labels, group, joined, .. } = member;
-        if let Some(joined) = joined {
+        // Without siblings, no series can take the place of another.
+        if let Some(joined) = joined.filter(|_| self.grouping.aggregate.is_some() || self.grouping.vote.is_some()) {
             self.newcomers.push(Newcomer { labels, group, joined, has_replaced: false });
         }
         if let Some((.., groups)) = self.grouping.aggregate {
@@ -111,39 +114,52 @@ impl<'a> RollCall<'a> {
     fn count(&mut self, labels: &Labels, group: usize, result: Result<Value, Unknown>, forgotten_at: Option<Time>) {
         match self.groups.get_mut(group) {
             Some(group) => group.accumulator.add(labels, result, forgotten_at),
-            None => self.rows.push((labels.clone(), result)),
+            None => self.add_row(labels, result),
         }
     }
 
-    /// `unseen` are the series that may exist besides those that were called.
-    pub fn finish(mut self, unseen: Vec<Unseen>) -> Table {
-        self.account_for_silence();
-        let absent = self.settle_absentees();
-        let RollCall { metric, grouping, mut rows, groups, .. } = self;
-        let mut table = Table::new(metric.clone(), Vec::new(), unseen, absent);
-        if let Some((aggregation, by, labels)) = grouping.aggregate {
-            for (labels, group) in labels.iter().zip(groups) {
-                let is_vacant = grouping.distrusts_ends && !group.is_heard;
-                let Some(result) = group.accumulator.finish(metric).filter(|_| !is_vacant) else { continue };
-                let unseen = table.unseen_among(labels).filter(|_| group.has_parts);
-                rows.push((labels.clone(), without(result, unseen, Leeway::of_aggregation(aggregation))));
-            }
-            table.group_unseen(by);
+    #[inline]
+    fn add_row(&mut self, labels: &Labels, mut result: Result<Value, Unknown>) {
+        if let Some(by) = self.grouping.vote.filter(|_| !self.table.unseen.is_empty()) {
+            let capacity = labels.keep(by);
+            let unseen = self.table.unseen_among(&capacity).filter(|_| capacity != *labels);
+            result = without(result, unseen, Leeway::AS_SEEN);
         }
-        if let Some(by) = grouping.vote.filter(|_| !table.unseen.is_empty()) {
-            for (labels, result) in &mut rows {
-                let capacity = labels.keep(by);
-                let unseen = table.unseen_among(&capacity).filter(|_| capacity != *labels);
-                *result = without(result.clone(), unseen, Leeway::AS_SEEN);
+        self.rows.add(labels, result);
+        self.has_rows = true;
+    }
+
+    /// Gives a table without the rows, and whether there were any.
+    #[inline]
+    pub fn finish(mut self) -> (Table, bool) {
+        if !self.absentees.is_empty() {
+            self.account_for_silence();
+            self.table.absent = self.settle_absentees();
+        }
+        if let Some((aggregation, by, labels)) = self.grouping.aggregate {
+            let rows = self.aggregates(aggregation, labels);
+            self.table.group_unseen(by);
+            for (labels, result) in rows {
+                self.add_row(&labels, result);
             }
         }
-        table.rows = rows;
-        table
+        (self.table, self.has_rows)
+    }
+
+    fn aggregates(&mut self, aggregation: Aggregation, labels: &OrderedSet<Labels>) -> Vec<Row> {
+        let mut rows = Vec::with_capacity(labels.len());
+        for (labels, group) in labels.iter().zip(self.groups.drain(..)) {
+            let is_vacant = self.grouping.distrusts_ends && !group.is_heard;
+            let Some(result) = group.accumulator.finish(&self.table.metric).filter(|_| !is_vacant) else { continue };
+            let unseen = self.table.unseen_among(labels).filter(|_| group.has_parts);
+            rows.push((labels.clone(), without(result, unseen, Leeway::of_aggregation(aggregation))));
+        }
+        rows
     }
 
     /// Ends each silent series that a newcomer has replaced: in its group, or else with its whole group in the vote.
     fn account_for_silence(&mut self) {
-        if self.absentees.is_empty() || self.newcomers.is_empty() {
+        if self.newcomers.is_empty() {
             return;
         }
         let Grouping { aggregate, vote, max_age, .. } = self.grouping;
@@ -164,9 +180,6 @@ impl<'a> RollCall<'a> {
 
     /// Counts what is left of the series that do not report. Returns the instances that were forgotten.
     fn settle_absentees(&mut self) -> Vec<(Labels, Absence)> {
-        if self.absentees.is_empty() {
-            return Vec::new();
-        }
         let Grouping { aggregate, forget_after, .. } = self.grouping;
         let mut forgotten = OrderedMap::<&Labels, (Time, Absence)>::default();
         let mut last_life = vec![Time::MIN; self.groups.len()];

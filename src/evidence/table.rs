@@ -1,12 +1,31 @@
 //! The instances of a reading at one tick, and what is known of those that are not there.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use super::join::{Index, Labelled};
 use super::{GapCause, Lack, Leeway, Partial, Unknown, Value};
 use crate::metrics::{Labels, Name};
 
 pub type Row = (Labels, Result<Value, Unknown>);
+
+/// Takes the rows of a reading as they are worked out, so that a wide one need not be held twice.
+pub trait Rows {
+    /// About so many will come.
+    fn expect(&mut self, count: usize);
+
+    fn add(&mut self, labels: &Labels, result: Result<Value, Unknown>);
+}
+
+impl Rows for Vec<Row> {
+    fn expect(&mut self, count: usize) {
+        self.reserve_exact(count);
+    }
+
+    #[inline]
+    fn add(&mut self, labels: &Labels, result: Result<Value, Unknown>) {
+        self.push((labels.clone(), result));
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -17,10 +36,14 @@ pub struct Table {
     pub unseen: Vec<Unseen>,
     /// The instances that had a row, and did not plainly end.
     pub absent: Vec<(Labels, Absence)>,
-    row_index: OnceCell<Index>,
-    unseen_index: OnceCell<Index>,
-    absent_index: OnceCell<Index>,
+    /// Tables of one source have their rows in one order, so the row after the last match is tried first.
+    expected: Cell<usize>,
+    row_index: LazyIndex,
+    unseen_index: LazyIndex,
+    absent_index: LazyIndex,
 }
+
+type LazyIndex = OnceCell<Box<Index>>;
 
 /// Series with these labels may exist that a table does not have.
 #[derive(Clone, Debug)]
@@ -60,6 +83,7 @@ impl Table {
             default: None,
             unseen,
             absent,
+            expected: Cell::new(0),
             row_index: OnceCell::new(),
             unseen_index: OnceCell::new(),
             absent_index: OnceCell::new(),
@@ -70,20 +94,30 @@ impl Table {
         Table::new(metric, rows, Vec::new(), Vec::new())
     }
 
-    /// An empty table gets a row with these labels, if the default may stand in for it.
-    pub fn set_default(&mut self, default: Value, labels: Labels) {
+    pub fn set_rows(&mut self, rows: Vec<Row>) {
+        self.rows = rows;
+        self.row_index.take();
+    }
+
+    /// Gives its rows away, and keeps what it knows of the instances that are not there.
+    pub fn pour_into(mut self, rows: &mut impl Rows) -> Table {
+        rows.expect(self.rows.len());
+        for (labels, result) in self.rows.drain(..) {
+            rows.add(&labels, result);
+        }
+        self.row_index.take();
+        self
+    }
+
+    /// Gives the value that may then stand in for these labels, for where there is no row at all.
+    pub fn set_default(&mut self, default: Value, labels: &Labels) -> Option<Value> {
         self.default = Some(default);
         for (_, absence) in &mut self.absent {
             if let Absence::Unanswered { has_default, .. } = absence {
                 *has_default = true;
             }
         }
-        if self.rows.is_empty()
-            && let Some(default) = self.default_for(&labels)
-        {
-            self.rows = vec![(labels, Ok(default))];
-            self.row_index = OnceCell::new();
-        }
+        self.default_for(labels)
     }
 
     /// Has each unseen series stand for its whole group.
@@ -187,7 +221,7 @@ impl Table {
 
     /// The positions of up to `most` rows that agree with `labels` on the labels that they share.
     pub fn partners(&self, labels: &Labels, most: usize) -> Vec<usize> {
-        self.row_index.get_or_init(|| Index::of(&self.rows)).partners(&self.rows, labels, most)
+        self.row_index().partners(&self.rows, labels, most)
     }
 
     /// Why there may be series with these labels that it does not have.
@@ -203,11 +237,23 @@ impl Table {
         partners(&self.unseen, &self.unseen_index, labels, most)
     }
 
+    #[inline]
     pub(super) fn exactly(&self, labels: &Labels) -> Option<usize> {
-        match &self.rows[..] {
-            [(only, _)] => (only.is_empty() || only == labels).then_some(0),
-            rows => self.row_index.get_or_init(|| Index::of(rows)).exactly(labels),
-        }
+        let expected = self.expected.get();
+        let row = match &self.rows[..] {
+            [(only, _)] => return (only.is_empty() || only == labels).then_some(0),
+            rows if rows.get(expected).is_some_and(|(own, _)| own == labels) => expected,
+            // One instance may ask several times, as for both sides of a rule.
+            rows if rows.get(expected.wrapping_sub(1)).is_some_and(|(own, _)| own == labels) => expected - 1,
+            [(first, _), ..] if first == labels => 0,
+            _ => self.row_index().exactly(labels)?,
+        };
+        self.expected.set(row + 1);
+        Some(row)
+    }
+
+    fn row_index(&self) -> &Index {
+        self.row_index.get_or_init(|| Index::of(&self.rows).into())
     }
 
     fn absences(&self, labels: &Labels) -> impl Iterator<Item = &Absence> {
@@ -218,12 +264,15 @@ impl Table {
 /// Most lists are empty, and need no index.
 fn partners<'a, T: Labelled>(
     list: &'a [T],
-    index: &OnceCell<Index>,
+    index: &LazyIndex,
     labels: &Labels,
     most: usize,
 ) -> impl Iterator<Item = &'a T> + use<'a, T> {
-    let positions =
-        if list.is_empty() { Vec::new() } else { index.get_or_init(|| Index::of(list)).partners(list, labels, most) };
+    let positions = if list.is_empty() {
+        Vec::new()
+    } else {
+        index.get_or_init(|| Index::of(list).into()).partners(list, labels, most)
+    };
     positions.into_iter().map(|position| &list[position])
 }
 

@@ -1,11 +1,12 @@
-//! Label sets: immutable, shared, and hashed once.
+//! Label sets: immutable, and shared by all who hold them.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
+use arcstr::ArcStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const MOST_LABELS: usize = 64;
@@ -13,17 +14,13 @@ const LONGEST_NAME: usize = 256;
 const LONGEST_VALUE: usize = 4096;
 
 static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
-static EMPTY: LazyLock<Labels> = LazyLock::new(|| Labels::pack([]));
+static NONE: Labels = Labels(ArcStr::new());
 
 /// Names and values, sorted by name. As in Prometheus, an empty value is the same as no label.
-#[derive(Clone)]
-pub struct Labels(Arc<Packed>);
-
-struct Packed {
-    hash: u64,
-    /// Names and values in turn, each after one character whose code is its length.
-    text: Box<str>,
-}
+///
+/// The text has names and values in turn, each after one character whose code is its length.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Labels(ArcStr);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum LabelError {
@@ -66,11 +63,12 @@ impl Labels {
             text.extend(char::from_u32(part.len() as u32));
             text.push_str(part);
         }
-        Labels::from_packed(text.as_str().into())
+        Labels(text.into())
     }
 
-    fn from_packed(text: Box<str>) -> Labels {
-        Labels(Arc::new(Packed { hash: HASHER.hash_one(&text), text }))
+    #[inline]
+    pub fn none() -> &'static Labels {
+        &NONE
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
@@ -81,7 +79,7 @@ impl Labels {
             *rest = tail;
             Some(part)
         }
-        let mut rest = &*self.0.text;
+        let mut rest = self.0.as_str();
         std::iter::from_fn(move || Some((take(&mut rest)?, take(&mut rest)?)))
     }
 
@@ -90,7 +88,7 @@ impl Labels {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.text.is_empty()
+        self.0.is_empty()
     }
 
     pub fn has_all(&self, names: &[String]) -> bool {
@@ -136,7 +134,7 @@ impl Labels {
 
     #[cfg(test)]
     pub fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
+        ArcStr::strong_count(&self.0) > Some(1)
     }
 
     /// A hash of the values that these labels have under `names`.
@@ -146,26 +144,6 @@ impl Labels {
             self.get(name).hash(&mut hasher);
         }
         hasher.finish()
-    }
-}
-
-impl Default for Labels {
-    fn default() -> Labels {
-        EMPTY.clone()
-    }
-}
-
-impl PartialEq for Labels {
-    fn eq(&self, other: &Labels) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.0.text == other.0.text)
-    }
-}
-
-impl Eq for Labels {}
-
-impl Hash for Labels {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        hasher.write_u64(self.0.hash);
     }
 }
 

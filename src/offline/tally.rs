@@ -50,8 +50,8 @@ impl RuleTally {
         let instances = || view.instances().map(|(_, instance)| instance);
         for instance in instances() {
             self.had_instance = true;
-            if let Ok(value) = &instance.value {
-                widen(&mut self.values, value.number);
+            if let Some(value) = instance.number() {
+                widen(&mut self.values, value);
             }
         }
         if instances().any(|instance| instance.grade() == Grade::Partial) {

@@ -80,7 +80,7 @@ impl Watch {
             let Some(capacity) = capacities.get(&labels.keep(&target.by)) else { continue };
             self.note_move(labels, instance, capacity);
             if let Some(push) = self.pushes.get_mut(labels)
-                && let (Ok(value), Some(present)) = (&instance.value, capacity.acting())
+                && let Some((value, present)) = instance.number().zip(capacity.acting())
                 && push.is_overdue(now, present, target.startup)
             {
                 let (metric, from) = (&policies[rule.reading].selector.metric, push.capacity);
@@ -91,7 +91,7 @@ impl Watch {
                     rule.common.name,
                     target.common.name,
                     Short(push.value),
-                    Short(value.number),
+                    Short(value),
                 ));
                 return;
             }
@@ -107,10 +107,10 @@ impl Watch {
         }
         self.pushes.swap_remove(labels);
         // No load is no load at any capacity.
-        if let Some(value) = instance.value.as_ref().ok().filter(|value| value.number != 0.0)
+        if let Some(value) = instance.number().filter(|&value| value != 0.0)
             && instance.side(direction).is_met()
         {
-            let push = Push { direction, capacity: from, value: value.number, large_since: None };
+            let push = Push { direction, capacity: from, value, large_since: None };
             self.pushes.insert(labels.clone(), push);
         }
     }
@@ -118,8 +118,8 @@ impl Watch {
 
 impl Push {
     fn is_answered(&self, rule: &Rule, instance: &Instance) -> bool {
-        let Ok(value) = &instance.value else { return false };
-        let (rise, enough) = (value.number - self.value, ANSWER * self.value.abs());
+        let Some(value) = instance.number() else { return false };
+        let (rise, enough) = (value - self.value, ANSWER * self.value.abs());
         match (rule.side(self.direction).map(|side| side.operator), self.direction) {
             (Some(Operator::Above | Operator::AtLeast), _) | (None, Direction::Add) => -rise >= enough,
             (Some(Operator::Below | Operator::AtMost), _) | (None, Direction::Reduce) => rise >= enough,

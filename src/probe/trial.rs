@@ -217,8 +217,12 @@ fn settle(instance: &mut Instance, direction: Direction, side: &Side, step: Opti
     let state = &mut instance.sides[direction as usize];
     match step {
         Some(step) => {
-            state.outcome = Outcome::Met { step: number::round_up(step) as u32, working: None };
+            state.outcome = Outcome::Met;
             state.streak = side.frequency;
+            // Where both sides are met, only `add` has a say.
+            if direction == Direction::Add || !instance.side(Direction::Add).is_met() {
+                instance.step = number::round_up(step) as u32;
+            }
         }
         None => state.outcome = Outcome::Missed,
     }

@@ -13,8 +13,8 @@ use super::presence::Inspector;
 use super::slot::{Computation, Resumption, Slot};
 use super::{Bindings, SampleStore, Series};
 use crate::evidence::{
-    Absence, Cadence, Gap, Grouping, Lack, Member, Partial, RollCall, Table, Unknown, Unseen, Value, Whereabouts,
-    Window, join, quantiles,
+    Absence, Cadence, Gap, Grouping, Lack, Member, Partial, RollCall, Row, Rows, Table, Unknown, Unseen, Value,
+    Whereabouts, Window, join, quantiles,
 };
 use crate::expr::Scope;
 use crate::fingerprint::Fingerprint;
@@ -124,24 +124,36 @@ impl<'a> TickView<'a> {
         self.read_for(id, Some(by))
     }
 
-    /// The same of a rule's own reading, for the vote on a target with these `by` labels.
-    pub fn read_for_rule(&self, rule: &Rule, by: &[String]) -> Table {
+    /// [`TickView::read_into`] for a rule's own reading, in the vote on a target with these `by` labels.
+    pub fn read_for_rule(&self, rule: &Rule, by: &[String], rows: &mut impl Rows) -> Table {
         let learnt_from = self.memo.demands.borrow_mut().remove(&rule.reading);
-        learnt_from.unwrap_or_else(|| self.for_reader((&rule.common).into()).read_for_vote(rule.reading, by))
+        match learnt_from {
+            Some(table) => table.pour_into(rows),
+            None => self.for_reader((&rule.common).into()).read_into(rule.reading, Some(by), rows),
+        }
     }
 
     pub(super) fn read_for(&self, id: ReadingId, vote: Option<&[String]>) -> Table {
+        with_rows(|rows| self.read_into(id, vote, rows))
+    }
+
+    /// The table that it gives has no rows, since they go to `rows`.
+    pub fn read_into(&self, id: ReadingId, vote: Option<&[String]>, rows: &mut impl Rows) -> Table {
         let reading = &self.policies[id];
         match (reading.offset, reading.quantile) {
-            (Some(offset), _) => self.recall(reading, offset),
+            (Some(offset), _) => self.recall(reading, offset).pour_into(rows),
             (None, Some(Quantile { fraction, buckets })) => {
-                quantiles(&self.read_for(buckets, vote), fraction, self.now - reading.window)
+                quantiles(&self.read_for(buckets, vote), fraction, self.now - reading.window).pour_into(rows)
             }
-            (None, None) => self.read_as(id, Purpose::Values, vote),
+            (None, None) => self.call_the_roll(id, Purpose::Values, vote, rows),
         }
     }
 
     pub(super) fn read_as(&self, id: ReadingId, purpose: Purpose, vote: Option<&[String]>) -> Table {
+        with_rows(|rows| self.call_the_roll(id, purpose, vote, rows))
+    }
+
+    fn call_the_roll(&self, id: ReadingId, purpose: Purpose, vote: Option<&[String]>, rows: &mut impl Rows) -> Table {
         let reading = &self.policies[id];
         self.with_slot(reading.metric, |slot| {
             let mut inspector = Inspector::new(self, reading, slot);
@@ -161,7 +173,8 @@ impl<'a> TickView<'a> {
                 forget_after: reading.silence(self.reader),
                 distrusts_ends: slot.history.retention().distrusts_ends,
             };
-            let mut roll = RollCall::new(&slot.name, grouping, slot.history.member_count(selection));
+            let unseen = self.unseen(reading, slot, inspector.health());
+            let mut roll = RollCall::new(&slot.name, grouping, slot.history.member_count(selection), unseen, rows);
             match &summed {
                 Some(summed) => {
                     for (labels, result) in &summed.rows {
@@ -178,7 +191,7 @@ impl<'a> TickView<'a> {
                     }
                 }
             }
-            let mut table = roll.finish(self.unseen(reading, slot, inspector.health()));
+            let (mut table, has_rows) = roll.finish();
             let absent = self.absent(id, slot).map(|(labels, absence)| match aggregate {
                 Some(aggregate) => (labels.keep(&aggregate.by), absence),
                 None => (labels, absence),
@@ -186,7 +199,10 @@ impl<'a> TickView<'a> {
             table.absent.extend(absent);
             if let Some(default) = inspector.default() {
                 let labels = Labels::new(reading.selector.equalities()).unwrap_or_default();
-                table.set_default(default, aggregate.map_or(labels.clone(), |aggregate| labels.keep(&aggregate.by)));
+                let labels = aggregate.map_or(labels.clone(), |aggregate| labels.keep(&aggregate.by));
+                if let Some(default) = table.set_default(default, &labels).filter(|_| !has_rows) {
+                    rows.add(&labels, Ok(default));
+                }
             }
             table
         })
@@ -275,8 +291,10 @@ impl<'a> TickView<'a> {
                 (Table::of(name.clone(), Vec::new()), None)
             }
         };
-        if let Some(default) = default {
-            table.set_default(Value::new_at(self.now, *default), Labels::default());
+        if let Some(default) = default.and_then(|own| table.set_default(Value::new_at(self.now, own), Labels::none()))
+            && table.rows.is_empty()
+        {
+            table.set_rows(vec![(Labels::default(), Ok(default))]);
         }
         Computation { table, previous }
     }
@@ -421,4 +439,12 @@ impl<'a> TickView<'a> {
     pub(super) fn operand(&self, id: MetricId) -> Rc<Table> {
         self.memo.operands.get((id, self.reader), || self.read(self.policies[id].bare))
     }
+}
+
+/// The table of a reading together with its rows.
+fn with_rows(read: impl FnOnce(&mut Vec<Row>) -> Table) -> Table {
+    let mut rows = Vec::new();
+    let mut table = read(&mut rows);
+    table.set_rows(rows);
+    table
 }

@@ -37,7 +37,7 @@ pub struct Ballot {
 impl Ballot {
     pub fn cast(&mut self, rule: &Rule, labels: &Labels, instance: &Instance) {
         let voter = || Voter { rule: rule.common.name.clone(), labels: Some(labels.clone()) };
-        let due = |direction| instance.side(direction).due(rule, direction);
+        let due = |direction| instance.due(rule, direction);
         if let Some(step) = due(Direction::Add) {
             keep_largest(&mut self.add, step, voter);
             if rule.adds_against_capacity() {
@@ -54,7 +54,7 @@ impl Ballot {
             self.object(Objection::MeetsAdd, voter);
             return;
         }
-        let has_a_say = instance.value.is_ok() && !instance.side(Direction::Reduce).abstains();
+        let has_a_say = instance.number().is_some() && !instance.abstains(Direction::Reduce);
         match instance.grade() {
             Grade::Unknown => self.object(Objection::Unknown, voter),
             Grade::Partial => self.object(Objection::Partial, voter),

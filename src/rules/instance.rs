@@ -4,48 +4,66 @@ use std::sync::Arc;
 
 use super::Tracking;
 use crate::evidence::{Grade, Partial, Provenance, Unknown, Value};
-use crate::metrics::Labels;
-use crate::number;
-use crate::policy::{Direction, Rule, Side};
-use crate::readings::{Bindings, Terms, TickView};
+use crate::policy::{Direction, Rule};
+use crate::readings::Terms;
 use crate::time::Time;
 
+/// Each tick copies all instances, so what most of them lack is in their `notes`, which the copies share.
 #[derive(Clone, Debug)]
 pub struct Instance {
-    pub value: Result<Value, Unknown>,
-    /// What the value lacks, or else a metric in one of the sides.
-    pub partial: Option<Arc<Partial>>,
+    /// Its value and the time of that, unless the notes say why it has none.
+    number: f64,
+    sampled: Time,
     /// By [`Direction`].
     pub sides: [SideState; 2],
-    /// For a rule that tracks.
-    pub tracking: Option<Box<Tracking>>,
+    /// Of the side that is met. At most one is.
+    pub step: u32,
     /// Samples up to this time advance no streak: they have counted, or they predate the target's last change.
     pub newest: Time,
     /// Whether this tick had a later one.
     pub fresh: bool,
-    /// The labels of its target's capacity; none if it lacks some, and so votes on several.
-    pub(super) group: Option<Labels>,
     /// Whether it has no series, and is there only to vote on a capacity.
     pub(super) stand_in: bool,
     /// Whether the reading that is being taken has it. Those that it lacks are dropped.
     pub(super) present: bool,
     /// Whether it has had no value since a restart.
     pub(super) held: bool,
+    notes: Option<Arc<Notes>>,
 }
 
 #[derive(Clone, Debug, Default)]
+struct Notes {
+    why_no_value: Option<Box<Unknown>>,
+    lack_of_value: Option<Arc<Partial>>,
+    remarks: Remarks,
+    tracking: Option<Box<Tracking>>,
+}
+
+/// What there is to say of the sides, besides their outcomes. The lists go by [`Direction`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Remarks {
+    /// What the value lacks, or else a metric in one of the sides.
+    pub partial: Option<Arc<Partial>>,
+    /// Of the thresholds.
+    pub terms: [Option<Terms>; 2],
+    /// For a side that is [unknown](Outcome::Unknown).
+    pub whys: [Option<Box<Unknown>>; 2],
+    /// For a step that is an expression.
+    pub working: Option<Box<Working>>,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct SideState {
     pub outcome: Outcome,
-    pub threshold: Option<f64>,
-    /// Of the threshold.
-    pub terms: Terms,
+    /// NaN if there is none.
+    threshold: f64,
     pub streak: u32,
     /// The streak as the last tick left it, before any request took it.
     pub counted: u32,
     pub requests: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {
     /// The rule has no such side.
     #[default]
@@ -54,7 +72,7 @@ pub enum Outcome {
     Pending,
     /// There is no value, or for `reduce` it is unknown whether `add` is met.
     Blind,
-    Unknown(Box<Unknown>),
+    Unknown,
     Missed,
     /// The threshold is met, but not `when`.
     Gated,
@@ -62,11 +80,7 @@ pub enum Outcome {
     Partial,
     /// `reduce` is met, but so is `add`.
     Conflict,
-    Met {
-        step: u32,
-        /// For a step that is an expression.
-        working: Option<Box<Working>>,
-    },
+    Met,
 }
 
 /// How a step was worked out.
@@ -84,7 +98,21 @@ pub(super) enum Occasion {
     SecondLook,
 }
 
+impl Default for SideState {
+    fn default() -> SideState {
+        SideState { outcome: Outcome::Absent, threshold: f64::NAN, streak: 0, counted: 0, requests: 0 }
+    }
+}
+
 impl SideState {
+    pub fn threshold(&self) -> Option<f64> {
+        Some(self.threshold).filter(|threshold| !threshold.is_nan())
+    }
+
+    pub fn set_threshold(&mut self, threshold: Option<f64>) {
+        self.threshold = threshold.unwrap_or(f64::NAN);
+    }
+
     /// One sample never counts twice: a hit on old data holds the count.
     fn count(&mut self, fresh: bool) {
         if !self.is_met() {
@@ -96,139 +124,206 @@ impl SideState {
     }
 
     pub fn is_met(&self) -> bool {
-        matches!(self.outcome, Outcome::Met { .. })
+        self.outcome == Outcome::Met
+    }
+}
+
+impl Remarks {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        matches!(self, Remarks { partial: None, terms: [None, None], whys: [None, None], working: None })
+    }
+}
+
+impl Instance {
+    pub fn new(value: Result<Value, Unknown>) -> Instance {
+        let mut instance = Instance {
+            number: 0.0,
+            sampled: Time::MIN,
+            sides: Default::default(),
+            step: 0,
+            newest: Time::MIN,
+            fresh: false,
+            stand_in: false,
+            present: true,
+            held: false,
+            notes: None,
+        };
+        instance.set_value(value);
+        instance
     }
 
-    /// The step that the side asks for, if it is due.
+    #[inline]
+    pub fn value(&self) -> Result<Value, Unknown> {
+        if let Some(why) = self.why_no_value() {
+            return Err(why.clone());
+        }
+        let from = Provenance { newest: self.sampled, partial: self.lack_of_value().cloned() };
+        Ok(Value { number: self.number, from })
+    }
+
+    #[inline]
+    pub fn number(&self) -> Option<f64> {
+        self.why_no_value().is_none().then_some(self.number)
+    }
+
+    /// The time of the newest sample in its value.
+    #[inline]
+    pub fn sampled(&self) -> Option<Time> {
+        self.why_no_value().is_none().then_some(self.sampled)
+    }
+
+    #[inline]
+    pub fn why_no_value(&self) -> Option<&Unknown> {
+        self.notes.as_ref()?.why_no_value.as_deref()
+    }
+
+    #[inline]
+    pub fn lack_of_value(&self) -> Option<&Arc<Partial>> {
+        self.notes.as_ref()?.lack_of_value.as_ref()
+    }
+
+    #[inline]
+    pub fn set_value(&mut self, value: Result<Value, Unknown>) {
+        match value {
+            Ok(Value { number, from: Provenance { newest, partial } }) => {
+                (self.number, self.sampled) = (number, newest);
+                if self.why_no_value().is_some() || self.lack_of_value() != partial.as_ref() {
+                    self.edit_notes(|notes| (notes.why_no_value, notes.lack_of_value) = (None, partial));
+                }
+            }
+            Err(why) if self.why_no_value() == Some(&why) => {}
+            Err(why) => self.edit_notes(|notes| (notes.why_no_value, notes.lack_of_value) = (Some(why.into()), None)),
+        }
+    }
+
+    /// Whether it has a whole value, and nothing to say but for its own fields.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.notes.is_none()
+    }
+
+    #[inline]
+    pub fn remarks(&self) -> Option<&Remarks> {
+        self.notes.as_ref().map(|notes| &notes.remarks)
+    }
+
+    #[inline]
+    pub fn set_remarks(&mut self, remarks: Remarks) {
+        if self.remarks().map_or(!remarks.is_empty(), |own| *own != remarks) {
+            self.edit_notes(|notes| notes.remarks = remarks);
+        }
+    }
+
+    /// For a rule that tracks.
+    #[inline]
+    pub fn tracking(&self) -> Option<&Tracking> {
+        self.notes.as_ref()?.tracking.as_deref()
+    }
+
+    pub fn tracking_mut(&mut self) -> &mut Tracking {
+        Arc::make_mut(self.notes.get_or_insert_default()).tracking.get_or_insert_default()
+    }
+
+    /// Forgets all that it was judged by.
+    pub(super) fn clear_judgement(&mut self) {
+        if !self.is_plain() {
+            self.edit_notes(|notes| (notes.remarks, notes.tracking) = (Remarks::default(), None));
+        }
+        for side in &mut self.sides {
+            side.set_threshold(None);
+        }
+    }
+
+    fn edit_notes(&mut self, edit: impl FnOnce(&mut Notes)) {
+        let notes = Arc::make_mut(self.notes.get_or_insert_default());
+        edit(notes);
+        if let Notes { why_no_value: None, lack_of_value: None, remarks, tracking: None } = notes
+            && remarks.is_empty()
+        {
+            self.notes = None;
+        }
+    }
+
+    #[inline]
+    pub fn side(&self, direction: Direction) -> &SideState {
+        &self.sides[direction as usize]
+    }
+
+    /// What the value lacks, or else a metric in one of the sides.
+    #[inline]
+    pub fn partial(&self) -> Option<&Arc<Partial>> {
+        self.remarks()?.partial.as_ref()
+    }
+
+    /// Of a side's threshold.
+    pub fn terms(&self, direction: Direction) -> &[Option<f64>] {
+        self.remarks().and_then(|remarks| remarks.terms[direction as usize].as_deref()).unwrap_or_default()
+    }
+
+    /// For a side that is [unknown](Outcome::Unknown).
+    #[inline]
+    pub fn why_unknown(&self, direction: Direction) -> Option<&Unknown> {
+        self.remarks()?.whys[direction as usize].as_deref()
+    }
+
+    /// For a side that is met, if its step is an expression.
+    pub fn working(&self, direction: Direction) -> Option<&Working> {
+        self.remarks()?.working.as_deref().filter(|_| self.side(direction).is_met())
+    }
+
+    /// The step that a side asks for, if it is due.
+    #[inline]
     pub fn due(&self, rule: &Rule, direction: Direction) -> Option<u32> {
-        let Outcome::Met { step, .. } = self.outcome else { return None };
-        (self.streak >= rule.frequency(direction)?).then_some(step)
+        let side = self.side(direction);
+        (side.is_met() && side.streak >= rule.frequency(direction)?).then_some(self.step)
     }
 
-    pub(super) fn abstains(&self) -> bool {
-        self.outcome == Outcome::Absent || self.grade() == Grade::Idle
+    pub(super) fn abstains(&self, direction: Direction) -> bool {
+        self.side(direction).outcome == Outcome::Absent || self.grade_of(direction) == Grade::Idle
     }
 
-    /// Of what the side itself reads.
-    fn grade(&self) -> Grade {
-        match &self.outcome {
+    /// Of what a side itself reads.
+    #[inline]
+    pub(super) fn grade_of(&self, direction: Direction) -> Grade {
+        match self.side(direction).outcome {
             Outcome::Pending => Grade::Unknown,
-            Outcome::Unknown(why) => why.grade(),
+            Outcome::Unknown => self.why_unknown(direction).map_or(Grade::Unknown, Unknown::grade),
             Outcome::Absent
             | Outcome::Blind
             | Outcome::Missed
             | Outcome::Gated
             | Outcome::Partial
             | Outcome::Conflict
-            | Outcome::Met { .. } => Grade::Whole,
+            | Outcome::Met => Grade::Whole,
         }
-    }
-
-    /// Adds all that the side reads to `from`.
-    fn judge(&mut self, view: &TickView, side: &Side, bindings: Bindings, value: Option<f64>, from: &mut Provenance) {
-        // Most sides are a constant that most values miss.
-        if let Some(threshold) = side.threshold.constant
-            && let Some(value) = value
-            && side.when.is_none()
-            && !side.operator.holds(side.with_margin(value), threshold)
-        {
-            self.threshold = Some(threshold);
-            self.outcome = Outcome::Missed;
-            return;
-        }
-        let threshold = view.number_and_terms(&side.threshold, bindings).map(|(threshold, terms)| {
-            self.terms = terms;
-            from.add(&threshold.from);
-            threshold.number
-        });
-        self.threshold = threshold.as_ref().ok().copied();
-        self.outcome = match value {
-            Some(value) => threshold
-                .and_then(|threshold| outcome(view, side, bindings, (value, threshold), from))
-                .unwrap_or_else(|unknown| Outcome::Unknown(unknown.into())),
-            None => Outcome::Blind,
-        };
-    }
-}
-
-pub(super) fn no_capacity(view: &TickView, rule: &Rule) -> Unknown {
-    let owner = rule.target.map_or(&rule.common, |target| &view.policies.targets[target].common);
-    Unknown::NoCapacity(owner.name.clone())
-}
-
-fn outcome(
-    view: &TickView,
-    side: &Side,
-    bindings: Bindings,
-    (value, threshold): (f64, f64),
-    from: &mut Provenance,
-) -> Result<Outcome, Unknown> {
-    let when = side.when.as_ref().map(|when| view.truth(when, bindings)).transpose();
-    if !side.operator.holds(side.with_margin(value), threshold) {
-        // An idle `when` must not make a rule abstain that its value speaks against. An unknown one is still shown.
-        return match when {
-            Err(why) if !why.is_idle() => Err(why),
-            Ok(_) | Err(_) => Ok(Outcome::Missed),
-        };
-    }
-    if let Some(when) = when? {
-        from.add(&when.from);
-        if !when.holds {
-            return Ok(Outcome::Gated);
-        }
-    }
-    let (step, terms) = view.number_and_terms(&side.step, bindings)?;
-    from.add(&step.from);
-    let working = side.step.text().map(|_| Box::new(Working { unrounded: step.number, terms }));
-    Ok(Outcome::Met { step: number::round_up(step.number) as u32, working })
-}
-
-impl Instance {
-    pub fn new(value: Result<Value, Unknown>) -> Instance {
-        Instance {
-            value,
-            partial: None,
-            sides: Default::default(),
-            tracking: None,
-            newest: Time::MIN,
-            fresh: false,
-            group: None,
-            stand_in: false,
-            present: true,
-            held: false,
-        }
-    }
-
-    pub fn side(&self, direction: Direction) -> &SideState {
-        &self.sides[direction as usize]
     }
 
     /// The worst among its value and all that its sides read.
+    #[inline]
     pub fn grade(&self) -> Grade {
-        let of_sides = self.sides[0].grade().max(self.sides[1].grade());
-        match &self.value {
-            Err(why) => why.grade(),
-            Ok(_) if self.partial.is_some() => of_sides.max(Grade::Partial),
-            Ok(_) => of_sides,
+        let of_sides = self.grade_of(Direction::Add).max(self.grade_of(Direction::Reduce));
+        match self.why_no_value() {
+            Some(why) => why.grade(),
+            None if self.partial().is_some() => of_sides.max(Grade::Partial),
+            None => of_sides,
         }
     }
 
+    #[inline]
     pub fn is_unknown(&self) -> bool {
         self.grade() == Grade::Unknown
     }
 
     /// Whether it is known of each side if it is met.
     pub fn is_judged(&self) -> bool {
-        self.value.is_ok() && self.sides.iter().all(|side| side.grade() == Grade::Whole)
+        self.number().is_some() && Direction::BOTH.into_iter().all(|side| self.grade_of(side) == Grade::Whole)
     }
 
     /// Why the value or a side has no result.
     pub fn why_unjudged(&self) -> Option<&Unknown> {
-        let of_sides = self.sides.iter().filter_map(|side| {
-            let Outcome::Unknown(why) = &side.outcome else { return None };
-            Some(&**why)
-        });
-        self.value.as_ref().err().or_else(|| of_sides.rev().max_by_key(|why| why.grade()))
+        let of_sides = Direction::BOTH.into_iter().filter_map(|direction| self.why_unknown(direction));
+        self.why_no_value().or_else(|| of_sides.rev().max_by_key(|why| why.grade()))
     }
 
     /// What it lacks, if its grade is partial.
@@ -236,9 +331,10 @@ impl Instance {
         if let Some(Unknown::Partial(partial)) = self.why_unjudged() {
             return Some(partial);
         }
-        self.partial.as_deref().filter(|_| self.grade() == Grade::Partial)
+        self.partial().filter(|_| self.grade() == Grade::Partial).map(|partial| &**partial)
     }
 
+    #[inline]
     pub fn is_in_conflict(&self) -> bool {
         self.side(Direction::Reduce).outcome == Outcome::Conflict
     }
@@ -256,31 +352,11 @@ impl Instance {
         }
     }
 
-    pub fn judge(&mut self, view: &TickView, rule: &Rule, labels: &Labels, capacity: Option<&Result<u32, Unknown>>) {
-        let bindings = Bindings::in_rule(labels, &self.value, capacity);
-        let value = self.value.as_ref().ok();
-        let mut from = value.map_or(Provenance::NONE, |value| value.from.clone());
-        for (direction, side) in rule.sides() {
-            self.sides[direction as usize].judge(view, side, bindings, value.map(|value| value.number), &mut from);
-        }
-        self.partial = from.partial.filter(|_| value.is_some());
-        let [add, reduce] = &mut self.sides;
-        if !reduce.is_met() {
-            return;
-        }
-        if self.partial.is_some() {
-            reduce.outcome = Outcome::Partial;
-        } else if add.is_met() {
-            reduce.outcome = Outcome::Conflict;
-        } else if add.grade() > Grade::Idle {
-            reduce.outcome = Outcome::Blind;
-        }
-    }
-
+    #[inline]
     pub(super) fn count(&mut self) {
         if !self.held {
             // A need is a whole capacity and not a step, so no harm comes of a sample that counts twice.
-            let counts = self.fresh || self.tracking.is_some();
+            let counts = self.fresh || self.tracking().is_some();
             for side in &mut self.sides {
                 side.count(counts);
             }

@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-use super::instance::no_capacity;
+use super::thresholds::no_capacity;
 use super::{Capacity, HeldNeed, Outcome};
 use crate::evidence::{Provenance, Unknown, Value};
 use crate::forecast::Plan;
@@ -86,13 +86,16 @@ impl Need {
 
     /// Of `add` and of `reduce`.
     pub(super) fn outcomes(&self, is_partial: bool) -> [Outcome; 2] {
-        let met = Outcome::Met { step: self.wish().abs_diff(self.capacity), working: None };
         match self.wish().cmp(&self.capacity) {
-            Ordering::Greater => [met, Outcome::Missed],
+            Ordering::Greater => [Outcome::Met, Outcome::Missed],
             Ordering::Equal => [Outcome::Missed, Outcome::Missed],
             Ordering::Less if is_partial => [Outcome::Missed, Outcome::Partial],
-            Ordering::Less => [Outcome::Missed, met],
+            Ordering::Less => [Outcome::Missed, Outcome::Met],
         }
+    }
+
+    pub(super) fn step(&self) -> u32 {
+        self.wish().abs_diff(self.capacity)
     }
 
     /// The capacity that it votes for.

@@ -2,7 +2,7 @@
 
 use super::holds::Holds;
 use super::instance::Occasion;
-use super::{Basis, Capacity, HeldNeed, HoldCause, Instance, Need, Outcome};
+use super::{Basis, Capacity, HeldNeed, HoldCause, Instance, Need, Outcome, Remarks};
 use crate::evidence::{Provenance, Unknown};
 use crate::metrics::Labels;
 use crate::policy::{Rule, Track};
@@ -28,7 +28,7 @@ impl Tracking {
 
 impl Instance {
     pub fn need(&self) -> Option<&Need> {
-        self.tracking.as_ref()?.need.as_ref()
+        self.tracking()?.need.as_ref()
     }
 
     /// Works out the need, and from that the outcome of both sides.
@@ -40,45 +40,45 @@ impl Instance {
         capacity: Option<&Capacity>,
         occasion: Occasion,
     ) {
-        let value = self.value.as_ref().ok();
-        let mut from = value.map_or(Provenance::NONE, |value| value.from.clone());
-        let result = value.map(|value| Need::new(view, (rule, track), labels, value, capacity, &mut from));
-        self.partial = from.partial.filter(|_| value.is_some());
-        let (need, no_outcome) = match result.transpose() {
-            Ok(need) => (need, Outcome::Blind),
-            Err(why) => (None, Outcome::Unknown(why.into())),
+        let value = self.value().ok();
+        let mut from = value.as_ref().map_or(Provenance::NONE, |value| value.from.clone());
+        let result = value.as_ref().map(|value| Need::new(view, (rule, track), labels, value, capacity, &mut from));
+        let (need, why) = match result.transpose() {
+            Ok(need) => (need, None),
+            Err(why) => (None, Some(Box::new(why))),
         };
-        self.tracking.get_or_insert_default().need = need;
+        let no_outcome = if why.is_some() { Outcome::Unknown } else { Outcome::Blind };
+        let partial = from.partial.filter(|_| value.is_some());
+        self.tracking_mut().need = need;
+        self.set_remarks(Remarks { partial, whys: [why.clone(), why], ..Remarks::default() });
         if let Some(capacity) = capacity.filter(|_| occasion == Occasion::Tick) {
             self.update_holds(view.now, rule.common.every, track.hold(), capacity);
         }
-        if let Some(Tracking { need: Some(need), holds }) = self.tracking.as_deref_mut() {
+        if let Tracking { need: Some(need), holds } = self.tracking_mut() {
             need.held = holds.above(view.now, need.units, need.capacity);
         }
 
-        let outcomes = match self.need() {
-            Some(need) => need.outcomes(self.partial.is_some()),
-            None => [no_outcome.clone(), no_outcome],
-        };
+        let outcomes = self.need().map_or([no_outcome; 2], |need| need.outcomes(self.partial().is_some()));
         let thresholds = self.need().and_then(|need| need.thresholds(track.damping()?.tolerance));
+        self.step = self.need().map_or(0, Need::step);
         for (position, (side, outcome)) in self.sides.iter_mut().zip(outcomes).enumerate() {
             side.outcome = outcome;
-            side.threshold = thresholds.map(|thresholds| thresholds[position]);
+            side.set_threshold(thresholds.map(|thresholds| thresholds[position]));
         }
     }
 
     fn update_holds(&mut self, now: Time, every: Duration, hold: Duration, capacity: &Capacity) {
-        let (Some(Tracking { need, holds }), Some(course)) = (self.tracking.as_deref_mut(), capacity.course()) else {
-            return;
-        };
+        let Some(course) = capacity.course() else { return };
+        let is_whole = self.need().is_some() && self.partial().is_none();
+        let is_idle = self.why_no_value().is_some_and(Unknown::is_idle);
+        let Tracking { need, holds } = self.tracking_mut();
         let (size, units) = (course.capacity, need.as_ref().map_or(0, |need| need.units));
         // What `min` has added may go when that falls.
         let is_above_min = Some(size) > capacity.min.value;
         if let Some(added) = course.last_increase.filter(|_| is_above_min && holds.is_added_to(size)) {
             holds.hold(now, HeldNeed { units: size, until: added + hold, cause: HoldCause::Added });
         }
-        let is_whole = need.is_some() && self.partial.is_none();
-        let is_known = (is_whole || self.value.as_ref().is_err_and(Unknown::is_idle)) && holds.is_unbroken(now, every);
+        let is_known = (is_whole || is_idle) && holds.is_unbroken(now, every);
         if !is_known && units < size {
             holds.hold(now, HeldNeed { units: size, until: now + hold, cause: HoldCause::Unknown });
         } else if !need.as_ref().is_some_and(is_steady) {

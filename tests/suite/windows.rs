@@ -184,7 +184,7 @@ impl Host {
     /// The values of the rule `r`, each with what it lacks.
     pub fn value(&self) -> String {
         let states = self.stream.snapshot().states(self.policies.all());
-        let values = states.rules["r"].instances.values().map(|instance| match &instance.value {
+        let values = states.rules["r"].instances.values().map(|instance| match &instance.value() {
             Ok(Value { number, from }) => match &from.partial {
                 Some(partial) => format!("{number} is partial: {}", partial.lack),
                 None => number.to_string(),

@@ -1,5 +1,7 @@
 //! How an instance of a rule stands to its thresholds.
 
+use std::fmt;
+
 use super::{lacking, need, with_terms};
 use crate::number::Short;
 use crate::policy::{Direction, Rule, Side};
@@ -8,35 +10,37 @@ use crate::rules::{Instance, Outcome, Working};
 /// A side's arithmetic, such as `19 +2 = 21 > 20, 4 of 4`.
 fn comparison(side: &Side, instance: &Instance, direction: Direction) -> String {
     let state = instance.side(direction);
-    let (Ok(value), Some(threshold)) = (&instance.value, state.threshold) else { return "unknown".into() };
-    let compared = side.with_margin(value.number);
-    let mut text = Short(value.number).to_string();
-    if let Some(margin) = side.margin {
-        text += &*format!(" {margin} = {}", Short(compared));
-    }
+    let Some((value, threshold)) = instance.number().zip(state.threshold()) else { return "unknown".into() };
+    let compared = side.with_margin(value);
     let symbol = side.operator.symbol(side.operator.holds(compared, threshold));
-    text += &*format!(" {symbol} {}", Short(threshold));
-    if side.threshold.text().is_some() {
-        text += &*format!(" {}", with_terms(&side.threshold, &state.terms));
-    }
-    if state.is_met() {
-        text += &*format!(", {} of {}", state.counted.min(side.frequency), side.frequency);
-    }
-    text
+    let arithmetic = fmt::from_fn(|f| {
+        write!(f, "{}", Short(value))?;
+        if let Some(margin) = side.margin {
+            write!(f, " {margin} = {}", Short(compared))?;
+        }
+        write!(f, " {symbol} {}", Short(threshold))?;
+        if side.threshold.text().is_some() {
+            write!(f, " {}", with_terms(&side.threshold, instance.terms(direction)))?;
+        }
+        if state.is_met() {
+            write!(f, ", {} of {}", state.counted.min(side.frequency), side.frequency)?;
+        }
+        Ok(())
+    });
+    arithmetic.to_string()
 }
 
 /// How a step that is an expression was worked out, to follow the comparison.
-fn step_working(side: &Side, outcome: &Outcome) -> String {
-    let Outcome::Met { step, working: Some(working) } = outcome else { return String::new() };
-    let Working { unrounded, terms } = &**working;
-    let exact = Short(*unrounded).to_string();
+fn step_working(side: &Side, instance: &Instance, direction: Direction) -> String {
+    let Some(Working { unrounded, terms }) = instance.working(direction) else { return String::new() };
+    let (step, exact) = (instance.step, Short(*unrounded).to_string());
     let from = if exact == step.to_string() { String::new() } else { format!(", from {exact}") };
     format!(" with a step of {step}{from} {}", with_terms(&side.step, terms))
 }
 
 /// Why a rule without a target makes a request.
 pub fn request(side: &Side, instance: &Instance, direction: Direction) -> String {
-    let working = step_working(side, &instance.side(direction).outcome);
+    let working = step_working(side, instance, direction);
     let comparison = comparison(side, instance, direction);
     if working.is_empty() { comparison } else { format!("{comparison},{working}") }
 }
@@ -45,13 +49,13 @@ pub fn request(side: &Side, instance: &Instance, direction: Direction) -> String
 pub(super) fn standing(side: &Side, instance: &Instance, direction: Direction) -> String {
     let state = instance.side(direction);
     let numbers = comparison(side, instance, direction);
-    match &state.outcome {
+    match state.outcome {
         Outcome::Absent | Outcome::Pending => "has not been evaluated since it was edited".into(),
-        Outcome::Blind => match &instance.value {
-            Err(why) => lacking(why),
-            Ok(_) => format!("does not count ({numbers}) while add is unknown"),
+        Outcome::Blind => match instance.why_no_value() {
+            Some(why) => lacking(why),
+            None => format!("does not count ({numbers}) while add is unknown"),
         },
-        Outcome::Unknown(why) => lacking(why),
+        Outcome::Unknown => instance.why_unknown(direction).map_or("is unknown".into(), lacking),
         Outcome::Missed => format!("is not met ({numbers})"),
         Outcome::Gated => format!(
             "is not met ({numbers}, but `{}` is false)",
@@ -59,18 +63,20 @@ pub(super) fn standing(side: &Side, instance: &Instance, direction: Direction) -
         ),
         Outcome::Partial => format!("does not count ({numbers}) on partial data"),
         Outcome::Conflict => format!("does not count ({numbers}): it conflicts with add, which is met too"),
-        Outcome::Met { .. } if state.counted < side.frequency && !instance.fresh => {
+        Outcome::Met if state.counted < side.frequency && !instance.fresh => {
             format!("is met ({numbers}) and waits for a new sample")
         }
-        Outcome::Met { .. } if state.counted < side.frequency => format!("is met ({numbers}) and not yet due"),
-        Outcome::Met { step: 0, working: None } => format!("is due ({numbers}) with a step of 0"),
-        met @ Outcome::Met { .. } => format!("is due ({numbers}){}", step_working(side, met)),
+        Outcome::Met if state.counted < side.frequency => format!("is met ({numbers}) and not yet due"),
+        Outcome::Met if instance.step == 0 && instance.working(direction).is_none() => {
+            format!("is due ({numbers}) with a step of 0")
+        }
+        Outcome::Met => format!("is due ({numbers}){}", step_working(side, instance, direction)),
     }
 }
 
 /// A sentence on an instance's value, one on each side or some on its need, and one on when it will be whole.
 pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
-    let mut sentences = match (&instance.value, &instance.partial) {
+    let mut sentences = match (&instance.value(), instance.partial()) {
         (Err(why), _) if why.is_idle() => vec![format!("It is idle: {why}.")],
         (Err(why), _) => vec![format!("The value {}.", lacking(why))],
         (Ok(value), None) => vec![format!("The value is {}.", Short(value.number))],
@@ -79,7 +85,7 @@ pub fn explain_instance(rule: &Rule, instance: &Instance) -> Vec<String> {
             vec![format!("The value is {}, {what}: {}.", Short(value.number), partial.lack)]
         }
     };
-    if instance.value.is_ok() {
+    if instance.number().is_some() {
         sentences.extend(rule.track.iter().flat_map(|track| need::sentences(track, instance)));
         for (direction, side) in rule.sides() {
             sentences.push(format!("{direction} {}.", standing(side, instance, direction)));

@@ -54,8 +54,8 @@ fn rough(number: f64) -> Short {
 
 /// Its arithmetic, and what holds it.
 fn working(track: &Track, instance: &Instance) -> Option<String> {
-    let (need, value) = (instance.need()?, instance.value.as_ref().ok()?);
-    let arithmetic = arithmetic(track, need, value.number);
+    let (need, value) = (instance.need()?, instance.number()?);
+    let arithmetic = arithmetic(track, need, value);
     let Some(HeldNeed { units, until, cause }) = need.held else { return Some(arithmetic) };
     let (hold, units) = (track.hold(), units.min(need.capacity));
     let cause = match cause {
@@ -72,12 +72,12 @@ pub(super) fn standing(track: &Track, instance: &Instance, direction: Direction)
         return instance.why_unjudged().map_or("has not been evaluated since it was edited".into(), lacking);
     };
     match instance.side(direction).outcome {
-        Outcome::Met { .. } => format!("is due ({working})"),
+        Outcome::Met => format!("is due ({working})"),
         Outcome::Partial => format!("does not count ({working}) on partial data"),
         Outcome::Absent
         | Outcome::Pending
         | Outcome::Blind
-        | Outcome::Unknown(_)
+        | Outcome::Unknown
         | Outcome::Missed
         | Outcome::Gated
         | Outcome::Conflict => format!("does not ask to {direction} ({working})"),

@@ -75,7 +75,7 @@ impl TargetState {
         // A rule that ticks less often would bring them back.
         for &index in &target.rules {
             let instances = &mut Arc::make_mut(&mut states[index]).instances;
-            instances.retain(|_, instance| instance.group.as_ref().is_none_or(|group| !dropped.contains_key(group)));
+            instances.retain(|group, _| group.is_none_or(|group| !dropped.contains_key(group)));
         }
         for (labels, capacity) in &dropped {
             let size = capacity.acting().unwrap_or_default();

@@ -167,11 +167,11 @@ impl TargetState {
         let changed: BTreeSet<usize> =
             changed.iter().filter_map(|labels| self.capacities.get_index_of(labels)).collect();
         for &index in &target.rules {
-            for (labels, instance) in &mut Arc::make_mut(&mut states[index]).instances {
+            for (labels, group, instance) in Arc::make_mut(&mut states[index]).instances.grouped_mut() {
                 let agrees = |&position: &usize| {
                     self.capacities.get_index(position).is_some_and(|(own, _)| own.agrees_with(labels))
                 };
-                let position = match &instance.group {
+                let position = match group {
                     Some(group) => self.capacities.get_index_of(group).filter(|position| changed.contains(position)),
                     None => changed.iter().copied().find(agrees),
                 };

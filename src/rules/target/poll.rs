@@ -37,8 +37,8 @@ impl TargetState {
     fn cast_votes(&self, (index, rule): (usize, &Rule), state: &RuleState, by: &[String], tallies: &mut [Tally]) {
         // Instances that lack some of the labels vote on many capacities, so those with the same vote together.
         let mut blocs: Option<OrderedMap<Labels, Ballot>> = None;
-        for (labels, instance) in &state.instances {
-            let Some(group) = &instance.group else {
+        for (labels, group, instance) in state.instances.grouped() {
+            let Some(group) = group else {
                 blocs.get_or_insert_default().entry(labels.keep(by)).or_default().cast(rule, labels, instance);
                 continue;
             };

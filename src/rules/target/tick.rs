@@ -11,6 +11,7 @@ use crate::policy::{EventKind, Mode, PolicySet, Rule, Target};
 use crate::readings::{Bindings, TickView};
 use crate::rules::instance::Occasion;
 use crate::rules::observation::Adoption;
+use crate::rules::update::Update;
 use crate::rules::{Capacity, Cause, Course, Hold, RecentChange, RuleState, Verdict, capacity, explain};
 use crate::time::Time;
 
@@ -63,10 +64,13 @@ impl TargetState {
 
     fn read(&self, view: &TickView, target: &Target, index: usize, occasion: Occasion, states: &mut [Arc<RuleState>]) {
         let rule = &view.policies.rules[index];
-        let table = view.read_for_rule(rule, &target.by);
-        let stand_ins = self.stand_ins(view, rule, &target.by, &table);
-        let last_change = |group: &Labels| self.capacities.get(group)?.last_change();
-        Arc::make_mut(&mut states[index]).read(view.now, occasion, table, stand_ins, &target.by, last_change);
+        let mut update = Update::begin(Arc::make_mut(&mut states[index]), view.now, occasion);
+        let mut table = view.read_for_rule(rule, &target.by, &mut update);
+        if table.default().is_some() || !table.absent.is_empty() {
+            table.set_rows(update.rows());
+            update.add_stand_ins(self.stand_ins(view, rule, &target.by, &table));
+        }
+        update.finish(&table, |group| self.capacities.get(group)?.last_change());
     }
 
     fn judge(
@@ -85,9 +89,6 @@ impl TargetState {
 
     /// Rows for the capacities for which a rule has no series, and yet knows enough: its default, or that it is idle.
     fn stand_ins(&self, view: &TickView, rule: &Rule, by: &[String], table: &Table) -> Vec<Row> {
-        if table.default().is_none() && table.absent.is_empty() {
-            return Vec::new();
-        }
         let selector = &view.policies[rule.reading].selector;
         let lacking = self.admitted(selector, by).map(|(_, labels)| labels).filter(|labels| !table.has_partner(labels));
         let rows = lacking.map(|labels| (labels.clone(), table.lookup(labels)));
@@ -101,9 +102,9 @@ impl TargetState {
             return;
         }
         let mut present = vec![false; self.capacities.len()];
-        for instance in target.rules.iter().flat_map(|&index| states[index].instances.values()) {
+        for (_, group, instance) in target.rules.iter().flat_map(|&index| states[index].instances.grouped()) {
             let known = |group: &&Labels| !instance.stand_in || self.capacities.contains_key(*group);
-            let Some(group) = instance.group.as_ref().filter(known) else { continue };
+            let Some(group) = group.filter(known) else { continue };
             let entry = self.capacities.entry(group.clone());
             let position = entry.index();
             let capacity = entry.or_insert_with(|| Capacity { heard: now, ..Capacity::default() });
@@ -256,8 +257,8 @@ impl TargetState {
         self.note_changes(target, states, moved, |index, instance, capacity| {
             if let Verdict::Moved { from, to, cause: Cause::Votes } = capacity.verdict {
                 let direction = capacity::direction(from, to);
+                let asked = instance.due(&policies.rules[index], direction) > Some(0);
                 let side = &mut instance.sides[direction as usize];
-                let asked = side.due(&policies.rules[index], direction) > Some(0);
                 side.requests = side.requests.saturating_add(asked.into());
             }
         });

@@ -33,13 +33,13 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
     ];
 
     const FACTS: &'static [Fact<Instance>] = &[
-        ("value", |instance| json!(value(instance))),
+        ("value", |instance| json!(instance.number())),
         ("meets", |instance| json!(side_met(instance))),
         ("evidence", |instance| json!(instance.grade().to_string())),
         ("add_streak", |instance| json!(instance.side(Direction::Add).counted)),
         ("reduce_streak", |instance| json!(instance.side(Direction::Reduce).counted)),
-        ("add_threshold", |instance| json!(instance.side(Direction::Add).threshold)),
-        ("reduce_threshold", |instance| json!(instance.side(Direction::Reduce).threshold)),
+        ("add_threshold", |instance| json!(instance.side(Direction::Add).threshold())),
+        ("reduce_threshold", |instance| json!(instance.side(Direction::Reduce).threshold())),
         ("needs", |instance| json!(instance.need().map(|need| need.units))),
         ("forecast", |instance| json!(forecast(instance))),
     ];
@@ -57,7 +57,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
 
     fn gauges() -> Vec<Gauge<Self, Instance>> {
         vec![
-            Gauge::number("rule_value", "The rule's reading.", value),
+            Gauge::number("rule_value", "The rule's reading.", Instance::number),
             Gauge::number(
                 "rule_state",
                 "1 if the value meets add, -1 if it meets reduce, 0 in equilibrium.",
@@ -72,7 +72,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
             Gauge::present_while(
                 "rule_partial",
                 "1, and present only, while the value is partial.",
-                |instance: &Instance| instance.partial.is_some() || instance.grade() == Grade::Partial,
+                |instance: &Instance| instance.partial().is_some() || instance.grade() == Grade::Partial,
             ),
             Gauge::present_while(
                 "rule_idle",
@@ -85,7 +85,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
                 Instance::is_in_conflict,
             ),
             side_gauge("rule_streak", "Consecutive ticks on which the side was met.", |side| Some(side.streak.into())),
-            side_gauge("rule_threshold", "The side's threshold.", |side| side.threshold),
+            side_gauge("rule_threshold", "The side's threshold.", SideState::threshold),
             side_gauge("rule_requests_total", "Requests that the side made, or that its target acted on.", |side| {
                 Some(side.requests.into())
             }),
@@ -125,7 +125,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
 
     fn point(&self, _: &Labels, instance: &Instance) -> Point {
         let mut point = Point {
-            lines: [value(instance), None, None, forecast(instance)],
+            lines: [instance.number(), None, None, forecast(instance)],
             zone: None,
             grade: instance.grade(),
             is_in_trouble: instance.is_in_conflict(),
@@ -140,7 +140,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
     }
 
     fn describe(&self, instance: &Instance) -> String {
-        let value = match (instance.why_unjudged(), &instance.value) {
+        let value = match (instance.why_unjudged(), &instance.value()) {
             (Some(why), _) | (None, Err(why)) => {
                 return if why.is_idle() { format!("idle: {why}") } else { why.to_string() };
             }
@@ -149,7 +149,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
         if instance.is_in_conflict() {
             return "meets both sides".into();
         }
-        let lack = instance.partial.as_ref().map(|partial| &partial.lack);
+        let lack = instance.partial().map(|partial| &partial.lack);
         let met = self.rule.sides().find_map(|(direction, side)| describe_met(direction, side, instance));
         let met = met.or_else(|| instance.need().map(describe_need));
         match (met, lack) {
@@ -202,7 +202,7 @@ impl<'a> RuleView<'a> {
     }
 
     fn edge(&self, instance: &Instance, direction: Direction) -> Option<f64> {
-        let threshold = instance.side(direction).threshold?;
+        let threshold = instance.side(direction).threshold()?;
         self.rule.side(direction).map_or(Some(threshold), |side| edge(side, threshold))
     }
 
@@ -213,16 +213,12 @@ impl<'a> RuleView<'a> {
         }
         let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
         for (direction, side) in self.rule.sides() {
-            let (from, to) = values_that_miss(side, instance.side(direction).threshold?)?;
+            let (from, to) = values_that_miss(side, instance.side(direction).threshold()?)?;
             low = low.max(from);
             high = high.min(to);
         }
         (low < high).then_some((low, high))
     }
-}
-
-fn value(instance: &Instance) -> Option<f64> {
-    instance.value.as_ref().ok().map(|value| value.number)
 }
 
 fn plan(instance: &Instance) -> Option<Plan> {

@@ -235,11 +235,7 @@ impl<'a> Host<'a> {
     /// The known values of a rule's instances.
     pub fn values(&self, rule: &str) -> Vec<f64> {
         let states = self.stream.snapshot().states(self.policies.all());
-        states.rules[rule]
-            .instances
-            .values()
-            .filter_map(|instance| Some(instance.value.as_ref().ok()?.number))
-            .collect()
+        states.rules[rule].instances.values().filter_map(|instance| instance.number()).collect()
     }
 
     /// The names of the policies that have good news to give.

@@ -17,7 +17,7 @@ use crate::number::Short;
 use crate::policy::{Builtin, Direction, Kind, MetricKind, Policy, PolicySet, Reading, Rule, Side};
 use crate::readings::trace::Loan;
 use crate::readings::{Copies, Memo, SampleStore, TickView};
-use crate::rules::{Instance, Outcome, SideState, TargetState};
+use crate::rules::{Instance, Outcome, TargetState};
 use crate::time::Duration;
 
 /// Copying more would hold up a stream.
@@ -148,7 +148,7 @@ fn instances(view: &TickView, rule: &Rule, target: &RunningTarget, caveats: &BTr
     let shown = table.rows.iter().take(MOST_SHOWN);
     let shown: Vec<_> = shown.map(|(labels, value)| (labels, judged(view, rule, target, labels, value))).collect();
     let lacks: BTreeSet<String> =
-        shown.iter().filter_map(|(_, instance)| Some(in_words(&instance.partial.as_ref()?.lack))).collect();
+        shown.iter().filter_map(|(_, instance)| Some(in_words(&instance.partial()?.lack))).collect();
     let rows = html! { @for (labels, instance) in &shown { (row(rule, labels, instance, !caveats.is_empty())) } };
     html! {
         @if table.rows.is_empty() {
@@ -187,13 +187,13 @@ fn judged(
 
 fn row(rule: &Rule, labels: &Labels, instance: &Instance, is_estimate: bool) -> Markup {
     let sides = |value: f64| {
-        let sides = rule.sides().map(|(direction, side)| describe(direction, side, instance.side(direction), value));
+        let sides = rule.sides().map(|(direction, side)| describe(direction, side, instance, value));
         sides.collect::<Vec<_>>().join(", ")
     };
     html! {
         tr {
             td { @if labels.is_empty() { "all" } @else { (labels) } }
-            @match &instance.value {
+            @match &instance.value() {
                 Ok(value) => {
                     td.tight {
                         b { (Short(value.number)) }
@@ -209,20 +209,23 @@ fn row(rule: &Rule, labels: &Labels, instance: &Instance, is_estimate: bool) -> 
 }
 
 /// How a side was judged: "meets add (21 > 20)".
-fn describe(direction: Direction, side: &Side, state: &SideState, value: f64) -> String {
+fn describe(direction: Direction, side: &Side, instance: &Instance, value: f64) -> String {
+    let state = instance.side(direction);
     let numbers = |holds: bool| {
-        let threshold = state.threshold.map_or("unknown".into(), |threshold| Short(threshold).to_string());
+        let threshold = state.threshold().map_or("unknown".into(), |threshold| Short(threshold).to_string());
         format!("{} {} {threshold}", Short(side.with_margin(value)), side.operator.symbol(holds))
     };
     let but = |why: &str| format!("would meet {direction} ({}, but {why})", numbers(true));
-    match &state.outcome {
-        Outcome::Met { .. } => format!("meets {direction} ({})", numbers(true)),
+    if let Some(why) = instance.why_unknown(direction) {
+        return format!("{direction} is {}: {why}", why.grade());
+    }
+    match state.outcome {
+        Outcome::Met => format!("meets {direction} ({})", numbers(true)),
         Outcome::Missed => format!("misses {direction} ({})", numbers(false)),
         Outcome::Gated => but("its `when` is false"),
         Outcome::Partial => but("the data is partial"),
         Outcome::Conflict => but("add is met too"),
         Outcome::Blind => but("add is unknown"),
-        Outcome::Unknown(why) => format!("{direction} is {}: {why}", why.grade()),
-        Outcome::Absent | Outcome::Pending => format!("{direction} is unknown"),
+        Outcome::Absent | Outcome::Pending | Outcome::Unknown => format!("{direction} is unknown"),
     }
 }

@@ -95,7 +95,7 @@ impl Run {
             let visit = |stretch: Stretch| match stretch {
                 Stretch::Tick { states, .. } => {
                     let instance = states.rules["load"].instances.get(labels);
-                    rows.extend(instance.and_then(|own| own.value.as_ref().ok()).map(|own| (own.number, own.number)));
+                    rows.extend(instance.and_then(|own| own.number()).map(|own| (own, own)));
                 }
                 Stretch::Rollup(rollup) => {
                     let columns = rollup.policies.values().filter_map(|extremes| extremes.instances.get(labels));

@@ -8,7 +8,8 @@ use super::value::{Value, live_terms, stored_terms};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap};
 use crate::node::format::Error;
-use crate::rules::{self, RuleState, SideState, Tracking};
+use crate::policy::Direction;
+use crate::rules::{self, Remarks, RuleState, Tracking};
 use crate::time::Time;
 
 #[derive(Message)]
@@ -43,7 +44,7 @@ impl Rule {
         reasons: &Reasons,
     ) -> Result<RuleState, Error> {
         let mut live = RuleState::default();
-        live.instances = instances;
+        live.instances = instances.into_iter().collect();
         live.vacancy = reasons.optional_unknown(self.vacancy)?;
         live.ticked = self.ticked.map(Time::from_micros);
         live.fingerprint = Fingerprint(self.fingerprint);
@@ -76,17 +77,16 @@ pub struct Instance {
 impl Instance {
     /// It takes over the buffers of `spent`, so that an instance costs no allocation.
     pub fn new(live: &rules::Instance, reasons: &mut ReasonNumbers, spent: Instance) -> Instance {
-        let (value, unknown) = match &live.value {
+        let (value, unknown) = match &live.value() {
             Ok(value) => (Some(Value::new(value, reasons)), 0),
             Err(unknown) => (None, reasons.unknown(unknown)),
         };
-        let [add, reduce] = &live.sides;
-        let of_sides = live.partial.as_ref().filter(|_| value.as_ref().is_some_and(|value| value.partial.is_none()));
+        let of_sides = live.partial().filter(|_| value.as_ref().is_some_and(|value| value.partial.is_none()));
         Instance {
             value,
             unknown,
-            add: Side::new(add, reasons, spent.add.terms),
-            reduce: Side::new(reduce, reasons, spent.reduce.terms),
+            add: Side::new(live, Direction::Add, reasons, spent.add.terms),
+            reduce: Side::new(live, Direction::Reduce, reasons, spent.reduce.terms),
             newest: live.newest.micros(),
             fresh: live.fresh,
             partial: of_sides.map(|partial| reasons.partial(partial)),
@@ -99,12 +99,16 @@ impl Instance {
             Some(value) => Ok(value.into_live(reasons)?),
             None => Err(reasons.unknown(self.unknown)?),
         });
-        let of_value = live.value.as_ref().ok().and_then(|value| value.from.partial.clone());
-        live.partial = of_value.or(reasons.optional_partial(self.partial)?);
-        live.sides = [self.add.into_live(reasons)?, self.reduce.into_live(reasons)?];
+        let partial = live.lack_of_value().cloned().or(reasons.optional_partial(self.partial)?);
+        let mut remarks = Remarks { partial, ..Remarks::default() };
+        self.add.restore(&mut live, Direction::Add, &mut remarks, reasons)?;
+        self.reduce.restore(&mut live, Direction::Reduce, &mut remarks, reasons)?;
+        live.set_remarks(remarks);
         live.newest = Time::from_micros(self.newest);
         live.fresh = self.fresh;
-        live.tracking = self.need.map(|need| need.into_live()).transpose()?.map(|need| Tracking::of(need).into());
+        if let Some(need) = self.need {
+            *live.tracking_mut() = Tracking::of(need.into_live()?);
+        }
         Ok(live)
     }
 }
@@ -139,36 +143,46 @@ pub struct Working {
 }
 
 impl Side {
-    fn new(live: &SideState, reasons: &mut ReasonNumbers, mut terms: Vec<f64>) -> Side {
-        let (outcome, detail) = Outcome::new(&live.outcome, reasons);
+    fn new(instance: &rules::Instance, direction: Direction, reasons: &mut ReasonNumbers, mut terms: Vec<f64>) -> Side {
+        let live = instance.side(direction);
         terms.clear();
-        terms.extend(stored_terms(&live.terms));
+        terms.extend(stored_terms(instance.terms(direction)));
+        let step = if live.is_met() { instance.step } else { 0 };
         Side {
-            outcome: outcome.into(),
-            detail,
-            threshold: live.threshold,
+            outcome: Outcome::new(live.outcome).into(),
+            detail: instance.why_unknown(direction).map_or(step, |why| reasons.unknown(why)),
+            threshold: live.threshold(),
             terms,
             streak: live.streak,
             counted: live.counted,
             requests: live.requests,
-            working: match &live.outcome {
-                rules::Outcome::Met { working: Some(working), .. } => {
-                    Some(Working { unrounded: working.unrounded, terms: stored_terms(&working.terms).collect() })
-                }
-                _ => None,
-            },
+            working: instance
+                .working(direction)
+                .map(|working| Working { unrounded: working.unrounded, terms: stored_terms(&working.terms).collect() }),
         }
     }
 
-    fn into_live(self, reasons: &Reasons) -> Result<SideState, Error> {
-        Ok(SideState {
-            outcome: Outcome::try_from(self.outcome)?.into_live(self.detail, self.working, reasons)?,
-            threshold: self.threshold,
-            terms: live_terms(&self.terms),
-            streak: self.streak,
-            counted: self.counted,
-            requests: self.requests,
-        })
+    fn restore(
+        self,
+        instance: &mut rules::Instance,
+        direction: Direction,
+        remarks: &mut Remarks,
+        reasons: &Reasons,
+    ) -> Result<(), Error> {
+        let live = &mut instance.sides[direction as usize];
+        live.outcome = Outcome::try_from(self.outcome)?.into_live();
+        live.set_threshold(self.threshold);
+        (live.streak, live.counted, live.requests) = (self.streak, self.counted, self.requests);
+        remarks.terms[direction as usize] = Some(live_terms(&self.terms)).filter(|terms| !terms.is_empty());
+        if live.outcome == rules::Outcome::Unknown {
+            remarks.whys[direction as usize] = Some(reasons.unknown(self.detail)?.into());
+        } else if live.is_met() {
+            instance.step = self.detail;
+            remarks.working = self
+                .working
+                .map(|Working { unrounded, terms }| rules::Working { unrounded, terms: live_terms(&terms) }.into());
+        }
+        Ok(())
     }
 }
 
@@ -187,36 +201,31 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// With its detail.
-    fn new(live: &rules::Outcome, reasons: &mut ReasonNumbers) -> (Outcome, u32) {
+    fn new(live: rules::Outcome) -> Outcome {
         match live {
-            rules::Outcome::Absent => (Outcome::Absent, 0),
-            rules::Outcome::Pending => (Outcome::Pending, 0),
-            rules::Outcome::Blind => (Outcome::Blind, 0),
-            rules::Outcome::Unknown(unknown) => (Outcome::Unknown, reasons.unknown(unknown)),
-            rules::Outcome::Missed => (Outcome::Missed, 0),
-            rules::Outcome::Gated => (Outcome::Gated, 0),
-            rules::Outcome::Partial => (Outcome::Partial, 0),
-            rules::Outcome::Conflict => (Outcome::Conflict, 0),
-            rules::Outcome::Met { step, .. } => (Outcome::Met, *step),
+            rules::Outcome::Absent => Outcome::Absent,
+            rules::Outcome::Pending => Outcome::Pending,
+            rules::Outcome::Blind => Outcome::Blind,
+            rules::Outcome::Unknown => Outcome::Unknown,
+            rules::Outcome::Missed => Outcome::Missed,
+            rules::Outcome::Gated => Outcome::Gated,
+            rules::Outcome::Partial => Outcome::Partial,
+            rules::Outcome::Conflict => Outcome::Conflict,
+            rules::Outcome::Met => Outcome::Met,
         }
     }
 
-    fn into_live(self, detail: u32, working: Option<Working>, reasons: &Reasons) -> Result<rules::Outcome, Error> {
-        Ok(match self {
+    fn into_live(self) -> rules::Outcome {
+        match self {
             Outcome::Absent => rules::Outcome::Absent,
             Outcome::Pending => rules::Outcome::Pending,
             Outcome::Blind => rules::Outcome::Blind,
-            Outcome::Unknown => rules::Outcome::Unknown(reasons.unknown(detail)?.into()),
+            Outcome::Unknown => rules::Outcome::Unknown,
             Outcome::Missed => rules::Outcome::Missed,
             Outcome::Gated => rules::Outcome::Gated,
             Outcome::Partial => rules::Outcome::Partial,
             Outcome::Conflict => rules::Outcome::Conflict,
-            Outcome::Met => {
-                let working =
-                    working.map(|Working { unrounded, terms }| rules::Working { unrounded, terms: live_terms(&terms) });
-                rules::Outcome::Met { step: detail, working: working.map(Box::new) }
-            }
-        })
+            Outcome::Met => rules::Outcome::Met,
+        }
     }
 }

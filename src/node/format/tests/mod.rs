@@ -246,7 +246,7 @@ fn a_large_frame_has_each_reason_once_and_recalls_it_in_words() {
     let rule = &frame::decode(FORMAT, &bytes).unwrap().rules["r"];
     assert_eq!(rule.instances.len(), 10_000);
     assert_eq!(
-        rule.instances[&labels(9_999)].value,
+        rule.instances.get(&labels(9_999)).unwrap().value(),
         Err(Unknown::Recalled(unknown(1).to_string().into(), Grade::Unknown))
     );
 }

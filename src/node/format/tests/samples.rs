@@ -28,7 +28,7 @@ use crate::readings::{
 use crate::rules::{
     AlertState, Audience, Awaited, Ballot, Basis, Calm, Capacity, Cause, Check, Course, Drift, Evidence, Finding,
     Former, HeldNeed, Hold, HoldCause, Instance, Limit, Need, Objection, Outcome, Overrides, Pin, Queue, RecentChange,
-    RecentChanges, RuleState, SideState, Signal, Silences, SilencesOfLeader, TargetState, Tracking, Verdict, Voter,
+    RecentChanges, Remarks, RuleState, Signal, Silences, SilencesOfLeader, TargetState, Tracking, Verdict, Voter,
     WatchdogState, Working,
 };
 use crate::time::{Duration, Time};
@@ -339,16 +339,18 @@ pub fn handover() -> Handover {
 
 pub fn frames() -> Vec<(String, States)> {
     let mut samples = vec![("whole".into(), whole_frame())];
-    for (name, outcome) in outcomes() {
+    for (name, outcome, remarks) in outcomes() {
         let mut instance = Instance::new(Ok(value(1.0, None)));
         instance.sides[0].outcome = outcome;
+        instance.step = if outcome == Outcome::Met { 3 } else { 0 };
+        instance.set_remarks(remarks);
         samples.push((format!("outcome {name}"), rule_frame(only(instance))));
     }
     for (name, basis) in bases() {
         let held = Some(HeldNeed { units: 5, until: at(1), cause: HoldCause::Unknown });
         let need = Need { units: 3, basis, amount: 2.5, terms: [Some(2.5)].into(), capacity: 6, held };
         let mut instance = Instance::new(Ok(value(1.0, None)));
-        instance.tracking = Some(Tracking::of(need).into());
+        *instance.tracking_mut() = Tracking::of(need);
         samples.push((format!("need {name}"), rule_frame(only(instance))));
     }
     for (name, verdict) in verdicts() {
@@ -381,22 +383,22 @@ pub fn frames() -> Vec<(String, States)> {
     samples
 }
 
-fn outcomes() -> Vec<(&'static str, Outcome)> {
+fn outcomes() -> Vec<(&'static str, Outcome, Remarks)> {
+    let none = Remarks::default;
+    let because = |why: Unknown| Remarks { whys: [Some(why.into()), None], ..none() };
+    let working = Some(Working { unrounded: 2.5, terms: [Some(5.0)].into() }.into());
     vec![
-        ("absent", Outcome::Absent),
-        ("pending", Outcome::Pending),
-        ("blind", Outcome::Blind),
-        ("unknown", Outcome::Unknown(reason("why").into())),
-        ("missed", Outcome::Missed),
-        ("gated", Outcome::Gated),
-        ("idle", Outcome::Unknown(Unknown::Recalled("why".into(), Grade::Idle).into())),
-        ("partial", Outcome::Partial),
-        ("conflict", Outcome::Conflict),
-        ("met", Outcome::Met { step: 3, working: None }),
-        (
-            "worked out",
-            Outcome::Met { step: 3, working: Some(Working { unrounded: 2.5, terms: [Some(5.0)].into() }.into()) },
-        ),
+        ("absent", Outcome::Absent, none()),
+        ("pending", Outcome::Pending, none()),
+        ("blind", Outcome::Blind, none()),
+        ("unknown", Outcome::Unknown, because(reason("why"))),
+        ("missed", Outcome::Missed, none()),
+        ("gated", Outcome::Gated, none()),
+        ("idle", Outcome::Unknown, because(Unknown::Recalled("why".into(), Grade::Idle))),
+        ("partial", Outcome::Partial, none()),
+        ("conflict", Outcome::Conflict, none()),
+        ("met", Outcome::Met, none()),
+        ("worked out", Outcome::Met, Remarks { working, ..none() }),
     ]
 }
 
@@ -475,7 +477,7 @@ fn check(finding: Finding) -> Check {
 
 pub fn rule_frame(instances: OrderedMap<Labels, Instance>) -> States {
     let mut rule = RuleState::default();
-    rule.instances = instances;
+    rule.instances = instances.into_iter().collect();
     States { rules: [("r".into(), Arc::new(rule))].into(), ..States::default() }
 }
 
@@ -486,21 +488,17 @@ fn target_frame(capacity: Capacity) -> States {
 
 /// Each kind of policy, with a value in every field.
 fn whole_frame() -> States {
-    let side = |threshold, terms: &[Option<f64>]| SideState {
-        outcome: Outcome::Missed,
-        threshold: Some(threshold),
-        terms: terms.into(),
-        streak: 1,
-        counted: 2,
-        requests: 3,
-    };
     let mut instance = Instance::new(Ok(value(9.5, Some(lack("a sender")))));
-    instance.partial = Some(lack("a sender"));
-    instance.sides = [side(20.0, &[None, Some(2.0)]), side(0.0, &[Some(1.0)])];
+    let terms = [Some([None, Some(2.0)].into()), Some([Some(1.0)].into())];
+    instance.set_remarks(Remarks { partial: Some(lack("a sender")), terms, ..Remarks::default() });
+    for (side, threshold) in instance.sides.iter_mut().zip([20.0, 0.0]) {
+        (side.outcome, side.streak, side.counted, side.requests) = (Outcome::Missed, 1, 2, 3);
+        side.set_threshold(Some(threshold));
+    }
     instance.newest = at(2);
     instance.fresh = true;
     let mut rule = RuleState::default();
-    rule.instances = instances(instance, Instance::new(Err(reason("silent"))));
+    rule.instances = instances(instance, Instance::new(Err(reason("silent")))).into_iter().collect();
     rule.ticked = Some(at(3));
     rule.fingerprint = Fingerprint(1);
     let mut vacant = RuleState::default();
