@@ -61,6 +61,9 @@ impl fmt::Display for Short {
         if x != 0.0 && !(1e-6..1e15).contains(&x.abs()) {
             return write!(f, "{x:e}");
         }
+        if x.fract() == 0.0 {
+            return f.write_str(itoa::Buffer::new().format(x as i64));
+        }
         let decimals = (5.0 - x.abs().log10().floor()).clamp(1.0, 12.0) as usize;
         f.write_str(format!("{x:.decimals$}").trim_end_matches('0').trim_end_matches('.'))
     }

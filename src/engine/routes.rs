@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::metrics::{Name, OrderedMap, Sample, Wanted};
+use crate::metrics::{Columns, Name, OrderedMap, Sample, Wanted};
 use crate::policy::{Kind, MetricKind, PolicySet};
 use crate::readings::{Feed, Fetched};
 
@@ -75,9 +75,22 @@ impl Routes {
             return vec![samples];
         }
         let mut shares = vec![Vec::new(); self.streams.len()];
-        for run in samples.chunk_by(|a, b| a.metric == b.metric) {
+        for run in Sample::runs(&samples) {
             for &stream in self.readers(&run[0].metric) {
                 shares[stream].extend_from_slice(run);
+            }
+        }
+        shares
+    }
+
+    fn split_columns(&self, columns: Columns) -> Vec<Columns> {
+        if self.streams.len() == 1 {
+            return vec![columns];
+        }
+        let mut shares = vec![Columns::default(); self.streams.len()];
+        for column in columns.0 {
+            for &stream in self.readers(&column.metric) {
+                shares[stream].0.push(column.clone());
             }
         }
         shares
@@ -89,7 +102,7 @@ impl Routes {
         Fetched { feed, time, past, result }: Fetched,
     ) -> impl Iterator<Item = (usize, Fetched)> {
         let shares = match result {
-            Ok(samples) => self.split(samples).into_iter().map(Ok).collect(),
+            Ok(samples) => self.split_columns(samples).into_iter().map(Ok).collect(),
             Err(reason) => vec![Err(reason); self.streams.len()],
         };
         let only_for = if let Feed::Query(metric, _) = &feed { Some(self.readers(metric)) } else { None };

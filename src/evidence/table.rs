@@ -185,10 +185,15 @@ impl Table {
     }
 
     /// The value that goes with an instance.
+    #[inline]
     pub fn lookup(&self, labels: &Labels) -> Result<Value, Unknown> {
-        if let Some(row) = self.exactly(labels) {
-            return self.rows[row].1.clone();
+        match self.exactly(labels) {
+            Some(row) => self.rows[row].1.clone(),
+            None => self.lookup_partner(labels),
         }
+    }
+
+    fn lookup_partner(&self, labels: &Labels) -> Result<Value, Unknown> {
         match self.partners(labels, 2)[..] {
             [row] => self.rows[row].1.clone(),
             [] => self.default_for(labels).ok_or_else(|| self.why_none(labels)),

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Gap, GapCause, Lack, Leeway, Partial};
-use crate::metrics::{Labels, Marker, Name, Point, Synthesis};
+use super::pace::usual_interval;
+use super::{Gap, GapCause, Lack, Leeway, Partial, Spacing};
+use crate::metrics::{Labels, Link, MANY_ENTRIES, Marker, Name, Point, Synthesis};
 use crate::time::{Duration, Time};
 
 /// The part of a window that may be missing.
 pub const TOLERATED: f64 = 0.1;
 /// A series has skipped samples after so many of its usual intervals.
-const SKIPPED_AFTER: f64 = 3.0;
+pub(super) const SKIPPED_AFTER: f64 = 3.0;
 /// So many entries are enough to tell the usual interval.
 const ENTRIES_FOR_A_PACE: usize = 8;
 
@@ -18,6 +19,8 @@ pub struct Window {
     metric: Name,
     start: Time,
     end: Time,
+    /// How much of it may be missing.
+    tolerated: Duration,
     leeway: Leeway,
     cadence: Cadence,
     /// The gaps that all series have, and what comes of those alone.
@@ -26,7 +29,7 @@ pub struct Window {
 }
 
 /// How the samples of a reading are meant to come.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cadence {
     pub max_age: Option<Duration>,
     /// Between events there is nothing to miss.
@@ -48,7 +51,7 @@ impl Cadence {
     }
 
     /// Whether each sample that is skipped lowers the result.
-    fn minds_skips(&self) -> bool {
+    pub(super) fn minds_skips(&self) -> bool {
         !self.are_events && self.function.is_some_and(Synthesis::accumulates)
     }
 
@@ -56,7 +59,8 @@ impl Cadence {
     pub fn is_overdue(entries: impl DoubleEndedIterator<Item = Point>, now: Time) -> bool {
         let newest_first: Vec<Point> = entries.rev().take(ENTRIES_FOR_A_PACE).collect();
         let silence = newest_first.first().map(|newest| now - newest.time);
-        usual_interval(newest_first.into_iter().rev()).is_some_and(|usual| silence > Some(usual.times(SKIPPED_AFTER)))
+        let links = newest_first.windows(2).map(|pair| Link { position: 0, from: pair[1], to: Some(pair[0]) });
+        usual_interval(links).is_some_and(|usual| silence > Some(usual.times(SKIPPED_AFTER)))
     }
 }
 
@@ -69,12 +73,16 @@ impl Window {
         shared: Vec<Gap>,
     ) -> Window {
         let leeway = Leeway::of_function(cadence.function);
-        let mut window = Window { metric: metric.clone(), start, end, leeway, cadence, shared, verdict: None };
+        let tolerated = (end - start).times(TOLERATED);
+        let mut window =
+            Window { metric: metric.clone(), start, end, tolerated, leeway, cadence, shared, verdict: None };
         window.verdict = if start < collected_since {
             let lack = Lack::Uncollected { metric: metric.clone(), window: end - start, since: collected_since };
             Some(Partial::new(lack, leeway))
+        } else if window.shared.is_empty() {
+            None
         } else {
-            window.weigh(&Labels::default(), window.shared.clone())
+            window.weigh(Labels::none(), window.shared.clone())
         };
         window
     }
@@ -86,20 +94,25 @@ impl Window {
     }
 
     /// What one series lacks until `end`, besides the `gaps` that are known of it. Its entries begin with those
-    /// [before the window](Cadence::entries_before).
+    /// [before the window](Cadence::entries_before). If they are many, `slide` may know their spacing.
+    #[inline]
     pub fn judge(
         &self,
         labels: &Labels,
-        entries: impl DoubleEndedIterator<Item = Point> + Clone,
+        entries: &[Point],
         end: Time,
         mut gaps: Vec<Gap>,
+        slide: impl FnOnce(Cadence) -> Option<Spacing>,
     ) -> Option<Arc<Partial>> {
-        if self.verdict.is_none() && !self.is_plainly_whole(entries.clone(), end) {
-            self.find_gaps(entries, end, &mut gaps);
+        let are_many = entries.len() >= MANY_ENTRIES;
+        if self.verdict.is_none() && (are_many || !self.is_plainly_whole(entries, end)) {
+            let known = if are_many { slide(self.cadence) } else { None };
+            self.find_gaps(known.unwrap_or_else(|| Spacing::of(entries, self.cadence)), end, &mut gaps);
         }
         self.judge_gaps(labels, gaps)
     }
 
+    #[inline]
     fn judge_gaps(&self, labels: &Labels, mut gaps: Vec<Gap>) -> Option<Arc<Partial>> {
         if self.verdict.is_some() || gaps.is_empty() {
             return self.verdict.clone();
@@ -109,11 +122,12 @@ impl Window {
     }
 
     /// One quick pass clears the usual series: even samples that are on time.
-    fn is_plainly_whole(&self, mut entries: impl Iterator<Item = Point>, end: Time) -> bool {
-        let Some(first) = entries.next() else { return true };
+    #[inline]
+    fn is_plainly_whole(&self, entries: &[Point], end: Time) -> bool {
+        let Some((first, later)) = entries.split_first() else { return true };
         let (mut last, mut all_finite) = (first.time.micros(), first.value.is_finite());
         let (mut shortest, mut longest) = (i64::MAX, 0);
-        for Point { time, value } in entries {
+        for Point { time, value } in later {
             let interval = time.micros() - last;
             shortest = shortest.min(interval);
             longest = longest.max(interval);
@@ -126,25 +140,16 @@ impl Window {
         all_finite
             && self.cadence.max_age.is_none_or(|max_age| longest <= max_age)
             && (!self.cadence.minds_skips() || longest <= shortest.times(SKIPPED_AFTER))
-            && self.cadence.delay.min(silence) <= (self.end - self.start).times(TOLERATED)
+            && self.cadence.delay.min(silence) <= self.tolerated
     }
 
-    fn find_gaps(&self, entries: impl Iterator<Item = Point> + Clone, end: Time, gaps: &mut Vec<Gap>) {
-        // A NaN is no sample, and neither is a negative count.
-        let reads_a_counter = self.cadence.function.is_some_and(Synthesis::reads_a_counter);
-        let counts = move |point: &Point| point.value.is_finite() && !(reads_a_counter && point.value < 0.0);
-        // One with no sample before it is kept even so, since a gap can only be seen from where it begins.
-        let before = std::iter::once(None).chain(entries.clone().map(Some));
-        let entries = entries.zip(before).filter_map(move |(entry, before)| {
-            let begins = before.is_none_or(|before| before.marker().is_some());
-            (begins || counts(&entry) || entry.marker().is_some()).then_some(entry)
-        });
-        let usual = if self.cadence.are_events { None } else { usual_interval(entries.clone()) };
-        let ends = entries.clone().skip(1).map(|next| next.time).chain([end]);
-        for (entry, next) in entries.clone().zip(ends) {
-            gaps.extend(self.gap_after(entry, next, usual));
+    fn find_gaps(&self, Spacing { usual, suspects }: Spacing, end: Time, gaps: &mut Vec<Gap>) {
+        for Link { from, to, .. } in &suspects {
+            gaps.extend(self.gap_after(*from, to.map_or(end, |next| next.time), usual));
         }
-        if let Some(newest) = entries.last().filter(|newest| newest.marker() != Some(Marker::Ended)) {
+        if let Some(Link { from: newest, .. }) = suspects.last()
+            && newest.marker() != Some(Marker::Ended)
+        {
             gaps.extend(self.on_its_way(newest.time + usual.unwrap_or_default()));
         }
     }
@@ -179,21 +184,13 @@ impl Window {
             counted_until = counted_until.max(to);
         }
         let window = self.end - self.start;
-        if total <= window.times(TOLERATED) {
+        if total <= self.tolerated {
             return None;
         }
         // Of those that end last, the longest. A slight delay always ends last, and is not what has to pass.
-        let matters = |gap: &Gap| !matches!(gap.cause, GapCause::Late(delay) if delay <= window.times(TOLERATED));
+        let matters = |gap: &Gap| !matches!(gap.cause, GapCause::Late(delay) if delay <= self.tolerated);
         let last = *gaps.iter().rev().max_by_key(|gap| (matters(gap), gap.to))?;
         let lack = Lack::Gaps { metric: self.metric.clone(), labels: labels.clone(), window, total, last };
         Some(Partial::new(lack, self.leeway))
     }
-}
-
-/// The time between samples that two thirds of them keep to. A median would take a sender of pairs for a fast one.
-fn usual_interval(entries: impl Iterator<Item = Point> + Clone) -> Option<Duration> {
-    let pairs = entries.clone().zip(entries.skip(1)).filter(|(a, b)| a.marker().is_none() && b.marker().is_none());
-    let mut intervals: Vec<Duration> = pairs.map(|(earlier, later)| later.time - earlier.time).collect();
-    let rank = intervals.len().checked_sub(1)? * 2 / 3;
-    Some(*intervals.select_nth_unstable(rank).1)
 }

@@ -17,6 +17,7 @@ mod library;
 mod meter;
 mod numbers;
 mod ordering;
+mod plain;
 mod printing;
 mod prints;
 mod rewrite;
@@ -40,6 +41,7 @@ use rhai::{AST, Dynamic, Engine, EvalAltResult, FuncRegistration, Module, Optimi
 pub use analysis::Mention;
 pub use catalog::definitions;
 pub use failure::Failure;
+pub use plain::{Plain, Scalar};
 pub use prints::{Printed, with_prints};
 pub use scope::{Output, Scope};
 pub use sums::Summands;
@@ -173,6 +175,8 @@ pub struct Script {
     captures: bool,
     /// A closure counts as a call.
     has_calls: bool,
+    /// Whether it calls a function that is written in Rhai.
+    calls_scripts: bool,
     /// Covers the script functions that it calls, and ignores comments and spacing.
     pub fingerprint: Fingerprint,
 }
@@ -216,6 +220,7 @@ impl Sandbox {
         let parts =
             std::iter::once(canonical(exact, text)).chain(reached.iter().map(|function| function.canonical.clone()));
         Some(Script {
+            calls_scripts: !reached.is_empty() || ast.has_functions(),
             ast,
             sandbox: self.clone(),
             origin: Origin::new(text, span),

@@ -118,14 +118,14 @@ fn comparisons(module: &mut Module) {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Operator {
     pub name: &'static str,
-    on_floats: fn(f64, f64) -> Fallible<f64>,
-    exact: fn(i64, i64) -> Option<i64>,
+    pub on_floats: fn(f64, f64) -> Fallible<f64>,
+    pub exact: fn(i64, i64) -> Option<i64>,
 }
 
-pub const OPERATORS: [Operator; 6] = [
+pub static OPERATORS: [Operator; 6] = [
     Operator { name: "+", on_floats: |a, b| finite(a + b), exact: i64::checked_add },
     Operator { name: "-", on_floats: |a, b| finite(a - b), exact: i64::checked_sub },
     Operator { name: "*", on_floats: |a, b| finite(a * b), exact: i64::checked_mul },
@@ -244,30 +244,37 @@ fn ranges(module: &mut Module) {
     });
 }
 
+type Function = fn(f64) -> f64;
+
+/// Those of one number, each with its description.
+pub const FUNCTIONS: [(&str, Function, &str); 10] = [
+    ("floor", number::round_down, "Rounds down."),
+    ("ceil", number::round_up, "Rounds up."),
+    ("ceiling", number::round_up, "Rounds up."),
+    ("round", f64::round, "Rounds to the nearest whole number."),
+    ("sqrt", f64::sqrt, "The square root."),
+    ("exp", f64::exp, "e to the power of `x`."),
+    ("ln", f64::ln, "The natural logarithm."),
+    ("log", f64::log10, "The logarithm to base 10."),
+    ("sin", f64::sin, "The sine of `x` radians."),
+    ("cos", f64::cos, "The cosine of `x` radians."),
+];
+
+pub fn clamp(x: f64, low: f64, high: f64) -> f64 {
+    x.min(high).max(low)
+}
+
 fn mathematics(module: &mut Module) {
     // Rhai's own versions would let a NaN vanish.
     with_floats!(module, "min", |a, b| -> Fallible<f64> { Ok(finite(a)?.min(finite(b)?)) });
     with_floats!(module, "max", |a, b| -> Fallible<f64> { Ok(finite(a)?.max(finite(b)?)) });
     documented("clamp", &["x: number", "low: number", "high: number", "float"], "`x`, moved into `low..=high`.")
         .set_into_module(module, |x: Dynamic, low: Dynamic, high: Dynamic| -> Fallible<f64> {
-            Ok(as_number(&x)?.min(as_number(&high)?).max(as_number(&low)?))
+            Ok(clamp(as_number(&x)?, as_number(&low)?, as_number(&high)?))
         });
     documented("log", &["x: number", "base: number", "float"], "The logarithm to a base.")
         .set_into_module(module, |x: Dynamic, base: Dynamic| finite(as_number(&x)?.log(as_number(&base)?)));
-    type Function = fn(f64) -> f64;
-    let functions: [(&str, Function, &str); 10] = [
-        ("floor", number::round_down, "Rounds down."),
-        ("ceil", number::round_up, "Rounds up."),
-        ("ceiling", number::round_up, "Rounds up."),
-        ("round", f64::round, "Rounds to the nearest whole number."),
-        ("sqrt", f64::sqrt, "The square root."),
-        ("exp", f64::exp, "e to the power of `x`."),
-        ("ln", f64::ln, "The natural logarithm."),
-        ("log", f64::log10, "The logarithm to base 10."),
-        ("sin", f64::sin, "The sine of `x` radians."),
-        ("cos", f64::cos, "The cosine of `x` radians."),
-    ];
-    for (name, function, description) in functions {
+    for (name, function, description) in FUNCTIONS {
         let entry = || documented(name, &["x: number", "float"], description);
         entry().set_into_module(module, move |x: f64| finite(function(finite(x)?)));
         entry().set_into_module(module, move |x: i64| finite(function(x as f64)));

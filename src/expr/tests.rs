@@ -1,4 +1,5 @@
 mod limits;
+mod plain;
 mod rewriting;
 mod texts;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use crate::formats::exposition::Batch;
-use crate::metrics::{Sample, Wanted};
+use crate::metrics::Wanted;
 use crate::readings::Drops;
 
 /// Senders choose some of their words.
@@ -19,7 +19,7 @@ pub struct LeftOut {
 
 impl LeftOut {
     /// Takes what a batch says besides its samples.
-    pub fn note(&self, batch: Batch) -> Vec<Sample> {
+    pub fn note<S>(&self, batch: Batch<S>) -> S {
         for name in &batch.parameters {
             self.warn(Wanted::warning_of_parameter(name));
         }

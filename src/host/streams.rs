@@ -31,7 +31,7 @@ pub enum Request {
 impl Request {
     pub fn weight(&self) -> usize {
         let Request::Command(Command::Take(intake)) = self else { return 0 };
-        intake.samples().map_or(0, |samples| samples.len() + BATCH_WEIGHT)
+        intake.sample_count().map_or(0, |count| count + BATCH_WEIGHT)
     }
 }
 
@@ -145,17 +145,16 @@ impl Streams {
     /// Queues a command. A stream that has too many samples waiting is only told what it has lost.
     fn offer(&self, wiring: &Wiring, stream: usize, command: Command) {
         let Some(inbox) = wiring.inboxes.get(stream) else { return };
-        let samples = match &command {
-            Command::Take(intake) if inbox.queued.load(Ordering::Relaxed) >= QUEUE => intake.samples(),
+        let dropped = match &command {
+            Command::Take(intake) if inbox.queued.load(Ordering::Relaxed) >= QUEUE => {
+                intake.sample_count().map(|count| (count as u64, intake.lost()))
+            }
             Command::Take(_) | Command::Obey(..) => None,
         };
-        let Some(samples) = samples else { return inbox.send(Request::Command(command)) };
-        let count = samples.len() as u64;
+        let Some((count, lost)) = dropped else { return inbox.send(Request::Command(command)) };
         self.telemetry.queue_dropped.with_label_values(&[&*wiring.loaded.routes.streams[stream]]).inc_by(count);
         self.telemetry.queue_full.fetch_add(count, Ordering::Relaxed);
-        let metrics: OrderedSet<Name> =
-            samples.chunk_by(|a, b| a.metric == b.metric).map(|run| run[0].metric.clone()).collect();
-        inbox.send(Request::Command(Command::Take(Intake::Lost(metrics.into_iter().collect()))));
+        inbox.send(Request::Command(Command::Take(lost)));
     }
 
     /// The last state of every stream. It waits for none.

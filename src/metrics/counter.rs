@@ -26,6 +26,10 @@ impl Counter {
         Counter { last: value, peak: value }
     }
 
+    pub fn peak(&self) -> f64 {
+        self.peak
+    }
+
     pub fn advance(&mut self, value: f64) -> Rise {
         let fall = self.last - value;
         let restarted = fall > 0.0 && fall >= self.last * RESTART_FALL;

@@ -1,22 +1,30 @@
 //! Samples, their labels, and the built-in ways to make one number of many.
 
+mod column;
 mod counter;
 mod example;
 mod histogram;
 mod labels;
 mod point;
+mod ranked;
+mod running;
 mod selector;
 mod selector_index;
+mod slide;
 mod synthesis;
 mod trend;
 mod wanted;
 
+pub use column::{Column, Columns};
 pub use counter::{Counter, Rise};
 pub use histogram::{BUCKET_LABEL, Bucket, NoQuantile, bucket_quantile};
 pub use labels::{Interner, LabelError, Labels};
 pub use point::{Marker, Point};
+pub use ranked::Ranked;
+pub use running::{Running, Sampling};
 pub use selector::{Matcher, Selector, SelectorError, unquote};
 pub use selector_index::SelectorIndex;
+pub use slide::{Link, MANY_ENTRIES, Sieve, Slide, Tally};
 pub use synthesis::{Aggregation, Synthesis, mean, percentile};
 pub use trend::{ewma, slope};
 pub use wanted::Wanted;
@@ -39,6 +47,31 @@ pub struct Sample {
     pub labels: Labels,
     pub time: Time,
     pub value: Observation,
+}
+
+impl Sample {
+    pub fn of(metric: &Name, labels: &Labels, point: Point) -> Sample {
+        let value = match point.marker() {
+            None => Observation::Number(point.value),
+            Some(Marker::Ended) => Observation::Ended,
+            Some(Marker::Failed | Marker::Idle | Marker::Awaited) => Observation::Failed,
+        };
+        Sample { metric: metric.clone(), labels: labels.clone(), time: point.time, value }
+    }
+
+    #[inline]
+    pub fn point(&self) -> Point {
+        match self.value {
+            Observation::Number(number) => Point::sample(self.time, number),
+            Observation::Ended => Point::marking(self.time, Marker::Ended),
+            Observation::Failed => Point::marking(self.time, Marker::Failed),
+        }
+    }
+
+    /// The stretches of a list that are each of one metric.
+    pub fn runs(samples: &[Sample]) -> impl Iterator<Item = &[Sample]> {
+        samples.chunk_by(|a, b| a.metric == b.metric)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,8 @@
 //! The built-in ways to make one number of many: over a window, and across series.
 
-use super::{Counter, Point, ewma, slope};
+use xsum::{Xsum, XsumSmall};
+
+use super::{Counter, MANY_ENTRIES, Point, ewma, slope};
 use crate::time::Duration;
 
 /// What lies before a window would then have weighed only a sixteenth.
@@ -28,24 +30,23 @@ pub enum Synthesis {
 
 impl Synthesis {
     /// The result for points in order of time, if they are enough.
+    #[inline]
     pub fn apply(self, mut points: impl DoubleEndedIterator<Item = Point> + Clone, window: Duration) -> Option<f64> {
         let counted = points.clone().filter(|point| Counter::takes(point.value));
         let values = points.clone().map(|point| point.value);
         let all = points.clone();
         let first = points.next()?;
         let timed = all.map(|point| ((point.time - first.time).as_seconds(), point.value));
-        let quantile = |p| percentile(&mut values.clone().collect::<Vec<_>>(), p);
         match self {
             Synthesis::Last => Some(points.next_back().unwrap_or(first).value),
-            Synthesis::Average => mean(values),
-            Synthesis::Sum => Some(values.sum()),
+            Synthesis::Average => Some(sum_and_count(values)).map(|(sum, count)| sum / count as f64),
+            Synthesis::Sum => Some(sum_and_count(values).0),
             Synthesis::Count => Some(values.count() as f64),
             Synthesis::Min => values.reduce(f64::min),
             Synthesis::Max => values.reduce(f64::max),
-            Synthesis::P50 => quantile(50.0),
-            Synthesis::P90 => quantile(90.0),
-            Synthesis::P95 => quantile(95.0),
-            Synthesis::P99 => quantile(99.0),
+            Synthesis::P50 | Synthesis::P90 | Synthesis::P95 | Synthesis::P99 => {
+                percentile(&mut values.collect::<Vec<_>>(), self.percent()?)
+            }
             Synthesis::Increase => increase(counted),
             Synthesis::Rate => {
                 let elapsed = (counted.clone().next_back()?.time - counted.clone().next()?.time).as_seconds();
@@ -54,6 +55,12 @@ impl Synthesis {
             Synthesis::Slope => slope(timed),
             Synthesis::Ewma => ewma(timed, window.as_seconds() / HALF_LIVES_IN_A_WINDOW),
         }
+    }
+
+    /// For a percentile.
+    pub(super) fn percent(self) -> Option<f64> {
+        let all = [(Synthesis::P50, 50.0), (Synthesis::P90, 90.0), (Synthesis::P95, 95.0), (Synthesis::P99, 99.0)];
+        all.into_iter().find(|&(own, _)| own == self).map(|(_, percent)| percent)
     }
 
     /// Whether the result grows with the window, so that a window only partly collected gives too little.
@@ -66,9 +73,33 @@ impl Synthesis {
     }
 }
 
+/// It rests only on the counter's peaks, so it is the same for any of the samples that include both sides of each fall.
 fn increase(mut points: impl Iterator<Item = Point>) -> Option<f64> {
-    let mut counter = Counter::at(points.next()?.value);
-    points.map(|point| counter.advance(point.value).amount).reduce(|total, rise| total + rise)
+    let mut from = points.next()?.value;
+    let (mut counter, mut total) = (Counter::at(from), None);
+    for point in points {
+        let (peak, total) = (counter.peak(), total.get_or_insert(0.0));
+        if counter.advance(point.value).restarted {
+            *total += peak - from;
+            from = 0.0;
+        }
+    }
+    Some(total? + (counter.peak() - from))
+}
+
+/// The sum of many is exact, as that of a [slide](super::Slide) is.
+#[inline]
+fn sum_and_count(values: impl Iterator<Item = f64> + Clone) -> (f64, usize) {
+    let (sum, count) = values.clone().fold((0.0, 0), |(sum, count), value| (sum + value, count + 1));
+    (if count < MANY_ENTRIES { sum } else { exact_sum(values) }, count)
+}
+
+fn exact_sum(values: impl Iterator<Item = f64>) -> f64 {
+    let mut sum = XsumSmall::new();
+    for value in values {
+        sum.add(value);
+    }
+    sum.sum() + 0.0 // Turns -0 into 0.
 }
 
 pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
@@ -79,10 +110,18 @@ pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 /// Interpolates linearly between the two nearest ranks. `p` is from 0 to 100.
 pub fn percentile(values: &mut [f64], p: f64) -> Option<f64> {
     let last = values.len().checked_sub(1)?;
-    let rank = p / 100.0 * last as f64;
+    let rank = rank_of(p, values.len());
     let (_, &mut below, above) = values.select_nth_unstable_by((rank as usize).min(last), f64::total_cmp);
-    let above = above.iter().copied().reduce(f64::min).unwrap_or(below);
-    Some(below + (above - below) * rank.fract())
+    Some(between_ranks(below, above.iter().copied().reduce(f64::min), rank))
+}
+
+/// Counted from 0, among one or more numbers.
+pub(super) fn rank_of(percent: f64, count: usize) -> f64 {
+    percent / 100.0 * (count - 1) as f64
+}
+
+pub(super) fn between_ranks(below: f64, above: Option<f64>, rank: f64) -> f64 {
+    below + (above.unwrap_or(below) - below) * rank.fract()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::admission::{Activity, Event};
 use crate::control::{Control, Forgetting};
 use crate::engine::{Input, Lead, Stream};
-use crate::metrics::{Labels, Name, Sample};
+use crate::metrics::{Columns, Labels, Name, OrderedSet, Sample};
 use crate::readings::Fetched;
 use crate::rules::ObservedSize;
 use crate::time::Time;
@@ -47,12 +47,23 @@ pub enum Order {
 pub struct OrderId(pub(super) u64);
 
 impl Intake {
-    pub fn samples(&self) -> Option<&[Sample]> {
+    /// None if it is no batch of samples.
+    pub fn sample_count(&self) -> Option<usize> {
         match self {
-            Intake::Samples(samples) => Some(samples),
-            Intake::Fetched(fetched) => fetched.result.as_deref().ok(),
+            Intake::Samples(samples) => Some(samples.len()),
+            Intake::Fetched(fetched) => fetched.result.as_ref().ok().map(Columns::len),
             Intake::Lost(_) | Intake::Events(_) | Intake::Activity(_) | Intake::Observed(..) => None,
         }
+    }
+
+    /// What tells a stream that the samples were dropped on their way.
+    pub fn lost(&self) -> Intake {
+        let metrics: OrderedSet<&Name> = match self {
+            Intake::Samples(samples) => Sample::runs(samples).map(|run| &run[0].metric).collect(),
+            Intake::Fetched(fetched) => fetched.result.iter().flat_map(|all| &all.0).map(|own| &own.metric).collect(),
+            Intake::Lost(_) | Intake::Events(_) | Intake::Activity(_) | Intake::Observed(..) => OrderedSet::default(),
+        };
+        Intake::Lost(metrics.into_iter().cloned().collect())
     }
 
     /// A tick that is due comes after it, so nothing is decided here.

@@ -58,7 +58,7 @@ pub use builtin::{ActivityKind, Builtin};
 pub use common::{Common, DEFAULT_STREAM, Gauges};
 pub use connection::{Connection, OAuth2, Tls};
 pub use constraint::{Constraint, Subject};
-pub use formula::{Formula, Operand, Question};
+pub use formula::{Arithmetic, Formula, Inputs, Operand, Question};
 pub use kind::{EventKind, Kind, Policy};
 pub use kubernetes::{CustomResource, KubernetesWorkload, Resource};
 pub use margin::Margin;

@@ -9,7 +9,7 @@ use super::past::Lineage;
 use super::slot::Slot;
 use super::{Copies, Feed, Forecasts, Memo, Past, SampleStore, Series};
 use crate::evidence::{Gap, GapCause, Unknown};
-use crate::metrics::{Interner, Marker, Name, Sample};
+use crate::metrics::{Columns, Interner, Marker, Name, Sample};
 use crate::policy::{MetricId, PolicySet, Reader};
 use crate::time::{Duration, Time};
 
@@ -33,8 +33,8 @@ pub(super) struct PastAnswers {
 }
 
 impl PastAnswers {
-    pub fn new(now: Time, past: Past, samples: &[Sample]) -> PastAnswers {
-        let mut samples = samples.to_vec();
+    pub fn new(now: Time, past: Past, columns: &Columns) -> PastAnswers {
+        let mut samples = columns.to_samples();
         samples.sort_by_key(|sample| sample.time);
         PastAnswers { past, samples, arrived: now, is_used: false }
     }

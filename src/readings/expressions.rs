@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::TickView;
 use crate::evidence::{Leeway, News, Provenance, Unknown, Value};
-use crate::expr::{Output, Scope};
+use crate::expr::{Output, Scalar, Scope};
 use crate::metrics::{Labels, Point};
 use crate::number::Bounds;
-use crate::policy::Formula;
+use crate::policy::{Arithmetic, Formula, Inputs};
 use crate::time::Duration;
 
 /// What an evaluation may use without drawing on the budget, so that no runaway script starves a plain one.
@@ -89,23 +89,25 @@ struct Operands {
 impl TickView<'_> {
     /// The result on the values as they are. If one of them is partial, it could be anything.
     pub fn number(&self, formula: &Formula, bindings: Bindings) -> Result<Value, Unknown> {
-        match formula.constant {
-            Some(number) => Ok(Value { number, from: Provenance::NONE }),
-            None => self.in_scope(formula, |scope| {
-                let (number, from) = self.evaluate(formula, bindings, scope, Output::number)?;
-                Ok(as_seen(number, from))
-            }),
+        if let Some(number) = formula.constant {
+            return Ok(Value { number, from: Provenance::NONE });
         }
+        let (number, from, ()) = match self.plainly(formula, bindings, Scalar::number, |_, _| ()) {
+            Some(found) => found,
+            None => self.in_scope(formula, |scope| {
+                self.evaluate(formula, bindings, scope, Output::number).map(|(number, from)| (number, from, ()))
+            })?,
+        };
+        Ok(as_seen(number, from))
     }
 
+    #[inline]
     pub fn number_and_terms(&self, formula: &Formula, bindings: Bindings) -> Result<(Value, Terms), Unknown> {
         if let Some(number) = formula.constant {
             return Ok((Value { number, from: Provenance::NONE }, Terms::default()));
         }
-        self.in_scope(formula, |scope| {
-            let (number, from) = self.evaluate(formula, bindings, scope, Output::number)?;
-            Ok((as_seen(number, from), terms(formula, scope)))
-        })
+        let (number, from, terms) = self.with_terms(formula, bindings, Scalar::number, Output::number)?;
+        Ok((as_seen(number, from), terms))
     }
 
     /// As [`TickView::number`], and works out how far off a partial result may be.
@@ -121,10 +123,53 @@ impl TickView<'_> {
 
     /// The truth of a condition on the values as they are.
     pub fn truth(&self, formula: &Formula, bindings: Bindings) -> Result<Truth, Unknown> {
+        let (holds, from, terms) = self.with_terms(formula, bindings, Scalar::truth, Output::truth)?;
+        Ok(Truth { holds, from, terms })
+    }
+
+    fn with_terms<T: PartialEq>(
+        &self,
+        formula: &Formula,
+        bindings: Bindings,
+        of_scalar: impl Fn(Scalar) -> Option<T>,
+        of_output: Conversion<T>,
+    ) -> Result<(T, Provenance, Terms), Unknown> {
+        if let Some(found) = self.plainly(formula, bindings, of_scalar, Arithmetic::terms) {
+            return Ok(found);
+        }
         self.in_scope(formula, |scope| {
-            let (holds, from) = self.evaluate(formula, bindings, scope, Output::truth)?;
-            Ok(Truth { holds, from, terms: terms(formula, scope) })
+            let (result, from) = self.evaluate(formula, bindings, scope, of_output)?;
+            Ok((result, from, terms(formula, scope)))
         })
+    }
+
+    /// The result of a formula that is plain arithmetic, if it has all its operands and does not fail. `note` is shown
+    /// the numbers behind its names.
+    #[inline]
+    fn plainly<T, N>(
+        &self,
+        formula: &Formula,
+        bindings: Bindings,
+        convert: impl Fn(Scalar) -> Option<T>,
+        note: impl Fn(&Arithmetic, &Inputs) -> N,
+    ) -> Option<(T, Provenance, N)> {
+        let arithmetic = formula.arithmetic()?;
+        let (mut inputs, mut from): (Inputs, _) = ([Scalar::Bool(false); _], Provenance::NONE);
+        if arithmetic.uses_value {
+            let value = bindings.value?.as_ref().ok()?;
+            from.add(&value.from);
+            inputs[Arithmetic::VALUE] = Scalar::Float(value.number);
+        }
+        if arithmetic.uses_capacity {
+            inputs[Arithmetic::CAPACITY] = Scalar::Int((*bindings.capacity?.as_ref().ok()?).into());
+        }
+        for (input, &(_, metric)) in inputs[Arithmetic::FIRST_METRIC..].iter_mut().zip(formula.metrics()) {
+            let operand = self.operand(metric).lookup(bindings.labels).ok()?;
+            from.add(&operand.from);
+            *input = Scalar::Float(operand.number);
+        }
+        let result = convert(arithmetic.run(&mut inputs)?)?;
+        Some((result, from, note(arithmetic, &inputs)))
     }
 
     /// The truth of a condition that is bad news when it holds, unless what is missing could undo it.

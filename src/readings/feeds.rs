@@ -8,7 +8,7 @@ use url::Url;
 use super::Roster;
 use crate::evidence::{Lack, Unknown, Unseen};
 use crate::fingerprint::Fingerprint;
-use crate::metrics::{Labels, Name, Sample};
+use crate::metrics::{Columns, Labels, Name, OrderedSet};
 use crate::policy::{Metric, MetricKind, PolicySet, SYSTEM_METRICS, SourceKind};
 use crate::time::Time;
 
@@ -41,11 +41,32 @@ pub(super) struct Feeds {
     wanted_since: Time,
 }
 
+/// The series of one metric in an answer.
+#[derive(Debug)]
+struct Listed {
+    metric: Name,
+    labels: Arc<[Labels]>,
+}
+
+impl Listed {
+    fn is_same(&self, other: &Listed) -> bool {
+        self.metric == other.metric && (Arc::ptr_eq(&self.labels, &other.labels) || self.labels == other.labels)
+    }
+}
+
+fn each_of(listing: &[Listed]) -> impl Iterator<Item = (&Name, &Labels)> {
+    listing.iter().flat_map(|own| own.labels.iter().map(|labels| (&own.metric, labels)))
+}
+
+fn owned((metric, labels): (&Name, &Labels)) -> (Name, Labels) {
+    (metric.clone(), labels.clone())
+}
+
 #[derive(Debug, Default)]
 struct FeedState {
     origin: Origin,
     /// The series of its last answer.
-    series: Vec<(Name, Labels)>,
+    series: Vec<Listed>,
     /// Every metric that it has supplied, and those that were looked for.
     supplied: BTreeSet<Name>,
     searched: Arc<BTreeSet<Name>>,
@@ -175,7 +196,7 @@ impl Feeds {
             let state = old.remove(&feed).unwrap_or(FeedState { added: now, ..FeedState::default() });
             self.states.insert(feed, FeedState { origin, ..state });
         }
-        old.into_values().flat_map(|state| state.series).collect()
+        old.values().flat_map(|state| each_of(&state.series)).map(owned).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -192,34 +213,44 @@ impl Feeds {
     }
 
     /// None if there is no such feed any more.
-    pub fn answer(&mut self, feed: &Feed, time: Time, samples: &[Sample]) -> Option<Answer> {
+    pub fn answer(&mut self, feed: &Feed, time: Time, columns: &Columns) -> Option<Answer> {
         let state = self.states.get_mut(feed)?;
         let previous = state.answered.replace(time);
         if time >= self.wanted_since {
             state.searched = self.wanted.clone();
         }
         let failed_since = state.failure.take().map(|(since, _)| since);
-        let keys = || samples.iter().map(|sample| (&sample.metric, &sample.labels));
+        let listing =
+            columns.0.iter().map(|own| Listed { metric: own.metric.clone(), labels: own.labels.clone() }).collect();
+        let before = std::mem::replace(&mut state.series, listing);
         let is_as_before =
-            samples.len() == state.series.len() && keys().zip(&state.series).all(|(new, old)| new == (&old.0, &old.1));
+            before.len() == state.series.len() && before.iter().zip(&state.series).all(|(old, new)| old.is_same(new));
         if is_as_before && previous.is_some() {
             return Some(Answer { ended: Vec::new(), failed_since, previous });
         }
-        state.supplied.extend(samples.chunk_by(|a, b| a.metric == b.metric).map(|run| run[0].metric.clone()));
-        let present: foldhash::HashSet<_> = keys().collect();
-        let series = keys().map(|(metric, labels)| (metric.clone(), labels.clone())).collect();
-        let mut ended = std::mem::replace(&mut state.series, series);
-        ended.retain(|(metric, labels)| !present.contains(&(metric, labels)));
+        state.supplied.extend(columns.0.iter().map(|column| column.metric.clone()));
+        let mut gone: OrderedSet<_> = each_of(&before).collect();
+        if !gone.is_empty() {
+            for series in each_of(&state.series) {
+                gone.swap_remove(&series);
+            }
+        }
+        let ended = gone.into_iter().map(owned).collect();
         Some(Answer { ended, failed_since, previous })
     }
 
     /// Gives the failure as a reason, with the series that it hides.
-    pub fn fail(&mut self, feed: &Feed, time: Time, reason: &str) -> Option<(Unknown, &[(Name, Labels)])> {
+    pub fn fail(
+        &mut self,
+        feed: &Feed,
+        time: Time,
+        reason: &str,
+    ) -> Option<(Unknown, impl Iterator<Item = (&Name, &Labels)> + use<'_>)> {
         let state = self.states.get_mut(feed)?;
         let since = state.failure.as_ref().map_or(time, |&(since, _)| since);
         let why = Unknown::Source(format!("source {} failed at {since}: {reason}", state.origin.source).into());
         state.failure = Some((since, why.clone()));
-        Some((why, &state.series))
+        Some((why, each_of(&state.series)))
     }
 
     /// Counts a series from before a restart to the last answer of its feed, so that the next one ends or continues it.
@@ -231,7 +262,7 @@ impl Feeds {
         if is_pushed && !state.supplied.contains(&metric.name) {
             return false;
         }
-        state.series.push((metric.name.clone(), labels.clone()));
+        state.series.push(Listed { metric: metric.name.clone(), labels: [labels.clone()].into() });
         true
     }
 

@@ -3,7 +3,7 @@
 use super::backfill::PastAnswers;
 use super::{Feed, Past, SampleStore};
 use crate::evidence::{Gap, GapCause, Unknown};
-use crate::metrics::{Labels, Marker, Name, Observation, Point, Sample};
+use crate::metrics::{Columns, Labels, Marker, Name, Point, Sample};
 use crate::time::{Duration, Time};
 
 /// How far ahead of the clock a sample may be dated.
@@ -16,7 +16,7 @@ pub struct Fetched {
     pub time: Time,
     /// If the result is not one answer, but all those of a query in a stretch of the past, with the ends of its series.
     pub past: Option<Past>,
-    pub result: Result<Vec<Sample>, String>,
+    pub result: Result<Columns, String>,
 }
 
 /// Counts of what was let go, by reason.
@@ -48,10 +48,6 @@ impl Drops {
     }
 }
 
-fn by_metric(samples: &[Sample]) -> impl Iterator<Item = &[Sample]> {
-    samples.chunk_by(|a, b| a.metric == b.metric)
-}
-
 impl SampleStore {
     /// Notes that samples were dropped on their way here.
     pub fn lose(&mut self, now: Time, metrics: &[Name]) {
@@ -66,54 +62,53 @@ impl SampleStore {
     }
 
     pub fn push(&mut self, now: Time, samples: &[Sample]) {
-        for run in by_metric(samples) {
+        for run in Sample::runs(samples) {
             let position = self.routes.get(&run[0].metric).copied();
             if let Some(slot) = position.map(|position| &mut self.slots[position]) {
                 slot.is_pushed = true;
                 // In a replay, the answers to a query come this way.
                 slot.end_empty_answers(run[0].time);
             }
-            self.insert(now, position, run);
+            self.insert(now, position, run.iter().map(|sample| (&sample.labels, sample.point())));
         }
     }
 
-    fn insert(&mut self, now: Time, position: Option<usize>, samples: &[Sample]) {
+    fn insert<'a>(&mut self, now: Time, position: Option<usize>, samples: impl Iterator<Item = (&'a Labels, Point)>) {
         let Some(slot) = position.map(|position| &mut self.slots[position]) else {
-            self.drops.unread += samples.len() as u64;
+            self.drops.unread += samples.count() as u64;
             return;
         };
         let history = &mut slot.history;
         let others = self.series.saturating_sub(history.series_count());
         let mut oldest = now;
-        for &Sample { ref labels, time, value, .. } in samples {
-            if time > now + FUTURE_TOLERANCE {
+        let latest = now + FUTURE_TOLERANCE;
+        for (labels, point @ Point { time, value }) in samples {
+            if time > latest {
                 self.drops.future += 1;
                 continue;
             }
-            match value {
-                Observation::Ended => {
+            match point.marker() {
+                Some(Marker::Ended) => {
                     if let Some(series) = history.get_mut(labels) {
                         series.stop_awaiting(time);
                         series.mark(time, Marker::Ended, None);
                     }
                 }
-                Observation::Failed => {
+                Some(Marker::Failed | Marker::Idle | Marker::Awaited) => {
                     if let Some(series) = history.get_mut(labels) {
                         series.mark(time, Marker::Failed, Some(&Unknown::Unscraped(time)));
                     }
                 }
-                Observation::Number(_)
-                    if others + history.series_count() >= self.budget && history.get(labels).is_none() =>
-                {
+                None if others + history.series_count() >= self.budget && history.get(labels).is_none() => {
                     self.drops.series_limit += 1;
                     slot.refused = Some(now);
                 }
-                Observation::Number(number) => {
+                None => {
                     // The 0 that a counter starts from is dated back, which says nothing of how late samples come.
-                    if number != 0.0 || history.get(labels).is_some() {
-                        oldest = oldest.min(time);
+                    if time < oldest && (value != 0.0 || history.get(labels).is_some()) {
+                        oldest = time;
                     }
-                    let has_room = history.insert(now, labels, Point::sample(time, number), &mut self.interner);
+                    let has_room = history.insert(now, labels, point, &mut self.interner);
                     self.drops.sample_limit += u64::from(!has_room);
                 }
             }
@@ -149,7 +144,7 @@ impl SampleStore {
         }
     }
 
-    fn take_answer(&mut self, now: Time, feed: &Feed, query: Option<usize>, time: Time, samples: &[Sample]) {
+    fn take_answer(&mut self, now: Time, feed: &Feed, query: Option<usize>, time: Time, samples: &Columns) {
         let Some(answer) = self.feeds.answer(feed, time, samples) else { return };
         if let Some(position) = query
             && !samples.is_empty()
@@ -158,18 +153,18 @@ impl SampleStore {
             self.slots[position].end_empty_answers(now);
         }
         self.end(now, query, &answer.ended);
-        for run in by_metric(samples) {
-            let position = query.or_else(|| self.routes.get(&run[0].metric).copied());
+        for column in &samples.0 {
+            let position = query.or_else(|| self.routes.get(&column.metric).copied());
             // A page whose next fetch is some way off does not yet supply a metric that an edit has just begun to read.
             if let Some(slot) = position.map(|position| &mut self.slots[position])
                 && answer.is_first_since(slot.wanted_since)
             {
                 slot.history.begin(time);
             }
-            self.insert(now, position, run);
+            self.insert(now, position, column.iter());
             let Some((position, since)) = position.zip(answer.failed_since) else { continue };
-            for sample in run {
-                if let Some(series) = self.slots[position].history.get_mut(&sample.labels) {
+            for labels in column.labels.iter() {
+                if let Some(series) = self.slots[position].history.get_mut(labels) {
                     series.recover(since);
                 }
             }

@@ -1,5 +1,6 @@
 //! What one series comes to under a reading: its value, or why it has none.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use super::health::Health;
 use super::slot::Slot;
 use super::{Bindings, Series, TickView};
 use crate::evidence::{Absence, Cadence, Lack, Leeway, Partial, Presence, Provenance, Unknown, Value, Window};
-use crate::metrics::{Aggregation, Counter, Labels, Marker, Name, Point, Synthesis};
+use crate::metrics::{Aggregation, Counter, Labels, Marker, Name, Point, Sampling, Synthesis};
 use crate::policy::{Function, Metric, MetricKind, Query, Reading};
 use crate::time::{Duration, Time};
 
@@ -20,6 +21,8 @@ pub(super) struct Inspector<'a> {
     start: Time,
     /// None for `last`, which needs no more than one sample.
     window: Option<Window>,
+    /// Where the metric may be asked for more often, for the sake of others: how often this reader would have asked.
+    own_interval: Option<Duration>,
     health: Option<Rc<Health>>,
     /// A series that has been silent since this time, or longer, is forgotten.
     pub forgotten_until: Time,
@@ -34,9 +37,9 @@ impl<'a> Inspector<'a> {
         let has_window = !reading.function.is_last() && !matches!(metric.kind, MetricKind::Builtin(_));
         let window = has_window.then(|| {
             let is_sampled_by_us = metric.is_computed() || metric.polled_every.is_some();
-            let own_interval = if is_sampled_by_us { view.reader.of(metric).every } else { Duration::ZERO };
+            let our_interval = if is_sampled_by_us { view.reader.of(metric).every } else { Duration::ZERO };
             let cadence = Cadence {
-                max_age: reading.max_age.map(|max_age| max_age.max(own_interval)),
+                max_age: reading.max_age.map(|max_age| max_age.max(our_interval)),
                 are_events: metric.is_events(),
                 delay: slot.lateness.expected(now, reading.window),
                 function,
@@ -46,7 +49,21 @@ impl<'a> Inspector<'a> {
         });
         let silence = reading.silence(view.reader);
         let forgotten_until = slot.history.rounds().forgetting_clock(now, silence) - silence;
-        Inspector { view, reading, metric, function, start, window, health, forgotten_until, minds_overdue: false }
+        let shares_its_runs = matches!(metric.query(), Some(Query::Printed(_)));
+        let is_shared = metric.polled_every.is_some() && (metric.every.is_none() || shares_its_runs);
+        let own_interval = (is_shared && has_window).then(|| view.reader.of(metric).every);
+        Inspector {
+            view,
+            reading,
+            metric,
+            function,
+            start,
+            window,
+            own_interval,
+            health,
+            forgotten_until,
+            minds_overdue: false,
+        }
     }
 
     pub fn health(&self) -> Option<&Health> {
@@ -62,6 +79,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// None for a series that has nothing to show at this tick yet.
+    #[inline]
     pub fn presence(&self, labels: &Labels, series: &Series) -> Option<Presence> {
         if let MetricKind::Builtin(builtin) = self.metric.kind {
             return Some(self.presence_of_provider(builtin, labels, series));
@@ -86,6 +104,7 @@ impl<'a> Inspector<'a> {
         })
     }
 
+    #[inline]
     fn newest(&self, series: &Series) -> Option<Point> {
         let newest = series.newest(self.view.now)?;
         if !self.reads_a_counter() || newest.value.is_nan() || Counter::takes(newest.value) {
@@ -112,6 +131,7 @@ impl<'a> Inspector<'a> {
         Presence::Forgotten { since, absence }
     }
 
+    #[inline]
     fn presence_of_samples(&self, labels: &Labels, series: &Series, newest: Point) -> Presence {
         let (now, since) = (self.view.now, newest.time);
         let is_stale = newest.marker().is_some() || self.reading.max_age.is_some_and(|max_age| now - since >= max_age);
@@ -157,7 +177,7 @@ impl<'a> Inspector<'a> {
     pub fn presence_of_sum(&self, labels: &Labels, result: Result<Value, Unknown>) -> Presence {
         let lack = self.unhealthy(labels).or_else(|| {
             let gaps = self.health()?.gaps(labels);
-            self.window.as_ref()?.judge(labels, std::iter::empty(), self.view.now, gaps)
+            self.window.as_ref()?.judge(labels, &[], self.view.now, gaps, |_| None)
         });
         Presence::Heard(result.map(|value| value.lacking(lack.as_ref())))
     }
@@ -174,6 +194,7 @@ impl<'a> Inspector<'a> {
         self.value(labels, series, series.heard(end).unwrap_or(end), end).ok()
     }
 
+    #[inline]
     fn latest_value(&self, labels: &Labels, series: &Series, newest: Point) -> Result<Value, Unknown> {
         let is_bad = !newest.value.is_finite() && newest.marker().is_none();
         if is_bad && (newest.time > self.start || !self.metric.is_events()) {
@@ -190,12 +211,7 @@ impl<'a> Inspector<'a> {
         let newest_input = series.computed().filter(|_| self.metric.is_computed()).and_then(|own| own.newest_input);
         // A defined metric repeats its value between inputs, which is no sign that a counter stands still.
         let until = newest_input.filter(|_| self.reads_a_counter()).map_or(now, |(_, renewed)| renewed);
-        let points = series.window(self.start, until);
-        let synthesized = match self.own_interval() {
-            Some(every) => self.synthesize(labels, last_of_each(points, every).into_iter()),
-            None => self.synthesize(labels, points),
-        };
-        let mut value = match synthesized? {
+        let mut value = match self.over_window(labels, series, until)? {
             Some(value) => value,
             None if !self.metric.is_events() => return Err(Unknown::EmptyWindow(self.name(), heard)),
             None if matches!(self.function, Some(Synthesis::Count | Synthesis::Sum)) => Value::new_at(now, 0.0),
@@ -217,11 +233,28 @@ impl<'a> Inspector<'a> {
         Ok(value)
     }
 
-    /// Where the metric may be asked for more often, for the sake of others: how often this reader would have asked.
-    fn own_interval(&self) -> Option<Duration> {
-        let shares_its_runs = matches!(self.metric.query(), Some(Query::Printed(_)));
-        let is_shared = self.metric.polled_every.is_some() && (self.metric.every.is_none() || shares_its_runs);
-        (is_shared && self.window.is_some()).then(|| self.view.reader.of(self.metric).every)
+    /// The function over the samples of the window up to a time. None if there are none.
+    #[inline]
+    fn over_window(&self, labels: &Labels, series: &Series, until: Time) -> Result<Option<Value>, Unknown> {
+        let range = series.range(self.start, until, 0);
+        let sampling = Sampling { reads_a_counter: self.reads_a_counter(), every: self.own_interval };
+        let slid = |function| series.slid_result((self.reading.window, function, sampling), range.clone());
+        if let Some(number) = self.function.and_then(slid) {
+            return self.finite(number);
+        }
+        match self.own_interval {
+            Some(_) => self.synthesize(labels, series.samples(range, Sampling { reads_a_counter: false, ..sampling })),
+            None => self.synthesize(labels, series.points()[range].iter().copied().filter(|own| own.value.is_finite())),
+        }
+    }
+
+    #[inline]
+    fn finite(&self, number: f64) -> Result<Option<Value>, Unknown> {
+        if number.is_finite() {
+            Ok(Some(Value { number, from: Provenance::NONE }))
+        } else {
+            Err(Unknown::NotFinite(self.name(), self.view.now))
+        }
     }
 
     /// An empty window is idle only if nothing can be missing from it.
@@ -234,11 +267,18 @@ impl<'a> Inspector<'a> {
     }
 
     fn entries(&self, series: &Series, end: Time) -> impl DoubleEndedIterator<Item = Point> + Clone {
-        let start = if self.window.is_some() { self.start } else { end };
-        // It takes two samples to tell that a third is overdue.
-        series.entries(start, end, Cadence::entries_before(self.function).max(if self.minds_overdue { 2 } else { 0 }))
+        series.points()[self.range(series, end)].iter().copied()
     }
 
+    /// The positions of the entries that show how a series has reported.
+    #[inline]
+    fn range(&self, series: &Series, end: Time) -> Range<usize> {
+        let start = if self.window.is_some() { self.start } else { end };
+        // It takes two samples to tell that a third is overdue.
+        series.range(start, end, Cadence::entries_before(self.function).max(if self.minds_overdue { 2 } else { 0 }))
+    }
+
+    #[inline]
     fn lack(&self, labels: &Labels, series: &Series, end: Time) -> Option<Arc<Partial>> {
         if let Some(unhealthy) = self.unhealthy(labels) {
             return Some(unhealthy);
@@ -249,9 +289,12 @@ impl<'a> Inspector<'a> {
             return Some(Partial::new(lack, Leeway::of_function(self.function)));
         }
         let gaps = self.health().map_or(Vec::new(), |health| health.gaps(labels));
-        window.judge(labels, self.entries(series, end), end, gaps)
+        let range = self.range(series, end);
+        let slide = |cadence| series.slid_spacing(self.reading.window, cadence, range.clone());
+        window.judge(labels, &series.points()[range.clone()], end, gaps, slide)
     }
 
+    #[inline]
     fn unhealthy(&self, labels: &Labels) -> Option<Arc<Partial>> {
         Some(Partial::new(self.health()?.lack(labels)?, Leeway::of_function(self.function)))
     }
@@ -270,6 +313,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// None if there are no points.
+    #[inline]
     pub fn synthesize(
         &self,
         labels: &Labels,
@@ -277,8 +321,7 @@ impl<'a> Inspector<'a> {
     ) -> Result<Option<Value>, Unknown> {
         match &self.reading.function {
             Function::Builtin(synthesis) => match synthesis.apply(points.clone(), self.reading.window) {
-                Some(number) if number.is_finite() => Ok(Some(Value { number, from: Provenance::NONE })),
-                Some(_) => Err(Unknown::NotFinite(self.name(), self.view.now)),
+                Some(number) => self.finite(number),
                 None if points.next().is_none() => Ok(None),
                 None => Err(Unknown::OneSample(self.name())),
             },
@@ -288,15 +331,4 @@ impl<'a> Inspector<'a> {
             },
         }
     }
-}
-
-/// The points that ticks of this interval would have seen last.
-fn last_of_each(points: impl Iterator<Item = Point>, every: Duration) -> Vec<Point> {
-    let tick_of = |point: &Point| (point.time - Duration::MICROSECOND).next(every);
-    let mut kept: Vec<Point> = Vec::new();
-    for point in points {
-        kept.pop_if(|last| tick_of(last) == tick_of(&point));
-        kept.push(point);
-    }
-    kept
 }

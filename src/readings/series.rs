@@ -1,17 +1,19 @@
 //! The recent entries of one label set.
 
-use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
-use crate::evidence::{Partial, Unknown, Value};
-use crate::metrics::{Labels, Marker, Name, Point};
+use super::points::Points;
+use super::slides::{Slides, WindowFunction};
+use crate::evidence::{Cadence, Partial, Spacing, Unknown, Value};
+use crate::metrics::{Labels, MANY_ENTRIES, Marker, Name, Point, Sampling, Sieve};
 use crate::time::{Duration, Time};
 
 #[derive(Clone, Debug)]
 pub struct Series {
     /// In order of time.
-    points: VecDeque<Point>,
+    points: Points,
     /// When it first reported, or [`Time::MIN`] if that was in the first round.
     joined: Time,
     /// Most series are plain samples from a healthy source, and need none.
@@ -40,6 +42,8 @@ struct Notes {
     /// The targets whose reduces account for its silence.
     removed_by: Vec<Name>,
     computed: Option<Computed>,
+    /// Once it has had many entries.
+    slides: Option<Box<Slides>>,
 }
 
 /// What a series of a defined metric has besides its samples.
@@ -55,37 +59,51 @@ impl Series {
     pub const MOST_POINTS: usize = 1_000_000;
 
     pub(super) fn new(joined: Option<Time>) -> Series {
-        Series { points: VecDeque::new(), joined: joined.unwrap_or(Time::MIN), notes: None, stored: Stored::default() }
+        Series {
+            points: Points::default(),
+            joined: joined.unwrap_or(Time::MIN),
+            notes: None,
+            stored: Stored::default(),
+        }
     }
 
     /// Files a point by its time. Returns false if the oldest had to go to make room.
+    #[inline]
     pub(super) fn insert(&mut self, point: Point, keep_equal_times: bool) -> bool {
-        if self.points.len() == self.points.capacity() {
-            // A window settles at one size, so doubling would waste up to half of it for good.
-            self.points.reserve_exact(self.points.len() / 4 + 2);
-        }
-        if self.points.back().is_none_or(|newest| newest.time < point.time) {
-            self.points.push_back(point);
+        if self.points.last().is_none_or(|newest| newest.time < point.time) {
+            self.points.push(point);
             self.stored.has_changed = true;
             if let Some(notes) = &mut self.notes {
                 notes.removed_by.clear();
             }
         } else {
-            self.note_change(point.time);
-            let after = self.count_until(point.time);
-            match after.checked_sub(1).and_then(|index| self.points.get_mut(index)) {
-                Some(twin) if twin.time == point.time && (!keep_equal_times || twin.marker().is_some()) => {
-                    *twin = point;
-                }
-                Some(_) | None => self.points.insert(after, point),
-            }
+            self.insert_earlier(point, keep_equal_times);
         }
-        if self.points.len() > Series::MOST_POINTS {
-            self.notes().overflowed = self.points.front().map(|lost| lost.time);
-            self.drop_oldest(1);
-            return false;
+        self.points.len() < MANY_ENTRIES || self.mind_its_length()
+    }
+
+    fn insert_earlier(&mut self, point: Point, keep_equal_times: bool) {
+        self.note_change(point.time);
+        let after = self.count_until(point.time);
+        let is_replaced = |twin: &Point| twin.time == point.time && (!keep_equal_times || twin.marker().is_some());
+        if self.points[..after].last().is_some_and(is_replaced) {
+            self.before_changing(after - 1);
+            self.points[after - 1] = point;
+        } else {
+            self.before_changing(after);
+            self.points.insert(after, point);
         }
-        true
+    }
+
+    /// Returns false if it is too long, and has lost its oldest entry.
+    fn mind_its_length(&mut self) -> bool {
+        self.notes().slides.get_or_insert_default();
+        if self.points.len() <= Series::MOST_POINTS {
+            return true;
+        }
+        self.notes().overflowed = self.points.first().map(|lost| lost.time);
+        self.drop_oldest(1);
+        false
     }
 
     /// Notes that its entries from `time` on differ from those that were saved.
@@ -95,8 +113,23 @@ impl Series {
         self.stored.has_changed = true;
     }
 
+    #[inline]
+    fn slides(&self) -> Option<&Slides> {
+        self.notes.as_ref()?.slides.as_deref()
+    }
+
+    fn before_changing(&self, position: usize) {
+        if let Some(slides) = self.slides() {
+            slides.before_changing(&self.points, position);
+        }
+    }
+
+    #[inline]
     fn drop_oldest(&mut self, count: usize) {
-        self.points.drain(..count);
+        if let Some(slides) = self.slides().filter(|_| count > 0) {
+            slides.before_dropping(&self.points, count);
+        }
+        self.points.drop_oldest(count);
         self.stored.unchanged = self.stored.unchanged.saturating_sub(count as u32);
     }
 
@@ -108,6 +141,7 @@ impl Series {
     fn truncate(&mut self, count: usize) {
         if let Some(first_dropped) = self.points.get(count) {
             self.note_change(first_dropped.time);
+            self.before_changing(count);
             self.points.truncate(count);
         }
     }
@@ -124,8 +158,9 @@ impl Series {
 
     /// Any sample shows that a series is back after a restart, even one that is stamped before it. A later one leaves
     /// the marker as the start of its gap, unless a sample from before the restart shows where that begins.
+    #[inline]
     pub(super) fn stop_awaiting(&mut self, sampled: Time) {
-        let Some(newest) = self.points.back().filter(|newest| newest.marker() == Some(Marker::Awaited)) else { return };
+        let Some(newest) = self.points.last().filter(|newest| newest.marker() == Some(Marker::Awaited)) else { return };
         let follows_a_sample = self.points.iter().nth_back(1).is_some_and(|before| before.marker().is_none());
         if newest.time >= sampled || follows_a_sample {
             self.truncate(self.points.len() - 1);
@@ -135,7 +170,7 @@ impl Series {
     /// Makes a marker hold from `now` at the latest, whatever times its page gave the samples.
     pub(super) fn cut_off(&mut self, now: Time, from: Time, marker: Marker, fault: Option<&Unknown>) {
         self.truncate(self.count_until(now));
-        let after_newest = self.points.back().map_or(Time::MIN, |newest| newest.time + Duration::MICROSECOND);
+        let after_newest = self.points.last().map_or(Time::MIN, |newest| newest.time + Duration::MICROSECOND);
         self.mark(from.max(after_newest).min(now), marker, fault);
     }
 
@@ -147,10 +182,10 @@ impl Series {
 
     /// Notes that it was not fetched from `since` until the sample that it has just been given.
     pub(super) fn recover(&mut self, since: Time) {
-        if self.points.back().is_some_and(|newest| newest.marker() == Some(Marker::Failed)) {
+        if self.points.last().is_some_and(|newest| newest.marker() == Some(Marker::Failed)) {
             self.truncate(self.points.len() - 1);
         }
-        if self.points.back().is_some_and(|newest| newest.time > since) {
+        if self.points.last().is_some_and(|newest| newest.time > since) {
             self.mark(since, Marker::Failed, None);
         }
     }
@@ -186,7 +221,7 @@ impl Series {
     /// `every` so often. Returns whether its own entries say how it stood at `to`; that stays as it was.
     pub(super) fn fill(&mut self, past: &Series, (from, to): (Time, Time), every: Duration) -> bool {
         let at_end = self.newest(to);
-        let newest_sample = self.points.back().filter(|newest| newest.marker().is_none());
+        let newest_sample = self.points.last().filter(|newest| newest.marker().is_none());
         let last = newest_sample.map_or(to, |newest| to.min(newest.time - Duration::MICROSECOND));
         let near = every.times(0.5);
         let is_repeat = |entry: &Point| self.window(entry.time - near, entry.time + near).next().is_some();
@@ -194,9 +229,13 @@ impl Series {
 
         // One merge, since inserting each would move all later entries.
         self.note_change(from);
-        points.extend(self.points.drain(..));
+        self.before_changing(0);
+        points.extend_from_slice(&self.points);
         points.sort_by_key(|point| point.time);
         self.points = points.into();
+        if self.points.len() >= MANY_ENTRIES {
+            self.notes().slides.get_or_insert_default();
+        }
         for (time, partial) in past.notes.iter().flat_map(|notes| &notes.partials).filter(|(time, _)| *time > from) {
             self.note_partial(to.min(*time), partial);
         }
@@ -207,13 +246,15 @@ impl Series {
     }
 
     /// Drops the points up to `horizon`, but for the `spared` newest of them. What a tick at `now` sees last stays.
+    #[inline]
     pub(super) fn trim(&mut self, horizon: Time, spared: usize, now: Time) {
-        while self.points.get(spared).is_some_and(|point| point.time <= horizon)
-            && self.points.get(1).is_some_and(|second| second.time <= now)
+        let (points, mut count) = (&*self.points, 0);
+        while points.get(count + spared).is_some_and(|point| point.time <= horizon)
+            && points.get(count + 1).is_some_and(|next| next.time <= now)
         {
-            self.points.pop_front();
-            self.stored.unchanged = self.stored.unchanged.saturating_sub(1);
+            count += 1;
         }
+        self.drop_oldest(count);
     }
 
     /// Keeps only how it left, for a series that no window reaches any more.
@@ -224,9 +265,10 @@ impl Series {
 
     /// Frees the notes of a fault that is over.
     pub(super) fn tidy(&mut self, horizon: Time) {
-        let has_value = self.points.back().is_some_and(|newest| newest.marker().is_none());
+        let has_value = self.points.last().is_some_and(|newest| newest.marker().is_none());
+        let is_plain = has_value && self.points.len() < MANY_ENTRIES;
         self.notes.take_if(|notes| {
-            has_value && notes.computed.is_none() && notes.removed_by.is_empty() && notes.overflowed <= Some(horizon)
+            is_plain && notes.computed.is_none() && notes.removed_by.is_empty() && notes.overflowed <= Some(horizon)
         });
     }
 
@@ -268,8 +310,8 @@ impl Series {
         self.stored.has_changed = false;
         SavedSeries {
             labels: labels.clone(),
-            unchanged_until: self.points.range(..unchanged).next_back().map(|point| point.time),
-            points: self.points.range(unchanged..).copied().collect(),
+            unchanged_until: self.points[..unchanged].last().map(|point| point.time),
+            points: self.points[unchanged..].to_vec(),
             joined: self.joined(),
             overflowed: self.overflowed(),
             partials: self.notes.as_ref().map_or(Vec::new(), |notes| notes.partials.clone()),
@@ -308,25 +350,58 @@ impl Series {
         self.notes.get_or_insert_default()
     }
 
+    #[inline]
     fn count_until(&self, time: Time) -> usize {
-        match self.points.back() {
+        match self.points.last() {
             Some(newest) if newest.time > time => self.points.partition_point(|point| point.time <= time),
             _ => self.points.len(),
         }
     }
 
     /// The newest entry that a tick at `now` sees.
+    #[inline]
     pub fn newest(&self, now: Time) -> Option<Point> {
         self.points.get(self.count_until(now).checked_sub(1)?).copied()
     }
 
-    /// The entries in (`start`, `end`], and so many from `before`.
-    pub fn entries(&self, start: Time, end: Time, before: usize) -> impl DoubleEndedIterator<Item = Point> + Clone {
+    #[inline]
+    pub(super) fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The positions of the entries in (`start`, `end`], and of so many from `before`.
+    #[inline]
+    pub(super) fn range(&self, start: Time, end: Time, before: usize) -> Range<usize> {
         let end = self.count_until(end);
         // Trimming leaves few points before the window, unless another reader has a longer one.
-        let first = self.points.iter().take(before + 3).position(|point| point.time > start);
+        let first = self.points.iter().take(before + 4).position(|point| point.time > start);
         let first = first.unwrap_or_else(|| self.count_until(start));
-        self.points.range(first.min(end).saturating_sub(before)..end).copied()
+        first.min(end).saturating_sub(before)..end
+    }
+
+    /// The entries in (`start`, `end`], and so many from `before`.
+    pub fn entries(&self, start: Time, end: Time, before: usize) -> impl DoubleEndedIterator<Item = Point> + Clone {
+        self.points[self.range(start, end, before)].iter().copied()
+    }
+
+    /// Those among a range of its entries that a function is given.
+    pub(super) fn samples(
+        &self,
+        range: Range<usize>,
+        sampling: Sampling,
+    ) -> impl DoubleEndedIterator<Item = Point> + Clone {
+        let points = &self.points[range];
+        (0..points.len()).filter(move |&position| sampling.keeps(points, position)).map(|position| points[position])
+    }
+
+    /// A function over a window of some length, if a slide can tell it.
+    #[inline]
+    pub(super) fn slid_result(&self, of: WindowFunction, range: Range<usize>) -> Option<f64> {
+        self.slides().filter(|_| range.len() >= MANY_ENTRIES)?.result(of, &self.points, range)
+    }
+
+    pub(super) fn slid_spacing(&self, window: Duration, cadence: Cadence, range: Range<usize>) -> Option<Spacing> {
+        self.slides()?.spacing(window, cadence, &self.points, range)
     }
 
     /// The finite samples in (`start`, `end`].
@@ -335,8 +410,9 @@ impl Series {
     }
 
     /// The time of the newest sample that a tick at `now` sees.
+    #[inline]
     pub fn heard(&self, now: Time) -> Option<Time> {
-        let mut entries = self.points.range(..self.count_until(now));
+        let mut entries = self.points[..self.count_until(now)].iter();
         entries.rfind(|point| point.marker().is_none()).map(|point| point.time)
     }
 
@@ -344,16 +420,19 @@ impl Series {
         self.newest(now).is_none_or(|newest| newest.marker() == Some(Marker::Ended))
     }
 
+    #[inline]
     pub fn joined(&self) -> Option<Time> {
         Some(self.joined).filter(|&joined| joined > Time::MIN)
     }
 
     /// Why it has no value at `now`, if its source or its computation has said so.
+    #[inline]
     pub fn fault(&self, now: Time) -> Option<&Unknown> {
         let is_marked = matches!(self.newest(now)?.marker()?, Marker::Failed | Marker::Idle);
         self.notes.as_ref().filter(|_| is_marked)?.fault.as_ref()
     }
 
+    #[inline]
     pub fn computed(&self) -> Option<Computed> {
         self.notes.as_ref()?.computed
     }
@@ -364,6 +443,7 @@ impl Series {
         partials.filter(move |(time, _)| *time > start).map(|(_, partial)| partial)
     }
 
+    #[inline]
     pub fn overflowed(&self) -> Option<Time> {
         self.notes.as_ref()?.overflowed
     }

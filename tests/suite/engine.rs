@@ -56,7 +56,7 @@ impl Rig {
     pub fn scrape(&mut self, name: &str, page: Option<&str>) {
         let result = page.map(|page| self.parse(page, Parser::for_instance(name.into()))).ok_or("refused".into());
         let feed = Feed::Page(format!("http://{name}/").parse().unwrap());
-        self.engine.fetched(self.now, Fetched { feed, time: self.now, past: None, result });
+        self.engine.fetched(self.now, Fetched { feed, time: self.now, past: None, result: result.map(Into::into) });
     }
 
     /// Pushes samples, runs the next tick, and gives its decisions.

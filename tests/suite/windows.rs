@@ -95,8 +95,10 @@ impl Host {
     }
 
     fn fetched(&mut self, feed: Feed, samples: Vec<Sample>) {
-        self.stream
-            .handle(self.now, &Input::Fetched(&Fetched { feed, time: self.now, past: None, result: Ok(samples) }));
+        self.stream.handle(
+            self.now,
+            &Input::Fetched(&Fetched { feed, time: self.now, past: None, result: Ok(samples.into()) }),
+        );
         self.tick();
     }
 
@@ -125,7 +127,7 @@ impl Host {
             last = present;
             time = time + STEP;
         }
-        let fetched = Fetched { feed, time: past.until, past: Some(past), result: Ok(samples) };
+        let fetched = Fetched { feed, time: past.until, past: Some(past), result: Ok(samples.into()) };
         self.stream.handle(self.now, &Input::Fetched(&fetched));
     }
 
@@ -531,7 +533,7 @@ metrics:
         host.past(None, "m", |age| if age > 900 { "m{n=\"a\"} 7\nm{n=\"b\"} 9" } else { "m{n=\"a\"} 1" });
         host.now = host.now + Duration::millis(1);
         host.past(None, "up", up);
-        let result = Ok(host.parse("up 1", Parser::default()));
+        let result = Ok(host.parse("up 1", Parser::default()).into());
         let fetched = Fetched { feed: host.feed("up"), time: host.now, past: None, result };
         host.stream.handle(host.now, &Input::Fetched(&fetched));
         host.answer(2, "m{n=\"a\"} 1");
@@ -601,7 +603,7 @@ metrics: {up: {source: p, query: up}, m: {source: p, query: m, healthy: up == 1}
         feed: host.feed("up"),
         time: host.now,
         past: None,
-        result: Ok(host.parse("up 1", Parser::default())),
+        result: Ok(host.parse("up 1", Parser::default()).into()),
     };
     host.stream.handle(host.now, &Input::Fetched(&fetched));
     host.answer(1, "m 1");

@@ -3,8 +3,8 @@
 use crate::metrics::{Name, OrderedSet, Sample, Wanted};
 
 #[derive(Debug, Default)]
-pub struct Batch {
-    pub samples: Vec<Sample>,
+pub struct Batch<S = Vec<Sample>> {
+    pub samples: S,
     /// How many were left out because no policy reads their metric.
     pub unread: u64,
     /// The names among those that are the names of parameters.
@@ -28,6 +28,18 @@ impl Batch {
         Batch { samples, ..Batch::default() }
     }
 
+    pub fn check_size(&self) -> Result<(), Overfull> {
+        if self.samples.len() > Batch::MOST { Err(Overfull) } else { Ok(()) }
+    }
+}
+
+impl<S> Batch<S> {
+    /// With its samples in another form.
+    pub fn map<T>(self, convert: impl FnOnce(S) -> T) -> Batch<T> {
+        let Batch { samples, unread, parameters, histograms, needed_histograms, copies } = self;
+        Batch { samples: convert(samples), unread, parameters, histograms, needed_histograms, copies }
+    }
+
     /// Notes so many samples of a metric that is not wanted.
     pub fn leave_out(&mut self, metric: &str, count: u64, wanted: &Wanted) {
         self.unread += count;
@@ -39,9 +51,5 @@ impl Batch {
             self.histograms += count;
             self.needed_histograms.extend(wanted.family(metric).next().cloned());
         }
-    }
-
-    pub fn check_size(&self) -> Result<(), Overfull> {
-        if self.samples.len() > Batch::MOST { Err(Overfull) } else { Ok(()) }
     }
 }

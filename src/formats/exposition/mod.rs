@@ -1,12 +1,14 @@
 //! Reads Prometheus's classic text format and OpenMetrics.
 
 mod batch;
+mod known;
 mod line;
 
 pub use self::batch::{Batch, Overfull};
+use self::known::Known;
 use self::line::{Fault, Pairs, series, value_and_time};
 use super::{InTheFuture, LineError};
-use crate::metrics::{Labels, Name, Observation, OrderedMap, Sample, Wanted};
+use crate::metrics::{Columns, Interner, Labels, Point, Wanted};
 use crate::time::Time;
 
 const END_OF_OPENMETRICS: &str = "# EOF";
@@ -16,8 +18,7 @@ const END_OF_OPENMETRICS: &str = "# EOF";
 pub struct Parser {
     /// Added to every series, as `instance`.
     instance: Option<String>,
-    /// By the text that names the series, in the order of the page.
-    known: OrderedMap<Box<str>, (Name, Labels)>,
+    known: Known,
 }
 
 pub struct Page<'a> {
@@ -36,27 +37,44 @@ impl Parser {
         Parser { instance: Some(instance), ..Parser::default() }
     }
 
+    /// The samples of each metric come together, in the order of the page.
     pub fn parse(&mut self, page: &Page, wanted: &Wanted) -> Result<Batch, LineError> {
+        Ok(self.parse_columns(page, wanted)?.map(|columns| columns.to_samples()))
+    }
+
+    pub fn parse_columns(&mut self, page: &Page, wanted: &Wanted) -> Result<Batch<Columns>, LineError> {
         let line_end = line_end(page.text);
-        let is_openmetrics = page.text.trim_end().rsplit(line_end).next() == Some(END_OF_OPENMETRICS);
+        let is_openmetrics = page.text.trim_end().rsplit(char::from(line_end)).next() == Some(END_OF_OPENMETRICS);
         if !is_openmetrics && page.content_type.contains("openmetrics") {
             let message = format!("the page is cut short: it lacks `{END_OF_OPENMETRICS}`");
             return Err(LineError::at(page.text, page.text.len(), message));
         }
         let micros_per_unit = if is_openmetrics { 1e6 } else { 1e3 };
-        let mut batch = Batch::of(Vec::with_capacity(self.known.len()));
+        let lines = self.read_lines(page, (line_end, micros_per_unit), wanted);
+        let columns = self.known.finish_page(page.text.len());
+        Ok(lines?.map(|()| columns))
+    }
+
+    /// Gives the known series their samples.
+    fn read_lines(
+        &mut self,
+        page: &Page,
+        (line_end, micros_per_unit): (u8, f64),
+        wanted: &Wanted,
+    ) -> Result<Batch<()>, LineError> {
+        self.known.begin_page(wanted);
+        // The metrics of a page often have the same label sets.
+        let (mut batch, mut interner) = (Batch::default(), Interner::default());
         // A page mostly has its series in the order of the last one, so the next of those is tried first.
-        let mut expected = 0;
-        // The last metric that proved to be wanted. A known series may be of one that no longer is.
-        let mut checked: Option<Name> = None;
-        for (index, line) in page.text.split(line_end).map(str::trim_ascii).enumerate() {
+        let (mut expected, mut count) = (0, 0);
+        for (index, line) in lines(page.text, line_end).enumerate() {
             let fault = |fault: Fault| LineError { line: index + 1, message: fault.to_string() };
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            let found = match self.recall(expected, line, checked.as_ref()) {
+            let found = match self.recall(expected, line) {
                 Some(rest) => Some((expected, rest)),
-                None => self.find(line, wanted, page.strict, &mut checked, &mut batch).map_err(fault)?,
+                None => self.find(line, wanted, page.strict, &mut interner, &mut batch).map_err(fault)?,
             };
             let Some((position, rest)) = found else { continue };
             expected = position + 1;
@@ -65,23 +83,22 @@ impl Parser {
             if time > page.latest {
                 return Err(fault(InTheFuture(time).into()));
             }
-            let (metric, labels) = self.known[position].clone();
-            batch.samples.push(Sample { metric, labels, time, value: Observation::Number(value) });
-            batch.check_size().map_err(|overfull| fault(overfull.into()))?;
-        }
-        // Series that left the page would otherwise be remembered for ever.
-        if self.known.len() > batch.samples.len() * 2 {
-            self.known = OrderedMap::default();
+            self.known.add(position, Point::sample(time, value));
+            count += 1;
+            if count > Batch::MOST {
+                return Err(fault(Overfull.into()));
+            }
         }
         Ok(batch)
     }
 
     /// The rest of a line, if it begins with the known series at this position.
-    fn recall<'a>(&self, position: usize, line: &'a str, checked: Option<&Name>) -> Option<&'a str> {
-        let (text, (name, _)) = self.known.get_index(position)?;
-        let rest = line.strip_prefix(&**text)?.strip_prefix(' ')?;
+    #[inline]
+    fn recall<'a>(&self, position: usize, line: &'a str) -> Option<&'a str> {
+        let text = self.known.wanted_text(position).filter(|text| line.as_bytes().starts_with(text))?;
+        let rest = line.get(text.len()..)?.strip_prefix(' ')?;
         let has_more_labels = rest.trim_ascii_start().starts_with('{');
-        (!has_more_labels && checked == Some(name)).then_some(rest)
+        (!has_more_labels).then_some(rest)
     }
 
     /// The position of a line's series among the known, and the rest of the line; none if nobody reads it, which
@@ -91,8 +108,8 @@ impl Parser {
         line: &'a str,
         wanted: &Wanted,
         strict: bool,
-        checked: &mut Option<Name>,
-        batch: &mut Batch,
+        interner: &mut Interner,
+        batch: &mut Batch<()>,
     ) -> Result<Option<(usize, &'a str)>, Fault> {
         let name_end = line.find(|c: char| !c.is_alphanumeric() && !"_:.-".contains(c)).unwrap_or(line.len());
         let (name, rest) = line.split_at(name_end);
@@ -108,26 +125,33 @@ impl Parser {
             batch.leave_out(&name, 1, wanted);
             return Ok(None);
         };
-        *checked = Some(name.clone());
         let text = &line[..line.len() - rest.len()];
-        if let Some(position) = self.known.get_index_of(text) {
+        if let Some(position) = self.known.position(text) {
             return Ok(Some((position, rest)));
         }
         if let Some(instance) = &self.instance {
             add_instance(&mut pairs, instance);
         }
         let labels = Labels::new(pairs.iter().map(|(name, value)| (&**name, &**value)))?;
-        let (position, _) = self.known.insert_full(text.into(), (name.clone(), labels));
-        Ok(Some((position, rest)))
+        Ok(Some((self.known.learn(text, name, interner.intern(&labels)), rest)))
     }
 }
 
+fn lines(text: &str, line_end: u8) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    memchr::memchr_iter(line_end, text.as_bytes()).chain([text.len()]).map(move |end| {
+        let line = &text[start..end];
+        start = end + 1;
+        line.trim_ascii()
+    })
+}
+
 /// A carriage return may stand in a label's value, so it ends lines only in a text that has no line feed.
-fn line_end(text: &str) -> char {
+fn line_end(text: &str) -> u8 {
     let is_outside_quotes = |before: &str| before.matches('"').count() % 2 == before.matches("\\\"").count() % 2;
     let has_bare_returns =
         !text.contains('\n') && text.split_once('\r').is_some_and(|(start, _)| is_outside_quotes(start));
-    if has_bare_returns { '\r' } else { '\n' }
+    if has_bare_returns { b'\r' } else { b'\n' }
 }
 
 /// A series' own `instance` gives way and becomes `exported_instance`, as in Prometheus.
@@ -145,6 +169,7 @@ fn add_instance<'a>(pairs: &mut Pairs<'a>, instance: &'a str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::metrics::{Name, Sample};
 
     fn parse_with(parser: &mut Parser, text: &str, content_type: &str) -> Result<Vec<String>, String> {
         let wanted = ["m", "m.x", "my metric"].into_iter().map(Name::from).collect();

@@ -56,7 +56,7 @@ fn read_samples(body: &[u8], content_type: &str, wanted: &Wanted, now: Time) -> 
     if !records::is_json(text) {
         return Parser::default().parse(&Page { text, content_type, time: now, latest, strict: true }, wanted);
     }
-    let mut batch = Batch::default();
+    let mut batch = Batch::of(Vec::new());
     records::read(&formats::decode(body)?, &TimeReader::default(), Some(now), |record| {
         let Record::Sample(sample) = record else { return Err(Unacceptable::NotASample) };
         if sample.time > latest {

@@ -47,7 +47,7 @@ pub async fn backfill(
         let length = until - past.after;
         match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
             Ok(samples) => {
-                let (feed, result) = (part.feed.clone(), Ok(samples));
+                let (feed, result) = (part.feed.clone(), Ok(samples.into()));
                 return host.streams.fetched(Fetched { feed, time: until, past: Some(past), result });
             }
             Err(why) if length > LONG_PAST => {

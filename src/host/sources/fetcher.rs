@@ -9,7 +9,7 @@ use super::limits::LARGEST_ANSWER;
 use super::redis::error::RedisError;
 use crate::expr::Failure;
 use crate::formats::exposition::Batch;
-use crate::metrics::{LabelError, Labels, Name, Observation, OrderedSet, Sample, Wanted};
+use crate::metrics::{Columns, LabelError, Labels, Name, Observation, OrderedSet, Sample, Wanted};
 use crate::time::{Duration, Time};
 
 /// Makes one request again and again. Its caller sees to the schedule, the timeout, the log and the streams.
@@ -19,21 +19,24 @@ pub trait Fetcher: Send + 'static {
     fn fetch(&mut self, time: Time, wanted: &Wanted) -> impl Future<Output = Result<Outcomes, Error>> + Send;
 }
 
+/// The samples of one feed.
+pub type Answer = Batch<Columns>;
+
 /// One for each of the job's parts, in their order.
-pub type Outcomes = Vec<Result<Batch, Error>>;
+pub type Outcomes = Vec<Result<Answer, Error>>;
 
 /// The series of one metric.
-pub fn batch(metric: &Name, time: Time, series: impl IntoIterator<Item = (Labels, f64)>) -> Result<Batch, Error> {
+pub fn batch(metric: &Name, time: Time, series: impl IntoIterator<Item = (Labels, f64)>) -> Result<Answer, Error> {
     let sample = |(labels, value)| Sample { metric: metric.clone(), labels, time, value: Observation::Number(value) };
     without_twins(Batch::of(series.into_iter().map(sample).collect()))
 }
 
 /// Of two samples of one series and time, the second would replace the first.
-pub fn without_twins(batch: Batch) -> Result<Batch, Error> {
+pub fn without_twins(batch: Batch) -> Result<Answer, Error> {
     let mut seen = OrderedSet::default();
     match batch.samples.iter().find(|sample| !seen.insert((&sample.metric, &sample.labels, sample.time))) {
         Some(twin) => Err(Error::Twins(twin.labels.clone())),
-        None => Ok(batch),
+        None => Ok(batch.map(Columns::from)),
     }
 }
 

@@ -3,9 +3,8 @@
 use tokio::sync::watch;
 
 use super::access::FetchTurns;
-use super::fetcher::Fetcher;
+use super::fetcher::{Answer, Fetcher};
 use super::job::{FeedJob, Part};
-use crate::formats::exposition::Batch;
 use crate::host::clock::{before_next, now};
 use crate::host::shared::Host;
 use crate::readings::Fetched;
@@ -43,7 +42,7 @@ impl Poll {
     }
 
     /// One result for each part.
-    async fn fetch(&self, fetcher: &mut impl Fetcher, time: Time) -> Vec<Result<Batch, String>> {
+    async fn fetch(&self, fetcher: &mut impl Fetcher, time: Time) -> Vec<Result<Answer, String>> {
         let loaded = self.host.loaded();
         match self.turns.within(self.job.timeout(), fetcher.fetch(time, &loaded.routes.wanted)).await {
             Ok(outcomes) => outcomes.into_iter().map(|outcome| outcome.map_err(|why| why.to_string())).collect(),
@@ -51,7 +50,7 @@ impl Poll {
         }
     }
 
-    fn pass_on(&self, Part { feed, label, .. }: &Part, time: Time, result: Result<Batch, String>, was_up: bool) {
+    fn pass_on(&self, Part { feed, label, .. }: &Part, time: Time, result: Result<Answer, String>, was_up: bool) {
         let (host, source) = (&self.host, &self.job.source.name);
         host.telemetry.source_up.with_label_values(&[&**source, label]).set(result.is_ok().into());
         let result = result.map(|batch| host.left_out.note(batch)).map_err(|why| format!("{label}: {why}"));

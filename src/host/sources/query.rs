@@ -7,8 +7,7 @@ use tokio::task::block_in_place;
 use url::Url;
 
 use super::answer::{self, Data};
-use super::fetcher::{Error, Fetcher, Outcomes, batch};
-use crate::formats::exposition::Batch;
+use super::fetcher::{Answer, Error, Fetcher, Outcomes, batch};
 use crate::host::client::{Client, Reply, below};
 use crate::metrics::{Name, Wanted};
 use crate::time::Time;
@@ -35,7 +34,7 @@ impl Fetcher for PromQl {
     }
 }
 
-fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Batch, Error> {
+fn samples(reply: &Reply, name: &Name, time: Time) -> Result<Answer, Error> {
     let Data { result_type, result } = answer::data(reply)?;
     let elements = match &*result_type {
         "vector" => serde_json::from_str(result.get()),

@@ -4,8 +4,8 @@ use reqwest::header;
 use tokio::task::block_in_place;
 use url::Url;
 
-use super::fetcher::{Error, Fetcher, Outcomes};
-use crate::formats::exposition::{Batch, Page, Parser};
+use super::fetcher::{Answer, Error, Fetcher, Outcomes};
+use crate::formats::exposition::{Page, Parser};
 use crate::host::client::{Client, Reply};
 use crate::metrics::Wanted;
 use crate::time::Time;
@@ -36,14 +36,14 @@ impl Scraper {
         Scraper { client, url, parser: Parser::for_instance(instance), ends_its_lines: false }
     }
 
-    fn parse(&mut self, reply: &Reply, time: Time, wanted: &Wanted) -> Result<Batch, Error> {
+    fn parse(&mut self, reply: &Reply, time: Time, wanted: &Wanted) -> Result<Answer, Error> {
         let text = &crate::formats::text_of(&reply.body).map_err(Error::malformed)?;
         if text.trim().is_empty() {
             return Err(Error::EmptyPage);
         }
         // One sample from the future is no reason to lose the page; the engine drops and counts it.
         let page = Page { text, content_type: &reply.content_type, time, latest: Time::MAX, strict: false };
-        let batch = self.parser.parse(&page, wanted).map_err(Error::malformed)?;
+        let batch = self.parser.parse_columns(&page, wanted).map_err(Error::malformed)?;
         let is_terminated = text.ends_with(['\n', '\r']) || text.ends_with("# EOF");
         if !is_terminated && (self.ends_its_lines || !reply.has_known_length) {
             return Err(Error::CutOff);

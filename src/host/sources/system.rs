@@ -93,7 +93,7 @@ impl Fetcher for System {
                 value: Observation::Number(value?),
             })
         };
-        Ok(vec![Ok(Batch::of(SYSTEM_METRICS.into_iter().zip(values).filter_map(sample).collect()))])
+        Ok(vec![Ok(Batch::of(SYSTEM_METRICS.into_iter().zip(values).filter_map(sample).collect()).map(Into::into))])
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::place::YIELDING;
-use super::{Expression, Formula, Place, words};
+use super::{Arithmetic, Expression, Formula, Place, words};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::expr::{Failure, Mention, Output, Scope};
 use crate::fingerprint::Fingerprint;
@@ -83,6 +83,7 @@ impl<'a> Compiler<'a> {
         }
         parts.push(expression.script.fingerprint.to_string());
         expression.fingerprint = Fingerprint::of(parts);
+        expression.arithmetic = Arithmetic::of(&expression).map(Box::new);
         Some(expression)
     }
 

@@ -1,11 +1,13 @@
 //! Expressions with their names resolved to metrics and parameters.
 
+mod arithmetic;
 mod compile;
 mod place;
 mod question;
 
 use std::sync::Arc;
 
+pub use arithmetic::{Arithmetic, Inputs};
 pub use place::Place;
 pub use question::{Operand, Question};
 
@@ -35,6 +37,7 @@ struct Expression {
     fingerprint: Fingerprint,
     /// Its result, if that is a map or an array and needs no input.
     table: Option<Output>,
+    arithmetic: Option<Box<Arithmetic>>,
 }
 
 impl Expression {
@@ -48,6 +51,7 @@ impl Expression {
             has_or: script.has_or,
             fingerprint: Fingerprint::default(),
             table: None,
+            arithmetic: None,
             script,
         }
     }
@@ -61,6 +65,12 @@ impl Formula {
     /// The expression as written; none for a plain number.
     pub fn text(&self) -> Option<&str> {
         self.script.as_ref().map(|expression| expression.script.text())
+    }
+
+    /// The same without Rhai, if it is no more than that.
+    #[inline]
+    pub fn arithmetic(&self) -> Option<&Arithmetic> {
+        self.script.as_ref()?.arithmetic.as_deref()
     }
 
     /// The metrics that must be set in the scope.

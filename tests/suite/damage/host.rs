@@ -182,7 +182,12 @@ impl<'a> Host<'a> {
 
     fn fetch(&mut self, feed: Feed, fails: bool, samples: Vec<Sample>) {
         let result = if fails { Err("connection refused".into()) } else { Ok(samples) };
-        self.tell(&Input::Fetched(&Fetched { feed, time: time_of(self.second), past: None, result }));
+        self.tell(&Input::Fetched(&Fetched {
+            feed,
+            time: time_of(self.second),
+            past: None,
+            result: result.map(Into::into),
+        }));
     }
 
     fn scrape(&mut self) {
@@ -228,7 +233,7 @@ impl<'a> Host<'a> {
                 samples.extend_from_slice(&answer);
                 last = answer;
             }
-            self.tell(&Input::Fetched(&Fetched { feed, time: now, past: Some(past), result: Ok(samples) }));
+            self.tell(&Input::Fetched(&Fetched { feed, time: now, past: Some(past), result: Ok(samples.into()) }));
         }
     }
 

@@ -10,12 +10,11 @@ use serde_json::Value;
 use tokio::task::block_in_place;
 use url::Url;
 
-use super::fetcher::{Error, Fetcher, Outcomes, batch};
+use super::fetcher::{Answer, Error, Fetcher, Outcomes, batch};
 use super::job::FeedJob;
 use super::limits::LARGEST_ANSWER;
 use crate::expr::Scope;
 use crate::formats::decode;
-use crate::formats::exposition::Batch;
 use crate::host::client::Client;
 use crate::metrics::{Name, Wanted};
 use crate::policy::{Formula, Query};
@@ -70,7 +69,7 @@ impl Json {
     }
 }
 
-fn read(formula: &Formula, scope: &mut Scope, metric: &Name, time: Time) -> Result<Batch, Error> {
+fn read(formula: &Formula, scope: &mut Scope, metric: &Name, time: Time) -> Result<Answer, Error> {
     let output = formula.run(scope).map_err(Error::Script)?;
     batch(metric, time, result::series(&output)?)
 }

@@ -12,9 +12,8 @@ use url::Url;
 
 use self::connection::Session;
 use self::error::RedisError;
-use super::fetcher::{Error, Fetcher, Outcomes, batch};
+use super::fetcher::{Answer, Error, Fetcher, Outcomes, batch};
 use super::job::FeedJob;
-use crate::formats::exposition::Batch;
 use crate::metrics::{Labels, Name, Wanted};
 use crate::policy::{Connection, Query, RedisQuery};
 use crate::time::{Duration, Time};
@@ -53,7 +52,7 @@ impl Redis {
     }
 }
 
-async fn ask(server: &MultiplexedConnection, metric: &Name, query: &RedisQuery, time: Time) -> Result<Batch, Error> {
+async fn ask(server: &MultiplexedConnection, metric: &Name, query: &RedisQuery, time: Time) -> Result<Answer, Error> {
     let count = match query {
         RedisQuery::Length(key) => lengths(server.clone(), std::slice::from_ref(key)).await?.iter().sum(),
         RedisQuery::Lag(group) => streams::lag(server.clone(), group).await?,
