@@ -23,6 +23,7 @@ def folder(files: dict[str, object]) -> Iterator[Path]:
     """A temporary directory. What is not text is written as JSON, which is YAML too."""
     with tempfile.TemporaryDirectory() as name:
         for file, content in files.items():
+            Path(name, file).parent.mkdir(parents=True, exist_ok=True)
             Path(name, file).write_text(content if isinstance(content, str) else json.dumps(content, indent=1))
         yield Path(name)
 

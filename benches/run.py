@@ -4,6 +4,7 @@
 import argparse
 from collections.abc import Callable
 
+import growth
 import inputs
 import replays
 import ticks
@@ -25,6 +26,11 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "inputs": inputs.each,
     "tickets": traffic.tickets,
     "churn": traffic.churn,
+    "commands": growth.commands,
+    "hosts": growth.hosts,
+    "restarts": growth.restarts,
+    "crowds": growth.crowds,
+    "backlog": growth.backlog,
 }
 
 if __name__ == "__main__":
