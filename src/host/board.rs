@@ -17,6 +17,8 @@ struct Posts {
     /// While a reload is under way: the last posts under the old set. A policy that moves is only here from when one
     /// stream has let it go until the other has taken it up.
     before_reload: BTreeMap<Name, Post>,
+    /// So many of its first streams are known to have taken up the new set.
+    caught_up: usize,
 }
 
 #[derive(Clone)]
@@ -43,7 +45,10 @@ impl Board {
             Some(last) => outdated.extend(posts.before_reload.insert(stream.clone(), last)),
             None => {}
         }
-        if loaded.routes.streams.iter().all(|stream| posts.has_taken_up(loaded, stream)) {
+        let later = loaded.routes.streams.iter().skip(posts.caught_up);
+        posts.caught_up += later.take_while(|stream| posts.has_taken_up(loaded, stream)).count();
+        if posts.caught_up >= loaded.routes.streams.len() {
+            posts.caught_up = 0;
             outdated.extend(std::mem::take(&mut posts.before_reload).into_values());
             outdated.extend(posts.latest.extract_if(.., |stream, _| !loaded.has_stream(stream)).map(|(_, post)| post));
         }
@@ -127,7 +132,7 @@ mod tests {
         let all = board.all(|| loaded.clone());
         let (alone, index) = board.of(loaded, Kind::Rule, "r").unwrap();
         assert_eq!(alone.rules[index].ticked, all.rules[0].ticked);
-        all.rules.iter().map(|rule| rule.ticked.unwrap().micros()).collect()
+        (0..3).map(|index| all.rules[index].ticked.unwrap().micros()).collect()
     }
 
     #[test]

@@ -9,14 +9,14 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::api::{self, Guard, Server, Tls, TlsError, Tokens};
 use super::credentials::CredentialError;
 use super::lease::{self, LeaseDriver};
-use super::pulse::Pulse;
 use super::reload::Reloader;
 use super::settings::Settings;
 use super::shared::Host;
 use super::store::{self, OpenError, Writer};
+use super::stream_driver::Starter;
 use super::streams::Streams;
 use super::telemetry::Telemetry;
-use super::{clock, delivery, sources, stream_thread};
+use super::{clock, delivery, sources};
 use crate::diagnostic::Diagnostics;
 use crate::formats::senders::{Replicas, Senders};
 use crate::loader::Paths;
@@ -84,11 +84,12 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     };
     let senders = Senders::new(clock::now(), Replicas::new(&settings.replica_label), &recovered.carried.rosters);
 
-    let (telemetry, pulse) = (Arc::new(Telemetry::new()?), Pulse::start()?);
+    let telemetry = Arc::new(Telemetry::new()?);
     let node_settings = node::Settings { budgets, history_age, candidacy: candidacy.clone() };
     let node = Node::start(clock::read(), node_settings, loaded.clone(), recovered);
     let (host, wakeups) = Host::new(node, Streams::new(loaded, telemetry.clone()), history, telemetry);
-    host.streams.reserve(&host.loaded(), |name| stream_thread::spawn(&host, &pulse, name))?;
+    let starter = Starter::new(&host)?;
+    starter.prepare_for(&host.loaded());
     let store_host = host.clone();
     host.supervisor.thread("store", move || write_transactions(&store_host, writer, &wakeups))?;
     host.supervisor.task("timer", host.clone().keep_time());
@@ -102,7 +103,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     }
     host.supervisor.task("sources", sources::supervise(host.clone()));
     host.supervisor.task("delivery", delivery::supervise(host.clone()));
-    let router = api::router(host.clone(), reloader.spawn(host.clone(), pulse, hangup), guard, senders);
+    let router = api::router(host.clone(), reloader.spawn(host.clone(), starter, hangup), guard, senders);
 
     tracing::info!(address = %server.listener.local_addr()?, "listening; gauges are at /metrics");
     let mut outcome = Ok(());

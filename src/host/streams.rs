@@ -1,4 +1,4 @@
-//! The way into each stream's thread: the routes, the inboxes and their bounds.
+//! The way into each stream: the routes, the inboxes and their bounds.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,6 +8,7 @@ use std::time::Instant;
 use tokio::sync::{oneshot, watch};
 
 use super::board::Board;
+use super::crew::Bell;
 use super::telemetry::Telemetry;
 use crate::engine::{Snapshot, Stream};
 use crate::formats::exposition::Batch;
@@ -24,7 +25,7 @@ const BATCH_WEIGHT: usize = 10;
 pub enum Request {
     Command(Command),
     Load(Arc<Load>),
-    /// It runs on the stream's thread, so it should copy what it needs and no more.
+    /// It runs in the stream's turn, so it should copy what it needs and no more.
     Look(Box<dyn FnOnce(&Stream) + Send>),
 }
 
@@ -35,17 +36,20 @@ impl Request {
     }
 }
 
-/// The sending end of a stream. Its thread ends when this is dropped.
+/// The sending end of a stream. The stream ends when this is dropped.
 pub struct Inbox {
     pub requests: mpsc::Sender<(Instant, Request)>,
     /// The weight of the requests that wait.
     pub queued: Arc<AtomicUsize>,
+    /// It is dropped last, so that the turn which that brings finds the channel closed.
+    pub bell: Bell,
 }
 
 impl Inbox {
     fn send(&self, request: Request) {
         self.queued.fetch_add(request.weight(), Ordering::Relaxed);
         let _ = self.requests.send((Instant::now(), request));
+        self.bell.ring();
     }
 
     fn look<T: Send + 'static>(&self, look: impl FnOnce(&Stream) -> T + Send + 'static) -> oneshot::Receiver<T> {
@@ -63,7 +67,7 @@ struct Wiring {
     loaded: Arc<Loaded>,
     /// In the order of the routes.
     inboxes: Vec<Inbox>,
-    /// Of threads that wait for the next load.
+    /// Of drivers that wait for the next load.
     spare: BTreeMap<Name, Inbox>,
 }
 
@@ -85,16 +89,15 @@ impl Streams {
         self.wiring.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Starts the threads that a set needs: all of them, or none.
-    pub fn reserve(&self, next: &Loaded, spawn: impl Fn(&Name) -> std::io::Result<Inbox>) -> std::io::Result<()> {
+    /// Starts the drivers of the streams that a set adds.
+    pub fn reserve(&self, next: &Loaded, start: impl Fn(&Name) -> Inbox) {
         let running: OrderedSet<Name> = {
             let wiring = self.wiring();
             wiring.loaded.routes.streams.iter().take(wiring.inboxes.len()).cloned().collect()
         };
         let added = next.routes.streams.iter().filter(|name| !running.contains(*name));
-        let spare = added.map(|name| Ok((name.clone(), spawn(name)?))).collect::<std::io::Result<_>>()?;
+        let spare = added.map(|name| (name.clone(), start(name))).collect();
         self.wiring.write().unwrap_or_else(PoisonError::into_inner).spare = spare;
-        Ok(())
     }
 
     /// Swaps policies and routes in one step, as far as any sample can tell.
@@ -177,7 +180,7 @@ impl Streams {
     ) -> Option<T> {
         let answer = {
             let Wiring { loaded, inboxes, .. } = &*self.wiring();
-            inboxes.get(loaded.routes.streams.iter().position(|name| **name == *stream)?)?.look(look)
+            inboxes.get(loaded.routes.streams.binary_search_by(|name| (**name).cmp(stream)).ok()?)?.look(look)
         };
         answer.await.ok()
     }

@@ -2,6 +2,7 @@
 //! started it starts it again, instead of serving as if all were well.
 
 use std::io;
+use std::thread::Builder;
 
 use tokio::sync::watch;
 
@@ -31,12 +32,21 @@ impl Supervisor {
 
     /// Runs a thread that may end, but not by a panic. It has the stack that scripts need.
     pub fn thread(&self, name: &'static str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        self.spawn(Builder::new().stack_size(crate::expr::STACK_SIZE), name, run)
+    }
+
+    /// The same for one that runs no script.
+    pub fn light_thread(&self, name: &'static str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        self.spawn(Builder::new(), name, run)
+    }
+
+    fn spawn(&self, builder: Builder, name: &'static str, run: impl FnOnce() + Send + 'static) -> io::Result<()> {
         let guard = Guard(self.clone(), name);
         let guarded = move || {
             let _guard = guard;
             run();
         };
-        std::thread::Builder::new().name(name.into()).stack_size(crate::expr::STACK_SIZE).spawn(guarded)?;
+        builder.name(name.into()).spawn(guarded)?;
         Ok(())
     }
 

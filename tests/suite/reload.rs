@@ -128,30 +128,19 @@ fn sighup_and_http_reload_even_without_a_change() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_reload_that_cannot_start_a_thread_moves_no_policy() {
+fn a_reload_that_adds_streams_needs_no_room_for_threads() {
     const VALUE: &str = r#"trimtab_rule_value{rule="r"}"#;
     let folder = Folder::with(&[("policies/p.yaml", &policy(1))]);
     let host = start(&folder, &[]);
-    let limit_memory = |bytes| {
-        let limit = Some((bytes, rlimit::INFINITY));
-        rlimit::prlimit(host.process.0.id() as i32, rlimit::Resource::AS, limit, None).unwrap();
-    };
-    // There is room to compile the set, but not for the stacks of all its streams.
-    limit_memory(host.gauge("process_virtual_memory_bytes").unwrap() as u64 + (100 << 20));
+    // There is room to compile the set, but not for a stack for each stream.
+    let bytes = host.gauge("process_virtual_memory_bytes").unwrap() as u64 + (100 << 20);
+    rlimit::prlimit(host.process.0.id() as i32, rlimit::Resource::AS, Some((bytes, bytes)), None).unwrap();
     let others = (0..60).map(|n| format!("  r{n}: {{metric: k, add: {{above: 1}}, stream: s{n}}}\n"));
     folder.write("policies/p.yaml", policy(2) + "    stream: z\n" + others.collect::<String>().as_str());
-    let (status, answer) = host.post("/-/reload", "");
-    assert!(status == 500 && answer.contains("cannot start a stream"), "{status} {answer}");
+    assert_eq!(host.post("/-/reload", "").0, 200);
     host.push("m 6");
     host.wait_for(VALUE, 6.0);
-    // It tries again by itself meanwhile.
-    std::thread::sleep(Duration::from_secs(2));
-    assert_eq!([host.gauge(THRESHOLD), host.gauge("trimtab_reload_success")], [Some(1.0), Some(0.0)]);
-
-    limit_memory(rlimit::INFINITY);
-    assert_eq!(host.post("/-/reload", "").0, 200);
-    host.wait_for(THRESHOLD, 2.0);
-    assert_eq!(host.gauge(VALUE), Some(6.0));
+    assert_eq!(host.gauge(THRESHOLD), Some(2.0));
 }
 
 #[test]

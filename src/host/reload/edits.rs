@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::block_in_place;
 
+use super::aside::aside;
 use super::retries::Retries;
 use super::watch::Watch;
 use crate::diagnostic::Diagnostics;
@@ -63,7 +64,7 @@ impl Edits {
     pub fn start(paths: Paths) -> (Edits, Files) {
         let mut watch = Watch::new(&paths);
         watch.renew();
-        let files = paths.read();
+        let files = aside(|| paths.read());
         (Edits { paths, watch, attempted: files.clone(), held: BTreeMap::new(), retries: Retries::default() }, files)
     }
 
@@ -99,7 +100,7 @@ impl Edits {
             return None;
         }
         let offered = self.attempted.with(put_off.union(&undo.refusing(&self.attempted)), &running_files);
-        let choose = |offered: &Files| block_in_place(|| loader::choose(running, offered, admit));
+        let choose = |offered: &Files| aside(|| loader::choose(running, offered, admit));
         let mut choice = choose(&offered);
         // An error is reported at once.
         self.held.retain(|owner, _| !choice.refusals.0.contains_key(owner));
@@ -144,7 +145,7 @@ impl Edits {
 
     /// The files, and the owners who are still writing. For those it has what they had before.
     async fn settled(&self, request: Option<&Request>) -> (Files, BTreeSet<Owner>) {
-        let mut files = block_in_place(|| self.paths.read());
+        let mut files = aside(|| self.paths.read());
         let mut writing = BTreeSet::new();
         if request.is_none() && files == self.attempted {
             return (files, writing);
@@ -157,7 +158,7 @@ impl Edits {
                 SETTLE
             })
             .await;
-            let earlier = std::mem::replace(&mut files, block_in_place(|| self.paths.read()));
+            let earlier = std::mem::replace(&mut files, aside(|| self.paths.read()));
             writing = files.edited_since(&earlier);
             writing.extend(self.watch.being_written().iter().map(|path| self.paths.owner_of(path)));
             let is_ready = match request {

@@ -1,6 +1,7 @@
 //! Hot reload. File events, a slow poll, SIGHUP, HTTP and rollbacks all lead to one task, which loads each owner's files
 //! whole or not at all.
 
+mod aside;
 mod edits;
 mod reloader;
 mod retries;

@@ -6,16 +6,15 @@ use std::time::Duration;
 
 use tokio::signal::unix::Signal;
 use tokio::sync::{mpsc, watch};
-use tokio::task::block_in_place;
 
+use super::aside::aside;
 use super::edits::{Edits, Offer, Request, SETTLE};
 use super::trigger::{Call, Errors, ReloadError, Reply, Trigger};
 use crate::diagnostic::{Diagnostics, Report, listed};
 use crate::host::clock::now;
-use crate::host::pulse::Pulse;
 use crate::host::settings::Assignment;
 use crate::host::shared::Host;
-use crate::host::stream_thread;
+use crate::host::stream_driver::Starter;
 use crate::loader::{self, Choice, Files, Owner, Paths, Refusals};
 use crate::metrics::Name;
 use crate::node::{Loaded, Rejection, Revision, RevisionCause, Rollback, Undo, UndoError, Unstored};
@@ -41,7 +40,7 @@ type Occasion = (RevisionCause, Option<Name>);
 /// What a load is done with.
 struct Parts {
     host: Host,
-    pulse: Arc<Pulse>,
+    starter: Starter,
 }
 
 impl Assignment {
@@ -65,7 +64,7 @@ impl Reloader {
         let last_good = last_good.map(|texts| undo.restore(&files.like(&texts)));
         let offered = last_good.as_ref().map_or(files.clone(), |last| files.with(&undo.refusing(&files), last));
         let admit = |set| assignment.admit(set);
-        let (policies, refusals) = loader::choose_at_start(&offered, last_good.as_ref(), &admit)?;
+        let (policies, refusals) = aside(|| loader::choose_at_start(&offered, last_good.as_ref(), &admit))?;
         let errors = in_words(refusals);
         edits.retries.note(errors.keys());
         for (team, errors) in &errors {
@@ -85,7 +84,7 @@ impl Reloader {
         self.review_rollbacks(host);
     }
 
-    pub fn spawn(mut self, host: Host, pulse: Arc<Pulse>, mut hangup: Signal) -> Trigger {
+    pub fn spawn(mut self, host: Host, starter: Starter, mut hangup: Signal) -> Trigger {
         let (sender, mut calls) = mpsc::channel(16);
         let trigger = Trigger {
             calls: sender,
@@ -93,7 +92,7 @@ impl Reloader {
             rollbacks: self.rollbacks.subscribe(),
             paths: self.edits.paths.clone(),
         };
-        let parts = Parts { host, pulse };
+        let parts = Parts { host, starter };
         parts.host.supervisor.clone().task("reloading", async move {
             loop {
                 let (call, reply): (_, Option<Reply>) = tokio::select! {
@@ -164,18 +163,7 @@ impl Reloader {
         let (mut errors, mut changes) = (in_words(refusals), Changes::default());
         errors.extend(self.errors.borrow().clone().into_iter().filter(|(owner, _)| put_off.contains(owner)));
         if let Some(set) = set {
-            match self.swap(parts, set, self.undo.clone(), (RevisionCause::Reload, None)).await {
-                Ok(made) => changes = made,
-                Err(error) => {
-                    // The files are not at fault, so the next look tries them again.
-                    let mut tried = owners.clone();
-                    tried.extend(self.errors.borrow().keys().filter(|owner| !put_off.contains(owner)).cloned());
-                    self.edits.retries.add(&tried);
-                    for owner in tried {
-                        errors.entry(owner).or_insert_with(|| error.to_string());
-                    }
-                }
-            }
+            changes = self.swap(parts, set, self.undo.clone(), (RevisionCause::Reload, None)).await;
         }
         self.edits.retries.note(errors.keys());
         let policies = &host.loaded().policies;
@@ -208,7 +196,7 @@ impl Reloader {
             return Ok(Changes::default());
         }
         let admit = |set| self.assignment.admit(set);
-        let Choice { set, refusals } = block_in_place(|| loader::choose(&host.loaded().policies, &files, &admit));
+        let Choice { set, refusals } = aside(|| loader::choose(&host.loaded().policies, &files, &admit));
         let errors: Vec<String> = in_words(refusals).into_values().collect();
         let Some(set) = set.filter(|_| errors.is_empty()) else {
             let which =
@@ -218,29 +206,27 @@ impl Reloader {
                 errors.join("\n\n")
             )));
         };
-        let changes = self.swap(parts, set, undo, occasion).await?;
+        let changes = self.swap(parts, set, undo, occasion).await;
         host.telemetry.loads.note(&host.loaded().policies, self.errors.borrow().keys(), &BTreeSet::new());
         Ok(changes)
     }
 
-    /// All that can fail comes before the first change.
     async fn swap(
         &mut self,
-        Parts { host, pulse }: &Parts,
+        Parts { host, starter }: &Parts,
         next: PolicySet,
         mut undo: Undo,
         (cause, reason): Occasion,
-    ) -> Result<Changes, ReloadError> {
+    ) -> Changes {
         let (old, next) = (host.loaded().policies.clone(), prepare(next));
         let changes = next.policies.changes_since(&old);
-        let revision = block_in_place(|| Revision::between(now(), cause, &old, &next.policies));
+        let revision = aside(|| Revision::between(now(), cause, &old, &next.policies));
         let revision = revision.map(|revision| Revision { reason, ..revision });
         if let Some(revision) = revision.as_ref().filter(|_| cause != RevisionCause::Rollback) {
             undo.note(revision, &self.running(host), &self.edits.on_disk().like(&next.policies.files));
         }
         drop(old);
-        let reserved = host.streams.reserve(&next, |name| stream_thread::spawn(host, pulse, name));
-        reserved.map_err(|error| ReloadError::Policies(format!("cannot start a stream: {error}")))?;
+        starter.prepare_for(&next);
         self.undo = undo;
         let receipt = host.with_node(|node| {
             node.note_load(revision, self.undo.clone());
@@ -251,7 +237,7 @@ impl Reloader {
         let [added, changed, removed] =
             [&changes.added, &changes.changed, &changes.removed].map(|names| listed(names, 50));
         tracing::info!(added, changed, removed, "reloaded the policies");
-        Ok(changes)
+        changes
     }
 
     /// Takes up the rollbacks that the node has heard of from a leader.

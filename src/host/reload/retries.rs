@@ -37,9 +37,4 @@ impl Retries {
     pub fn note<'a>(&mut self, refused: impl Iterator<Item = &'a Owner>) {
         self.refused = refused.cloned().collect();
     }
-
-    /// For owners whose files are not at fault.
-    pub fn add(&mut self, owners: &BTreeSet<Owner>) {
-        self.due.extend(owners.iter().cloned());
-    }
 }
