@@ -6,6 +6,7 @@ use std::fmt;
 const TOLERANCE: f64 = 1e-12;
 
 /// Orders two numbers, taking those that differ only by noise as equal.
+#[inline]
 pub fn compare(a: f64, b: f64) -> Ordering {
     if a == b || (a - b).abs() < TOLERANCE * a.abs().max(b.abs()) { Ordering::Equal } else { a.total_cmp(&b) }
 }

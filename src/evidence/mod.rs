@@ -33,7 +33,7 @@ pub use join::join;
 pub use leeway::{Leeway, News};
 pub use pace::{Milestones, Pace, Spacing};
 pub use precedent::{Doubt, Precedent, Succession};
-pub use reason::{Lack, Unknown};
+pub use reason::{Lack, NotSeenThen, Unknown};
 pub use removal::{Readership, Removal, Removals, Sender};
 pub use roll_call::{Grouping, Member, Presence, RollCall};
 pub use rounds::Rounds;

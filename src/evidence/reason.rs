@@ -26,8 +26,8 @@ pub enum Unknown {
     Negative(Name, Time),
     #[error("{0} lacks buckets: a quantile takes one with le=\"+Inf\", and one with a number")]
     TooFewBuckets(Name),
-    #[error("{metric} was not seen {offset} ago, and is unknown until {until}")]
-    NotSeenThen { metric: Name, offset: Duration, until: Time },
+    #[error("{} was not seen {} ago, and is unknown until {}", .0.metric, .0.offset, .0.until)]
+    NotSeenThen(Arc<NotSeenThen>),
     #[error("{0} was unknown at {1}")]
     UnknownThen(Name, Time),
     #[error("no series of {0} goes with these labels")]
@@ -71,6 +71,14 @@ pub enum Unknown {
     Recalled(Arc<str>, Grade),
 }
 
+/// It stands apart, so that every row of a table is the smaller.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct NotSeenThen {
+    pub metric: Name,
+    pub offset: Duration,
+    pub until: Time,
+}
+
 impl Unknown {
     pub fn grade(&self) -> Grade {
         match self {
@@ -84,7 +92,7 @@ impl Unknown {
             | Unknown::NotFinite(..)
             | Unknown::Negative(..)
             | Unknown::TooFewBuckets(_)
-            | Unknown::NotSeenThen { .. }
+            | Unknown::NotSeenThen(_)
             | Unknown::UnknownThen(..)
             | Unknown::NoPartner(_)
             | Unknown::Ambiguous(_)
@@ -143,7 +151,7 @@ impl Unknown {
             Unknown::Idle(metric, _) => format!("{metric} had nothing to measure"),
             Unknown::NotFinite(metric, _) => format!("{metric} was not a finite number"),
             Unknown::Negative(metric, _) => format!("{metric} was negative"),
-            Unknown::NotSeenThen { metric, offset, .. } => format!("{metric} had not been seen {offset} before"),
+            Unknown::NotSeenThen(then) => format!("{} had not been seen {} before", then.metric, then.offset),
             Unknown::UnknownThen(metric, _) => format!("{metric} had been unknown at the time of the offset"),
             Unknown::Dropped(metric, _) => format!("samples of {metric} were dropped"),
             Unknown::Unscraped(_) => "Prometheus could not scrape it".into(),

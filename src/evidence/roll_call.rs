@@ -17,6 +17,7 @@ pub struct Member<'a> {
     pub presence: Presence,
 }
 
+#[derive(Debug, PartialEq)]
 pub enum Presence {
     /// It reports, or its source says why it does not.
     Heard(Result<Value, Unknown>),
@@ -87,20 +88,10 @@ impl<'a, R: Rows> RollCall<'a, R> {
         RollCall { grouping, table, rows, has_rows: false, groups, absentees: Vec::new(), newcomers: Vec::new() }
     }
 
-    #[inline]
     pub fn call(&mut self, member: Member<'a>) {
         let Member { labels, group, joined, .. } = member;
-        // Without siblings, no series can take the place of another.
-        if let Some(joined) = joined.filter(|_| self.grouping.aggregate.is_some() || self.grouping.vote.is_some()) {
-            self.newcomers.push(Newcomer { labels, group, joined, has_replaced: false });
-        }
-        if let Some((.., groups)) = self.grouping.aggregate {
-            let known = &mut self.groups[group];
-            known.founded = known.founded.min(joined);
-            known.is_heard |=
-                matches!(member.presence, Presence::Heard(_) | Presence::New(_) | Presence::Unmeasured(_));
-            known.has_parts = known.has_parts || *labels != groups[group];
-        }
+        let is_heard = matches!(member.presence, Presence::Heard(_) | Presence::New(_) | Presence::Unmeasured(_));
+        self.enrol(labels, group, joined, is_heard);
         match (member.presence, self.groups.get_mut(group)) {
             (Presence::New(why), Some(known)) => known.accumulator.pass_over(why),
             (Presence::Unmeasured(why), Some(known)) => known.accumulator.await_newcomer(labels, why),
@@ -110,7 +101,28 @@ impl<'a, R: Rows> RollCall<'a, R> {
         }
     }
 
-    #[inline]
+    /// [`RollCall::call`] for a series that is [heard](Presence::Heard).
+    #[inline(always)]
+    pub fn hear(&mut self, labels: &'a Labels, group: usize, joined: Option<Time>, result: Result<Value, Unknown>) {
+        self.enrol(labels, group, joined, true);
+        self.count(labels, group, result, None);
+    }
+
+    #[inline(always)]
+    fn enrol(&mut self, labels: &'a Labels, group: usize, joined: Option<Time>, is_heard: bool) {
+        // Without siblings, no series can take the place of another.
+        if let Some(joined) = joined.filter(|_| self.grouping.aggregate.is_some() || self.grouping.vote.is_some()) {
+            self.newcomers.push(Newcomer { labels, group, joined, has_replaced: false });
+        }
+        if let Some((.., groups)) = self.grouping.aggregate {
+            let known = &mut self.groups[group];
+            known.founded = known.founded.min(joined);
+            known.is_heard |= is_heard;
+            known.has_parts = known.has_parts || *labels != groups[group];
+        }
+    }
+
+    #[inline(always)]
     fn count(&mut self, labels: &Labels, group: usize, result: Result<Value, Unknown>, forgotten_at: Option<Time>) {
         match self.groups.get_mut(group) {
             Some(group) => group.accumulator.add(labels, result, forgotten_at),
@@ -118,15 +130,20 @@ impl<'a, R: Rows> RollCall<'a, R> {
         }
     }
 
-    #[inline]
-    fn add_row(&mut self, labels: &Labels, mut result: Result<Value, Unknown>) {
-        if let Some(by) = self.grouping.vote.filter(|_| !self.table.unseen.is_empty()) {
-            let capacity = labels.keep(by);
-            let unseen = self.table.unseen_among(&capacity).filter(|_| capacity != *labels);
-            result = without(result, unseen, Leeway::AS_SEEN);
-        }
-        self.rows.add(labels, result);
+    #[inline(always)]
+    fn add_row(&mut self, labels: &Labels, result: Result<Value, Unknown>) {
         self.has_rows = true;
+        match self.grouping.vote.filter(|_| !self.table.unseen.is_empty()) {
+            Some(by) => self.add_vote(labels, result, by),
+            None => self.rows.add(labels, result),
+        }
+    }
+
+    /// A vote is partial while others on its capacity may be unseen.
+    fn add_vote(&mut self, labels: &Labels, result: Result<Value, Unknown>, by: &[String]) {
+        let capacity = labels.keep(by);
+        let unseen = self.table.unseen_among(&capacity).filter(|_| capacity != *labels);
+        self.rows.add(labels, without(result, unseen, Leeway::AS_SEEN));
     }
 
     /// Gives a table without the rows, and whether there were any.

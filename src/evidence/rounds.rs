@@ -29,6 +29,7 @@ impl Rounds {
     }
 
     /// Notes a sample, with the time of the `previous` one of its series. Returns whether it ends the first round.
+    #[inline]
     pub fn hear(&mut self, time: Time, previous: Option<Time>) -> bool {
         let previous = previous.filter(|&previous| self.counted_after < previous && previous < time);
         if self.lull.is_some_and(|(_, end)| previous >= Some(end)) {

@@ -21,7 +21,7 @@ impl Rows for Vec<Row> {
         self.reserve_exact(count);
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, labels: &Labels, result: Result<Value, Unknown>) {
         self.push((labels.clone(), result));
     }
@@ -52,7 +52,7 @@ pub struct Unseen {
     pub lack: Lack,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Absence {
     /// It fell silent, and was forgotten.
     Silent(Unknown),
@@ -216,7 +216,7 @@ impl Table {
         let is_unanswered =
             self.absent.iter().any(|(_, absence)| matches!(absence, Absence::Unanswered { is_of_all: true, .. }));
         let was_not_seen =
-            self.unseen.iter().any(|unseen| matches!(unseen.lack, Lack::Outage(Unknown::NotSeenThen { .. })));
+            self.unseen.iter().any(|unseen| matches!(unseen.lack, Lack::Outage(Unknown::NotSeenThen(_))));
         is_unanswered.then_some(GapCause::Unanswered).into_iter().chain(was_not_seen.then_some(GapCause::Failed))
     }
 

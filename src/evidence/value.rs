@@ -62,6 +62,7 @@ impl Hash for Partial {
 
 impl Value {
     /// A whole value that is new at `now`.
+    #[inline]
     pub fn new_at(now: Time, number: f64) -> Value {
         Value { number, from: Provenance { newest: now, partial: None } }
     }
@@ -91,14 +92,21 @@ impl Value {
 impl Provenance {
     pub const NONE: Provenance = Provenance { newest: Time::MIN, partial: None };
 
+    #[inline]
     pub fn add(&mut self, other: &Provenance) {
         self.newest = self.newest.max(other.newest);
         self.lack(other.partial.as_ref());
     }
 
     /// The first reason stays, and the leeway grows to cover both.
+    #[inline]
     pub fn lack(&mut self, partial: Option<&Arc<Partial>>) {
-        let Some(other) = partial else { return };
+        if let Some(other) = partial {
+            self.also_lack(other);
+        }
+    }
+
+    fn also_lack(&mut self, other: &Arc<Partial>) {
         self.partial = Some(match self.partial.take() {
             Some(own) => own.with_leeway(own.leeway.and(other.leeway)),
             None => other.clone(),

@@ -41,6 +41,7 @@ pub struct Cadence {
 
 impl Cadence {
     /// How many entries from before the window a function needs in order to see its gaps.
+    #[inline]
     pub fn entries_before(function: Option<Synthesis>) -> usize {
         match function {
             Some(Synthesis::Last) => 0,
@@ -51,6 +52,7 @@ impl Cadence {
     }
 
     /// Whether each sample that is skipped lowers the result.
+    #[inline]
     pub(super) fn minds_skips(&self) -> bool {
         !self.are_events && self.function.is_some_and(Synthesis::accumulates)
     }
@@ -105,11 +107,19 @@ impl Window {
         slide: impl FnOnce(Cadence) -> Option<Spacing>,
     ) -> Option<Arc<Partial>> {
         let are_many = entries.len() >= MANY_ENTRIES;
-        if self.verdict.is_none() && (are_many || !self.is_plainly_whole(entries, end)) {
+        if self.verdict.is_none() && (are_many || !self.is_plainly_whole(entries, end, Duration::ZERO)) {
             let known = if are_many { slide(self.cadence) } else { None };
             self.find_gaps(known.unwrap_or_else(|| Spacing::of(entries, self.cadence)), end, &mut gaps);
         }
         self.judge_gaps(labels, gaps)
+    }
+
+    /// Whether a quick look shows that a series lacks nothing, has only numbers, and has them `least_apart` or more.
+    #[inline]
+    pub fn is_whole(&self, entries: &[Point], least_apart: Option<Duration>) -> bool {
+        self.verdict.is_none()
+            && entries.len() < MANY_ENTRIES
+            && self.is_plainly_whole(entries, self.end, least_apart.unwrap_or_default())
     }
 
     #[inline]
@@ -123,7 +133,7 @@ impl Window {
 
     /// One quick pass clears the usual series: even samples that are on time.
     #[inline]
-    fn is_plainly_whole(&self, entries: &[Point], end: Time) -> bool {
+    fn is_plainly_whole(&self, entries: &[Point], end: Time, least_apart: Duration) -> bool {
         let Some((first, later)) = entries.split_first() else { return true };
         let (mut last, mut all_finite) = (first.time.micros(), first.value.is_finite());
         let (mut shortest, mut longest) = (i64::MAX, 0);
@@ -138,6 +148,7 @@ impl Window {
         let [shortest, longest] = [shortest, longest].map(Duration::from_micros);
         let longest = longest.max(silence);
         all_finite
+            && shortest >= least_apart
             && self.cadence.max_age.is_none_or(|max_age| longest <= max_age)
             && (!self.cadence.minds_skips() || longest <= shortest.times(SKIPPED_AFTER))
             && self.cadence.delay.min(silence) <= self.tolerated

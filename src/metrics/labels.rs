@@ -72,6 +72,7 @@ impl Labels {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        #[inline]
         fn take<'a>(rest: &mut &'a str) -> Option<&'a str> {
             let mut chars = rest.chars();
             let length = chars.next()? as usize;

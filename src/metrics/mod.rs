@@ -70,7 +70,7 @@ impl Sample {
 
     /// The stretches of a list that are each of one metric.
     pub fn runs(samples: &[Sample]) -> impl Iterator<Item = &[Sample]> {
-        samples.chunk_by(|a, b| a.metric == b.metric)
+        samples.chunk_by(|a, b| Name::ptr_eq(&a.metric, &b.metric) || a.metric == b.metric)
     }
 }
 

@@ -31,6 +31,7 @@ impl Marker {
 
 impl Point {
     /// No NaN from outside passes for a marker.
+    #[inline]
     pub fn sample(time: Time, value: f64) -> Point {
         Point { time, value: if value.is_nan() { f64::NAN } else { value } }
     }
@@ -39,6 +40,7 @@ impl Point {
         Point { time, value: f64::from_bits(marker.bits()) }
     }
 
+    #[inline]
     pub fn marker(self) -> Option<Marker> {
         if !self.value.is_nan() {
             return None;

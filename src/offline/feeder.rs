@@ -57,7 +57,9 @@ impl<'a> Feeder<'a> {
         };
         // Samples and events do not affect each other before a tick.
         self.playback.play(until, |batch| {
-            batch.retain(|sample| !is_modelled(sample));
+            if !self.modelled.is_empty() {
+                batch.retain(|sample| !is_modelled(sample));
+            }
             engine.samples(batch);
         })?;
         while let Some((event, later)) = self.events.split_first()

@@ -17,19 +17,22 @@ pub struct Playback<'a> {
     entries: Peekable<Merge<'a>>,
     /// By track.
     is_played: Vec<bool>,
-    replicas: Replicas,
+    /// If any series is of one.
+    replicas: Option<Replicas>,
     /// The metrics of which a host would merge the samples of a pair of servers.
     merged: OrderedSet<Name>,
+    /// The last one, which the next is written over.
     batch: Vec<Sample>,
 }
 
 impl<'a> Playback<'a> {
     pub fn new(recording: &'a Recording, policies: &PolicySet) -> Playback<'a> {
+        let has_replicas = recording.tracks.iter().any(|track| recording.is_of_replica(track));
         Playback {
             recording,
             entries: recording.entries().peekable(),
             is_played: vec![true; recording.tracks.len()],
-            replicas: Replicas::new(&recording.replica_labels),
+            replicas: has_replicas.then(|| Replicas::new(&recording.replica_labels)),
             merged: merged_metrics(policies),
             batch: Vec::new(),
         }
@@ -49,17 +52,23 @@ impl<'a> Playback<'a> {
     pub fn play(&mut self, until: Time, mut take: impl FnMut(&mut Vec<Sample>)) -> io::Result<()> {
         let Playback { recording, entries, is_played, replicas, merged, batch } = self;
         loop {
-            while batch.len() < BATCH
+            let mut count = 0;
+            while count < BATCH
                 && let Some(entry @ (_, track, _)) = entries.next_if(|&(time, ..)| time <= until)
             {
                 if is_played[track as usize] {
-                    batch.push(recording.sample(entry));
+                    recording.put_sample(entry, batch, count);
+                    count += 1;
                 }
             }
-            let Some(last) = batch.last() else { break };
-            replicas.merge(last.time, batch, |metric| merged.contains(metric));
+            if count == 0 {
+                break;
+            }
+            batch.truncate(count);
+            if let Some(replicas) = replicas {
+                replicas.merge(batch[count - 1].time, batch, |metric| merged.contains(metric));
+            }
             take(batch);
-            batch.clear();
         }
         if entries.peek().is_none() && entries.len() > 0 {
             return Err(io::Error::other("cannot read the samples back from their temporary file"));

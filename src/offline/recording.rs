@@ -90,6 +90,7 @@ impl Recording {
         self.add(time, track, value);
     }
 
+    #[inline]
     pub(super) fn add(&mut self, time: Time, track: usize, value: Observation) {
         self.tracks[track].note(time, value);
         self.samples.push((time, track as u32, value));
@@ -136,6 +137,20 @@ impl Recording {
     pub(super) fn sample(&self, (time, track, value): Entry) -> Sample {
         let track = &self.tracks[track as usize];
         Sample { metric: track.metric.clone(), labels: track.labels.clone(), time, value: track.scaled(value) }
+    }
+
+    /// Puts the sample of an entry at a position of a list, or at its end. One of the same series mostly stands there
+    /// already, and then keeps its names.
+    #[inline]
+    pub(super) fn put_sample(&self, entry @ (time, track, value): Entry, list: &mut Vec<Sample>, position: usize) {
+        let track = &self.tracks[track as usize];
+        match list.get_mut(position) {
+            Some(sample) if Name::ptr_eq(&sample.metric, &track.metric) && sample.labels == track.labels => {
+                (sample.time, sample.value) = (time, track.scaled(value));
+            }
+            Some(sample) => *sample = self.sample(entry),
+            None => list.push(self.sample(entry)),
+        }
     }
 
     pub fn metrics(&self) -> BTreeSet<Name> {

@@ -59,6 +59,7 @@ fn decode(bytes: &[u8; SIZE]) -> Entry {
 }
 
 impl Spool {
+    #[inline]
     pub fn push(&mut self, entry: Entry) {
         let (first, last) = self.extent.unwrap_or((entry.0, entry.0));
         self.extent = Some((first.min(entry.0), last.max(entry.0)));
@@ -123,6 +124,7 @@ struct Run {
 
 impl Run {
     /// The time of its next sample. It reads another block if it has to.
+    #[inline]
     fn head(&mut self, file: Option<&File>) -> Option<Time> {
         if self.block.len() == 0 && !self.rest.is_empty() {
             let mut bytes = vec![[0; SIZE]; BLOCK.min(self.rest.end - self.rest.start) as usize];
@@ -146,6 +148,7 @@ pub struct Merge<'a> {
 impl Iterator for Merge<'_> {
     type Item = Entry;
 
+    #[inline]
     fn next(&mut self) -> Option<Entry> {
         let mut first = self.heads.peek_mut()?;
         let Reverse((time, position)) = *first;

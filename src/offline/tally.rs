@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::evidence::{Grade, Unknown};
-use crate::rules::{Capacity, Instance};
+use crate::rules::Capacity;
 use crate::time::Time;
 use crate::views::kinds::{PolicyView, RuleView, TargetView};
 
@@ -47,23 +47,24 @@ impl RuleTally {
         self.last_tick = Some(now);
         self.ticks += ticks;
 
-        let instances = || view.instances().map(|(_, instance)| instance);
-        for instance in instances() {
+        let (mut is_partial, mut is_in_conflict) = (false, false);
+        let mut reasons: Vec<&Unknown> = view.vacancy().into_iter().collect();
+        for (_, instance) in view.instances() {
             self.had_instance = true;
             if let Some(value) = instance.number() {
                 widen(&mut self.values, value);
             }
+            is_in_conflict |= instance.is_in_conflict();
+            if !instance.is_plain() {
+                is_partial |= instance.grade() == Grade::Partial;
+                reasons.extend(instance.why_unjudged());
+            }
         }
-        if instances().any(|instance| instance.grade() == Grade::Partial) {
-            self.partial += 1;
-        }
-        if instances().any(Instance::is_in_conflict) {
-            self.conflicts += 1;
-        }
-        let reasons = || view.vacancy().into_iter().chain(instances().filter_map(Instance::why_unjudged));
-        if let Some(reason) = reasons().find(|why| why.grade() == Grade::Unknown) {
+        self.partial += u64::from(is_partial);
+        self.conflicts += u64::from(is_in_conflict);
+        if let Some(reason) = reasons.iter().find(|why| why.grade() == Grade::Unknown) {
             *self.unknown.entry(reason.in_general()).or_default() += ticks;
-        } else if reasons().any(Unknown::is_idle) {
+        } else if reasons.iter().any(|why| why.is_idle()) {
             self.idle += ticks;
         }
     }

@@ -34,6 +34,7 @@ pub fn has_magnitude(value: Observation) -> bool {
 }
 
 impl Track {
+    #[inline]
     pub fn note(&mut self, time: Time, value: Observation) {
         self.count += 1;
         self.has_magnitude |= has_magnitude(value);
@@ -42,6 +43,7 @@ impl Track {
         self.extent = Some((first.min(time), last.max(time)));
     }
 
+    #[inline]
     pub fn scaled(&self, value: Observation) -> Observation {
         match value {
             Observation::Number(number) => Observation::Number(self.scaled_number(number)),

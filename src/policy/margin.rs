@@ -23,6 +23,7 @@ enum Operation {
 }
 
 impl Margin {
+    #[inline]
     pub fn apply(self, value: f64) -> f64 {
         let factor = if self.percent { self.amount / 100.0 } else { self.amount };
         let change = if self.percent { value * factor } else { self.amount };

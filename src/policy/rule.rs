@@ -138,6 +138,7 @@ pub enum Operator {
 }
 
 impl Operator {
+    #[inline]
     pub fn holds(self, value: f64, threshold: f64) -> bool {
         let order = number::compare(value, threshold);
         match self {
@@ -165,11 +166,13 @@ impl Operator {
 }
 
 impl Side {
+    #[inline]
     pub fn with_margin(&self, value: f64) -> f64 {
         self.margin.map_or(value, |margin| margin.apply(value))
     }
 
     /// Whether the value, with the margin applied, meets a threshold. `when` is not asked.
+    #[inline]
     pub fn meets(&self, value: f64, threshold: f64) -> bool {
         self.operator.holds(self.with_margin(value), threshold)
     }

@@ -6,7 +6,7 @@
 
 use super::slot::Slot;
 use super::{Series, TickView};
-use crate::evidence::{Absence, Lack, Leeway, Partial, Row, Table, Unknown, Unseen, Value};
+use crate::evidence::{Absence, Lack, Leeway, NotSeenThen, Partial, Row, Table, Unknown, Unseen, Value};
 use crate::metrics::{Labels, Marker, Name, OrderedMap};
 use crate::policy::{Archive, Offset, Reading};
 use crate::time::{Duration, Time};
@@ -109,7 +109,8 @@ impl TickView<'_> {
             return Recollection { metric, at, offset: length }.of(slot);
         }
         let next = ticks.and_then(|ticks| ticks.window(then, self.now).next()).map_or(self.now, |tick| tick.time);
-        let why = Unknown::NotSeenThen { metric: metric.clone(), offset: length, until: next + length };
+        let why =
+            Unknown::NotSeenThen(NotSeenThen { metric: metric.clone(), offset: length, until: next + length }.into());
         let everything = Unseen { labels: Labels::default(), lack: Lack::Outage(why) };
         Table::new(metric.clone(), Vec::new(), vec![everything], Vec::new())
     }

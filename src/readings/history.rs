@@ -122,6 +122,7 @@ impl History {
     }
 
     /// The position of the series with these labels. If it is new, it is added as having `joined` then.
+    #[inline]
     fn position(&mut self, labels: &Labels, joined: Option<Time>, interner: &mut Interner) -> usize {
         let position = match self.series.get_index(self.expected) {
             Some((known, _)) if known == labels => self.expected,
@@ -135,12 +136,14 @@ impl History {
         position
     }
 
+    #[inline]
     pub fn entry(&mut self, labels: &Labels, joined: Option<Time>, interner: &mut Interner) -> &mut Series {
         let position = self.position(labels, joined, interner);
         &mut self.series[position]
     }
 
     /// Adds a sample. Returns false if its series was full and lost its oldest one.
+    #[inline]
     pub fn insert(&mut self, now: Time, labels: &Labels, point: Point, interner: &mut Interner) -> bool {
         let Retention { window, before, events, .. } = self.retention;
         let series = self.entry(labels, self.rounds.is_past_first.then_some(point.time), interner);

@@ -24,14 +24,16 @@ pub(super) struct Inspector<'a> {
     /// Where the metric may be asked for more often, for the sake of others: how often this reader would have asked.
     own_interval: Option<Duration>,
     health: Option<Rc<Health>>,
+    /// Its function and its `max_age`, if there is no more to its values than these.
+    plainly: Option<(Synthesis, Duration)>,
     /// A series that has been silent since this time, or longer, is forgotten.
     pub forgotten_until: Time,
     /// Whether a series that is overdue counts as silent even while its value is whole, so that it can be replaced.
-    pub minds_overdue: bool,
+    minds_overdue: bool,
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(view: &'a TickView<'a>, reading: &'a Reading, slot: &Slot) -> Inspector<'a> {
+    pub fn new(view: &'a TickView<'a>, reading: &'a Reading, slot: &Slot, minds_overdue: bool) -> Inspector<'a> {
         let (now, metric, function) = (view.now, &view.policies[reading.metric], reading.function.builtin());
         let (start, health) = (now - reading.window, view.health(reading));
         let has_window = !reading.function.is_last() && !matches!(metric.kind, MetricKind::Builtin(_));
@@ -52,6 +54,10 @@ impl<'a> Inspector<'a> {
         let shares_its_runs = matches!(metric.query(), Some(Query::Printed(_)));
         let is_shared = metric.polled_every.is_some() && (metric.every.is_none() || shares_its_runs);
         let own_interval = (is_shared && has_window).then(|| view.reader.of(metric).every);
+        let counts_its_own = metric.is_computed() && function.is_some_and(Synthesis::reads_a_counter);
+        let is_builtin = matches!(metric.kind, MetricKind::Builtin(_));
+        let is_plain = health.is_none() && !(minds_overdue || counts_its_own || is_builtin);
+        let plainly = function.zip(reading.max_age).filter(|_| is_plain);
         Inspector {
             view,
             reading,
@@ -62,7 +68,8 @@ impl<'a> Inspector<'a> {
             own_interval,
             health,
             forgotten_until,
-            minds_overdue: false,
+            minds_overdue,
+            plainly,
         }
     }
 
@@ -78,8 +85,31 @@ impl<'a> Inspector<'a> {
         self.function.is_some_and(Synthesis::reads_a_counter)
     }
 
+    /// The value of a series that reports evenly and on time, and of which nothing else is known. Most are such, and
+    /// this is a shortcut to their [presence](Inspector::presence).
+    #[inline(always)]
+    pub fn plain_value(&self, series: &Series) -> Option<Value> {
+        let (function, max_age) = self.plainly.filter(|_| series.is_plain(self.start))?;
+        let (now, points) = (self.view.now, series.points());
+        let Range { start, end } = series.range(self.start, now, 0);
+        let newest = points.get(start..end)?.last()?;
+        let is_heard = now - newest.time < max_age && newest.time > self.forgotten_until;
+        if !(is_heard && newest.value >= 0.0 && newest.value.is_finite()) {
+            return None;
+        }
+        let number = match &self.window {
+            Some(window)
+                if window.is_whole(&points[start.saturating_sub(self.entries_before())..end], self.own_interval) =>
+            {
+                function.apply(points[start..end].iter().copied(), self.reading.window).filter(|own| own.is_finite())?
+            }
+            Some(_) => return None,
+            None => newest.value,
+        };
+        Some(Value::new_at(self.time_of_value(series, newest.time), number))
+    }
+
     /// None for a series that has nothing to show at this tick yet.
-    #[inline]
     pub fn presence(&self, labels: &Labels, series: &Series) -> Option<Presence> {
         if let MetricKind::Builtin(builtin) = self.metric.kind {
             return Some(self.presence_of_provider(builtin, labels, series));
@@ -104,7 +134,6 @@ impl<'a> Inspector<'a> {
         })
     }
 
-    #[inline]
     fn newest(&self, series: &Series) -> Option<Point> {
         let newest = series.newest(self.view.now)?;
         if !self.reads_a_counter() || newest.value.is_nan() || Counter::takes(newest.value) {
@@ -131,7 +160,6 @@ impl<'a> Inspector<'a> {
         Presence::Forgotten { since, absence }
     }
 
-    #[inline]
     fn presence_of_samples(&self, labels: &Labels, series: &Series, newest: Point) -> Presence {
         let (now, since) = (self.view.now, newest.time);
         let is_stale = newest.marker().is_some() || self.reading.max_age.is_some_and(|max_age| now - since >= max_age);
@@ -194,7 +222,6 @@ impl<'a> Inspector<'a> {
         self.value(labels, series, series.heard(end).unwrap_or(end), end).ok()
     }
 
-    #[inline]
     fn latest_value(&self, labels: &Labels, series: &Series, newest: Point) -> Result<Value, Unknown> {
         let is_bad = !newest.value.is_finite() && newest.marker().is_none();
         if is_bad && (newest.time > self.start || !self.metric.is_events()) {
@@ -217,14 +244,7 @@ impl<'a> Inspector<'a> {
             None if matches!(self.function, Some(Synthesis::Count | Synthesis::Sum)) => Value::new_at(now, 0.0),
             None => return self.idle(labels, series, Unknown::Idle(self.name(), heard)),
         };
-        value.from.newest = match self.metric.kind {
-            MetricKind::Events => now,
-            MetricKind::Query { .. } => self.metric.every.map_or(now, |every| now.floor(every)),
-            MetricKind::Samples | MetricKind::Builtin(_) => heard,
-            MetricKind::Reading(_) | MetricKind::Expression(_) | MetricKind::Health(_) | MetricKind::Archive(_) => {
-                newest_input.map_or(heard, |(newest, _)| newest)
-            }
-        };
+        value.from.newest = self.time_of_value(series, heard);
         value.from.lack(self.lack(labels, series, end).as_ref());
         let used_after = if self.window.is_some() { self.start } else { heard - Duration::MICROSECOND };
         for partial in series.partials_after(used_after) {
@@ -233,8 +253,21 @@ impl<'a> Inspector<'a> {
         Ok(value)
     }
 
-    /// The function over the samples of the window up to a time. None if there are none.
+    /// When the value of a series that was last `heard` then has last been new.
     #[inline]
+    fn time_of_value(&self, series: &Series, heard: Time) -> Time {
+        let now = self.view.now;
+        match self.metric.kind {
+            MetricKind::Events => now,
+            MetricKind::Query { .. } => self.metric.every.map_or(now, |every| now.floor(every)),
+            MetricKind::Samples | MetricKind::Builtin(_) => heard,
+            MetricKind::Reading(_) | MetricKind::Expression(_) | MetricKind::Health(_) | MetricKind::Archive(_) => {
+                series.computed().and_then(|computed| computed.newest_input).map_or(heard, |(newest, _)| newest)
+            }
+        }
+    }
+
+    /// The function over the samples of the window up to a time. None if there are none.
     fn over_window(&self, labels: &Labels, series: &Series, until: Time) -> Result<Option<Value>, Unknown> {
         let range = series.range(self.start, until, 0);
         let sampling = Sampling { reads_a_counter: self.reads_a_counter(), every: self.own_interval };
@@ -248,7 +281,6 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    #[inline]
     fn finite(&self, number: f64) -> Result<Option<Value>, Unknown> {
         if number.is_finite() {
             Ok(Some(Value { number, from: Provenance::NONE }))
@@ -271,14 +303,17 @@ impl<'a> Inspector<'a> {
     }
 
     /// The positions of the entries that show how a series has reported.
-    #[inline]
     fn range(&self, series: &Series, end: Time) -> Range<usize> {
         let start = if self.window.is_some() { self.start } else { end };
-        // It takes two samples to tell that a third is overdue.
-        series.range(start, end, Cadence::entries_before(self.function).max(if self.minds_overdue { 2 } else { 0 }))
+        series.range(start, end, self.entries_before())
     }
 
     #[inline]
+    fn entries_before(&self) -> usize {
+        // It takes two samples to tell that a third is overdue.
+        Cadence::entries_before(self.function).max(if self.minds_overdue { 2 } else { 0 })
+    }
+
     fn lack(&self, labels: &Labels, series: &Series, end: Time) -> Option<Arc<Partial>> {
         if let Some(unhealthy) = self.unhealthy(labels) {
             return Some(unhealthy);
@@ -294,7 +329,6 @@ impl<'a> Inspector<'a> {
         window.judge(labels, &series.points()[range.clone()], end, gaps, slide)
     }
 
-    #[inline]
     fn unhealthy(&self, labels: &Labels) -> Option<Arc<Partial>> {
         Some(Partial::new(self.health()?.lack(labels)?, Leeway::of_function(self.function)))
     }
@@ -313,7 +347,6 @@ impl<'a> Inspector<'a> {
     }
 
     /// None if there are no points.
-    #[inline]
     pub fn synthesize(
         &self,
         labels: &Labels,

@@ -448,6 +448,14 @@ impl Series {
         self.notes.as_ref()?.overflowed
     }
 
+    /// Whether its samples after `start` are all that there is to know of it.
+    #[inline]
+    pub(super) fn is_plain(&self, start: Time) -> bool {
+        self.notes.as_ref().is_none_or(|notes| {
+            notes.overflowed <= Some(start) && notes.partials.last().is_none_or(|(time, _)| *time <= start)
+        })
+    }
+
     pub fn removed_by(&self) -> &[Name] {
         self.notes.as_ref().map_or(&[], |notes| &notes.removed_by)
     }

@@ -13,8 +13,8 @@ use super::presence::Inspector;
 use super::slot::{Computation, Resumption, Slot};
 use super::{Bindings, SampleStore, Series};
 use crate::evidence::{
-    Absence, Cadence, Gap, Grouping, Lack, Member, Partial, RollCall, Row, Rows, Table, Unknown, Unseen, Value,
-    Whereabouts, Window, join, quantiles,
+    Absence, Cadence, Gap, Grouping, Lack, Member, Partial, Presence, RollCall, Row, Rows, Table, Unknown, Unseen,
+    Value, Whereabouts, Window, join, quantiles,
 };
 use crate::expr::Scope;
 use crate::fingerprint::Fingerprint;
@@ -71,6 +71,7 @@ impl<K, V> Default for Cache<K, V> {
 
 impl<K: Hash + Eq, V> Cache<K, V> {
     /// `make` may use the cache itself.
+    #[inline]
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Rc<V> {
         if let Some(known) = self.0.borrow().get(&key) {
             return known.clone();
@@ -156,8 +157,7 @@ impl<'a> TickView<'a> {
     fn call_the_roll(&self, id: ReadingId, purpose: Purpose, vote: Option<&[String]>, rows: &mut impl Rows) -> Table {
         let reading = &self.policies[id];
         self.with_slot(reading.metric, |slot| {
-            let mut inspector = Inspector::new(self, reading, slot);
-            inspector.minds_overdue = purpose == Purpose::Counters;
+            let inspector = Inspector::new(self, reading, slot, purpose == Purpose::Counters);
             let summed = self.sum_summands(reading, vote);
             let selection = self.store.selection(id);
             let aggregate = reading.aggregate.as_ref().filter(|_| purpose == Purpose::Values);
@@ -185,18 +185,22 @@ impl<'a> TickView<'a> {
                 }
                 None => {
                     for (labels, series, group) in slot.history.members(selection) {
-                        if let Some(presence) = inspector.presence(labels, series) {
+                        if let Some(value) = inspector.plain_value(series) {
+                            debug_assert_eq!(
+                                inspector.presence(labels, series),
+                                Some(Presence::Heard(Ok(value.clone())))
+                            );
+                            roll.hear(labels, group, series.joined(), Ok(value));
+                        } else if let Some(presence) = inspector.presence(labels, series) {
                             roll.call(Member { labels, group, joined: series.joined(), presence });
                         }
                     }
                 }
             }
             let (mut table, has_rows) = roll.finish();
-            let absent = self.absent(id, slot).map(|(labels, absence)| match aggregate {
-                Some(aggregate) => (labels.keep(&aggregate.by), absence),
-                None => (labels, absence),
-            });
-            table.absent.extend(absent);
+            for (labels, absence) in self.absent(id, slot) {
+                table.absent.push((aggregate.map_or(labels.clone(), |aggregate| labels.keep(&aggregate.by)), absence));
+            }
             if let Some(default) = inspector.default() {
                 let labels = Labels::new(reading.selector.equalities()).unwrap_or_default();
                 let labels = aggregate.map_or(labels.clone(), |aggregate| labels.keep(&aggregate.by));
@@ -252,7 +256,7 @@ impl<'a> TickView<'a> {
     }
 
     /// The series of a reading that are gone, though not for certain, as far as the roll call cannot tell.
-    fn absent(&self, id: ReadingId, slot: &Slot) -> impl Iterator<Item = (Labels, Absence)> {
+    fn absent(&self, id: ReadingId, slot: &Slot) -> Vec<(Labels, Absence)> {
         let (reading, metric) = (&self.policies[id], &self.policies[slot.metric]);
         let mut absent: Vec<_> =
             slot.absent.iter().filter(|(labels, _)| reading.selector.admits(labels)).cloned().collect();
@@ -267,7 +271,7 @@ impl<'a> TickView<'a> {
                 absent.push((labels, Absence::Unanswered { lack, is_of_all, has_default: false }));
             }
         }
-        absent.into_iter()
+        absent
     }
 
     /// The present result of a defined metric.
@@ -436,6 +440,7 @@ impl<'a> TickView<'a> {
         formula.metrics().iter().map(|&(_, id)| self.operand(id))
     }
 
+    #[inline]
     pub(super) fn operand(&self, id: MetricId) -> Rc<Table> {
         self.memo.operands.get((id, self.reader), || self.read(self.policies[id].bare))
     }

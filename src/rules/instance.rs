@@ -137,7 +137,14 @@ impl Remarks {
 
 impl Instance {
     pub fn new(value: Result<Value, Unknown>) -> Instance {
-        let mut instance = Instance {
+        let mut instance = Instance::blank();
+        instance.set_value(value);
+        instance
+    }
+
+    /// It must be given its value next.
+    pub(super) fn blank() -> Instance {
+        Instance {
             number: 0.0,
             sampled: Time::MIN,
             sides: Default::default(),
@@ -148,9 +155,7 @@ impl Instance {
             present: true,
             held: false,
             notes: None,
-        };
-        instance.set_value(value);
-        instance
+        }
     }
 
     #[inline]
@@ -183,17 +188,22 @@ impl Instance {
         self.notes.as_ref()?.lack_of_value.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_value(&mut self, value: Result<Value, Unknown>) {
         match value {
             Ok(Value { number, from: Provenance { newest, partial } }) => {
                 (self.number, self.sampled) = (number, newest);
-                if self.why_no_value().is_some() || self.lack_of_value() != partial.as_ref() {
-                    self.edit_notes(|notes| (notes.why_no_value, notes.lack_of_value) = (None, partial));
+                if self.why_no_value().is_some() || self.lack_of_value().is_some() || partial.is_some() {
+                    self.note_on_value(None, partial);
                 }
             }
-            Err(why) if self.why_no_value() == Some(&why) => {}
-            Err(why) => self.edit_notes(|notes| (notes.why_no_value, notes.lack_of_value) = (Some(why.into()), None)),
+            Err(why) => self.note_on_value(Some(why), None),
+        }
+    }
+
+    fn note_on_value(&mut self, why_none: Option<Unknown>, lack: Option<Arc<Partial>>) {
+        if self.why_no_value() != why_none.as_ref() || self.lack_of_value() != lack.as_ref() {
+            self.edit_notes(|notes| (notes.why_no_value, notes.lack_of_value) = (why_none.map(Box::new), lack));
         }
     }
 

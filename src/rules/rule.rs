@@ -3,7 +3,7 @@
 use super::instance::Occasion;
 use super::thresholds::no_capacity;
 use super::update::Update;
-use super::{Capacity, Instance, Instances, Outcome, explain};
+use super::{Capacity, Instance, Instances, Outcome, SideState, explain};
 use crate::decision::{Decision, Detail, Effects, Subject};
 use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
@@ -47,15 +47,16 @@ impl RuleState {
             let capacity = || group.and_then(&capacity_of);
             if let Some(track) = &rule.track {
                 instance.track(view, (rule, track), labels, capacity(), occasion);
+            } else if needs_capacity {
+                let size = capacity().and_then(Capacity::acting).ok_or_else(|| no_capacity(view, rule));
+                instance.judge(view, rule, labels, Some(&size));
             } else {
-                let size = needs_capacity
-                    .then(|| capacity().and_then(Capacity::acting).ok_or_else(|| no_capacity(view, rule)));
-                instance.judge(view, rule, labels, size.as_ref());
+                instance.judge(view, rule, labels, None);
             }
             if occasion == Occasion::Tick {
                 instance.count();
             }
-            if rule.target.is_none() {
+            if rule.target.is_none() && instance.sides.iter().any(SideState::is_met) {
                 make_requests(view.now, rule, labels, instance, &mut effects.decisions);
             }
             instance.present = false;
@@ -145,7 +146,6 @@ impl RuleState {
 }
 
 /// For a rule without a target: each due side makes its request, and starts again.
-#[inline]
 fn make_requests(time: Time, rule: &Rule, labels: &Labels, instance: &mut Instance, decisions: &mut Vec<Decision>) {
     for direction in Direction::BOTH {
         if let Some(step @ 1..) = instance.due(rule, direction)

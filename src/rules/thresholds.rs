@@ -20,7 +20,7 @@ struct Judging<'a> {
 }
 
 impl Instance {
-    #[inline]
+    #[inline(always)]
     pub fn judge(&mut self, view: &TickView, rule: &Rule, labels: &Labels, capacity: Option<&Result<u32, Unknown>>) {
         if !self.plainly_misses(rule) {
             self.judge_in_full(view, rule, labels, capacity);
@@ -28,7 +28,7 @@ impl Instance {
     }
 
     /// Most sides are a constant, which most values miss. Where that holds for both, it sets their outcomes.
-    #[inline]
+    #[inline(always)]
     fn plainly_misses(&mut self, rule: &Rule) -> bool {
         let Some(value) = self.number().filter(|_| self.is_plain()) else { return false };
         for direction in Direction::BOTH {
@@ -44,6 +44,7 @@ impl Instance {
         true
     }
 
+    #[inline(never)]
     fn judge_in_full(&mut self, view: &TickView, rule: &Rule, labels: &Labels, size: Option<&Result<u32, Unknown>>) {
         let value = self.value();
         let mut judging = Judging {

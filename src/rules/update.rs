@@ -28,7 +28,7 @@ impl Rows for Update<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, labels: &Labels, value: Result<Value, Unknown>) {
         let instance = match self.state.instances.find(labels, self.expected) {
             Some(position) => {
@@ -38,7 +38,7 @@ impl Rows for Update<'_> {
             }
             None => {
                 self.new_labels.push(labels.clone());
-                self.new_instances.push_mut(Instance::new(value.clone()))
+                self.new_instances.push_mut(Instance::blank())
             }
         };
         if self.occasion == Occasion::Tick {

@@ -222,7 +222,7 @@ impl Tracer<'_> {
         let reading = &self.excerpt.policies[id];
         let mut members = self.view(at, |view| {
             let of_slot = view.with_slot(reading.metric, |slot| {
-                let inspector = Inspector::new(view, reading, slot);
+                let inspector = Inspector::new(view, reading, slot, false);
                 let own = slot.history.members(view.store.selection(id)).filter(|(labels, ..)| is_own(labels));
                 let member =
                     |labels: &Labels, series| Some((labels.clone(), share(inspector.presence(labels, series)?)?));

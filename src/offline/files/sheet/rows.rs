@@ -17,7 +17,9 @@ pub fn reader(text: &str, delimiter: u8, has_quoting: bool) -> csv::Reader<&[u8]
 
 /// Flux ends an answer that failed halfway with such a table.
 pub fn is_error_header(cells: &StringRecord) -> bool {
-    cells.iter().skip_while(|cell| cell.is_empty()).eq(["error", "reference"])
+    // The first test is only the quicker one, since every row is asked.
+    cells.as_slice().ends_with("reference")
+        && cells.iter().skip_while(|cell| cell.is_empty()).eq(["error", "reference"])
 }
 
 /// In the row below that header.
@@ -60,6 +62,7 @@ impl<'a> Row<'a> {
     }
 
     /// Its time as it is written. `joined` is room for one that stands in two columns.
+    #[inline]
     pub fn time_text<'b>(&self, joined: &'b mut String) -> &'b str
     where
         'a: 'b,
@@ -76,6 +79,7 @@ impl<'a> Row<'a> {
         if self.table == 0 { Ok(()) } else { Err(SheetError::OtherColumns) }
     }
 
+    #[inline]
     fn check_width(&self) -> Result<(), SheetError> {
         let (columns, cells) = (self.header.names.len(), self.cells.len());
         match (columns..cells).map(|column| self.cell(column)).find(|extra| !extra.is_empty()) {
