@@ -2,22 +2,30 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::redact::{Redacted, redact_urls};
+use crate::redact::{Redacted, redact, redact_urls};
 
 /// Rendering searches the file for each diagnostic, and nobody reads more than this.
 const MOST_SHOWN: usize = 100;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Eq)]
 pub struct SourceFile {
     /// The path, as the user would type it.
     pub name: String,
     pub text: String,
     /// None for a file of the administrator.
     pub team: Option<Arc<str>>,
+    /// Once it has been asked for: the text without its secrets, unless that is the same.
+    redacted: OnceLock<Option<String>>,
+}
+
+impl PartialEq for SourceFile {
+    fn eq(&self, other: &SourceFile) -> bool {
+        (&self.name, &self.text, &self.team) == (&other.name, &other.text, &other.team)
+    }
 }
 
 impl SourceFile {
@@ -26,7 +34,17 @@ impl SourceFile {
 
     /// A file of the administrator.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<SourceFile> {
-        Arc::new(SourceFile { name: name.into(), text: text.into(), team: None })
+        SourceFile::of_team(None, name, text)
+    }
+
+    pub fn of_team(team: Option<Arc<str>>, name: impl Into<String>, text: impl Into<String>) -> Arc<SourceFile> {
+        Arc::new(SourceFile { name: name.into(), text: text.into(), team, redacted: OnceLock::new() })
+    }
+
+    /// As it may be [stored](redact).
+    pub fn redacted_text(&self) -> &str {
+        let redacted = self.redacted.get_or_init(|| Some(redact(&self.text)).filter(|text| *text != self.text));
+        redacted.as_ref().unwrap_or(&self.text)
     }
 }
 
@@ -198,7 +216,7 @@ impl<'a> ShownFiles<'a> {
 /// The choice that `word` is a plausible misspelling of.
 pub fn closest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
-    let allowed = (word.chars().count() / 3).clamp(1, 3);
+    let allowed = allowed_slips(&word);
     choices
         .into_iter()
         .filter(|choice| choice.len().abs_diff(word.len()) <= 4 * allowed)
@@ -206,6 +224,39 @@ pub fn closest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
         .filter(|&(distance, _)| distance <= allowed && distance < word.len())
         .min()
         .map(|(_, choice)| choice)
+}
+
+fn allowed_slips(word: &str) -> usize {
+    (word.chars().count() / 3).clamp(1, 3)
+}
+
+/// Choices for when many words are to be held against them.
+#[derive(Default)]
+pub struct Choices<'a>(Vec<(Letters, &'a str)>);
+
+/// Which characters a word has, folded into the bits of a number.
+type Letters = u128;
+
+impl<'a> Choices<'a> {
+    pub fn add(&mut self, choice: &'a str) {
+        self.0.push((letters(choice), choice));
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().map(|&(_, choice)| choice)
+    }
+
+    /// Quickly leaves out most that cannot be the [`closest`]: a slip drops or brings at most one character.
+    pub fn near(&self, word: &str) -> impl Iterator<Item = &'a str> + use<'a, '_> {
+        let (own, allowed) = (letters(word), allowed_slips(&word.to_lowercase()));
+        let is_near =
+            move |other: Letters| (own & !other).count_ones().max((other & !own).count_ones()) as usize <= allowed;
+        self.0.iter().filter(move |&&(other, _)| is_near(other)).map(|&(_, choice)| choice)
+    }
+}
+
+fn letters(word: &str) -> Letters {
+    word.to_lowercase().chars().fold(0, |bits, c| bits | 1 << (u32::from(c) % Letters::BITS))
 }
 
 /// The first so many, and how many more there are.

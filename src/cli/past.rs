@@ -40,7 +40,7 @@ pub struct Fetched {
 /// how much of all is done, from 0 to 1.
 pub fn fetch(policies: &PolicySet, from: Time, to: Time, progress: impl Fn(&str, f64)) -> Result<Fetched, Error> {
     let mut archives = Vec::new();
-    for source in &policies.sources {
+    for source in policies.sources.iter() {
         if let SourceKind::Prometheus(url) = &source.kind {
             archives.push((&source.name, Archive::new(source, url)));
         }

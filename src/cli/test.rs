@@ -11,8 +11,7 @@ use super::picks::Picks;
 use super::{Failure, plural, print, write_file};
 use crate::diagnostic::{Diagnostics, SourceFile};
 use crate::loader::{Files, Owner, Paths};
-use crate::offline::testing::{self, Mismatch, Test};
-use crate::policy::PolicySet;
+use crate::offline::testing::{self, Outcome};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -53,8 +52,8 @@ pub fn run(Arguments { paths, teams, junit }: Arguments) -> Result<(), Failure> 
         // A team is tested without the others, unless the constraints need them.
         let alone = owner.is_some().then(|| given.only(&owner).compile().ok()).flatten();
         let policies = alone.map_or_else(|| whole.clone(), Arc::new);
-        match files.and_then(|files| testing::read(&files, &policies)) {
-            Ok(tests) => results.extend(tests.into_iter().map(|test| run_one(test, &policies))),
+        match files.and_then(|files| testing::run(&files, &policies)) {
+            Ok(outcomes) => results.extend(outcomes),
             Err(more) => faults.0.extend(more.0),
         }
     }
@@ -67,16 +66,11 @@ pub fn run(Arguments { paths, teams, junit }: Arguments) -> Result<(), Failure> 
     print(format_args!("\nOK: {} passed\n", plural(results.len(), "test")))
 }
 
-fn run_one(test: Test, policies: &Arc<PolicySet>) -> (Test, Vec<Mismatch>) {
-    let mismatches = test.run(policies);
-    (test, mismatches)
-}
-
-fn report(results: &[(Test, Vec<Mismatch>)], junit: Option<PathBuf>) -> Result<(), Failure> {
+fn report(results: &[Outcome], junit: Option<PathBuf>) -> Result<(), Failure> {
     if let Some(path) = junit {
         write_file(&path, &testing::junit(results))?;
     }
-    let failed = results.iter().filter(|(_, mismatches)| !mismatches.is_empty()).count();
+    let failed = results.iter().filter(|test| !test.mismatches.is_empty()).count();
     let printed = print_results(results);
     let count = plural(results.len(), "test");
     // A failed test comes before a failure to print: a reader that has gone away counts as a success.
@@ -97,8 +91,8 @@ fn suites(files: &Files, picks: &Picks) -> Vec<Suite> {
     suites.filter(|(_, files)| !files.as_ref().is_ok_and(Vec::is_empty)).collect()
 }
 
-fn print_results(results: &[(Test, Vec<Mismatch>)]) -> Result<(), Failure> {
-    for (test, mismatches) in results {
+fn print_results(results: &[Outcome]) -> Result<(), Failure> {
+    for test @ Outcome { mismatches, .. } in results {
         let verdict = if mismatches.is_empty() { "ok  " } else { "FAIL" };
         print(format_args!("{verdict} {}: {}\n", test.span.file.name, test.name))?;
         for mismatch in mismatches {

@@ -8,18 +8,18 @@ use crate::decision::Effects;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::Drops;
-use crate::rules::{AlertState, RuleState, TargetState, WatchdogState};
+use crate::rules::{AlertState, ByPosition, RuleState, TargetState, WatchdogState};
 use crate::time::{Jump, Time};
 
 /// A copy is cheap, and shares each policy's state until the engine next changes it.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub policies: Arc<PolicySet>,
-    /// In the order of the policies.
-    pub rules: Vec<Arc<RuleState>>,
-    pub targets: Vec<Arc<TargetState>>,
-    pub watchdogs: Vec<Arc<WatchdogState>>,
-    pub alerts: Vec<Arc<AlertState>>,
+    /// By the positions of the policies. That of a stream has only its own.
+    pub rules: ByPosition<RuleState>,
+    pub targets: ByPosition<TargetState>,
+    pub watchdogs: ByPosition<WatchdogState>,
+    pub alerts: ByPosition<AlertState>,
     /// Of one stream; see `streams` for several.
     pub counters: Counters,
     pub streams: BTreeMap<Name, Counters>,
@@ -79,20 +79,21 @@ impl States {
 }
 
 impl Snapshot {
+    /// With room for all policies.
     pub fn empty(policies: Arc<PolicySet>) -> Snapshot {
-        fn blanks<T: Default>(count: usize) -> Vec<Arc<T>> {
-            std::iter::repeat_n(Arc::default(), count).collect()
-        }
         Snapshot {
-            rules: blanks(policies.rules.len()),
-            targets: blanks(policies.targets.len()),
-            watchdogs: blanks(policies.watchdogs.len()),
-            alerts: blanks(policies.alerts.len()),
-            counters: Counters::default(),
-            streams: BTreeMap::new(),
-            desk: DeskView::default(),
-            policies,
+            rules: ByPosition::blanks(policies.rules.len()),
+            targets: ByPosition::blanks(policies.targets.len()),
+            watchdogs: ByPosition::blanks(policies.watchdogs.len()),
+            alerts: ByPosition::blanks(policies.alerts.len()),
+            ..Snapshot::without_states(policies)
         }
+    }
+
+    /// For a few policies, which are given their states in order.
+    pub(super) fn without_states(policies: Arc<PolicySet>) -> Snapshot {
+        let (rules, targets, watchdogs, alerts, counters, streams, desk) = Default::default();
+        Snapshot { policies, rules, targets, watchdogs, alerts, counters, streams, desk }
     }
 
     pub fn with_desk(mut self, desk: &Desk, now: Time) -> Snapshot {
@@ -104,10 +105,10 @@ impl Snapshot {
 
     /// The states as they were under these policies.
     pub fn of(policies: Arc<PolicySet>, states: &States) -> Snapshot {
-        fn fill<T>(slots: &mut [Arc<T>], policies: &PolicySet, kind: Kind, named: &BTreeMap<Name, Arc<T>>) {
-            for (policy, slot) in policies.of_kind(kind).zip(slots) {
+        fn fill<T>(slots: &mut ByPosition<T>, policies: &PolicySet, kind: Kind, named: &BTreeMap<Name, Arc<T>>) {
+            for policy in policies.of_kind(kind) {
                 if let Some(state) = named.get(&policy.common.name) {
-                    *slot = state.clone();
+                    slots[policy.index] = state.clone();
                 }
             }
         }

@@ -88,7 +88,6 @@ pub struct Stream {
     pub name: Name,
     /// While another replica leads, targets change nothing.
     pub is_standby: bool,
-    /// The states of other streams' policies stay empty.
     pub(super) state: Snapshot,
     /// The policies that tick here, each with its position.
     own: Vec<(Kind, usize)>,
@@ -116,7 +115,7 @@ impl Stream {
             Setting::Replay { from, .. } => from.min(now),
         };
         let store = SampleStore::new(budgets.series, matches!(setting, Setting::Live));
-        let (state, schedule) = (Snapshot::empty(policies.clone()), Schedule::starting(first));
+        let (state, schedule) = (Snapshot::without_states(policies.clone()), Schedule::starting(first));
         let mut stream = Stream {
             name,
             is_standby: false,
@@ -398,7 +397,7 @@ impl Stream {
 
     /// State follows kind and name. A new target may take the place of a removed one.
     fn load(&mut self, now: Time, new: Arc<PolicySet>, carried: &Carried, effects: &mut Effects) {
-        let old = std::mem::replace(&mut self.state, Snapshot::empty(new.clone()));
+        let old = std::mem::replace(&mut self.state, Snapshot::without_states(new.clone()));
         let mut kept = old.states(old.policies.in_stream(&self.name).filter(|_| !self.own.is_empty()));
         self.state.counters = Counters { ticked: old.counters.ticked.max(carried.ticked), ..old.counters };
         drop(old);

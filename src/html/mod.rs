@@ -41,7 +41,7 @@ pub fn moment(time: Time) -> Markup {
 /// What a policy is for, and for a rule what it reads and where it rests.
 pub fn purpose(policies: &PolicySet, Policy { kind, index, common }: Policy) -> Markup {
     html! {
-        @if let Some(description) = &common.description { p { (description) } }
+        @if let Some(description) = &common.notes().description { p { (description) } }
         @if let Some(rule) = policies.rules.get(index).filter(|_| kind == Kind::Rule) {
             p.muted {
                 "Reads " code { (policies[rule.reading]) } " every " (common.every) ". "

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -144,7 +143,7 @@ impl Walk {
                 if self.purpose == Purpose::Loading {
                     self.bytes += text.len() as u64;
                 }
-                list.push(Arc::new(SourceFile { name: path.display().to_string(), text, team: self.team.clone() }));
+                list.push(SourceFile::of_team(self.team.clone(), path.display().to_string(), text));
             }
             Err(fault) => self.part.faults.push(*fault),
         }

@@ -5,6 +5,7 @@ mod counter;
 mod example;
 mod histogram;
 mod labels;
+mod pattern;
 mod point;
 mod ranked;
 mod running;

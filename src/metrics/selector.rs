@@ -3,23 +3,24 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use regex::{Regex, RegexBuilder};
-
+use super::pattern::Pattern;
 use super::{Labels, Name};
 
+/// A copy is cheap.
 #[derive(Clone, Debug)]
 pub struct Selector {
     pub metric: Name,
-    pub matchers: Vec<Matcher>,
+    pub matchers: Arc<[Matcher]>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Matcher {
-    label: String,
+    label: Box<str>,
     negated: bool,
-    value: String,
-    pattern: Option<Regex>,
+    value: Box<str>,
+    pattern: Option<Arc<Pattern>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -55,12 +56,16 @@ impl Matcher {
         self.pattern.is_some()
     }
 
+    pub(super) fn pattern(&self) -> Option<&Pattern> {
+        self.pattern.as_deref()
+    }
+
     pub(super) fn is_negated(&self) -> bool {
         self.negated
     }
 
     pub(super) fn accepts(&self, value: &str) -> bool {
-        self.pattern.as_ref().map_or(self.value == value, |pattern| pattern.is_match(value)) != self.negated
+        self.pattern.as_ref().map_or(*self.value == *value, |pattern| pattern.matches(value)) != self.negated
     }
 }
 
@@ -73,7 +78,7 @@ impl PartialEq for Matcher {
 
 impl Selector {
     pub fn all_of(metric: &str) -> Selector {
-        Selector { metric: metric.into(), matchers: Vec::new() }
+        Selector { metric: metric.into(), matchers: Arc::default() }
     }
 
     /// A label that it names and by which the servers of a pair differ.
@@ -90,9 +95,14 @@ impl Selector {
         self.matchers.iter().all(|matcher| labels.get(&matcher.label).is_none_or(|value| matcher.accepts(value)))
     }
 
+    pub fn narrow(&mut self, more: impl IntoIterator<Item = Matcher>) {
+        self.matchers = self.matchers.iter().cloned().chain(more).collect();
+    }
+
     /// The values that it compares a label with, apart from patterns.
-    pub fn values_mut(&mut self, label: &str) -> impl Iterator<Item = &mut String> {
-        let plain = self.matchers.iter_mut().filter(move |matcher| matcher.label == label && matcher.pattern.is_none());
+    pub fn values_mut(&mut self, label: &str) -> impl Iterator<Item = &mut Box<str>> {
+        let matchers = Arc::make_mut(&mut self.matchers).iter_mut();
+        let plain = matchers.filter(move |matcher| *matcher.label == *label && matcher.pattern.is_none());
         plain.map(|matcher| &mut matcher.value)
     }
 
@@ -150,7 +160,7 @@ impl<'a> Parser<'a> {
         self.eat("");
         match &names[..] {
             _ if !self.rest.is_empty() => Err("expected a metric name, with labels in `{…}` if any".into()),
-            [name] if !name.is_empty() => Ok(Selector { metric: name.as_str().into(), matchers }),
+            [name] if !name.is_empty() => Ok(Selector { metric: name.as_str().into(), matchers: matchers.into() }),
             _ => Err("a selector needs exactly one metric name".into()),
         }
     }
@@ -158,14 +168,11 @@ impl<'a> Parser<'a> {
     fn matcher(&mut self, label: &str, operator: &str) -> Result<Matcher, String> {
         let start = self.rest;
         let value = self.value()?;
-        let compile = |pattern: &str| RegexBuilder::new(pattern).dot_matches_new_line(true).size_limit(1 << 20).build();
-        // The pattern is first tried alone, or `a)|(b` would slip out of the anchors.
-        let pattern = operator.ends_with('~').then(|| compile(&value).and_then(|_| compile(&format!("^(?:{value})$"))));
-        let pattern = pattern.transpose().map_err(|error| {
+        let pattern = operator.ends_with('~').then(|| Pattern::of(&value)).transpose().map_err(|why| {
             self.rest = start;
-            format!("bad regular expression: {}", error.to_string().rsplit("error: ").next().unwrap_or_default())
+            format!("bad regular expression: {why}")
         })?;
-        Ok(Matcher { label: label.into(), negated: operator.starts_with('!'), value, pattern })
+        Ok(Matcher { label: label.into(), negated: operator.starts_with('!'), value: value.into(), pattern })
     }
 
     fn value(&mut self) -> Result<String, String> {

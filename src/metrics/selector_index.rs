@@ -1,8 +1,9 @@
 //! Finds the selectors that a series may match, without trying each.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
-use regex_syntax::hir::literal::Extractor;
+use foldhash::fast::FixedState;
 
 use super::{Labels, Matcher, OrderedMap, Selector};
 
@@ -10,14 +11,14 @@ use super::{Labels, Matcher, OrderedMap, Selector};
 #[derive(Clone, Debug, Default)]
 pub struct SelectorIndex {
     by_label: OrderedMap<String, Values>,
-    /// Those that demand nothing which could be looked up.
+    /// Those that demand nothing which could be looked up, in order.
     unfiled: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Values {
-    whole: foldhash::HashMap<Vec<u8>, Vec<usize>>,
-    prefixes: foldhash::HashMap<Vec<u8>, Vec<usize>>,
+    /// The [digest] of each demand, with the position of its selector, sorted.
+    filed: Vec<(u64, usize)>,
     prefix_lengths: BTreeSet<usize>,
 }
 
@@ -25,14 +26,21 @@ struct Values {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Demand<'a> {
     label: &'a str,
-    text: Vec<u8>,
+    text: &'a [u8],
     is_whole: bool,
 }
 
 impl SelectorIndex {
     pub fn of<'a>(selectors: impl Iterator<Item = &'a Selector>) -> SelectorIndex {
-        let choices: Vec<Vec<Vec<Demand>>> =
-            selectors.map(|selector| selector.matchers.iter().filter_map(demands).collect()).collect();
+        SelectorIndex::by_labels(selectors, |_| true)
+    }
+
+    /// For label sets that have only some of the labels, which are those that it goes by.
+    pub fn by_labels<'a>(selectors: impl Iterator<Item = &'a Selector>, is_known: impl Fn(&str) -> bool) -> Self {
+        let of_selector = |selector: &'a Selector| {
+            selector.matchers.iter().filter(|matcher| is_known(matcher.label())).filter_map(demands).collect()
+        };
+        let choices: Vec<Vec<Vec<Demand>>> = selectors.map(of_selector).collect();
         let mut counts = foldhash::HashMap::<&Demand, usize>::default();
         for demand in choices.iter().flatten().flatten() {
             *counts.entry(demand).or_default() += 1;
@@ -49,47 +57,65 @@ impl SelectorIndex {
                 index.file(demand, position);
             }
         }
+        for values in index.by_label.values_mut() {
+            values.filed.sort_unstable();
+        }
         index
     }
 
-    fn file(&mut self, Demand { label, text, is_whole }: &Demand, position: usize) {
-        let values = self.by_label.entry((*label).into()).or_default();
-        if *is_whole {
-            values.whole.entry(text.clone()).or_default().push(position);
-        } else {
+    fn file(&mut self, &Demand { label, text, is_whole }: &Demand, position: usize) {
+        let values = self.by_label.entry(label.into()).or_default();
+        values.filed.push((digest(text, is_whole), position));
+        if !is_whole {
             values.prefix_lengths.insert(text.len());
-            values.prefixes.entry(text.clone()).or_default().push(position);
         }
     }
 
     /// The positions of all selectors that match, and of some that do not, each once.
     pub fn candidates(&self, labels: &Labels) -> impl Iterator<Item = usize> + use<'_> {
+        self.filed_candidates(labels).into_iter().chain(self.unfiled.iter().copied())
+    }
+
+    /// Without those that are [candidates for all](SelectorIndex::is_candidate_for_all).
+    pub fn filed_candidates(&self, labels: &Labels) -> Vec<usize> {
         let mut filed: Vec<usize> = Vec::new();
         for (label, values) in &self.by_label {
             let value = labels.get(label).unwrap_or_default().as_bytes();
-            filed.extend(values.whole.get(value).into_iter().flatten());
+            filed.extend(values.under(digest(value, true)));
             for &length in values.prefix_lengths.range(..=value.len()) {
-                filed.extend(values.prefixes.get(&value[..length]).into_iter().flatten());
+                filed.extend(values.under(digest(&value[..length], false)));
             }
         }
         filed.sort_unstable();
         filed.dedup();
-        filed.into_iter().chain(self.unfiled.iter().copied())
+        filed
     }
+
+    pub fn is_candidate_for_all(&self, position: usize) -> bool {
+        self.unfiled.binary_search(&position).is_ok()
+    }
+}
+
+impl Values {
+    fn under(&self, digest: u64) -> impl Iterator<Item = usize> {
+        let first = self.filed.partition_point(|&(own, _)| own < digest);
+        self.filed[first..].iter().take_while(move |&&(own, _)| own == digest).map(|&(_, position)| position)
+    }
+}
+
+/// Two demands with the same one cost only a needless candidate.
+fn digest(text: &[u8], is_whole: bool) -> u64 {
+    FixedState::default().hash_one((text, is_whole))
 }
 
 /// Every value that it accepts meets one of these. None if there is no such list.
 fn demands(matcher: &Matcher) -> Option<Vec<Demand<'_>>> {
-    let demand = |text: &[u8], is_whole| Demand { label: matcher.label(), text: text.into(), is_whole };
+    let demand = |text, is_whole| Demand { label: matcher.label(), text, is_whole };
     if matcher.is_negated() {
         return None;
     }
-    if !matcher.is_pattern() {
-        return Some(vec![demand(matcher.value().as_bytes(), true)]);
-    }
-    let mut parser = regex_syntax::ParserBuilder::new().dot_matches_new_line(true).build();
-    let beginnings = Extractor::new().extract(&parser.parse(matcher.value()).ok()?);
-    Some(beginnings.literals()?.iter().map(|literal| demand(literal.as_bytes(), literal.is_exact())).collect())
+    let Some(pattern) = matcher.pattern() else { return Some(vec![demand(matcher.value().as_bytes(), true)]) };
+    Some(pattern.beginnings.as_ref()?.iter().map(|literal| demand(literal.as_bytes(), literal.is_exact())).collect())
 }
 
 #[cfg(test)]

@@ -207,8 +207,8 @@ impl Engine {
     /// The state of the target at this position.
     pub fn target(&self, index: usize) -> Option<&TargetState> {
         let name = &self.coordinator.loaded.policies.targets.get(index)?.common.stream;
-        let stream = self.streams.iter().find(|stream| stream.name == *name)?;
-        Some(&stream.snapshot().targets[index])
+        let stream = self.streams.binary_search_by(|stream| stream.name.cmp(name)).ok()?;
+        Some(&self.streams[stream].snapshot().targets[index])
     }
 
     /// Of the streams alone.

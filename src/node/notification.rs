@@ -38,7 +38,7 @@ impl Notification {
     ) -> Notification {
         let own = [("alertname", &*common.name), ("trimtab_kind", kind.into())]
             .map(|(name, value)| (name.to_string(), value.to_string()));
-        let mut labels: BTreeMap<String, String> = own.into_iter().chain(common.labels.clone()).collect();
+        let mut labels: BTreeMap<String, String> = own.into_iter().chain(common.notes().labels.clone()).collect();
         // No labels that a team writes can pass its alert off as another's.
         labels.extend(common.team().map(|team| ("trimtab_team".into(), team.to_string())));
         for (name, value) in instance.iter() {

@@ -10,7 +10,6 @@ use crate::diagnostic::SourceFile;
 use crate::loader::Owner;
 use crate::metrics::Name;
 use crate::policy::{Changes, PolicySet};
-use crate::redact::redact;
 use crate::time::Time;
 
 const LONGEST_DIFF: usize = 64 << 10;
@@ -50,11 +49,11 @@ impl Revision {
         let (before, after) = (by_name(old), by_name(new));
         let (mut owners, mut diff) = (BTreeSet::new(), String::new());
         for key @ &(owner, name) in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-            let texts = [before.get(key).copied(), after.get(key).copied()];
-            if texts[0] != texts[1] {
+            let files = [before.get(key).copied(), after.get(key).copied()];
+            if files[0] != files[1] {
                 owners.insert(owner.clone());
                 if diff.len() <= LONGEST_DIFF {
-                    diff += &unified(name, texts);
+                    diff += &unified(name, files);
                 }
             }
         }
@@ -87,20 +86,18 @@ impl Revision {
     }
 }
 
-fn by_name(policies: &PolicySet) -> BTreeMap<(&Owner, &str), &str> {
+fn by_name(policies: &PolicySet) -> BTreeMap<(&Owner, &str), &SourceFile> {
     let files = policies.files.iter().flatten().map(|file| &**file);
-    files.map(|SourceFile { name, text, team }| ((team, &**name), &**text)).collect()
+    files.map(|file| ((&file.team, &*file.name), file)).collect()
 }
 
 /// Of a file before and after, where there was one.
-fn unified(name: &str, texts: [Option<&str>; 2]) -> String {
-    let [old_name, new_name] = texts.map(|text| text.map_or("/dev/null", |_| name));
-    let [old, new] = texts.map(|text| {
-        let lines = redact(text.unwrap_or_default());
-        // What is left of a comment is blank.
-        lines.lines().map(|line| format!("{}\n", line.trim_end())).collect::<String>()
-    });
-    let [old_lines, new_lines] = [&old, &new].map(|text| text.lines().collect::<BTreeSet<_>>());
+fn unified(name: &str, files: [Option<&SourceFile>; 2]) -> String {
+    let [old_name, new_name] = files.map(|file| file.map_or("/dev/null", |_| name));
+    // What is left of a comment is blank.
+    let [old, new] = files.map(|file| file.map_or("", SourceFile::redacted_text).lines().map(str::trim_end));
+    let [old, new] = [old, new].map(|lines| lines.flat_map(|line| [line, "\n"]).collect::<String>());
+    let [old_lines, new_lines] = [&old, &new].map(|text| text.lines().collect::<foldhash::HashSet<_>>());
     let changed = old_lines.symmetric_difference(&new_lines).count();
     if changed > MOST_CHANGED_LINES {
         return format!("--- {old_name}\n+++ {new_name}\n… {changed} lines differ\n");

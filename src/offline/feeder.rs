@@ -26,7 +26,7 @@ impl<'a> Feeder<'a> {
         for series in models.iter().filter_map(ModelSource::binding).flat_map(ModelBinding::series) {
             modelled.entry(&series.selector.metric).or_default().push(&series.selector);
         }
-        let mut playback = Playback::new(recording, policies);
+        let mut playback = Playback::new(recording);
         if let Some(baseline) = baseline {
             playback.narrow_to(policies, baseline.targets.iter().flat_map(|&target| policies.read_for_target(target)));
         }

@@ -19,21 +19,18 @@ pub struct Playback<'a> {
     is_played: Vec<bool>,
     /// If any series is of one.
     replicas: Option<Replicas>,
-    /// The metrics of which a host would merge the samples of a pair of servers.
-    merged: OrderedSet<Name>,
     /// The last one, which the next is written over.
     batch: Vec<Sample>,
 }
 
 impl<'a> Playback<'a> {
-    pub fn new(recording: &'a Recording, policies: &PolicySet) -> Playback<'a> {
+    pub fn new(recording: &'a Recording) -> Playback<'a> {
         let has_replicas = recording.tracks.iter().any(|track| recording.is_of_replica(track));
         Playback {
             recording,
             entries: recording.entries().peekable(),
             is_played: vec![true; recording.tracks.len()],
             replicas: has_replicas.then(|| Replicas::new(&recording.replica_labels)),
-            merged: merged_metrics(policies),
             batch: Vec::new(),
         }
     }
@@ -50,7 +47,7 @@ impl<'a> Playback<'a> {
 
     /// Hands over all that have not been played, up to a time.
     pub fn play(&mut self, until: Time, mut take: impl FnMut(&mut Vec<Sample>)) -> io::Result<()> {
-        let Playback { recording, entries, is_played, replicas, merged, batch } = self;
+        let Playback { recording, entries, is_played, replicas, batch } = self;
         loop {
             let mut count = 0;
             while count < BATCH
@@ -66,7 +63,7 @@ impl<'a> Playback<'a> {
             }
             batch.truncate(count);
             if let Some(replicas) = replicas {
-                replicas.merge(batch[count - 1].time, batch, |metric| merged.contains(metric));
+                replicas.merge(batch[count - 1].time, batch, |metric| recording.vocabulary.merged.contains(metric));
             }
             take(batch);
         }
@@ -75,14 +72,4 @@ impl<'a> Playback<'a> {
         }
         Ok(())
     }
-}
-
-/// Those that can be pushed. One whose selector names a replica must come from a page, which is not merged.
-fn merged_metrics(policies: &PolicySet) -> OrderedSet<Name> {
-    let pushed = policies.metrics.iter().filter(|metric| metric.kind.is_pushed());
-    let mut merged: OrderedSet<Name> = pushed.map(|metric| metric.name.clone()).collect();
-    for reading in policies.readings.iter().filter(|reading| reading.selector.replica_label().is_some()) {
-        merged.swap_remove(&reading.selector.metric);
-    }
-    merged
 }

@@ -29,7 +29,7 @@ pub enum RecordingError {
 
 pub struct Recording {
     pub(super) policies: Arc<PolicySet>,
-    pub(super) vocabulary: Vocabulary,
+    pub(super) vocabulary: Arc<Vocabulary>,
     pub(super) tracks: Vec<Track>,
     /// The tracks of samples that came as records, by their series.
     recorded: OrderedMap<(Name, Labels), usize>,
@@ -48,9 +48,13 @@ pub struct Recording {
 
 impl Recording {
     pub(super) fn empty(policies: &Arc<PolicySet>) -> Recording {
+        Recording::with_vocabulary(policies, Vocabulary::of(policies).into())
+    }
+
+    pub(super) fn with_vocabulary(policies: &Arc<PolicySet>, vocabulary: Arc<Vocabulary>) -> Recording {
         Recording {
             policies: policies.clone(),
-            vocabulary: Vocabulary::of(policies),
+            vocabulary,
             tracks: Vec::new(),
             recorded: OrderedMap::default(),
             samples: Spool::default(),
@@ -70,16 +74,24 @@ impl Recording {
         covers: Option<(Time, Time)>,
         policies: &Arc<PolicySet>,
     ) -> Result<Recording, RecordingError> {
-        let mut recording = Recording { covers, ..Recording::empty(policies) };
+        Recording::empty(policies).filled(records, covers)
+    }
+
+    pub(super) fn filled(
+        mut self,
+        records: impl IntoIterator<Item = Record>,
+        covers: Option<(Time, Time)>,
+    ) -> Result<Recording, RecordingError> {
+        self.covers = covers;
         for record in records {
             match record {
-                Record::Sample(sample) => recording.add_sample(sample),
-                Record::Event(event) => recording.events.push(event),
-                Record::Job(job) => recording.jobs.push(job),
+                Record::Sample(sample) => self.add_sample(sample),
+                Record::Event(event) => self.events.push(event),
+                Record::Job(job) => self.jobs.push(job),
             }
         }
-        recording.respell();
-        recording.in_order()
+        self.respell();
+        self.in_order()
     }
 
     pub(super) fn add_sample(&mut self, Sample { metric, labels, time, value }: Sample) {

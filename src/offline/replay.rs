@@ -114,7 +114,7 @@ impl<'a> Replay<'a> {
                 "there is nothing to replay from {from} to {to}: the data runs from {first} to {last}"
             ));
         }
-        let start_of = |set: &PolicySet| if set.uses_previous() { first } else { first.max(from - set.warm_up()) };
+        let start_of = |set: &PolicySet| set.enough_warm_up().map_or(first, |warm_up| first.max(from - warm_up));
         let collects_from = lender.map_or(Time::MAX, |lender| start_of(&lender.policies)).min(start_of(&policies));
         let start = from.min(collects_from);
         let replay = Replay {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::formats::quoted;
-use crate::metrics::{Labels, Name, Wanted};
+use crate::metrics::{Labels, Name, OrderedSet, Wanted};
 use crate::policy::PolicySet;
 
 pub struct Vocabulary {
-    wanted: Wanted,
+    pub(super) wanted: Wanted,
+    /// The metrics of which a host would merge the samples of a pair of servers.
+    pub(super) merged: OrderedSet<Name>,
     metrics: Spellings,
     events: Spellings,
     labels: Spellings,
@@ -44,6 +46,7 @@ impl Vocabulary {
             metrics: Spellings::of(wanted.iter().cloned()),
             events: Spellings::of(events.map(|metric| metric.name.clone())),
             labels: Spellings::of(policies.label_names().into_iter().map(Name::from)),
+            merged: merged_metrics(policies),
             wanted,
         }
     }
@@ -88,4 +91,14 @@ impl Vocabulary {
         }
         warnings
     }
+}
+
+/// Those that can be pushed. One whose selector names a replica must come from a page, which is not merged.
+fn merged_metrics(policies: &PolicySet) -> OrderedSet<Name> {
+    let pushed = policies.metrics.iter().filter(|metric| metric.kind.is_pushed());
+    let mut merged: OrderedSet<Name> = pushed.map(|metric| metric.name.clone()).collect();
+    for reading in policies.readings.iter().filter(|reading| reading.selector.replica_label().is_some()) {
+        merged.swap_remove(&reading.selector.metric);
+    }
+    merged
 }

@@ -51,7 +51,7 @@ const STEP: Table = Table {
     includes: &[],
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Alert {
     pub common: Common,
     pub condition: Condition,
@@ -63,14 +63,14 @@ pub struct Alert {
     pub fingerprint: Fingerprint,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Condition {
     When(Formula),
     Absent { reading: ReadingId, within: Duration },
     Sequence { steps: Vec<Step>, within: Duration, by: Vec<String> },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub reading: ReadingId,
     /// Without one, any sample meets the step.

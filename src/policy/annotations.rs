@@ -12,8 +12,10 @@ impl Common {
     pub fn annotate(&self, labels: &Labels, value: Option<f64>) -> BTreeMap<String, String> {
         let value = value.map_or("unknown".into(), |value| Short(value).to_string());
         let lookup = |name: &str| labels.get(name).or((name == "value").then_some(&value));
-        let description = self.description.iter().map(|text| ("description".into(), text.clone()));
-        description.chain(self.annotations.iter().map(|(name, text)| (name.clone(), fill(text, lookup)))).collect()
+        let description = self.notes().description.iter().map(|text| ("description".into(), text.clone()));
+        description
+            .chain(self.notes().annotations.iter().map(|(name, text)| (name.clone(), fill(text, lookup))))
+            .collect()
     }
 }
 
@@ -33,7 +35,7 @@ fn fill<'a>(text: &str, lookup: impl Fn(&str) -> Option<&'a str>) -> String {
 /// Warns where `${value}` is not the number that a reader would take it for.
 pub(super) fn check_values(set: &PolicySet, report: &Report) {
     for policy in set.all() {
-        let Common { name, span, annotations, .. } = policy.common;
+        let (Common { name, span, .. }, annotations) = (policy.common, &policy.common.notes().annotations);
         if annotations.values().any(|text| text.contains("${value}"))
             && let Some(doubt) = doubt_about_value(set, policy)
         {

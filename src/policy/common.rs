@@ -1,6 +1,7 @@
 //! The keys of several kinds of policy.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use strum::VariantNames;
 
@@ -74,23 +75,36 @@ pub const TICKING: Table = Table {
     includes: &[&STREAMED],
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Common {
     pub name: Name,
     pub span: Span,
-    pub description: Option<String>,
     pub every: Duration,
     pub stream: Name,
     /// Names of receivers.
     pub notify: Vec<Name>,
-    pub labels: BTreeMap<String, String>,
-    pub annotations: BTreeMap<String, String>,
+    pub(super) notes: Option<Box<Notes>>,
     /// As stated. Its default depends on what is read.
     pub forget_after: Option<Duration>,
     pub gauges: Gauges,
 }
 
+/// What a policy says to people. Ticks never look at it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notes {
+    pub description: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
+}
+
+static NO_NOTES: Notes = Notes { description: None, labels: BTreeMap::new(), annotations: BTreeMap::new() };
+static SHARED_DEFAULT_STREAM: LazyLock<Name> = LazyLock::new(|| DEFAULT_STREAM.into());
+
 impl Common {
+    pub fn notes(&self) -> &Notes {
+        self.notes.as_deref().unwrap_or(&NO_NOTES)
+    }
+
     pub fn team(&self) -> Option<&Name> {
         self.span.team()
     }
@@ -112,14 +126,17 @@ impl Compiler<'_> {
         let mut notify = fields.list("notify", receiver).unwrap_or_default();
         notify.sort();
         notify.dedup();
+        let notes = Notes {
+            description: fields.optional("description", Node::string),
+            labels: fields.optional("labels", Node::alert_labels).unwrap_or_default(),
+            annotations: fields.optional("annotations", Node::alert_labels).unwrap_or_default(),
+        };
         Common {
             name: Name::from(&*entry.key),
             span: entry.key_span.clone(),
-            description: fields.optional("description", Node::string),
             notify,
-            labels: fields.optional("labels", Node::alert_labels).unwrap_or_default(),
-            annotations: fields.optional("annotations", Node::alert_labels).unwrap_or_default(),
-            stream: entry.key_span.team().cloned().unwrap_or_else(|| DEFAULT_STREAM.into()),
+            notes: (notes != NO_NOTES).then(|| notes.into()),
+            stream: entry.key_span.team().unwrap_or(&SHARED_DEFAULT_STREAM).clone(),
             every: DEFAULT_EVERY,
             forget_after: None,
             gauges: Gauges::default(),
@@ -132,7 +149,7 @@ impl Compiler<'_> {
         if common.team().is_some() {
             return common;
         }
-        Common { stream: fields.value("stream", Node::string).into(), ..common }
+        Common { stream: fields.optional("stream", Node::text).map_or(common.stream.clone(), Name::from), ..common }
     }
 
     /// Reads the keys of [`TICKING`].

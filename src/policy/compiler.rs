@@ -10,8 +10,8 @@ use super::sections::Sections;
 use super::team::{self, LoadTime};
 use super::yaml::Entry;
 use super::{
-    Constraint, Formula, Metric, MetricId, PolicySet, Reading, Sandboxes, Section, Source, annotations, checks, lint,
-    modelled, needs, source, watchdog,
+    Constraint, Formula, Metric, MetricId, PolicySet, Reading, Sandboxes, Section, Side, Source, annotations, checks,
+    lint, modelled, needs, source, watchdog,
 };
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
 use crate::fingerprint::Fingerprint;
@@ -31,6 +31,8 @@ pub struct Compiler<'a> {
     pub formulas: BTreeMap<(Section, String), Option<Arc<Formula>>>,
     /// Digests of what definitions compute, for those that can change without an edit to their own text.
     pub meanings: BTreeMap<(Section, Name), Fingerprint>,
+    /// Those without scripts, by their meaning.
+    pub plain_sides: BTreeMap<String, Arc<Side>>,
     pub resolved: Resolved,
     pub load_time: LoadTime,
     /// The definitions that are being compiled, outermost first.
@@ -78,21 +80,23 @@ pub fn compile_and<T>(
     let Compiler { metrics, readings, load_time, .. } = compiler;
     let mut set = PolicySet {
         by_stream: Default::default(),
-        sandboxes,
-        metrics,
-        metric_ids,
-        readings,
-        rules,
+        fingerprint: Default::default(),
+        enough_warm_up: Default::default(),
+        sandboxes: sandboxes.into(),
+        metrics: fitted(metrics).into(),
+        metric_ids: metric_ids.into(),
+        readings: fitted(readings).into(),
+        rules: fitted(rules),
         targets,
         watchdogs,
         alerts,
         pools,
         shares,
         receivers,
-        sources,
+        sources: sources.into(),
         constraints,
         inventory,
-        teams: policies.iter().chain(scripts).filter_map(|file| file.team.clone()).collect(),
+        teams: Arc::new(policies.iter().chain(scripts).filter_map(|file| file.team.clone()).collect()),
         warnings: Diagnostics::default(),
         files: [policies.into(), scripts.into()],
     };
@@ -105,6 +109,13 @@ pub fn compile_and<T>(
     lint::check(&set, report);
     annotations::check_values(&set, report);
     (set, more)
+}
+
+/// For a list that may be long, and stays for as long as the set.
+fn fitted<T>(list: Vec<T>) -> Vec<T> {
+    let mut fitted = Vec::with_capacity(list.len());
+    fitted.extend(list);
+    fitted
 }
 
 impl<'a> Compiler<'a> {
@@ -124,6 +135,7 @@ impl<'a> Compiler<'a> {
             metric_ids: BTreeMap::new(),
             formulas: BTreeMap::new(),
             meanings: BTreeMap::new(),
+            plain_sides: BTreeMap::new(),
             resolved: Resolved::default(),
             load_time: LoadTime::default(),
             underway: Vec::new(),
@@ -156,14 +168,13 @@ impl<'a> Compiler<'a> {
     }
 
     fn inventory(&self) -> BTreeMap<(Section, Name), Fingerprint> {
-        let mut inventory = BTreeMap::new();
-        for (section, entry) in self.sections.everything() {
+        let digest = |(section, entry): (Section, &Entry)| {
             let key = (section, Name::from(&*entry.key));
-            let written = entry.value.fingerprint();
-            let meant = self.meanings.get(&key).copied().unwrap_or_default();
-            inventory.insert(key, Fingerprint::of([written.to_string(), meant.to_string()]));
-        }
-        inventory
+            // The name in `meanings` is the definition's own, so it takes no further room.
+            let (key, meant) = self.meanings.get_key_value(&key).unwrap_or((&key, &Fingerprint(0)));
+            (key.clone(), Fingerprint::of([entry.value.fingerprint().to_string(), meant.to_string()]))
+        };
+        self.sections.everything().map(digest).collect()
     }
 
     /// Compiles a definition that is named at `mention`, unless that would go round in a circle.

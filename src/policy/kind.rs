@@ -143,8 +143,12 @@ impl PolicySet {
         }
     }
 
+    pub fn policy(&self, (kind, index): (Kind, usize)) -> Option<Policy<'_>> {
+        Some(Policy { kind, index, common: self.common(kind, index)? })
+    }
+
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = Policy<'_>> {
-        (0..).map_while(move |index| Some(Policy { kind, index, common: self.common(kind, index)? }))
+        (0..).map_while(move |index| self.policy((kind, index)))
     }
 
     pub fn all(&self) -> impl Iterator<Item = Policy<'_>> {
@@ -157,7 +161,7 @@ impl PolicySet {
 
     pub fn in_stream<'a>(&'a self, stream: &'a str) -> impl Iterator<Item = Policy<'a>> {
         let own = self.by_stream().get(stream).into_iter().flatten();
-        own.filter_map(|&(kind, index)| Some(Policy { kind, index, common: self.common(kind, index)? }))
+        own.filter_map(|&position| self.policy(position))
     }
 
     fn by_stream(&self) -> &BTreeMap<Name, Vec<(Kind, usize)>> {
@@ -183,7 +187,7 @@ impl PolicySet {
             Kind::Pool => self.pools.binary_search_by(|pool| (*pool.common.name).cmp(name)),
             Kind::Share => self.shares.binary_search_by(|share| (*share.common.name).cmp(name)),
         };
-        index.ok().and_then(|index| Some(Policy { kind, index, common: self.common(kind, index)? }))
+        index.ok().and_then(|index| self.policy((kind, index)))
     }
 
     /// The readings that a policy uses itself.

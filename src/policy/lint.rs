@@ -8,7 +8,7 @@ use super::{
     Builtin, Condition, Kind, Metric, MetricKind, Mode, Policy, PolicySet, Rule, SYSTEM_METRICS, Section, SourceKind,
     team,
 };
-use crate::diagnostic::{Diagnostic, Report, Span, closest};
+use crate::diagnostic::{Choices, Diagnostic, Report, Span, closest};
 use crate::metrics::Name;
 use crate::time::{Duration, Time};
 
@@ -39,22 +39,33 @@ pub fn check(set: &PolicySet, report: &Report) {
 }
 
 /// The metrics and parameters of each team, and under none those that everyone has.
-struct KnownNames<'a>(BTreeMap<Option<&'a Name>, Vec<&'a str>>);
+struct KnownNames<'a> {
+    all: BTreeMap<Option<&'a Name>, Choices<'a>>,
+    with_a_dash: BTreeMap<Option<&'a Name>, Choices<'a>>,
+}
 
 impl<'a> KnownNames<'a> {
     fn of(set: &'a PolicySet) -> KnownNames<'a> {
-        let mut names = BTreeMap::from([(None, [Builtin::VARIANTS, &SYSTEM_METRICS].concat())]);
-        for name in set.names(Section::Metrics).chain(set.names(Section::Parameters)) {
-            let team = set.team_of(name);
-            names.entry(team).or_default().push(team::local(team, name));
+        let mut known = KnownNames { all: BTreeMap::new(), with_a_dash: BTreeMap::new() };
+        let built_in = Builtin::VARIANTS.iter().chain(&SYSTEM_METRICS).map(|&name| (None, name));
+        let defined = set.names(Section::Metrics).chain(set.names(Section::Parameters));
+        for (team, name) in built_in.chain(defined.map(|name| (set.team_of(name), &**name))) {
+            let name = team::local(team, name);
+            known.all.entry(team).or_default().add(name);
+            if name.contains('-') {
+                known.with_a_dash.entry(team).or_default().add(name);
+            }
         }
-        KnownNames(names)
+        known
     }
+}
 
-    fn at(&self, span: &'a Span) -> impl Iterator<Item = &str> {
-        let owners = span.team().map(Some).into_iter().chain([None]);
-        owners.filter_map(|owner| self.0.get(&owner)).flatten().copied()
-    }
+/// Those of the team in whose file a span is, and then those that everyone has.
+fn visible<'a, 'n>(
+    names: &'n BTreeMap<Option<&'a Name>, Choices<'a>>,
+    span: &'a Span,
+) -> impl Iterator<Item = &'n Choices<'a>> {
+    span.team().map(Some).into_iter().chain([None]).filter_map(|owner| names.get(&owner))
 }
 
 /// Any name that nothing defines may be pushed, so only one that is close to a `known` name gets a warning.
@@ -90,22 +101,24 @@ fn as_a_property(set: &PolicySet, Metric { name, span, .. }: &Metric) -> Option<
 fn what_was_meant(Metric { name, span, .. }: &Metric, known: &KnownNames) -> Option<String> {
     // A script reads `per-worker` as a subtraction, of which this name may be the first half.
     let written = span.file.text.get(span.range.start..).unwrap_or_default();
-    let is_written_here = |known: &&str| known.len() > name.len() && known.contains('-') && written.starts_with(*known);
-    if let Some(dashed) = known.at(span).find(is_written_here) {
+    let is_written_here = |known: &&str| known.len() > name.len() && written.starts_with(*known);
+    if let Some(dashed) = visible(&known.with_a_dash, span).flat_map(Choices::all).find(is_written_here) {
         return Some(format!("an expression reads `{dashed}` as a subtraction; rename it with `_`"));
     }
     if SYSTEM_METRICS.contains(&&**name) {
         return Some(format!("`{name}` comes from a source `{{system: {{}}}}`"));
     }
     let variables = ["value", "values", "capacity", "previous"];
-    let near = closest(name, known.at(span).chain(variables)).filter(|&near| near != &**name)?;
+    let choices = visible(&known.all, span).flat_map(|choices| choices.near(name));
+    let near = closest(name, choices.chain(variables)).filter(|&near| near != &**name)?;
     Some(format!("did you mean `{near}`?"))
 }
 
 fn misspelt_in_constraints(set: &PolicySet, known: &KnownNames, report: &Report) {
     for constraint in &set.constraints {
         let Some(span) = &constraint.span else { continue };
-        let names = || set.metrics.iter().map(|metric| &*metric.name).chain(known.at(span));
+        let names =
+            || set.metrics.iter().map(|metric| &*metric.name).chain(visible(&known.all, span).flat_map(Choices::all));
         for listed in constraint.metrics.iter().filter(|listed| names().all(|name| name != *listed)) {
             if let Some(near) = closest(listed, names()) {
                 let message = format!("no rule reads `{listed}`, which this constraint lists");

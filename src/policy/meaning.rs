@@ -32,8 +32,8 @@ impl Compiler<'_> {
     pub fn rule_fingerprint(&self, rule: &Rule, fields: &Fields) -> Fingerprint {
         let target = fields.node("target").and_then(|node| node.text().ok());
         let mut parts = vec![
-            rule.add.as_ref().map(Side::meaning).unwrap_or_default(),
-            rule.reduce.as_ref().map(Side::meaning).unwrap_or_default(),
+            rule.add.as_deref().map(Side::meaning).unwrap_or_default(),
+            rule.reduce.as_deref().map(Side::meaning).unwrap_or_default(),
             self.reading_meaning(rule.reading),
             rule.common.every.to_string(),
             target.unwrap_or_default().into(),

@@ -63,7 +63,7 @@ pub const KEYS: Table = Table {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MetricId(pub usize);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Metric {
     pub name: Name,
     pub kind: MetricKind,
@@ -87,7 +87,7 @@ pub struct Metric {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum MetricKind {
     /// Pushed or scraped.
     Samples,

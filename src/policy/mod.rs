@@ -11,8 +11,10 @@ mod connection;
 mod constraint;
 mod counters;
 mod definitions;
+mod excerpt;
 pub mod fields;
 mod formula;
+mod influence;
 pub mod keys;
 mod kind;
 mod kubernetes;
@@ -55,10 +57,11 @@ use std::sync::{Arc, OnceLock};
 pub use alert::{Alert, Condition, Step};
 pub use body::Body;
 pub use builtin::{ActivityKind, Builtin};
-pub use common::{Common, DEFAULT_STREAM, Gauges};
+pub use common::{Common, DEFAULT_STREAM, Gauges, Notes};
 pub use connection::{Connection, OAuth2, Tls};
 pub use constraint::{Constraint, Subject};
 pub use formula::{Arithmetic, Formula, Inputs, Operand, Question};
+pub use influence::Influences;
 pub use kind::{EventKind, Kind, Policy};
 pub use kubernetes::{CustomResource, KubernetesWorkload, Resource};
 pub use margin::Margin;
@@ -89,17 +92,19 @@ pub use zone::zone;
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
+use crate::time::Duration;
 
 const NEEDS_A_POLICY: &str = "a set needs at least one rule, target, watchdog, alert, pool or share";
 
+/// What is behind an `Arc` is shared with its [excerpts](PolicySet::excerpt).
 #[derive(Debug)]
 pub struct PolicySet {
-    pub sandboxes: Sandboxes,
+    pub sandboxes: Arc<Sandboxes>,
     /// Every metric that is defined or read, each after those that it is computed from.
-    pub metrics: Vec<Metric>,
+    pub metrics: Arc<Vec<Metric>>,
     /// Those that are defined, by the names that they have outside their teams.
-    metric_ids: BTreeMap<Name, MetricId>,
-    pub readings: Vec<Reading>,
+    metric_ids: Arc<BTreeMap<Name, MetricId>>,
+    pub readings: Arc<Vec<Reading>>,
     /// Like the lists below, in order of name.
     pub rules: Vec<Rule>,
     pub targets: Vec<Target>,
@@ -108,14 +113,16 @@ pub struct PolicySet {
     pub pools: Vec<Pool>,
     pub shares: Vec<Share>,
     pub receivers: Vec<Receiver>,
-    pub sources: Vec<Source>,
+    pub sources: Arc<[Source]>,
     pub constraints: Vec<Constraint>,
     /// A digest of every definition, together with the scripts that it calls.
     pub inventory: BTreeMap<(Section, Name), Fingerprint>,
     /// Those that have files.
-    pub teams: BTreeSet<Name>,
-    /// The policies of each stream, once they have been asked for.
+    pub teams: Arc<BTreeSet<Name>>,
+    /// The policies of each stream. Like the next two, it is worked out when it is first asked for.
     by_stream: OnceLock<BTreeMap<Name, Vec<(Kind, usize)>>>,
+    fingerprint: OnceLock<Fingerprint>,
+    enough_warm_up: OnceLock<Option<Duration>>,
     pub warnings: Diagnostics,
     /// What it was compiled from.
     pub files: Texts,
@@ -181,12 +188,14 @@ impl PolicySet {
     }
 
     pub fn names(&self, section: Section) -> impl Iterator<Item = &Name> {
-        self.inventory.keys().filter(move |(own, _)| *own == section).map(|(_, name)| name)
+        let from_first = self.inventory.range((section, Name::default())..);
+        from_first.map_while(move |((own, name), _)| (*own == section).then_some(name))
     }
 
     /// The same for sets that differ only in comments, layout and file names.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(self.inventory.iter().map(|(key, digest)| format!("{}/{digest}", spell(key))))
+        let parts = self.inventory.iter().map(|(key, digest)| format!("{}/{digest}", spell(key)));
+        *self.fingerprint.get_or_init(|| Fingerprint::of(parts))
     }
 
     /// The same for the definitions of each team.

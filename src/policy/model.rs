@@ -1,6 +1,7 @@
 //! A target's `model`: what a replay needs in order to tell how its capacity would have served the demand.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::compiler::Compiler;
 use super::fields::{Fields, Parsed};
@@ -47,7 +48,7 @@ pub const KEYS: Table = Table {
 
 const DEFAULT_PER: Duration = Duration::seconds(1);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub demand: ReadingId,
     each: Each,
@@ -59,7 +60,7 @@ pub struct Model {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Each {
     Stated(Formula),
     /// That of the rule at this position, which implies the model.
@@ -86,6 +87,13 @@ impl Model {
     /// The position of the rule that implies it.
     pub fn rule(&self) -> Option<usize> {
         match self.each {
+            Each::Stated(_) => None,
+            Each::OfRule(rule) => Some(rule),
+        }
+    }
+
+    pub(super) fn rule_mut(&mut self) -> Option<&mut usize> {
+        match &mut self.each {
             Each::Stated(_) => None,
             Each::OfRule(rule) => Some(rule),
         }
@@ -132,7 +140,8 @@ impl PolicySet {
         if !is_gauge || reading.quantile.is_some() || !reading.function.builtin().is_some_and(smooths) {
             return present;
         }
-        self.readings.push(Reading { function: Function::Builtin(Synthesis::Last), ..reading.clone() });
+        let unsmoothed = Reading { function: Function::Builtin(Synthesis::Last), ..reading.clone() };
+        Arc::make_mut(&mut self.readings).push(unsmoothed);
         ReadingId(self.readings.len() - 1)
     }
 

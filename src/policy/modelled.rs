@@ -49,7 +49,7 @@ impl PolicySet {
         for reading in readings.into_iter().filter(|&id| self.depends_on(id, &as_stated)).map(|id| &self[id]) {
             let matchers = reading.selector.matchers.iter();
             let narrowing = matchers.filter(|matcher| by.iter().all(|label| label != matcher.label()));
-            series.selector.matchers.extend(narrowing.cloned());
+            series.selector.narrow(narrowing.cloned());
             let aggregation = reading.aggregate.as_ref().map(|aggregate| aggregate.aggregation);
             series.is_added_up |= matches!(aggregation, Some(Aggregation::Sum | Aggregation::Count));
             series.is_read_as_counter |= reading.function.builtin().is_some_and(Synthesis::reads_a_counter);

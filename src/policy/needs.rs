@@ -1,6 +1,7 @@
 //! What depends on what: which readings a policy needs, and how often and how long each metric is needed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::{
     Alert, Common, Condition, Formula, Kind, LEARNING_TIME, Metric, MetricId, MetricKind, POOL_METRICS, Policy,
@@ -152,7 +153,7 @@ impl PolicySet {
     /// The labels that policies select by, group by or read in scripts.
     pub fn label_names(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
-        for reading in &self.readings {
+        for reading in self.readings.iter() {
             names.extend(reading.selector.matchers.iter().map(|matcher| matcher.label().to_string()));
             if let Some(aggregate) = &reading.aggregate {
                 names.extend(aggregate.by.iter().cloned());
@@ -186,15 +187,20 @@ impl PolicySet {
     }
 
     /// Whether a metric carries results forward, so that no warm-up is long enough.
-    pub fn uses_previous(&self) -> bool {
+    fn uses_previous(&self) -> bool {
         self.replayed_readings().into_iter().any(|id| self[self[id].metric].uses_previous())
     }
 
     /// The longest window over a built-in metric.
     pub fn activity_window(&self) -> Duration {
-        let on_activity =
-            self.readings.iter().filter(|reading| matches!(self[reading.metric].kind, MetricKind::Builtin(_)));
+        let readings = self.replayed_readings().into_iter().map(|id| &self[id]);
+        let on_activity = readings.filter(|reading| matches!(self[reading.metric].kind, MetricKind::Builtin(_)));
         on_activity.map(|reading| reading.window).max().unwrap_or_default()
+    }
+
+    /// The [warm-up](PolicySet::warm_up), or none if a replay must begin with its data.
+    pub fn enough_warm_up(&self) -> Option<Duration> {
+        *self.enough_warm_up.get_or_init(|| (!self.uses_previous()).then(|| self.warm_up()))
     }
 
     /// How long before its first tick a replay begins. Windows may read metrics that have windows of their own.
@@ -236,21 +242,21 @@ pub fn propagate(set: &mut PolicySet) {
     for (reading, reader) in set.needs(set.all()) {
         let id = set[reading].metric;
         if set.is_polled(&set[id]) {
-            let metric = &mut set.metrics[id.0];
+            let metric = &mut Arc::make_mut(&mut set.metrics)[id.0];
             let every = reader.of(metric).every;
             metric.polled_every = Some(metric.polled_every.map_or(every, |other| other.min(every)));
         }
     }
     for rule in &set.rules {
         if let Some((offset, target)) = set.readings[rule.reading.0].offset.zip(rule.target)
-            && let MetricKind::Archive(archive) = &mut set.metrics[offset.archive.0].kind
+            && let MetricKind::Archive(archive) = &mut Arc::make_mut(&mut set.metrics)[offset.archive.0].kind
         {
             archive.vote = set.targets.get(target).map(|target| target.by.clone());
         }
     }
     for index in 0..set.targets.len() {
         for reading in set.closure(set.read_for_target(index)) {
-            set.readings[reading.0].targets.insert(set.targets[index].common.name.clone());
+            Arc::make_mut(&mut set.readings)[reading.0].targets.insert(set.targets[index].common.name.clone());
         }
     }
 }

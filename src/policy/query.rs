@@ -163,7 +163,8 @@ impl<'a> Compiler<'a> {
     fn source_to_ask(&self, node: &Node) -> Parsed<&'a Source> {
         let entry = self.sections.referred_to(Section::Sources, node)?;
         // It is missing if it has a fault, which is reported.
-        let source = self.sources.iter().find(|source| *source.name == *entry.key).ok_or(None)?;
+        let source =
+            &self.sources[self.sources.binary_search_by(|source| (*source.name).cmp(&entry.key)).map_err(|_| None)?];
         if matches!(source.kind, SourceKind::Scrape(_) | SourceKind::System) {
             let error =
                 node.error(format!("source `{}` takes no queries: it is a `{}`", source.name, source.kind.key()));

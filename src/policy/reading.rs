@@ -250,7 +250,7 @@ impl Compiler<'_> {
         // What is not stated stays as the metric has it.
         let mut reading = selected?;
         if let Some(provider) = provider {
-            reading.selector.matchers.push(Matcher::equal("provider", provider));
+            reading.selector.narrow([Matcher::equal("provider", provider)]);
             self.qualify_pools(&mut reading.selector, fields.owner);
         }
         let reading = Reading {
@@ -299,7 +299,7 @@ impl Compiler<'_> {
         };
         for value in selector.values_mut(label) {
             if let Some(pool) = self.sections.visible(Section::Pools, value, at) {
-                *value = pool.key.to_string();
+                *value = Box::from(&*pool.key);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The `rules` section.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use strum::VariantNames;
 
@@ -88,15 +89,15 @@ const SIDE: Table = Table {
     includes: &[],
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub common: Common,
     pub activity: Option<ActivityKind>,
     pub reading: ReadingId,
-    pub add: Option<Side>,
-    pub reduce: Option<Side>,
+    pub add: Option<Arc<Side>>,
+    pub reduce: Option<Arc<Side>>,
     /// A rule that tracks has a target, and no sides.
-    pub track: Option<Track>,
+    pub track: Option<Box<Track>>,
     /// A position in [`PolicySet::targets`](super::PolicySet::targets).
     pub target: Option<usize>,
     /// Changes when what the rule computes does, which resets its streaks.
@@ -196,8 +197,8 @@ impl Side {
 impl Rule {
     pub fn side(&self, direction: Direction) -> Option<&Side> {
         match direction {
-            Direction::Add => self.add.as_ref(),
-            Direction::Reduce => self.reduce.as_ref(),
+            Direction::Add => self.add.as_deref(),
+            Direction::Reduce => self.reduce.as_deref(),
         }
     }
 
@@ -232,7 +233,7 @@ impl Rule {
     }
 
     pub fn tracks_an_average(&self) -> bool {
-        self.track.as_ref().is_some_and(Track::is_of_average)
+        self.track.as_deref().is_some_and(Track::is_of_average)
     }
 
     pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
@@ -246,7 +247,7 @@ impl Compiler<'_> {
         let common = self.ticking(entry, &fields);
         let activity = fields.optional("activity", Node::choice);
         let target = fields.optional("target", |node| self.target_position(node, targets));
-        let track = fields.nested("track").and_then(|fields| self.track(&fields));
+        let track = fields.nested("track").and_then(|fields| self.track(&fields)).map(Box::new);
         let tracking = track.as_ref().zip(target.map(|target| &targets[target]));
         let implied = tracking.and_then(|(track, target)| track.implied_aggregate(target));
         let reading = self.reading_or_aggregate(&fields, implied);
@@ -293,7 +294,7 @@ impl Compiler<'_> {
     }
 
     /// Reports every fault itself, so that its error is always empty.
-    fn side(&mut self, entry: &Entry, place: Place) -> Parsed<Side> {
+    fn side(&mut self, entry: &Entry, place: Place) -> Parsed<Arc<Side>> {
         let what = format!("`{}`", entry.key);
         let fields = Fields::by_table(&entry.value, &entry.key_span, &what, &SIDE, self.report).ok_or(None)?;
         let margin = fields.optional("margin", margin);
@@ -306,7 +307,15 @@ impl Compiler<'_> {
         if (fields.has("margin") && margin.is_none()) || (fields.has("when") && when.is_none()) {
             return Err(None);
         }
-        Ok(Side { margin, operator, threshold, when, step, frequency })
+        Ok(self.share_side(Side { margin, operator, threshold, when, step, frequency }))
+    }
+
+    /// Rules that come by the thousand mostly have the same sides. A script is not shared, since it knows its place.
+    fn share_side(&mut self, side: Side) -> Arc<Side> {
+        if side.formulas().any(|formula| formula.text().is_some()) {
+            return side.into();
+        }
+        self.plain_sides.entry(side.meaning()).or_insert_with(|| side.into()).clone()
     }
 }
 

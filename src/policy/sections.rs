@@ -87,6 +87,8 @@ const MOST_SUGGESTIONS: usize = 100;
 #[derive(Default)]
 pub struct Sections {
     definitions: BTreeMap<Section, BTreeMap<String, Entry>>,
+    /// The keys of the functions, by their team and their names in lower case.
+    functions: BTreeMap<(Option<Name>, String), String>,
     /// Something could not be read, so a name that seems undefined may not be.
     pub incomplete: bool,
     /// For how many undefined names a likely one has been sought.
@@ -112,6 +114,13 @@ impl Sections {
             for document in &documents {
                 sections.add_document(document, report);
             }
+        }
+        // Of those that differ only in letter case, the first counts.
+        let functions = sections.definitions.get(&Section::Functions).into_iter().flatten().rev();
+        for (key, entry) in functions {
+            sections
+                .functions
+                .insert((entry.key_span.team().cloned(), entry.local_name().to_ascii_lowercase()), key.clone());
         }
         sections
     }
@@ -179,7 +188,8 @@ impl Sections {
 
     /// The same for a function, whose name may be in any letter case.
     pub fn function(&self, team: Option<&Name>, name: &str) -> Option<&Entry> {
-        self.of_owner(Section::Functions, team).find(|entry| entry.local_name().eq_ignore_ascii_case(name))
+        let key = self.functions.get(&(team.cloned(), name.to_ascii_lowercase()))?;
+        self.definitions.get(&Section::Functions)?.get(key)
     }
 
     /// What a name stands for where it is written. A team may write its own as `TEAM.NAME` too.

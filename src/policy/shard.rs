@@ -4,25 +4,11 @@ use std::collections::BTreeSet;
 
 use super::{Common, Kind, PolicySet};
 use crate::diagnostic::{Diagnostic, Diagnostics, Report};
-use crate::metrics::{Labels, Name};
-
-/// Keeps what is in the shard, and gives the new position for each old one.
-fn retain<T>(items: &mut Vec<T>, is_kept: impl Fn(&T) -> bool) -> Vec<usize> {
-    let mut positions = Vec::new();
-    let mut kept = 0;
-    for item in items.iter() {
-        positions.push(kept);
-        if is_kept(item) {
-            kept += 1;
-        }
-    }
-    items.retain(is_kept);
-    positions
-}
+use crate::metrics::Labels;
 
 impl PolicySet {
     /// The policies of these streams, or with none named all. The set was compiled whole, so each decides as it would there.
-    pub fn shard(mut self, streams: &[String]) -> Result<PolicySet, Diagnostics> {
+    pub fn shard(self, streams: &[String]) -> Result<PolicySet, Diagnostics> {
         if streams.is_empty() {
             return Ok(self);
         }
@@ -32,24 +18,10 @@ impl PolicySet {
         if report.has_errors() {
             return Err(report.finish());
         }
-        let rules = retain(&mut self.rules, |rule| is_here(&rule.common));
-        let targets = retain(&mut self.targets, |target| is_here(&target.common));
-        let shares = retain(&mut self.shares, |share| is_here(&share.common));
-        self.watchdogs.retain(|watchdog| is_here(&watchdog.common));
-        self.alerts.retain(|alert| is_here(&alert.common));
-        self.pools.retain(|pool| is_here(&pool.common));
-        for target in self.rules.iter_mut().filter_map(|rule| rule.target.as_mut()) {
-            *target = targets[*target];
-        }
-        for rule in self.targets.iter_mut().flat_map(|target| &mut target.rules) {
-            *rule = rules[*rule];
-        }
-        for share in self.pools.iter_mut().filter_map(|pool| pool.share.as_mut()) {
-            *share = shares[*share];
-        }
-        let notified: BTreeSet<Name> = self.all().flat_map(|policy| policy.common.notify.iter().cloned()).collect();
-        self.receivers.retain(|receiver| notified.contains(&receiver.name));
-        Ok(self)
+        let own = self.all().filter(|policy| is_here(policy.common));
+        let shard = self.excerpt(&own.map(|policy| (policy.kind, policy.index)).collect());
+        let PolicySet { constraints, inventory, warnings, files, .. } = self;
+        Ok(PolicySet { constraints, inventory, warnings, files, ..shard })
     }
 
     fn check_cut(&self, streams: &[String], is_here: &dyn Fn(&Common) -> bool, report: &Report) {

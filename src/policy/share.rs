@@ -29,7 +29,7 @@ const GROUP: Table = Table {
 
 const OTHER: &str = "other";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Share {
     /// Its interval is a sixtieth of the horizon.
     pub common: Common,
@@ -42,7 +42,7 @@ pub struct Share {
     pub provider: Option<Labels>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Group {
     pub name: Name,
     /// Percentages.

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::diagnostic::Diagnostic;
 use crate::fingerprint::Fingerprint;
-use crate::metrics::Labels;
+use crate::metrics::{Labels, SelectorIndex};
 use crate::time::Duration;
 
 pub const KEYS: Table = Table {
@@ -117,7 +117,7 @@ const FALLBACK: Table = Table {
 /// again on each tick.
 const POD_STARTUP: Duration = Duration::minutes(2);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Target {
     /// Its interval and stream follow from its rules, whose receivers it tells too.
     pub common: Common,
@@ -137,6 +137,8 @@ pub struct Target {
     pub model: Option<Model>,
     /// Positions in [`PolicySet::rules`](super::PolicySet::rules). The fields below follow from these.
     pub rules: Vec<usize>,
+    /// Of the selectors of those rules, in their order, for the labels of its capacities.
+    pub selectors: SelectorIndex,
     /// The intervals on which it decides, shortest first.
     pub ticks: Vec<Duration>,
     pub forget_after: Duration,
@@ -226,6 +228,7 @@ impl Compiler<'_> {
             workload: in_kubernetes.map(Workload::Kubernetes).or(pool),
             model: fields.nested("model").and_then(|fields| self.model(&fields)),
             rules: Vec::new(),
+            selectors: SelectorIndex::default(),
             ticks: vec![common::DEFAULT_EVERY],
             forget_after: reading::DEFAULT_FORGET_AFTER,
             // These come last, so that a fault in one of them hides none in the keys above.
@@ -243,7 +246,7 @@ impl Compiler<'_> {
         let mut distinguishing: Vec<&str> = template.labels().collect();
         if distinguishing.is_empty() {
             let name = &self.sections.referred_to(Section::Pools, node)?.key;
-            let per = &pools.iter().find(|pool| *pool.common.name == **name).ok_or(None)?.per;
+            let per = &pools[pools.binary_search_by(|pool| (*pool.common.name).cmp(name)).map_err(|_| None)?].per;
             if per.len() == by.len() {
                 distinguishing.extend(per.iter().map(String::as_str));
             }
@@ -286,6 +289,9 @@ impl Compiler<'_> {
             let error = Diagnostic::error(&stray.common.span, message);
             self.report.add(error.related(&first.span, format!("this one is in `{}`", first.stream)));
         }
+
+        let selectors = rules.iter().map(|rule| &self.readings[rule.reading.0].selector);
+        target.selectors = SelectorIndex::by_labels(selectors, |label| target.by.iter().any(|own| own == label));
 
         target.ticks = rules.iter().map(|rule| rule.common.every).collect();
         target.ticks.sort();

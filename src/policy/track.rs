@@ -59,7 +59,7 @@ const DEFAULT_HOLD: Duration = Duration::minutes(5);
 /// How much of the past a rule with `serve` is given to start from: each day of the week twice.
 pub const LEARNING_TIME: Duration = Duration::hours(14 * 24);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Track {
     /// `average` or `each`.
     pub amount: Formula,

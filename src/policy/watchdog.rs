@@ -73,7 +73,7 @@ pub const KEYS: Table = Table {
     includes: &[&common::TICKING],
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Watchdog {
     pub common: Common,
     pub depth: ReadingId,

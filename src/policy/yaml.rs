@@ -129,8 +129,8 @@ fn build(
     repeated_key: RepeatedKey,
     report: &Report,
 ) -> Option<Vec<Node>> {
-    let (open, anchors, documents) = Default::default();
-    let mut builder = Builder { file, report, room, repeated_key, open, anchors, documents, bytes: 0 };
+    let (open, anchors, documents, texts) = Default::default();
+    let mut builder = Builder { file, report, room, repeated_key, open, anchors, documents, texts, bytes: 0 };
     for event in Parser::new_from_str(&file.text) {
         let (event, span) = report.keep(event.map_err(|error| syntax_error(file, &error)))?;
         report.keep(builder.take(event, &span))?;
@@ -164,6 +164,8 @@ struct Builder<'a> {
     open: Vec<Collection>,
     anchors: BTreeMap<usize, Anchor>,
     documents: Vec<Node>,
+    /// Each is in the tree only once. Most are keys, which would fill the pages that the policies' names then go into.
+    texts: foldhash::HashSet<Rc<str>>,
     /// The size of the tree so far, with aliases spelled out.
     bytes: usize,
 }
@@ -203,7 +205,7 @@ impl Builder<'_> {
                 } else if is_plain && matches!(&*value, "" | "~" | "null" | "Null" | "NULL") {
                     Content::Null
                 } else {
-                    Content::Text((*value).into())
+                    Content::Text(self.shared(&value))
                 };
                 let bytes_before = self.bytes;
                 self.bytes += value.len() + 1;
@@ -218,6 +220,14 @@ impl Builder<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn shared(&mut self, text: &str) -> Rc<str> {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let text = Rc::<str>::from(text);
+            self.texts.insert(text.clone());
+            text
+        })
     }
 
     fn begin(&mut self, span: &Span, anchor: usize) -> Result<(), Box<Diagnostic>> {

@@ -52,7 +52,7 @@ fn between(low: f64, high: f64) -> f64 {
 
 /// A value that meets both sides whatever else is the case.
 pub fn overlap(rule: &Rule) -> Option<f64> {
-    let sides = [rule.add.as_ref()?, rule.reduce.as_ref()?];
+    let sides = [rule.add.as_deref()?, rule.reduce.as_deref()?];
     let meets_both = |&value: &f64| sides.iter().all(|side| side.when.is_none() && meets(side, value) == Some(true));
     stretches(rule).iter().map(|stretch| stretch.example).rfind(meets_both)
 }

@@ -120,7 +120,7 @@ impl Feed {
     pub fn all<'a>(policies: &PolicySet, metrics: impl Iterator<Item = &'a Metric>) -> BTreeMap<Feed, Origin> {
         let mut feeds = BTreeMap::new();
         let mut pages = BTreeMap::new();
-        for source in &policies.sources {
+        for source in policies.sources.iter() {
             match &source.kind {
                 SourceKind::System => {
                     feeds.insert(Feed::System, Origin { source: source.name.clone(), label: "system".into() });

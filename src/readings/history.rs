@@ -1,5 +1,7 @@
 //! All series of one metric, and which of them each reading selects.
 
+use std::sync::LazyLock;
+
 use super::Series;
 use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
 use crate::evidence::{Rounds, Table, Unknown, Value, Whereabouts};
@@ -31,20 +33,26 @@ pub struct Retention {
 #[derive(Clone, Debug)]
 pub struct Selection {
     selector: Selector,
-    by: Option<Vec<String>>,
-    /// Positions in the history and in `groups`.
+    /// Positions in the history and among the groups.
     members: Vec<(u32, u32)>,
+    grouping: Option<Box<Grouping>>,
+}
+
+#[derive(Clone, Debug)]
+struct Grouping {
+    by: Vec<String>,
     groups: OrderedSet<Labels>,
 }
 
 impl Selection {
     pub fn new(selector: Selector, by: Option<Vec<String>>) -> Selection {
-        Selection { selector, by, members: Vec::new(), groups: OrderedSet::default() }
+        let grouping = by.map(|by| Box::new(Grouping { by, groups: OrderedSet::default() }));
+        Selection { selector, members: Vec::new(), grouping }
     }
 
     fn offer(&mut self, position: usize, labels: &Labels) {
         if self.selector.matches(labels) {
-            let group = self.by.as_ref().map_or(0, |by| self.groups.insert_full(labels.keep(by)).0);
+            let group = self.grouping.as_mut().map_or(0, |own| own.groups.insert_full(labels.keep(&own.by)).0);
             self.members.push((position as u32, group as u32));
         }
     }
@@ -107,7 +115,9 @@ impl History {
     fn reselect(&mut self) {
         for selection in &mut self.selections {
             selection.members.clear();
-            selection.groups.clear();
+            if let Some(grouping) = &mut selection.grouping {
+                grouping.groups.clear();
+            }
         }
         for position in 0..self.series.len() {
             self.select(position);
@@ -307,7 +317,8 @@ impl History {
     }
 
     pub fn groups(&self, selection: usize) -> &OrderedSet<Labels> {
-        &self.selections[selection].groups
+        static NONE: LazyLock<OrderedSet<Labels>> = LazyLock::new(OrderedSet::default);
+        self.selections[selection].grouping.as_ref().map_or(&NONE, |grouping| &grouping.groups)
     }
 
     pub fn all(&self) -> impl ExactSizeIterator<Item = (&Labels, &Series)> + Clone {

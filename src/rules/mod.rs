@@ -2,6 +2,7 @@
 
 mod alert;
 mod ballot;
+mod by_position;
 mod capacity;
 mod edits;
 mod explain;
@@ -26,6 +27,7 @@ mod watchdog;
 
 pub use alert::{AlertState, Calm, Evidence, Signal};
 pub use ballot::{Ballot, Objection, Voter};
+pub use by_position::ByPosition;
 pub use capacity::{Capacity, Course, Limit};
 pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_amiss, why_it_moves_or_waits};
 pub use farewell::Farewell;

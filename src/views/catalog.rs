@@ -45,7 +45,7 @@ impl<'a> Entry<'a> {
             readings.retain(|&reading| policies.inputs([reading]).iter().any(|metric| *metric.name == *input));
         }
         let selectors: Vec<_> = readings.into_iter().map(|reading| policies[reading].selector.to_string()).collect();
-        let description = policy.common.description.as_deref().unwrap_or_default();
+        let description = policy.common.notes().description.as_deref().unwrap_or_default();
         format!("{} {description} {}", full_name(policy.kind, &policy.common.name), selectors.join(" "))
     }
 

@@ -69,7 +69,7 @@ pub fn resolve<'a>(policies: &'a PolicySet, name: &str) -> Result<Policy<'a>, Lo
     {
         return Ok(policy);
     }
-    let named: Vec<Policy> = policies.all().filter(|policy| &*policy.common.name == name).collect();
+    let named: Vec<Policy> = Kind::ALL.into_iter().filter_map(|kind| policies.find(kind, name)).collect();
     match &named[..] {
         [policy] => Ok(*policy),
         [] => match closest(name, policies.all().map(|policy| &*policy.common.name)) {
@@ -103,7 +103,7 @@ pub fn share_of<'a>(policies: &'a PolicySet, policy: Policy) -> Option<Policy<'a
     if policy.kind != Kind::Pool {
         return None;
     }
-    policies.of_kind(Kind::Share).nth(policies.pools[policy.index].share?)
+    policies.policy((Kind::Share, policies.pools[policy.index].share?))
 }
 
 /// The pools that a share divides. Any other policy has none.

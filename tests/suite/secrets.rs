@@ -29,7 +29,7 @@ fn policies(text: &str) -> String {
     facts.extend(set.targets.iter().map(|target| format!("{} {} {:?}", target.min, target.max, target.by)));
     for policy in set.all() {
         let common = policy.common;
-        facts.push(format!("{} {} {:?} {:?}", common.name, common.stream, common.notify, common.labels));
+        facts.push(format!("{} {} {:?} {:?}", common.name, common.stream, common.notify, common.notes().labels));
     }
     facts.join("\n")
 }

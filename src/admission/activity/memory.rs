@@ -29,7 +29,7 @@ impl Memory {
                 rest = rest.max(reading.window + reading.silence(reader));
             }
         }
-        let equalities = policies.readings.iter().flat_map(|reading| reading.selector.equalities());
+        let equalities = policies.replayed_readings().into_iter().flat_map(|id| policies[id].selector.equalities());
         let selected = equalities.filter(|(label, _)| *label == "provider").map(|(_, provider)| provider);
         let pools = policies.pools.iter().map(|pool| &*pool.common.name);
         let named = selected.chain(pools).map(String::from).collect();

@@ -11,6 +11,7 @@ use crate::time::Duration;
 /// All that the task of one request depends on. It is restarted when this changes.
 #[derive(Clone, PartialEq)]
 pub struct FeedJob {
+    /// Without its list of pages, so that an edit to that leaves the other pages alone.
     pub source: Arc<Source>,
     /// Whose turns it takes: those of the team that defines its queries, or else the administrator's.
     pub team: Option<Name>,
@@ -44,7 +45,7 @@ pub fn jobs(policies: &PolicySet) -> BTreeMap<Feed, FeedJob> {
     let queries = metrics.iter().filter(|metric| metric.query().is_some());
     let queries: BTreeMap<Feed, &Metric> = queries.map(|&metric| (Feed::of_query(metric), metric)).collect();
     let sources: BTreeMap<&Name, Arc<Source>> =
-        policies.sources.iter().map(|source| (&source.name, Arc::new(source.clone()))).collect();
+        policies.sources.iter().map(|source| (&source.name, Arc::new(without_pages(source)))).collect();
 
     let mut paces = BTreeMap::new();
     let mut jobs = BTreeMap::<Sharing, FeedJob>::new();
@@ -67,6 +68,14 @@ pub fn jobs(policies: &PolicySet) -> BTreeMap<Feed, FeedJob> {
         job.parts.push(Part { feed, label: label.into(), query: metric.and_then(|metric| metric.query().cloned()) });
     }
     jobs.into_values().filter_map(|job| Some((job.parts.first()?.feed.clone(), job))).collect()
+}
+
+fn without_pages(source: &Source) -> Source {
+    let mut source = source.clone();
+    if let SourceKind::Scrape(pages) = &mut source.kind {
+        *pages = Vec::new();
+    }
+    source
 }
 
 /// Only the administrator has a say, since the pace bears on the timeout and the load of what all teams read.

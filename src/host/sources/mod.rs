@@ -95,9 +95,8 @@ impl Supervisor {
 
     fn load(&mut self, policies: Arc<PolicySet>) {
         let jobs = jobs(&policies);
-        self.accesses.retain(|(_, team), access| {
-            policies.sources.contains(&access.source) && team.as_ref().is_none_or(|team| policies.teams.contains(team))
-        });
+        let in_use: BTreeMap<_, _> = jobs.values().map(|job| ((&job.source.name, &job.team), &job.source)).collect();
+        self.accesses.retain(|(source, team), access| in_use.get(&(source, team)) == Some(&&access.source));
         // First, since a backfill that waits also finishes when its poll is aborted.
         for (_, (_, task)) in
             self.backfills.extract_if(.., |feed, (_, task)| task.is_finished() || !jobs.contains_key(feed))

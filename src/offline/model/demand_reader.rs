@@ -57,7 +57,7 @@ impl<'a> DemandReader<'a> {
             needs.extend(readings.map(|reading| (reading, (&binding.owner().common).into())));
             intervals.extend(&binding.intervals);
         }
-        let mut playback = Playback::new(recording, owners);
+        let mut playback = Playback::new(recording);
         playback.narrow_to(owners, needs.iter().map(|&(reading, _)| reading));
         let mut store = SampleStore::new(budgets.series, false);
         store.configure(start, owners, &owners.needs_of(needs), &Copies::new());

@@ -60,7 +60,7 @@ impl Claim {
     }
 
     pub fn subject<'a>(&self, policies: &'a PolicySet) -> Option<Policy<'a>> {
-        policies.of_kind(self.policy.0).nth(self.policy.1)
+        policies.policy(self.policy)
     }
 }
 

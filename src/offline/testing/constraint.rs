@@ -52,7 +52,7 @@ impl TestParser<'_> {
             fields.refuse(&["team"], "is for the administrator's tests");
         }
         let team = fields.optional("team", team_name).or(self.team.cloned());
-        let draft = SourceFile { name: format!("{what} under test"), text: document.to_string(), team }.into();
+        let draft = SourceFile::of_team(team, format!("{what} under test"), document.to_string());
         let saying = fields.optional("saying", Node::string).unwrap_or_default();
         Ok(ConstraintTest { span: node.span.clone(), what, draft, by: by.map(|by| by.name.clone()), saying })
     }

@@ -48,14 +48,14 @@ impl TestParser<'_> {
 
     pub(super) fn input(&mut self, fields: &Fields, start: Time) -> Vec<Record> {
         let interval = fields.optional("interval", Node::period).unwrap_or(Duration::minutes(1));
-        let wanted = self.policies.wanted();
+        let wanted = &self.vocabulary.wanted;
         let mut records = Vec::new();
         for entry in fields.optional("series", Node::entries).unwrap_or_default() {
-            let samples = self.series(entry, &wanted, start, interval);
+            let samples = self.series(entry, wanted, start, interval);
             records.extend(self.report.parsed(samples).into_iter().flatten().map(Record::Sample));
         }
         for key in ["samples", "events", "jobs"] {
-            records.extend(fields.list(key, |node| self.record(node, key, &wanted, start)).unwrap_or_default());
+            records.extend(fields.list(key, |node| self.record(node, key, wanted, start)).unwrap_or_default());
         }
         records
     }

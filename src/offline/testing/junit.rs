@@ -2,7 +2,7 @@
 
 use quick_xml::escape::escape;
 
-use super::{Mismatch, Test};
+use super::{Mismatch, Outcome};
 use crate::diagnostic::printable;
 
 /// XML cannot hold control characters and the two non-characters, not even escaped.
@@ -10,17 +10,17 @@ fn text(text: &str) -> String {
     escape(printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
 }
 
-pub fn junit(results: &[(Test, Vec<Mismatch>)]) -> String {
-    let counts = |results: &[(Test, Vec<Mismatch>)]| {
-        let failures = results.iter().filter(|(_, mismatches)| !mismatches.is_empty()).count();
+pub fn junit(results: &[Outcome]) -> String {
+    let counts = |results: &[Outcome]| {
+        let failures = results.iter().filter(|test| !test.mismatches.is_empty()).count();
         format!(r#"tests="{}" failures="{failures}" errors="0""#, results.len())
     };
     let mut lines =
         vec![r#"<?xml version="1.0" encoding="UTF-8"?>"#.into(), format!("<testsuites {}>", counts(results))];
-    for suite in results.chunk_by(|(a, _), (b, _)| a.span.file.name == b.span.file.name) {
-        let file = text(&suite[0].0.span.file.name);
+    for suite in results.chunk_by(|a, b| a.span.file.name == b.span.file.name) {
+        let file = text(&suite[0].span.file.name);
         lines.push(format!(r#"  <testsuite name="{file}" {}>"#, counts(suite)));
-        for (test, mismatches) in suite {
+        for test @ Outcome { mismatches, .. } in suite {
             let (name, line) = (text(&test.name), test.span.line());
             lines.push(format!(r#"    <testcase name="{name}" classname="{file}" file="{file}" line="{line}">"#));
             if let Some(Mismatch { expected, actual, .. }) = mismatches.first() {

@@ -19,21 +19,29 @@ pub use save::{SaveError, as_test};
 use self::constraint::ConstraintTest;
 use self::scenario::Scenario;
 use self::script::ScriptTest;
+use super::vocabulary::Vocabulary;
 use crate::diagnostic::{Diagnostic, Diagnostics, Report, SourceFile, Span};
 use crate::expr::{Printed, with_prints};
 use crate::formats::notation::MOST_SAMPLES;
 use crate::metrics::Name;
 use crate::policy::fields::Fields;
 use crate::policy::yaml::{self, Entry, Node};
-use crate::policy::{PolicySet, team};
+use crate::policy::{Influences, PolicySet, team};
 
 const KEYS: &[&str] = &["description", "scripts", "constraints"];
 /// Of the lines that scripts printed, for each mismatch.
 const MOST_PRINTED: usize = 50;
 
-pub struct Test {
+pub struct Outcome {
     pub name: String,
     pub span: Span,
+    /// None if the test has passed.
+    pub mismatches: Vec<Mismatch>,
+}
+
+struct Test {
+    name: String,
+    span: Span,
     scenario: Option<Scenario>,
     scripts: Vec<ScriptTest>,
     constraints: Vec<ConstraintTest>,
@@ -52,6 +60,7 @@ pub struct Mismatch {
 /// What all parts of a file are read with.
 struct TestParser<'a> {
     policies: &'a Arc<PolicySet>,
+    vocabulary: &'a Arc<Vocabulary>,
     /// The team whose file it is.
     team: Option<&'a Name>,
     report: &'a Report,
@@ -59,11 +68,18 @@ struct TestParser<'a> {
     room: usize,
 }
 
-/// The tests of the files, or every fault in them.
-pub fn read(files: &[Arc<SourceFile>], policies: &Arc<PolicySet>) -> Result<Vec<Test>, Diagnostics> {
+/// Runs the tests of the files, or gives every fault in them.
+pub fn run(files: &[Arc<SourceFile>], policies: &Arc<PolicySet>) -> Result<Vec<Outcome>, Diagnostics> {
+    let (tests, influences) = (read(files, policies)?, Influences::of(policies));
+    Ok(tests.into_iter().map(|test| test.run(policies, &influences)).collect())
+}
+
+fn read(files: &[Arc<SourceFile>], policies: &Arc<PolicySet>) -> Result<Vec<Test>, Diagnostics> {
     let (mut tests, report) = (Vec::new(), Report::default());
+    let vocabulary = &Arc::new(Vocabulary::of(policies));
     for file in files {
-        let mut parser = TestParser { policies, team: file.team.as_ref(), report: &report, room: MOST_SAMPLES };
+        let mut parser =
+            TestParser { policies, vocabulary, team: file.team.as_ref(), report: &report, room: MOST_SAMPLES };
         let before = tests.len();
         for document in yaml::parse(file, &report).iter().flatten() {
             tests.extend(parser.document(document));
@@ -113,15 +129,14 @@ impl TestParser<'_> {
 }
 
 impl Test {
-    /// Nothing if it passes.
-    pub fn run(&self, policies: &Arc<PolicySet>) -> Vec<Mismatch> {
+    fn run(self, policies: &Arc<PolicySet>, influences: &Influences) -> Outcome {
         let mut mismatches = Vec::new();
-        if let Some(scenario) = &self.scenario {
-            mismatches.extend(scenario.run(policies, &self.span));
+        if let Some(scenario) = self.scenario {
+            mismatches.extend(scenario.run(influences, &self.span));
         }
         mismatches.extend(self.scripts.iter().filter_map(|test| listening(|| test.run())));
         mismatches.extend(self.constraints.iter().filter_map(|test| listening(|| test.run(policies))));
-        mismatches
+        Outcome { name: self.name, span: self.span, mismatches }
     }
 }
 

@@ -54,9 +54,9 @@ pub fn as_test(
             return Err(SaveError::TooLarge);
         }
         let file = SourceFile::new("saved.test.yaml", text);
-        let tests = super::read(std::slice::from_ref(&file), policies);
-        let tests = tests.map_err(|faults| SaveError::Unreadable(faults.to_string()))?;
-        match tests.iter().flat_map(|test| test.run(policies)).next() {
+        let outcomes = super::run(std::slice::from_ref(&file), policies);
+        let outcomes = outcomes.map_err(|faults| SaveError::Unreadable(faults.to_string()))?;
+        match outcomes.iter().flat_map(|outcome| &outcome.mismatches).next() {
             None => return Ok(file.text.clone()),
             Some(mismatch) => fault = mismatch.to_string(),
         }

@@ -16,7 +16,7 @@ use crate::metrics::Labels;
 use crate::offline::{Recording, Replay, ReplayOptions};
 use crate::policy::fields::{Fields, Parsed};
 use crate::policy::yaml::Node;
-use crate::policy::{Kind, Policy, PolicySet};
+use crate::policy::{Influences, Kind, Policy, PolicySet};
 use crate::time::Time;
 use crate::views;
 
@@ -82,7 +82,7 @@ impl TestParser<'_> {
         let has_input = input::RECORDS.iter().any(|key| fields.node(key).is_some());
         // The last moment that the test speaks of. Without any, no time passes in it.
         let last = claims().map(|claim| claim.time).chain(until).chain(has_input.then_some(from)).max()?;
-        match Recording::of(records, Some((start, last)), self.policies) {
+        match Recording::with_vocabulary(self.policies, self.vocabulary.clone()).filled(records, Some((start, last))) {
             Ok(recording) => Some(Scenario { recording, start, from, until, about, decisions, values }),
             Err(error) => {
                 self.report.add(Diagnostic::unplaced(error.to_string()));
@@ -111,8 +111,26 @@ impl TestParser<'_> {
 }
 
 impl Scenario {
-    pub fn run(&self, policies: &Arc<PolicySet>, test: &Span) -> Vec<Mismatch> {
-        self.check(policies, test).unwrap_or_else(|why| vec![Mismatch::new(test, "a test that can run", why)])
+    pub fn run(mut self, influences: &Influences, test: &Span) -> Vec<Mismatch> {
+        self.narrow(influences);
+        let checked = self.check(&self.recording.policies, test);
+        checked.unwrap_or_else(|why| vec![Mismatch::new(test, "a test that can run", why)])
+    }
+
+    /// Leaves out the policies that cannot bear on its outcome.
+    fn narrow(&mut self, influences: &Influences) {
+        let Some(about) = &mut self.about else { return };
+        let judged = about.iter().copied().chain(self.values.iter().map(|claim| claim.policy));
+        let excerpt = Arc::new(influences.excerpt_for(judged, !self.recording.jobs.is_empty()));
+        let whole = std::mem::replace(&mut self.recording.policies, excerpt.clone());
+        let renumbered = |(kind, index)| {
+            let namesake = whole.policy((kind, index)).and_then(|policy| excerpt.find(kind, &policy.common.name));
+            (kind, namesake.map_or(index, |policy| policy.index))
+        };
+        *about = about.iter().copied().map(renumbered).collect();
+        for claim in self.decisions.iter_mut().chain(&mut self.values) {
+            claim.policy = renumbered(claim.policy);
+        }
     }
 
     fn check(&self, policies: &Arc<PolicySet>, test: &Span) -> Result<Vec<Mismatch>, String> {

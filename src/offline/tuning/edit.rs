@@ -36,7 +36,7 @@ pub fn with_value(file: &Arc<SourceFile>, keys: &[String], value: &str) -> Resul
     for (range, new) in splices(&documents[position], keys, value) {
         let Some((before, after)) = file.text.get(..range.start).zip(file.text.get(range.end..)) else { continue };
         let text = [before, &new, after].concat();
-        let edited = Arc::new(SourceFile { name: file.name.clone(), text, team: file.team.clone() });
+        let edited = SourceFile::of_team(file.team.clone(), &*file.name, text);
         let found = meaning(&parse(&edited));
         if found == wanted {
             return Ok(edited);

@@ -51,7 +51,7 @@ impl<'a> Compiler<'a> {
                     accept(&output).map_err(|reason| node.error(reason))?;
                     // A parameter may be text that only looks like a number.
                     formula.constant = output.number().ok().filter(|_| !output.is_text());
-                    if let Some(expression) = &mut formula.script {
+                    if let Some(expression) = formula.script.as_mut().and_then(Arc::get_mut) {
                         expression.table = Some(output).filter(Output::is_table);
                     }
                 }

@@ -17,10 +17,10 @@ use crate::fingerprint::Fingerprint;
 use crate::time::Time;
 
 /// A number or an expression. One that needs no input is worked out at load, and never enters Rhai again.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Formula {
     pub constant: Option<f64>,
-    script: Option<Box<Expression>>,
+    script: Option<Arc<Expression>>,
 }
 
 #[derive(Debug)]

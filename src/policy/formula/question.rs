@@ -41,11 +41,7 @@ impl Question {
         [policies, scripts]: &[Vec<Arc<SourceFile>>; 2],
         report: Report,
     ) -> Result<(PolicySet, Formula), Diagnostics> {
-        let file = Arc::new(SourceFile {
-            name: SourceFile::EXPRESSION.into(),
-            text: self.expression.clone(),
-            team: self.team.clone(),
-        });
+        let file = SourceFile::of_team(self.team.clone(), SourceFile::EXPRESSION, &*self.expression);
         let span = Span::new(&file, 0..file.text.len());
         let (mut set, formula) =
             compiler::compile_and(policies, scripts, &report, |compiler| compiler.question(self, &span));
@@ -144,12 +140,8 @@ impl Compiler<'_> {
     fn within_its_team(&self, mention: &Mention) -> Mention {
         let Mention { name, span, .. } = mention;
         if let Some((team, _)) = name.split_once('.').filter(|_| span.team().is_none()) {
-            let file = SourceFile {
-                name: SourceFile::EXPRESSION.into(),
-                text: span.file.text.clone(),
-                team: Some(team.into()),
-            };
-            let span = Span::new(&Arc::new(file), span.range.clone());
+            let file = SourceFile::of_team(Some(team.into()), SourceFile::EXPRESSION, &*span.file.text);
+            let span = Span::new(&file, span.range.clone());
             if self.is_defined(name, &span) {
                 return Mention { span, ..mention.clone() };
             }

@@ -95,7 +95,7 @@ const OPERATIONS_FOR_A_JOB: u64 = 5_000;
 /// What pools give a watchdog to read: jobs waiting, and jobs that have left the queue for a slot.
 pub const POOL_METRICS: [&str; 2] = ["pool_depth", "pool_processed_total"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Pool {
     pub common: Common,
     /// By [`Priority`].
@@ -155,7 +155,7 @@ impl QueueOrder {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct PriorityEntry {
     span: Span,
     /// Each label must pass one of its tests.

@@ -1,18 +1,16 @@
 //! Why a capacity moved, or what holds it.
 
-use std::sync::Arc;
-
 use super::instance::standing;
 use super::{lacking, need};
 use crate::evidence::Unknown;
 use crate::policy::{Direction, PolicySet, Rule, Target, Workload};
 use crate::rules::capacity;
-use crate::rules::{Capacity, Cause, Drift, Hold, Instance, Limit, Objection, RuleState, Verdict, Voter};
+use crate::rules::{ByPosition, Capacity, Cause, Drift, Hold, Instance, Limit, Objection, RuleState, Verdict, Voter};
 
 /// Where the votes on a capacity can be looked up.
 struct Votes<'a> {
     policies: &'a PolicySet,
-    states: &'a [Arc<RuleState>],
+    states: &'a ByPosition<RuleState>,
 }
 
 impl Votes<'_> {
@@ -92,7 +90,7 @@ fn winner(capacity: &Capacity, direction: Direction) -> Option<&(u32, Voter)> {
 /// What a target did with a capacity on its last tick, and in sentences why, and what would end a hold.
 pub fn explain_capacity(
     policies: &PolicySet,
-    states: &[Arc<RuleState>],
+    states: &ByPosition<RuleState>,
     target: &Target,
     capacity: &Capacity,
 ) -> (String, String) {
@@ -121,7 +119,7 @@ fn outcome(capacity: &Capacity) -> String {
 }
 
 /// The rule that lacks data, and so keeps a capacity from coming down.
-pub fn what_holds_it(policies: &PolicySet, states: &[Arc<RuleState>], capacity: &Capacity) -> Option<String> {
+pub fn what_holds_it(policies: &PolicySet, states: &ByPosition<RuleState>, capacity: &Capacity) -> Option<String> {
     let lacks_data = matches!(capacity.ballot.gravest(), Some(Objection::Partial | Objection::Unknown));
     Votes { policies, states }.objection(capacity).filter(|_| lacks_data)
 }
@@ -129,7 +127,7 @@ pub fn what_holds_it(policies: &PolicySet, states: &[Arc<RuleState>], capacity: 
 /// None if nothing is asked of it, or if it goes by a pause or a size that was set.
 pub fn why_it_moves_or_waits(
     policies: &PolicySet,
-    states: &[Arc<RuleState>],
+    states: &ByPosition<RuleState>,
     target: &Target,
     capacity: &Capacity,
 ) -> Option<String> {
@@ -166,7 +164,7 @@ pub fn adoption(policies: &PolicySet, target: &Target, to: u32) -> String {
     }
 }
 
-pub fn why(policies: &PolicySet, states: &[Arc<RuleState>], target: &Target, capacity: &Capacity) -> String {
+pub fn why(policies: &PolicySet, states: &ByPosition<RuleState>, target: &Target, capacity: &Capacity) -> String {
     let votes = Votes { policies, states };
     let blind = || {
         let since = capacity.blind_since.map(|since| format!(" since {since}")).unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::control::{Terms, Verb};
 use crate::decision::{Detail, Effects};
 use crate::metrics::Labels;
 use crate::policy::{EventKind, PolicySet, Target};
-use crate::rules::{Capacity, Farewell, Pin, RuleState};
+use crate::rules::{ByPosition, Capacity, Farewell, Pin, RuleState};
 use crate::time::Time;
 
 impl TargetState {
@@ -18,7 +18,7 @@ impl TargetState {
         policies: &PolicySet,
         target: &Target,
         (verb, terms): (Verb, &Terms),
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         let name = &target.common.name;
@@ -60,7 +60,7 @@ impl TargetState {
         &mut self,
         target: &Target,
         farewell: &Farewell,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         let is_over = |labels: &Labels, capacity: &mut Capacity| {

@@ -7,7 +7,7 @@ mod tick;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Audience, Capacity, Former, Instance, Overrides, RuleState, Verdict};
+use super::{Audience, ByPosition, Capacity, Former, Instance, Overrides, RuleState, Verdict};
 use crate::admission::PoolSize;
 use crate::decision::{Decision, Detail, Effects, Subject};
 use crate::fingerprint::Fingerprint;
@@ -124,7 +124,7 @@ impl TargetState {
         policies: &PolicySet,
         target: &Target,
         mut theirs: TargetState,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
     ) {
         theirs.complete_excerpt(self);
         // Their files may be older or newer than ours.
@@ -153,7 +153,7 @@ impl TargetState {
     fn note_changes(
         &mut self,
         target: &Target,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         changed: &[Labels],
         mut before: impl FnMut(usize, &mut Instance, &Capacity),
     ) {

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::poll::Tally;
+use super::poll::{Candidates, Tally};
 use super::{Observe, TargetState, change, initial_of_pool, subject};
 use crate::decision::{Detail, Effects};
 use crate::evidence::{Row, Table, Unknown, Value};
 use crate::metrics::Labels;
-use crate::policy::{EventKind, Mode, PolicySet, Rule, Target};
+use crate::policy::{EventKind, Mode, PolicySet, Target};
 use crate::readings::{Bindings, TickView};
 use crate::rules::instance::Occasion;
 use crate::rules::observation::Adoption;
 use crate::rules::update::Update;
-use crate::rules::{Capacity, Cause, Course, Hold, RecentChange, RuleState, Verdict, capacity, explain};
+use crate::rules::{ByPosition, Capacity, Cause, Course, Hold, RecentChange, RuleState, Verdict, capacity, explain};
 use crate::time::Time;
 
 impl TargetState {
@@ -23,7 +23,7 @@ impl TargetState {
         target: &Target,
         observe: Observe,
         is_standby: bool,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         let is_due = |index: &usize| view.now.is_multiple_of(view.policies.rules[*index].common.every);
@@ -34,8 +34,9 @@ impl TargetState {
         if !is_standby {
             effects.decisions.extend(self.overrides.expire(view.now, &target.common.name));
         }
+        let candidates = Candidates::default();
         for index in due.clone() {
-            self.read(view, target, index, Occasion::Tick, states);
+            self.read(view, target, index, Occasion::Tick, &candidates, states);
         }
         self.update_capacities(view.now, target, states);
         self.former.bequeath(view.now, &target.by, target.forget_after, &mut self.capacities);
@@ -48,9 +49,10 @@ impl TargetState {
         // The vote of a rule that ticks less often may be out of date.
         let by_votes = |capacity: &Capacity| matches!(capacity.verdict, Verdict::Moved { cause: Cause::Votes, .. });
         if slower.clone().next().is_some() && self.capacities.values().any(by_votes) {
+            let candidates = Candidates::default();
             for index in slower {
                 if states[index].ticked.is_some() {
-                    self.read(view, target, index, Occasion::SecondLook, states);
+                    self.read(view, target, index, Occasion::SecondLook, &candidates, states);
                     self.judge(view, index, Occasion::SecondLook, states, effects);
                 }
             }
@@ -62,13 +64,21 @@ impl TargetState {
         }
     }
 
-    fn read(&self, view: &TickView, target: &Target, index: usize, occasion: Occasion, states: &mut [Arc<RuleState>]) {
+    fn read(
+        &self,
+        view: &TickView,
+        target: &Target,
+        index: usize,
+        occasion: Occasion,
+        candidates: &Candidates,
+        states: &mut ByPosition<RuleState>,
+    ) {
         let rule = &view.policies.rules[index];
         let mut update = Update::begin(Arc::make_mut(&mut states[index]), view.now, occasion);
         let mut table = view.read_for_rule(rule, &target.by, &mut update);
         if table.default().is_some() || !table.absent.is_empty() {
             table.set_rows(update.rows());
-            update.add_stand_ins(self.stand_ins(view, rule, &target.by, &table));
+            update.add_stand_ins(self.stand_ins(view, target, index, candidates, &table));
         }
         update.finish(&table, |group| self.capacities.get(group)?.last_change());
     }
@@ -78,7 +88,7 @@ impl TargetState {
         view: &TickView,
         index: usize,
         occasion: Occasion,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         let capacity_of = |group: &Labels| self.capacities.get(group);
@@ -88,15 +98,22 @@ impl TargetState {
     }
 
     /// Rows for the capacities for which a rule has no series, and yet knows enough: its default, or that it is idle.
-    fn stand_ins(&self, view: &TickView, rule: &Rule, by: &[String], table: &Table) -> Vec<Row> {
-        let selector = &view.policies[rule.reading].selector;
-        let lacking = self.admitted(selector, by).map(|(_, labels)| labels).filter(|labels| !table.has_partner(labels));
+    fn stand_ins(
+        &self,
+        view: &TickView,
+        target: &Target,
+        rule: usize,
+        candidates: &Candidates,
+        table: &Table,
+    ) -> Vec<Row> {
+        let admitted = self.admitted(view.policies, target, rule, candidates);
+        let lacking = admitted.map(|(_, labels)| labels).filter(|labels| !table.has_partner(labels));
         let rows = lacking.map(|labels| (labels.clone(), table.lookup(labels)));
         rows.filter(|(_, result)| result.as_ref().err().is_none_or(Unknown::is_idle)).collect()
     }
 
     /// Adds a capacity for each group that the rules have, and drops those that are silent and at `min`.
-    fn update_capacities(&mut self, now: Time, target: &Target, states: &[Arc<RuleState>]) {
+    fn update_capacities(&mut self, now: Time, target: &Target, states: &ByPosition<RuleState>) {
         if target.by.is_empty() {
             self.capacities.entry(Labels::default()).or_default();
             return;
@@ -132,7 +149,7 @@ impl TargetState {
         target: &Target,
         observe: Observe,
         is_standby: bool,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         let current = target.current.filter(|_| observe != Observe::Never).map(|reading| view.read(reading));
@@ -191,7 +208,7 @@ impl TargetState {
         self.note_changes(target, states, &adopted, |_, _, _| {});
     }
 
-    fn weigh(&mut self, view: &TickView, target: &Target, is_standby: bool, states: &[Arc<RuleState>]) {
+    fn weigh(&mut self, view: &TickView, target: &Target, is_standby: bool, states: &ByPosition<RuleState>) {
         let tallies = self.poll(view.policies, target, states);
         let stopped =
             if self.overrides.pause.is_some() { Some(Hold::Paused) } else { is_standby.then_some(Hold::Standby) };
@@ -209,7 +226,7 @@ impl TargetState {
         view: &TickView,
         target: &Target,
         is_standby: bool,
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         let mut moved = Vec::new();
@@ -237,7 +254,7 @@ impl TargetState {
         policies: &PolicySet,
         target: &Target,
         moved: &[Labels],
-        states: &mut [Arc<RuleState>],
+        states: &mut ByPosition<RuleState>,
         effects: &mut Effects,
     ) {
         for (labels, capacity) in moved.iter().filter_map(|labels| self.capacities.get_key_value(labels)) {

@@ -105,7 +105,7 @@ struct Pager {
 impl Pager {
     fn start(receiver: &str) -> Pager {
         let alert = |name| format!("{name}: {{when: {name} > 0, every: 1s, notify: [pager]}}");
-        let team = |team: &str, text| Arc::new(SourceFile { name: team.into(), text, team: Some(team.into()) });
+        let team = |team: &str, text: String| SourceFile::of_team(Some(team.into()), team, text);
         let target = "targets: {t: {min: 0, max: 999, initial: 0, notify: [pager]}}
 rules: {r: {metric: load, every: 1s, add: {above: 0}, target: t}}";
         let files = [

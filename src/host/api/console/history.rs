@@ -37,7 +37,7 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
     let search = filters.search(&typed);
     let query = DecisionQuery {
         name: is_decider.then(|| name.into()),
-        team: filters.choice("team", &policies.teams).map(ToString::to_string),
+        team: filters.choice("team", policies.teams.iter()).map(ToString::to_string),
         event,
         to: filters.until("to"),
         after: filters.get("after"),
@@ -65,7 +65,7 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
             }
             @if !policies.teams.is_empty() {
                 select name="team" aria-label="Team" {
-                    (options(&policies.teams, Some("all teams"), query.team.as_deref().unwrap_or_default()))
+                    (options(policies.teams.iter(), Some("all teams"), query.team.as_deref().unwrap_or_default()))
                 }
             }
             @if is_decider { input type="hidden" name="name" value=(name); }

@@ -8,11 +8,10 @@ use self::stored::PolicyTexts;
 use super::compression::{compress, decompress};
 use super::{Error, ladder, state_file};
 use crate::policy::Texts;
-use crate::redact::redact;
 
 /// For the history. Secrets in the texts are left out.
 pub fn encode(files: &Texts) -> Vec<u8> {
-    compress(&PolicyTexts::new(files, |file| redact(&file.text)).encode_to_vec())
+    compress(&PolicyTexts::new(files, |file| file.redacted_text().into()).encode_to_vec())
 }
 
 pub fn decode(format: u32, compressed: &[u8]) -> Result<Texts, Error> {

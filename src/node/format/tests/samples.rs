@@ -311,8 +311,8 @@ pub fn messages() -> Vec<(String, Message)> {
 
 pub fn policy_texts() -> Texts {
     let file = |name: &str, text: &str| vec![SourceFile::new(name, text)];
-    let of_a_team = SourceFile { name: "mail/p.yaml".into(), text: "alerts: {}".into(), team: Some("mail".into()) };
-    [[file("p.yaml", "rules: {}"), vec![of_a_team.into()]].concat(), file("s.rhai", "fn f() { 1 }")]
+    let of_a_team = SourceFile::of_team(Some("mail".into()), "mail/p.yaml", "alerts: {}");
+    [[file("p.yaml", "rules: {}"), vec![of_a_team]].concat(), file("s.rhai", "fn f() { 1 }")]
 }
 
 pub fn handover() -> Handover {
