@@ -250,7 +250,9 @@ def hosts(shapes: Mapping[str, tuple[int, Callable[[int, str], Setup]]] = HOSTS)
                 setup = make(size, address)
                 served[0] = "".join(f"{series} 10\n" for series in setup.series).encode()
                 scrape = {"scrape": [f"http://{address}/{n}" for n in range(setup.pages)], "every": f"{EVERY}s"}
-                with folder({POLICY: setup.sections, "policies/s.yaml": {"sources": {"s": scrape}}, **setup.files}) as where:
+                with folder(
+                    {POLICY: setup.sections, "policies/s.yaml": {"sources": {"s": scrape}}, **setup.files}
+                ) as where:
                     flags = "--teams teams" if (where / "teams").exists() else ""
                     with serve(where, f"{RUN} {flags}") as server:
                         report(f"{size} {name}", server, where)
@@ -270,7 +272,7 @@ def restarts() -> None:
 
 def crowds() -> None:
     """The same requests on ever more pools, and the same messages among ever more receivers."""
-    for size in 300, 3000:
+    for size in 100, 1000:
         with exporter([b""]) as address:
             policy = {
                 "pools": each(size, "p", lambda n: {"slots": {"low": 1000}, "share": f"s{n}"}),
@@ -281,7 +283,9 @@ def crowds() -> None:
             with folder({POLICY: policy}) as where, serve(where, RUN) as server:
                 before = server.cpu()
                 for job in range(500):
-                    server.ask("/api/v1/pools/p0/tickets", b'{"job": "j%d"}' % job, {"Content-Type": "application/json"})
+                    server.ask(
+                        "/api/v1/pools/p0/tickets", b'{"job": "j%d"}' % job, {"Content-Type": "application/json"}
+                    )
                 print(f"500 grants among {size} pools and receivers: {server.cpu() - before:.2f} CPU s", flush=True)
 
 

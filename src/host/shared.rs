@@ -1,5 +1,6 @@
 //! What the host's tasks and threads share: above all the node, behind a lock that is never held across I/O.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::task::Poll;
 
@@ -13,7 +14,7 @@ use super::streams::Streams;
 use super::supervisor::Supervisor;
 use super::telemetry::Telemetry;
 use crate::admission::TicketState;
-use crate::node::{Action, Loaded, Node, Receipt, Rejection, Signals, TicketName};
+use crate::node::{Action, Address, Loaded, Node, Receipt, Rejection, Signals, TicketName};
 use crate::time::{Duration, Time};
 
 /// A term can end, and a write can come to count as hung, with nobody to say so.
@@ -31,9 +32,8 @@ pub struct Shared {
     pub telemetry: Arc<Telemetry>,
     pub supervisor: Supervisor,
     pub left_out: LeftOut,
-    /// Each wakes the drivers that wait for its part of the node's [`Signals`].
+    /// Wakes the drivers that wait for that part of the node's [`Signals`].
     pub progress: watch::Sender<()>,
-    pub deliveries: watch::Sender<()>,
     /// Why the files beside the database are not up to date, as of the last transaction.
     pub unwritten_files: watch::Sender<Option<String>>,
     store: mpsc::SyncSender<()>,
@@ -48,6 +48,7 @@ struct Locked {
     timer_at: Time,
     /// The clients that wait for a slot.
     clients: foldhash::HashMap<TicketName, Vec<oneshot::Sender<()>>>,
+    couriers: BTreeMap<Address, watch::Sender<()>>,
 }
 
 impl std::ops::Deref for Host {
@@ -72,6 +73,7 @@ impl Host {
                 signals: Signals::default(),
                 timer_at: Time::MIN,
                 clients: Default::default(),
+                couriers: BTreeMap::new(),
             }),
             streams,
             history,
@@ -80,7 +82,6 @@ impl Host {
             supervisor: Supervisor::default(),
             left_out: LeftOut::default(),
             progress: watch::Sender::default(),
-            deliveries: watch::Sender::default(),
             unwritten_files: watch::Sender::default(),
             store,
             timer: Notify::new(),
@@ -115,6 +116,15 @@ impl Host {
         changed
     }
 
+    /// Changes when more messages may leave for an address.
+    pub fn watch_address(&self, address: &Address) -> watch::Receiver<()> {
+        self.lock().couriers.entry(address.clone()).or_default().subscribe()
+    }
+
+    pub fn unwatch_address(&self, address: &Address) {
+        self.lock().couriers.remove(address);
+    }
+
     /// With the lock held, so that the streams get everything in the order in which it happened.
     fn act<T>(&self, locked: &mut Locked, act: impl FnOnce(&mut Node) -> T) -> T {
         locked.node.advance(clock::read());
@@ -143,7 +153,11 @@ impl Host {
             self.progress.send_replace(());
         }
         if signals.deliveries != before.deliveries {
-            self.deliveries.send_replace(());
+            for address in locked.node.take_addresses_with_news() {
+                if let Some(courier) = locked.couriers.get(&address) {
+                    courier.send_replace(());
+                }
+            }
         }
         if signals.next_tick < locked.timer_at {
             locked.timer_at = Time::MIN;

@@ -362,6 +362,11 @@ impl Node {
         Gates { stored: self.site.journal.stored(), published: self.published().capacities }
     }
 
+    /// Whose drivers have reason to look again, once the [`Signals`] for deliveries have changed.
+    pub fn take_addresses_with_news(&mut self) -> Vec<Address> {
+        self.site.outbox.take_news(self.gates())
+    }
+
     /// The driver reports on each with [`Node::attempted`], before it asks for the next.
     pub fn next_delivery(&self, address: &Address) -> NextDelivery {
         self.next_delivery_besides(address, &BTreeSet::new())

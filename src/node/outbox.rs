@@ -107,6 +107,10 @@ pub(super) struct Outbox {
     /// Those of the policies in force.
     addresses: BTreeSet<Address>,
     counts: BTreeMap<String, DeliveryCounts>,
+    /// The addresses with messages that have yet to pass the gates, each with the number of its last.
+    gated: BTreeMap<Address, u64>,
+    /// As of the last call of [`Outbox::take_news`].
+    gates: Gates,
     /// The number of the last message that was added.
     pub newest: u64,
     /// The last call of [`Outbox::tidy`], which is about a second ago at most.
@@ -125,6 +129,7 @@ impl Outbox {
 
     fn file(&mut self, message: Message) {
         self.newest = message.number;
+        self.gated.insert(message.address.clone(), message.number);
         let (mailbox, subject) = (self.boxes.entry(message.address.clone()).or_default(), message.subject.clone());
         let queued = Queued {
             place: message.number,
@@ -297,6 +302,17 @@ impl Outbox {
         }
     }
 
+    /// The addresses at which the gates may have let something through since the last call.
+    pub fn take_news(&mut self, gates: Gates) -> Vec<Address> {
+        let before = std::mem::replace(&mut self.gates, gates);
+        if gates.stored < before.stored || gates.published < before.published {
+            self.gated.extend(self.boxes.keys().map(|address| (address.clone(), self.newest)));
+        }
+        let news = self.gated.keys().cloned().collect();
+        self.gated.retain(|_, last| *last > gates.stored.min(gates.published));
+        news
+    }
+
     /// Accounts for an attempt. The message may have been withdrawn meanwhile.
     pub fn settle(
         &mut self,
@@ -396,6 +412,25 @@ fn deletion(number: u64) -> Change {
 mod tests {
     use super::*;
     use crate::node::message::Expected;
+
+    #[test]
+    fn only_an_address_whose_messages_were_gated_has_news() {
+        let (mut outbox, mut journal) = (Outbox::default(), Journal::default());
+        let [first, second] = ["a", "b"].map(|name| Address::Workload(name.into()));
+        let (labels, reason) = Default::default();
+        let resize = Content::Resize(Resize { workload: None, labels, to: 1, expected: Expected::ANY, reason });
+        let gates = |stored, published| Gates { stored, published };
+        outbox.add(&mut journal, &first, &"s".into(), resize.clone());
+        assert_eq!(outbox.take_news(gates(1, 1)), std::slice::from_ref(&first));
+        outbox.add(&mut journal, &second, &"s".into(), resize);
+        for published in [1, 2] {
+            assert_eq!(outbox.take_news(gates(2, published)), std::slice::from_ref(&second));
+        }
+        assert_eq!(outbox.take_news(gates(2, 2)), []);
+        // A term ends, and another begins.
+        outbox.take_news(Gates::default());
+        assert_eq!(outbox.take_news(gates(2, 2)), [first, second]);
+    }
 
     #[test]
     fn resizes_that_are_replaced_faster_than_they_leave_all_have_their_turn() {

@@ -180,7 +180,9 @@ impl Process {
             self.lease_sleeps = Duration::ZERO;
         }
         if self.signals.deliveries != before.deliveries {
-            self.couriers_sleep.clear();
+            for address in self.node.take_addresses_with_news() {
+                self.couriers_sleep.remove(&address);
+            }
         }
         result
     }

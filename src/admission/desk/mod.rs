@@ -152,7 +152,7 @@ impl Desk {
     /// When [`Desk::tick`] next has something to do.
     pub fn next_tick(&self) -> Time {
         let deadlines = self.pools.values().filter_map(|pool| pool.deadlines.first()).map(|&(deadline, _)| deadline);
-        let slides = self.policies.shares.iter().filter_map(|share| self.next_slide(share));
+        let slides = self.shares.iter().filter_map(|(name, state)| self.next_slide(name, state));
         let samples = self.pool_metrics.iter().map(|metric| metric.due);
         deadlines.chain(self.grants_from).chain(slides).chain(samples).min().unwrap_or(Time::MAX)
     }

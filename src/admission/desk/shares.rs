@@ -26,9 +26,9 @@ impl Desk {
     }
 
     /// When the window of a share next moves. None if that would change nothing, so that a replay can skip ahead.
-    pub(super) fn next_slide(&self, share: &Share) -> Option<Time> {
-        let state = self.shares.get(&share.common.name).filter(|state| !state.is_blank())?;
-        Some(state.moved? + share.common.every)
+    pub(super) fn next_slide(&self, name: &str, state: &ShareState) -> Option<Time> {
+        let moved = state.moved.filter(|_| !state.is_blank())?;
+        Some(moved + find_share(&self.policies, name)?.common.every)
     }
 
     pub(super) fn tick_shares(&mut self, now: Time) {

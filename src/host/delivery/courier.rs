@@ -35,10 +35,10 @@ impl<'a> Courier<'a> {
     pub fn new(host: &'a Host, address: Address) -> Courier<'a> {
         Courier {
             host,
+            news: host.watch_address(&address),
             address,
             attempts: JoinSet::new(),
             under_way: BTreeSet::new(),
-            news: host.deliveries.subscribe(),
             reloads: host.streams.loaded.subscribe(),
         }
     }

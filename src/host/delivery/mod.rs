@@ -55,5 +55,6 @@ async fn serve(host: Host, address: Address) -> Address {
         }
         Address::Receiver(name) | Address::Alertmanager(name, _) => receiver::serve(&host, name, &address).await,
     }
+    host.unwatch_address(&address);
     address
 }
