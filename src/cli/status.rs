@@ -62,6 +62,9 @@ pub fn run(Arguments { remote, team, format }: Arguments) -> Result<(), Failure>
         ]
     });
     parts.push(table(["HEALTH", "KIND", "NAME", "INSTANCES", "STATE"], rows));
+    if !status.history.is_empty() {
+        parts.push(status.history.iter().map(|reach| format!("{reach}\n")).collect());
+    }
     print(parts.join("\n"))
 }
 

@@ -176,6 +176,11 @@ impl Host {
         }
     }
 
+    /// Brings the history up to date for a reader. With a disk that is slow or full, that goes on without.
+    pub async fn store_all_ticks(&self) {
+        let _ = tokio::time::timeout(LONGEST_REST.into(), self.redeem(self.with_node(Node::store_all_ticks))).await;
+    }
+
     /// Lets the node end leases and move horizons when their time comes.
     pub async fn keep_time(self) {
         loop {

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use prometheus::core::Collector;
+use prometheus::proto::MetricFamily;
 use prometheus::{
     Gauge, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
 };
@@ -10,7 +11,8 @@ use strum::VariantArray;
 
 use super::load_gauges::Loads;
 use crate::node::Node;
-use crate::time::Duration;
+use crate::time::{Duration, Time};
+use crate::views::Reach;
 
 pub struct Telemetry {
     registry: Registry,
@@ -162,7 +164,30 @@ impl Telemetry {
         }
     }
 
-    pub fn render(&self, page: &mut String) -> prometheus::Result<()> {
-        TextEncoder::new().encode_utf8(&[self.loads.families()?, self.registry.gather()].concat(), page)
+    /// The gauges are made anew for each page, so that those of a stream go with the last of its history.
+    fn of_history(reaches: &[Reach], now: Time) -> prometheus::Result<Vec<MetricFamily>> {
+        let opts = Opts::new("trimtab_history_reach_seconds", "How far back the history reaches.");
+        let gauges = IntGaugeVec::new(opts, &["stream", "of"])?;
+        for reach in reaches {
+            for (of, since) in [
+                ("ticks", reach.ticks_since),
+                ("every_tick", reach.thinned_until.or(reach.ticks_since)),
+                ("requests", reach.requests_since),
+                ("decisions", reach.decisions_since),
+            ] {
+                if let Some(since) = since {
+                    let labels = [reach.stream.as_deref().unwrap_or_default(), of];
+                    gauges.with_label_values(&labels).set((now - since).as_seconds() as i64);
+                }
+            }
+        }
+        Ok(if reaches.is_empty() { Vec::new() } else { gauges.collect() })
+    }
+
+    pub fn render(&self, history: &[Reach], now: Time, page: &mut String) -> prometheus::Result<()> {
+        TextEncoder::new().encode_utf8(
+            &[self.loads.families()?, self.registry.gather(), Telemetry::of_history(history, now)?].concat(),
+            page,
+        )
     }
 }

@@ -12,7 +12,7 @@ use crate::number::Short;
 use crate::policy::{EventKind, Kind, Policy, PolicySet};
 use crate::time::{Duration, Time};
 use crate::views::kinds::{LINES, PolicyView, with_view};
-use crate::views::{self, Column, Extremes, Rollup};
+use crate::views::{self, Column, Rollup};
 
 /// In the order of the levels of a share's plot.
 const RANKS: [EventKind; 5] = [
@@ -73,13 +73,12 @@ impl Figure {
 
     /// Takes many ticks at once, which were `every` apart.
     pub fn note_rollup(&mut self, rollup: &Rollup, every: Duration, policy: Policy) {
-        let Some(extremes) = rollup.policies.get(&(policy.kind, policy.common.name.clone())) else { return };
-        let columns = extremes.instances.iter().map(|(labels, column)| (labels, *column));
+        let Some((extremes, columns)) = rollup.of(policy) else { return };
         let at_best = if extremes.has_gap { Grade::Unknown } else { Grade::Whole };
         let lasts = (extremes.last - extremes.first) + every + every;
         let mut rest = None;
-        if let Some(unnamed) = extremes.unnamed {
-            self.note_unnamed(extremes, lasts);
+        if let Some(unnamed) = extremes.unnamed.as_deref().copied() {
+            self.note_unnamed(rollup, policy, (extremes.first, lasts));
             // Whether they agree with a filter is not known.
             let unnamed = if self.filter.is_empty() { unnamed } else { unknown() };
             self.note_peak(None, &unnamed);
@@ -124,9 +123,10 @@ impl Figure {
     }
 
     /// The instances that have a plot but no place in a roll-up may be among its unnamed ones.
-    fn note_unnamed(&mut self, extremes: &Extremes, lasts: Duration) {
-        for (_, plot) in self.plots.iter_mut().filter(|(labels, _)| !extremes.instances.contains_key(*labels)) {
-            plot.get_or_insert_with(|| self.vacant.clone()).note(extremes.first, lasts, unknown());
+    fn note_unnamed(&mut self, rollup: &Rollup, policy: Policy, (time, lasts): (Time, Duration)) {
+        let has_place = |labels| rollup.of(policy).is_some_and(|(_, mut own)| own.any(|(own, _)| own == labels));
+        for (_, plot) in self.plots.iter_mut().filter(|(labels, _)| !has_place(*labels)) {
+            plot.get_or_insert_with(|| self.vacant.clone()).note(time, lasts, unknown());
         }
     }
 

@@ -1,7 +1,8 @@
-//! What a stream reports after a tick or an order. It shares no state with the stream.
+//! What a stream reports after a tick or an order. It shares no state with the stream, but for the end of a [`Chain`].
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::command::OrderId;
 use super::format::records::Space;
@@ -27,6 +28,8 @@ pub struct Commit {
     pub(super) effects: Effects,
     pub(super) changes: Vec<Change>,
     pub(super) frames: Vec<Frame>,
+    /// Whether it is of an idle tick, which a crash may take with it.
+    pub(super) can_wait: bool,
     /// None if they are as they were.
     pub(super) troubles: Option<Troubles>,
     pub(super) pool_sizes: Vec<(Name, Vec<PoolSize>)>,
@@ -51,9 +54,38 @@ pub struct Frame {
     pub policies: Arc<PolicySet>,
     /// Of the policies.
     pub fingerprint: Fingerprint,
+    pub chain: Chain,
+    /// In that, from 0 for the key.
+    pub position: u32,
     pub data: Vec<u8>,
+    /// Whether it comes of a tick, and not of an order.
+    pub is_tick: bool,
+    /// Whether a target, a watchdog or an alert of the stream decided something.
+    pub is_decisive: bool,
+    /// Whether it has nothing that the frame before does not give a restart.
+    pub(super) can_wait: bool,
     /// Of the ticks before it, if it is the first after them.
     pub rollup: Option<rollup::Encoded>,
+}
+
+/// Frames that build on each other. Whoever cannot keep one of them ends it, and the lane's next frame is a key.
+#[derive(Clone, Default)]
+pub struct Chain(Arc<AtomicBool>);
+
+impl Chain {
+    pub fn end(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl PartialEq for Chain {
+    fn eq(&self, other: &Chain) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 pub(super) struct Change {

@@ -10,16 +10,14 @@ use super::format::rollup;
 use super::undo::Undo;
 use crate::decision::Decision;
 use crate::metrics::Name;
-use crate::policy::PolicySet;
+use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
 
 const RETRY: Duration = Duration::millis(250);
 /// A write that takes longer counts as failed until it ends.
 const HUNG: Duration = Duration::seconds(10);
-/// Beyond so many that wait, the oldest decisions leave the history.
+/// Beyond so many that wait, the oldest decisions leave the history, and first the requests of rules.
 const MOST_DECISIONS: usize = 100_000;
-/// Of each lane. A disk slower than the ticks loses explanations, and never falls further behind for their sake.
-const MOST_FRAMES: usize = 4;
 /// Of each lane. They outlast the frames that brought them, so that long plots keep the ticks that a slow disk loses.
 const MOST_ROLLUPS: usize = 16;
 
@@ -27,7 +25,8 @@ const MOST_ROLLUPS: usize = 16;
 #[derive(Default)]
 pub struct Transaction {
     changes: BTreeMap<(Space, Vec<u8>), Edit>,
-    pub decisions: VecDeque<Decision>,
+    /// Each with its stream.
+    pub decisions: Vec<(Name, Decision)>,
     /// By stream and interval, each with its stamp.
     frames: BTreeMap<(Name, Duration), VecDeque<(u64, Frame)>>,
     rollups: BTreeMap<(Name, Duration), VecDeque<rollup::Encoded>>,
@@ -35,6 +34,8 @@ pub struct Transaction {
     pub last_good: Option<Arc<PolicySet>>,
     /// What a rollback works from, if that has changed.
     pub undo: Option<Arc<Undo>>,
+    /// When its write began.
+    pub time: Time,
     /// History from before this time is to be dropped.
     pub horizon: Time,
     /// It holds all up to this stamp.
@@ -82,8 +83,9 @@ impl Transaction {
             self.add_rollups((frame.stream.clone(), frame.every), [rollup]);
         }
         let lane = self.frames.entry((frame.stream.clone(), frame.every)).or_default();
-        if lane.len() == MOST_FRAMES {
-            lane.pop_front();
+        // Two chains may wait. A disk slower than the ticks loses explanations, and never falls further behind.
+        if frame.position == 0 {
+            lane.drain(..lane.iter().rposition(|(_, earlier)| earlier.position == 0).unwrap_or(0));
         }
         lane.push_back((stamp, frame));
     }
@@ -95,9 +97,14 @@ impl Transaction {
     }
 
     /// Returns how many had to go.
-    fn add_decisions(&mut self, decisions: impl IntoIterator<Item = Decision>) -> u64 {
+    fn add_decisions(&mut self, decisions: impl IntoIterator<Item = (Name, Decision)>) -> u64 {
         self.decisions.extend(decisions);
-        self.decisions.drain(..self.decisions.len().saturating_sub(MOST_DECISIONS)).count() as u64
+        let excess = self.decisions.len().saturating_sub(MOST_DECISIONS);
+        if excess > 0 {
+            self.decisions.extract_if(.., |(_, decision)| decision.kind == Kind::Rule).take(excess).for_each(drop);
+            self.decisions.drain(..self.decisions.len().saturating_sub(MOST_DECISIONS));
+        }
+        excess as u64
     }
 }
 
@@ -142,14 +149,27 @@ impl Journal {
         self.pending.edit((space, key), Edit { value, is_new });
     }
 
-    pub fn stage_frame(&mut self, frame: Frame) {
-        self.stamp += 1;
-        self.pending.add_frame(self.stamp, frame);
+    /// What can wait gets no stamp, and so goes with the next transaction that has another cause.
+    pub fn stage_tick(&mut self, changes: Vec<Change>, frames: Vec<Frame>, can_wait: bool) {
+        let step = u64::from(!can_wait);
+        for Change { space, key, value, is_new } in changes {
+            self.stamp += step;
+            self.pending.edit((space, key), Edit { value, is_new });
+        }
+        for frame in frames {
+            self.stamp += step;
+            self.pending.add_frame(self.stamp, frame);
+        }
     }
 
-    pub fn stage_decisions(&mut self, decisions: Vec<Decision>) {
+    /// Gives the frames that wait a stamp.
+    pub fn hurry(&mut self) {
+        self.stamp += u64::from(!self.pending.frames.is_empty());
+    }
+
+    pub fn stage_decisions(&mut self, stream: &Name, decisions: Vec<Decision>) {
         self.stamp += decisions.len() as u64;
-        self.lost_decisions += self.pending.add_decisions(decisions);
+        self.lost_decisions += self.pending.add_decisions(decisions.into_iter().map(|own| (stream.clone(), own)));
     }
 
     pub fn stage_last_good(&mut self, policies: Arc<PolicySet>) {
@@ -185,9 +205,9 @@ impl Journal {
     }
 
     /// Begins a write, which [`Journal::finish`] ends.
-    pub fn take(&mut self, uptime: Duration, horizon: Time) -> Transaction {
+    pub fn take(&mut self, uptime: Duration, time: Time, horizon: Time) -> Transaction {
         self.writing_since = Some(uptime);
-        Transaction { stamp: self.stamp, horizon, ..std::mem::take(&mut self.pending) }
+        Transaction { stamp: self.stamp, time, horizon, ..std::mem::take(&mut self.pending) }
     }
 
     pub fn finish(&mut self, uptime: Duration, transaction: Transaction, outcome: Result<(), String>) {

@@ -327,6 +327,12 @@ impl Node {
     }
 
     /// All that waits to be written. The driver gives it back with [`Node::written`].
+    /// Has the idle ticks stored that would otherwise wait, for someone who is about to read the history.
+    pub fn store_all_ticks(&mut self) -> Receipt {
+        self.site.journal.hurry();
+        Receipt::for_stamp(self.site.journal.stamp(), Reach::Disk)
+    }
+
     pub fn next_transaction(&mut self) -> Option<Transaction> {
         let site = &mut self.site;
         if !site.journal.is_due(site.clock.uptime()) {
@@ -335,7 +341,7 @@ impl Node {
         if site.clock.is_record_due() {
             site.store_clock();
         }
-        Some(site.journal.take(site.clock.uptime(), site.clock.horizon(self.history_age)))
+        Some(site.journal.take(site.clock.uptime(), site.clock.now(), site.clock.horizon(self.history_age)))
     }
 
     pub fn written(&mut self, transaction: Transaction, outcome: Result<(), String>) {

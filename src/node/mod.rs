@@ -12,6 +12,7 @@ mod failover;
 mod following;
 pub mod format;
 mod journal;
+mod lane;
 mod loaded;
 mod logbook;
 mod machine;
@@ -34,7 +35,7 @@ mod worker;
 
 pub use self::clock::ClockReading;
 pub use self::command::{Command, Intake};
-pub use self::commit::{Commit, Frame};
+pub use self::commit::{Chain, Commit, Frame};
 pub use self::election::{Candidacy, Lease, LeaseCall};
 pub use self::engine::Engine;
 pub use self::journal::{Transaction, Unstored};

@@ -6,17 +6,20 @@ use std::sync::Arc;
 use super::command::OrderId;
 use super::commit::{Change, Frame};
 use super::format::records::{self, Space, encode_name};
-use super::format::{frame, rollup};
+use super::lane::Lane;
+use crate::decision::Decision;
 use crate::engine::{Carried, Snapshot, Stream};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::{ForecastKey, Forecasts, Roster, WindowKey, WindowPiece};
 use crate::time::{Duration, Time};
-use crate::views::Rollup;
 
 /// A forecast changes with each tick, and a crash that costs it this much does it no harm.
 const UNSAVED_LEARNING: Duration = Duration::minutes(10);
+/// Idle ticks are stored together, once there are so many or the first is so old.
+const MOST_UNSTORED: u32 = 24;
+const LONGEST_UNSTORED: Duration = Duration::minutes(1);
 
 /// Why a stream commits.
 #[derive(Clone, Copy)]
@@ -41,8 +44,9 @@ pub(super) struct Recorder {
     windows: BTreeSet<WindowKey>,
     /// The forecasts that are stored, each with the time that it had learnt up to, if that is known.
     forecasts: BTreeMap<ForecastKey, Option<Time>>,
-    /// The roll-up that each lane is filling.
-    rollups: BTreeMap<Duration, Rollup>,
+    lanes: BTreeMap<Duration, Lane>,
+    /// The time of the last commit that could not wait, and how many have waited since.
+    unstored: (Time, u32),
     pub changes: Vec<Change>,
     pub frames: Vec<Frame>,
 }
@@ -53,23 +57,37 @@ impl Recorder {
         let forecasts = carried.stored_forecasts.iter().filter(|(owner, _)| *owner == stream);
         let learnt_until = |key| carried.forecasts.0.get(key)?.forecaster.learnt_until();
         let forecasts = forecasts.map(|(_, key)| (key.clone(), learnt_until(key))).collect();
-        let (written, rollups, changes, frames) = Default::default();
-        Recorder {
+        let mut recorder = Recorder {
             stream,
-            fingerprint: policies.fingerprint(),
-            written,
+            fingerprint: Fingerprint::default(),
+            written: BTreeMap::new(),
             roster: None,
             windows,
             forecasts,
-            rollups,
-            changes,
-            frames,
+            lanes: BTreeMap::new(),
+            unstored: (Time::MIN, 0),
+            changes: Vec::new(),
+            frames: Vec::new(),
+        };
+        recorder.take_up(policies);
+        recorder
+    }
+
+    fn take_up(&mut self, policies: &PolicySet) {
+        self.fingerprint = policies.fingerprint();
+        let mut members = BTreeMap::<Duration, Vec<_>>::new();
+        for Policy { kind, index, common } in policies.in_stream(&self.stream) {
+            members.entry(common.every).or_default().push((kind, index));
+        }
+        self.lanes.retain(|every, _| members.contains_key(every));
+        for (every, members) in members {
+            self.lanes.entry(every).or_insert_with(|| Lane::new(self.stream.clone(), every)).set_members(members);
         }
     }
 
     /// Deletes the records that a reload leaves without an owner. A target's record outlives it.
     pub fn reload(&mut self, before: &PolicySet, next: &PolicySet) {
-        self.fingerprint = next.fingerprint();
+        self.take_up(next);
         for Policy { kind, common, .. } in before.in_stream(&self.stream) {
             let Some(space) = Space::of_kind(kind) else { continue };
             let stream = next.find(kind, &common.name).map(|policy| &policy.common.stream);
@@ -124,36 +142,24 @@ impl Recorder {
     }
 
     /// Records the lanes that may have changed. Returns whether a watchdog or an alert has.
-    pub fn record(&mut self, now: Time, stream: &Stream, occasion: Occasion) -> bool {
-        let snapshot = stream.snapshot();
-        let mut lanes = BTreeMap::<Duration, Vec<Policy>>::new();
-        for policy in snapshot.policies.in_stream(&stream.name) {
-            lanes.entry(policy.common.every).or_default().push(policy);
-        }
-        self.rollups.retain(|every, _| lanes.contains_key(every));
+    pub fn record(&mut self, now: Time, stream: &Stream, occasion: Occasion, decisions: &[Decision]) -> bool {
+        let (snapshot, mut lanes) = (stream.snapshot(), std::mem::take(&mut self.lanes));
+        let is_decisive = decisions.iter().any(|decision| decision.kind != Kind::Rule);
         let mut troubles_changed = false;
-        for (every, members) in lanes {
-            let ticked = members.iter().filter_map(|&policy| snapshot.ticked(policy)).max();
+        for lane in lanes.values_mut() {
             let time = match occasion {
                 Occasion::Order(_) => Some(now),
-                Occasion::Tick { due } => ticked.filter(|&ticked| ticked >= due),
+                Occasion::Tick { due } => lane.ticked(snapshot).filter(|&ticked| ticked >= due),
                 Occasion::Save => None,
             };
             let Some(time) = time else { continue };
-            for &policy in &members {
+            for policy in lane.members(&snapshot.policies) {
                 troubles_changed |= self.record_policy(snapshot, policy) && policy.kind != Kind::Target;
             }
-            let rollup = self.roll_up(time, every, snapshot, &members);
-            self.frames.push(Frame {
-                time,
-                stream: self.stream.clone(),
-                every,
-                policies: snapshot.policies.clone(),
-                fingerprint: self.fingerprint,
-                data: frame::encode(&snapshot.states(members)),
-                rollup,
-            });
+            let frame = lane.record(time, snapshot, self.fingerprint, matches!(occasion, Occasion::Tick { .. }));
+            self.frames.push(Frame { is_decisive, ..frame });
         }
+        self.lanes = lanes;
         self.record_forecasts(stream.forecasts(), false);
         if let Some(ticked) = snapshot.counters.ticked {
             self.set(Space::Stream, encode_name(&self.stream), records::stream::encode(ticked));
@@ -165,18 +171,17 @@ impl Recorder {
         troubles_changed
     }
 
-    /// Adds a tick to its lane's roll-up, and gives the one before if that is now complete.
-    fn roll_up(
-        &mut self,
-        time: Time,
-        every: Duration,
-        snapshot: &Snapshot,
-        members: &[Policy],
-    ) -> Option<rollup::Encoded> {
-        let open = self.rollups.entry(every).or_insert_with(|| Rollup::new(time));
-        let closed = open.is_over(time, every).then(|| rollup::encode(&std::mem::replace(open, Rollup::new(time))));
-        open.note(time, every, snapshot, members);
-        closed
+    /// Whether what has been recorded may be stored with a later commit, since it only says that time has passed.
+    pub fn can_wait(&mut self, now: Time, occasion: Occasion, decisions: &[Decision]) -> bool {
+        let (since, count) = self.unstored;
+        let can_wait = matches!(occasion, Occasion::Tick { .. })
+            && decisions.is_empty()
+            && self.frames.iter().all(|frame| frame.can_wait)
+            && self.changes.iter().all(|change| change.space == Space::Stream)
+            && count < MOST_UNSTORED
+            && now - since < LONGEST_UNSTORED;
+        self.unstored = if can_wait { (since, count + 1) } else { (now, 0) };
+        can_wait
     }
 
     /// A rule has no record: its streaks are in the frames.

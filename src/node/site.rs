@@ -113,7 +113,7 @@ impl Site {
             site.journal.stage(change);
         }
         site.store_removed(site.coordinator.removed.0.keys().cloned().collect());
-        site.decide(&policies, before.as_ref(), endings.decisions);
+        site.decide(&policies, before.as_ref(), &Name::default(), endings.decisions);
         site.post().troubles(now, &policies, None, Troubles::new());
         site.load(&[], reload);
         site
@@ -217,12 +217,7 @@ impl Site {
         for Notice { kind, name, labels, text } in notices {
             tracing::warn!(%kind, %name, "{kind} {name}{labels}: {text}");
         }
-        for change in changes {
-            self.journal.stage(change);
-        }
-        for frame in frames {
-            self.journal.stage_frame(frame);
-        }
+        self.journal.stage_tick(changes, frames, commit.can_wait);
         let removed = self.coordinator.keep_removed(commit.removed);
         self.store_removed(removed);
 
@@ -230,7 +225,7 @@ impl Site {
         if let Some(order) = order {
             self.note_answer(order, &decisions);
         }
-        self.decide(&policies, before.as_deref(), decisions);
+        self.decide(&policies, before.as_deref(), &stream, decisions);
         if let Some(troubles) = troubles {
             // The stream may be a set behind, and must not end the troubles of a policy that it has not heard of.
             let current = self.policies().clone();
@@ -257,7 +252,14 @@ impl Site {
         self.posted.values().map(|ticks| ticks.next).fold(self.now(), Time::min)
     }
 
-    fn decide(&mut self, policies: &PolicySet, before: Option<&PolicySet>, mut decisions: Vec<Decision>) {
+    /// Those that no stream has made are kept under an empty name.
+    fn decide(
+        &mut self,
+        policies: &PolicySet,
+        before: Option<&PolicySet>,
+        stream: &Name,
+        mut decisions: Vec<Decision>,
+    ) {
         for decision in &mut decisions {
             // An id follows from the time, and a receiver would drop a new decision under one that it has seen.
             if self.clock.repeats(decision.time) {
@@ -266,7 +268,7 @@ impl Site {
             self.post().decision(policies, before, decision);
         }
         log(&decisions);
-        self.journal.stage_decisions(decisions);
+        self.journal.stage_decisions(stream, decisions);
     }
 
     /// Sees to all that comes of what the desk has done.
@@ -279,7 +281,7 @@ impl Site {
         }
         self.actions.extend(self.tickets.note(self.journal.stamp(), &effects).into_iter().map(Action::WakeClient));
         if !effects.decisions.is_empty() {
-            self.decide(&self.policies().clone(), None, effects.decisions);
+            self.decide(&self.policies().clone(), None, &Name::default(), effects.decisions);
         }
     }
 

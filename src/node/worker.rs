@@ -181,7 +181,7 @@ impl Worker {
     fn commit(&mut self, now: Time, occasion: Occasion, effects: Effects) -> Commit {
         self.save_windows(now);
         let order = if let Occasion::Order(order) = occasion { Some(order) } else { None };
-        let troubles_changed = self.recorder.record(now, &self.stream, occasion) || order.is_some();
+        let troubles_changed = self.recorder.record(now, &self.stream, occasion, &effects.decisions) || order.is_some();
         let snapshot = self.stream.snapshot();
         Commit {
             time: now,
@@ -190,6 +190,7 @@ impl Worker {
             policies: snapshot.policies.clone(),
             before: None,
             ticks: Ticks { last: snapshot.counters.ticked, next: self.stream.next_tick() },
+            can_wait: self.recorder.can_wait(now, occasion, &effects.decisions),
             effects,
             changes: std::mem::take(&mut self.recorder.changes),
             frames: std::mem::take(&mut self.recorder.frames),

@@ -159,6 +159,11 @@ impl PolicySet {
         Kind::ALL.into_iter().filter(|kind| kind.ticks()).flat_map(|kind| self.of_kind(kind))
     }
 
+    /// By its position among those of its kind.
+    pub fn at(&self, kind: Kind, index: usize) -> Option<Policy<'_>> {
+        Some(Policy { kind, index, common: self.common(kind, index)? })
+    }
+
     pub fn in_stream<'a>(&'a self, stream: &'a str) -> impl Iterator<Item = Policy<'a>> {
         let own = self.by_stream().get(stream).into_iter().flatten();
         own.filter_map(|&position| self.policy(position))

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::SampleStore;
 use super::pieces::{LONG_WINDOW, SAVES_PER_WINDOW, SavedSeries, SavedSlot, WindowKey, WindowPiece};
 use super::slot::Slot;
+use super::{SampleStore, Series};
 use crate::evidence::Gaps;
 use crate::metrics::Name;
 use crate::policy::{Kind, PolicySet};
@@ -14,6 +14,8 @@ use crate::time::{Duration, Time};
 /// An urgent save waits for this part of the usual interval, which bounds what alerts that flap can cost.
 const URGENT_AFTER: f64 = 0.1;
 const SHORTEST_INTERVAL: Duration = Duration::seconds(1);
+/// For a window that is not long, while its series only repeat themselves.
+const INTERVAL_WHILE_STILL: Duration = Duration::minutes(1);
 /// Between two saves, so that the number of pieces stays small.
 const MOST_INTERIMS: f64 = 24.0;
 /// A window that is not long is saved while it has at most so many series, and all such windows of a stream at most so many.
@@ -133,7 +135,14 @@ impl Slot {
         let usual = self.history.retention().window.times(1.0 / f64::from(SAVES_PER_WINDOW));
         let interval = if chain.is_urgent { usual.times(URGENT_AFTER) } else { usual }.max(SHORTEST_INTERVAL);
         let was_clock_set_back = chain.saved - now > SHORTEST_INTERVAL;
-        now - chain.saved >= interval || was_clock_set_back
+        let can_wait = || !chain.is_urgent && now - chain.saved < INTERVAL_WHILE_STILL && self.is_short_and_still();
+        (now - chain.saved >= interval && !can_wait()) || was_clock_set_back
+    }
+
+    /// Each sample of events is news, whatever its value.
+    fn is_short_and_still(&self) -> bool {
+        let is_still = |series: &Series| series.is_saved() || (self.max_age.is_some() && series.only_repeats());
+        self.history.retention().window < LONG_WINDOW && self.history.all().all(|(_, series)| is_still(series))
     }
 
     fn is_interim_due(&self, now: Time) -> bool {

@@ -304,6 +304,17 @@ impl Series {
         self.save_changes(labels)
     }
 
+    pub(super) fn is_saved(&self) -> bool {
+        !self.stored.has_changed
+    }
+
+    /// Whether all that is not saved repeats the entry before it.
+    pub(super) fn only_repeats(&self) -> bool {
+        let first = self.points.len().min(self.stored.unchanged as usize).saturating_sub(1);
+        let mut values = self.points[first..].iter().map(|point| point.value.to_bits());
+        values.next().is_some_and(|first| values.len() > 0 && values.all(|value| value == first))
+    }
+
     fn save_changes(&mut self, labels: &Labels) -> SavedSeries {
         let unchanged = self.points.len().min(self.stored.unchanged as usize);
         self.stored.unchanged = self.points.len() as u32;

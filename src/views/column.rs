@@ -7,7 +7,7 @@ use crate::evidence::Grade;
 pub type Extent = (f64, f64);
 
 /// What held at one moment, or over several.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Column {
     pub lines: [Option<Extent>; LINES],
     /// The equilibrium zone of the latest moment. Its ends may be infinite.
@@ -29,6 +29,18 @@ impl From<Point> for Column {
 impl Column {
     pub fn of(values: [Option<f64>; LINES]) -> Column {
         Column { lines: values.map(|value| value.map(|value| (value, value))), ..Column::default() }
+    }
+
+    /// Whether adding the other would change nothing.
+    #[inline]
+    pub fn covers(&self, later: &Column) -> bool {
+        let is_within = |(own, other): (&Option<Extent>, &Option<Extent>)| {
+            other.is_none_or(|(low, high)| own.is_some_and(|own| own.0 <= low && high <= own.1))
+        };
+        self.lines.iter().zip(&later.lines).all(is_within)
+            && (later.zone.is_none() || later.zone == self.zone)
+            && self.grade >= later.grade
+            && self.trouble >= later.trouble
     }
 
     pub fn add(&mut self, later: &Column) {

@@ -10,6 +10,7 @@ mod health;
 pub mod kinds;
 mod listing;
 mod lookup;
+mod reach;
 mod rollup;
 mod search;
 mod status;
@@ -27,6 +28,7 @@ pub use listing::{Instances, Jobs, Page, Pick, controls, list_instances, list_jo
 pub use lookup::{
     LookupError, Subject, decider, nearest_metric, pools_of, resolve, resolve_subject, rules_of, share_of, target_of,
 };
+pub use reach::Reach;
 pub use rollup::{Extremes, Rollup};
 pub use search::Search;
 pub use status::{Loss, RolledBack, Row, Status, Team, status, teams};

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Health;
 use super::kinds::{Named, PolicyView, with_view};
+use super::{Health, Reach};
 use crate::control::{Because, Forgetting};
 use crate::engine::Snapshot;
 use crate::metrics::Name;
@@ -41,6 +41,8 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub losses: BTreeMap<String, Loss>,
     pub policies: Vec<Row>,
+    #[serde(default)]
+    pub history: Vec<Reach>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use super::options::{Parameters, as_labels};
 use super::refusal::Refusal;
 use super::state::Api;
 use crate::formats::gauges;
+use crate::host::now;
 use crate::policy::Kind;
 
 pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusal> {
@@ -20,7 +21,9 @@ pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Refusa
     snapshot.counters.drops.queue_full = telemetry.queue_full.load(Ordering::Relaxed);
     let mut page = api.heavy_work(move || gauges::render(&snapshot)).await;
     api.host.with_node(|node| telemetry.read_node(node));
-    telemetry.render(&mut page).map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    telemetry
+        .render(&api.host.history.reach(), now(), &mut page)
+        .map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page))
 }
 

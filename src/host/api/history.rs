@@ -12,9 +12,8 @@ use super::refusal::Refusal;
 use super::state::Api;
 use super::{inspect, status};
 use crate::control::{Because, Forgetting};
-use crate::engine::Snapshot;
 use crate::host::now;
-use crate::host::store::{DecisionQuery, end_of_second};
+use crate::host::store::{DecisionQuery, Moment, end_of_second};
 use crate::metrics::{Labels, Name};
 use crate::node::{Resize, Revision, RevisionCause};
 use crate::policy::{Kind, Policy, PolicySet};
@@ -50,11 +49,15 @@ pub async fn explain(
         Ok(Subject::Policy(policy)) => Ok(policy),
         Err(error) => Err(error),
     };
-    let snapshot = match at {
-        Some(at) => api.heavy_work(|| snapshot_at(&api, at, &name)).await?,
+    let Moment { snapshot, caveats } = match at {
+        Some(at) => {
+            let stream = present.ok().map(|policy| &*policy.common.stream);
+            api.host.store_all_ticks().await;
+            api.heavy_work(|| api.host.history.moment(at, &name, stream)).await?
+        }
         None => {
             let policy = present?;
-            api.state_of(policy.kind, &policy.common.name)?.0
+            Moment { snapshot: api.state_of(policy.kind, &policy.common.name)?.0, caveats: Vec::new() }
         }
     };
     let policy = views::resolve(&snapshot.policies, &name)?;
@@ -65,6 +68,7 @@ pub async fn explain(
         )));
     }
     let mut explanation = views::explain(&snapshot, policy, &filter);
+    explanation.notes.splice(..0, caveats);
     explanation.notes.extend(notes(&api, &snapshot.policies, policy, at));
     if policy.kind == Kind::Target && at.is_none() {
         explanation.notes.extend(failing_resizes(&api, &policy.common.name, &filter));
@@ -108,18 +112,6 @@ fn notes(api: &Api, policies: &PolicySet, policy: Policy, at: Option<Time>) -> V
     let bears_on_it = |order: &&Forgetting| at.is_none_or(|at| order.time <= at) && order.bears_on(policies, policy);
     notes.extend(forgotten.iter().filter(bears_on_it).map(ToString::to_string));
     notes
-}
-
-/// The policies as they were at a time, with the state of the stream that has the named one.
-fn snapshot_at(api: &Api, time: Time, name: &str) -> Result<Snapshot, Refusal> {
-    let mut policies = Arc::new(api.host.history.policies_at(time)?);
-    if let Some(end) = end_of_second(time).filter(|_| views::resolve(&policies, name).is_err()) {
-        // It may have been added within the second that is asked for.
-        policies = Arc::new(api.host.history.policies_at(end)?);
-    }
-    let stream = &views::resolve(&policies, name)?.common.stream;
-    let states = api.host.history.states_at(time, &policies, stream)?;
-    Ok(Snapshot::of(policies, &states))
 }
 
 /// A pool or share has no frames, so its past is its decisions.

@@ -114,7 +114,9 @@ impl From<ReadError> for Refusal {
     fn from(error: ReadError) -> Refusal {
         match error {
             ReadError::Database(_) => Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            ReadError::Lookup(error) => error.into(),
             ReadError::TooEarly { .. }
+            | ReadError::ThinnedOut(_)
             | ReadError::DamagedPolicies(..)
             | ReadError::DamagedFrame(..)
             | ReadError::OutdatedPolicies(_) => Refusal::missing(error),

@@ -24,7 +24,14 @@ pub async fn status(State(api): State<Api>) -> Result<Json<Status>, Refusal> {
         (views::status(&snapshot), set.fingerprint().to_string(), views::teams(set, &errors))
     };
     let (policies, hash, teams) = api.heavy_work(describe).await;
-    Ok(Json(Status { hash, reload_errors: errors.get(&None).cloned(), teams, policies, ..of_the_host(&api) }))
+    Ok(Json(Status {
+        hash,
+        reload_errors: errors.get(&None).cloned(),
+        teams,
+        policies,
+        history: api.host.history.reach(),
+        ..of_the_host(&api)
+    }))
 }
 
 /// All that is not about the policies.

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use crate::diagnostic::Diagnostics;
+use crate::metrics::Name;
 use crate::node::format::{self, FORMAT};
 use crate::time::Time;
+use crate::views::LookupError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -46,8 +48,12 @@ pub enum Fault {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    #[error("nothing is known of {time}{}", first.map(|first| format!("; the history begins at {first}")).unwrap_or_default())]
-    TooEarly { time: Time, first: Option<Time> },
+    #[error("nothing is known of {time}{}", beginning(*first, stream.as_deref()))]
+    TooEarly { time: Time, first: Option<Time>, stream: Option<Name> },
+    #[error("cannot explain {0}: the ticks of that time were thinned out, and the last that is kept lacks this policy")]
+    ThinnedOut(Time),
+    #[error(transparent)]
+    Lookup(#[from] LookupError),
     #[error("cannot explain {0}: the stored policies of that time are damaged: {1}")]
     DamagedPolicies(Time, format::Error),
     #[error("cannot explain {0}: the stored tick of that time is damaged: {1}")]
@@ -56,4 +62,9 @@ pub enum ReadError {
     OutdatedPolicies(Diagnostics),
     #[error(transparent)]
     Database(#[from] rusqlite::Error),
+}
+
+fn beginning(first: Option<Time>, stream: Option<&str>) -> String {
+    let whose = stream.map(|stream| format!(" for stream {stream}")).unwrap_or_default();
+    first.map(|first| format!("; the history begins at {first}{whose}")).unwrap_or_default()
 }

@@ -13,16 +13,24 @@ use crate::node::format::FORMAT;
 /// "TRIM"
 const APPLICATION: u32 = 0x5452_494d;
 pub const DATABASE: &str = "state.db";
+/// In KiB, for each connection. The system caches the file too, and the history passes through only once.
+const CACHE: u32 = 256;
 
 const TABLES: &str = "
     CREATE TABLE kept (space INTEGER, key BLOB, value BLOB NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (space, key)) WITHOUT ROWID;
-    CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL);
+    CREATE TABLE decisions (seq INTEGER PRIMARY KEY AUTOINCREMENT, time INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL, format INTEGER NOT NULL, stream TEXT NOT NULL, count INTEGER NOT NULL, names TEXT);
     CREATE INDEX decisions_by_name ON decisions (name);
-    CREATE TABLE frames (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, policies TEXT NOT NULL, data BLOB NOT NULL, format INTEGER NOT NULL);
+    CREATE TABLE frames (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, policies TEXT NOT NULL, data BLOB NOT NULL, format INTEGER NOT NULL, base INTEGER, tier INTEGER NOT NULL);
     CREATE INDEX frames_by_lane ON frames (stream, every, time);
     CREATE TABLE policies (hash TEXT PRIMARY KEY, last_frame INTEGER, data BLOB NOT NULL, format INTEGER NOT NULL);
     CREATE TABLE rollups (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, first INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, level INTEGER NOT NULL, format INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE INDEX rollups_by_lane ON rollups (stream, every, level, time);
+    CREATE INDEX frames_by_key ON frames (base) WHERE base IS NOT NULL;
+    CREATE INDEX frames_by_tier ON frames (stream, tier);
+    CREATE INDEX frames_by_policies ON frames (policies, time) WHERE base IS NULL;
+    CREATE INDEX decisions_by_kind ON decisions (stream, kind);
+    CREATE INDEX rollups_by_level ON rollups (stream, level);
+    CREATE TABLE thinned (stream TEXT PRIMARY KEY, until INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE lanes (kind TEXT, name TEXT, stream TEXT, every TEXT, policies TEXT NOT NULL, PRIMARY KEY (kind, name, stream, every)) WITHOUT ROWID;";
 
 pub struct Opened {
@@ -44,6 +52,7 @@ pub fn open(directory: &Path) -> Result<Opened, OpenError> {
     }
     let inspect = || -> rusqlite::Result<_> {
         let connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.execute_batch(&format!("PRAGMA cache_size = -{CACHE}"))?;
         let [application, format] = ["application_id", "user_version"]
             .map(|name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0)));
         let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
@@ -119,7 +128,8 @@ pub fn open_for_writing(directory: &Path, durability: Durability) -> rusqlite::R
     // On macOS a plain `fsync` leaves the data in the drive's cache. Other systems ignore `fullfsync`.
     connection.execute_batch(&format!(
         "PRAGMA synchronous = {durability}; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON; \
-         PRAGMA journal_size_limit = 67108864;"
+         PRAGMA journal_size_limit = 67108864; PRAGMA cache_size = -{CACHE};"
     ))?;
+    connection.set_prepared_statement_cache_capacity(32);
     Ok(connection)
 }

@@ -5,15 +5,16 @@ use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::engine::{Snapshot, States};
 use crate::host::clock::now;
-use crate::node::format::policy_texts;
-use crate::node::format::{self, frame};
+use crate::node::format::frame::Replay;
+use crate::node::format::{self, policy_texts};
 use crate::policy::{Kind, Policy, PolicySet, Texts};
 use crate::time::Time;
 
 /// A frame, or the texts of a policy set, in the format that it was written in.
+#[derive(Default)]
 pub struct Versioned {
     format: u32,
-    pub data: Vec<u8>,
+    data: Vec<u8>,
 }
 
 impl Versioned {
@@ -27,10 +28,6 @@ impl Versioned {
         Ok(Versioned { format, data: row.get("data").unwrap_or_default() })
     }
 
-    pub fn frame(&self) -> Result<States, format::Error> {
-        frame::decode(self.format, &self.data)
-    }
-
     pub fn texts(&self) -> Result<Texts, format::Error> {
         policy_texts::decode(self.format, &self.data)
     }
@@ -41,18 +38,55 @@ pub struct Tick {
     pub time: Time,
     /// The hash of its policies.
     pub set: String,
-    pub stored: Versioned,
+    /// Whether it shows what the cursor showed before.
+    pub is_idle: bool,
 }
 
-impl Tick {
-    /// None if the row is gone, or has a value of the wrong type.
-    pub fn read(connection: &Connection, seq: i64) -> rusqlite::Result<Option<Tick>> {
-        let from_row = |row: &Row| {
-            let (time, set) = (row.get("time").ok()?, row.get("policies").ok()?);
-            Some(Tick { time: Time::from_micros(time), set, stored: Versioned::from_row(row).ok()? })
+/// Reads the frames of a lane. To go on within a chain costs only the frames in between.
+#[derive(Default)]
+pub struct Cursor {
+    pub replay: Replay,
+    /// The key of its chain, and the last row that it has taken.
+    at: Option<(i64, i64)>,
+}
+
+impl Cursor {
+    /// The inner error is damage to this frame, or to one that it is built on.
+    pub fn seek(&mut self, connection: &Connection, seq: i64) -> rusqlite::Result<Result<Tick, format::Error>> {
+        let mut one = connection.prepare_cached("SELECT * FROM frames WHERE seq = ?")?;
+        // Format 1 has no `base`.
+        let read = |row: &Row| {
+            let head = row.get("time").ok().zip(row.get("policies").ok());
+            Ok((head, row.get::<_, i64>("base").ok(), Versioned::from_row(row)?))
         };
-        let mut statement = connection.prepare_cached("SELECT * FROM frames WHERE seq = ?")?;
-        Ok(statement.query_row([seq], |row| Ok(from_row(row))).optional()?.flatten())
+        let Some((head, base, own)) = one.query_row([seq], read).optional()? else {
+            return Ok(Err(format::Error::Missing("its row")));
+        };
+        let (key, mut outcome) = (base.unwrap_or(seq), Ok(self.at.is_some()));
+        let mut take = |Versioned { format, data }| {
+            let taken = self.replay.take(format, &data).map(|()| self.replay.is_idle());
+            if let Ok(was_idle) = outcome {
+                outcome = taken.map(|is_idle| was_idle && is_idle);
+            }
+        };
+        if base.is_some() {
+            let taken = self.at.filter(|&(own, taken)| own == key && taken < seq).map(|(_, taken)| taken);
+            if taken.is_none() {
+                take(one.query_row([key], Versioned::from_row).optional()?.unwrap_or_default());
+            }
+            let mut between = connection.prepare_cached(
+                "SELECT format, data FROM frames WHERE base = ? AND seq > ? AND seq < ? ORDER BY seq",
+            )?;
+            for stored in between.query_map([key, taken.unwrap_or(key), seq], Versioned::from_row)? {
+                take(stored?);
+            }
+        }
+        take(own);
+        self.at = Some((key, seq));
+        Ok(outcome.and_then(|is_idle| {
+            let (time, set) = head.ok_or(format::Error::Missing("its time or its policies"))?;
+            Ok(Tick { time: Time::from_micros(time), set, is_idle })
+        }))
     }
 }
 
@@ -86,13 +120,13 @@ pub fn latest(connection: &Connection) -> States {
 }
 
 fn read_latest(connection: &Connection) -> rusqlite::Result<States> {
-    let mut statement = connection.prepare(
-        "SELECT * FROM frames WHERE seq IN (SELECT max(seq) FROM frames GROUP BY stream, every) ORDER BY seq",
-    )?;
+    let mut statement =
+        connection.prepare("SELECT max(seq), stream, every FROM frames GROUP BY stream, every ORDER BY 1")?;
     let mut rows = statement.query([])?;
     let mut states = States::default();
     while let Some(row) = rows.next()? {
-        match Versioned::from_row(row)?.frame() {
+        let mut cursor = Cursor::default();
+        match cursor.seek(connection, row.get(0)?)?.and_then(|_| cursor.replay.states(|_, _| true)) {
             Ok(frame) => states.add(frame),
             Err(error) => {
                 let (stream, every): (String, String) = (row.get("stream")?, row.get("every")?);

@@ -5,17 +5,22 @@
 //! | `kept` | what must survive: one checksummed record for each target, watchdog, alert, job, ticket and message |
 //! | `decisions` | the history |
 //! | `frames`, `policies` | how each tick left the policies, for streaks and for explaining the past; each row has its own format |
+//! | `thinned` | for each stream, the time up to which only some ticks are kept |
 //! | `rollups`, `lanes` | for plots: the lowest and highest values of many ticks, and where to look for a policy |
 //!
 //! The bytes in them are those of [`crate::node::format`].
 
+mod chains;
+mod decisions;
 mod error;
 mod file;
 mod frames;
 mod history;
 pub mod last_good;
+mod ledger;
 mod losses;
 mod migration;
+mod moments;
 mod open;
 mod plots;
 mod pruning;
@@ -27,10 +32,12 @@ mod room;
 mod tests;
 mod writer;
 
+pub use self::decisions::DecisionQuery;
 pub use self::error::{OpenError, ReadError};
 pub use self::file::replace;
 pub use self::frames::restore;
-pub use self::history::{DecisionQuery, History, end_of_second};
+pub use self::history::History;
+pub use self::moments::{Moment, end_of_second};
 pub use self::open::open;
 pub use self::plots::Stretch;
 pub use self::rollups::Lane;

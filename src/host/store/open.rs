@@ -5,7 +5,7 @@ use std::path::Path;
 use super::error::{Fault, OpenError};
 use super::file::{self, Durability, Opened};
 use super::history::History;
-use super::pruning::Logs;
+use super::ledger::Ledger;
 use super::roller::Roller;
 use super::writer::Writer;
 use super::{frames, migration, records};
@@ -28,7 +28,7 @@ pub fn open(
     let migrated = if format < FORMAT { records.clone() } else { Vec::new() };
     let stored = Stored { records, framed: frames::latest(&reader), texts: frames::latest_texts(&reader) };
     let recovered = Recovered::new(stored, now, policies).map_err(|error| damaged(error.into()))?;
-    let logs = Logs::measure(&reader).map_err(|error| damaged(error.into()))?;
+    reader.prepare("SELECT 1 FROM decisions, frames, policies").map_err(|error| damaged(error.into()))?;
 
     let unusable = |error: rusqlite::Error| OpenError::Unusable(directory.into(), error.into());
     let mut connection = file::open_for_writing(directory, Durability::Full).map_err(unusable)?;
@@ -41,5 +41,7 @@ pub fn open(
         })?;
         tracing::info!("migrated the state in {} from format {format} to format {FORMAT}", directory.display());
     }
-    Ok((recovered, History::new(reader), Writer::new(lock, directory, connection, roller, logs, history_size)))
+    let ledger = Ledger::measure(&connection).map_err(|error| damaged(error.into()))?;
+    let history = History::new(reader, ledger.reaches.clone());
+    Ok((recovered, history, Writer::new(lock, directory, connection, roller, ledger, history_size)))
 }

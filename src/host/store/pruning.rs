@@ -1,129 +1,247 @@
 //! Keeps the history within its age and size.
+//!
+//! | where it is too large | this gives way |
+//! |---|---|
+//! | among the streams | the one that takes most |
+//! | within a stream | the table that is furthest beyond its part: half for frames, and a quarter for each other |
+//! | among its decisions | the oldest of the kind that takes most |
+//! | among its frames or roll-ups | the row that is oldest for its tier or level |
 
-use rusqlite::{Connection, Row};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 
-use super::frames;
+use rusqlite::{Connection, params};
+
+use super::chains::OpenChains;
+use super::ledger::{Account, Ledger, Shelf, Table, time_in};
 use super::losses::Count;
-use crate::host::clock::now;
-use crate::time::Time;
+use crate::metrics::Name;
+use crate::time::{Jump, Time};
 
-/// What a row takes besides its data, with its index entries.
-pub const ROW_OVERHEAD: u64 = 100;
-/// Rows looked at in one commit, beyond those that the size demands, so that none takes long.
-const MOST_AGED: usize = 10_000;
+/// Rows that one transaction drops for their age, and for their size, so that none takes long.
+const MOST_DROPPED: usize = 10_000;
 
-/// A table that only grows at one end and shrinks at the other.
-#[derive(Clone, Copy)]
-pub struct Log {
-    table: &'static str,
-    pub bytes: u64,
+/// Works within a transaction.
+pub struct Pruner<'a> {
+    pub database: &'a Connection,
+    pub ledger: &'a mut Ledger,
+    pub chains: &'a OpenChains,
+    pub now: Time,
 }
 
 #[derive(Clone, Copy)]
-pub struct Logs {
-    pub decisions: Log,
-    pub frames: Log,
-    pub rollups: Log,
+struct Row {
+    shelf: Shelf,
+    seq: i64,
+    time: Time,
+    /// Of a frame: the key of its chain.
+    key: Option<i64>,
 }
 
-/// Which rows are too old.
-#[derive(Clone, Copy)]
-pub struct Aged {
-    pub before: Time,
-    /// A row from after this was written under a wrong clock. It goes with the first old row that follows it.
-    pub future: Time,
+/// A row, and the frames that are built on it.
+#[derive(Default)]
+struct Lot {
+    bytes: BTreeMap<Shelf, u64>,
+    count: usize,
+    /// The time of the last.
+    last: Time,
 }
 
-impl Aged {
-    pub const NONE: Aged = Aged { before: Time::MIN, future: Time::MAX };
-}
-
-impl Log {
-    fn measure(connection: &Connection, table: &'static str) -> rusqlite::Result<Log> {
-        let total = format!("SELECT coalesce(sum(octet_length(data) + {ROW_OVERHEAD}), 0) FROM {table}");
-        Ok(Log { table, bytes: connection.query_row(&total, [], |row| row.get::<_, i64>(0))?.unsigned_abs() })
+impl Pruner<'_> {
+    /// Drops what is from before a time. Returns whether it got through all of that.
+    pub fn drop_aged(&mut self, before: Time) -> rusqlite::Result<bool> {
+        let mut shelves = Vec::new();
+        for (stream, account) in self.ledger.accounts() {
+            let due = account.shelves.iter().filter(|(_, own)| own.oldest < before || self.is_future(own.oldest));
+            shelves.extend(due.map(|(shelf, _)| (stream.clone(), *shelf)));
+        }
+        let mut dropped = 0;
+        for (stream, shelf) in shelves {
+            dropped += tolerating(shelf.table(), self.drop_aged_of(&stream, shelf, before))?;
+            if dropped >= MOST_DROPPED {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
-    /// Drops the oldest rows until the rest are young and few enough, and says how many it dropped. Those from
-    /// `spared` on stay in any case.
-    pub fn prune(&mut self, connection: &Connection, aged: Aged, room: u64, spared: i64) -> rusqlite::Result<usize> {
-        let table = self.table;
-        let mut oldest = connection
-            .prepare_cached(&format!("SELECT seq, time, octet_length(data) FROM {table} WHERE seq < ? ORDER BY seq"))?;
-        let (mut last, mut left) = (None, self.bytes);
-        // A damaged time is taken for one from a wrong clock.
-        let read = |row: &Row| {
-            Ok((row.get::<_, i64>(0)?, row.get(1).map_or(Time::MAX, Time::from_micros), row.get::<_, i64>(2)?))
+    fn drop_aged_of(&mut self, stream: &Name, shelf: Shelf, before: Time) -> rusqlite::Result<usize> {
+        // A row from the future was written under a wrong clock. It goes with the first old row that follows it.
+        let (mut rows, mut aged) = (Vec::new(), 0);
+        self.visit(stream, shelf, |row| {
+            if rows.len() >= MOST_DROPPED || (row.time >= before && !self.is_future(row.time)) {
+                return ControlFlow::Break(());
+            }
+            if !self.is_open(row) {
+                rows.push(row);
+                aged = if row.time < before { rows.len() } else { aged };
+            }
+            ControlFlow::Continue(())
+        })?;
+        let mut dropped = 0;
+        for &row in &rows[..aged] {
+            let lot = self.lot_of(row)?;
+            if lot.count > 0 && (lot.last < before || self.is_future(lot.last)) {
+                self.delete(stream, row, &lot)?;
+                dropped += 1;
+            }
+        }
+        Ok(dropped)
+    }
+
+    /// Drops rows until the rest take no more than so many bytes, apart from the chains that are being written.
+    pub fn fit(&mut self, size: u64) -> rusqlite::Result<Count> {
+        let (mut lost, mut spent) = (Count::default(), BTreeSet::new());
+        for _ in 0..MOST_DROPPED {
+            let Some((stream, table)) = most_crowded(self.ledger.accounts(), size, &spent) else { break };
+            match (table, tolerating(table, self.drop_one(&stream, table))?) {
+                (_, 0) => drop(spent.insert((stream, table))),
+                (Table::Frames, ticks) => lost.ticks += ticks,
+                (Table::Decisions, decisions) => lost.decisions += decisions,
+                (Table::Rollups, _) => {}
+            }
+        }
+        Ok(lost)
+    }
+
+    /// Says how many ticks, roll-ups or decisions went.
+    fn drop_one(&mut self, stream: &Name, table: Table) -> rusqlite::Result<usize> {
+        let Some(row) = self.most_dispensable(stream, table)? else { return Ok(0) };
+        let lot = self.lot_of(row)?;
+        self.delete(stream, row, &lot)?;
+        if table == Table::Frames && !self.is_future(lot.last) {
+            let thinned = &mut self.ledger.account_mut(stream).thinned_until;
+            if *thinned < Some(lot.last) {
+                *thinned = Some(lot.last);
+                let mut note = self.database.prepare_cached("REPLACE INTO thinned VALUES (?, ?)")?;
+                note.execute(params![&**stream, lot.last.micros()])?;
+            }
+        }
+        Ok(lot.count)
+    }
+
+    fn most_dispensable(&self, stream: &Name, table: Table) -> rusqlite::Result<Option<Row>> {
+        let Some(account) = self.ledger.accounts().get(stream) else { return Ok(None) };
+        let mut shelves: Vec<_> = account.shelves.iter().filter(|(shelf, _)| shelf.table() == table).collect();
+        let urgency = |shelf: Shelf, time: Time| {
+            let age = if self.is_future(time) { i64::MAX } else { (self.now - time).micros() }.unsigned_abs();
+            match shelf {
+                Shelf::Frames { tier } => age.unbounded_shr(tier.into()),
+                Shelf::Rollups { level } => age.unbounded_shr(2 * u32::from(level)),
+                Shelf::Decisions(_) => account.shelves.get(&shelf).map_or(0, |holding| holding.bytes),
+            }
         };
-        for (count, row) in oldest.query_map([spared], read)?.enumerate() {
-            let (seq, time, size) = row?;
-            let is_crowded = left > room;
-            if !is_crowded && (count >= MOST_AGED || (aged.before..=aged.future).contains(&time)) {
+        shelves.sort_by_key(|(shelf, holding)| std::cmp::Reverse(urgency(**shelf, holding.oldest)));
+        let (mut best, mut in_the_way) = (None::<(u64, Row)>, Vec::new());
+        for (&shelf, holding) in shelves {
+            let to_beat = best.map(|(urgency, _)| urgency);
+            if to_beat >= Some(urgency(shelf, holding.oldest)) {
                 break;
             }
-            left = left.saturating_sub(size.unsigned_abs() + ROW_OVERHEAD);
-            if is_crowded || time < aged.before {
-                last = Some(seq);
-                self.bytes = left;
+            self.visit(stream, shelf, |row| {
+                let own = urgency(shelf, row.time);
+                if self.is_open(row) {
+                    in_the_way.extend(row.key.filter(|&key| key != row.seq).map(|key| (own, key)));
+                    return ControlFlow::Continue(());
+                }
+                if Some(own) > to_beat {
+                    best = Some((own, row));
+                }
+                ControlFlow::Break(())
+            })?;
+        }
+        // A chain that would have been the first to go can, once its lane has begun another.
+        let passed_over = in_the_way.into_iter().filter(|&(own, _)| best.is_none_or(|(urgency, _)| own > urgency));
+        for chain in passed_over.filter_map(|(_, key)| self.chains.find(key)) {
+            chain.end();
+        }
+        Ok(best.map(|(_, row)| row))
+    }
+
+    fn is_future(&self, time: Time) -> bool {
+        time > self.now + Jump::LONGEST_WAIT
+    }
+
+    fn is_open(&self, row: Row) -> bool {
+        row.key.is_some_and(|key| self.chains.find(key).is_some())
+    }
+
+    /// The rows of a shelf, in the order in which they came.
+    fn visit(&self, stream: &str, shelf: Shelf, mut visit: impl FnMut(Row) -> ControlFlow<()>) -> rusqlite::Result<()> {
+        let (table, column) = (shelf.table(), shelf.table().column());
+        let key = if table == Table::Frames { "coalesce(base, seq)" } else { "NULL" };
+        let all = format!("SELECT seq, time, {key} FROM {table} WHERE stream = ? AND {column} = ? ORDER BY seq");
+        let mut statement = self.database.prepare_cached(&all)?;
+        let mut rows = statement.query((stream, shelf.value()))?;
+        while let Some(row) = rows.next()? {
+            let row = Row { shelf, seq: row.get(0)?, time: time_in(row, 1), key: row.get(2).unwrap_or_default() };
+            if visit(row).is_break() {
+                break;
             }
         }
-        let Some(last) = last else { return Ok(0) };
-        connection.prepare_cached(&format!("DELETE FROM {table} WHERE seq <= ?"))?.execute([last])
+        Ok(())
+    }
+
+    fn lot_of(&self, Row { shelf, seq, key, .. }: Row) -> rusqlite::Result<Lot> {
+        let table = shelf.table();
+        let (count, tier) = match table {
+            Table::Frames => ("1", "tier"),
+            Table::Rollups => ("1", "NULL"),
+            Table::Decisions => ("count", "NULL"),
+        };
+        let bytes = table.bytes_of_a_row();
+        let all = format!("SELECT time, {bytes}, {count}, {tier} FROM {table} WHERE {}", lot(table));
+        let (mut statement, mut lot) = (self.database.prepare_cached(&all)?, Lot::default());
+        let mut rows = statement.query((seq, key))?;
+        while let Some(row) = rows.next()? {
+            let shelf = row.get(3).map_or(shelf, |tier| Shelf::Frames { tier });
+            *lot.bytes.entry(shelf).or_default() += row.get::<_, i64>(1)?.unsigned_abs();
+            lot.count += row.get::<_, u32>(2).unwrap_or(1).max(1) as usize;
+            lot.last = lot.last.max(time_in(row, 0));
+        }
+        Ok(lot)
+    }
+
+    fn delete(&mut self, stream: &Name, row: Row, Lot { bytes, .. }: &Lot) -> rusqlite::Result<()> {
+        let table = row.shelf.table();
+        self.database
+            .prepare_cached(&format!("DELETE FROM {table} WHERE {}", lot(table)))?
+            .execute((row.seq, row.key))?;
+        for (&shelf, &bytes) in bytes {
+            self.ledger.subtract(self.database, stream, shelf, bytes)?;
+        }
+        Ok(())
     }
 }
 
-impl Logs {
-    pub fn measure(connection: &Connection) -> rusqlite::Result<Logs> {
-        let [decisions, frames] = [Log::measure(connection, "decisions")?, Log::measure(connection, "frames")?];
-        // Format 1 has no such table, and no fault in it is a reason not to start.
-        let rollups = Log::measure(connection, "rollups").unwrap_or(Log { table: "rollups", bytes: 0 });
-        Ok(Logs { decisions, frames, rollups })
+/// The condition for a [`Lot`], given the `seq` and the `key` of its row.
+fn lot(table: Table) -> &'static str {
+    match table {
+        Table::Frames => "seq = ?1 OR (base = ?2 AND seq > ?1)",
+        Table::Rollups | Table::Decisions => "seq = ?1 AND ?2 IS NULL",
     }
+}
 
-    pub fn bytes(&self) -> u64 {
-        self.decisions.bytes + self.frames.bytes + self.rollups.bytes
-    }
+/// No fault in what only plots need fails a transaction.
+fn tolerating(table: Table, dropped: rusqlite::Result<usize>) -> rusqlite::Result<usize> {
+    if table == Table::Rollups { Ok(dropped.unwrap_or_default()) } else { dropped }
+}
 
-    /// Decisions and roll-ups may each take a quarter of `size`, though roll-ups are pruned apart.
-    /// The frames from `first_new` on stay.
-    pub fn prune(
-        &mut self,
-        connection: &Connection,
-        aged: Aged,
-        size: u64,
-        first_new: Option<i64>,
-    ) -> rusqlite::Result<()> {
-        self.decisions.prune(connection, aged, size / 4, i64::MAX)?;
-        let Some(first_new) = first_new else { return Ok(()) };
-        let texts: i64 =
-            connection.query_row("SELECT coalesce(sum(octet_length(data)), 0) FROM policies", [], |row| row.get(0))?;
-        let room = size.saturating_sub(self.decisions.bytes + self.rollups.bytes.min(size / 4) + texts.unsigned_abs());
-        self.frames.prune(connection, aged, room, first_new)?;
-        // A set that is no longer in force goes with its last frame.
-        connection.execute("DELETE FROM policies WHERE last_frame < (SELECT min(seq) FROM frames)", [])?;
-        Ok(())
+/// What has to give way, unless all fits. The tables that are `spent` have nothing more to give, and do not count.
+fn most_crowded(
+    accounts: &BTreeMap<Name, Account>,
+    size: u64,
+    spent: &BTreeSet<(Name, Table)>,
+) -> Option<(Name, Table)> {
+    let bytes = |stream: &Name, account: &Account, table| {
+        if spent.contains(&(stream.clone(), table)) { 0 } else { account.bytes(table) }
+    };
+    let sum =
+        |&(stream, account): &(&Name, &Account)| Table::ALL.map(|table| bytes(stream, account, table)).iter().sum();
+    if accounts.iter().map(|entry| -> u64 { sum(&entry) }).sum::<u64>() <= size {
+        return None;
     }
-
-    /// A roll-up goes with its last frame.
-    pub fn prune_rollups(&mut self, connection: &Connection, size: u64) -> rusqlite::Result<()> {
-        let aged = Aged { before: frames::begin(connection)?.unwrap_or(Time::MIN), future: now() };
-        let mut rollups = self.rollups;
-        rollups.prune(connection, aged, size / 4, i64::MAX)?;
-        self.rollups = rollups;
-        Ok(())
-    }
-
-    /// Drops about so many bytes, from the log that has more than its part.
-    pub fn shed(&mut self, connection: &Connection, bytes: u64) -> rusqlite::Result<Count> {
-        let shed = |log: &mut Log| log.prune(connection, Aged::NONE, log.bytes.saturating_sub(bytes), i64::MAX);
-        let (quarter, mut rollups) = (self.bytes() / 4, self.rollups);
-        if rollups.bytes > quarter && matches!(shed(&mut rollups), Ok(1..)) {
-            self.rollups = rollups;
-            Ok(Count::default())
-        } else if self.decisions.bytes > quarter || self.frames.bytes == 0 {
-            Ok(Count { decisions: shed(&mut self.decisions)?, ticks: 0 })
-        } else {
-            Ok(Count { decisions: 0, ticks: shed(&mut self.frames)? })
-        }
-    }
+    let (stream, account) = accounts.iter().max_by_key(sum)?;
+    let beyond = |&table: &Table| bytes(stream, account, table) * if table == Table::Frames { 1 } else { 2 };
+    Some((stream.clone(), Table::ALL.into_iter().max_by_key(beyond)?))
 }

@@ -1,6 +1,6 @@
 //! Writes what only plots need, between the node's transactions and in short steps. A step that fails costs a gap in a plot.
 //!
-//! A stream hands in the roll-ups of level 0. Each that begins a new stretch of the next level closes the stretch
+//! A stream hands in the roll-ups of level 0. Each that ends in a new stretch of the next level closes the stretch
 //! before, which is merged into one row there before the newcomer is stored. So the tables always say what is left to
 //! do, and a restart loses nothing.
 
@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 
-use super::frames::{self, Tick};
-use super::pruning::{Logs, ROW_OVERHEAD};
+use super::frames::{self, Cursor};
+use super::ledger::{Ledger, ROW_OVERHEAD, Shelf};
 use super::rollups::{self, Lane, MOST_UNROLLED, Stored};
 use crate::engine::Snapshot;
 use crate::fingerprint::Fingerprint;
 use crate::node::Transaction;
-use crate::node::format::rollup::{self, Encoded};
+use crate::node::format::rollup::{self, Encoded, Merger};
 use crate::policy::PolicySet;
 use crate::time::Time;
 use crate::views::Rollup;
@@ -43,19 +43,21 @@ struct Job {
     lane: Lane,
     /// The next is the last.
     steps: Vec<Step>,
-    /// What is being put together.
-    open: Option<Rollup>,
+    /// What is being put together from frames, and what from roll-ups.
+    cursor: Cursor,
+    open: Rollup,
+    merger: Merger,
 }
 
 /// None handles more than one frame or roll-up.
 enum Step {
     /// Finds the frames before a time whose roll-up never came, because the host stopped or fell behind.
     CatchUp(Time),
-    /// These add a row to the open roll-up.
     AddFrame(i64),
+    CloseFrames,
     AddPart(i64),
-    /// Ends the open roll-up, which is of this level.
-    Close(u8),
+    /// Ends the merger of parts, which gives one of this level.
+    CloseParts(u8),
     /// Sees what a roll-up of this level completes.
     Place(u8, Encoded),
     Store(u8, Encoded),
@@ -113,40 +115,43 @@ impl Roller {
     }
 
     /// The work that a failing step belongs to is given up.
-    pub fn step(&mut self, logs: &mut Logs, history_size: u64) -> rusqlite::Result<()> {
+    pub fn step(&mut self, ledger: &mut Ledger) -> rusqlite::Result<()> {
         if let Some((set, policies)) = self.sets.pop_front() {
-            rollups::write_lanes(&mut self.connection, &policies, set)?;
-            return logs.prune_rollups(&self.connection, history_size);
+            return rollups::write_lanes(&mut self.connection, &policies, set);
         }
         let Some(mut job) = self.job.take().or_else(|| self.next_job()) else { return Ok(()) };
         let Some(step) = job.steps.pop() else {
             if self.turns.is_empty() {
                 self.snapshot = None;
             }
-            return logs.prune_rollups(&self.connection, history_size);
+            return Ok(());
         };
         let database = &self.connection;
         match step {
             Step::CatchUp(time) => job.catch_up(database, time)?,
             Step::AddFrame(seq) => {
-                if let (Some(tick), Some((_, policies))) = (Tick::read(database, seq)?, &self.latest) {
-                    job.add_frame(&tick, self.snapshot.get_or_insert_with(|| Snapshot::empty(policies.clone())));
+                if let Some((_, policies)) = &self.latest {
+                    job.add_frame(
+                        database,
+                        seq,
+                        self.snapshot.get_or_insert_with(|| Snapshot::empty(policies.clone())),
+                    )?;
                 }
             }
+            Step::CloseFrames => job.close_frames(),
             Step::AddPart(seq) => {
-                if let Some(part) = Stored::read(database, seq)?.and_then(|part| part.decode(|_, _| true)) {
-                    job.open.get_or_insert_with(|| Rollup::new(part.first)).add(part, job.lane.1);
+                if let Some(part) = Stored::read(database, seq)? {
+                    part.add_to(&mut job.merger, job.lane.1);
                 }
             }
-            Step::Close(level) => {
-                if let Some(open) = job.open.take() {
-                    job.steps.push(Step::Place(level, rollup::encode(&open)));
-                }
+            Step::CloseParts(level) => {
+                job.steps.extend(std::mem::take(&mut job.merger).finish().map(|merged| Step::Place(level, merged)));
             }
             Step::Place(level, rollup) => job.place(database, level, rollup)?,
             Step::Store(level, rollup) => {
                 rollups::insert(database, &job.lane, level, &rollup)?;
-                logs.rollups.bytes += bytes(&rollup);
+                ledger.add(&job.lane.0, Shelf::Rollups { level }, bytes(&rollup), rollup.last);
+                ledger.settle();
             }
         }
         self.job = Some(job);
@@ -161,7 +166,8 @@ impl Roller {
             self.waiting.remove(&lane);
         }
         let first = rollup.first;
-        Some(Job { lane, steps: vec![Step::Place(0, rollup), Step::CatchUp(first)], open: None })
+        let (cursor, open, merger) = Default::default();
+        Some(Job { lane, steps: vec![Step::Place(0, rollup), Step::CatchUp(first)], cursor, open, merger })
     }
 }
 
@@ -174,32 +180,43 @@ impl Job {
         let (stream, every) = &self.lane;
         let rolled = rollups::last_before(database, &self.lane, 0, before)?;
         let mut statement = database.prepare_cached(
-            "SELECT seq, CAST(time AS INTEGER) FROM frames WHERE stream = ? AND every = ? AND time > ? AND time < ? \
-             ORDER BY time DESC LIMIT ?",
+            "SELECT seq FROM frames WHERE stream = ? AND every = ? AND time > ? AND time < ? \
+             ORDER BY time DESC, seq DESC LIMIT ?",
         )?;
         let values = params![&**stream, every.to_string(), rolled.micros(), before.micros(), MOST_UNROLLED];
-        let newest_first: Vec<(i64, i64)> =
-            statement.query_map(values, |row| row.try_into())?.collect::<Result<_, _>>()?;
-        let stretch = |micros| Time::from_micros(micros).floor(Rollup::width(*every, 0));
-        for frames in newest_first.chunk_by(|a, b| stretch(a.1) == stretch(b.1)) {
-            self.steps.push(Step::Close(0));
-            self.steps.extend(frames.iter().map(|&(seq, _)| Step::AddFrame(seq)));
+        self.steps.push(Step::CloseFrames);
+        for seq in statement.query_map(values, |row| row.get(0))? {
+            self.steps.push(Step::AddFrame(seq?));
         }
         Ok(())
     }
 
-    fn add_frame(&mut self, Tick { time, stored, .. }: &Tick, snapshot: &mut Snapshot) {
-        let Ok(states) = stored.frame() else { return };
-        let policies = snapshot.policies.clone();
-        let members = frames::members(&policies, &states);
-        for &policy in &members {
-            frames::restore(snapshot, policy, &states);
+    fn add_frame(&mut self, database: &Connection, seq: i64, snapshot: &mut Snapshot) -> rusqlite::Result<()> {
+        let (Ok(tick), every) = (self.cursor.seek(database, seq)?, self.lane.1) else { return Ok(()) };
+        if self.open.is_over(tick.time, every, tick.is_idle) {
+            self.close_frames();
         }
-        self.open.get_or_insert_with(|| Rollup::new(*time)).note(*time, self.lane.1, snapshot, &members);
+        if tick.is_idle && !self.open.is_empty() {
+            self.open.prolong(tick.time, every);
+        } else if let Ok(states) = self.cursor.replay.states(|_, _| true) {
+            let policies = snapshot.policies.clone();
+            let members = frames::members(&policies, &states);
+            for &policy in &members {
+                frames::restore(snapshot, policy, &states);
+            }
+            self.open.note(tick.time, every, snapshot, members.into_iter());
+        }
+        Ok(())
+    }
+
+    fn close_frames(&mut self) {
+        if !self.open.is_empty() {
+            self.steps.push(Step::Place(0, rollup::encode(&std::mem::take(&mut self.open))));
+        }
     }
 
     fn place(&mut self, database: &Connection, level: u8, rollup: Encoded) -> rusqlite::Result<()> {
-        let (lane, first) = (&self.lane, rollup.first);
+        let (lane, first, last) = (&self.lane, rollup.first, rollup.last);
         self.steps.push(Step::Store(level, rollup));
         if level >= rollups::top_level(lane.1) {
             return Ok(());
@@ -207,8 +224,8 @@ impl Job {
         let wider = Rollup::width(lane.1, level + 1);
         let previous = rollups::last_before(database, lane, level, first)?;
         let is_merged = rollups::last_before(database, lane, level + 1, first)? >= previous.floor(wider);
-        if previous < first.floor(wider) && !is_merged {
-            self.steps.push(Step::Close(level + 1));
+        if previous < last.floor(wider) && !is_merged {
+            self.steps.push(Step::CloseParts(level + 1));
             let parts = rollups::between(database, lane, level, previous.floor(wider), previous)?;
             self.steps.extend(parts.into_iter().rev().map(Step::AddPart));
         }

@@ -4,11 +4,11 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::pruning::ROW_OVERHEAD;
+use super::ledger::ROW_OVERHEAD;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
 use crate::node::format::FORMAT;
-use crate::node::format::rollup::{self, Encoded};
+use crate::node::format::rollup::{self, Encoded, Merger};
 use crate::policy::{Kind, PolicySet};
 use crate::time::{Duration, Time};
 use crate::views::Rollup;
@@ -17,7 +17,7 @@ use crate::views::Rollup;
 pub type Lane = (Name, Duration);
 
 /// The most frames in a row that are expected to lack a roll-up.
-pub const MOST_UNROLLED: u32 = 64;
+pub const MOST_UNROLLED: u32 = Rollup::MOST_IDLE_TICKS + 64;
 /// A level whose roll-ups are as wide as this is the last.
 const WIDEST: Duration = Duration::hours(12);
 
@@ -36,21 +36,30 @@ impl Stored {
     pub fn read(database: &Connection, seq: i64) -> rusqlite::Result<Option<Stored>> {
         let mut statement = database.prepare_cached("SELECT first, time, format, data FROM rollups WHERE seq = ?")?;
         let values = statement.query_row([seq], |row: &Row| Ok(row.try_into().ok())).optional()?.flatten();
-        Ok(values.map(|(first, last, format, data)| {
+        Ok(values.map(|(first, last, format, data): (_, _, _, Vec<u8>)| {
             let [first, last] = [first, last].map(Time::from_micros);
-            Stored { format, encoded: Encoded { first, last, data } }
+            Stored { format, encoded: Encoded { first, last, data: data.into() } }
         }))
+    }
+
+    pub fn first(&self) -> Time {
+        self.encoded.first
     }
 
     /// With only the policies that are wanted. None if it is damaged.
     pub fn decode(&self, is_wanted: impl Fn(Kind, &str) -> bool) -> Option<Rollup> {
         rollup::decode(self.format, &self.encoded, is_wanted).ok()
     }
+
+    /// One that is damaged leaves a gap.
+    pub fn add_to(&self, merger: &mut Merger, every: Duration) {
+        let _ = merger.add(self.format, &self.encoded, every);
+    }
 }
 
 pub fn insert(database: &Connection, (stream, every): &Lane, level: u8, rollup: &Encoded) -> rusqlite::Result<()> {
     let Encoded { first, last, data } = rollup;
-    let values = params![last.micros(), first.micros(), &**stream, every.to_string(), level, FORMAT, data];
+    let values = params![last.micros(), first.micros(), &**stream, every.to_string(), level, FORMAT, &**data];
     database.prepare_cached("INSERT INTO rollups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
     Ok(())
 }

@@ -7,17 +7,18 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, params};
 
+use super::chains::OpenChains;
 use super::error::Fault;
+use super::ledger::{Ledger, ROW_OVERHEAD};
 use super::losses::{Count, Losses, WARN_EVERY};
-use super::pruning::{Aged, Logs, ROW_OVERHEAD};
+use super::pruning::Pruner;
 use super::roller::Roller;
 use super::room::Room;
-use super::{last_good, records};
-use crate::decision::Decision;
+use super::{decisions, last_good, records};
 use crate::fingerprint::Fingerprint;
-use crate::host::clock::now;
 use crate::node::format::{FORMAT, policy_texts};
 use crate::node::{Frame, Transaction};
+use crate::time::Time;
 
 /// What a transaction may need besides its rows, for the pages that it splits.
 const SLACK: u64 = 128 << 10;
@@ -26,6 +27,8 @@ const GROW_EVERY: Duration = Duration::from_millis(40);
 /// How long plots are worked on before the node is asked for a transaction again.
 const SHORTEST_TURN: Duration = Duration::from_millis(10);
 const LONGEST_TURN: Duration = Duration::from_secs(1);
+/// The history is looked through for what is too old so many times within its age.
+const AGEINGS: f64 = 1000.0;
 
 pub struct Writer {
     /// Keeps other processes out of the directory.
@@ -37,8 +40,14 @@ pub struct Writer {
     turn: Duration,
     /// When the log last told of a fault of the roller.
     roller_failed: Option<Instant>,
-    logs: Logs,
+    ledger: Ledger,
+    chains: OpenChains,
     history_size: u64,
+    /// The bytes of the policies' texts, if they have been measured.
+    texts: Option<u64>,
+    /// The time of the last transaction, and the horizon that the history was last cut to.
+    now: Time,
+    aged: Time,
     /// The set of the last frame that was written.
     in_force: Option<Fingerprint>,
     files: last_good::Unwritten,
@@ -49,7 +58,7 @@ pub struct Writer {
 /// What a transaction adds to the history.
 #[derive(Default)]
 struct Rows<'a> {
-    decisions: Vec<(&'a Decision, String)>,
+    decisions: Vec<decisions::Row<'a>>,
     frames: Vec<&'a Frame>,
     /// Of each set that is new.
     texts: BTreeMap<Fingerprint, Vec<u8>>,
@@ -58,21 +67,20 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn bytes(&self) -> u64 {
-        let decisions = self.decisions.iter().map(|(_, json)| json.len());
-        let frames = self.frames.iter().map(|frame| frame.data.len());
-        let texts = self.texts.values().map(Vec::len);
-        decisions.chain(frames).chain(texts).map(|bytes| bytes as u64 + ROW_OVERHEAD).sum()
+        let others = self.frames.iter().map(|frame| frame.data.len()).chain(self.texts.values().map(Vec::len));
+        self.decisions.iter().map(|row| row.bytes).chain(others.map(|bytes| bytes as u64 + ROW_OVERHEAD)).sum()
     }
 
     /// Leaves out the frames, and then the oldest decisions.
     fn cut_to(&mut self, bytes: u64) {
         self.left_out.ticks += self.frames.len();
-        self.frames.clear();
+        for frame in self.frames.drain(..) {
+            frame.chain.end();
+        }
         self.texts.clear();
         while self.bytes() > bytes {
-            let older_half = self.decisions.len().div_ceil(2);
-            self.decisions.drain(..older_half);
-            self.left_out.decisions += older_half;
+            let older_half = self.decisions.drain(..self.decisions.len().div_ceil(2));
+            self.left_out.decisions += older_half.map(|row| row.count).sum::<usize>();
         }
     }
 }
@@ -87,7 +95,7 @@ impl Writer {
         directory: &Path,
         connection: Connection,
         roller: Roller,
-        logs: Logs,
+        ledger: Ledger,
         history_size: u64,
     ) -> Writer {
         Writer {
@@ -97,8 +105,12 @@ impl Writer {
             roller,
             turn: SHORTEST_TURN,
             roller_failed: None,
-            logs,
+            ledger,
+            chains: OpenChains::default(),
             history_size,
+            texts: None,
+            now: Time::MIN,
+            aged: Time::MIN,
             in_force: None,
             files: last_good::Unwritten::default(),
             grown: Instant::now(),
@@ -113,6 +125,7 @@ impl Writer {
 
     pub fn write(&mut self, transaction: &Transaction) -> Result<(), Fault> {
         let began = Instant::now();
+        self.now = transaction.time;
         self.files.write(&self.directory, transaction);
         let outcome = self.attempt(transaction).or_else(|_| {
             // The log of the database may be what has no room; emptied, it can be written over.
@@ -149,14 +162,14 @@ impl Writer {
 
     fn step_roller(&mut self) -> Result<(), Fault> {
         let Some(bytes) = self.roller.next_bytes() else {
-            return Ok(self.roller.step(&mut self.logs, self.history_size)?);
+            return Ok(self.roller.step(&mut self.ledger)?);
         };
         let room = self.make_room_for_plots(bytes).inspect_err(|_| self.roller.skip())?;
         let Some(room) = room else {
             self.roller.skip();
             return Ok(());
         };
-        let outcome = self.roller.step(&mut self.logs, self.history_size);
+        let outcome = self.roller.step(&mut self.ledger);
         if room.is_short() {
             self.checkpoint();
         }
@@ -178,7 +191,7 @@ impl Writer {
 
     /// The most new history that the old gives way to.
     fn most_at_once(&self, spare: u64) -> u64 {
-        (spare + self.logs.bytes()) / 4 + SLACK
+        (spare + self.ledger.bytes()) / 4 + SLACK
     }
 
     fn attempt(&mut self, transaction: &Transaction) -> Result<(), Fault> {
@@ -186,7 +199,7 @@ impl Writer {
         let records = transaction.records().map(|(_, key, value)| (key.len() + value.map_or(0, <[u8]>::len)) as u64);
         let room = self.make_room(records.sum(), &mut rows)?;
         self.shrink_into_file(&room)?;
-        self.commit(transaction, &rows)?;
+        rows.left_out.ticks += self.in_transaction(|writer| writer.insert(transaction, &rows))?;
         // Only now are they lost: a transaction that fails is tried again whole.
         self.losses.unstored += rows.left_out;
         // It is stored, whatever becomes of this.
@@ -203,14 +216,7 @@ impl Writer {
         for frame in frames.iter().filter(|frame| Some(frame.fingerprint) != self.in_force) {
             texts.entry(frame.fingerprint).or_insert_with(|| policy_texts::encode(&frame.policies.files));
         }
-        // A decision has nothing that JSON cannot hold.
-        let with_json = |decision| (decision, serde_json::to_string(decision).unwrap_or_default());
-        Rows {
-            decisions: transaction.decisions.iter().map(with_json).collect(),
-            frames,
-            texts,
-            left_out: Count::default(),
-        }
+        Rows { decisions: decisions::rows(transaction.decisions.iter()), frames, texts, left_out: Count::default() }
     }
 
     /// Where the disk is smaller than the history may be, the oldest history gives way, in transactions of its own.
@@ -227,12 +233,13 @@ impl Writer {
                 rows.cut_to(most);
                 continue;
             }
-            let mut logs = self.logs;
-            self.losses.deleted += logs.shed(&self.connection, needed - spare)?;
-            if logs.bytes() == self.logs.bytes() {
+            let before = self.ledger.bytes();
+            let deleted = self.in_transaction(|writer| writer.fit(before.saturating_sub(needed - spare)))?;
+            self.losses.deleted += deleted;
+            // The chains that are being written are the last to go.
+            if self.ledger.bytes() == before && !self.chains.end_all() {
                 return Ok(room);
             }
-            self.logs = logs;
         }
     }
 
@@ -245,45 +252,90 @@ impl Writer {
         Ok(())
     }
 
-    fn commit(&mut self, transaction: &Transaction, rows: &Rows) -> rusqlite::Result<()> {
-        let Rows { decisions, frames, texts, .. } = rows;
-        let mut logs = self.logs;
-        let database = self.connection.transaction()?;
-        let execute = |sql: &str, values: &[&dyn rusqlite::ToSql]| database.prepare_cached(sql)?.execute(values);
+    /// What it knows of the database changes only if that does.
+    fn in_transaction<T>(&mut self, work: impl FnOnce(&mut Writer) -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+        let before = (self.chains.clone(), self.in_force, self.aged);
+        self.connection.execute_batch("BEGIN IMMEDIATE")?;
+        let outcome = work(self).and_then(|result| self.connection.execute_batch("COMMIT").map(|()| result));
+        if outcome.is_ok() {
+            self.ledger.settle();
+        } else {
+            // Some failures have ended the transaction already.
+            let _ = self.connection.execute_batch("ROLLBACK");
+            self.ledger.revert();
+            (self.chains, self.in_force, self.aged) = before;
+            self.texts = None;
+        }
+        outcome
+    }
+
+    /// Says how many frames had to be left out.
+    fn insert(&mut self, transaction: &Transaction, rows: &Rows) -> rusqlite::Result<usize> {
         for (space, key, value) in transaction.records() {
-            records::write(&database, space, key, value)?;
+            records::write(&self.connection, space, key, value)?;
         }
-        for (Decision { time, kind, name, .. }, json) in decisions {
-            execute(
-                "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?)",
-                params![time.micros(), <&str>::from(*kind), &**name, json],
-            )?;
-            logs.decisions.bytes += json.len() as u64 + ROW_OVERHEAD;
+        decisions::insert(&self.connection, &mut self.ledger, &rows.decisions)?;
+        let mut left_out = 0;
+        for frame in &rows.frames {
+            left_out += usize::from(!self.chains.insert(&self.connection, &mut self.ledger, frame)?);
         }
-        for (fingerprint, data) in texts {
-            execute("REPLACE INTO policies VALUES (?, NULL, ?, ?)", params![fingerprint.to_string(), data, FORMAT])?;
+        if let Some(last) = rows.frames.last().filter(|_| !rows.texts.is_empty()) {
+            self.insert_texts(&rows.texts, last)?;
         }
-        let mut first_new = None;
-        for Frame { time, stream, every, fingerprint, data, .. } in frames {
-            execute(
-                "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                params![time.micros(), &**stream, every.to_string(), fingerprint.to_string(), data, FORMAT],
-            )?;
-            first_new.get_or_insert(database.last_insert_rowid());
-            logs.frames.bytes += data.len() as u64 + ROW_OVERHEAD;
+        self.drop_aged(transaction.horizon)?;
+        let texts = self.bytes_of_texts()?;
+        self.fit(self.history_size.saturating_sub(texts))?;
+        Ok(left_out)
+    }
+
+    fn insert_texts(&mut self, texts: &BTreeMap<Fingerprint, Vec<u8>>, last: &Frame) -> rusqlite::Result<()> {
+        for (set, data) in texts {
+            self.connection
+                .execute("REPLACE INTO policies VALUES (?, NULL, ?, ?)", params![set.to_string(), data, FORMAT])?;
         }
-        let in_force = frames.last().map(|frame| frame.fingerprint).or(self.in_force);
-        if let Some(in_force) = in_force.filter(|_| !texts.is_empty()) {
-            execute(
-                "UPDATE policies SET last_frame = (SELECT max(seq) FROM frames) WHERE last_frame IS NULL AND hash != ?",
-                params![in_force.to_string()],
-            )?;
-        }
-        logs.prune(&database, Aged { before: transaction.horizon, future: now() }, self.history_size, first_new)?;
-        database.commit()?;
-        self.logs = logs;
-        self.in_force = in_force;
+        self.connection.execute(
+            "UPDATE policies SET last_frame = (SELECT max(seq) FROM frames) WHERE last_frame IS NULL AND hash != ?",
+            [last.fingerprint.to_string()],
+        )?;
+        self.chains.keep_only(|stream| last.policies.in_stream(stream).next().is_some());
+        self.in_force = Some(last.fingerprint);
+        self.texts = None;
         Ok(())
+    }
+
+    /// A set that is no longer in force goes once no key names it.
+    fn bytes_of_texts(&mut self) -> rusqlite::Result<u64> {
+        if let Some(bytes) = self.texts {
+            return Ok(bytes);
+        }
+        let unused = "DELETE FROM policies WHERE last_frame IS NOT NULL \
+                      AND NOT EXISTS (SELECT 1 FROM frames WHERE base IS NULL AND policies = hash)";
+        self.connection.prepare_cached(unused)?.execute([])?;
+        let mut total = self.connection.prepare_cached("SELECT coalesce(sum(octet_length(data)), 0) FROM policies")?;
+        Ok(*self.texts.insert(total.query_row([], |row| row.get::<_, i64>(0))?.unsigned_abs()))
+    }
+
+    fn drop_aged(&mut self, horizon: Time) -> rusqlite::Result<()> {
+        let step = (self.now - horizon).times(1.0 / AGEINGS);
+        if !(self.aged..self.aged + step).contains(&horizon) {
+            if self.pruner().drop_aged(horizon)? {
+                self.aged = horizon;
+            }
+            self.texts = None;
+        }
+        Ok(())
+    }
+
+    fn fit(&mut self, size: u64) -> rusqlite::Result<Count> {
+        let deleted = self.pruner().fit(size)?;
+        if deleted.ticks > 0 {
+            self.texts = None;
+        }
+        Ok(deleted)
+    }
+
+    fn pruner(&mut self) -> Pruner<'_> {
+        Pruner { database: &self.connection, ledger: &mut self.ledger, chains: &self.chains, now: self.now }
     }
 
     fn checkpoint(&mut self) {

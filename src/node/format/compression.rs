@@ -2,25 +2,37 @@
 
 use std::io::{Read, Write};
 
+use prost::{Message, encoding};
 use snap::read::FrameDecoder;
 use snap::write::FrameEncoder;
 
 use super::Error;
 
-/// Takes its input in pieces. It writes to memory, which cannot fail.
-pub struct Compressor(FrameEncoder<Vec<u8>>);
+/// Takes its input in pieces, so that no large message is ever whole. It writes to memory, which cannot fail.
+pub struct Compressor {
+    encoder: FrameEncoder<Vec<u8>>,
+    /// Reused for each field.
+    field: Vec<u8>,
+}
 
 impl Compressor {
     pub fn new() -> Compressor {
-        Compressor(FrameEncoder::new(Vec::new()))
+        Compressor { encoder: FrameEncoder::new(Vec::new()), field: Vec::new() }
     }
 
     pub fn write(&mut self, plain: &[u8]) {
-        let _ = self.0.write_all(plain);
+        let _ = self.encoder.write_all(plain);
+    }
+
+    /// Adds an element to a list of the message. Protocol Buffers let those come one at a time, and interleaved.
+    pub fn put(&mut self, tag: u32, element: &impl Message) {
+        self.field.clear();
+        encoding::message::encode(tag, element, &mut self.field);
+        let _ = self.encoder.write_all(&self.field);
     }
 
     pub fn finish(self) -> Vec<u8> {
-        self.0.into_inner().unwrap_or_default()
+        self.encoder.into_inner().unwrap_or_default()
     }
 }
 

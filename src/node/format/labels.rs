@@ -15,6 +15,27 @@ pub fn append<'a>(sorted: impl IntoIterator<Item = (&'a str, &'a str)>, bytes: &
     }
 }
 
+/// As one of several in a row, and so after its length.
+pub fn append_delimited(labels: &Labels, bytes: &mut Vec<u8>) {
+    let start = bytes.len();
+    bytes.push(0);
+    append(labels.iter(), bytes);
+    match bytes.len() - start - 1 {
+        length @ ..0x80 => bytes[start] = length as u8,
+        length => {
+            let mut delimiter = Vec::new();
+            encode_varint(length as u64, &mut delimiter);
+            bytes.splice(start..=start, delimiter);
+        }
+    }
+}
+
+/// Takes the bytes that follow a length off the front.
+pub fn take_delimited<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], Error> {
+    let length = usize::try_from(decode_varint(bytes)?).map_err(|_| Error::Length)?;
+    bytes.split_off(..length).ok_or(Error::Length)
+}
+
 pub fn encode(labels: &Labels) -> Vec<u8> {
     // Room for most sets, so that they take one allocation.
     let mut bytes = Vec::with_capacity(64);
@@ -37,6 +58,5 @@ pub fn decode(mut bytes: &[u8]) -> Result<Labels, Error> {
 }
 
 fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
-    let length = usize::try_from(decode_varint(bytes).ok()?).ok()?;
-    str::from_utf8(bytes.split_off(..length)?).ok()
+    str::from_utf8(take_delimited(bytes).ok()?).ok()
 }

@@ -5,7 +5,7 @@ use super::{Error, FORMAT, v1};
 
 type Convert<T> = fn(T) -> Result<T, Error>;
 
-/// From one format to the next. Conversions take and give uncompressed bytes.
+/// From one format to the next. Conversions take and give uncompressed bytes, but for the parts of a roll-up.
 struct Step {
     /// SQL that changes the tables. It runs at start, so it must not rewrite the history.
     tables: &'static str,
@@ -13,6 +13,7 @@ struct Step {
     record: fn(Record) -> Result<Vec<Record>, Error>,
     frame: Convert<Vec<u8>>,
     rollup: Convert<Vec<u8>>,
+    requests: Convert<Vec<u8>>,
     policy_texts: Convert<Vec<u8>>,
     handover: Convert<Vec<u8>>,
 }
@@ -20,14 +21,27 @@ struct Step {
 /// The first starts from format 1.
 static STEPS: [Step; FORMAT as usize - 1] = [Step {
     tables: "ALTER TABLE frames ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+             ALTER TABLE frames ADD COLUMN base INTEGER;
+             ALTER TABLE frames ADD COLUMN tier INTEGER NOT NULL DEFAULT 5;
+             ALTER TABLE decisions ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+             ALTER TABLE decisions ADD COLUMN stream TEXT NOT NULL DEFAULT '';
+             ALTER TABLE decisions ADD COLUMN count INTEGER NOT NULL DEFAULT 1;
+             ALTER TABLE decisions ADD COLUMN names TEXT;
              ALTER TABLE policies ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
              CREATE TABLE rollups (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, first INTEGER NOT NULL, stream TEXT NOT NULL, every TEXT NOT NULL, level INTEGER NOT NULL, format INTEGER NOT NULL, data BLOB NOT NULL);
              CREATE INDEX rollups_by_lane ON rollups (stream, every, level, time);
+             CREATE INDEX frames_by_key ON frames (base) WHERE base IS NOT NULL;
+             CREATE INDEX frames_by_tier ON frames (stream, tier);
+             CREATE INDEX frames_by_policies ON frames (policies, time) WHERE base IS NULL;
+             CREATE INDEX decisions_by_kind ON decisions (stream, kind);
+             CREATE INDEX rollups_by_level ON rollups (stream, level);
+             CREATE TABLE thinned (stream TEXT PRIMARY KEY, until INTEGER NOT NULL) WITHOUT ROWID;
              CREATE TABLE lanes (kind TEXT, name TEXT, stream TEXT, every TEXT, policies TEXT NOT NULL, PRIMARY KEY (kind, name, stream, every)) WITHOUT ROWID;",
     record: v1::record,
     frame: v1::frame,
-    // Format 1 had none.
+    // Format 1 had neither.
     rollup: |_| Err(Error::NoFormat),
+    requests: |_| Err(Error::NoFormat),
     policy_texts: v1::policy_texts,
     handover: v1::handover,
 }];
@@ -63,6 +77,10 @@ pub(super) fn frame(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
 
 pub(super) fn rollup(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
     climb(format, plain, |step| step.rollup)
+}
+
+pub(super) fn requests(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {
+    climb(format, plain, |step| step.requests)
 }
 
 pub(super) fn policy_texts(format: u32, plain: Vec<u8>) -> Result<Vec<u8>, Error> {

@@ -5,7 +5,8 @@
 //! | module | holds |
 //! |---|---|
 //! | `records` | what must survive a restart |
-//! | `frame` | the state of the policies after a tick |
+//! | `frame` | the state of the policies after a tick, as a change from the tick before |
+//! | `requests` | the requests that rules made on one tick |
 //! | `rollup` | the lowest and highest values of many ticks |
 //! | `policy_texts` | the files that were in force |
 //! | `undo` | the files before the last change, and the rollbacks |
@@ -15,6 +16,7 @@
 //!
 //! Times and durations are in microseconds. A tag or an enum's number never gets another meaning.
 
+mod cells;
 mod compression;
 mod enums;
 mod error;
@@ -24,6 +26,7 @@ mod labels;
 pub mod ladder;
 pub mod policy_texts;
 pub mod records;
+pub mod requests;
 pub mod rollup;
 mod state_file;
 #[cfg(test)]

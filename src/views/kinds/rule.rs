@@ -1,5 +1,7 @@
 //! What there is to show of a rule.
 
+use std::cell::Cell;
+
 use serde_json::json;
 
 use super::{Fact, Gauge, Legend, Point, PolicyView, Reasoning, State, TargetView, with_reason};
@@ -16,6 +18,16 @@ pub struct RuleView<'a> {
     snapshot: &'a Snapshot,
     pub rule: &'a Rule,
     pub state: &'a RuleState,
+    /// Those of the last instance that was plotted, since the next mostly has the same.
+    bounds: Cell<Option<Bounds>>,
+}
+
+/// Where some thresholds lie in a plot.
+#[derive(Clone, Copy)]
+struct Bounds {
+    thresholds: [Option<f64>; 2],
+    edges: [Option<f64>; 2],
+    zone: Option<(f64, f64)>,
 }
 
 impl<'a> PolicyView<'a> for RuleView<'a> {
@@ -123,6 +135,7 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
         Health::of(instance.grade()).busy_if(is_met).trouble_if(instance.is_in_conflict())
     }
 
+    #[inline]
     fn point(&self, _: &Labels, instance: &Instance) -> Point {
         let mut point = Point {
             lines: [instance.number(), None, None, forecast(instance)],
@@ -132,9 +145,9 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
         };
         // A stored state may come from an earlier definition, whose thresholds do not go with the margins of this one.
         if self.state.is_of(self.rule) {
-            point.lines[1] = self.edge(instance, Direction::Add);
-            point.lines[2] = self.edge(instance, Direction::Reduce);
-            point.zone = self.zone(instance);
+            let Bounds { edges, zone, .. } = self.bounds(instance);
+            [point.lines[1], point.lines[2]] = edges;
+            point.zone = zone;
         }
         point
     }
@@ -171,7 +184,12 @@ impl<'a> PolicyView<'a> for RuleView<'a> {
 impl<'a> RuleView<'a> {
     /// By the rule's position among the rules.
     pub fn at(snapshot: &'a Snapshot, index: usize) -> Self {
-        RuleView { snapshot, rule: &snapshot.policies.rules[index], state: &snapshot.rules[index] }
+        RuleView {
+            snapshot,
+            rule: &snapshot.policies.rules[index],
+            state: &snapshot.rules[index],
+            bounds: Cell::new(None),
+        }
     }
 
     /// How the instances stand that vote on the capacity with these labels.
@@ -199,6 +217,17 @@ impl<'a> RuleView<'a> {
         } else {
             format!("no {direction} yet")
         }
+    }
+
+    #[inline]
+    fn bounds(&self, instance: &Instance) -> Bounds {
+        let thresholds = Direction::BOTH.map(|direction| instance.side(direction).threshold());
+        self.bounds.get().filter(|last| last.thresholds == thresholds).unwrap_or_else(|| {
+            let edges = Direction::BOTH.map(|direction| self.edge(instance, direction));
+            let bounds = Bounds { thresholds, edges, zone: self.zone(instance) };
+            self.bounds.set(Some(bounds));
+            bounds
+        })
     }
 
     fn edge(&self, instance: &Instance, direction: Direction) -> Option<f64> {

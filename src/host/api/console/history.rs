@@ -91,6 +91,7 @@ pub async fn view(api: &Api, parameters: &Parameters) -> Result<Markup, Refusal>
                     }
                 }
             }
+            div #reach { @for reach in api.host.history.reach() { p.muted { (reach) } } }
         }
     })
 }

@@ -47,6 +47,7 @@ pub async fn view(api: &Api, kind: Kind, parameters: &Parameters) -> Result<Mark
     let plotted = if search.is_empty() { labels.clone() } else { labels.union(&instances.shared) };
     let past = Past { store: &api.host.history, policies, filter: &plotted };
     let first: Vec<Labels> = instances.page.rows.iter().map(|account| account.labels.clone()).collect();
+    api.host.store_all_ticks().await;
     let (plots, decisions) = in_turn(|| past.recall(policy, span, &first)).await?;
     let job = if kind == Kind::Pool { labels.keep(&["job".into()]) } else { Labels::default() };
     let picked = decisions.iter().filter(|decision| decision.labels.agrees_with(&plotted) && decision.has_labels(&job));

@@ -2,6 +2,7 @@
 
 use prost::{Message, Oneof};
 
+use super::columnar::{Cells, Columnar};
 use super::reasons::{ReasonNumbers, Reasons};
 use super::value::{live_terms, stored_terms};
 use crate::evidence::Unknown;
@@ -196,5 +197,32 @@ impl Evidence {
             }
             Evidence::Unmatched(()) => Ok(rules::Evidence::Sequence(None)),
         })
+    }
+}
+
+impl Columnar for Alert {
+    fn cells(&mut self, cells: &mut impl Cells) {
+        cells.optional_time(&mut self.ticked);
+        cells.optional_time(&mut self.heard);
+    }
+}
+
+impl Columnar for Signal {
+    fn cells(&mut self, cells: &mut impl Cells) {
+        cells.streak(&mut self.streak);
+        cells.time(&mut self.newest);
+        let all_clear = self.calm.as_mut().and_then(|calm| calm.all_clear.as_mut());
+        for evidence in self.evidence.iter_mut().chain(all_clear) {
+            match evidence {
+                Evidence::When(When { newest, terms, .. }) => {
+                    cells.time(newest);
+                    for term in terms {
+                        cells.number(term);
+                    }
+                }
+                Evidence::Absent(Absent { heard, .. }) => cells.time(heard),
+                Evidence::Unknown(_) | Evidence::Matched(_) | Evidence::Unmatched(()) => {}
+            }
+        }
     }
 }

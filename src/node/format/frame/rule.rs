@@ -1,16 +1,21 @@
 //! A rule in a frame.
 
 use prost::Message;
+use prost::bytes::Bytes;
 
 use super::need::Need;
+use super::notes::{Notes, decode_rest};
 use super::reasons::{ReasonNumbers, Reasons};
 use super::value::{Value, live_terms, stored_terms};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Labels, OrderedMap};
 use crate::node::format::Error;
+use crate::node::format::cells::{self, NO_NUMBER};
 use crate::policy::Direction;
 use crate::rules::{self, Remarks, RuleState, Tracking};
 use crate::time::Time;
+
+const NO_TIME: i64 = i64::MIN;
 
 #[derive(Message)]
 pub struct Rule {
@@ -28,14 +33,19 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub fn new(name: &str, live: &RuleState, reasons: &mut ReasonNumbers) -> Rule {
-        Rule {
-            name: name.into(),
-            instances: live.instances.len() as u64,
-            vacancy: live.vacancy.as_ref().map(|unknown| reasons.unknown(unknown)),
-            ticked: live.ticked.map(Time::micros),
-            fingerprint: live.fingerprint.0,
-        }
+    pub const COLUMNS: usize = 4;
+    /// So many of the first columns move along with the ticks.
+    pub const MOVING: usize = 1;
+
+    pub fn row(live: &RuleState, reasons: &mut ReasonNumbers) -> [u64; Rule::COLUMNS] {
+        let vacancy = live.vacancy.as_ref().map(|unknown| reasons.unknown(unknown));
+        let ticked = live.ticked.map_or(NO_TIME, Time::micros);
+        [ticked.cast_unsigned(), live.instances.len() as u64, of_option(vacancy), live.fingerprint.0]
+    }
+
+    pub fn of_row(name: &str, [ticked, instances, vacancy, fingerprint]: [u64; Rule::COLUMNS]) -> Rule {
+        let ticked = Some(ticked.cast_signed()).filter(|&ticked| ticked != NO_TIME);
+        Rule { name: name.into(), instances, vacancy: to_option(vacancy as u32), ticked, fingerprint }
     }
 
     pub fn into_live(
@@ -75,23 +85,82 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// It takes over the buffers of `spent`, so that an instance costs no allocation.
-    pub fn new(live: &rules::Instance, reasons: &mut ReasonNumbers, spent: Instance) -> Instance {
-        let (value, unknown) = match &live.value() {
-            Ok(value) => (Some(Value::new(value, reasons)), 0),
-            Err(unknown) => (None, reasons.unknown(unknown)),
+    pub const COLUMNS: usize = 12;
+    /// So many of the first columns move along with the ticks.
+    pub const MOVING: usize = 7;
+
+    /// There may be 100,000 on each tick, so no message is made of one unless it has something rare.
+    #[inline]
+    pub fn row(live: &rules::Instance, notes: &mut Notes) -> [u64; Instance::COLUMNS] {
+        let ([held_until, learnt_for], notes) =
+            if live.is_plain() { ([0; 2], 0) } else { Instance::notes(live, notes) };
+        let [add, reduce] = &live.sides;
+        let step = if add.is_met() || reduce.is_met() { live.step } else { 0 };
+        [
+            live.sampled().map_or(0, Time::micros).cast_unsigned(),
+            live.newest.micros().cast_unsigned() << 1 | u64::from(live.fresh),
+            held_until.cast_unsigned(),
+            learnt_for.cast_unsigned(),
+            pair(add.streak, add.counted),
+            pair(reduce.streak, reduce.counted),
+            pair(add.requests, reduce.requests),
+            live.number().map_or(NO_NUMBER, cells::of_number),
+            add.threshold().map_or(NO_NUMBER, f64::to_bits),
+            reduce.threshold().map_or(NO_NUMBER, f64::to_bits),
+            pair(Outcome::new(add.outcome) as u32 | (Outcome::new(reduce.outcome) as u32) << 4, step),
+            notes,
+        ]
+    }
+
+    /// The times of its need, and a cell with the numbers of its value's reason and of its rest.
+    #[inline(never)]
+    fn notes(live: &rules::Instance, notes: &mut Notes) -> ([i64; 2], u64) {
+        let reasons = &mut notes.reasons;
+        let reason = match live.why_no_value() {
+            Some(why) => Some(reasons.unknown(why)),
+            None => live.lack_of_value().map(|partial| reasons.partial(partial)),
         };
-        let of_sides = live.partial().filter(|_| value.as_ref().is_some_and(|value| value.partial.is_none()));
-        Instance {
-            value,
-            unknown,
-            add: Side::new(live, Direction::Add, reasons, spent.add.terms),
-            reduce: Side::new(live, Direction::Reduce, reasons, spent.reduce.terms),
-            newest: live.newest.micros(),
-            fresh: live.fresh,
-            partial: of_sides.map(|partial| reasons.partial(partial)),
-            need: live.need().map(|need| Need::new(need).into()),
+        let [add, reduce] = Direction::BOTH.map(|direction| Side::rest(live, direction, reasons));
+        let partial = live.partial().filter(|_| reason.is_none()).map(|partial| reasons.partial(partial));
+        let need = live.need().map(|need| Need::new(need).into());
+        let mut rest = Instance { add, reduce, partial, need, ..Instance::default() };
+        let times = rest.swap_times([0; 2]);
+        (times, of_option(reason) | of_option(Some(notes.rest(&rest))) << 32)
+    }
+
+    /// Exchanges those of its need that move along with the ticks.
+    fn swap_times(&mut self, [mut held_until, mut learnt_for]: [i64; 2]) -> [i64; 2] {
+        if let Some(own) = self.need.as_mut().and_then(|need| need.held_until.as_mut()) {
+            std::mem::swap(own, &mut held_until);
         }
+        if let Some(plan) = self.need.as_mut().and_then(|need| need.plan.as_mut()) {
+            std::mem::swap(&mut plan.learnt_for, &mut learnt_for);
+        }
+        [held_until, learnt_for]
+    }
+
+    pub fn of_row(row: [u64; Instance::COLUMNS], rests: &[Bytes]) -> Result<Instance, Error> {
+        let [sampled, newest, held_until, learnt_for, add_streak, reduce_streak, requests, steady @ ..] = row;
+        let [number, add_threshold, reduce_threshold, outcomes, notes] = steady;
+        let [reason, rest] = halves(notes).map(to_option);
+        let mut instance = match rest {
+            Some(rest) => decode_rest(rests, rest.into())?,
+            None => Instance::default(),
+        };
+        instance.swap_times([held_until, learnt_for].map(u64::cast_signed));
+        if number == NO_NUMBER {
+            instance.unknown = reason.ok_or(Error::Missing("a reason"))?;
+        } else {
+            let (number, newest) = (cells::to_number(number), sampled.cast_signed());
+            instance.value = Some(Value { number, newest, partial: reason });
+        }
+        instance.newest = newest.cast_signed() >> 1;
+        instance.fresh = newest & 1 == 1;
+        [instance.add.requests, instance.reduce.requests] = halves(requests);
+        let [outcomes, step] = halves(outcomes);
+        instance.add.fill(add_streak, add_threshold, outcomes & 0xf, step);
+        instance.reduce.fill(reduce_streak, reduce_threshold, outcomes >> 4, step);
+        Ok(instance)
     }
 
     pub fn into_live(self, reasons: &Reasons) -> Result<rules::Instance, Error> {
@@ -143,22 +212,24 @@ pub struct Working {
 }
 
 impl Side {
-    fn new(instance: &rules::Instance, direction: Direction, reasons: &mut ReasonNumbers, mut terms: Vec<f64>) -> Side {
-        let live = instance.side(direction);
-        terms.clear();
-        terms.extend(stored_terms(instance.terms(direction)));
-        let step = if live.is_met() { instance.step } else { 0 };
+    /// With only what has no column.
+    fn rest(instance: &rules::Instance, direction: Direction, reasons: &mut ReasonNumbers) -> Side {
         Side {
-            outcome: Outcome::new(live.outcome).into(),
-            detail: instance.why_unknown(direction).map_or(step, |why| reasons.unknown(why)),
-            threshold: live.threshold(),
-            terms,
-            streak: live.streak,
-            counted: live.counted,
-            requests: live.requests,
+            detail: instance.why_unknown(direction).map_or(0, |why| reasons.unknown(why)),
+            terms: stored_terms(instance.terms(direction)).collect(),
             working: instance
                 .working(direction)
                 .map(|working| Working { unrounded: working.unrounded, terms: stored_terms(&working.terms).collect() }),
+            ..Side::default()
+        }
+    }
+
+    fn fill(&mut self, streak: u64, threshold: u64, outcome: u32, step: u32) {
+        [self.streak, self.counted] = halves(streak);
+        self.threshold = (threshold != NO_NUMBER).then(|| f64::from_bits(threshold));
+        self.outcome = outcome.cast_signed();
+        if outcome == Outcome::Met as u32 {
+            self.detail = step;
         }
     }
 
@@ -201,6 +272,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    #[inline]
     fn new(live: rules::Outcome) -> Outcome {
         match live {
             rules::Outcome::Absent => Outcome::Absent,
@@ -228,4 +300,20 @@ impl Outcome {
             Outcome::Met => rules::Outcome::Met,
         }
     }
+}
+
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}
+
+fn halves(cell: u64) -> [u32; 2] {
+    [cell as u32, (cell >> 32) as u32]
+}
+
+fn of_option(number: Option<u32>) -> u64 {
+    number.map_or(0, |number| u64::from(number) + 1)
+}
+
+fn to_option(cell: u32) -> Option<u32> {
+    cell.checked_sub(1)
 }

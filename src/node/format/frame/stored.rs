@@ -1,12 +1,19 @@
-//! The message of a whole frame.
+//! A whole frame, as a chain is read back and as format 1 is converted.
+//!
+//! Instances stand in flat lists, and each policy says how many are its own.
+
+use std::sync::Arc;
 
 use prost::Message;
 
 use super::alert::{Alert, Signal};
-use super::reasons::Reason;
+use super::reasons::{Reason, Reasons};
 use super::rule::{Instance, Rule};
 use super::target::{Capacity, Target};
 use super::watchdog::{Queue, Watchdog};
+use crate::engine::States;
+use crate::metrics::{Labels, OrderedMap};
+use crate::node::format::{Error, labels};
 
 #[derive(Message)]
 pub struct Frame {
@@ -34,16 +41,46 @@ pub struct Frame {
     pub signals: Vec<Signal>,
 }
 
-/// The tags of [`Frame`].
-pub mod tag {
-    pub const LABELS: u32 = 1;
-    pub const REASONS: u32 = 2;
-    pub const RULES: u32 = 3;
-    pub const INSTANCES: u32 = 4;
-    pub const TARGETS: u32 = 5;
-    pub const CAPACITIES: u32 = 6;
-    pub const WATCHDOGS: u32 = 7;
-    pub const QUEUES: u32 = 8;
-    pub const ALERTS: u32 = 9;
-    pub const SIGNALS: u32 = 10;
+impl Frame {
+    pub fn into_live(self) -> Result<States, Error> {
+        let reasons = Reasons::new(self.reasons)?;
+        let mut labels = self.labels.into_iter();
+        let mut states = States::default();
+
+        let mut instances = self.instances.into_iter().map(|instance| instance.into_live(&reasons));
+        for rule in self.rules {
+            let own = take(rule.instances, &mut labels, &mut instances)?;
+            states.rules.insert(rule.name.as_str().into(), Arc::new(rule.into_live(own, &reasons)?));
+        }
+        let mut capacities = self.capacities.into_iter().map(|capacity| capacity.into_live(&reasons));
+        for target in self.targets {
+            let own = take(target.capacities, &mut labels, &mut capacities)?;
+            states.targets.insert(target.name.as_str().into(), Arc::new(target.into_live(own)?));
+        }
+        let mut queues = self.queues.into_iter().map(|queue| queue.into_live(&reasons));
+        for watchdog in self.watchdogs {
+            let own = take(watchdog.queues, &mut labels, &mut queues)?;
+            states.watchdogs.insert(watchdog.name.as_str().into(), Arc::new(watchdog.into_live(own, &reasons)?));
+        }
+        let mut signals = self.signals.into_iter().map(|signal| signal.into_live(&reasons));
+        for alert in self.alerts {
+            let own = take(alert.signals, &mut labels, &mut signals)?;
+            states.alerts.insert(alert.name.as_str().into(), Arc::new(alert.into_live(own, &reasons)?));
+        }
+        Ok(states)
+    }
+}
+
+/// The next `count` instances, by their labels.
+fn take<T>(
+    count: u64,
+    label_sets: &mut impl Iterator<Item = Vec<u8>>,
+    instances: &mut impl Iterator<Item = Result<T, Error>>,
+) -> Result<OrderedMap<Labels, T>, Error> {
+    let mut taken = OrderedMap::default();
+    for _ in 0..count {
+        let (labels, instance) = label_sets.next().zip(instances.next()).ok_or(Error::Missing("an instance"))?;
+        taken.insert(labels::decode(&labels)?, instance?);
+    }
+    Ok(taken)
 }

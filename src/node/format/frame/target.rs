@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::columnar::{Cells, Columnar};
 use super::reasons::{ReasonNumbers, Reasons};
 use crate::metrics::{Labels, OrderedMap};
 use crate::node::format::records::control::Overrides;
@@ -344,5 +345,17 @@ impl Hold {
             Hold::BeyondMax => rules::Hold::BeyondMax,
             Hold::MaxStep => rules::Hold::MaxStep,
         }
+    }
+}
+
+impl Columnar for Target {
+    fn cells(&mut self, cells: &mut impl Cells) {
+        cells.optional_time(&mut self.ticked);
+    }
+}
+
+impl Columnar for Capacity {
+    fn cells(&mut self, cells: &mut impl Cells) {
+        cells.time(&mut self.heard);
     }
 }

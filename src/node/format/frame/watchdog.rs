@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::columnar::{Cells, Columnar};
 use super::reasons::{ReasonNumbers, Reasons};
 use super::value::Value;
 use crate::fingerprint::Fingerprint;
@@ -160,5 +161,23 @@ impl Check {
             capacity: self.capacity,
             finding,
         })
+    }
+}
+
+impl Columnar for Watchdog {
+    fn cells(&mut self, cells: &mut impl Cells) {
+        cells.optional_time(&mut self.ticked);
+    }
+}
+
+impl Columnar for Queue {
+    fn cells(&mut self, cells: &mut impl Cells) {
+        cells.streak(&mut self.failures);
+        let Some(Check { depth, sampled, capacity, drained, earlier_depth, .. }) = &mut self.last else { return };
+        cells.time(&mut depth.newest);
+        cells.time(sampled);
+        for number in [&mut depth.number, capacity, drained, earlier_depth] {
+            cells.number(number);
+        }
     }
 }

@@ -14,6 +14,7 @@ use prost::Message;
 use serde::Deserialize;
 
 use self::common::{Duration, Map, Time};
+use super::frame::delta::Delta;
 use super::handover::stored::{StoredHandover, StoredRecord, StoredTakeover};
 use super::policy_texts::stored::{File, PolicyTexts};
 use super::records::{Record, Space, encode_name};
@@ -46,7 +47,8 @@ pub fn record(Record { space, key, value }: Record) -> Result<Vec<Record>, Error
 }
 
 pub fn frame(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
-    Ok(postcard::from_bytes::<frame::States>(&plain)?.upgrade().encode_to_vec())
+    let whole = postcard::from_bytes::<frame::States>(&plain)?.upgrade();
+    Ok(Delta { whole: Some(whole.encode_to_vec()), ..Delta::default() }.encode_to_vec())
 }
 
 pub fn policy_texts(plain: Vec<u8>) -> Result<Vec<u8>, Error> {
