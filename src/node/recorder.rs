@@ -18,8 +18,8 @@ use crate::time::{Duration, Time};
 /// A forecast changes with each tick, and a crash that costs it this much does it no harm.
 const UNSAVED_LEARNING: Duration = Duration::minutes(10);
 /// Idle ticks are stored together, once there are so many or the first is so old.
-const MOST_UNSTORED: u32 = 24;
-const LONGEST_UNSTORED: Duration = Duration::minutes(1);
+const MOST_UNSTORED: u32 = 64;
+const LONGEST_UNSTORED: Duration = Duration::minutes(5);
 
 /// Why a stream commits.
 #[derive(Clone, Copy)]

@@ -15,7 +15,7 @@ use crate::time::{Duration, Time};
 const URGENT_AFTER: f64 = 0.1;
 const SHORTEST_INTERVAL: Duration = Duration::seconds(1);
 /// For a window that is not long, while its series only repeat themselves.
-const INTERVAL_WHILE_STILL: Duration = Duration::minutes(1);
+const INTERVAL_WHILE_STILL: Duration = Duration::minutes(5);
 /// Between two saves, so that the number of pieces stays small.
 const MOST_INTERIMS: f64 = 24.0;
 /// A window that is not long is saved while it has at most so many series, and all such windows of a stream at most so many.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trimtab::engine::States;
+use trimtab::node::format::FORMAT;
+use trimtab::node::format::frame::Replay;
 use trimtab::node::format::records::{Record, Space};
-use trimtab::node::format::{FORMAT, frame};
 use trimtab::node::{Stored, Transaction};
 use trimtab::policy::PolicySet;
 use trimtab::time::Duration;
@@ -13,8 +14,8 @@ use trimtab::time::Duration;
 #[derive(Default)]
 pub struct Disk {
     records: BTreeMap<(Space, Vec<u8>), Vec<u8>>,
-    /// The last of each lane, oldest first.
-    frames: Vec<((String, Duration), Vec<u8>)>,
+    /// Of each lane, the one that was written to last at the end.
+    frames: Vec<((String, Duration), Replay)>,
     in_force: Option<Arc<PolicySet>>,
     pub last_good: Option<Arc<PolicySet>>,
     pub full_until: Duration,
@@ -31,8 +32,10 @@ impl Disk {
         }
         for frame in transaction.frames() {
             let lane = (frame.stream.to_string(), frame.every);
-            self.frames.retain(|(other, _)| *other != lane);
-            self.frames.push((lane, frame.data.clone()));
+            let earlier = self.frames.extract_if(.., |(other, _)| *other == lane).next();
+            let mut replay = earlier.map(|(_, replay)| replay).unwrap_or_default();
+            replay.take(FORMAT, &frame.data).unwrap();
+            self.frames.push((lane, replay));
             self.in_force = Some(frame.policies.clone());
         }
         self.last_good = transaction.last_good.clone().or(self.last_good.take());
@@ -45,8 +48,8 @@ impl Disk {
             value: value.clone(),
         });
         let mut framed = States::default();
-        for (_, data) in &self.frames {
-            framed.add(frame::decode(FORMAT, data).unwrap());
+        for (_, replay) in &self.frames {
+            framed.add(replay.states(|_, _| true).unwrap());
         }
         Stored {
             records: records.collect(),

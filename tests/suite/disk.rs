@@ -25,20 +25,29 @@ fn wide_policies(hook: &Server) -> Folder {
     Folder::with(&[("policies/p.yaml", &policy)])
 }
 
+/// The values are new each time.
 fn wide_samples() -> String {
     let mut random = fastrand::Rng::with_seed(1);
     let mut name = || std::iter::repeat_with(|| random.alphanumeric()).take(200).collect::<String>();
-    (0..100).map(|_| format!("w{{n=\"{}\"}} 1\n", name())).collect()
+    let noise = jiff::Timestamp::now().subsec_nanosecond();
+    (0..100).map(|number| format!("w{{n=\"{}\"}} {}\n", name(), f64::from(noise + number).sin())).collect()
+}
+
+fn push_wide_until(host: &Host, what: &str, is_so: impl Fn() -> bool) {
+    until(what, || {
+        host.push(&wide_samples());
+        is_so()
+    });
 }
 
 fn assert_goes_on_at_its_limit(host: &Host, hook: &Server) {
-    let samples = wide_samples();
-    host.push_until(&samples, "the limit is reached", || host.log().contains("the oldest history is dropped sooner"));
+    push_wide_until(host, "the limit is reached", || host.log().contains("the oldest history is dropped sooner"));
     let counted = regex::Regex::new(r"\d+ decisions? and [1-9]\d* ticks? were deleted").unwrap();
     assert!(counted.is_match(&host.log()));
     let reached = Time::from(jiff::Timestamp::now()).timestamp().to_string();
-    host.push_until(&samples, "all the history of until then has made way", || {
-        host.ask(&["explain", "wide", "--at", &reached]).stderr.contains("the history begins at")
+    push_wide_until(host, "the tick of that time has made way", || {
+        let answer = host.ask(&["explain", "wide", "--at", &reached]);
+        answer.stdout.contains("were thinned out") || answer.stderr.contains("the history begins at")
     });
     for (sample, count) in [("m 5", 1), ("m 0", 2)] {
         host.push_until(sample, "the alert is delivered", || hook.requests().len() == count);
@@ -68,7 +77,7 @@ fn a_host_whose_database_suddenly_cannot_grow_goes_on() {
     let folder = wide_policies(&hook);
     let host = Host::start(&folder, &[]);
     let size = || std::fs::metadata(folder.path(DATABASE)).unwrap().len();
-    host.push_until(&wide_samples(), "there is some history", || size() >= LIMIT);
+    push_wide_until(&host, "there is some history", || size() >= LIMIT);
     // The worst moment is one at which the log has pages that the database's file has no place for yet.
     let size_with_log = || {
         let database = Connection::open_with_flags(folder.path(DATABASE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -129,9 +138,10 @@ fn what_waits_for_a_hung_disk_is_bounded() {
         (sizes, host.node.lost_decisions())
     };
     backlog_after(60, "m 9");
-    let ((records, frames, _), _) = backlog_after(60, "m 9");
-    let ((later_records, later_frames, decisions), lost) = backlog_after(600, "m 9");
-    assert_eq!((later_records, later_frames, decisions, lost), (records, frames, 599, 0));
+    let ((records, ..), _) = backlog_after(60, "m 9");
+    let ((later_records, frames, decisions), lost) = backlog_after(600, "m 9");
+    assert_eq!((later_records, decisions, lost), (records, 599, 0));
+    assert!(frames < 300, "more than two chains wait");
     let ((.., decisions), lost) = backlog_after(103, &samples);
     assert_eq!((decisions, lost), (100_000, 2_000));
 }

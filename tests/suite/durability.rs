@@ -74,6 +74,19 @@ fn every_stored_format_still_opens() {
 }
 
 #[test]
+fn the_host_says_how_far_back_its_history_reaches() {
+    let folder = Folder::with(&[("policies/p.yaml", POLICY)]);
+    let host = Host::start(&folder, &[]);
+    live_a_little(&host);
+    let (reach, first) = (&host.json("/api/v1/status")["history"][0], time(&host.decisions("")[0]));
+    assert!(reach["ticks_since"].is_string() && reach["thinned_until"].is_null(), "{reach}");
+    let words = ["The history of stream default has ticks since 2", &format!(", decisions since {first}.")];
+    assert_has(&host.ask(&["status"]).success(), &words);
+    assert_has(&crate::searches::view(&host, "decisions"), &words);
+    assert!(host.gauge(r#"trimtab_history_reach_seconds{of="ticks",stream="default"}"#).is_some());
+}
+
+#[test]
 fn explain_says_why_not() {
     let folder = Folder::with(&[("policies/p.yaml", POLICY)]);
     let host = Host::start(&folder, &[]);
@@ -211,7 +224,10 @@ fn the_history_is_bounded_and_paged() {
         let first = host.decisions("")[0].clone();
         host.push_until(&samples, "the first has gone", || !host.decisions("").contains(&first));
         until("its explanation has gone", || {
-            host.ask(&["explain", "r", "--at", &time(&first).timestamp().to_string()]).status == 1
+            host.push(&samples);
+            let answer =
+                host.ask(&["explain", "r", "--at", &(time(&first) + Duration::millis(40)).timestamp().to_string()]);
+            answer.status == 1 || answer.stdout.contains("were thinned out")
         });
     }
     let host = Host::start(&folder, &[]);

@@ -10,7 +10,7 @@ fn all(pattern: &str, page: &str) -> Vec<String> {
     Regex::new(pattern).unwrap().captures_iter(page).map(|found| found[1].replace("&amp;", "&")).collect()
 }
 
-fn view(host: &Host, address: &str) -> String {
+pub fn view(host: &Host, address: &str) -> String {
     let (status, page) = host.get(&format!("/console/views/{address}"));
     assert_eq!(status, 200, "{page}");
     page
@@ -88,7 +88,7 @@ fn a_search_of_a_long_history_stops_says_where_and_goes_on_without_a_gap() {
     drop(host);
     // The two in the middle lie on either side of where the second search stops.
     let copies = "WITH RECURSIVE copies(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM copies WHERE n < 35000) \
-        INSERT INTO decisions (time, kind, name, data) SELECT time, kind, name, \
+        INSERT INTO decisions (time, kind, name, format, stream, count, data) SELECT time, kind, name, format, stream, count, \
         iif(n IN (15000, 15001), replace(data, 'common', 'rare' || n), data) FROM copies, (SELECT * FROM decisions LIMIT 1)";
     rusqlite::Connection::open(folder.path("state/state.db")).unwrap().execute(copies, []).unwrap();
 

@@ -160,13 +160,14 @@ impl Checks {
 
     pub fn note_stored(&mut self, id: usize, transaction: &Transaction, disk: &Disk) {
         let witness = &mut self.witnesses[id];
-        for decision in &transaction.decisions {
+        for (_, decision) in &transaction.decisions {
             let ran = witness.ticks.iter().rfind(|(covered, _)| covered.contains(&decision.time));
             let time = ran.map_or(self.now, |(covered, real)| *real - (*covered.end() - decision.time));
             witness.stored.push((decision.clone(), time));
         }
         if !self.has_peers {
-            let alerts = transaction.decisions.iter().filter(|decision| decision.kind == Kind::Alert);
+            let alerts =
+                transaction.decisions.iter().map(|(_, own)| own).filter(|decision| decision.kind == Kind::Alert);
             self.owed.extend(alerts.map(|decision| (decision.id.clone(), decision.clone())));
             self.bind(id, self.stored_count(id), &disk.targets());
         }

@@ -1,7 +1,5 @@
 //! Damage, downtime, wrong clocks and slow disks.
 
-use std::sync::Arc;
-
 use super::{PLENTY, POLICY, Run, at, covers, queue};
 use crate::host::store::ReadError;
 use crate::host::store::rollups::{Stored, between};
@@ -99,7 +97,7 @@ fn a_crash_at_any_point_leaves_each_tick_in_one_rollup_of_each_level() {
 }
 
 #[test]
-fn a_damaged_frame_leaves_a_gap_in_a_plot() {
+fn a_damaged_frame_costs_no_more_than_the_rest_of_its_chain() {
     for damage in ["data = x'00'", "policies = x'ff'", "time = time + 0.5", "time = 'noon'", "format = 'none'"] {
         let directory = tempfile::tempdir().unwrap();
         let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
@@ -108,7 +106,9 @@ fn a_damaged_frame_leaves_a_gap_in_a_plot() {
         run.execute("INSERT INTO lanes VALUES ('rule', 'load', x'ff', x'ff', '')");
         assert!(run.history.frames_begin().unwrap().is_some(), "{damage}");
         let rows = run.plot(at(0), &queue(0));
-        assert!(covers(&rows, [2, 3, 6, 7, 8, 9].into_iter()) && rows.len() < 9, "{damage}: {rows:?}");
+        assert!(covers(&rows, 1..=3) && rows.len() < 9, "{damage}: {rows:?}");
+        run.count(10..=301);
+        assert!(run.history.moment(at(300), "load", None).is_ok(), "{damage}");
     }
 }
 
@@ -127,11 +127,14 @@ fn a_frame_from_the_future_costs_no_rollup() {
 fn a_slow_disk_loses_frames_but_not_their_rollups() {
     let directory = tempfile::tempdir().unwrap();
     let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
-    run.write_every = 40;
-    run.count(1..=401);
-    let values = |rollup: &Rollup| rollup.policies[0].instances[0].lines[0].unwrap();
-    assert!(run.number("SELECT count(*) FROM frames") < 50);
-    assert!(covers(&rollups(&run, 0).iter().map(values).collect::<Vec<_>>(), 1..=399));
+    run.write_every = 240;
+    let (queues, noise): (Vec<_>, _) = ((0..30).map(queue).collect(), |second: u32, number| {
+        f64::from(second) + (f64::from(second) * number as f64).sin()
+    });
+    (1..=481).for_each(|second| run.tick(&queues, |number| noise(second, number)));
+    let values = |rollup: &Rollup| rollup.columns.iter().next().unwrap().lines[0].unwrap();
+    assert!(run.number("SELECT count(*) FROM frames") < 300);
+    assert!(covers(&rollups(&run, 0).iter().map(values).collect::<Vec<_>>(), 1..=479));
 }
 
 #[test]
@@ -140,11 +143,7 @@ fn a_whole_second_finds_a_tick_within_it_only_if_none_is_earlier() {
     let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
     run.count(1..=5);
     run.execute(&format!("DELETE FROM frames WHERE time < {}; UPDATE frames SET time = time + 400000", at(1).micros()));
-    let ticked = |time| {
-        let policies = Arc::new(run.history.policies_at(time)?);
-        let stream = &policies.rules[0].common.stream;
-        Ok::<_, ReadError>(run.history.states_at(time, &policies, stream)?.rules["load"].ticked)
-    };
+    let ticked = |time| run.history.moment(time, "load", None).map(|moment| moment.snapshot.rules[0].ticked);
     assert_eq!([at(1), at(2), at(3)].map(|time| ticked(time).unwrap()), [at(1), at(1), at(2)].map(Some));
     for early in [at(0), at(1) + Duration::millis(1)] {
         assert!(matches!(ticked(early), Err(ReadError::TooEarly { .. })));
@@ -159,7 +158,7 @@ fn catching_up_gives_each_lane_its_own_policies() {
         let mut run = Run::start(directory.path(), &policy, at(start), PLENTY);
         run.count(start + 1..=end);
         let caught_up = rollups(&run, 0).into_iter().find(|rollup| rollup.first == at(32));
-        let names = caught_up.map(|rollup| rollup.policies.into_keys().collect::<Vec<_>>());
+        let names = caught_up.map(|rollup| rollup.layout.policies.into_iter().collect::<Vec<_>>());
         assert_eq!(names, (start > 0).then(|| vec![(Kind::Rule, "load".into())]));
     }
 }

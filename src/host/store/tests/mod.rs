@@ -1,6 +1,7 @@
 //! Ticks go through a node into a database in simulated time, and plots are read back from it.
 
 mod faults;
+mod room;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,16 +17,17 @@ use crate::time::{Duration, Time};
 const POLICY: &str = "rules: {load: {metric: jobs, every: 1s, add: {above: 1e9}}}";
 const PLENTY: u64 = 1 << 30;
 
-/// A host with one stream. Dropping it is a crash.
+/// A host. Dropping it is a crash.
 struct Run {
     node: Node,
-    worker: Worker,
+    workers: Vec<Worker>,
     writer: Writer,
     history: History,
     policies: Arc<PolicySet>,
     start: Time,
     uptime: Duration,
-    /// How many seconds a write takes.
+    /// The time between ticks, and how many of them a write takes.
+    every: Duration,
     write_every: u64,
 }
 
@@ -47,18 +49,22 @@ impl Run {
         let (loaded, uptime) = (Loaded::new(policies.clone()), Duration::ZERO);
         let mut node = Node::start(ClockReading { wall: start, uptime }, settings, loaded.clone(), recovered);
         let Some(Action::Load(load)) = node.take_actions().into_iter().next() else { panic!("it does not load") };
-        let (worker, commit) = Worker::start(uptime, loaded.routes.streams[0].clone(), &load);
-        node.commit(commit);
-        Run { node, worker, writer, history, policies, start, uptime, write_every: 4 }
+        let mut workers = Vec::new();
+        for stream in &loaded.routes.streams {
+            let (worker, commit) = Worker::start(uptime, stream.clone(), &load);
+            node.commit(commit);
+            workers.push(worker);
+        }
+        Run { node, workers, writer, history, policies, start, uptime, every: Duration::seconds(1), write_every: 4 }
     }
 
     fn now(&self) -> Time {
         self.start + self.uptime
     }
 
-    /// Lets a second pass, with a value for each queue.
+    /// Lets the time to the next tick pass, with a value for each queue.
     fn tick(&mut self, queues: &[Labels], value: impl Fn(usize) -> f64) {
-        self.uptime = self.uptime + Duration::seconds(1);
+        self.uptime = self.uptime + self.every;
         let (time, uptime) = (self.now(), self.uptime);
         self.node.advance(ClockReading { wall: time, uptime });
         let sample = |(number, labels): (usize, &Labels)| Sample {
@@ -67,13 +73,20 @@ impl Run {
             time,
             value: Observation::Number(value(number)),
         };
-        self.worker.handle(uptime, Command::Take(Intake::Samples(queues.iter().enumerate().map(sample).collect())));
-        if let Some(commit) = self.worker.tick(uptime) {
-            self.node.commit(commit);
+        for worker in &mut self.workers {
+            worker.handle(uptime, Command::Take(Intake::Samples(queues.iter().enumerate().map(sample).collect())));
+            if let Some(commit) = worker.tick(uptime) {
+                self.node.commit(commit);
+            }
         }
-        if uptime.count(Duration::seconds(1)) % self.write_every == 1 {
+        if (uptime.count(self.every) - 1).is_multiple_of(self.write_every) {
             self.store();
         }
+    }
+
+    fn store_all(&mut self) {
+        self.node.store_all_ticks();
+        self.store();
     }
 
     fn store(&mut self) {
@@ -88,7 +101,7 @@ impl Run {
 
     /// What a plot of the time since `from` reads: the lowest and highest value of a queue in each row.
     fn plot(&mut self, from: Time, labels: &Labels) -> Vec<(f64, f64)> {
-        self.store();
+        self.store_all();
         let policy = self.policies.find(Kind::Rule, "load").unwrap();
         let mut rows = Vec::new();
         for lane in self.history.lanes_of(policy).unwrap() {
@@ -98,8 +111,8 @@ impl Run {
                     rows.extend(instance.and_then(|own| own.number()).map(|own| (own, own)));
                 }
                 Stretch::Rollup(rollup) => {
-                    let columns = rollup.policies.values().filter_map(|extremes| extremes.instances.get(labels));
-                    rows.extend(columns.filter_map(|column| column.lines[0]));
+                    let own = rollup.of(policy).and_then(|(_, mut all)| all.find(|(own, _)| *own == labels));
+                    rows.extend(own.and_then(|(_, column)| column.lines[0]));
                 }
             };
             self.history.trace(&lane, (from, self.now()), &[policy], visit).unwrap();
@@ -154,7 +167,7 @@ fn every_tick_is_in_a_plot_of_any_span_over_crashes_and_edits() {
 fn ticks_without_rollups_are_still_drawn() {
     let (directory, queues) = (tempfile::tempdir().unwrap(), [queue(0)]);
     let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
-    for second in 1..=1_500 {
+    for second in 1..=1_900 {
         run.tick(&queues, |_| second.into());
     }
     drop(run);
@@ -162,25 +175,39 @@ fn ticks_without_rollups_are_still_drawn() {
     database.execute_batch("DELETE FROM rollups; DELETE FROM lanes").unwrap();
     drop(database);
 
-    let mut run = Run::start(directory.path(), POLICY, at(1_500), PLENTY);
-    for second in 1_501..=1_600 {
+    let mut run = Run::start(directory.path(), POLICY, at(1_900), PLENTY);
+    for second in 1_901..=2_000 {
         run.tick(&queues, |_| second.into());
     }
     let rows = run.plot(at(0), &queues[0]);
-    assert!(rows[0].0 < 10.0 && (200..300).contains(&rows.len()), "{rows:?}");
-    assert!(covers(&rows, 1_501..=1_600));
+    assert!(rows[0].0 < 10.0 && (200..400).contains(&rows.len()), "{rows:?}");
+    assert!(covers(&rows, 1_901..=2_000));
 }
 
 #[test]
-fn rollups_count_toward_the_size_of_the_history_and_go_with_their_frames() {
-    let (directory, queues) = (tempfile::tempdir().unwrap(), [queue(0)]);
-    let mut run = Run::start(directory.path(), POLICY, at(0), 100_000);
-    for second in 1..=2_000 {
-        run.tick(&queues, |_| second.into());
-    }
-    let bytes = |table| run.number(&format!("SELECT sum(octet_length(data) + 100) FROM {table}"));
-    assert!(bytes("frames") + bytes("rollups") <= 100_000);
+fn fine_rollups_make_room_and_coarse_ones_stand_in_for_them() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), POLICY, at(0), 60_000);
+    run.count(1..=2_000);
     assert!(run.number("SELECT min(time) FROM rollups WHERE level = 0") >= at(1_000).micros());
+    for from in [0, 1_000, 1_900] {
+        assert!(covers(&run.plot(at(from), &queue(0)), from + 1..=2_000), "from {from}");
+    }
+}
+
+#[test]
+fn an_idle_stretch_is_one_rollup_and_what_follows_it_is_merged_as_ever() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
+    run.count(1..=20);
+    (21..=500).for_each(|_| run.tick(&[queue(0)], |_| 7.0));
+    assert!(run.plot(at(0), &queue(0)).len() < 25);
+    run.count(501..=1_100);
+    assert!(run.number(&format!("SELECT count(*) FROM rollups WHERE level = 0 AND time <= {}", at(500).micros())) <= 4);
+    run.execute("DELETE FROM rollups WHERE level < 2");
+    run.execute(&format!("DELETE FROM frames WHERE time < {}", at(1_000).micros()));
+    run.execute("DELETE FROM rollups WHERE level > 2");
+    assert!(covers(&run.plot(at(0), &queue(0)), (1..=20).chain(501..=767)));
 }
 
 #[test]

@@ -1,19 +1,17 @@
 //! Golden bytes. Those of the current format are snapshots of the `samples`; those of format 1 are in `format-1.txt`.
 
+mod frames;
 mod rollups;
 mod samples;
 
 use std::fmt::Debug;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use prost::Message;
 
 use super::compression::{compress, decompress};
 use super::records::{self, Record, Space, decode_name, encode_name};
-use super::{Error, FORMAT, frame, handover, labels, ladder, policy_texts, undo};
-use crate::evidence::{Grade, Unknown};
+use super::{Error, FORMAT, handover, labels, ladder, policy_texts, undo};
 use crate::metrics::Labels;
-use crate::rules::Instance;
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -81,12 +79,8 @@ fn records_have_their_golden_bytes() {
 // The golden bytes are those before compression, which another version of the compressor may do differently.
 
 #[test]
-fn frames_and_policy_texts_have_their_golden_bytes() {
+fn policy_texts_have_their_golden_bytes() {
     let mut golden = Golden::default();
-    for (name, states) in samples::frames() {
-        let plain = decompress(&frame::encode(&states)).unwrap();
-        golden.check(&format!("frame {name}"), &states, &plain, |plain| frame::decode(FORMAT, &compress(plain)));
-    }
     let files = samples::policy_texts();
     let plain = decompress(&policy_texts::encode(&files)).unwrap();
     golden.check("policy texts", &files, &plain, |plain| policy_texts::decode(FORMAT, &compress(plain)));
@@ -146,7 +140,7 @@ fn format_1() -> Vec<(&'static str, Vec<Vec<u8>>)> {
 fn climb(name: &str, parts: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
     let first = parts[0].clone();
     let space = match name.split(' ').next().unwrap() {
-        "frame" => return frame::decode(1, &compress(&first)).and(Ok(vec![ladder::frame(1, first)?])),
+        "frame" => return frames::decode_key(1, &compress(&first)).and(Ok(vec![ladder::frame(1, first)?])),
         "policy" => return policy_texts::decode(1, &compress(&first)).and(Ok(vec![ladder::policy_texts(1, first)?])),
         "handover" => {
             handover::decode(&BASE64_STANDARD.encode(compress(&first)))?;
@@ -221,37 +215,6 @@ fn format_1_that_is_cut_short_is_an_error() {
 }
 
 #[test]
-fn a_frame_that_is_cut_short_or_altered_is_an_error() {
-    let sound = frame::encode(&samples::frames()[0].1);
-    for at in 0..sound.len() {
-        assert!(frame::decode(FORMAT, &sound[..at]).is_err(), "cut at {at}");
-        let mut altered = sound.clone();
-        altered[at] ^= 0xff;
-        assert!(frame::decode(FORMAT, &altered).is_err(), "altered at {at}");
-    }
-    assert!(matches!(frame::decode(0, &sound), Err(Error::NoFormat)));
-    assert!(matches!(frame::decode(99, &sound), Err(Error::Newer(99))));
-}
-
-#[test]
-fn a_large_frame_has_each_reason_once_and_recalls_it_in_words() {
-    let unknown = |number: usize| Unknown::NoSeries(format!("m{}", number % 2).into());
-    let labels = |number: usize| Labels::new([("n", &*number.to_string())]).unwrap();
-    let instances = (0..10_000).map(|number| (labels(number), Instance::new(Err(unknown(number)))));
-    let bytes = frame::encode(&samples::rule_frame(instances.collect()));
-
-    let stored = frame::stored::Frame::decode(&*decompress(&bytes).unwrap()).unwrap();
-    let texts: Vec<_> = stored.reasons.into_iter().map(|reason| reason.text).collect();
-    assert_eq!(texts, [unknown(0).to_string(), unknown(1).to_string()]);
-    let rule = &frame::decode(FORMAT, &bytes).unwrap().rules["r"];
-    assert_eq!(rule.instances.len(), 10_000);
-    assert_eq!(
-        rule.instances.get(&labels(9_999)).unwrap().value(),
-        Err(Unknown::Recalled(unknown(1).to_string().into(), Grade::Unknown))
-    );
-}
-
-#[test]
 fn a_label_set_may_be_as_large_as_a_join_makes_it_and_must_be_sorted() {
     let many = |prefix: &str| {
         let names: Vec<String> = (0..64).map(|number| format!("{prefix}{number}")).collect();
@@ -259,6 +222,9 @@ fn a_label_set_may_be_as_large_as_a_join_makes_it_and_must_be_sorted() {
     };
     let joined = many("a").union(&many("b"));
     assert_eq!(labels::decode(&labels::encode(&joined)).unwrap(), joined);
+    let mut delimited = Vec::new();
+    labels::append_delimited(&joined, &mut delimited);
+    assert_eq!(labels::take_delimited(&mut &*delimited).unwrap(), labels::encode(&joined));
     assert!(labels::decode(b"\x01b\x01x\x01a\x01x").is_err());
     assert!(labels::decode(b"\x01a\x09x").is_err());
 }

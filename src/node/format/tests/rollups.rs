@@ -18,18 +18,24 @@ fn sample() -> Rollup {
         grade,
         trouble: grade == Grade::Partial,
     };
-    let instance = |grade: Grade| (Labels::new([("is", &*grade.to_string())]).unwrap(), column(grade));
-    let instances = [Grade::Whole, Grade::Idle, Grade::Partial].map(instance).into_iter().collect();
-    let unnamed = Some(column(Grade::Unknown));
-    let extremes = Extremes { first, last, has_gap: true, most_at_once: 2, instances, unnamed };
-    Rollup { first, last, policies: [((Kind::Rule, "load".into()), extremes)].into_iter().collect() }
+    let mut rollup = Rollup::between(first, last);
+    rollup.layout.policies.insert((Kind::Rule, "load".into()));
+    let unnamed = Some(column(Grade::Unknown).into());
+    rollup.extremes.push(Extremes { first, last, has_gap: true, most_at_once: 2, places: 3, unnamed });
+    for grade in [Grade::Whole, Grade::Idle, Grade::Partial] {
+        rollup.layout.push(0, Labels::new([("is", &*grade.to_string())]).unwrap());
+        rollup.columns.push(column(grade));
+    }
+    rollup
 }
 
 #[test]
 fn a_rollup_has_its_golden_bytes() {
     let (mut golden, encoded) = (Golden::default(), rollup::encode(&sample()));
     let decode = |format| rollup::decode(format, &encoded, |_, _| true);
-    golden.check("rollup", &sample(), &decompress(&encoded.data).unwrap(), |_| decode(FORMAT));
+    let rollup::Stored { layout, numbers } = prost::Message::decode(&*encoded.data).unwrap();
+    golden.note("layout", &decompress(&layout).unwrap());
+    golden.check("numbers", &sample(), &decompress(&numbers).unwrap(), |_| decode(FORMAT));
     insta::assert_snapshot!("rollup", golden.0);
     assert!(matches!([decode(1), decode(99)], [Err(Error::NoFormat), Err(Error::Newer(99))]));
 }
