@@ -672,7 +672,7 @@ components:
         waited: {type: number, description: Seconds in the pool's queue.}
     Status:
       type: object
-      required: [time, hash, reload_errors, store_error, backlog, policies]
+      required: [time, hash, reload_errors, store_error, backlog, policies, history]
       properties:
         time: *time
         hash: {type: string, description: Of the policies in force.}
@@ -715,6 +715,18 @@ components:
               since: {<<: *time, description: When its newest trouble began.}
               instances: *count
               summary: {type: string, description: Of the instance that is worst off.}
+        history:
+          type: array
+          description: How far back the history of each stream reaches.
+          items:
+            type: object
+            required: [stream, ticks_since, thinned_until, requests_since, decisions_since]
+            properties:
+              stream: {type: [string, "null"], description: "Null for the decisions of pools and shares, and those of Trimtab 0.1.0."}
+              ticks_since: {type: [string, "null"], format: date-time, description: The oldest tick that can be explained.}
+              thinned_until: {type: [string, "null"], format: date-time, description: Up to this time only some ticks are kept.}
+              requests_since: {type: [string, "null"], format: date-time, description: The oldest request of a rule.}
+              decisions_since: {type: [string, "null"], format: date-time, description: The oldest decision of any other policy.}
     Explanation:
       type: object
       required: [kind, name, time, instances, more]
@@ -730,7 +742,7 @@ components:
             required: [labels, health, outcome, why, details]
             properties: {labels: *map, health: *health, outcome: {type: string}, why: {type: string}, details: *texts}
         more: {<<: *count, description: Instances that were left out.}
-        notes: {<<: *texts, description: "A rollback, a forgotten series, or a control that covers no instance."}
+        notes: {<<: *texts, description: "First, if `time` is not the tick that was asked for, why not. Then a rollback, a forgotten series, or a control that covers no instance."}
         inputs:
           type: array
           description: If asked for. A target has one for itself and one for each of its first 10 rules, if they read anything.

@@ -23,7 +23,8 @@ pub struct Explanation {
     pub instances: Vec<Account>,
     /// How many more there are.
     pub more: usize,
-    /// What else bears on it: a rollback, a forgotten series, a failing resize, or a control that covers no instance.
+    /// What else bears on it: that it is not of the tick that was asked for, a rollback, a forgotten series, a failing
+    /// resize, or a control that covers no instance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// If they were asked for: what it read, and for a target what its rules read.

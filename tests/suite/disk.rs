@@ -138,10 +138,9 @@ fn what_waits_for_a_hung_disk_is_bounded() {
         (sizes, host.node.lost_decisions())
     };
     backlog_after(60, "m 9");
-    let ((records, ..), _) = backlog_after(60, "m 9");
-    let ((later_records, frames, decisions), lost) = backlog_after(600, "m 9");
-    assert_eq!((later_records, decisions, lost), (records, 599, 0));
-    assert!(frames < 300, "more than two chains wait");
+    let ((records, frames, decisions), lost) = backlog_after(600, "m 9");
+    assert_eq!((decisions, lost), (599, 0));
+    assert!(records < 30 && frames < 300, "{records} records and {frames} frames wait");
     let ((.., decisions), lost) = backlog_after(103, &samples);
     assert_eq!((decisions, lost), (100_000, 2_000));
 }

@@ -51,9 +51,8 @@ pub async fn explain(
     };
     let Moment { snapshot, caveats } = match at {
         Some(at) => {
-            let stream = present.ok().map(|policy| &*policy.common.stream);
             api.host.store_all_ticks().await;
-            api.heavy_work(|| api.host.history.moment(at, &name, stream)).await?
+            api.heavy_work(|| api.host.history.moment(at, &name, &loaded.policies)).await?
         }
         None => {
             let policy = present?;

@@ -33,21 +33,26 @@ struct Found {
 }
 
 impl History {
-    /// How a policy stood at a time. `stream` is the one that it is in today, if it still exists.
-    pub fn moment(&self, time: Time, name: &str, stream: Option<&str>) -> Result<Moment, ReadError> {
+    /// How a policy stood at a time. It need not be among the `running` any more.
+    pub fn moment(&self, time: Time, name: &str, running: &Arc<PolicySet>) -> Result<Moment, ReadError> {
+        let stream = views::resolve(running, name).ok().map(|today| &*today.common.stream);
+        let running_set = running.fingerprint().to_string();
+        let policies_of = |set: &str| if set == running_set { Ok(running.clone()) } else { self.policies(set, time) };
         let Some((mut until, mut set)) = at_or_within(time, |until| Ok(self.set_at(until)?.map(|set| (until, set))))?
         else {
             return Err(self.too_early(time, stream));
         };
-        let mut policies = self.policies(&set, time)?;
+        let mut policies = policies_of(&set)?;
         // It may have been added within the second that is asked for.
         if let Some(end) = end_of_second(time).filter(|_| views::resolve(&policies, name).is_err())
             && let Some(later) = self.set_at(end)?
         {
-            (until, policies) = (end, self.policies(&later, time)?);
+            (until, policies) = (end, policies_of(&later)?);
             set = later;
         }
-        let policy = views::resolve(&policies, name)?;
+        let is_thinned = stream.is_some_and(|stream| self.reaches.of(stream).thinned_until >= Some(time));
+        let policy = views::resolve(&policies, name)
+            .map_err(|error| if is_thinned { ReadError::ThinnedOut(time) } else { error.into() })?;
         if !policy.kind.ticks() {
             return Ok(Moment { snapshot: Snapshot::empty(policies), caveats: Vec::new() });
         }
@@ -57,7 +62,7 @@ impl History {
         };
         // A tick is explained by the policies of its own time.
         if shown.set != set {
-            policies = self.policies(&shown.set, time)?;
+            policies = policies_of(&shown.set)?;
         }
         let is_there = |policy: &Policy| policy.common.stream == stream && policy.common.every == every;
         let policy = views::resolve(&policies, name).ok().filter(is_there).ok_or(ReadError::ThinnedOut(time))?;

@@ -1,7 +1,7 @@
 //! A short column of 64-bit cells as bytes.
 //!
-//! It is stored as its least cell, a mask, and one *plane* for each byte in which the cells' distances from the least
-//! are not all zero. So equal cells cost nine bytes in all, and small counts one byte each.
+//! It is stored as a base, a mask, and one *plane* for each byte in which the cells' distances from the base are not
+//! all zero. So equal cells cost nine bytes in all, and small counts one byte each.
 
 use super::Error;
 use super::compression::Compressor;
@@ -13,6 +13,7 @@ pub const NO_NUMBER: u64 = 0x7ff8 << 48;
 /// Whole thousandths are counted from here, in the middle of the bit patterns of NaN.
 const ZERO: u64 = 0x7ffc << 48;
 const MOST_THOUSANDTHS: u64 = 1 << 49;
+const FEW_PLANES: u32 = 3;
 
 /// Most numbers are round, and those that are close then get cells that are close. Nothing is rounded.
 #[inline]
@@ -34,20 +35,23 @@ pub fn to_number(cell: u64) -> f64 {
 }
 
 pub fn pack(cells: &[u64], bytes: &mut Vec<u8>) {
-    let first = cells.first().copied().unwrap_or_default();
-    if cells.iter().fold(0, |differing, cell| differing | (cell ^ first)) == 0 {
-        bytes.extend_from_slice(&first.to_le_bytes());
-        return bytes.push(0);
+    // The bits that all have are a base which is quick to find, and as good as any unless the cells lie around a carry.
+    let (mut base, any) = cells.iter().fold((u64::MAX, 0), |(all, any), cell| (all & cell, any | cell));
+    let mut mask = planes_of(any ^ base);
+    if mask.count_ones() > FEW_PLANES {
+        // Signed, since the cells may be differences.
+        base = cells.iter().fold(i64::MAX, |least, cell| least.min(cell.cast_signed())).cast_unsigned();
+        mask = planes_of(cells.iter().fold(0, |used, cell| used | cell.wrapping_sub(base)));
     }
-    // Signed, since the cells may be differences.
-    let least = cells.iter().fold(i64::MAX, |least, cell| least.min(cell.cast_signed())).cast_unsigned();
-    let used = cells.iter().fold(0, |used, cell| used | cell.wrapping_sub(least)).to_le_bytes();
-    let mask = (0..8).filter(|&plane| used[plane] != 0).fold(0, |mask, plane| mask | 1 << plane);
-    bytes.extend_from_slice(&least.to_le_bytes());
+    bytes.extend_from_slice(&base.to_le_bytes());
     bytes.push(mask);
     for shift in shifts(mask) {
-        bytes.extend(cells.iter().map(|cell| (cell.wrapping_sub(least) >> shift) as u8));
+        bytes.extend(cells.iter().map(|cell| (cell.wrapping_sub(base) >> shift) as u8));
     }
+}
+
+fn planes_of(used: u64) -> u8 {
+    (0..8).filter(|plane| used >> (plane * 8) & 0xff != 0).fold(0, |mask, plane| mask | 1 << plane)
 }
 
 /// Takes the bytes of a column of so many cells off the front.
@@ -58,9 +62,9 @@ pub fn take<'a>(bytes: &mut &'a [u8], count: usize) -> Result<&'a [u8], Error> {
 
 /// Takes a column off the front, and adds it to as many cells.
 pub fn add(bytes: &mut &[u8], cells: &mut [u64]) -> Result<(), Error> {
-    let (&[least @ .., mask], planes) = take(bytes, cells.len())?.split_first_chunk::<9>().ok_or(Error::Length)?;
+    let (&[base @ .., mask], planes) = take(bytes, cells.len())?.split_first_chunk::<9>().ok_or(Error::Length)?;
     for cell in &mut *cells {
-        *cell = cell.wrapping_add(u64::from_le_bytes(least));
+        *cell = cell.wrapping_add(u64::from_le_bytes(base));
     }
     for (shift, plane) in shifts(mask).zip(planes.chunks(cells.len().max(1))) {
         for (cell, &byte) in cells.iter_mut().zip(plane) {

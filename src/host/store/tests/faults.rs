@@ -108,7 +108,7 @@ fn a_damaged_frame_costs_no_more_than_the_rest_of_its_chain() {
         let rows = run.plot(at(0), &queue(0));
         assert!(covers(&rows, 1..=3) && rows.len() < 9, "{damage}: {rows:?}");
         run.count(10..=301);
-        assert!(run.history.moment(at(300), "load", None).is_ok(), "{damage}");
+        assert!(run.history.moment(at(300), "load", &run.policies).is_ok(), "{damage}");
     }
 }
 
@@ -143,7 +143,7 @@ fn a_whole_second_finds_a_tick_within_it_only_if_none_is_earlier() {
     let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
     run.count(1..=5);
     run.execute(&format!("DELETE FROM frames WHERE time < {}; UPDATE frames SET time = time + 400000", at(1).micros()));
-    let ticked = |time| run.history.moment(time, "load", None).map(|moment| moment.snapshot.rules[0].ticked);
+    let ticked = |time| run.history.moment(time, "load", &run.policies).map(|moment| moment.snapshot.rules[0].ticked);
     assert_eq!([at(1), at(2), at(3)].map(|time| ticked(time).unwrap()), [at(1), at(1), at(2)].map(Some));
     for early in [at(0), at(1) + Duration::millis(1)] {
         assert!(matches!(ticked(early), Err(ReadError::TooEarly { .. })));

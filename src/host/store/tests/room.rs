@@ -22,7 +22,7 @@ const NAMES: [&str; 8] = ["load", "vote", "need", "web", "pods", "dog", "hot", "
 impl Run {
     /// The time of the tick that is shown, and the caveats.
     fn shown(&self, name: &str, time: Time) -> (Time, Vec<String>) {
-        let moment = self.history.moment(time, name, None).unwrap();
+        let moment = self.history.moment(time, name, &self.policies).unwrap();
         let policy = views::resolve(&moment.snapshot.policies, name).unwrap();
         (moment.snapshot.ticked(policy).unwrap(), moment.caveats)
     }
@@ -81,7 +81,7 @@ fn each_recent_tick_is_explained_as_it_was_then() {
     assert!(run.number("SELECT count(*) FROM frames WHERE base IS NOT NULL") > 100);
     for (second, said) in (1..).zip(said) {
         let (name, said) = (NAMES[second as usize % 8], &said[second as usize % 8]);
-        let moment = run.history.moment(at(second), name, None).unwrap();
+        let moment = run.history.moment(at(second), name, &run.policies).unwrap();
         assert_eq!((&explain(&moment.snapshot, &policies, name), moment.caveats), (said, Vec::new()));
     }
 }
@@ -151,7 +151,7 @@ rules:
     let thinned: BTreeMap<_, _> = run.history.reach().into_iter().map(|own| (own.stream, own.thinned_until)).collect();
     assert!(thinned[&Some("narrow".into())].is_none() && thinned.values().any(Option::is_some));
 
-    let error = run.history.moment(at(0) - Duration::hours(1), "load", Some("narrow")).err().unwrap();
+    let error = run.history.moment(at(0) - Duration::hours(1), "load", &run.policies).err().unwrap();
     assert!(matches!(error, ReadError::TooEarly { .. }));
     assert!(error.to_string().ends_with(&format!("the history begins at {} for stream narrow", at(0))), "{error}");
 }

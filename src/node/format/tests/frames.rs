@@ -32,7 +32,7 @@ fn take(replay: &mut Replay, format: u32, data: &[u8]) -> Result<States, Error> 
     replay.states(|_, _| true)
 }
 
-pub fn decode_key(format: u32, data: &[u8]) -> Result<States, Error> {
+fn decode_key(format: u32, data: &[u8]) -> Result<States, Error> {
     take(&mut Replay::default(), format, data)
 }
 

@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::compression::{compress, decompress};
 use super::records::{self, Record, Space, decode_name, encode_name};
-use super::{Error, FORMAT, handover, labels, ladder, policy_texts, undo};
+use super::{Error, FORMAT, frame, handover, labels, ladder, policy_texts, undo};
 use crate::metrics::Labels;
 
 fn hex(bytes: &[u8]) -> String {
@@ -140,7 +140,11 @@ fn format_1() -> Vec<(&'static str, Vec<Vec<u8>>)> {
 fn climb(name: &str, parts: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
     let first = parts[0].clone();
     let space = match name.split(' ').next().unwrap() {
-        "frame" => return frames::decode_key(1, &compress(&first)).and(Ok(vec![ladder::frame(1, first)?])),
+        "frame" => {
+            let mut replay = frame::Replay::default();
+            replay.take(1, &compress(&first))?;
+            return replay.states(|_, _| true).and(Ok(vec![ladder::frame(1, first)?]));
+        }
         "policy" => return policy_texts::decode(1, &compress(&first)).and(Ok(vec![ladder::policy_texts(1, first)?])),
         "handover" => {
             handover::decode(&BASE64_STANDARD.encode(compress(&first)))?;
