@@ -655,7 +655,7 @@ components:
         step: {<<: *count, description: Of a rule.}
         from: {<<: *count, description: "Of a target. In a `resend`, what is running."}
         to: {<<: *count, description: Of a target.}
-        only_to: {<<: *texts, description: "Of a `resend`, `fire` or `trip` to the receivers that are new to a policy."}
+        only_to: {<<: *texts, description: "Of a `resend`, `fire` or `trip` to the receivers that are new to a policy, and of a `resolve` or `recover` to those that an edit took from it."}
         shadow: {const: true, description: Of a target in shadow mode.}
         manual: {type: boolean, description: "True of a control, and of a size that was set. False where a control has run out."}
         until: {<<: *time, description: Of a control that ends by itself.}
@@ -664,7 +664,7 @@ components:
         silenced: {const: true, description: It was not sent.}
         cause:
           enum: [ended, forgotten, retired, edited, deleted]
-          description: Of a `resolve` or `recover` whose instance went away.
+          description: Of a `resolve` or `recover` whose instance or receiver went away.
         job: {type: string, description: Of a pool.}
         group: {type: string, description: "The job's label `group`, if it has one."}
         priority: &priority {$ref: "#/components/schemas/Priority"}
@@ -742,7 +742,7 @@ components:
             required: [labels, health, outcome, why, details]
             properties: {labels: *map, health: *health, outcome: {type: string}, why: {type: string}, details: *texts}
         more: {<<: *count, description: Instances that were left out.}
-        notes: {<<: *texts, description: "First, if `time` is not the tick that was asked for, why not. Then a rollback, a forgotten series, or a control that covers no instance."}
+        notes: {<<: *texts, description: "First, if `time` is not the tick that was asked for, why not. Then a rollback, a forgotten series, a control that covers no instance, or why there is none."}
         inputs:
           type: array
           description: If asked for. A target has one for itself and one for each of its first 10 rules, if they read anything.

@@ -25,6 +25,12 @@ pub fn run(paths: PolicyPaths) -> Result<(), Failure> {
     for (section, name, program) in policies.programs() {
         lines.push(format!("{} {name}: the host needs --allow-command {}", section.noun(), program.name));
     }
+    // Without the path, since a secret may have been written in its place.
+    for file in policies.credential_files().iter().filter(|file| !file.path.exists()) {
+        let (noun, name, key) = (file.section.noun(), file.name, file.key);
+        lines.push(format!("{noun} {name}: the host needs a file of `{key}` that is not on this machine"));
+    }
+    lines.dedup();
     let mut pushed: Vec<&str> = policies.undefined_metrics().map(|metric| &*metric.name).collect();
     pushed.sort_unstable();
     if !pushed.is_empty() {

@@ -147,7 +147,7 @@ impl Destinations {
 
     /// Fails if one of them is a token, a key or another file that the policies name.
     pub fn spare_credentials(&self, policies: &PolicySet) -> Result<(), BadDestination> {
-        self.spare(policies.credential_files())
+        self.spare(policies.credential_files().iter().map(|file| file.path))
     }
 }
 

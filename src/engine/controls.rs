@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::{Snapshot, Stream};
 use crate::control::{Control, Terms, Verb};
-use crate::decision::{Decision, Effects};
+use crate::decision::{Decision, Departure, Detail, Effects, Subject};
 use crate::metrics::{Labels, Name};
-use crate::policy::{EventKind, Kind, Policy, PolicySet};
+use crate::policy::{EventKind, Kind, Policy, PolicySet, Receiver};
 use crate::readings::Forecasts;
 use crate::rules::{PolicyAt, Silences, SilencesOfLeader, TargetState, Trouble};
 use crate::time::Time;
@@ -119,6 +119,32 @@ impl Snapshot {
             effects
                 .decisions
                 .push(Decision { only_to: only_to.clone(), ..trouble.tell_again(at(now, policy), &occasion) });
+        }
+    }
+
+    /// Ends a policy's troubles for the receivers that an edit has taken from it, which would never hear of their end.
+    pub(super) fn take_leave(&self, now: Time, policy: Policy, before: &PolicySet, effects: &mut Effects) {
+        let Some((silences, old)) = self.silences(policy).zip(before.find(policy.kind, &policy.common.name)) else {
+            return;
+        };
+        let event = EventKind::of_trouble_ending(policy.kind);
+        // Under a new name, a receiver still has the same incidents, and they must stay open.
+        let stays = |old: &Receiver| {
+            let mut present = policy.common.notify.iter().filter_map(|name| self.policies.receiver(name));
+            present.any(|new| new.name == old.name || new.has_same_destination(old))
+        };
+        let receivers = old.common.notify.iter().filter_map(|name| before.receiver(name));
+        let leaving = receivers.filter(|receiver| receiver.is_greeted_with(event) && !stays(receiver));
+        let only_to: Vec<Name> = leaving.map(|receiver| receiver.name.clone()).collect();
+        if only_to.is_empty() {
+            return;
+        }
+        let reason = format!("the {} no longer notifies {}; its trouble is not over", policy.kind, only_to.join(", "));
+        for Trouble { labels, .. } in self.troubles(policy).iter().filter(|own| !silences.untold.contains(&own.labels))
+        {
+            let subject = Subject { time: now, kind: policy.kind, name: &policy.common.name, labels };
+            let decision = subject.decides(event, Detail::Gone { cause: Departure::Edited }, reason.clone());
+            effects.decisions.push(Decision { only_to: only_to.clone(), ..decision });
         }
     }
 }

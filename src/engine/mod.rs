@@ -5,6 +5,7 @@ mod carried;
 mod controls;
 mod failures;
 mod forgetting;
+mod renaming;
 mod routes;
 mod schedule;
 mod snapshot;

@@ -219,9 +219,10 @@ impl Stream {
         }
     }
 
-    /// A new receiver need not wait for its target's next tick, or for the next trouble.
+    /// A new receiver need not wait for its target's next tick, or for the next trouble. A former one is left with none.
     fn greet(&mut self, now: Time, before: &PolicySet, effects: &mut Effects) {
         for policy in self.state.policies.in_stream(&self.name) {
+            self.state.take_leave(now, policy, before, effects);
             self.state.greet_with_troubles(now, policy, before, effects);
         }
         if self.is_standby {
@@ -404,6 +405,7 @@ impl Stream {
         self.failures = ToldFailures::default();
         kept.end_deleted(now, &new, effects);
         let own: Vec<_> = new.in_stream(&self.name).filter(|&policy| self.setting.runs(&new, policy)).collect();
+        kept.pass_on_silences(&new, &own, &carried.states);
         let successions = carried.removed.successions();
         for &policy in &own {
             let name = &policy.common.name;

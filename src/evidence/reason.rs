@@ -12,6 +12,8 @@ use crate::time::{Duration, Time};
 pub enum Unknown {
     #[error("no series of {0}")]
     NoSeries(Name),
+    #[error("no series of {0}: its source answers, and the answer is empty")]
+    EmptyAnswer(Name),
     #[error("no sample of {0} since {1}")]
     Stale(Name, Time),
     #[error("no sample of {0} in the window; the last was at {1}")]
@@ -86,6 +88,7 @@ impl Unknown {
             Unknown::Partial(_) => Grade::Partial,
             Unknown::Recalled(_, grade) => *grade,
             Unknown::NoSeries(_)
+            | Unknown::EmptyAnswer(_)
             | Unknown::Stale(..)
             | Unknown::EmptyWindow(..)
             | Unknown::OneSample(_)
@@ -115,9 +118,10 @@ impl Unknown {
 
     /// Whether it is that a series has not reported, and not that its source fails or its value is bad.
     pub fn is_silence(&self) -> bool {
-        use Unknown::{Edited, InstanceExpired, NoSeries, ProviderForgotten, Restarted, Unscraped};
+        use Unknown::{Edited, EmptyAnswer, InstanceExpired, NoSeries, ProviderForgotten, Restarted, Unscraped};
         self.silent_since().is_some()
-            || matches!(self, NoSeries(_) | Unscraped(_) | InstanceExpired(_) | ProviderForgotten | Restarted | Edited)
+            || matches!(self, NoSeries(_) | EmptyAnswer(_))
+            || matches!(self, Unscraped(_) | InstanceExpired(_) | ProviderForgotten | Restarted | Edited)
     }
 
     pub fn is_idle(&self) -> bool {

@@ -179,9 +179,18 @@ impl Table {
                 Unknown::Partial(partial) => Unknown::Unseen(partial),
                 why => why,
             },
-            Whereabouts::Ended if self.rows.is_empty() => Unknown::NoSeries(self.metric.clone()),
+            Whereabouts::Ended if self.rows.is_empty() => self.why_empty(labels),
             Whereabouts::Ended => Unknown::NoPartner(self.metric.clone()),
         }
+    }
+
+    fn why_empty(&self, labels: &Labels) -> Unknown {
+        for absence in self.absences(labels) {
+            if let Absence::Unanswered { lack: Lack::Unanswered { metric, .. }, is_of_all: true, .. } = absence {
+                return Unknown::EmptyAnswer(metric.clone());
+            }
+        }
+        Unknown::NoSeries(self.metric.clone())
     }
 
     /// The value that goes with an instance.

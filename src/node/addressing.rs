@@ -19,7 +19,7 @@ pub(super) struct Post<'a> {
 }
 
 impl Post<'_> {
-    /// The last decision of a deleted policy goes where its others went `before`.
+    /// The end of a trouble goes where its beginning went `before`, even if the policy or the receiver is deleted.
     pub fn decision(&mut self, policies: &PolicySet, before: Option<&PolicySet>, decision: &Decision) {
         if decision.silenced || matches!(decision.detail, Detail::Change { shadow: true, .. }) {
             return;
@@ -36,7 +36,8 @@ impl Post<'_> {
         let current = policies.find(decision.kind, &decision.name);
         let Some(policy) = current.or_else(|| before?.find(decision.kind, &decision.name)) else { return };
         let names = if decision.only_to.is_empty() { &policy.common.notify } else { &decision.only_to };
-        for receiver in names.iter().filter_map(|name| policies.receiver(name)) {
+        let removed = |name: &Name| before.filter(|_| decision.event.ends_trouble())?.receiver(name);
+        for receiver in names.iter().filter_map(|name| policies.receiver(name).or_else(|| removed(name))) {
             for address in Address::of_receiver(receiver) {
                 self.tell(receiver, &address, policy, decision);
             }

@@ -125,6 +125,21 @@ impl Message {
         }
     }
 
+    /// Whether it is a decision that holds until the next: a capacity, or the beginning or end of a trouble.
+    pub(super) fn tells_a_state(&self) -> bool {
+        let Content::Decision(decision) = &self.content else { return false };
+        decision.is_capacity() || decision.event.begins_trouble() || decision.event.ends_trouble()
+    }
+
+    /// Whether it goes even to a receiver that an edit has just removed, so that no incident stays open there.
+    pub(super) fn is_a_farewell(&self) -> bool {
+        match &self.content {
+            Content::Decision(decision) => decision.event.ends_trouble(),
+            Content::Notification(_) => true,
+            Content::Resize(_) => false,
+        }
+    }
+
     /// Whether it stays after it has been delivered, to be sent again.
     pub(super) fn is_lasting(&self) -> bool {
         matches!(&self.content, Content::Notification(notification) if notification.is_lasting())

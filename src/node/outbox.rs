@@ -238,6 +238,10 @@ impl Outbox {
     pub fn set_addresses(&mut self, uptime: Duration, addresses: BTreeSet<Address>) {
         for address in &addresses {
             self.counts_of(address);
+            // A mailbox keeps it open after its removal, for the farewells that the streams have yet to write.
+            if let Address::Receiver(_) = address {
+                self.boxes.entry(address.clone()).or_default();
+            }
         }
         self.addresses = addresses;
         self.note_gone(uptime);
@@ -286,13 +290,14 @@ impl Outbox {
 
     pub fn next(&self, uptime: Duration, address: &Address, gates: Gates, under_way: &BTreeSet<Name>) -> NextDelivery {
         let mailbox = self.boxes.get(address);
-        // An Alertmanager that was removed is still told of the alerts that end with it.
-        let is_in_farewell = address.is_alertmanager() && mailbox.is_some();
-        if !self.addresses.contains(address) && !is_in_farewell {
+        let is_gone = !self.addresses.contains(address);
+        if is_gone && (mailbox.is_none() || matches!(address, Address::Workload(_))) {
             return NextDelivery::Closed;
         }
         let Some(mailbox) = mailbox else { return NextDelivery::Wait(LONGEST_RETRY) };
-        let may_leave = |message: &Message| gates.admit(message) && !under_way.contains(&message.subject);
+        let may_leave = |message: &Message| {
+            gates.admit(message) && !under_way.contains(&message.subject) && (!is_gone || message.is_a_farewell())
+        };
         let Rest { for_all, for_retries } = mailbox.rest;
         match mailbox.turns.pick(Moment { uptime, retries_from: for_retries }, &may_leave) {
             Ok(message) if for_all <= uptime => NextDelivery::Send(message.clone()),
@@ -346,9 +351,10 @@ impl Outbox {
         if let Some(mailbox) = self.boxes.get_mut(address) {
             mailbox.rest.after(uptime, error);
         }
+        let is_current = self.is_last_word(message);
         let mut gives_up = false;
         self.reschedule(message, |queued| {
-            let next = queued.failures.add(uptime, error);
+            let next = queued.failures.add(uptime, error, is_current);
             // What still fires is due again in a minute, however the last attempt went.
             let Some(due) = next.or(message.is_lasting().then_some(uptime + RESEND)) else {
                 gives_up = true;
@@ -368,6 +374,13 @@ impl Outbox {
             self.count_abandoned(uptime, address, 1, error);
             self.remove_first(journal, address, &message.subject, message.number);
         }
+    }
+
+    /// Whether a message says how its subject stands, and none that waits behind it does.
+    fn is_last_word(&self, message: &Message) -> bool {
+        let queue = self.boxes.get(&message.address).and_then(|mailbox| mailbox.queues.get(&message.subject));
+        let is_later_word = |queued: &Queued| queued.message.number > message.number && queued.message.tells_a_state();
+        message.tells_a_state() && !queue.into_iter().flatten().any(is_later_word)
     }
 
     fn count_abandoned(&mut self, uptime: Duration, address: &Address, count: usize, why: impl ToString) {

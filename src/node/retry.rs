@@ -8,6 +8,12 @@ pub(super) const LONGEST_RETRY: Duration = Duration::minutes(1);
 const LONGEST_WAIT: Duration = Duration::hours(1);
 /// After a failure, so that a long backlog is not tried at full speed.
 const REST: Duration = Duration::millis(250);
+/// How long a message is tried again while it is refused.
+const FOR_A_FLUKE: Duration = Duration::seconds(5);
+/// Long enough for a deploy of the receiver, a new token, or an edit.
+const FOR_A_REPAIR: Duration = Duration::minutes(10);
+/// What says how things stand is still true when the repair comes late, and no later message would make up for it.
+const FOR_A_LATE_REPAIR: Duration = Duration::hours(7 * 24);
 
 #[derive(Debug, thiserror::Error)]
 pub enum DeliveryError {
@@ -17,9 +23,12 @@ pub enum DeliveryError {
     /// It answered that this message failed.
     #[error("{0}")]
     Failed(String),
-    /// It does not take this message, which is given up once that has lasted for `patience`.
-    #[error("{reason}")]
-    Refused { reason: String, patience: Duration },
+    /// It does not take this message, and may once someone has mended a token, a route or a body.
+    #[error("{0}")]
+    Refused(String),
+    /// It objects to the content, which a later attempt would only send again.
+    #[error("{0}")]
+    Invalid(String),
     /// It asked for a pause: before any message, or only before this one.
     #[error("{reason}, and it asked for a pause of {}", wait.min(&LONGEST_WAIT))]
     Busy { reason: String, wait: Duration, is_for_all: bool },
@@ -50,20 +59,22 @@ pub(super) struct Failures {
 }
 
 impl Failures {
-    /// Counts one more, and gives when the next attempt is due. None if there is to be none.
-    pub fn add(&mut self, uptime: Duration, error: &DeliveryError) -> Option<Duration> {
+    /// Counts one more, and gives when the next attempt is due. None if there is to be none. A message `is_current`
+    /// while it is the last word on a capacity or a trouble.
+    pub fn add(&mut self, uptime: Duration, error: &DeliveryError, is_current: bool) -> Option<Duration> {
         let back_off = FIRST_RETRY.times(2_f64.powi(self.count.min(20) as i32)).min(LONGEST_RETRY);
         self.count = self.count.saturating_add(1);
         let refused_since = self.refused_since.take().unwrap_or(uptime);
-        match *error {
-            DeliveryError::Passing(_) | DeliveryError::Failed(_) => Some(uptime + back_off),
-            DeliveryError::Busy { wait, .. } => Some(uptime + wait.min(LONGEST_WAIT).max(back_off)),
-            DeliveryError::Refused { patience, .. } => {
-                self.refused_since = Some(refused_since);
-                (uptime - refused_since < patience).then_some(uptime + back_off)
-            }
-            DeliveryError::Hopeless(_) => None,
-        }
+        let patience = match *error {
+            DeliveryError::Passing(_) | DeliveryError::Failed(_) => return Some(uptime + back_off),
+            DeliveryError::Busy { wait, .. } => return Some(uptime + wait.min(LONGEST_WAIT).max(back_off)),
+            DeliveryError::Hopeless(_) => return None,
+            DeliveryError::Invalid(_) => FOR_A_FLUKE,
+            DeliveryError::Refused(_) if is_current => FOR_A_LATE_REPAIR,
+            DeliveryError::Refused(_) => FOR_A_REPAIR,
+        };
+        self.refused_since = Some(refused_since);
+        (uptime - refused_since < patience).then_some(uptime + back_off)
     }
 }
 
@@ -83,7 +94,8 @@ impl Rest {
                 self.for_all = self.for_all.max(uptime + wait.clamp(REST, LONGEST_WAIT))
             }
             DeliveryError::Failed(_)
-            | DeliveryError::Refused { .. }
+            | DeliveryError::Refused(_)
+            | DeliveryError::Invalid(_)
             | DeliveryError::Busy { is_for_all: false, .. } => {
                 self.for_retries = uptime + REST;
             }

@@ -158,12 +158,11 @@ impl Summary {
             )];
         }
         let mut warnings: Vec<String> = self.policies.all().filter_map(|policy| self.unseen(policy)).collect();
-        if !warnings.is_empty() {
-            let mut present = format!("the metrics in the data: {}", list(&self.metrics));
+        if let Some(last) = warnings.last_mut() {
+            last.push_str(&format!("; the metrics in the data: {}", list(&self.metrics)));
             if !self.providers.is_empty() {
-                present.push_str(&format!("; providers: {}", list(&self.providers)));
+                last.push_str(&format!("; providers: {}", list(&self.providers)));
             }
-            warnings.push(present);
         }
         warnings.extend((0..self.rules.len()).filter_map(|rule| self.stuck_at_zero(rule)));
         for (target, tally) in self.policies.targets.iter().zip(&self.targets) {

@@ -30,14 +30,14 @@ pub const KEYS: Table = Table {
         .resets_state(),
         Key::new("by", Shape::List(&Shape::Text), "The labels that the steps of a `sequence` must share.")
             .resets_state(),
-        Key::new("frequency", Shape::Number, "On how many ticks in a row it must hold.").default("1").resets_state(),
+        Key::new("frequency", Shape::Number, "On how many ticks in a row the condition must hold before it fires.").default("1").resets_state(),
         Key::new(
             "resolve_when",
             Shape::Expression,
             "With `when`: a further condition that must hold [before it resolves](watchdogs-and-alerts.md#against-flapping).",
         )
         .resets_state(),
-        Key::new("resolve_after", Shape::Duration, "How long it must be calm before it resolves.").default("0s"),
+        Key::new("resolve_after", Shape::Duration, "How long the condition must have been false, and `resolve_when` true, before it resolves.").default("0s"),
     ],
     includes: &[&common::TICKING],
 };

@@ -21,7 +21,8 @@ pub const DESCRIPTION: Key = Key::new("description", Shape::Prose, "What it is f
 pub const GAUGES: Key = Key::new(
     "gauges",
     Shape::Choice(Gauges::VARIANTS),
-    "Whether to export each of its `instances`, or only a [`summary`](running.md#gauges).",
+    "`instances` exports gauges for each set of labels. [`summary`](running.md#gauges) exports only how many \
+             are in each state.",
 )
 .default("instances");
 
@@ -66,8 +67,8 @@ pub const TICKING: Table = Table {
         Key::new(
             "forget_after",
             Shape::Duration,
-            "How long after its last sample a [silent series](incomplete-data.md#a-sender-falls-silent) is waited \
-             for. With a `max_age` of an hour or more, the default is an hour beyond that.",
+            "How long to wait for a [series that has fallen silent](incomplete-data.md#a-sender-falls-silent), from \
+             its last sample. If `max_age` is an hour or more, the default is `max_age` plus an hour.",
         )
         .default_duration(reading::DEFAULT_FORGET_AFTER),
         GAUGES,

@@ -8,8 +8,9 @@ use super::Template;
 use super::fields::{Fields, Parsed};
 use super::keys::{Key, Shape, Table};
 use super::yaml::{Entry, Node};
-use super::{PolicySet, ReceiverKind};
+use super::{PolicySet, ReceiverKind, Section};
 use crate::diagnostic::Diagnostic;
+use crate::metrics::Name;
 
 pub const KEYS: Table = Table {
     what: "a connection",
@@ -93,10 +94,17 @@ pub struct OAuth2 {
 }
 
 impl Connection {
-    fn files(&self) -> impl Iterator<Item = &Path> {
-        let named = self.header_files.iter().chain(&self.basic_auth).map(|(_, file)| file);
-        let of_oauth2 = self.oauth2.iter().flat_map(|oauth2| oauth2.tls.files().chain([&oauth2.client_secret_file]));
-        self.tls.files().chain(named).chain(&self.bearer_token_file).chain(of_oauth2).map(PathBuf::as_path)
+    /// Each with the key that names it.
+    fn files(&self) -> Vec<(&'static str, &Path)> {
+        let mut files: Vec<_> = self.tls.files().map(|file| ("tls", file)).collect();
+        files.extend(self.header_files.iter().map(|(_, file)| ("header_files", file)));
+        files.extend(self.basic_auth.iter().map(|(_, file)| ("password_file", file)));
+        files.extend(self.bearer_token_file.iter().map(|file| ("bearer_token_file", file)));
+        if let Some(oauth2) = &self.oauth2 {
+            files.extend(oauth2.tls.files().map(|file| ("tls", file)));
+            files.push(("client_secret_file", &oauth2.client_secret_file));
+        }
+        files.into_iter().map(|(key, file)| (key, file.as_path())).collect()
     }
 
     /// The names of the hosts that it talks to on behalf of these URLs.
@@ -154,15 +162,27 @@ impl OAuth2 {
     }
 }
 
+/// A token, password, key or certificate, and where it is named.
+pub struct CredentialFile<'a> {
+    pub section: Section,
+    pub name: &'a Name,
+    pub key: &'static str,
+    pub path: &'a Path,
+}
+
 impl PolicySet {
-    /// The tokens, passwords, keys and certificates that its sources and receivers name.
-    pub fn credential_files(&self) -> Vec<&Path> {
-        let mut files: Vec<&Path> = self.sources.iter().flat_map(|source| source.connection.files()).collect();
+    pub fn credential_files(&self) -> Vec<CredentialFile<'_>> {
+        let mut files = Vec::new();
+        let mut add = |section, name, named: Vec<_>| {
+            files.extend(named.into_iter().map(|(key, path)| CredentialFile { section, name, key, path }));
+        };
+        for source in &self.sources {
+            add(Section::Sources, &source.name, source.connection.files());
+        }
         for receiver in &self.receivers {
-            files.extend(receiver.connection.files());
+            add(Section::Receivers, &receiver.name, receiver.connection.files());
             if let ReceiverKind::Webhook(webhook) = &receiver.kind {
-                files.extend(webhook.secret_file.as_deref());
-                files.extend(webhook.body.iter().flat_map(|body| &body.files).map(|(_, file)| file.as_path()));
+                add(Section::Receivers, &receiver.name, webhook.files());
             }
         }
         files

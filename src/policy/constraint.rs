@@ -18,8 +18,8 @@ pub const KEYS: Table = Table {
         Key::new(
             "section",
             Shape::Choice(<Subject as VariantNames>::VARIANTS),
-            "What its `check` runs on: each of the `rules`, `targets`, `watchdogs`, `alerts`, `pools`, `shares`, \
-             `receivers`, `sources` or `metrics`; or `policies`, once for the whole set.",
+            "What its `check` runs on: each definition among the `rules`, `targets`, `watchdogs`, `alerts`, `pools`, \
+             `shares`, `receivers`, `sources` or `metrics`. With `policies`, it runs once on the whole set.",
         )
         .default("rules"),
         Key::new(
@@ -30,7 +30,8 @@ pub const KEYS: Table = Table {
         Key::new(
             "check",
             Shape::Expression,
-            "Rhai over `rule`, `target` and so on, and over `policies`. It fails by throwing or by giving `false`.",
+            "A Rhai script that sees the definition as `rule`, `target` and so on, and the whole set as `policies`. \
+             It refuses by throwing or by giving `false`.",
         ),
         Key::new("activity", Shape::List(&Shape::Choice(ActivityKind::VARIANTS)), "The activities that it permits."),
         Key::new(

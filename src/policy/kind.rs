@@ -97,6 +97,10 @@ impl EventKind {
         if kind == Kind::Watchdog { EventKind::Trip } else { EventKind::Fire }
     }
 
+    pub fn of_trouble_ending(kind: Kind) -> EventKind {
+        if kind == Kind::Watchdog { EventKind::Recover } else { EventKind::Resolve }
+    }
+
     /// Whether it tells of something that was ordered by hand, or of the end of that.
     pub fn is_control(self) -> bool {
         use EventKind::{Forget, Pause, Resume, Set, Silence, Unsilence};

@@ -24,7 +24,7 @@ pub const KEYS: Table = Table {
         ),
         Key::new("name", Shape::Text, "The name of the workload of that `resource`."),
         Key::new("deployment", Shape::Text, "The name of a Deployment, in place of `resource` and `name`."),
-        Key::new("statefulset", Shape::Text, "The name of a StatefulSet, likewise."),
+        Key::new("statefulset", Shape::Text, "The name of a StatefulSet, in place of `resource` and `name`."),
     ],
     includes: &[],
 };

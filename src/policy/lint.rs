@@ -10,7 +10,7 @@ use super::{
 };
 use crate::diagnostic::{Choices, Diagnostic, Report, Span, closest};
 use crate::metrics::Name;
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 impl PolicySet {
     /// The names that nothing defines, which must be pushed or scraped.
@@ -197,14 +197,14 @@ fn guessed_starts(set: &PolicySet, report: &Report) {
     }
 }
 
-/// Such a rule takes an average that has yet to fall for a reason to add again, up to `max`.
+/// If units take longer to start than it assumes, such a rule adds again for an average that has yet to fall.
 fn uncounted_averages(set: &PolicySet, report: &Report) {
     for target in set.targets.iter().filter(|target| target.current.is_none() && target.workload.is_none()) {
         let Some(rule) = target.rules.iter().map(|&rule| &set.rules[rule]).find(|rule| rule.tracks_an_average()) else {
             continue;
         };
         let help = match target.mode {
-            Mode::Active if target.common.notify.is_empty() || target.startup > Duration::ZERO => continue,
+            Mode::Active if target.common.notify.is_empty() || target.states_startup => continue,
             Mode::Active => "give the target its `startup`, or a `current` that counts the units that are ready",
             Mode::Shadow => "give the target a `current`, since the units that a shadow proposes never start",
         };

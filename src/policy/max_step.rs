@@ -15,11 +15,17 @@ pub const KEYS: Table = Table {
         Key::new(
             "add",
             Shape::List(&Shape::Text),
-            "The most to add: a number of units, or a percentage of the lowest capacity within `per`, rounded up \
-             and at least 1 unless it is 0%. Of a list, such as `[100%, 4]`, the largest counts.",
+            "The most to add within `per`: a number of units, or a percentage of the lowest capacity in that time. A \
+             percentage is rounded up, and allows at least 1 unless it is 0%. In a list, such as `[100%, 4]`, the one \
+             that allows most applies.",
         ),
-        Key::new("reduce", Shape::List(&Shape::Text), "The most to take away, likewise, from the highest."),
-        Key::new("per", Shape::Duration, "How far back changes count towards it.").default("1m"),
+        Key::new(
+            "reduce",
+            Shape::List(&Shape::Text),
+            "The most to take away within `per`, written like `add`. A percentage is of the highest capacity in that \
+             time.",
+        ),
+        Key::new("per", Shape::Duration, "The span of time that `add` and `reduce` apply to.").default("1m"),
     ],
     includes: &[],
 };

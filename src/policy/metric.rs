@@ -20,15 +20,16 @@ pub const KEYS: Table = Table {
         Key::new(
             "every",
             Shape::Duration,
-            "How often it is computed or queried. Without it, each reader gets values at its own interval, \
-             whatever else reads the metric. One that nothing reads does not run.",
+            "How often it is computed or queried. Without this, each policy that reads it gets a value on each of its \
+             own ticks. A metric that nothing reads does not run.",
         ),
         Key::new(
             "default",
             Shape::Number,
-            "Stands in for a series that never existed or has [ended](incomplete-data.md#pods-come-and-go): for \
-             the whole metric, for a partner in a join, and for a target's capacity. Never for a series that fell \
-             silent, even once it is forgotten, nor for a NaN or a source that has failed or not yet answered.",
+            "The value to use where there is no series, because there never was one or it has \
+             [ended](incomplete-data.md#pods-come-and-go). It is used if the metric has no series at all, or none \
+             with the labels that an expression or a target's capacity needs. It is not used for a series that fell \
+             silent, for a NaN, or while the source fails or has yet to answer.",
         )
         .resets_state(),
         Key::new(
@@ -41,17 +42,18 @@ pub const KEYS: Table = Table {
         Key::new(
             "max_age",
             Shape::Duration,
-            "With `metric`, as in any reading. Without: the default `max_age` of its readers, and their default \
-             `window` if that is longer.",
+            "With `metric`, how old a sample of that metric may be. Otherwise, how old a sample of this metric may be \
+             for the policies that state no `max_age`. If it is over 5m, it is their default `window` too. Set it for \
+             a metric that reports seldom.",
         )
         .resets_state(),
         Key::new(
             "kind",
             Shape::Choice(Declared::VARIANTS),
-            "`gauge`, `counter` or `event`. Each sample of an `event` is one occurrence. Equal times are all \
-             kept, `count` and `sum` of an empty window are 0, other functions of one are idle, and it goes stale \
-             only by an explicit `max_age`. For `count` and `sum`, a quiet series is kept for 7 days unless a \
-             rule states `forget_after`.",
+            "`gauge`, `counter` or `event`. Use `event` if each sample is one occurrence, such as a failed job. Then \
+             samples with the same time all count, and silence means that nothing happened: `count` and `sum` are 0, \
+             and other functions are idle. A quiet series gives that 0 for 7 days, or for a rule's `forget_after`. It \
+             turns unknown only if you state `max_age`.",
         )
         .resets_state(),
         common::DESCRIPTION,

@@ -76,7 +76,7 @@ pub use program::Program;
 pub use quantile::Quantile;
 pub use query::{ConsumerGroup, Query, RedisQuery};
 pub use reading::{Aggregate, Function, Reading, ReadingId};
-pub use receiver::{Receiver, ReceiverKind, Webhook};
+pub use receiver::{Receiver, ReceiverKind, Webhook, WebhookUrl};
 pub use rule::{Direction, Operator, Rule, Side};
 pub use sandboxes::Sandboxes;
 pub use schema::schema;

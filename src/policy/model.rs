@@ -31,7 +31,8 @@ pub const KEYS: Table = Table {
         Key::new(
             "utilization",
             Shape::Text,
-            "The metric of how busy the serving units are. A selector says which of its series that is.",
+            "The metric of how busy the serving units are, which the model then works out. Use a selector if that is \
+             only some of its series.",
         ),
         Key::new("full", Shape::Number, "The `utilization` of units that are fully busy: `100` for a percentage.")
             .default("1"),
@@ -40,8 +41,12 @@ pub const KEYS: Table = Table {
             Shape::Text,
             "The metric or selector of the work that waits. With it, unserved work queues. Without, it is lost.",
         ),
-        Key::new("per", Shape::Duration, "With `backlog`: the time that `demand` and `each` are amounts for.")
-            .default_duration(DEFAULT_PER),
+        Key::new(
+            "per",
+            Shape::Duration,
+            "With `backlog`: the unit of time of `demand` and `each`, such as `1m` for jobs a minute.",
+        )
+        .default_duration(DEFAULT_PER),
     ],
     includes: &[],
 };

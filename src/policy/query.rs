@@ -15,8 +15,12 @@ use crate::metrics::Name;
 pub const KEYS: Table = Table {
     what: "a query",
     keys: &[
-        Key::new("source", Shape::Text, "The [source](sources.md) to ask. One that is a `command` needs no more.")
-            .resets_state(),
+        Key::new(
+            "source",
+            Shape::Text,
+            "The [source](sources.md) to ask. If that is a `command`, the metric needs none of the other keys here.",
+        )
+        .resets_state(),
         Key::new("query", Shape::Text, "For `prometheus`: PromQL that gives an instant vector or a scalar.")
             .resets_state(),
         Key::new(
@@ -25,12 +29,17 @@ pub const KEYS: Table = Table {
             "For [`redis`](sources.md#redis): the key to count the items of, or a list of keys.",
         )
         .resets_state(),
-        Key::new("lag", Shape::Text, "For `redis`: a stream, to count the entries that its `group` has yet to get.")
-            .resets_state(),
+        Key::new(
+            "lag",
+            Shape::Text,
+            "For `redis`: the name of a stream. Counts the entries that have not been delivered to `group`.",
+        )
+        .resets_state(),
         Key::new(
             "pending",
             Shape::Text,
-            "For `redis`: a stream, to count the entries that its `group` has got and not acknowledged.",
+            "For `redis`: the name of a stream. Counts the entries that were delivered to `group` and not \
+             acknowledged.",
         )
         .resets_state(),
         Key::new("group", Shape::Text, "The consumer group of `lag` or `pending`.").resets_state(),

@@ -29,17 +29,27 @@ pub const KEYS: Table = Table {
         Key::new(
             "function",
             Shape::TextSuchAs(Synthesis::VARIANTS),
-            "Makes one number of the window: `last`, `average`, `sum`, `count`, `min`, `max`, `p50`, `p90`, \
-             `p95`, `p99`, `increase`, `rate`, [`slope`, `ewma`](#trends), or one from `functions`, in any letter case.",
+            "Turns the samples in the window into one number: `last`, `average`, `sum`, `count`, `min`, `max`, `p50`, \
+             `p90`, `p95`, `p99`, `increase`, `rate`, [`slope`, `ewma`](policies.md#trends), or one from `functions`, \
+             in any letter case.",
         )
         .default("last")
         .resets_state(),
-        Key::new("window", Shape::Duration, "At tick *t* the function sees the samples in (*t* − `window`, *t*].")
-            .default_duration(DEFAULT_WINDOW)
-            .resets_state(),
-        Key::new("max_age", Shape::Duration, "A series whose newest sample is this old is stale, whatever the window.")
-            .default_duration(DEFAULT_MAX_AGE)
-            .resets_state(),
+        Key::new(
+            "window",
+            Shape::Duration,
+            "How far back the function looks. It sees a sample stamped at the tick, and not one that is exactly this \
+             old.",
+        )
+        .default_duration(DEFAULT_WINDOW)
+        .resets_state(),
+        Key::new(
+            "max_age",
+            Shape::Duration,
+            "A series is unknown once its newest sample is this old, whatever the window.",
+        )
+        .default_duration(DEFAULT_MAX_AGE)
+        .resets_state(),
         Key::new(
             "aggregate",
             Shape::Choice(Aggregation::VARIANTS),
@@ -50,7 +60,8 @@ pub const KEYS: Table = Table {
         Key::new(
             "quantile",
             Shape::Number,
-            "From 0 to 1. Makes that quantile of the buckets of a [histogram](#histograms), and drops their label `le`.",
+            "A number from 0 to 1, such as 0.95. It gives that quantile of a [histogram](policies.md#histograms)'s \
+             buckets, without their label `le`.",
         )
         .resets_state(),
         Key::new("offset", Shape::Duration, "Gives the reading [as it was](#looking-back) this long ago.")

@@ -18,6 +18,7 @@ pub const KEYS: Table = Table {
     what: "a receiver",
     keys: &[
         Key::new("webhook", Shape::SecretUrl, "The URL to [post each decision to](receivers.md#webhooks)."),
+        Key::new("webhook_file", Shape::Secret, "A file that holds the URL, in place of `webhook`.").names_a_file(),
         Key::new("secret_file", Shape::Secret, "A file that holds the key to sign a `webhook` with.").names_a_file(),
         Key::new(
             "body",
@@ -41,11 +42,12 @@ pub const KEYS: Table = Table {
         Key::new(
             "events",
             Shape::List(&Shape::Word(EventKind::VARIANTS)),
-            "What it gets. By default a command does not get `recover` or `resolve` either. A list with `add` \
-             includes `resend`.",
+            "The events that it gets. By default, a command also goes without `recover` and `resolve`. If you list \
+             `add`, it gets `resend` too.",
         )
         .derived_default("all but `arm`, `disarm` and [controls](on-call.md)"),
-        Key::new("timeout", Shape::Duration, "For one attempt. For a command the default is `1m`.").default("10s"),
+        Key::new("timeout", Shape::Duration, "How long one attempt may take. For a command the default is `1m`.")
+            .default("10s"),
         common::DESCRIPTION,
     ],
     includes: &[&connection::KEYS],
@@ -73,14 +75,38 @@ pub enum ReceiverKind {
 
 #[derive(Clone, Debug)]
 pub struct Webhook {
-    pub url: Template,
+    pub url: WebhookUrl,
     pub secret_file: Option<PathBuf>,
     pub body: Option<Body>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum WebhookUrl {
+    Written(Template),
+    /// It is read for each message, and has no labels.
+    InFile(PathBuf),
+}
+
 impl Webhook {
     pub fn has_one_url(&self) -> bool {
-        self.url.labels().next().is_none()
+        match &self.url {
+            WebhookUrl::Written(url) => url.labels().next().is_none(),
+            WebhookUrl::InFile(_) => true,
+        }
+    }
+
+    fn body_files(&self) -> &[(String, PathBuf)] {
+        self.body.as_ref().map_or(&[], |body| &body.files)
+    }
+
+    /// Each with the key that names it.
+    pub(super) fn files(&self) -> Vec<(&'static str, &Path)> {
+        let mut files: Vec<_> = self.body_files().iter().map(|(_, file)| ("body_files", file.as_path())).collect();
+        files.extend(self.secret_file.as_deref().map(|file| ("secret_file", file)));
+        if let WebhookUrl::InFile(file) = &self.url {
+            files.push(("webhook_file", file));
+        }
+        files
     }
 }
 
@@ -88,13 +114,30 @@ impl Receiver {
     /// The names of the hosts that it sends to.
     pub fn hosts(&self) -> Vec<String> {
         let urls = match &self.kind {
-            ReceiverKind::Webhook(Webhook { url, .. }) => {
+            ReceiverKind::Webhook(Webhook { url: WebhookUrl::Written(url), .. }) => {
                 Url::parse(with_stand_ins(url, "x").trim()).into_iter().collect()
             }
             ReceiverKind::Alertmanager(urls) => urls.clone(),
-            ReceiverKind::Command { .. } => Vec::new(),
+            ReceiverKind::Webhook(Webhook { url: WebhookUrl::InFile(_), .. }) | ReceiverKind::Command { .. } => {
+                Vec::new()
+            }
         };
         self.connection.hosts(&urls)
+    }
+
+    /// Whether both are one service. Some, like PagerDuty, have one URL for all, and a key in the body.
+    pub fn has_same_destination(&self, other: &Receiver) -> bool {
+        match (&self.kind, &other.kind) {
+            (ReceiverKind::Webhook(own), ReceiverKind::Webhook(other)) => {
+                own.url == other.url && own.body_files() == other.body_files()
+            }
+            (
+                ReceiverKind::Command { program, arguments },
+                ReceiverKind::Command { program: other, arguments: others },
+            ) => (program, arguments) == (other, others),
+            (ReceiverKind::Alertmanager(own), ReceiverKind::Alertmanager(other)) => own == other,
+            (ReceiverKind::Webhook(_) | ReceiverKind::Command { .. } | ReceiverKind::Alertmanager(_), _) => false,
+        }
     }
 
     /// Where instances have URLs of their own, one that is slow must not hold up the others.
@@ -105,7 +148,7 @@ impl Receiver {
         }
     }
 
-    /// Whether, when it is new to a policy, it is told with this event how things stand. An Alertmanager never is: it
+    /// Whether, when it joins or leaves a policy, it is told with this event how things stand. An Alertmanager never is: it
     /// is kept in step with the troubles anyway, and would take a capacity for an alert.
     pub fn is_greeted_with(&self, event: EventKind) -> bool {
         self.takes(event) && !matches!(self.kind, ReceiverKind::Alertmanager(_))
@@ -136,22 +179,27 @@ impl Compiler<'_> {
         let name = Name::from(&*entry.key);
         let events = fields.list("events", Node::choice);
         let connection = Connection::read(&fields);
-        let form = fields.one_of(&["webhook", "alertmanager", "command"])?;
+        let form = fields.one_of(&["webhook", "webhook_file", "alertmanager", "command"])?;
         let timeout = if form == "command" && !fields.has("timeout") {
             COMMAND_TIMEOUT
         } else {
             fields.value("timeout", Node::period)
         };
-        if form != "webhook" {
+        if !matches!(form, "webhook" | "webhook_file") {
             fields.refuse(&["secret_file"], "signs a `webhook`");
             fields.refuse(&["body", "body_files"], "goes with `webhook`");
         }
         let kind = match form {
-            "webhook" => {
+            "webhook" | "webhook_file" => {
                 let body = self.body(&fields);
                 self.meanings.extend(body.iter().map(|body| ((Section::Receivers, name.clone()), body.meaning())));
                 let secret_file = fields.optional("secret_file", Node::path);
-                ReceiverKind::Webhook(Webhook { url: fields.required(form, webhook)?, secret_file, body })
+                let url = if form == "webhook" {
+                    WebhookUrl::Written(fields.required(form, webhook)?)
+                } else {
+                    WebhookUrl::InFile(fields.required(form, Node::path)?)
+                };
+                ReceiverKind::Webhook(Webhook { url, secret_file, body })
             }
             "alertmanager" => ReceiverKind::Alertmanager(fields.list(form, Node::url)?),
             _ => {

@@ -29,25 +29,33 @@ pub const KEYS: Table = Table {
         )
         .required()
         .resets_state(),
-        Key::new("add", Shape::Keys(&SIDE), "When to ask for more. A rule has one side, or both, or `track`.")
-            .resets_state(),
-        Key::new("reduce", Shape::Keys(&SIDE), "When to ask for less.").resets_state(),
+        Key::new(
+            "add",
+            Shape::Keys(&SIDE),
+            "When to ask for more capacity. `add` and `reduce` are the rule's *sides*. It has one or both of them, or \
+             else `track`.",
+        )
+        .resets_state(),
+        Key::new("reduce", Shape::Keys(&SIDE), "When to ask for less capacity.").resets_state(),
         Key::new(
             "track",
             Shape::Keys(&track::KEYS),
-            "A [goal](tracking.md) to keep its `target` at, in place of sides.",
+            "A [goal](tracking.md) from which it works out the capacity of its `target`, in place of `add` and \
+             `reduce`.",
         )
         .resets_state(),
         Key::new(
             "target",
             Shape::Text,
-            "The target that it votes on. Without one, a due side makes a request and starts again from 0.",
+            "The target that it votes on. Without one, the rule itself decides `add` or `reduce` whenever a side is \
+             due, and then counts its `frequency` anew.",
         )
         .resets_state(),
         Key::new(
             "activity",
             Shape::Choice(ActivityKind::VARIANTS),
-            "`background`, `interactive` or `stateful`, for constraints.",
+            "The kind of work that it scales: `background`, `interactive` or `stateful`. Only \
+             [constraints](constraints.md) use it.",
         ),
     ],
     includes: &[&reading::KEYS, &common::TICKING],
@@ -74,7 +82,8 @@ const SIDE: Table = Table {
              200 `+10%` is 220, `-10%` 180, `\"*10%\"` 20, `/10%` 2000.",
         )
         .resets_state(),
-        Key::new("when", Shape::Expression, "A further condition.").resets_state(),
+        Key::new("when", Shape::Expression, "A condition that must also be true for the side to be met.")
+            .resets_state(),
         Key::new("frequency", Shape::Number, "The side is *due* once it has been met on this many ticks in a row.")
             .default("1")
             .resets_state(),

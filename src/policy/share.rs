@@ -11,7 +11,12 @@ use crate::time::Duration;
 pub const KEYS: Table = Table {
     what: "a share",
     keys: &[
-        Key::new("groups", Shape::Map(&Shape::Keys(&GROUP)), "By the value of a job's `group` label.").required(),
+        Key::new(
+            "groups",
+            Shape::Map(&Shape::Keys(&GROUP)),
+            "The groups that divide the work. A job belongs to the one that its label `group` names.",
+        )
+        .required(),
         Key::new("horizon", Shape::Duration, "How far back work counts.").default("60m"),
         Key::new("provider", Shape::Text, "Follows this provider's [events](activity.md) instead of a pool."),
     ],
@@ -21,8 +26,19 @@ pub const KEYS: Table = Table {
 const GROUP: Table = Table {
     what: "a group",
     keys: &[
-        Key::new("min", Shape::Number, "Its weight, as a percentage.").required(),
-        Key::new("max", Shape::Number, "The most that it gets, as a percentage.").default("100"),
+        Key::new(
+            "min",
+            Shape::Number,
+            "The percentage of the work that it gets when all groups are busy. What idle groups leave is divided in \
+             the same proportions.",
+        )
+        .required(),
+        Key::new(
+            "max",
+            Shape::Number,
+            "The highest percentage of the work and of a pool's slots that it gets, even when other groups are idle.",
+        )
+        .default("100"),
     ],
     includes: &[],
 };

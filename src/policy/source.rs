@@ -29,7 +29,7 @@ pub const KEYS: Table = Table {
         Key::new(
             "timeout",
             Shape::Duration,
-            "How long to wait for an answer. Never more than `every`, or a second if that is longer.",
+            "How long to wait for an answer. It is cut to `every`, but not to less than a second.",
         )
         .default("10s"),
         common::DESCRIPTION,

@@ -23,8 +23,8 @@ pub const KEYS: Table = Table {
         Key::new(
             "min",
             Shape::Expression,
-            "The least capacity: a number or an expression. A capacity outside the limits moves to the nearer one \
-             at once. An unknown limit keeps its last value, and a partial one never lowers the capacity.",
+            "The least capacity: a number or an expression. A capacity below `min` or above `max` moves there at \
+             once. If the expression is unknown, its last value holds. On partial data, it never lowers the capacity.",
         )
         .required(),
         Key::new("max", Shape::Expression, "The most capacity: a number or an expression. `min` wins over it.")
@@ -42,29 +42,34 @@ pub const KEYS: Table = Table {
         Key::new(
             "startup",
             Shape::Duration,
-            "How long a new unit takes before it serves. [Tracking rules](tracking.md) and a replay's model go by it.",
+            "How long a new unit takes to start serving. [Tracking rules](tracking.md) and a replay's model do not \
+             count it until then.",
         )
-        .derived_default("`2m` with `kubernetes`, or else `0s`"),
-        Key::new("max_step", Shape::Keys(&max_step::KEYS), "How far its rules may move it within a while."),
-        Key::new("cooldown", Shape::Keys(&COOLDOWN), "How long a change holds back the next."),
+        .derived_default(
+            "`2m` with `kubernetes` or a rule with `average` or `serve`; otherwise, and with `pool`, `0s`",
+        ),
+        Key::new("max_step", Shape::Keys(&max_step::KEYS), "Limits how fast its rules may change the capacity."),
+        Key::new("cooldown", Shape::Keys(&COOLDOWN), "How long to wait after a change before making the next."),
         Key::new(
             "fallback",
             Shape::Keys(&FALLBACK),
-            "A capacity to rise to when all its rules are unknown. It never falls to it. Idle rules are left out, \
-             and do not bring it about.",
+            "A safe capacity for when the data is lost. The target rises to it if all its rules are unknown, and \
+             keeps a capacity that is higher. A rule that is idle, because it has nothing to measure, is not counted.",
         ),
         Key::new(
             "settle",
             Shape::Duration,
-            "While `current` has not followed the last change, that direction waits, for at most this long. A \
-             rule that tracks, or whose `add` threshold uses `capacity`, adds without waiting.",
+            "The longest time to wait for `current` to show the last change. Until it does, the target makes no \
+             further change in that direction. A rule with `track`, or with `capacity` in its `add` threshold, adds \
+             without waiting.",
         )
         .default("10m"),
         Key::new(
             "mode",
             Shape::Choice(Mode::VARIANTS),
-            "`shadow` decides and records, and follows its own decisions in `trimtab_target_proposed`, but sends \
-             nothing and leaves `desired` alone.",
+            "`active`, or `shadow` to try the policy out. A shadow records its decisions and shows the capacity that \
+             they lead to in `trimtab_target_proposed`. It sends nothing, and does not change \
+             `trimtab_target_desired`.",
         )
         .default("active"),
         Key::new(
@@ -93,11 +98,11 @@ pub const KEYS: Table = Table {
 const COOLDOWN: Table = Table {
     what: "`cooldown`",
     keys: &[
-        Key::new("add", Shape::Duration, "Runs from the last increase.").default("0s"),
+        Key::new("add", Shape::Duration, "How long after an add the next add must wait.").default("0s"),
         Key::new(
             "reduce",
             Shape::Duration,
-            "Runs from the last change either way, or from the first sight of the real capacity.",
+            "How long a reduce must wait after any change, and after the host first sees the real capacity.",
         )
         .default("0s"),
     ],
@@ -108,14 +113,14 @@ const FALLBACK: Table = Table {
     what: "`fallback`",
     keys: &[
         Key::new("after", Shape::Duration, "How long all its rules must have been unknown.").required(),
-        Key::new("capacity", Shape::Number, "What it rises to.").required(),
+        Key::new("capacity", Shape::Number, "The capacity to rise to.").required(),
     ],
     includes: &[],
 };
 
-/// A pod is never ready at once. To take it for ready would make a rule that tracks an average add for the same load
-/// again on each tick.
-const POD_STARTUP: Duration = Duration::minutes(2);
+/// A pod or a machine is never ready at once. To take it for ready would make a rule that tracks an average add for the
+/// same load again on each tick, and one that forecasts order its units too late.
+const USUAL_STARTUP: Duration = Duration::minutes(2);
 
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -127,6 +132,7 @@ pub struct Target {
     pub initial: Option<u32>,
     pub current: Option<ReadingId>,
     pub startup: Duration,
+    pub(super) states_startup: bool,
     pub max_step: Option<MaxStep>,
     cooldowns: [Duration; 2],
     pub fallback: Option<Fallback>,
@@ -213,13 +219,14 @@ impl Compiler<'_> {
         let current = fields.optional("current", |node| self.selected(node)).map(|reading| self.add_reading(reading));
         let in_kubernetes = fields.nested("kubernetes").and_then(|fields| self.kubernetes(&fields, &by));
         let pool = fields.optional("pool", |node| self.pool_of(node, &by, pools));
-        let usual_startup = if fields.has("kubernetes") { POD_STARTUP } else { Duration::ZERO };
+        let usual_startup = if fields.has("kubernetes") { USUAL_STARTUP } else { Duration::ZERO };
         let target = Target {
             common: Common { gauges: fields.value("gauges", Node::choice), ..self.notifying(entry, &fields) },
             by,
             initial: fields.optional("initial", Node::count),
             current,
             startup: fields.optional("startup", Node::duration).unwrap_or(usual_startup),
+            states_startup: fields.has("startup"),
             max_step: fields.nested("max_step").map(|fields| MaxStep::read(&fields)),
             cooldowns: [cooldown.value("add", Node::duration), cooldown.value("reduce", Node::duration)],
             fallback: fields.nested("fallback").and_then(|fields| fallback(&fields)),
@@ -297,6 +304,11 @@ impl Compiler<'_> {
         target.ticks.sort();
         target.ticks.dedup();
         target.common.every = target.ticks[0];
+
+        let goes_by_startup = rules.iter().any(|rule| rule.tracks_an_average() || rule.serve().is_some());
+        if goes_by_startup && !target.states_startup && target.workload.is_none() {
+            target.startup = USUAL_STARTUP;
+        }
 
         // A capacity must outlast the series of its rules by long enough for the fallback to happen.
         let silences = rules.iter().map(|rule| self.readings[rule.reading.0].silence((&rule.common).into()));

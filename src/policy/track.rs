@@ -28,7 +28,7 @@ pub const KEYS: Table = Table {
         Key::new(
             "each",
             Shape::Expression,
-            "How much of the value one unit is there for, for a metric of all the work, such as a queue's length.",
+            "How much of the value calls for one unit, for a metric of all the work, such as a queue's length.",
         )
         .resets_state(),
         Key::new(
@@ -44,9 +44,14 @@ pub const KEYS: Table = Table {
         )
         .default("10%")
         .resets_state(),
-        Key::new("hold", Shape::Duration, "Without `serve`: it reduces only to the highest need of this long.")
-            .default_duration(DEFAULT_HOLD)
-            .resets_state(),
+        Key::new(
+            "hold",
+            Shape::Duration,
+            "Without `serve`: how long the need must have been lower before it reduces. It reduces to the highest \
+             need within that time.",
+        )
+        .default_duration(DEFAULT_HOLD)
+        .resets_state(),
     ],
     includes: &[],
 };

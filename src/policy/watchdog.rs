@@ -28,44 +28,48 @@ pub const KEYS: Table = Table {
         )
         .required()
         .resets_state(),
-        Key::new("capacity", Shape::Expression, "The size of the queue: a number or an expression.")
-            .required()
-            .resets_state(),
-        Key::new("arm_above", Shape::Number, "It is armed while the depth exceeds this part of the capacity.")
-            .default("60%")
-            .resets_state(),
+        Key::new(
+            "capacity",
+            Shape::Expression,
+            "The depth at which the queue counts as full: a number or an expression.",
+        )
+        .required()
+        .resets_state(),
+        Key::new(
+            "arm_above",
+            Shape::Number,
+            "The watchdog is *armed*, and checks progress, while the depth is above this part of `capacity`.",
+        )
+        .default("60%")
+        .resets_state(),
         Key::new(
             "trip_below",
             Shape::Number,
-            "A check fails if the last one left it armed, and less than this part of the depth then has been \
-             processed since.",
+            "How much of the queue must be processed from one check to the next while it is armed. With 40 waiting \
+             and 70%, the next check fails if fewer than 28 were processed.",
         )
         .default("70%")
         .resets_state(),
         Key::new(
             "frequency",
             Shape::Number,
-            "Failed checks in a row that trip it. The next check that does not fail recovers it.",
+            "How many checks in a row must fail before it trips. It recovers at the next one that does not fail.",
         )
         .default("1")
         .resets_state(),
         Key::new(
             "grace",
             Shape::Duration,
-            "No check fails this soon after a recovery, or after a counter restart that passed.",
+            "For this long after a recovery, or after a counter restart that was excused, no check fails.",
         )
         .default("2m"),
-        Key::new(
-            "repeat",
-            Shape::Duration,
-            "While it stays tripped, it gives `trip` again at the first check that fails this long after the last.",
-        )
-        .derived_default("never"),
+        Key::new("repeat", Shape::Duration, "How often to send `trip` again while its checks keep failing.")
+            .derived_default("never"),
         Key::new(
             "every",
             Shape::Duration,
-            "The time between ticks. It must be stated for a `query` or a pool's metrics, which are new on every \
-             tick.",
+            "The time between ticks. You must state it if the watchdog reads a `query` or a pool's metrics, since \
+             those give a new sample on every tick.",
         )
         .default("1s")
         .resets_state(),

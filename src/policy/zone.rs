@@ -68,7 +68,7 @@ pub fn zone(rule: &Rule) -> String {
         rule.sides().map(|(_, side)| side.comparison(false)).collect::<Vec<_>>().join(" and ")
     };
     let is_conditional = rule.sides().any(|(_, side)| side.when.is_some());
-    if is_conditional { format!("{zone}, and wherever `when` does not hold") } else { zone }
+    if is_conditional { format!("{zone}, and any other value while the `when` of its side is false") } else { zone }
 }
 
 fn constant_zone(rule: &Rule) -> String {

@@ -18,6 +18,8 @@ pub enum HoldCause {
     Unknown,
     /// Another rule or a person asked for these units.
     Added,
+    /// Only a new sample can let these units go.
+    NoNewSample,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +28,8 @@ pub(super) struct Holds {
     needs: VecDeque<HeldNeed>,
     /// The last tick, with the higher of its capacity and its need.
     last: Option<(Time, u32)>,
+    /// The capacity that it voted for when it last had a new sample.
+    confirmed: Option<u32>,
 }
 
 impl Holds {
@@ -46,6 +50,17 @@ impl Holds {
 
     pub fn end_tick(&mut self, now: Time, foreseen: u32) {
         self.last = Some((now, foreseen));
+    }
+
+    pub fn confirm(&mut self, wish: u32) {
+        self.confirmed = Some(wish);
+    }
+
+    /// What keeps a wish that has fallen since the last new sample. Otherwise a hold would run out on one low sample
+    /// before an outage.
+    pub fn until_new_sample(&self, now: Time, wish: u32, capacity: u32) -> Option<HeldNeed> {
+        let units = self.confirmed.map_or(capacity, |confirmed| confirmed.min(capacity));
+        (wish < units).then_some(HeldNeed { units, until: now, cause: HoldCause::NoNewSample })
     }
 
     /// The highest that still holds, if it keeps a capacity above these units.

@@ -54,8 +54,14 @@ impl Instance {
         if let Some(capacity) = capacity.filter(|_| occasion == Occasion::Tick) {
             self.update_holds(view.now, rule.common.every, track.hold(), capacity);
         }
+        let has_new_sample = self.fresh && occasion == Occasion::Tick;
         if let Tracking { need: Some(need), holds } = self.tracking_mut() {
             need.held = holds.above(view.now, need.units, need.capacity);
+            if has_new_sample {
+                holds.confirm(need.wish());
+            } else {
+                need.held = holds.until_new_sample(view.now, need.wish(), need.capacity).or(need.held);
+            }
         }
 
         let outcomes = self.need().map_or([no_outcome; 2], |need| need.outcomes(self.partial().is_some()));

@@ -5,12 +5,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::kinds::{PolicyView, Reasoning, with_view, without_instance};
+use super::lookup::rules_of;
 use super::{Health, MOST_SHOWN, Trace, controls};
 use crate::control::{InForce, Terms};
 use crate::engine::Snapshot;
 use crate::evidence::Unknown;
 use crate::metrics::{Labels, Name};
-use crate::policy::{Kind, Policy};
+use crate::policy::{Kind, Metric, MetricKind, Policy};
 use crate::time::Time;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,7 +25,7 @@ pub struct Explanation {
     /// How many more there are.
     pub more: usize,
     /// What else bears on it: that it is not of the tick that was asked for, a rollback, a forgotten series, a failing
-    /// resize, or a control that covers no instance.
+    /// resize, a control that covers no instance, or why there is none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// If they were asked for: what it read, and for a target what its rules read.
@@ -48,8 +49,30 @@ pub fn explain(snapshot: &Snapshot, policy: Policy, filter: &Labels) -> Explanat
     let (instances, more) = with_view!(policy.kind, V => accounts(&V::of(snapshot, policy), filter, time.is_some()));
     let name = policy.common.name.clone();
     let unshown = controls(snapshot, policy).into_iter().filter(|own| !covers_an_instance(snapshot, policy, own.terms));
-    let notes = unshown.map(|InForce { terms, words, .. }| format!("{name}{} is {words}.", terms.labels)).collect();
+    let mut notes: Vec<String> =
+        unshown.map(|InForce { terms, words, .. }| format!("{name}{} is {words}.", terms.labels)).collect();
+    notes.extend(notes_on_vacancies(snapshot, policy));
     Explanation { kind: policy.kind, name, time, instances, more, notes, inputs: Vec::new() }
+}
+
+/// Where to look if a policy has no instance: at the rules of a target, and at a query that gives no series.
+fn notes_on_vacancies(snapshot: &Snapshot, policy: Policy) -> Vec<String> {
+    let policies = &*snapshot.policies;
+    let has_no_capacity = policy.kind == Kind::Target && snapshot.targets[policy.index].capacities.is_empty();
+    let mut notes = Vec::new();
+    for reader in rules_of(policies, policy).chain([policy]) {
+        let Some(why) = with_view!(reader.kind, V => V::of(snapshot, reader).vacancy().cloned()) else { continue };
+        if has_no_capacity {
+            notes.push(format!("Its rule {} is {}: {why}.", reader.common.name, why.grade()));
+        }
+        if let Unknown::NoSeries(metric) | Unknown::EmptyAnswer(metric) = &why
+            && let Some(Metric { kind: MetricKind::Query { source, query }, .. }) = policies.defined_metric(metric)
+        {
+            notes.push(format!("For {metric}, the source {source} {query}."));
+        }
+    }
+    notes.dedup();
+    notes
 }
 
 pub(super) fn covers_an_instance(snapshot: &Snapshot, policy: Policy, terms: &Terms) -> bool {
@@ -90,6 +113,7 @@ impl Account {
             Some(vacancy) => {
                 Account { health, outcome: vacancy.grade().to_string(), ..Account::of_nothing(filter, &why) }
             }
+            None if has_ticked && filter.is_empty() => Account::of_nothing(filter, "it has no instance"),
             None if has_ticked => Account::of_nothing(filter, "it has no instance with these labels"),
             None => Account::of_nothing(filter, &why),
         }

@@ -36,6 +36,21 @@ impl Redis {
 }
 
 #[test]
+fn the_log_names_a_key_that_is_missing_at_the_start() {
+    let folder = Folder::with(&[]);
+    let redis = Redis::start(&folder, &[]);
+    redis.say_all(&["RPUSH jobs a"]);
+    let source = format!("broker: {{redis: 'redis://127.0.0.1:{}'}}", redis.port);
+    let metrics = "right: {source: broker, length: jobs}, wrong: {source: broker, length: jbos}";
+    let rules = "r: {metric: right, every: 200ms, add: {above: 9}}, w: {metric: wrong, every: 200ms, add: {above: 9}}";
+    folder.write("policies/p.yaml", format!("sources: {{{source}}}\nmetrics: {{{metrics}}}\nrules: {{{rules}}}"));
+    let host = Host::start(&folder, &[]);
+    host.wait_for_log("metric wrong reads 0, since Redis has no key jbos");
+    host.wait_ticks(3);
+    assert_eq!(host.log().matches("Redis has no key").count(), 1);
+}
+
+#[test]
 fn every_kind_of_key_is_counted_and_a_server_that_is_down_is_not_zero() {
     let folder = Folder::with(&[]);
     let redis = Redis::start(&folder, &[]);

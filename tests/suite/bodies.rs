@@ -10,8 +10,8 @@ fn recipe(name: &str, server: &Server) -> String {
     let start = format!("receivers:\n  {name}:\n");
     let block = manual.split("```yaml\n").find(|block| block.starts_with(&start)).unwrap();
     let (block, _) = block.split_once("```").unwrap();
-    let url = block.split_whitespace().find(|word| word.starts_with("https://")).unwrap();
-    block.replace(url, &format!("http://{}/", server.address)).replace("/run/secrets/", "")
+    let url = format!("http://{}/", server.address);
+    block.replace("https://events.pagerduty.com/v2/enqueue", &url).replace("/run/secrets/", "")
 }
 
 #[test]
@@ -24,6 +24,7 @@ fn the_recipes_for_slack_and_pagerduty_send_what_those_expect() {
         ("policies/slack.yaml", &recipe("slack", &slack)),
         ("policies/pagerduty.yaml", &recipe("pagerduty", &pagerduty)),
         ("pagerduty", "s3cret\n"),
+        ("slack", &format!("http://{}/s3cret\n", slack.address)),
     ]);
     let host = Host::start(&folder, &[]);
     for (value, count) in [(95.5, 1), (5.0, 2)] {
@@ -85,4 +86,22 @@ fn check_warns_where_the_value_is_not_what_it_seems() {
     let warnings = Folder::with(&[("policies/p.yaml", &policy)]).trimtab(&["check"]).stderr;
     assert_has(&warnings, &["`${value}` in alert `ratio` is `errors`, the first metric"]);
     assert!(!warnings.contains("alert `plain`"), "{warnings}");
+}
+
+#[test]
+fn a_url_in_a_file_is_read_for_each_attempt_and_never_shown() {
+    let hook = Server::start("");
+    let policy = "alerts: {hot: {when: cpu > 90, every: 50ms, notify: [chat]}}\nreceivers: {chat: {webhook_file: url}}";
+    let folder = Folder::with(&[("policies/p.yaml", policy)]);
+    let missing = "receiver chat: the host needs a file of `webhook_file` that is not on this machine";
+    assert_has(&folder.trimtab(&["check"]).success(), &[missing]);
+    folder.write("url", "s3cret");
+    assert!(!folder.trimtab(&["check"]).success().contains("the host needs"));
+
+    let host = Host::start(&folder, &[]);
+    host.push("cpu 95");
+    host.wait_for_log("url must hold one http or https URL");
+    folder.write("url", format!("http://{}/s3cret\n", hook.address));
+    until("it is sent", || hook.requests().iter().any(|request| request.path == "/s3cret"));
+    assert!(!host.log().contains("s3cret") && !host.ask(&["status"]).success().contains("s3cret"));
 }

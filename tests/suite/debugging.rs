@@ -340,3 +340,20 @@ fn the_guide_shows_what_its_commands_print() {
         assert_eq!(outcome.stdout, shown, "{arguments}");
     }
 }
+
+#[test]
+fn an_empty_answer_says_so_and_the_query_is_quoted() {
+    let prometheus =
+        crate::support::Server::start(r#"{"status":"success","data":{"resultType":"vector","result":[]}}"#);
+    let policy = format!(
+        "sources: {{prom: {{prometheus: 'http://{}'}}}}\nmetrics: {{waiting: {{source: prom, query: sum(jobs)}}}}\n\
+         rules: {{load: {{metric: waiting, every: 200ms, add: {{above: 1}}, target: web}}}}\n\
+         targets: {{web: {{by: [queue], min: 0, max: 9, initial: 1}}}}",
+        prometheus.address
+    );
+    let folder = Folder::with(&[("policies/p.yaml", &policy)]);
+    let host = Host::start(&folder, &[]);
+    host.wait_for_reason("load", "its source answers, and the answer is empty");
+    let words = ["it has no instance.", "Its rule load is unknown: ", "the source prom answers the query sum(jobs)."];
+    assert_has(&host.ask(&["explain", "web"]).success(), &words);
+}

@@ -31,7 +31,7 @@ fn attempts(host: &mut MemoryHost, outcome: impl Fn() -> Result<(), DeliveryErro
 }
 
 fn refused() -> Result<(), DeliveryError> {
-    Err(DeliveryError::Refused { reason: "404".into(), patience: Duration::minutes(10) })
+    Err(DeliveryError::Refused("404".into()))
 }
 
 #[test]
@@ -52,14 +52,34 @@ fn a_receiver_that_does_not_answer_is_not_tried_at_full_speed() {
 }
 
 #[test]
-fn a_refusal_is_given_up_in_time_and_a_failure_never() {
+fn a_refusal_of_what_is_over_is_given_up_in_time_and_a_failure_never() {
     let mut host = with_firing(1);
+    host.tick("m{queue=\"00\"} 0\n");
     for minute in 0..60 {
-        let outcome = || if minute < 30 { Err(DeliveryError::failed("500")) } else { refused() };
-        assert_eq!(attempts(&mut host, outcome).len(), usize::from(minute <= 40), "minute {minute}");
+        attempts(&mut host, || if minute < 30 { Err(DeliveryError::failed("500")) } else { refused() });
+        assert_eq!(host.node.delivery_counts()["hook"].abandoned, u64::from(minute >= 40), "minute {minute}");
         host.pass(Duration::minutes(1));
     }
-    assert_eq!(host.node.delivery_counts()["hook"].abandoned, 1);
+    host.are_receivers_away = false;
+    host.pass(Duration::minutes(1));
+    assert_eq!(host.sent(), r#"hook < alert hot{queue="00"}: resolve"#);
+}
+
+#[test]
+fn a_page_and_a_capacity_outlast_a_wrong_token_for_a_week() {
+    let target = "rules: {r: {metric: m, every: 1s, track: {each: 1}, target: t}}\n\
+                  targets: {t: {by: [queue], min: 0, max: 9, initial: 1, notify: [hook]}}";
+    for (days, delivered) in [(6, 2), (8, 0)] {
+        let mut host = MemoryHost::start(&format!("{}\n{target}", policy("http://127.0.0.1:1/")));
+        host.are_receivers_away = true;
+        host.tick("m{queue=\"a\"} 5\n");
+        host.are_streams_stalled = true;
+        for _ in 0..days * 24 {
+            attempts(&mut host, refused);
+            host.pass(Duration::hours(1));
+        }
+        assert_eq!(attempts(&mut host, || Ok(())).len(), delivered, "after {days} days");
+    }
 }
 
 #[test]
@@ -139,4 +159,18 @@ fn a_healthy_url_is_served_while_those_that_give_404_wait() {
     let (_folder, host) = fired_at(&hook, "/${queue}", &(gone.collect::<String>() + "m{queue=\"well\"} 5"));
     until("the healthy one is told", || hook.requests().iter().any(|request| request.path == "/well"));
     host.wait_for(r#"trimtab_delivery_backlog{receiver="hook"}"#, 60.0);
+}
+
+#[test]
+fn a_receiver_that_is_deleted_hears_the_end_of_its_incidents() {
+    for (rest, cause) in [("alerts: {hot: {when: m > 1, every: 1s}}", "edited"), ("alerts: {}", "deleted")] {
+        let hook = Server::start("");
+        let (folder, host) = fired_at(&hook, "/", "m 5");
+        until("it is paged", || hook.requests().len() == 1);
+        folder.write("policies/p.yaml", rest);
+        host.post("/-/reload", "");
+        until("it hears the end", || hook.requests().len() == 2);
+        let end = &hook.bodies()[1];
+        assert_eq!([&end["event"], &end["cause"]], ["resolve", cause]);
+    }
 }

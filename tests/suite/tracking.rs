@@ -100,7 +100,8 @@ fn a_partial_value_adds_and_does_not_reduce() {
 fn an_average_does_not_add_twice_for_one_load() {
     let starting = policy("average: 0.5", "initial: 4, startup: 3m");
     assert_eq!(course(&starting, "1 1 1 1 0.5 0.5 1"), [8, 8, 8, 8, 8, 8, 16]);
-    assert_eq!(course(&policy("average: 0.5", "initial: 4"), "1 _ _ 1"), [8, 8, 8, 16]);
+    assert_eq!(course(&policy("average: 0.5", "initial: 4, startup: 0s"), "1 _ _ 1"), [8, 8, 8, 16]);
+    assert_eq!(course(&policy("average: 0.5", "initial: 4"), "1 1 1 0.5 1"), [8, 8, 8, 8, 16]);
 }
 
 #[test]

@@ -81,6 +81,10 @@ impl ScrapeTargets {
         }
     }
 
+    pub(super) fn has_had_up(&self) -> bool {
+        self.latest.is_some()
+    }
+
     /// Gives each marker among a request's samples its meaning, and appends earlier markers that proved to be ends.
     pub(super) fn interpret(&mut self, now: Time, ups: &[Sample], samples: &mut Vec<Sample>) {
         for up in ups {

@@ -1,10 +1,12 @@
 //! What remote write and OTLP have in common. The meaning of a request depends on those before it.
 
+mod doubts;
 mod markers;
 mod replicas;
 mod request;
 mod totals;
 
+pub use self::doubts::Doubt;
 use self::markers::ScrapeTargets;
 pub use self::replicas::Replicas;
 pub use self::request::{Fault, Needed, Request, TooMuch};
@@ -28,6 +30,11 @@ impl Senders {
         let totals = Totals::new(now, rosters.iter().flat_map(Roster::unended));
         let targets = ScrapeTargets::resumed(now, replicas.labels(), rosters.iter().flat_map(Roster::unscraped));
         Senders { totals, targets, replicas }
+    }
+
+    /// Of a request that has yet to be interpreted.
+    pub fn doubts(&self, request: &Request) -> Vec<Doubt> {
+        request.find_doubts(self.targets.has_had_up(), self.replicas.labels())
     }
 
     /// The samples that a request comes to. It keeps what it says of those that were left out.

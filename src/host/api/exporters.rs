@@ -78,6 +78,9 @@ pub async fn otlp(State(api): State<Api>, headers: HeaderMap, body: Body) -> Res
 fn take(api: &Api, now: Time, mut request: Request) -> Request {
     // Held until they are queued, so that a total is not overtaken by a later one.
     let mut senders = api.senders.lock().unwrap_or_else(PoisonError::into_inner);
+    for doubt in senders.doubts(&request) {
+        api.host.left_out.warn(doubt.to_string());
+    }
     api.host.streams.push(api.host.left_out.note(senders.interpret(now, &mut request)));
     request
 }

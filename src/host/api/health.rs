@@ -46,9 +46,12 @@ pub async fn watchdog(
 ) -> Result<impl IntoResponse, Refusal> {
     let filter = as_labels(&parameters)?;
     let (snapshot, index) = api.state_of(Kind::Watchdog, &name)?;
-    let is_failing = snapshot.watchdogs[index]
-        .queues
-        .iter()
-        .any(|(labels, queue)| queue.is_failing() && filter.is_subset_of(labels));
+    let queues = &snapshot.watchdogs[index].queues;
+    // A value may be yet to come, but a probe with a misspelt name would pass for ever.
+    let is_stray = |label: &str| !queues.is_empty() && queues.keys().all(|labels| labels.get(label).is_none());
+    if let Some((label, _)) = filter.iter().find(|(label, _)| is_stray(label)) {
+        return Err(Refusal::missing(format!("no instance of watchdog `{name}` has a label `{label}`")));
+    }
+    let is_failing = queues.iter().any(|(labels, queue)| queue.is_failing() && filter.is_subset_of(labels));
     Ok(if is_failing { (StatusCode::SERVICE_UNAVAILABLE, "tripped\n") } else { (StatusCode::OK, "healthy\n") })
 }

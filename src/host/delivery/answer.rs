@@ -9,9 +9,6 @@ use crate::time::{Duration, Time};
 const USUAL_WAIT: Duration = Duration::seconds(1);
 /// These refuse the message itself, which a later attempt would only send again.
 const BAD_CONTENT: [u16; 5] = [400, 413, 414, 415, 422];
-const FOR_A_FLUKE: Duration = Duration::seconds(5);
-/// Long enough for a deploy of the receiver, a new token, or an edit.
-pub const FOR_A_REPAIR: Duration = Duration::minutes(10);
 
 /// Only 2xx is success. The body is not read, since it may repeat a secret. Where instances have URLs of their own,
 /// one that asks for a pause does not speak for the others.
@@ -28,8 +25,8 @@ pub fn judge(response: &Response, now: Time, is_only_url: bool) -> Result<(), De
         (StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS, Some(wait)) => {
             DeliveryError::Busy { reason, wait, is_for_all: is_only_url }
         }
-        _ if BAD_CONTENT.contains(&status.as_u16()) => DeliveryError::Refused { reason, patience: FOR_A_FLUKE },
-        _ if status.is_client_error() => DeliveryError::Refused { reason, patience: FOR_A_REPAIR },
+        _ if BAD_CONTENT.contains(&status.as_u16()) => DeliveryError::Invalid(reason),
+        _ if status.is_client_error() => DeliveryError::Refused(reason),
         (_, Some(wait)) => DeliveryError::Busy { reason, wait, is_for_all: is_only_url },
         (_, None) => DeliveryError::Failed(reason),
     })

@@ -6,13 +6,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use url::Url;
 
 use super::answer;
 use crate::decision::Decision;
 use crate::host::client::Client;
 use crate::host::credentials::{CredentialError, read_secret};
+use crate::metrics::Labels;
 use crate::node::DeliveryError;
-use crate::policy::{Body, PolicySet, Webhook};
+use crate::policy::{Body, PolicySet, Webhook, WebhookUrl};
 use crate::time::Time;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,10 +32,7 @@ pub async fn send(
     policies: &PolicySet,
     now: Time,
 ) -> Result<(), DeliveryError> {
-    // `.` and `..` move within a path however they are encoded.
-    let encode =
-        |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
-    let url = url.fill(&decision.labels, encode).map_err(DeliveryError::hopeless)?;
+    let url = url_for(url, &decision.labels)?;
     let body = match body {
         Some(body) => own_body(body, decision, policies)?.to_string(),
         // A decision has nothing that JSON cannot hold.
@@ -61,13 +60,28 @@ pub async fn send(
     answer::judge(&response, now, webhook.has_one_url())
 }
 
+fn url_for(url: &WebhookUrl, labels: &Labels) -> Result<String, DeliveryError> {
+    // `.` and `..` move within a path however they are encoded.
+    let encode =
+        |value: &str| (!matches!(value, "." | "..")).then(|| utf8_percent_encode(value, NON_ALPHANUMERIC).to_string());
+    match url {
+        WebhookUrl::Written(url) => url.fill(labels, encode).map_err(DeliveryError::hopeless),
+        WebhookUrl::InFile(file) => {
+            let url = read_secret(file).map_err(DeliveryError::passing)?;
+            // A parser would join two lines into one URL.
+            let is_http = Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+            if is_http && !url.contains(char::is_whitespace) {
+                return Ok(url);
+            }
+            Err(DeliveryError::passing(format!("{} must hold one http or https URL", file.display())))
+        }
+    }
+}
+
 /// A body that fails counts as refused, so that there is time for an edit to mend it.
 fn own_body(body: &Body, decision: &Decision, policies: &PolicySet) -> Result<Value, DeliveryError> {
     let policy = policies.find(decision.kind, &decision.name).map(|policy| policy.common);
-    let failed = |why: String| DeliveryError::Refused {
-        reason: format!("its body failed on {decision}: {why}"),
-        patience: answer::FOR_A_REPAIR,
-    };
+    let failed = |why: String| DeliveryError::Refused(format!("its body failed on {decision}: {why}"));
     let mut json = body.of(decision, policy).map_err(|failure| failed(failure.to_string()))?;
     for (field, file) in &body.files {
         let fields = json.as_object_mut().ok_or_else(|| failed("`body_files` needs a map".into()))?;

@@ -62,7 +62,8 @@ pub fn settle(recording: &mut Recording, asked: &[String]) -> Result<(), MixedUn
     for track in &mut recording.tracks {
         let Some(target) = targets.get(&track.metric) else { continue };
         track.scale = units::ratio(&track.unit, target).filter(|&ratio| ratio != 1.0);
-        if let Some((cell, number)) = &track.example {
+        // Whoever has named the unit needs no note on it.
+        if let Some((cell, number)) = track.example.as_ref().filter(|_| !asked.contains(target)) {
             let example = || format!("{} is {}", quoted(cell), track.scaled_number(*number));
             examples.entry((track.metric.clone(), track.unit.clone())).or_insert_with(example);
         }

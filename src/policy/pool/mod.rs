@@ -26,13 +26,14 @@ pub const KEYS: Table = Table {
         Key::new(
             "per",
             Shape::List(&Shape::Text),
-            "That many slots, and a queue, for each value of these labels. Jobs must have them.",
+            "Gives each value of these labels its own slots and its own queue. Every job must have the labels.",
         ),
         Key::new(
             "priorities",
             Shape::List(&Shape::Keys(&PRIORITY)),
-            "The entry with the most factors wins among those whose factors all match. A tie takes the higher \
-             priority, and no match is `low`.",
+            "A list that gives each job its priority. An entry fits a job if all the labels of its `match` do and its \
+             `when` is true. If several fit, the one with the most of these conditions wins, and then the higher \
+             priority. A job that fits none is `low`.",
         ),
         Key::new("borrow", Shape::Truth, "Whether a job may take a slot of a lower priority.").default("true"),
         Key::new("queue", Shape::Keys(&QUEUE), "How jobs wait."),
@@ -84,7 +85,7 @@ const QUEUE: Table = Table {
         )
         .default("arrival"),
         Key::new("limit", Shape::Number, "How many jobs may wait.").default("10000"),
-        Key::new("timeout", Shape::Duration, "How long one may wait.").default("1h"),
+        Key::new("timeout", Shape::Duration, "How long a job may wait.").default("1h"),
     ],
     includes: &[],
 };

@@ -42,7 +42,7 @@ fn arithmetic(track: &Track, need: &Need, value: f64) -> String {
         (_, None) if beyond < 0.0 => {
             format!("so it needs {units}, since the little that is over is not worth a change")
         }
-        (_, None) => format!("and it needs {units} until the surplus has lasted"),
+        (_, None) => format!("but it keeps {units} until the demand has stayed this low for a while"),
     };
     format!("{sum}, {conclusion}")
 }
@@ -59,6 +59,7 @@ fn working(track: &Track, instance: &Instance) -> Option<String> {
     let Some(HeldNeed { units, until, cause }) = need.held else { return Some(arithmetic) };
     let (hold, units) = (track.hold(), units.min(need.capacity));
     let cause = match cause {
+        HoldCause::NoNewSample => return Some(format!("{arithmetic}; it keeps {units} until a new sample comes")),
         HoldCause::Needed => String::new(),
         HoldCause::Unknown => format!(", since the need was not known up to {}", until - hold),
         HoldCause::Added => format!(", since the capacity was raised at {}", until - hold),

@@ -88,7 +88,8 @@ pub trait PolicyView<'a>: Sized {
 
     /// Whether no series has come for it, as when its metric is misspelt or not sent yet.
     fn awaits_first_data(&self) -> bool {
-        let is_unheard_of = |why: &Unknown| matches!(why, Unknown::NoSeries(_) | Unknown::Pending(_));
+        let is_unheard_of =
+            |why: &Unknown| matches!(why, Unknown::NoSeries(_) | Unknown::EmptyAnswer(_) | Unknown::Pending(_));
         self.instances().next().is_none() && self.vacancy().is_none_or(is_unheard_of)
     }
 

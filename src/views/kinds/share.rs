@@ -88,6 +88,16 @@ impl<'a> PolicyView<'a> for ShareView<'a> {
     }
 
     fn explain(&self, _: &Labels, group: &GroupView) -> Reasoning {
+        if group.running == 0 && group.waiting == 0 {
+            let why = format!(
+                "It has no job running or waiting, and has had {:.1}% of the work over the horizon. With a job, it \
+                 would be allowed {:.1}% and count as {}.",
+                group.actual * 100.0,
+                group.allowed * 100.0,
+                group.rank
+            );
+            return Reasoning { outcome: "idle".into(), why, details: Vec::new() };
+        }
         let why = format!("Over the horizon {group}. It has {} running and {} waiting.", group.running, group.waiting);
         Reasoning { outcome: group.rank.to_string(), why, details: Vec::new() }
     }

@@ -205,8 +205,8 @@ impl<'a> TargetView<'a> {
             sentences.push(format!("{numbers}."));
         }
         if capacity.is_guess {
-            let guess = "Nothing says where it starts, so none is given out until it has decided, or its rules are \
-                whole and none meets add.";
+            let guess = "It has no `initial` or `current`, so its size is only a guess, and the gauge and the API do \
+                not give it. They will after its first change, or once its rules have all their data and ask for no more.";
             sentences.push(guess.into());
         }
         if let Some(amiss) = what_is_amiss(capacity) {

@@ -180,3 +180,39 @@ fn a_receiver_that_an_edit_adds_hears_of_what_fires_and_is_not_silenced() {
     host.reload(POLICY);
     assert_eq!(host.sent(), r#"hook < alert hot{q="a"}: fire again"#);
 }
+
+#[test]
+fn a_silence_follows_a_new_name_and_no_other_alert() {
+    for load in [MemoryHost::reload, MemoryHost::restart] {
+        let mut host = MemoryHost::start(POLICY);
+        silence(&mut host, "", 10);
+        host.tick("m 5\n");
+        load(&mut host, &POLICY.replace("hot:", "warm: {when: m > 2, every: 1s, notify: [hook]}, renamed:"));
+        ticks(&mut host, "m 5\n", 3);
+        assert_eq!(host.sent(), "hook < alert warm: fire");
+        ticks(&mut host, "m 5\n", 10);
+        assert_eq!(host.sent(), "hook < alert renamed: fire again");
+    }
+}
+
+#[test]
+fn a_receiver_that_an_edit_takes_away_hears_the_end_of_what_it_was_told() {
+    let mut host = MemoryHost::start(POLICY);
+    silence(&mut host, "q=b", 60);
+    host.tick(&samples(5, 5));
+    host.sent();
+    host.reload(&POLICY.replace("[hook]", "[]"));
+    host.tick(&samples(0, 0));
+    assert_eq!(host.sent(), r#"hook < alert hot{q="a"}: resolve (edited)"#);
+}
+
+#[test]
+fn a_receiver_that_is_only_renamed_keeps_its_incidents() {
+    let mut host = MemoryHost::start(POLICY);
+    host.tick("m 5\n");
+    host.sent();
+    host.reload(&POLICY.replace("[hook]", "[pager]").replace("{hook:", "{pager:"));
+    assert_eq!(host.sent(), "pager < alert hot: fire again");
+    assert_eq!(host.node.delivery_counts()["hook"].abandoned, 0);
+    assert!(!matches!(host.node.next_delivery(&Address::Receiver("hook".into())), NextDelivery::Send(_)));
+}

@@ -66,6 +66,16 @@ fn a_value_with_a_unit_is_read_as_shown_with_one_note() {
     assert_eq!(values(&["300 K"], "d --unit K"), [300.0]);
     let notes = replay(column(&["12.5%", "15%"]), "d").stderr;
     assert_eq!(notes, "warning: values with a unit are read as shown: `12.5%` is 12.5\n");
+    assert_eq!(replay(column(&["900 ms", "2 s"]), "d --unit s").stderr, "");
+}
+
+#[test]
+fn a_point_that_may_set_thousands_apart_is_not_guessed_at() {
+    assert_has(&replay(column(&["1.200", "950"]), "d").fault(), &["1.200", "--decimal"]);
+    assert_eq!(values(&["1.200", "950"], "d --decimal comma"), [1200.0, 950.0]);
+    assert_eq!(values(&["1.200", "950", "0.5"], "d"), [1.2, 950.0, 0.5]);
+    assert_eq!(values(&["1.200", "0", "3.000"], "d"), [1.2, 0.0, 3.0]);
+    assert_eq!(values(&["1.234", "950"], "d"), [1.234, 950.0]);
 }
 
 #[test]

@@ -14,18 +14,21 @@ use self::connection::Session;
 use self::error::RedisError;
 use super::fetcher::{Answer, Error, Fetcher, Outcomes, batch};
 use super::job::FeedJob;
+use crate::diagnostic::listed;
 use crate::metrics::{Labels, Name, Wanted};
 use crate::policy::{Connection, Query, RedisQuery};
 use crate::time::{Duration, Time};
 
 /// The type of a key that does not exist.
 const MISSING: &str = "none";
+const MOST_NAMED: usize = 5;
 
 pub struct Redis {
     url: Url,
     connection: Connection,
     queries: Vec<(Name, RedisQuery)>,
     timeout: Duration,
+    has_checked_keys: bool,
 }
 
 impl Fetcher for Redis {
@@ -38,7 +41,11 @@ impl Fetcher for Redis {
         let asked =
             self.queries.iter().map(|(metric, query)| timeout_at(deadline, ask(&session.server, metric, query, time)));
         let late = |_| Err(Error::Timeout(self.timeout));
-        Ok(join_all(asked).await.into_iter().map(|outcome| outcome.unwrap_or_else(late)).collect())
+        let outcomes = join_all(asked).await.into_iter().map(|outcome| outcome.unwrap_or_else(late)).collect();
+        if !self.has_checked_keys {
+            self.has_checked_keys = timeout_at(deadline, self.warn_of_missing_keys(&session.server)).await.is_ok();
+        }
+        Ok(outcomes)
     }
 }
 
@@ -48,7 +55,32 @@ impl Redis {
             let Query::Redis(query) = query else { return None };
             Some((metric.clone(), query.clone()))
         });
-        Redis { url, connection: job.source.connection.clone(), queries: queries.collect(), timeout: job.timeout() }
+        Redis {
+            url,
+            connection: job.source.connection.clone(),
+            queries: queries.collect(),
+            timeout: job.timeout(),
+            has_checked_keys: false,
+        }
+    }
+
+    /// An empty queue cannot be told from a wrong name, so the log says once which metrics start out that way.
+    async fn warn_of_missing_keys(&self, server: &MultiplexedConnection) {
+        let warn = async |(metric, query): &(Name, RedisQuery)| {
+            let keys = match query {
+                RedisQuery::Length(key) => std::slice::from_ref(key),
+                RedisQuery::Lengths(keys) => keys,
+                RedisQuery::Lag(group) | RedisQuery::Pending(group) => std::slice::from_ref(&group.stream),
+            };
+            if kinds(&mut server.clone(), keys).await.is_ok_and(|kinds| kinds.iter().all(|kind| kind == MISSING)) {
+                tracing::warn!(
+                    "metric {metric} reads 0, since Redis has no key {}; unless the queue is empty, check the name \
+                     and the database",
+                    listed(keys, MOST_NAMED)
+                );
+            }
+        };
+        join_all(self.queries.iter().map(warn)).await;
     }
 }
 
@@ -69,13 +101,17 @@ async fn ask(server: &MultiplexedConnection, metric: &Name, query: &RedisQuery, 
     batch(metric, time, [(Labels::default(), count as f64)])
 }
 
-async fn lengths(mut server: MultiplexedConnection, keys: &[String]) -> Result<Vec<u64>, RedisError> {
+async fn kinds(server: &mut MultiplexedConnection, keys: &[String]) -> Result<Vec<String>, RedisError> {
     let mut asking = pipe();
     for key in keys {
         asking.cmd("TYPE").arg(key);
     }
-    let kinds: Vec<String> = asking.query_async(&mut server).await?;
-    asking.clear();
+    Ok(asking.query_async(server).await?)
+}
+
+async fn lengths(mut server: MultiplexedConnection, keys: &[String]) -> Result<Vec<u64>, RedisError> {
+    let kinds = kinds(&mut server, keys).await?;
+    let mut asking = pipe();
     for (key, kind) in keys.iter().zip(&kinds) {
         let command = match &**kind {
             MISSING => continue,

@@ -9,7 +9,7 @@ use crate::rules::{self, Basis, HeldNeed};
 use crate::time::{Duration, Time};
 
 stored_enum!(Stage for crate::forecast::Stage { Cautious = 0, Steady = 1, Surge = 2, Dormant = 3 });
-stored_enum!(HoldCause for crate::rules::HoldCause { Needed = 0, Unknown = 1, Added = 2 });
+stored_enum!(HoldCause for crate::rules::HoldCause { Needed = 0, Unknown = 1, Added = 2, NoNewSample = 3 });
 
 /// Without `serving`, `is_outdated` or a plan, its basis is `each`.
 #[derive(Message)]

@@ -23,7 +23,8 @@ pub struct Sheet<'a> {
     /// That of its first table.
     pub header: Header,
     pub options: &'a DataOptions,
-    /// Its semicolons or its dates, as `25.01.2026`, are of a country where `1.200` is mostly a thousand and more.
+    /// Whether `1.200` may well be a thousand and more: it has semicolons, dates such as `25.01.2026`, or a column in
+    /// which such a number stands beside `950`. Whatever pads a fraction with zeros would have written `950.000`.
     is_continental: bool,
     /// Whether a point is a decimal point, without a look at other cells.
     trusts_points: bool,
@@ -41,16 +42,31 @@ fn is_dotted_date(text: &str) -> bool {
     date.matches('.').count() == 2 && date.find('.').is_some_and(|point| point <= 2)
 }
 
+/// As `1.200`, and not `1.2` or `0.200`.
+fn may_be_round_thousands(cell: &str) -> bool {
+    cell.contains('.') && cell.ends_with('0') && cells::number(cell, || None).is_err()
+}
+
+/// From 1 to 999.
+fn is_below_a_thousand(cell: &str) -> bool {
+    matches!(cell.parse::<u16>(), Ok(1..1000))
+}
+
 impl<'a> Sheet<'a> {
     pub fn new(file: &'a Text, header: Header, options: &'a DataOptions) -> Sheet<'a> {
         let (mut is_continental, mut has_decimal_commas) = (header.delimiter == b';', false);
         let is_decimal_comma = |cell: &str| cell.contains(',') && Decimal::shown_by(cell) == Some(Decimal::Comma);
+        let (mut with_thousands, mut with_less) = (BTreeSet::new(), BTreeSet::new());
         // A fault is reported when the file is read.
         let _ = Pass::new(&header).read(&file.head, 0, &mut |row: Row| {
             is_continental |= is_dotted_date(row.time_text(&mut String::new()));
             has_decimal_commas = has_decimal_commas || row.cells.iter().any(is_decimal_comma);
+            let columns = 0..row.header.names.len();
+            with_thousands.extend(columns.clone().filter(|&column| may_be_round_thousands(row.cell(column))));
+            with_less.extend(columns.filter(|&column| is_below_a_thousand(row.cell(column))));
             Ok(())
         });
+        is_continental |= !with_thousands.is_disjoint(&with_less);
         let trusts_points =
             options.decimal.map_or(!is_continental && !has_decimal_commas, |mark| mark == Decimal::Point);
         let (decimal, order, has_compact_dates) = Default::default();
