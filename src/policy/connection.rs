@@ -176,7 +176,7 @@ impl PolicySet {
         let mut add = |section, name, named: Vec<_>| {
             files.extend(named.into_iter().map(|(key, path)| CredentialFile { section, name, key, path }));
         };
-        for source in &self.sources {
+        for source in self.sources.iter() {
             add(Section::Sources, &source.name, source.connection.files());
         }
         for receiver in &self.receivers {

@@ -130,7 +130,8 @@ receivers:
     produce_until("it trips", false, &|| {
         host.gauge(r#"trimtab_watchdog_tripped{watchdog="consumer",q="a"}"#) == Some(1.0)
     });
-    assert_eq!([health(""), health("?q=a"), health("?q=b"), health("?queue=a")], [503, 503, 200, 404]);
+    assert_eq!([health(""), health("?q=a"), health("?q=b"), health("?queue=a")], [503, 503, 200, 200]);
+    host.wait_for_log("a probe of watchdog `consumer` cannot fail: it names a label that no instance has");
     assert_has(&host.ask(&["explain", "consumer"]).success(), &["tripped", "0% is below 70%, 5 of 5"]);
     produce_until("it recovers", true, &|| events().len() >= 3);
     assert_eq!((events(), health("")), (["arm", "trip", "recover"].map(String::from).into(), 200));

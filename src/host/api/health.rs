@@ -47,10 +47,12 @@ pub async fn watchdog(
     let filter = as_labels(&parameters)?;
     let (snapshot, index) = api.state_of(Kind::Watchdog, &name)?;
     let queues = &snapshot.watchdogs[index].queues;
-    // A value may be yet to come, but a probe with a misspelt name would pass for ever.
+    // A misspelt probe would pass for ever. It must not fail, since an edit of the labels would then restart every pod.
     let is_stray = |label: &str| !queues.is_empty() && queues.keys().all(|labels| labels.get(label).is_none());
-    if let Some((label, _)) = filter.iter().find(|(label, _)| is_stray(label)) {
-        return Err(Refusal::missing(format!("no instance of watchdog `{name}` has a label `{label}`")));
+    if filter.iter().any(|(label, _)| is_stray(label)) {
+        api.host
+            .left_out
+            .warn(format!("a probe of watchdog `{name}` cannot fail: it names a label that no instance has"));
     }
     let is_failing = queues.iter().any(|(labels, queue)| queue.is_failing() && filter.is_subset_of(labels));
     Ok(if is_failing { (StatusCode::SERVICE_UNAVAILABLE, "tripped\n") } else { (StatusCode::OK, "healthy\n") })
