@@ -4,6 +4,7 @@
 import argparse
 from collections.abc import Callable
 
+import features
 import growth
 import inputs
 import replays
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "inputs": inputs.each,
     "tickets": traffic.tickets,
     "churn": traffic.churn,
+    "features": features.each,
     "commands": growth.commands,
     "hosts": growth.hosts,
     "restarts": growth.restarts,

@@ -11,7 +11,7 @@ use crate::redact::{Redacted, redact, redact_urls};
 /// Rendering searches the file for each diagnostic, and nobody reads more than this.
 const MOST_SHOWN: usize = 100;
 
-#[derive(Debug, Eq)]
+#[derive(Eq)]
 pub struct SourceFile {
     /// The path, as the user would type it.
     pub name: String,
@@ -25,6 +25,12 @@ pub struct SourceFile {
 impl PartialEq for SourceFile {
     fn eq(&self, other: &SourceFile) -> bool {
         (&self.name, &self.text, &self.team) == (&other.name, &other.text, &other.team)
+    }
+}
+
+impl fmt::Debug for SourceFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("SourceFile").field(&self.name).field(&self.text).field(&self.team).finish()
     }
 }
 
