@@ -1,6 +1,7 @@
 //! Errors and warnings that point into a file.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
