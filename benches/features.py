@@ -18,7 +18,7 @@ Timings = Iterator[tuple[str, float]]
 
 POLICY = """
 metrics:
-  load: {expr: depth / max(workers, 1)}
+  load: {expr: "depth / max(workers, 1)"}
 rules:
   busy:    {metric: load, function: p95, window: 10s, every: 2s, add: {above: 20}, reduce: {below: 4}, target: crew}
   backlog: {metric: depth, every: 2s, track: {each: 10}, target: crew}
