@@ -38,7 +38,7 @@ pools:
 ON_A_HOST = [
     ["status"],
     ["explain crew", "explain crew --label queue=q7 --inputs", "explain stuck", "explain load", "explain db"],
-    ["explain crew --label queue=q7 --at 5s", "eval load*100"],
+    ["explain crew --label queue=q7 --at 5s", "eval load*100 --url URL"],
     ["set crew 9 --for 1h --label queue=q7", "pause crew", "resume crew"],
     ["silence deep --for 1h", "unsilence deep"],
     ["exec --pool db --label queue=q7 -- true", "changes"],
@@ -138,7 +138,7 @@ def on_a_host(size: int) -> Timings:
             time.sleep(WARM_SECONDS)
             url = f"http://{server.address}"
             for commands in ON_A_HOST:
-                yield from medians({command: partial(run, where, command, url) for command in commands})
+                yield from medians({command: partial(run, where, command.replace("URL", url), url) for command in commands})
             yield from medians({path: partial(server.ask, path) for path in REQUESTS})
 
 

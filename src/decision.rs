@@ -161,6 +161,11 @@ impl Decision {
         matches!(self.detail, Detail::Change { .. })
     }
 
+    /// Whether it holds until the next: a capacity, or the beginning or end of a trouble.
+    pub fn tells_a_state(&self) -> bool {
+        self.is_capacity() || self.event.begins_trouble() || self.event.ends_trouble()
+    }
+
     /// What `${value}` stands for.
     pub fn value(&self) -> Option<f64> {
         match self.detail {

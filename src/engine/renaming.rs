@@ -1,5 +1,6 @@
 //! What an alert or a watchdog keeps under a new name.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::States;
@@ -8,52 +9,49 @@ use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::rules::{AlertState, Silences, WatchdogState};
 
-/// An alert or a watchdog that a new set lacks, and that was silenced.
-struct Deleted {
-    kind: Kind,
-    name: Name,
-    fingerprint: Fingerprint,
-    silences: Silences,
+/// The alerts or the watchdogs of one team that compute the same, and that an edit has deleted or added.
+#[derive(Default)]
+struct Twins<'a> {
+    deleted: Vec<Silences>,
+    added: Vec<&'a Name>,
 }
 
 impl States {
-    /// Gives each new one of these `policies` the silences of a deleted one of its team that computed the same.
+    /// Gives each new one of these `policies` the silences of the deleted one that computed the same. Among several it
+    /// does not guess, since a wrong guess would hold back a page.
     pub(super) fn pass_on_silences(&mut self, new: &PolicySet, policies: &[Policy], carried: &States) {
-        let deleted: Vec<Deleted> = self.silenced_and_deleted(new).chain(carried.silenced_and_deleted(new)).collect();
+        let mut all = BTreeMap::<_, Twins>::new();
+        let known = self.with_silences().chain(carried.with_silences());
+        for (kind, name, fingerprint, silences) in known.filter(|&(kind, name, ..)| new.find(kind, name).is_none()) {
+            // Its troubles have ended with it, and begin anew under the new name.
+            let silences = Silences { list: silences.list.clone(), ..Silences::default() };
+            all.entry((kind, new.team_of(name), fingerprint)).or_default().deleted.push(silences);
+        }
         for &Policy { kind, index, common } in policies {
             let name = &common.name;
-            let silences_of = |fingerprint| {
-                let is_same = |old: &&Deleted| {
-                    (old.kind, old.fingerprint) == (kind, fingerprint) && new.team_of(&old.name) == common.team()
-                };
-                deleted.iter().find(is_same).map(|old| old.silences.clone())
+            let fingerprint = match kind {
+                Kind::Alert if ![&*self, carried].iter().any(|states| states.alerts.contains_key(name)) => {
+                    new.alerts[index].fingerprint
+                }
+                Kind::Watchdog if ![&*self, carried].iter().any(|states| states.watchdogs.contains_key(name)) => {
+                    new.watchdogs[index].fingerprint
+                }
+                Kind::Alert | Kind::Watchdog | Kind::Rule | Kind::Target | Kind::Pool | Kind::Share => continue,
             };
-            if kind == Kind::Alert
-                && let Some(silences) = silences_of(new.alerts[index].fingerprint)
-                && !carried.alerts.contains_key(name)
-            {
-                self.alerts.entry(name.clone()).or_insert(Arc::new(AlertState { silences, ..AlertState::default() }));
-            }
-            if kind == Kind::Watchdog
-                && let Some(silences) = silences_of(new.watchdogs[index].fingerprint)
-                && !carried.watchdogs.contains_key(name)
-            {
-                let state = WatchdogState { silences, ..WatchdogState::default() };
-                self.watchdogs.entry(name.clone()).or_insert(Arc::new(state));
+            all.entry((kind, common.team(), fingerprint)).or_default().added.push(name);
+        }
+        for ((kind, ..), Twins { deleted, added }) in all {
+            let (Ok([silences]), &[name]) = (<[_; 1]>::try_from(deleted), &added[..]) else { continue };
+            if kind == Kind::Alert {
+                self.alerts.insert(name.clone(), Arc::new(AlertState { silences, ..AlertState::default() }));
+            } else {
+                self.watchdogs.insert(name.clone(), Arc::new(WatchdogState { silences, ..WatchdogState::default() }));
             }
         }
     }
 
-    fn silenced_and_deleted(&self, new: &PolicySet) -> impl Iterator<Item = Deleted> {
+    fn with_silences(&self) -> impl Iterator<Item = (Kind, &Name, Fingerprint, &Silences)> {
         let alerts = self.alerts.iter().map(|(name, own)| (Kind::Alert, name, own.fingerprint, &own.silences));
-        let watchdogs = self.watchdogs.iter().map(|(name, own)| (Kind::Watchdog, name, own.fingerprint, &own.silences));
-        let silenced = alerts.chain(watchdogs).filter(|(.., silences)| !silences.list.is_empty());
-        silenced.filter(|&(kind, name, ..)| new.find(kind, name).is_none()).map(
-            |(kind, name, fingerprint, silences)| {
-                // Its troubles have ended with it, and begin anew under the new name.
-                let silences = Silences { list: silences.list.clone(), ..Silences::default() };
-                Deleted { kind, name: name.clone(), fingerprint, silences }
-            },
-        )
+        alerts.chain(self.watchdogs.iter().map(|(name, own)| (Kind::Watchdog, name, own.fingerprint, &own.silences)))
     }
 }

@@ -221,16 +221,21 @@ impl Stream {
 
     /// A new receiver need not wait for its target's next tick, or for the next trouble. A former one is left with none.
     fn greet(&mut self, now: Time, before: &PolicySet, effects: &mut Effects) {
-        for policy in self.state.policies.in_stream(&self.name) {
-            self.state.take_leave(now, policy, before, effects);
-            self.state.greet_with_troubles(now, policy, before, effects);
-        }
+        self.tell_of_troubles(now, before, effects);
         if self.is_standby {
             return;
         }
         for index in self.own_targets() {
             let Snapshot { policies, targets, .. } = &mut self.state;
             Arc::make_mut(&mut targets[index]).greet(now, policies, &policies.targets[index], effects);
+        }
+    }
+
+    /// To the receivers that its policies have gained or lost since an earlier set.
+    pub fn tell_of_troubles(&self, now: Time, before: &PolicySet, effects: &mut Effects) {
+        for policy in self.state.policies.in_stream(&self.name) {
+            self.state.take_leave(now, policy, before, effects);
+            self.state.greet_with_troubles(now, policy, before, effects);
         }
     }
 

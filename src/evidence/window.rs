@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::pace::usual_interval;
 use super::{Gap, GapCause, Lack, Leeway, Partial, Spacing};
-use crate::metrics::{Labels, Link, MANY_ENTRIES, Marker, Name, Point, Synthesis};
+use crate::metrics::{Counter, Labels, Link, MANY_ENTRIES, Marker, Name, Point, Synthesis};
 use crate::time::{Duration, Time};
 
 /// The part of a window that may be missing.
@@ -135,19 +135,21 @@ impl Window {
     #[inline]
     fn is_plainly_whole(&self, entries: &[Point], end: Time, least_apart: Duration) -> bool {
         let Some((first, later)) = entries.split_first() else { return true };
-        let (mut last, mut all_finite) = (first.time.micros(), first.value.is_finite());
+        let reads_a_counter = self.cadence.function.is_some_and(Synthesis::reads_a_counter);
+        let is_sample = |value: f64| value.is_finite() & (Counter::takes(value) | !reads_a_counter);
+        let (mut last, mut all_are_samples) = (first.time.micros(), is_sample(first.value));
         let (mut shortest, mut longest) = (i64::MAX, 0);
         for Point { time, value } in later {
             let interval = time.micros() - last;
             shortest = shortest.min(interval);
             longest = longest.max(interval);
             last = time.micros();
-            all_finite &= value.is_finite();
+            all_are_samples &= is_sample(*value);
         }
         let silence = end - Time::from_micros(last);
         let [shortest, longest] = [shortest, longest].map(Duration::from_micros);
         let longest = longest.max(silence);
-        all_finite
+        all_are_samples
             && shortest >= least_apart
             && self.cadence.max_age.is_none_or(|max_age| longest <= max_age)
             && (!self.cadence.minds_skips() || longest <= shortest.times(SKIPPED_AFTER))

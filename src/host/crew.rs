@@ -15,6 +15,8 @@ const PATIENCE: Duration = Duration::from_millis(10);
 const LINGER: Duration = Duration::from_secs(600);
 /// In the queue, a duty counts as having come later by this many times its last turn, so that brief ones go first.
 const HANDICAP: u32 = 100;
+/// So that a slow one still has its turn while the queue is never empty.
+const LONGEST_HANDICAP: Duration = Duration::from_millis(500);
 
 pub trait Duty: Send {
     /// Does what there is to do, and says how long it can rest unless its bell rings. None if it is over.
@@ -197,7 +199,7 @@ impl Rota {
                     self.queueing_since = now;
                 }
                 self.resting.remove(&(until, id));
-                self.queue.insert((now + last_turn * HANDICAP, id), duty);
+                self.queue.insert((now + (last_turn * HANDICAP).min(LONGEST_HANDICAP), id), duty);
                 true
             }
             Place::AtWork { .. } => {

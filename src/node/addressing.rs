@@ -1,5 +1,8 @@
 //! Which messages a decision calls for, and which earlier ones they replace.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::commit::Troubles;
 use super::journal::Journal;
 use super::message::{Address, Content, Expected, Message, Notification, Resize};
@@ -54,6 +57,22 @@ impl Post<'_> {
         }
     }
 
+    /// For a new set. A receiver that a policy no longer notifies will not hear how things go on.
+    pub fn outdate_orphans(&mut self, policies: &PolicySet) {
+        let is_orphan = |message: &&Arc<Message>| {
+            let (Address::Receiver(name), Content::Decision(decision)) = (&message.address, &message.content) else {
+                return false;
+            };
+            let policy = policies.find(decision.kind, &decision.name);
+            !message.is_a_farewell() && policy.is_none_or(|policy| !policy.common.notify.contains(name))
+        };
+        let orphans = self.outbox.messages().filter(is_orphan);
+        let subjects: BTreeSet<_> = orphans.map(|message| (message.address.clone(), message.subject.clone())).collect();
+        for (address, subject) in subjects {
+            self.outbox.outdate(&address, &subject);
+        }
+    }
+
     /// Takes back those that a new silence covers. What still fires is sent at its end.
     fn withdraw_pages(&mut self, silence: &Decision) {
         let is_covered = |message: &Message| {
@@ -72,6 +91,9 @@ impl Post<'_> {
             self.outbox.withdraw(self.journal, address, &subject(), begins);
         }
         if !receiver.takes(event) {
+            if decision.tells_a_state() {
+                self.outbox.outdate(address, &subject());
+            }
             return;
         }
         if address.is_alertmanager() {

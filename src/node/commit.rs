@@ -77,6 +77,11 @@ impl Chain {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Whether no lane has it any more, and none of its frames is on its way.
+    pub fn is_abandoned(&self) -> bool {
+        Arc::strong_count(&self.0) == 1
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

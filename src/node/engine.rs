@@ -58,7 +58,11 @@ impl Engine {
             self.streams.drain(..).map(|stream| (stream.name.clone(), stream)).collect();
         for name in &reload.next.routes.streams {
             let (setting, carried) = (self.setting.clone(), reload.carried_to(name));
-            let start = || Stream::new(now, name.clone(), policies.clone(), setting, self.budgets, carried);
+            let start = || {
+                let stream = Stream::new(now, name.clone(), policies.clone(), setting, self.budgets, carried);
+                effects.append(reload.introduce(now, &stream));
+                stream
+            };
             self.streams.push(old.remove(name).unwrap_or_else(start));
         }
         self.size_pools(now);

@@ -83,9 +83,12 @@ impl Transaction {
             self.add_rollups((frame.stream.clone(), frame.every), [rollup]);
         }
         let lane = self.frames.entry((frame.stream.clone(), frame.every)).or_default();
-        // Two chains may wait. A disk slower than the ticks loses explanations, and never falls further behind.
+        // Three chains may wait, as a reload alone begins two. So a disk that is slower than the ticks loses
+        // explanations, and never falls further behind.
         if frame.position == 0 {
-            lane.drain(..lane.iter().rposition(|(_, earlier)| earlier.position == 0).unwrap_or(0));
+            let mut keys = (0..lane.len()).rev().filter(|&place| lane[place].1.position == 0);
+            let second_last = keys.nth(1).unwrap_or(0);
+            lane.drain(..second_last);
         }
         lane.push_back((stamp, frame));
     }

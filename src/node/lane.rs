@@ -24,7 +24,7 @@ pub(super) struct Lane {
     /// By their positions in the set, so that no tick has to sort them out.
     members: Vec<(Kind, usize)>,
     encoder: Encoder,
-    /// None if the next frame is to be a key.
+    /// The store keeps the last frames of a lane for as long as this holds their chain.
     open: Option<OpenChain>,
     rollup: Rollup,
 }
@@ -73,7 +73,10 @@ impl Lane {
         open.room = open.room.saturating_sub(encoded.data.len());
         let chain = open.chain.clone();
         // Keys are what is left of old history, and that of a start or a reload shows no tick.
-        self.open = (is_tick || position > 0).then_some(open);
+        if !is_tick && position == 0 {
+            chain.end();
+        }
+        self.open = Some(open);
         Frame {
             time,
             stream: self.stream.clone(),
@@ -84,10 +87,19 @@ impl Lane {
             position,
             is_tick,
             is_decisive: false,
-            can_wait: is_tick && encoded.is_idle && !encoded.has_streaks,
+            can_wait: is_tick && encoded.is_idle && !self.has_streak(snapshot),
             rollup: self.roll_up(time, snapshot, encoded.is_idle),
             data: encoded.data,
         }
+    }
+
+    /// Whether one is under way that a restart would take up.
+    fn has_streak(&self, Snapshot { policies, rules, targets, alerts, .. }: &Snapshot) -> bool {
+        self.members.iter().any(|&(kind, index)| match kind {
+            Kind::Rule => rules[index].has_streak(policies.rules[index].target.map(|target| &*targets[target])),
+            Kind::Alert => alerts[index].signals.values().any(|signal| signal.streak > 0 && signal.firing.is_none()),
+            Kind::Target | Kind::Watchdog | Kind::Pool | Kind::Share => false,
+        })
     }
 
     /// Adds a tick to the roll-up, and gives the one before if that is now complete.

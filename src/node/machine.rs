@@ -15,7 +15,7 @@ use super::loaded::Loaded;
 use super::logbook::Logbook;
 use super::message::{Address, Message, Resize};
 use super::outbox::{DeliveryCounts, Gates, NextDelivery};
-use super::receipt::{Reach, Receipt, Rejection};
+use super::receipt::{Assurance, Receipt, Rejection};
 use super::recovery::Recovered;
 use super::retry::DeliveryError;
 use super::revision::Revision;
@@ -46,7 +46,7 @@ pub struct Signals {
     pub has_transaction: bool,
     /// For receipts and the Lease.
     pub progress: [u64; 5],
-    pub deliveries: [u64; 2],
+    pub deliveries: [u64; 3],
     /// When [`Node::tick`] next has something urgent to do. It should also run about once a second.
     pub next_tick: Time,
 }
@@ -120,7 +120,7 @@ impl Node {
                 self.may_act().into(),
                 is_healthy.into(),
             ],
-            deliveries: [gates.stored.min(outbox.newest), gates.published.min(outbox.newest)],
+            deliveries: [gates.stored.min(outbox.newest), gates.published.min(outbox.newest), outbox.clearings],
             next_tick: coordinator.desk.next_tick(),
         }
     }
@@ -133,8 +133,8 @@ impl Node {
     /// For the latest load, which may still be under way or on its way to the disk.
     pub fn last_load(&self) -> Receipt {
         match self.site.loading {
-            Some(order) => Receipt::for_order(order, Reach::Disk),
-            None => Receipt::for_stamp(self.site.journal.stamp(), Reach::Disk),
+            Some(order) => Receipt::for_order(order, Assurance::Disk),
+            None => Receipt::for_stamp(self.site.journal.stamp(), Assurance::Disk),
         }
     }
 
@@ -147,7 +147,7 @@ impl Node {
         if let Some(failover) = &mut self.failover {
             failover.note_reload();
         }
-        Receipt::for_order(self.site.reload(next), Reach::Disk)
+        Receipt::for_order(self.site.reload(next), Assurance::Disk)
     }
 
     /// Keeps what a load has changed in the files, and the way back from it.
@@ -170,7 +170,7 @@ impl Node {
 
     /// Ends all ticks, and saves every sample.
     pub fn stop(&mut self) -> Receipt {
-        Receipt::for_order(self.site.order_all(&Order::Stop), Reach::Disk)
+        Receipt::for_order(self.site.order_all(&Order::Stop), Assurance::Disk)
     }
 }
 
@@ -191,20 +191,20 @@ impl Node {
 
     pub fn redeem(&self, receipt: &mut Receipt) -> Poll<Result<(), Rejection>> {
         let journal = &self.site.journal;
-        if receipt.reach != Reach::Disk {
+        if receipt.assurance != Assurance::Disk {
             self.leads()?;
         }
         if let Some(order) = receipt.order {
             if !self.site.orders.is_obeyed(order) {
                 return Poll::Pending;
             }
-            *receipt = Receipt::for_stamp(journal.stamp(), receipt.reach);
+            *receipt = Receipt::for_stamp(journal.stamp(), receipt.assurance);
         }
         if journal.stored() < receipt.stamp {
             journal.health()?;
             return Poll::Pending;
         }
-        if receipt.reach == Reach::Lease && self.published().state < receipt.stamp {
+        if receipt.assurance == Assurance::Lease && self.published().state < receipt.stamp {
             Poll::Pending
         } else {
             Poll::Ready(Ok(()))
@@ -221,14 +221,14 @@ impl Node {
         let stream = stream.ok_or_else(|| Rejection::UnknownPolicy(control.kind, control.name.clone()))?;
         let order = self.site.order_one(stream, Order::Control(control));
         self.site.orders.await_outcome(order, None);
-        Ok(Receipt::for_order(order, Reach::Lease))
+        Ok(Receipt::for_order(order, Assurance::Lease))
     }
 
     pub fn forget(&mut self, forgetting: Forgetting) -> Result<Receipt, Rejection> {
         self.leads()?;
         let order = self.site.order_all(&Order::Forget(forgetting.clone()));
         self.site.orders.await_outcome(order, Some(forgetting));
-        Ok(Receipt::for_order(order, Reach::Lease))
+        Ok(Receipt::for_order(order, Assurance::Lease))
     }
 
     /// Those that came of one of the two calls above, once its receipt is redeemed.
@@ -239,7 +239,7 @@ impl Node {
     /// For all that has happened, to be known to the next leader.
     pub fn all_so_far(&mut self) -> Receipt {
         self.site.last_change = self.site.journal.stamp();
-        Receipt::for_stamp(self.site.last_change, Reach::Lease)
+        Receipt::for_stamp(self.site.last_change, Assurance::Lease)
     }
 
     pub fn desk(&self) -> &Desk {
@@ -266,7 +266,7 @@ impl Node {
                 desk.report(now, event);
             }
         });
-        Ok(Receipt::for_stamp(self.site.journal.stamp(), Reach::Disk))
+        Ok(Receipt::for_stamp(self.site.journal.stamp(), Assurance::Disk))
     }
 
     /// Gives how a ticket stands, which the client may be told once the receipt is redeemed. A job that was told to
@@ -291,7 +291,7 @@ impl Node {
         let tickets = &self.site.tickets;
         let view =
             TicketView::of(self.desk(), name).ok_or_else(|| Rejection::TicketGone { why: tickets.why_gone(name) })?;
-        let reach = if view.slot.is_some() { Reach::LeadersDisk } else { Reach::Lease };
+        let reach = if view.slot.is_some() { Assurance::LeadersDisk } else { Assurance::Lease };
         Ok((view, Receipt::for_stamp(tickets.stamp_of(name), reach)))
     }
 
@@ -311,7 +311,7 @@ impl Node {
         if !was_there && self.site.policies().find(Kind::Pool, pool).is_none() {
             return Err(Denied::UnknownPool(pool.to_string()).into());
         }
-        Ok((was_there, Receipt::for_stamp(self.site.journal.stamp(), Reach::Disk)))
+        Ok((was_there, Receipt::for_stamp(self.site.journal.stamp(), Assurance::Disk)))
     }
 }
 
@@ -326,13 +326,13 @@ impl Node {
         self.site.journal.lost_decisions
     }
 
-    /// All that waits to be written. The driver gives it back with [`Node::written`].
     /// Has the idle ticks stored that would otherwise wait, for someone who is about to read the history.
     pub fn store_all_ticks(&mut self) -> Receipt {
         self.site.journal.hurry();
-        Receipt::for_stamp(self.site.journal.stamp(), Reach::Disk)
+        Receipt::for_stamp(self.site.journal.stamp(), Assurance::Disk)
     }
 
+    /// All that waits to be written. The driver gives it back with [`Node::written`].
     pub fn next_transaction(&mut self) -> Option<Transaction> {
         let site = &mut self.site;
         if !site.journal.is_due(site.clock.uptime()) {

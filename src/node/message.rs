@@ -125,10 +125,8 @@ impl Message {
         }
     }
 
-    /// Whether it is a decision that holds until the next: a capacity, or the beginning or end of a trouble.
     pub(super) fn tells_a_state(&self) -> bool {
-        let Content::Decision(decision) = &self.content else { return false };
-        decision.is_capacity() || decision.event.begins_trouble() || decision.event.ends_trouble()
+        matches!(&self.content, Content::Decision(decision) if decision.tells_a_state())
     }
 
     /// Whether it goes even to a receiver that an edit has just removed, so that no incident stays open there.

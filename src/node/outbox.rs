@@ -66,6 +66,8 @@ struct Queued {
     error: Option<String>,
     /// It has been delivered, and stays only to be sent again.
     is_repeating: bool,
+    /// What it says is no longer so, or may change without a further message.
+    is_outdated: bool,
 }
 
 #[derive(Default)]
@@ -113,6 +115,8 @@ pub(super) struct Outbox {
     gates: Gates,
     /// The number of the last message that was added.
     pub newest: u64,
+    /// How often a withdrawal has cleared the way for another message.
+    pub clearings: u64,
     /// The last call of [`Outbox::tidy`], which is about a second ago at most.
     tidied: Duration,
 }
@@ -138,6 +142,7 @@ impl Outbox {
             failures: Failures::default(),
             error: None,
             is_repeating: false,
+            is_outdated: false,
         };
         mailbox.edit(&subject, |queue| queue.push_back(queued));
     }
@@ -201,6 +206,10 @@ impl Outbox {
             *queue = kept;
             taken
         });
+        if !taken.is_empty() && mailbox.queues.contains_key(subject) {
+            self.gated.insert(address.clone(), self.newest);
+            self.clearings += 1;
+        }
         for queued in &taken {
             journal.stage(deletion(queued.message.number));
         }
@@ -211,6 +220,14 @@ impl Outbox {
         let meant = self.messages().filter(|message| is_meant(message));
         let subjects: BTreeSet<_> = meant.map(|message| (message.address.clone(), message.subject.clone())).collect();
         subjects.iter().flat_map(|(address, subject)| self.withdraw(journal, address, subject, &is_meant)).collect()
+    }
+
+    /// Those that wait on a subject still go, but are not tried for long against a refusal.
+    pub fn outdate(&mut self, address: &Address, subject: &Name) {
+        let queue = self.boxes.get_mut(address).and_then(|mailbox| mailbox.queues.get_mut(subject));
+        for queued in queue.into_iter().flatten() {
+            queued.is_outdated = true;
+        }
     }
 
     pub fn messages(&self) -> impl Iterator<Item = &Arc<Message>> {
@@ -276,6 +293,7 @@ impl Outbox {
         for mailbox in self.boxes.values_mut() {
             mailbox.turns.forget_idle();
         }
+        self.clear_the_way_for_farewells(journal);
         let is_over = |mailbox: &Mailbox| mailbox.gone_since.is_some_and(|since| uptime - since >= FAREWELL);
         let closed: Vec<_> = self.boxes.extract_if(.., |_, mailbox| is_over(mailbox)).collect();
         for (address, mailbox) in closed.into_iter().filter(|(_, mailbox)| mailbox.turns.count() > 0) {
@@ -285,6 +303,21 @@ impl Outbox {
             let (receiver, count) = (address.label(), mailbox.turns.count());
             tracing::warn!(receiver, "{receiver} no longer exists; {count} messages to it are dropped");
             self.count_abandoned(uptime, &address, count, "it no longer exists");
+        }
+    }
+
+    /// Nothing else leaves for an address that is gone, so what stands before a farewell would hold it up for good.
+    fn clear_the_way_for_farewells(&mut self, journal: &mut Journal) {
+        let mut blocked = Vec::new();
+        for mailbox in self.boxes.values().filter(|mailbox| mailbox.gone_since.is_some()) {
+            for queue in
+                mailbox.queues.values().filter(|queue| queue.front().is_some_and(|own| !own.message.is_a_farewell()))
+            {
+                blocked.extend(queue.iter().map(|own| &own.message).find(|message| message.is_a_farewell()).cloned());
+            }
+        }
+        for farewell in blocked {
+            self.withdraw(journal, &farewell.address, &farewell.subject, |earlier| earlier.number < farewell.number);
         }
     }
 
@@ -351,10 +384,10 @@ impl Outbox {
         if let Some(mailbox) = self.boxes.get_mut(address) {
             mailbox.rest.after(uptime, error);
         }
-        let is_current = self.is_last_word(message);
+        let is_last_word = self.is_last_word(message);
         let mut gives_up = false;
         self.reschedule(message, |queued| {
-            let next = queued.failures.add(uptime, error, is_current);
+            let next = queued.failures.add(uptime, error, is_last_word && !queued.is_outdated);
             // What still fires is due again in a minute, however the last attempt went.
             let Some(due) = next.or(message.is_lasting().then_some(uptime + RESEND)) else {
                 gives_up = true;

@@ -12,12 +12,12 @@ pub struct Receipt {
     /// What the streams have to obey first. The stamp is known only after that.
     pub(super) order: Option<OrderId>,
     pub(super) stamp: u64,
-    pub(super) reach: Reach,
+    pub(super) assurance: Assurance,
 }
 
 /// How far a change must have got.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Reach {
+pub(super) enum Assurance {
     Disk,
     /// The disk, of a replica that still leads.
     LeadersDisk,
@@ -26,12 +26,12 @@ pub(super) enum Reach {
 }
 
 impl Receipt {
-    pub(super) fn for_stamp(stamp: u64, reach: Reach) -> Receipt {
-        Receipt { order: None, stamp, reach }
+    pub(super) fn for_stamp(stamp: u64, assurance: Assurance) -> Receipt {
+        Receipt { order: None, stamp, assurance }
     }
 
-    pub(super) fn for_order(order: OrderId, reach: Reach) -> Receipt {
-        Receipt { order: Some(order), stamp: 0, reach }
+    pub(super) fn for_order(order: OrderId, assurance: Assurance) -> Receipt {
+        Receipt { order: Some(order), stamp: 0, assurance }
     }
 }
 

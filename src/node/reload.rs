@@ -5,14 +5,18 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::loaded::Loaded;
+use crate::decision::Effects;
 use crate::engine::{Carried, RemovedTargets, Stream};
 use crate::metrics::Name;
+use crate::policy::PolicySet;
 use crate::time::Time;
 
 /// The streams share it, and leave state for each other in it. Each gives before it takes, so none waits for ever.
 #[derive(Debug)]
 pub struct Reload {
     pub next: Arc<Loaded>,
+    /// None for the first load.
+    pub(super) before: Option<Arc<PolicySet>>,
     time: Time,
     /// The streams that may get state from elsewhere. The others wait for nobody.
     receiving: BTreeSet<Name>,
@@ -42,13 +46,15 @@ impl Reload {
         let awaited = old.routes.streams.iter().filter(releases).cloned().collect();
         let receiving = next.routes.streams.iter().filter(receives).cloned().collect();
         let carried = Carried { removed, ..Carried::default() };
-        Reload::new(now, next, receiving, Gathering { carried, awaited })
+        let reload = Reload::new(now, next, receiving, Gathering { carried, awaited });
+        Reload { before: Some(old.policies.clone()), ..reload }
     }
 
     fn new(time: Time, next: Arc<Loaded>, receiving: BTreeSet<Name>, mut gathering: Gathering) -> Reload {
         let gathered = OnceLock::new();
         gathering.finish_into(&gathered);
-        Reload { next, time, receiving, gathering: Mutex::new(gathering), gathered, nothing: Carried::default() }
+        let gathering = Mutex::new(gathering);
+        Reload { next, before: None, time, receiving, gathering, gathered, nothing: Carried::default() }
     }
 
     /// The first step. Gives the targets that the stream has put aside.
@@ -69,6 +75,15 @@ impl Reload {
     /// Whether a stream can take the second step without waiting for another.
     pub fn is_ready_for(&self, stream: &str) -> bool {
         !self.receiving.contains(stream) || self.gathered.get().is_some()
+    }
+
+    /// What a stream that has just started has to tell, as its policies may come from another with their troubles.
+    pub(super) fn introduce(&self, now: Time, stream: &Stream) -> Effects {
+        let mut effects = Effects::default();
+        if let Some(before) = &self.before {
+            stream.tell_of_troubles(now, before, &mut effects);
+        }
+        effects
     }
 
     /// What a stream loads the next set with. This blocks until it [is ready](Reload::is_ready_for).

@@ -148,6 +148,7 @@ impl Site {
     fn load(&mut self, old_streams: &[Name], reload: Reload) -> OrderId {
         let Loaded { policies, routes } = &*reload.next;
         self.outbox.set_addresses(self.clock.uptime(), Address::all(policies).collect());
+        self.post().outdate_orphans(policies);
         self.journal.stage_last_good(policies.clone());
         let ending = old_streams.iter().filter(|stream| !reload.next.has_stream(stream));
         let order = self.orders.open(routes.streams.len() + ending.count());

@@ -41,7 +41,9 @@ impl Worker {
             removed: RemovedTargets::default(),
             is_stopped: false,
         };
-        let commit = worker.commit(now, Occasion::Order(load.order), Effects::default());
+        let effects = load.reload.introduce(now, &worker.stream);
+        let commit =
+            Commit { before: load.reload.before.clone(), ..worker.commit(now, Occasion::Order(load.order), effects) };
         (worker, commit)
     }
 

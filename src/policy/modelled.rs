@@ -71,7 +71,8 @@ impl PolicySet {
         self.closure([reading]).into_iter().any(|id| series.is_read_by(&self[id]))
     }
 
-    /// These targets, and all whose capacity bears on what they read: through a modelled series, or through a pool.
+    /// These targets, and all whose capacity bears on what they read: through a modelled series, through a pool, or
+    /// through reduces that account for silent series.
     pub fn targets_behind(&self, targets: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
         let (mut pending, mut found) = (Vec::from_iter(targets), BTreeSet::new());
         while let Some(target) = pending.pop() {
@@ -84,7 +85,7 @@ impl PolicySet {
     }
 
     fn bears_on(&self, target: usize, readings: &BTreeSet<ReadingId>) -> bool {
-        let Target { workload, model, .. } = &self.targets[target];
+        let Target { common, workload, model, .. } = &self.targets[target];
         let is_read = |output: ReadingId| {
             let metric = &self[output].selector.metric;
             readings.iter().any(|&id| self[id].selector.metric == *metric)
@@ -92,7 +93,9 @@ impl PolicySet {
                     .modelled_series(target, &self[output].selector)
                     .is_some_and(|series| readings.iter().any(|&id| series.is_read_by(&self[id])))
         };
-        matches!(workload, Some(Workload::Pool(_))) || model.iter().flat_map(Model::outputs).any(is_read)
+        matches!(workload, Some(Workload::Pool(_)))
+            || readings.iter().any(|&id| self[id].targets.contains(&common.name))
+            || model.iter().flat_map(Model::outputs).any(is_read)
     }
 
     /// A metric behind a model's demand or `each` that the replay itself brings about.

@@ -125,11 +125,11 @@ impl Receiver {
         self.connection.hosts(&urls)
     }
 
-    /// Whether both are one service. Some, like PagerDuty, have one URL for all, and a key in the body.
+    /// Whether both are one service. Some, like PagerDuty, have one URL for all, and a key in the body or a header.
     pub fn has_same_destination(&self, other: &Receiver) -> bool {
         match (&self.kind, &other.kind) {
-            (ReceiverKind::Webhook(own), ReceiverKind::Webhook(other)) => {
-                own.url == other.url && own.body_files() == other.body_files()
+            (ReceiverKind::Webhook(own), ReceiverKind::Webhook(theirs)) => {
+                own.url == theirs.url && own.body_files() == theirs.body_files() && self.connection == other.connection
             }
             (
                 ReceiverKind::Command { program, arguments },
@@ -197,7 +197,7 @@ impl Compiler<'_> {
                 let url = if form == "webhook" {
                     WebhookUrl::Written(fields.required(form, webhook)?)
                 } else {
-                    WebhookUrl::InFile(fields.required(form, Node::path)?)
+                    WebhookUrl::InFile(fields.required(form, webhook_file)?)
                 };
                 ReceiverKind::Webhook(Webhook { url, secret_file, body })
             }
@@ -221,6 +221,14 @@ fn webhook(node: &Node) -> Parsed<Template> {
     // A parser skips slashes and more, so only it can tell where the host ends.
     let [one, other] = ["x", "y"].map(|value| node.url_from(&with_stand_ins(&url, value)));
     if one?.origin() == other?.origin() { Ok(url) } else { misplaced() }
+}
+
+/// The name of a file that cannot be read is logged, and a URL may be a secret.
+fn webhook_file(node: &Node) -> Parsed<PathBuf> {
+    if node.text()?.contains("://") {
+        return Err(node.error("`webhook_file` takes the name of a file; a URL goes under `webhook`").into());
+    }
+    node.path()
 }
 
 /// Labels are known only with a decision.

@@ -28,7 +28,7 @@ pub(super) struct Holds {
     needs: VecDeque<HeldNeed>,
     /// The last tick, with the higher of its capacity and its need.
     last: Option<(Time, u32)>,
-    /// The capacity that it voted for when it last had a new sample.
+    /// The capacity that it voted for when it last had a new sample, or that another has added up to since.
     confirmed: Option<u32>,
 }
 

@@ -3,7 +3,7 @@
 use super::instance::Occasion;
 use super::thresholds::no_capacity;
 use super::update::Update;
-use super::{Capacity, Instance, Instances, Outcome, SideState, explain};
+use super::{Capacity, Instance, Instances, Outcome, SideState, TargetState, explain};
 use crate::decision::{Decision, Detail, Effects, Subject};
 use crate::evidence::Unknown;
 use crate::fingerprint::Fingerprint;
@@ -105,6 +105,18 @@ impl RuleState {
         let table = view.read_into(rule.reading, None, &mut update);
         update.finish(&table, |_| None);
         self.judge(view, rule, Occasion::Tick, |_| None, effects);
+    }
+
+    /// Whether a streak is under way that may come to something. None can reduce a capacity that is at its `min`.
+    pub fn has_streak(&self, target: Option<&TargetState>) -> bool {
+        let is_at_min = |group: Option<&Labels>| {
+            let capacity = target.zip(group).and_then(|(target, group)| target.capacities.get(group));
+            capacity.is_some_and(|capacity| capacity.acting() == capacity.min.value)
+        };
+        self.instances.grouped().any(|(_, group, instance)| {
+            instance.side(Direction::Add).streak > 0
+                || (instance.side(Direction::Reduce).streak > 0 && !is_at_min(group))
+        })
     }
 
     /// Whether it comes from a definition that computes the same.

@@ -83,6 +83,7 @@ impl Instance {
         let is_above_min = Some(size) > capacity.min.value;
         if let Some(added) = course.last_increase.filter(|_| is_above_min && holds.is_added_to(size)) {
             holds.hold(now, HeldNeed { units: size, until: added + hold, cause: HoldCause::Added });
+            holds.confirm(size);
         }
         let is_known = (is_whole || is_idle) && holds.is_unbroken(now, every);
         if !is_known && units < size {

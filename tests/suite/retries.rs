@@ -163,7 +163,9 @@ fn a_healthy_url_is_served_while_those_that_give_404_wait() {
 
 #[test]
 fn a_receiver_that_is_deleted_hears_the_end_of_its_incidents() {
-    for (rest, cause) in [("alerts: {hot: {when: m > 1, every: 1s}}", "edited"), ("alerts: {}", "deleted")] {
+    for (rest, cause) in
+        [("alerts: {hot: {when: m > 1, every: 1s}}", "edited"), ("alerts: {other: {when: m > 9}}", "deleted")]
+    {
         let hook = Server::start("");
         let (folder, host) = fired_at(&hook, "/", "m 5");
         until("it is paged", || hook.requests().len() == 1);
@@ -173,4 +175,34 @@ fn a_receiver_that_is_deleted_hears_the_end_of_its_incidents() {
         let end = &hook.bodies()[1];
         assert_eq!([&end["event"], &end["cause"]], ["resolve", cause]);
     }
+}
+
+#[test]
+fn a_message_that_waits_does_not_hold_up_the_farewell_to_a_deleted_receiver() {
+    let mut host = with_firing(1);
+    host.reload("alerts: {hot: {when: m > 1, every: 1s}}");
+    host.pass(Duration::seconds(1));
+    let NextDelivery::Send(message) = host.node.next_delivery(&Address::Receiver("hook".into())) else { panic!() };
+    assert!(matches!(&message.content, Content::Decision(decision) if decision.event.ends_trouble()));
+}
+
+#[test]
+fn a_page_that_is_over_is_not_kept_for_a_receiver_that_takes_no_resolve() {
+    let mut host = MemoryHost::start(&policy("http://127.0.0.1:1/").replace("timeout", "events: [fire], timeout"));
+    host.are_receivers_away = true;
+    host.tick("m{queue=\"a\"} 5\nm{queue=\"b\"} 5\n");
+    host.tick("m{queue=\"a\"} 0\nm{queue=\"b\"} 5\n");
+    host.are_streams_stalled = true;
+    for _ in 0..30 {
+        attempts(&mut host, refused);
+        host.pass(Duration::minutes(1));
+    }
+    assert_eq!(attempts(&mut host, || Ok(())), ["b"]);
+}
+
+#[test]
+fn a_url_in_place_of_a_webhook_file_is_refused_and_not_shown() {
+    let policy = policy("https://hooks.example/T0/s3cr3t").replace("webhook", "webhook_file");
+    let fault = Folder::with(&[("policies/p.yaml", &policy)]).trimtab(&["check"]).fault();
+    assert!(fault.contains("takes the name of a file") && !fault.contains("s3cr3t"), "{fault}");
 }

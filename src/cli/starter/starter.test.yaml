@@ -11,7 +11,7 @@ tests:
       jobs_unfinished: 15x14 0x15
     decisions:
       - {at: 0s, target: workers, event: add, to: 2}
-      - {at: 15m50s, target: workers, event: reduce, to: 1}
+      - {at: 16m, target: workers, event: reduce, to: 1}
 
   missing data is unknown, and takes no workers away:
     series:

@@ -36,7 +36,8 @@ fn plain_of(script: &Script) -> Option<Plain> {
     script.plain(&|variable| NAMES.iter().position(|name| rewrite::variable(name) == variable))
 }
 
-fn by_rhai(script: &Script, inputs: [Scalar; 4]) -> Option<Scalar> {
+/// `of_type` gives the type of what the script gives.
+fn by_rhai(script: &Script, of_type: &Script, inputs: [Scalar; 4]) -> Option<Scalar> {
     let mut scope = Scope::new(Time::default());
     for (name, input) in NAMES.into_iter().zip(inputs) {
         let json = match input {
@@ -47,7 +48,11 @@ fn by_rhai(script: &Script, inputs: [Scalar; 4]) -> Option<Scalar> {
         scope.set(&rewrite::variable(name), &json);
     }
     let output = scope.run(script).ok()?;
-    output.truth().map(Scalar::Bool).or(output.number().map(Scalar::Float)).ok()
+    match scope.run(of_type).ok()?.json().as_str()? {
+        "i64" => output.json().as_i64().map(Scalar::Int),
+        "bool" => output.truth().ok().map(Scalar::Bool),
+        _ => output.number().ok().map(Scalar::Float),
+    }
 }
 
 #[test]
@@ -58,18 +63,18 @@ fn plain_arithmetic_agrees_with_rhai_to_the_last_bit() {
     for _ in 0..1_500 {
         let is_truth = random.bool();
         let text = expression(&mut random, 3, is_truth);
-        let span = Span::new(&file("expression.rhai", &text), 0..text.len());
-        let Some(script) = sandbox.compile(&text, &span, &[], &report) else { continue };
+        let compile =
+            |text: &str| sandbox.compile(text, &Span::new(&file("expression.rhai", text), 0..text.len()), &[], &report);
+        let Some((script, of_type)) = compile(&text).zip(compile(&format!("type_of({text})"))) else { continue };
         let Some(plain) = plain_of(&script) else { continue };
         plain_ones += 1;
         for _ in 0..4 {
             let mut float = || Scalar::Float(random.choice([0.0, -0.0, 0.1 + 0.2, 0.3, -2.5, 7.0, 1e300]).unwrap());
             let inputs = [float(), float(), Scalar::Int(random.i64(0..9)), Scalar::Bool(random.bool())];
             let Some(result) = plain.run(&inputs) else { continue };
-            let result = result.number().map_or(result, Scalar::Float);
             assert_eq!(
                 format!("{:?}", Some(result)),
-                format!("{:?}", by_rhai(&script, inputs)),
+                format!("{:?}", by_rhai(&script, &of_type, inputs)),
                 "{text} of {inputs:?}"
             );
             results += 1;

@@ -9,11 +9,11 @@ use std::collections::BTreeMap;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::ledger::{Ledger, ROW_OVERHEAD, Shelf, time_in};
-use super::rollups::Lane;
-use crate::fingerprint::Fingerprint;
+use super::rollups::LaneId;
+use crate::metrics::Name;
 use crate::node::format::FORMAT;
 use crate::node::{Chain, Frame};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// Of a frame that is no key, and of those of format 1.
 const DETAIL: u8 = 5;
@@ -27,22 +27,27 @@ const HIGHEST: u8 = 22;
 
 /// The chain that each lane is adding to. Its rows have to stay.
 #[derive(Clone, Default)]
-pub struct OpenChains(BTreeMap<Lane, OpenChain>);
+pub struct OpenChains(BTreeMap<LaneId, StoredChain>);
 
 #[derive(Clone)]
-struct OpenChain {
+struct StoredChain {
     chain: Chain,
-    policies: Fingerprint,
+    /// The rows of its first and its last frame.
     key: i64,
+    last: i64,
     frames: u32,
     /// The rows from this one on are not yet known to lead to a decision.
     undecided: i64,
 }
 
 impl OpenChains {
-    /// The one that has this row as its key.
-    pub fn find(&self, key: i64) -> Option<&Chain> {
-        self.0.values().find(|open| open.key == key).map(|open| &open.chain)
+    pub fn has(&self, lane: &LaneId) -> bool {
+        self.0.contains_key(lane)
+    }
+
+    /// That of a lane, if it has this row as its key.
+    pub fn find(&self, lane: &LaneId, key: i64) -> Option<&Chain> {
+        self.0.get(lane).filter(|open| open.key == key).map(|open| &open.chain)
     }
 
     /// Lets their rows go. Frames that are already on their way will find no place.
@@ -54,36 +59,54 @@ impl OpenChains {
         !ended.is_empty()
     }
 
+    /// A lane that has ended sends no frame to say so. Call it while there is no copy of these.
+    pub fn forget_abandoned(&mut self) {
+        self.0.retain(|_, open| !open.chain.is_abandoned());
+    }
+
     /// False if it has to be left out, since the frame before it was.
     pub fn insert(&mut self, database: &Connection, ledger: &mut Ledger, frame: &Frame) -> rusqlite::Result<bool> {
         let lane = (frame.stream.clone(), frame.every);
+        let follows = |open: &&mut StoredChain| open.chain == frame.chain && open.frames == frame.position;
         if frame.position == 0 {
             let key = insert_row(database, ledger, frame, None, tier_of_key(database, frame)?)?;
-            // A reload begins a chain in each lane that it keeps.
-            self.0.retain(|(stream, _), open| *stream != frame.stream || open.policies == frame.fingerprint);
-            let (chain, policies) = (frame.chain.clone(), frame.fingerprint);
-            self.0.insert(lane.clone(), OpenChain { chain, policies, key, frames: 0, undecided: key });
-        }
-        let follows = |open: &&mut OpenChain| open.chain == frame.chain && open.frames == frame.position;
-        let Some(open) = self.0.get_mut(&lane).filter(follows) else {
+            self.0.insert(lane, StoredChain { chain: frame.chain.clone(), key, last: key, frames: 1, undecided: key });
+        } else if let Some(open) = self.0.get_mut(&lane).filter(follows) {
+            open.last = insert_row(database, ledger, frame, Some(open.key), DETAIL)?;
+            open.frames += 1;
+        } else {
             frame.chain.end();
             return Ok(false);
-        };
-        open.frames += 1;
-        let seq = match frame.position {
-            0 => open.key,
-            _ => insert_row(database, ledger, frame, Some(open.key), DETAIL)?,
-        };
+        }
         if frame.is_decisive {
-            promote(database, ledger, frame, open)?;
-            open.undecided = seq + 1;
+            // The rules behind a decision may tick less often than their target.
+            let from_this_stream = self.0.range_mut((frame.stream.clone(), Duration::ZERO)..);
+            for (_, open) in from_this_stream.take_while(|((stream, _), _)| *stream == frame.stream) {
+                open.promote(database, ledger, &frame.stream)?;
+            }
         }
         Ok(true)
     }
+}
 
-    /// For a new set. A stream that has ended sends no frame to say so.
-    pub fn keep_only(&mut self, has_stream: impl Fn(&str) -> bool) {
-        self.0.retain(|(stream, _), _| has_stream(stream));
+impl StoredChain {
+    fn promote(&mut self, database: &Connection, ledger: &mut Ledger, stream: &Name) -> rusqlite::Result<()> {
+        const ROWS: &str = "(seq = ?1 OR (base = ?1 AND seq >= ?2)) AND tier < ?3";
+        if self.undecided > self.last {
+            return Ok(());
+        }
+        let values = params![self.key, self.undecided, DECISIVE];
+        let mut by_tier = database.prepare_cached(&format!(
+            "SELECT tier, sum(octet_length(data) + {ROW_OVERHEAD}) FROM frames WHERE {ROWS} GROUP BY tier"
+        ))?;
+        let moved: Vec<(u8, i64)> = by_tier.query_map(values, |row| row.try_into())?.flatten().collect();
+        database.prepare_cached(&format!("UPDATE frames SET tier = ?3 WHERE {ROWS}"))?.execute(values)?;
+        for (tier, bytes) in moved {
+            let [from, to] = [tier, DECISIVE].map(|tier| Shelf::Frames { tier });
+            ledger.transfer(database, stream, (from, to), bytes.unsigned_abs())?;
+        }
+        self.undecided = self.last + 1;
+        Ok(())
     }
 }
 
@@ -114,21 +137,4 @@ fn tier_of_key(database: &Connection, frame: &Frame) -> rusqlite::Result<u8> {
     let second = |time: Time| time.micros().div_euclid(1_000_000).cast_unsigned();
     let stretch = (second(before) ^ second(frame.time)).checked_ilog2().unwrap_or_default();
     Ok((stretch as u8).clamp(LOWEST_TICK, HIGHEST))
-}
-
-fn promote(database: &Connection, ledger: &mut Ledger, frame: &Frame, open: &OpenChain) -> rusqlite::Result<()> {
-    const ROWS: &str = "(seq = ?1 OR (base = ?1 AND seq >= ?2)) AND tier < ?3";
-    let values = params![open.key, open.undecided, DECISIVE];
-    let mut by_tier = database.prepare_cached(&format!(
-        "SELECT tier, sum(octet_length(data) + {ROW_OVERHEAD}), min(time) FROM frames WHERE {ROWS} GROUP BY tier"
-    ))?;
-    let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get::<_, i64>(1)?.unsigned_abs(), time_in(row, 2)));
-    let mut moved: Vec<(u8, u64, Time)> = by_tier.query_map(values, read)?.flatten().collect();
-    database.prepare_cached(&format!("UPDATE frames SET tier = ?3 WHERE {ROWS}"))?.execute(values)?;
-    moved.sort_by_key(|&(.., time)| time);
-    for (tier, bytes, time) in moved {
-        ledger.subtract(database, &frame.stream, Shelf::Frames { tier }, bytes)?;
-        ledger.add(&frame.stream, Shelf::Frames { tier: DECISIVE }, bytes, time);
-    }
-    Ok(())
 }

@@ -112,16 +112,14 @@ impl DecisionQuery {
         let rows = |of_name: &str| {
             format!(
                 "SELECT seq, time, CASE WHEN (:kind IS NULL OR kind = :kind) AND time BETWEEN :from AND :to \
-                 AND (:prefix IS NULL OR name = '' OR substr(name, 1, length(:prefix)) = :prefix) THEN data END, format \
+                 AND (:prefix IS NULL OR name = '' OR substr(name, 1, length(:prefix)) = :prefix) \
+                 AND (:name IS NULL OR name != '' OR instr(names, ' ' || :name || ' ')) THEN data END, format \
                  FROM decisions WHERE seq {beyond} :after AND {of_name}"
             )
         };
         let rows = match (&self.name, self.kind) {
             (None, _) => rows(":name IS NULL"),
-            (Some(_), None | Some(Kind::Rule)) => {
-                let in_batches = rows("name = '' AND instr(names, ' ' || :name || ' ')");
-                format!("{} UNION ALL {in_batches}", rows("name = :name"))
-            }
+            (Some(_), None | Some(Kind::Rule)) => format!("{} UNION ALL {}", rows("name = :name"), rows("name = ''")),
             (Some(_), Some(_)) => rows("name = :name"),
         };
         format!("{rows} ORDER BY seq {order}")

@@ -62,7 +62,10 @@ impl Cursor {
         let Some((head, base, own)) = one.query_row([seq], read).optional()? else {
             return Ok(Err(format::Error::Missing("its row")));
         };
-        let (key, mut outcome) = (base.unwrap_or(seq), Ok(self.at.is_some()));
+        let key = base.unwrap_or(seq);
+        let taken = self.at.filter(|&(own, taken)| own == key && taken < seq).map(|(_, taken)| taken);
+        // Between two chains, frames may have been thinned out.
+        let mut outcome = Ok(taken.is_some());
         let mut take = |Versioned { format, data }| {
             let taken = self.replay.take(format, &data).map(|()| self.replay.is_idle());
             if let Ok(was_idle) = outcome {
@@ -70,7 +73,6 @@ impl Cursor {
             }
         };
         if base.is_some() {
-            let taken = self.at.filter(|&(own, taken)| own == key && taken < seq).map(|(_, taken)| taken);
             if taken.is_none() {
                 take(one.query_row([key], Versioned::from_row).optional()?.unwrap_or_default());
             }

@@ -208,6 +208,19 @@ impl Ledger {
         Ok(())
     }
 
+    /// For rows that have gone from one shelf to another in the database. They may be the oldest there.
+    pub fn transfer(
+        &mut self,
+        database: &Connection,
+        stream: &Name,
+        (from, to): (Shelf, Shelf),
+        bytes: u64,
+    ) -> rusqlite::Result<()> {
+        self.subtract(database, stream, from, bytes)?;
+        self.add(stream, to, bytes, Time::MAX);
+        self.subtract(database, stream, to, 0)
+    }
+
     pub fn settle(&mut self) {
         for stream in std::mem::take(&mut self.before).into_keys() {
             self.reaches.set(&stream, self.accounts.get(&stream).and_then(|account| account.reach(&stream)));

@@ -40,5 +40,5 @@ pub use self::history::History;
 pub use self::moments::{Moment, end_of_second};
 pub use self::open::open;
 pub use self::plots::Stretch;
-pub use self::rollups::Lane;
+pub use self::rollups::LaneId;
 pub use self::writer::Writer;

@@ -88,7 +88,7 @@ impl History {
         };
         let (stream, every) = (&policy.common.stream, policy.common.every);
         let (mut states, mut caveats) = (States::default(), Vec::new());
-        let why_not = self.why_missed(stream, every, shown.time, time);
+        let why_not = self.why_missed(stream, every, shown.time, time)?;
         if let Some(why) = &why_not {
             caveats
                 .push(format!("This is the tick of {}, the last that is kept from before {time}: {why}.", shown.time));
@@ -101,7 +101,7 @@ impl History {
                 caveats.push(format!("{partners} have no tick of that time in the history any more."));
                 continue;
             };
-            if let Some(why) = self.why_missed(stream, other, found.time, until) {
+            if let Some(why) = self.why_missed(stream, other, found.time, until)? {
                 caveats.push(format!("{partners} are shown as they were at {}: {why}.", found.time));
             }
             states.add(decode(found.seq)?);
@@ -111,13 +111,17 @@ impl History {
     }
 
     /// Why there is no later tick than the one that is shown, if one was due.
-    fn why_missed(&self, stream: &str, every: Duration, shown: Time, asked: Time) -> Option<String> {
+    fn why_missed(&self, stream: &str, every: Duration, shown: Time, asked: Time) -> Result<Option<String>, ReadError> {
         let due = shown.next(every);
-        match self.reaches.of(stream).thinned_until.filter(|&until| until >= due) {
-            Some(until) if due <= asked => Some(format!("to save room, the ticks up to {until} were thinned out")),
-            _ if due + every.max(SLACK) <= asked => Some("after it the host was down, or stored no tick".into()),
-            _ => None,
+        if due > asked {
+            return Ok(None);
         }
+        if let Some(until) = self.reaches.of(stream).thinned_until.filter(|&until| until >= due) {
+            return Ok(Some(format!("to save room, the ticks up to {until} were thinned out")));
+        }
+        let has_later = self.last_frame(stream, every, Time::MAX)?.is_some_and(|last| last.time > due);
+        let is_lost = has_later || due + every.max(SLACK) <= asked;
+        Ok(is_lost.then(|| "after it the host was down, or stored no tick".into()))
     }
 
     fn too_early(&self, time: Time, stream: Option<&str>) -> ReadError {

@@ -9,7 +9,7 @@ use super::error::ReadError;
 use super::frames::{Cursor, Tick};
 use super::history::History;
 use super::ledger::time_in;
-use super::rollups::{self, Lane, Stored};
+use super::rollups::{self, LaneId, Stored};
 use crate::engine::States;
 use crate::policy::{Kind, Policy};
 use crate::time::{Duration, Time};
@@ -57,7 +57,7 @@ fn is_affordable(rows: &[Listed]) -> bool {
 
 impl History {
     /// The lane of a policy, and those that it was in before an edit of `every` or `stream`.
-    pub fn lanes_of(&self, Policy { kind, common, .. }: Policy) -> Result<BTreeSet<Lane>, ReadError> {
+    pub fn lanes_of(&self, Policy { kind, common, .. }: Policy) -> Result<BTreeSet<LaneId>, ReadError> {
         let connection = self.connection();
         let mut statement = connection.prepare_cached("SELECT stream, every FROM lanes WHERE kind = ? AND name = ?")?;
         let mut lanes = BTreeSet::from([(common.stream.clone(), common.every)]);
@@ -71,7 +71,7 @@ impl History {
     /// Visits all that a lane went through in a time, oldest first. What is damaged leaves a gap.
     pub fn trace(
         &self,
-        lane @ &(_, every): &Lane,
+        lane @ &(_, every): &LaneId,
         (from, to): (Time, Time),
         wanted: &[Policy],
         mut visit: impl FnMut(Stretch),
@@ -101,7 +101,7 @@ impl History {
     }
 
     /// Down to the finest level that is affordable, and none if the ticks themselves are.
-    fn levels_needed(&self, lane: &Lane, after: Time, until: Time) -> Result<u8, ReadError> {
+    fn levels_needed(&self, lane: &LaneId, after: Time, until: Time) -> Result<u8, ReadError> {
         for level in (0..rollups::top_level(lane.1)).rev() {
             if !is_affordable(&self.list_rollups(lane, level, after, until)?) {
                 return Ok(level + 2);
@@ -117,7 +117,7 @@ impl History {
     }
 
     /// From when on the level below this one is whole, or for level 0 the ticks are.
-    fn finer_begins(&self, (stream, every): &Lane, level: u8) -> Result<Time, ReadError> {
+    fn finer_begins(&self, (stream, every): &LaneId, level: u8) -> Result<Time, ReadError> {
         let Some(finer) = level.checked_sub(1) else {
             return Ok(self.reaches.of(stream).thinned_until.map_or(Time::MIN, |until| until + Duration::MICROSECOND));
         };
@@ -132,7 +132,7 @@ impl History {
     /// Every tick, but for a long run that was never rolled up: of that, some at even steps.
     fn visit_ticks(
         &self,
-        lane @ &(_, every): &Lane,
+        lane @ &(_, every): &LaneId,
         (after, until): (Time, Time),
         is_wanted: impl Fn(Kind, &str) -> bool,
         visit: &mut impl FnMut(Stretch),
@@ -173,7 +173,7 @@ impl History {
 
     fn list_frames(
         &self,
-        (stream, every): &Lane,
+        (stream, every): &LaneId,
         after: Time,
         until: Time,
         most: usize,
@@ -182,7 +182,7 @@ impl History {
         self.list(within, params![&**stream, every.to_string(), after.micros(), until.micros()], most)
     }
 
-    fn list_rollups(&self, lane: &Lane, level: u8, after: Time, until: Time) -> Result<Vec<Listed>, ReadError> {
+    fn list_rollups(&self, lane: &LaneId, level: u8, after: Time, until: Time) -> Result<Vec<Listed>, ReadError> {
         let within = "rollups WHERE stream = ? AND every = ? AND level = ? AND time > ? AND time <= ?";
         self.list(within, params![&*lane.0, lane.1.to_string(), level, after.micros(), until.micros()], TOO_MANY)
     }

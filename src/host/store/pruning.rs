@@ -6,8 +6,9 @@
 //! | within a stream | the table that is furthest beyond its part: half for frames, and a quarter for each other |
 //! | among its decisions | the oldest of the kind that takes most |
 //! | among its frames or roll-ups | the row that is oldest for its tier or level |
+//! | among the texts of policies | the set whose best key is oldest for its tier, with all its frames |
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::ControlFlow;
 
 use rusqlite::{Connection, params};
@@ -15,8 +16,10 @@ use rusqlite::{Connection, params};
 use super::chains::OpenChains;
 use super::ledger::{Account, Ledger, Shelf, Table, time_in};
 use super::losses::Count;
+use super::rollups::{self, LaneId};
 use crate::metrics::Name;
-use crate::time::{Jump, Time};
+use crate::node::Chain;
+use crate::time::{Duration, Jump, Time};
 
 /// Rows that one transaction drops for their age, and for their size, so that none takes long.
 const MOST_DROPPED: usize = 10_000;
@@ -34,8 +37,25 @@ struct Row {
     shelf: Shelf,
     seq: i64,
     time: Time,
+    /// Of a frame or a roll-up: the interval of its lane.
+    every: Duration,
     /// Of a frame: the key of its chain.
     key: Option<i64>,
+}
+
+impl Row {
+    fn columns(table: Table) -> &'static str {
+        match table {
+            Table::Frames => "seq, time, every, coalesce(base, seq)",
+            Table::Rollups => "seq, time, every, NULL",
+            Table::Decisions => "seq, time, NULL, NULL",
+        }
+    }
+
+    fn read(shelf: Shelf, row: &rusqlite::Row) -> rusqlite::Result<Row> {
+        let every = row.get_ref(2)?.as_str().ok().and_then(|every| every.parse().ok()).unwrap_or_default();
+        Ok(Row { shelf, seq: row.get(0)?, time: time_in(row, 1), every, key: row.get(3).unwrap_or_default() })
+    }
 }
 
 /// A row, and the frames that are built on it.
@@ -55,16 +75,17 @@ impl Pruner<'_> {
             let due = account.shelves.iter().filter(|(_, own)| own.oldest < before || self.is_future(own.oldest));
             shelves.extend(due.map(|(shelf, _)| (stream.clone(), *shelf)));
         }
-        let mut dropped = 0;
+        let mut handled = 0;
         for (stream, shelf) in shelves {
-            dropped += tolerating(shelf.table(), self.drop_aged_of(&stream, shelf, before))?;
-            if dropped >= MOST_DROPPED {
+            handled += tolerating(shelf.table(), self.drop_aged_of(&stream, shelf, before))?;
+            if handled >= MOST_DROPPED {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
+    /// Says how many rows it went through, or 0 if it could drop none of them.
     fn drop_aged_of(&mut self, stream: &Name, shelf: Shelf, before: Time) -> rusqlite::Result<usize> {
         // A row from the future was written under a wrong clock. It goes with the first old row that follows it.
         let (mut rows, mut aged) = (Vec::new(), 0);
@@ -72,44 +93,87 @@ impl Pruner<'_> {
             if rows.len() >= MOST_DROPPED || (row.time >= before && !self.is_future(row.time)) {
                 return ControlFlow::Break(());
             }
-            if !self.is_open(row) {
+            if self.open_chain(stream, row).is_none() {
                 rows.push(row);
                 aged = if row.time < before { rows.len() } else { aged };
             }
             ControlFlow::Continue(())
         })?;
-        let mut dropped = 0;
+        let mut handled = 0;
         for &row in &rows[..aged] {
             let lot = self.lot_of(row)?;
             if lot.count > 0 && (lot.last < before || self.is_future(lot.last)) {
                 self.delete(stream, row, &lot)?;
-                dropped += 1;
+                handled = rows.len();
             }
         }
-        Ok(dropped)
+        Ok(handled)
     }
 
     /// Drops rows until the rest take no more than so many bytes, apart from the chains that are being written.
     pub fn fit(&mut self, size: u64) -> rusqlite::Result<Count> {
-        let (mut lost, mut spent) = (Count::default(), BTreeSet::new());
+        let (mut lost, mut total) = (Count::default(), self.ledger.bytes());
+        if total <= size {
+            return Ok(lost);
+        }
+        let claim = |(stream, account): (&Name, &Account)| Claim::new(stream.clone(), account, Table::ALL.into());
+        let mut claims: BinaryHeap<Claim> = self.ledger.accounts().iter().map(claim).collect();
         for _ in 0..MOST_DROPPED {
-            let Some((stream, table)) = most_crowded(self.ledger.accounts(), size, &spent) else { break };
+            let Some(Claim { bytes, stream, mut tables }) = claims.pop().filter(|_| total > size) else { break };
+            let Some(table) = most_crowded(self.ledger.account_mut(&stream), &tables) else { continue };
             match (table, tolerating(table, self.drop_one(&stream, table))?) {
-                (_, 0) => drop(spent.insert((stream, table))),
+                (_, 0) => tables.retain(|&other| other != table),
                 (Table::Frames, ticks) => lost.ticks += ticks,
                 (Table::Decisions, decisions) => lost.decisions += decisions,
                 (Table::Rollups, _) => {}
             }
+            let rest = Claim::new(stream.clone(), self.ledger.account_mut(&stream), tables);
+            total = (total + rest.bytes).saturating_sub(bytes);
+            claims.push(rest);
         }
         Ok(lost)
+    }
+
+    /// Drops the frames of one set that is no longer in force, so that its texts can go. False if none could be dropped.
+    pub fn drop_a_set(&mut self) -> rusqlite::Result<bool> {
+        let mut statement = self.database.prepare_cached(&format!(
+            "SELECT {}, tier, stream FROM frames WHERE base IS NULL AND policies = (\
+             SELECT hash FROM policies JOIN frames ON base IS NULL AND policies = hash WHERE last_frame IS NOT NULL \
+             GROUP BY hash ORDER BY abs(? - max(time)) >> max(tier) DESC LIMIT 1)",
+            Row::columns(Table::Frames)
+        ))?;
+        let read = |row: &rusqlite::Row| {
+            Ok((Name::from(row.get::<_, String>(5)?), Row::read(Shelf::Frames { tier: row.get(4)? }, row)?))
+        };
+        let mut keys: Vec<_> = statement.query_map([self.now.micros()], read)?.flatten().collect();
+        keys.retain(|(stream, key)| self.open_chain(stream, *key).is_none());
+        for (stream, key) in &keys {
+            self.give_up(stream, *key)?;
+        }
+        Ok(!keys.is_empty())
     }
 
     /// Says how many ticks, roll-ups or decisions went.
     fn drop_one(&mut self, stream: &Name, table: Table) -> rusqlite::Result<usize> {
         let Some(row) = self.most_dispensable(stream, table)? else { return Ok(0) };
+        let lane: LaneId = (stream.clone(), row.every);
+        // Nothing will merge the last roll-ups of a lane that has ended, so they stand in for the coarser one themselves.
+        if let Shelf::Rollups { level } = row.shelf
+            && !self.chains.has(&lane)
+            && rollups::raise_if_unmerged(self.database, &lane, level, row.seq)?
+        {
+            let (bytes, above) = (self.lot_of(row)?.bytes.values().sum(), Shelf::Rollups { level: level + 1 });
+            self.ledger.transfer(self.database, stream, (row.shelf, above), bytes)?;
+            return Ok(1);
+        }
+        self.give_up(stream, row)
+    }
+
+    /// Deletes a lot for lack of room, and says how many were in it.
+    fn give_up(&mut self, stream: &Name, row: Row) -> rusqlite::Result<usize> {
         let lot = self.lot_of(row)?;
         self.delete(stream, row, &lot)?;
-        if table == Table::Frames && !self.is_future(lot.last) {
+        if row.shelf.table() == Table::Frames && !self.is_future(lot.last) {
             let thinned = &mut self.ledger.account_mut(stream).thinned_until;
             if *thinned < Some(lot.last) {
                 *thinned = Some(lot.last);
@@ -140,8 +204,8 @@ impl Pruner<'_> {
             }
             self.visit(stream, shelf, |row| {
                 let own = urgency(shelf, row.time);
-                if self.is_open(row) {
-                    in_the_way.extend(row.key.filter(|&key| key != row.seq).map(|key| (own, key)));
+                if let Some(chain) = self.open_chain(stream, row) {
+                    in_the_way.extend((row.key != Some(row.seq)).then_some((own, chain)));
                     return ControlFlow::Continue(());
                 }
                 if Some(own) > to_beat {
@@ -152,7 +216,7 @@ impl Pruner<'_> {
         }
         // A chain that would have been the first to go can, once its lane has begun another.
         let passed_over = in_the_way.into_iter().filter(|&(own, _)| best.is_none_or(|(urgency, _)| own > urgency));
-        for chain in passed_over.filter_map(|(_, key)| self.chains.find(key)) {
+        for (_, chain) in passed_over {
             chain.end();
         }
         Ok(best.map(|(_, row)| row))
@@ -162,20 +226,18 @@ impl Pruner<'_> {
         time > self.now + Jump::LONGEST_WAIT
     }
 
-    fn is_open(&self, row: Row) -> bool {
-        row.key.is_some_and(|key| self.chains.find(key).is_some())
+    fn open_chain(&self, stream: &Name, row: Row) -> Option<&Chain> {
+        self.chains.find(&(stream.clone(), row.every), row.key?)
     }
 
     /// The rows of a shelf, in the order in which they came.
     fn visit(&self, stream: &str, shelf: Shelf, mut visit: impl FnMut(Row) -> ControlFlow<()>) -> rusqlite::Result<()> {
         let (table, column) = (shelf.table(), shelf.table().column());
-        let key = if table == Table::Frames { "coalesce(base, seq)" } else { "NULL" };
-        let all = format!("SELECT seq, time, {key} FROM {table} WHERE stream = ? AND {column} = ? ORDER BY seq");
+        let all = format!("SELECT {} FROM {table} WHERE stream = ? AND {column} = ? ORDER BY seq", Row::columns(table));
         let mut statement = self.database.prepare_cached(&all)?;
         let mut rows = statement.query((stream, shelf.value()))?;
         while let Some(row) = rows.next()? {
-            let row = Row { shelf, seq: row.get(0)?, time: time_in(row, 1), key: row.get(2).unwrap_or_default() };
-            if visit(row).is_break() {
+            if visit(Row::read(shelf, row)?).is_break() {
                 break;
             }
         }
@@ -227,21 +289,20 @@ fn tolerating(table: Table, dropped: rusqlite::Result<usize>) -> rusqlite::Resul
     if table == Table::Rollups { Ok(dropped.unwrap_or_default()) } else { dropped }
 }
 
-/// What has to give way, unless all fits. The tables that are `spent` have nothing more to give, and do not count.
-fn most_crowded(
-    accounts: &BTreeMap<Name, Account>,
-    size: u64,
-    spent: &BTreeSet<(Name, Table)>,
-) -> Option<(Name, Table)> {
-    let bytes = |stream: &Name, account: &Account, table| {
-        if spent.contains(&(stream.clone(), table)) { 0 } else { account.bytes(table) }
-    };
-    let sum =
-        |&(stream, account): &(&Name, &Account)| Table::ALL.map(|table| bytes(stream, account, table)).iter().sum();
-    if accounts.iter().map(|entry| -> u64 { sum(&entry) }).sum::<u64>() <= size {
-        return None;
+/// What a stream takes in the tables that still have something to give.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    bytes: u64,
+    stream: Name,
+    tables: Vec<Table>,
+}
+
+impl Claim {
+    fn new(stream: Name, account: &Account, tables: Vec<Table>) -> Claim {
+        Claim { bytes: tables.iter().map(|&table| account.bytes(table)).sum(), stream, tables }
     }
-    let (stream, account) = accounts.iter().max_by_key(sum)?;
-    let beyond = |&table: &Table| bytes(stream, account, table) * if table == Table::Frames { 1 } else { 2 };
-    Some((stream.clone(), Table::ALL.into_iter().max_by_key(beyond)?))
+}
+
+fn most_crowded(account: &Account, tables: &[Table]) -> Option<Table> {
+    tables.iter().copied().max_by_key(|&table| account.bytes(table) * if table == Table::Frames { 1 } else { 2 })
 }

@@ -11,7 +11,7 @@ use rusqlite::{Connection, params};
 
 use super::frames::{self, Cursor};
 use super::ledger::{Ledger, ROW_OVERHEAD, Shelf};
-use super::rollups::{self, Lane, MOST_UNROLLED, Stored};
+use super::rollups::{self, LaneId, MOST_UNROLLED, Stored};
 use crate::engine::Snapshot;
 use crate::fingerprint::Fingerprint;
 use crate::node::Transaction;
@@ -30,8 +30,8 @@ pub struct Roller {
     sets: VecDeque<(Fingerprint, Arc<PolicySet>)>,
     latest: Option<(Fingerprint, Arc<PolicySet>)>,
     /// The roll-ups that streams have handed in, and the order in which their lanes get a turn.
-    waiting: BTreeMap<Lane, VecDeque<Encoded>>,
-    turns: VecDeque<Lane>,
+    waiting: BTreeMap<LaneId, VecDeque<Encoded>>,
+    turns: VecDeque<LaneId>,
     job: Option<Job>,
     /// Of the latest set, for as long as there is work. The states of frames are put into it, so that a frame costs only
     /// as much as its lane is large.
@@ -40,7 +40,7 @@ pub struct Roller {
 
 /// Storing one roll-up of a stream, with all that must come before it.
 struct Job {
-    lane: Lane,
+    lane: LaneId,
     /// The next is the last.
     steps: Vec<Step>,
     /// What is being put together from frames, and what from roll-ups.

@@ -14,7 +14,7 @@ use crate::time::{Duration, Time};
 use crate::views::Rollup;
 
 /// A stream and an interval.
-pub type Lane = (Name, Duration);
+pub type LaneId = (Name, Duration);
 
 /// The most frames in a row that are expected to lack a roll-up.
 pub const MOST_UNROLLED: u32 = Rollup::MOST_IDLE_TICKS + 64;
@@ -57,7 +57,7 @@ impl Stored {
     }
 }
 
-pub fn insert(database: &Connection, (stream, every): &Lane, level: u8, rollup: &Encoded) -> rusqlite::Result<()> {
+pub fn insert(database: &Connection, (stream, every): &LaneId, level: u8, rollup: &Encoded) -> rusqlite::Result<()> {
     let Encoded { first, last, data } = rollup;
     let values = params![last.micros(), first.micros(), &**stream, every.to_string(), level, FORMAT, &**data];
     database.prepare_cached("INSERT INTO rollups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?.execute(values)?;
@@ -65,7 +65,7 @@ pub fn insert(database: &Connection, (stream, every): &Lane, level: u8, rollup: 
 }
 
 /// The last tick before a time that a level has, or else [`Time::MIN`].
-pub fn last_before(database: &Connection, (stream, every): &Lane, level: u8, time: Time) -> rusqlite::Result<Time> {
+pub fn last_before(database: &Connection, (stream, every): &LaneId, level: u8, time: Time) -> rusqlite::Result<Time> {
     let mut statement = database.prepare_cached(
         "SELECT time FROM rollups WHERE stream = ? AND every = ? AND level = ? AND time < ? \
          AND typeof(time) = 'integer' ORDER BY time DESC LIMIT 1",
@@ -74,8 +74,17 @@ pub fn last_before(database: &Connection, (stream, every): &Lane, level: u8, tim
     Ok(micros.optional()?.map_or(Time::MIN, Time::from_micros))
 }
 
+/// Moves a row up by a level, unless a coarser one has its ticks or there is no such level. Says whether it did.
+pub fn raise_if_unmerged(database: &Connection, (_, every): &LaneId, level: u8, seq: i64) -> rusqlite::Result<bool> {
+    let mut raise = database.prepare_cached(
+        "UPDATE rollups AS own SET level = level + 1 WHERE seq = ? AND NOT EXISTS (SELECT 1 FROM rollups \
+         WHERE stream = own.stream AND every = own.every AND level > own.level AND time >= own.time AND first <= own.time)",
+    )?;
+    Ok(level < top_level(*every) && raise.execute([seq])? > 0)
+}
+
 /// The rows of a level from one time up to and with another, oldest first.
-pub fn between(database: &Connection, lane: &Lane, level: u8, from: Time, to: Time) -> rusqlite::Result<Vec<i64>> {
+pub fn between(database: &Connection, lane: &LaneId, level: u8, from: Time, to: Time) -> rusqlite::Result<Vec<i64>> {
     let mut statement = database.prepare_cached(
         "SELECT seq FROM rollups WHERE stream = ? AND every = ? AND level = ? AND time BETWEEN ? AND ? ORDER BY time",
     )?;

@@ -126,6 +126,7 @@ impl Writer {
     pub fn write(&mut self, transaction: &Transaction) -> Result<(), Fault> {
         let began = Instant::now();
         self.now = transaction.time;
+        self.chains.forget_abandoned();
         self.files.write(&self.directory, transaction);
         let outcome = self.attempt(transaction).or_else(|_| {
             // The log of the database may be what has no room; emptied, it can be written over.
@@ -283,6 +284,10 @@ impl Writer {
             self.insert_texts(&rows.texts, last)?;
         }
         self.drop_aged(transaction.horizon)?;
+        // Or else a large set that is edited often would push out all decisions.
+        while self.bytes_of_texts()? > self.history_size / 4 && self.pruner().drop_a_set()? {
+            self.texts = None;
+        }
         let texts = self.bytes_of_texts()?;
         self.fit(self.history_size.saturating_sub(texts))?;
         Ok(left_out)
@@ -297,7 +302,6 @@ impl Writer {
             "UPDATE policies SET last_frame = (SELECT max(seq) FROM frames) WHERE last_frame IS NULL AND hash != ?",
             [last.fingerprint.to_string()],
         )?;
-        self.chains.keep_only(|stream| last.policies.in_stream(stream).next().is_some());
         self.in_force = Some(last.fingerprint);
         self.texts = None;
         Ok(())

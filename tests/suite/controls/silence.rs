@@ -216,3 +216,24 @@ fn a_receiver_that_is_only_renamed_keeps_its_incidents() {
     assert_eq!(host.node.delivery_counts()["hook"].abandoned, 0);
     assert!(!matches!(host.node.next_delivery(&Address::Receiver("hook".into())), NextDelivery::Send(_)));
 }
+
+#[test]
+fn a_silence_passes_to_none_where_two_alerts_could_have_it() {
+    let twins = |first, second| {
+        POLICY.replace("hot:", &format!("{first}: {{when: m > 1, every: 1s, notify: [hook]}}, {second}:"))
+    };
+    let mut host = MemoryHost::start(&twins("twin", "hot"));
+    silence(&mut host, "", 60);
+    host.reload(&twins("a", "b"));
+    host.tick("m 5\n");
+    assert_eq!(host.sent().matches(": fire").count(), 2);
+}
+
+#[test]
+fn receivers_are_told_although_the_same_edit_moves_the_alert_to_a_new_stream() {
+    let mut host = MemoryHost::start(POLICY);
+    host.tick("m 5\n");
+    host.sent();
+    host.reload(&POLICY.replace("[hook]", "[], stream: own"));
+    assert_eq!(host.sent(), "hook < alert hot: resolve (edited)");
+}

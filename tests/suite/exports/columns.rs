@@ -142,7 +142,7 @@ fn only_values_that_are_read_show_the_decimal_mark() {
     assert_eq!(seen(replay(german, "d --decimal comma"))[0], "00:00 1200");
     let shown = "time\twaiting\tnote\n2026-01-05 00:00\t1.200\t\n2026-01-05 00:01\t3,5\t\n";
     assert_eq!(seen(replay(shown, "d"))[0], "00:00 1200");
-    assert_eq!(seen(replay(shown.replace("3,5\t", "3\t3,5"), "d"))[0], "00:00 1.2");
+    assert_eq!(seen(replay(shown.replace("3,5\t", "3.000\t3,5"), "d"))[0], "00:00 1.2");
 }
 
 #[test]

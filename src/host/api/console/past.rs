@@ -9,7 +9,7 @@ use super::links;
 use crate::decision::Decision;
 use crate::engine::{Snapshot, States};
 use crate::host::now;
-use crate::host::store::{DecisionQuery, History, Lane, ReadError, Stretch, restore};
+use crate::host::store::{DecisionQuery, History, LaneId, ReadError, Stretch, restore};
 use crate::html::{self, Figure};
 use crate::metrics::Labels;
 use crate::policy::{Kind, Policy, PolicySet};
@@ -82,7 +82,7 @@ impl Past<'_> {
     }
 
     fn draw_ticks(&self, shown: &[Policy], figures: &mut [Figure], range: (Time, Time)) -> Result<(), ReadError> {
-        let mut lanes = BTreeSet::<Lane>::new();
+        let mut lanes = BTreeSet::<LaneId>::new();
         for &policy in shown.iter().filter(|policy| policy.kind.ticks()) {
             lanes.extend(self.store.lanes_of(policy)?);
         }

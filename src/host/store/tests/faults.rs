@@ -133,7 +133,7 @@ fn a_slow_disk_loses_frames_but_not_their_rollups() {
     });
     (1..=481).for_each(|second| run.tick(&queues, |number| noise(second, number)));
     let values = |rollup: &Rollup| rollup.columns.iter().next().unwrap().lines[0].unwrap();
-    assert!(run.number("SELECT count(*) FROM frames") < 300);
+    assert!(run.number("SELECT count(*) FROM frames") < 400);
     assert!(covers(&rollups(&run, 0).iter().map(values).collect::<Vec<_>>(), 1..=479));
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{PLENTY, POLICY, Run, at, queue};
+use super::{PLENTY, POLICY, Run, at, covers, queue};
 use crate::host::store::{DecisionQuery, ReadError};
 use crate::metrics::Labels;
 use crate::policy::Kind;
@@ -229,4 +229,68 @@ fn the_texts_of_a_set_go_with_its_last_key() {
         let unused = "SELECT count(*) FROM policies WHERE hash NOT IN (SELECT policies FROM frames)";
         assert!(run.number(unused) <= 1 && run.shown("load", run.now()).0 == run.now());
     }
+}
+
+#[test]
+fn a_large_set_that_is_edited_often_leaves_room_for_decisions() {
+    let (directory, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    for edit in 0..12 {
+        let description: String = std::iter::repeat_with(|| random.alphabetic()).take(10_000).collect();
+        let policy =
+            format!("rules: {{load: {{metric: jobs, every: 1s, add: {{above: 0}}, description: {description}}}}}");
+        let mut run = Run::start(directory.path(), &policy, at(edit * 5), 100_000);
+        run.count(1..=5);
+        run.store_all();
+        assert!(run.number("SELECT sum(octet_length(data)) FROM policies") <= 25_000);
+        assert_eq!(run.decisions(DecisionQuery::default())[0].time, at(1));
+    }
+}
+
+#[test]
+fn a_target_that_rests_at_its_min_is_idle() {
+    let policy = "
+rules: {load: {metric: jobs, every: 1s, reduce: {below: 5}, target: web}}
+targets: {web: {min: 1, max: 9, initial: 1}}";
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), policy, at(0), PLENTY);
+    run.write_every = 1;
+    (0..40).for_each(|_| run.tick(&queues(1), |_| 0.0));
+    assert!(run.number("SELECT max(time) FROM frames") < at(10).micros());
+}
+
+#[test]
+fn a_lane_that_has_ended_keeps_its_last_minutes_in_plots() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), POLICY, at(0), 60_000);
+    run.count(1..=240);
+    drop(run);
+    let mut run = Run::start(directory.path(), &POLICY.replace("1s", "2s"), at(240), 60_000);
+    run.count(1_001..=9_000);
+    assert!(covers(&run.plot(at(0), &queue(0)), 1..=223));
+}
+
+#[test]
+fn a_decision_keeps_the_tick_of_a_slower_rule_too() {
+    let policy = "
+rules: {slow: {metric: jobs, every: 10s, add: {above: 1e9}}}
+alerts: {hot: {when: jobs == 25, every: 1s}}";
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), policy, at(0), PLENTY);
+    run.count(1..=45);
+    run.store_all();
+    let tier =
+        |second| run.number(&format!("SELECT tier FROM frames WHERE every = '10s' AND time = {}", at(second).micros()));
+    assert!(tier(20) > tier(40));
+}
+
+#[test]
+fn one_missing_tick_is_owned_up_to() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut run = Run::start(directory.path(), POLICY, at(0), PLENTY);
+    run.count(1..=5);
+    drop(run);
+    let mut run = Run::start(directory.path(), POLICY, at(7), PLENTY);
+    run.count(1..=5);
+    let (shown, caveats) = run.shown("load", at(6));
+    assert!(shown == at(5) && caveats[0].contains("the host was down"), "{caveats:?}");
 }

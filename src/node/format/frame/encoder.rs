@@ -27,12 +27,10 @@ pub enum Member<'a> {
     Alert(&'a Name, &'a AlertState),
 }
 
-pub struct Encoded {
+pub struct EncodedFrame {
     pub data: Vec<u8>,
     /// Whether nothing has changed but what moves along with the ticks.
     pub is_idle: bool,
-    /// Whether a streak is under way that a restart would take up.
-    pub has_streaks: bool,
 }
 
 /// Remembers the last frame.
@@ -47,7 +45,7 @@ pub struct Encoder {
 
 impl Encoder {
     /// `position` is 0 for a key, and else one more than the last. The members come in the order of their variants.
-    pub fn encode<'a>(&mut self, position: u32, members: impl Iterator<Item = Member<'a>>) -> Encoded {
+    pub fn encode<'a>(&mut self, position: u32, members: impl Iterator<Item = Member<'a>>) -> EncodedFrame {
         let mut members = members.peekable();
         let mut pass = Pass {
             encoder: self,
@@ -56,7 +54,6 @@ impl Encoder {
             out: Compressor::new(),
             rows: Vec::with_capacity(GRIDS),
             is_idle: true,
-            has_streaks: false,
         };
         macro_rules! next {
             ($kind:ident) => {
@@ -79,17 +76,12 @@ impl Encoder {
             |name, state, reasons| (Watchdog::new(name, state, reasons), state.queues.iter()),
             Queue::new,
         );
-        let mut is_about_to_fire = false;
         pass.policies(
             [GridId::Alerts, GridId::Signals],
             next!(Alert),
             |name, state, reasons| (Alert::new(name, state, reasons), state.signals.iter()),
-            |signal, reasons| {
-                is_about_to_fire |= signal.streak > 0 && signal.firing.is_none();
-                Signal::new(signal, reasons)
-            },
+            Signal::new,
         );
-        pass.has_streaks |= is_about_to_fire;
         pass.finish(position)
     }
 }
@@ -102,7 +94,6 @@ struct Pass<'a> {
     out: Compressor,
     rows: Vec<u64>,
     is_idle: bool,
-    has_streaks: bool,
 }
 
 impl Pass<'_> {
@@ -110,18 +101,15 @@ impl Pass<'_> {
         let Encoder { grids: [of_rules, of_instances, ..], names, labels, .. } = &mut *self.encoder;
         let mut heads = GridWriter::new(GridId::Rules, of_rules, self.is_key);
         let mut instances = GridWriter::new(GridId::Instances, of_instances, self.is_key);
-        let mut streaks = 0;
         for (name, state) in rules {
             names.push(name);
             heads.push(Rule::row(state, &mut self.notes.reasons), &mut self.out);
             for (own, instance) in state.instances.iter() {
                 labels.push(own);
                 instances.push(Instance::row(instance, &mut self.notes), &mut self.out);
-                streaks |= instance.sides[0].streak | instance.sides[1].streak;
             }
         }
         let [heads, instances] = [heads.finish(&mut self.out), instances.finish(&mut self.out)];
-        self.has_streaks |= streaks > 0;
         self.end_grid(heads, Rule::MOVING);
         self.end_grid(instances, Instance::MOVING);
     }
@@ -157,8 +145,8 @@ impl Pass<'_> {
         self.is_idle &= summary.has_only_moved(moving);
     }
 
-    fn finish(self, position: u32) -> Encoded {
-        let Pass { encoder, is_key, notes, mut out, rows, mut is_idle, has_streaks } = self;
+    fn finish(self, position: u32) -> EncodedFrame {
+        let Pass { encoder, is_key, notes, mut out, rows, mut is_idle } = self;
         let reasons = notes.reasons.into_reasons();
         // The words of a reason may have a time in them, as when a source fails on each tick.
         let grades = |reasons: &[Reason]| reasons.iter().map(|reason| reason.grade).collect::<Vec<_>>();
@@ -177,7 +165,7 @@ impl Pass<'_> {
         ];
         is_idle &= !changes.contains(&true);
         out.write(&Delta { position, is_idle, rows, ..Delta::default() }.encode_to_vec());
-        Encoded { data: out.finish(), is_idle, has_streaks }
+        EncodedFrame { data: out.finish(), is_idle }
     }
 }
 

@@ -28,5 +28,5 @@ pub(super) mod target;
 pub(super) mod value;
 pub(super) mod watchdog;
 
-pub use self::encoder::{Encoded, Encoder, Member};
+pub use self::encoder::{EncodedFrame, Encoder, Member};
 pub use self::replay::Replay;

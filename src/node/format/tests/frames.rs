@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::super::compression::{compress, decompress};
-use super::super::frame::{Encoded, Encoder, Member, Replay};
+use super::super::frame::{EncodedFrame, Encoder, Member, Replay};
 use super::super::{Error, FORMAT, cells, requests};
 use super::{Golden, samples};
 use crate::decision::{Detail, Subject};
@@ -15,7 +15,7 @@ use crate::policy::{EventKind, Kind};
 use crate::rules::Instance;
 use crate::time::Time;
 
-fn encode(encoder: &mut Encoder, position: u32, states: &States) -> Encoded {
+fn encode(encoder: &mut Encoder, position: u32, states: &States) -> EncodedFrame {
     let rules = states.rules.iter().map(|(name, state)| Member::Rule(name, state));
     let targets = states.targets.iter().map(|(name, state)| Member::Target(name, state));
     let watchdogs = states.watchdogs.iter().map(|(name, state)| Member::Watchdog(name, state));
@@ -101,7 +101,7 @@ fn a_frame_is_as_large_as_what_has_changed() {
     let mut next = |position: u32, first: usize, last_value: f64| {
         let value = |number| if number == 9_999 { last_value } else { 7.0 };
         let instances = (first..10_000).map(|number| (labels(number), instance(value(number), position)));
-        let Encoded { data, is_idle, .. } = encode(&mut encoder, position, &samples::rule_frame(instances.collect()));
+        let EncodedFrame { data, is_idle } = encode(&mut encoder, position, &samples::rule_frame(instances.collect()));
         (data.len(), is_idle)
     };
     assert!(matches!(next(0, 0, 7.0), (20_000.., false)));
