@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: Trimtab
-  version: 0.1.0
+  version: 0.2.0
   license: {name: MIT OR Apache-2.0, identifier: MIT OR Apache-2.0}
   description: >-
     The HTTP API of `trimtab run`; the pages of the console, at `/` and under `/console/`, are no part of it.

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use arcstr::ArcStr;
 
 use crate::redact::{Redacted, redact, redact_urls};
 
@@ -18,7 +19,7 @@ pub struct SourceFile {
     pub name: String,
     pub text: String,
     /// None for a file of the administrator.
-    pub team: Option<Arc<str>>,
+    pub team: Option<ArcStr>,
     /// Once it has been asked for: the text without its secrets, unless that is the same.
     redacted: OnceLock<Option<String>>,
 }
@@ -44,7 +45,7 @@ impl SourceFile {
         SourceFile::of_team(None, name, text)
     }
 
-    pub fn of_team(team: Option<Arc<str>>, name: impl Into<String>, text: impl Into<String>) -> Arc<SourceFile> {
+    pub fn of_team(team: Option<ArcStr>, name: impl Into<String>, text: impl Into<String>) -> Arc<SourceFile> {
         Arc::new(SourceFile { name: name.into(), text: text.into(), team, redacted: OnceLock::new() })
     }
 
@@ -79,7 +80,7 @@ impl Span {
     }
 
     /// The team whose file it is in.
-    pub fn team(&self) -> Option<&Arc<str>> {
+    pub fn team(&self) -> Option<&ArcStr> {
         self.file.team.as_ref()
     }
 

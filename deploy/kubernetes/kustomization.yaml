@@ -7,7 +7,7 @@ resources:
   - host.yaml
 images:
   # Set newName to where you pushed the image.
-  - {name: trimtab, newName: trimtab, newTag: 0.1.0}
+  - {name: trimtab, newName: trimtab, newTag: 0.2.0}
 configMapGenerator:
   - name: trimtab-policies
     files: [policies/workers.yaml]

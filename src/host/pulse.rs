@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::clock::uptime;
 use crate::time::Duration;
 
-const BEAT: Duration = Duration::millis(200);
+const BEAT: Duration = Duration::millis(400);
 const STANDSTILL: Duration = Duration::millis(800);
 /// A stream asks at least once a second, so it never misses this many.
 const MOST_KEPT: usize = 1_000;

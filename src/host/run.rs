@@ -139,13 +139,15 @@ fn most_connections(wanted: u64) -> std::io::Result<usize> {
 }
 
 fn write_transactions(host: &Host, mut writer: Writer, wakeups: &mpsc::Receiver<()>) {
+    let mut has_failed = false;
     loop {
         if let Some(transaction) = host.with_node(Node::next_transaction) {
             let outcome = writer.write(&transaction).map_err(|fault| fault.to_string());
+            has_failed = outcome.is_err();
             host.unwritten_files.send_replace(writer.unwritten_files());
             host.with_node(|node| node.written(transaction, outcome));
         } else if !writer.has_rollups() {
-            let _ = wakeups.recv_timeout(STORE_RETRY.into());
+            let _ = wakeups.recv_timeout(if has_failed { STORE_RETRY.into() } else { std::time::Duration::MAX });
         }
         writer.roll_up();
     }

@@ -35,8 +35,8 @@ use crate::time::Time;
 /// The labels that tell the servers of a pair apart: those of the Prometheus Operator, and of Mimir and Cortex.
 pub const REPLICA_LABELS: [&str; 2] = ["prometheus_replica", "__replica__"];
 
-/// The name of a metric or of a policy.
-pub type Name = std::sync::Arc<str>;
+/// The name of a metric or of a policy. Two copies of one are found equal without a look at their text.
+pub type Name = arcstr::ArcStr;
 
 /// A map that iterates in the order of insertion, so that no result depends on a hash.
 pub type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;

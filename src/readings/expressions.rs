@@ -14,7 +14,7 @@ use crate::time::Duration;
 const FREE_OPERATIONS: u64 = 200;
 
 /// The numbers behind the names in an expression, in the order of its [mentions](Formula::mentions).
-pub type Terms = Box<[Option<f64>]>;
+pub type Terms = smallvec::SmallVec<[Option<f64>; 1]>;
 
 /// The instance that an expression is evaluated for, and the variables that it has there.
 #[derive(Clone, Copy)]

@@ -32,8 +32,9 @@ pub struct SampleStore {
     pub(super) routes: foldhash::HashMap<Name, usize>,
     /// The slots that take the answers to queries.
     pub(super) queries: BTreeMap<Feed, usize>,
-    /// The position of each reading among the selections of its metric.
-    selections: foldhash::HashMap<ReadingId, usize>,
+    /// The position of each reading among the selections of its metric. A tick asks in order, and so would miss the
+    /// processor's cache with each hash.
+    selections: BTreeMap<ReadingId, usize>,
     /// The slots that have work on ticks, each with its interval: defined metrics, and queries with a default.
     scheduled: Vec<(usize, Duration)>,
     builtins: Vec<usize>,

@@ -1,12 +1,16 @@
 //! The instances of a rule, in the order in which they appeared.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::Instance;
 use crate::metrics::Labels;
 
+/// From so many instances on, a copy that is dropped leaves its memory to the next. Each tick makes one, and to get
+/// that much memory from the system and give it back costs more than to fill it.
+const MANY: usize = 1_000;
+
 /// A copy shares the [`Keys`] until an instance comes or goes.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Instances {
     keys: Arc<Keys>,
     items: Vec<Instance>,
@@ -22,6 +26,8 @@ pub struct Keys {
     groups: Vec<Option<Labels>>,
     /// A tick finds instances by their order, so most are never looked up.
     positions: OnceLock<Box<foldhash::HashMap<Labels, usize>>>,
+    /// Empty, and with room for [`MANY`] if a copy has left it.
+    spare: Mutex<Vec<Instance>>,
 }
 
 impl Keys {
@@ -31,7 +37,11 @@ impl Keys {
 
     fn new(labels: Vec<Labels>, by: &[String]) -> Keys {
         let groups = if by.is_empty() { Vec::new() } else { labels.iter().map(|own| group_of(own, by)).collect() };
-        Keys { labels, by: by.into(), groups, positions: OnceLock::new() }
+        Keys { labels, by: by.into(), groups, ..Keys::default() }
+    }
+
+    fn spare(&self) -> MutexGuard<'_, Vec<Instance>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The labels of the capacity that an instance votes on; none if it votes on several.
@@ -52,8 +62,26 @@ impl Keys {
 impl Clone for Keys {
     /// A copy is made to be changed, which outdates the positions.
     fn clone(&self) -> Keys {
-        let Keys { labels, by, groups, positions: _ } = self;
-        Keys { labels: labels.clone(), by: by.clone(), groups: groups.clone(), positions: OnceLock::new() }
+        let Keys { labels, by, groups, positions: _, spare: _ } = self;
+        Keys { labels: labels.clone(), by: by.clone(), groups: groups.clone(), ..Keys::default() }
+    }
+}
+
+impl Clone for Instances {
+    fn clone(&self) -> Instances {
+        let mut items = if self.len() >= MANY { std::mem::take(&mut *self.keys.spare()) } else { Vec::new() };
+        items.reserve_exact(self.len());
+        items.extend_from_slice(&self.items);
+        Instances { keys: self.keys.clone(), items }
+    }
+}
+
+impl Drop for Instances {
+    fn drop(&mut self) {
+        if self.len() >= MANY {
+            self.items.clear();
+            *self.keys.spare() = std::mem::take(&mut self.items);
+        }
     }
 }
 

@@ -63,7 +63,8 @@ impl Arithmetic {
     }
 
     /// The numbers behind its [mentions](Formula::mentions), after a run.
-    pub fn terms(&self, inputs: &Inputs) -> Box<[Option<f64>]> {
+    #[inline]
+    pub fn terms<T: FromIterator<Option<f64>>>(&self, inputs: &Inputs) -> T {
         self.mentions.iter().map(|&position| inputs[position].number()).collect()
     }
 }

@@ -153,7 +153,7 @@ impl<'a> Compiler<'a> {
             compiler.report.parsed(formula).map(Arc::new)
         });
         if let Some(formula) = &formula {
-            self.meanings.insert((section, Arc::from(&*entry.key)), Fingerprint::of([formula.meaning()]));
+            self.meanings.insert((section, (*entry.key).into()), Fingerprint::of([formula.meaning()]));
         }
         self.formulas.insert(key, formula.clone());
         formula

@@ -37,7 +37,7 @@ impl PolicyTexts {
     }
 
     pub fn into_live(self) -> Texts {
-        let live = |File { name, text, team }| SourceFile::of_team(team.map(Arc::from), name, text);
+        let live = |File { name, text, team }| SourceFile::of_team(team.map(Into::into), name, text);
         [self.policies, self.scripts].map(|files| files.into_iter().map(live).collect())
     }
 }
