@@ -47,8 +47,8 @@ class Server:
         return sum(map(float, re.findall(rf"^{metric}(?:{{.*}})? (\S+)$", self.ask("/metrics"), re.MULTILINE)))
 
     def cpu(self) -> float:
-        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        """By the clock that `clock_getcpuclockid` gives, since /proc counts in steps of 10 ms."""
+        return time.clock_gettime(~self.pid << 3 | 2)
 
     def mib(self) -> float:
         return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20

@@ -66,7 +66,7 @@ def measure(name: str, work: Work, servers: list[Server], found: Callable[[], fl
     before = sum(server.cpu() for server in servers)
     time.sleep(TICKS * TICK)
     cpu, mib = (sum(server.cpu() for server in servers) - before) / TICKS, sum(server.mib() for server in servers)
-    print(f"{name}: {cpu:.3f} CPU s a tick, {mib:.0f} MiB, found {found():.0f} of {work.queues // 10}")
+    print(f"{name}: {cpu * 1000:.1f} ms of CPU a tick, {mib:.0f} MiB, found {found():.0f} of {work.queues // 10}")
 
 
 def reload(name: str, server: Server, file: Path) -> None:

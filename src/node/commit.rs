@@ -1,6 +1,6 @@
 //! What a stream reports after a tick or an order. It shares no state with the stream, but for the end of a [`Chain`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -60,8 +60,8 @@ pub struct Frame {
     pub data: Vec<u8>,
     /// Whether it comes of a tick, and not of an order.
     pub is_tick: bool,
-    /// Whether a target, a watchdog or an alert of the stream decided something.
-    pub is_decisive: bool,
+    /// Where a target, a watchdog or an alert of the stream decided something: its interval, and those of its rules.
+    pub decisive_lanes: BTreeSet<Duration>,
     /// Whether it has nothing that the frame before does not give a restart.
     pub(super) can_wait: bool,
     /// Of the ticks before it, if it is the first after them.

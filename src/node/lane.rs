@@ -1,5 +1,7 @@
 //! A *lane* is the policies of one stream and interval. Each of its ticks gives a frame, and many of them a roll-up.
 
+use std::collections::BTreeSet;
+
 use super::commit::{Chain, Frame};
 use super::format::frame::{Encoder, Member};
 use super::format::rollup;
@@ -86,7 +88,7 @@ impl Lane {
             chain,
             position,
             is_tick,
-            is_decisive: false,
+            decisive_lanes: BTreeSet::new(),
             can_wait: is_tick && encoded.is_idle && !self.has_streak(snapshot),
             rollup: self.roll_up(time, snapshot, encoded.is_idle),
             data: encoded.data,

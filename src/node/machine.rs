@@ -291,8 +291,8 @@ impl Node {
         let tickets = &self.site.tickets;
         let view =
             TicketView::of(self.desk(), name).ok_or_else(|| Rejection::TicketGone { why: tickets.why_gone(name) })?;
-        let reach = if view.slot.is_some() { Assurance::LeadersDisk } else { Assurance::Lease };
-        Ok((view, Receipt::for_stamp(tickets.stamp_of(name), reach)))
+        let assurance = if view.slot.is_some() { Assurance::LeadersDisk } else { Assurance::Lease };
+        Ok((view, Receipt::for_stamp(tickets.stamp_of(name), assurance)))
     }
 
     /// Makes a ticket that has no holder yet this one's.

@@ -109,7 +109,8 @@ pub(super) struct Outbox {
     /// Those of the policies in force.
     addresses: BTreeSet<Address>,
     counts: BTreeMap<String, DeliveryCounts>,
-    /// The addresses with messages that have yet to pass the gates, each with the number of its last.
+    /// The addresses with messages that have yet to pass the gates or that a withdrawal has let through, each with the
+    /// number of its last.
     gated: BTreeMap<Address, u64>,
     /// As of the last call of [`Outbox::take_news`].
     gates: Gates,
@@ -317,7 +318,11 @@ impl Outbox {
             }
         }
         for farewell in blocked {
-            self.withdraw(journal, &farewell.address, &farewell.subject, |earlier| earlier.number < farewell.number);
+            let Message { address, subject, number, .. } = &*farewell;
+            let count = self.withdraw(journal, address, subject, |earlier| earlier.number < *number).len();
+            let receiver = address.label();
+            tracing::warn!(receiver, "{receiver} no longer exists; {count} messages to it on {subject} are dropped");
+            self.count_abandoned(self.tidied, address, count, "it no longer exists");
         }
     }
 

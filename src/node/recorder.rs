@@ -14,6 +14,7 @@ use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet};
 use crate::readings::{ForecastKey, Forecasts, Roster, WindowKey, WindowPiece};
 use crate::time::{Duration, Time};
+use crate::views;
 
 /// A forecast changes with each tick, and a crash that costs it this much does it no harm.
 const UNSAVED_LEARNING: Duration = Duration::minutes(10);
@@ -144,7 +145,7 @@ impl Recorder {
     /// Records the lanes that may have changed. Returns whether a watchdog or an alert has.
     pub fn record(&mut self, now: Time, stream: &Stream, occasion: Occasion, decisions: &[Decision]) -> bool {
         let (snapshot, mut lanes) = (stream.snapshot(), std::mem::take(&mut self.lanes));
-        let is_decisive = decisions.iter().any(|decision| decision.kind != Kind::Rule);
+        let decisive_lanes = lanes_behind(&snapshot.policies, decisions);
         let mut troubles_changed = false;
         for lane in lanes.values_mut() {
             let time = match occasion {
@@ -157,7 +158,7 @@ impl Recorder {
                 troubles_changed |= self.record_policy(snapshot, policy) && policy.kind != Kind::Target;
             }
             let frame = lane.record(time, snapshot, self.fingerprint, matches!(occasion, Occasion::Tick { .. }));
-            self.frames.push(Frame { is_decisive, ..frame });
+            self.frames.push(Frame { decisive_lanes: decisive_lanes.clone(), ..frame });
         }
         self.lanes = lanes;
         self.record_forecasts(stream.forecasts(), false);
@@ -216,4 +217,13 @@ impl Recorder {
         }
         has_changed
     }
+}
+
+/// The intervals of the policies that explain these decisions, apart from the requests of rules.
+fn lanes_behind(policies: &PolicySet, decisions: &[Decision]) -> BTreeSet<Duration> {
+    let deciders: BTreeSet<_> =
+        decisions.iter().filter(|own| own.kind != Kind::Rule).map(|own| (own.kind, &own.name)).collect();
+    let deciders = deciders.into_iter().filter_map(|(kind, name)| policies.find(kind, name));
+    let with_rules = deciders.flat_map(|decider| views::rules_of(policies, decider).chain([decider]));
+    with_rules.map(|policy| policy.common.every).collect()
 }

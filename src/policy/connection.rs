@@ -94,6 +94,21 @@ pub struct OAuth2 {
 }
 
 impl Connection {
+    /// Whether a server takes both for the same sender. Whom they trust has no bearing on that.
+    pub(super) fn has_same_account(&self, other: &Connection) -> bool {
+        fn same_items<T: PartialEq>(one: &[T], other: &[T]) -> bool {
+            one.len() == other.len() && one.iter().all(|item| other.contains(item))
+        }
+        let [own, theirs] = [self, other].map(|connection| {
+            let user = connection.basic_auth.as_ref().map(|(user, _)| user);
+            let client = connection.oauth2.as_ref().map(|oauth2| &oauth2.client_id);
+            (&connection.bearer_token_file, user, client)
+        });
+        own == theirs
+            && same_items(&self.headers, &other.headers)
+            && same_items(&self.header_files, &other.header_files)
+    }
+
     /// Each with the key that names it.
     fn files(&self) -> Vec<(&'static str, &Path)> {
         let mut files: Vec<_> = self.tls.files().map(|file| ("tls", file)).collect();

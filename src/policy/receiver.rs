@@ -129,7 +129,9 @@ impl Receiver {
     pub fn has_same_destination(&self, other: &Receiver) -> bool {
         match (&self.kind, &other.kind) {
             (ReceiverKind::Webhook(own), ReceiverKind::Webhook(theirs)) => {
-                own.url == theirs.url && own.body_files() == theirs.body_files() && self.connection == other.connection
+                own.url == theirs.url
+                    && own.body_files() == theirs.body_files()
+                    && self.connection.has_same_account(&other.connection)
             }
             (
                 ReceiverKind::Command { program, arguments },

@@ -111,7 +111,7 @@ impl RuleState {
     pub fn has_streak(&self, target: Option<&TargetState>) -> bool {
         let is_at_min = |group: Option<&Labels>| {
             let capacity = target.zip(group).and_then(|(target, group)| target.capacities.get(group));
-            capacity.is_some_and(|capacity| capacity.acting() == capacity.min.value)
+            capacity.is_some_and(|capacity| capacity.acting().is_some_and(|size| Some(size) == capacity.min.value))
         };
         self.instances.grouped().any(|(_, group, instance)| {
             instance.side(Direction::Add).streak > 0

@@ -184,6 +184,7 @@ fn a_message_that_waits_does_not_hold_up_the_farewell_to_a_deleted_receiver() {
     host.pass(Duration::seconds(1));
     let NextDelivery::Send(message) = host.node.next_delivery(&Address::Receiver("hook".into())) else { panic!() };
     assert!(matches!(&message.content, Content::Decision(decision) if decision.event.ends_trouble()));
+    assert_eq!(host.node.delivery_counts()["hook"].abandoned, 1);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::rollups::LaneId;
 use crate::metrics::Name;
 use crate::node::format::FORMAT;
 use crate::node::{Chain, Frame};
-use crate::time::{Duration, Time};
+use crate::time::Time;
 
 /// Of a frame that is no key, and of those of format 1.
 const DETAIL: u8 = 5;
@@ -41,10 +41,6 @@ struct StoredChain {
 }
 
 impl OpenChains {
-    pub fn has(&self, lane: &LaneId) -> bool {
-        self.0.contains_key(lane)
-    }
-
     /// That of a lane, if it has this row as its key.
     pub fn find(&self, lane: &LaneId, key: i64) -> Option<&Chain> {
         self.0.get(lane).filter(|open| open.key == key).map(|open| &open.chain)
@@ -78,10 +74,8 @@ impl OpenChains {
             frame.chain.end();
             return Ok(false);
         }
-        if frame.is_decisive {
-            // The rules behind a decision may tick less often than their target.
-            let from_this_stream = self.0.range_mut((frame.stream.clone(), Duration::ZERO)..);
-            for (_, open) in from_this_stream.take_while(|((stream, _), _)| *stream == frame.stream) {
+        for &every in &frame.decisive_lanes {
+            if let Some(open) = self.0.get_mut(&(frame.stream.clone(), every)) {
                 open.promote(database, ledger, &frame.stream)?;
             }
         }

@@ -197,15 +197,10 @@ impl Ledger {
 
     /// For rows that have left a shelf in the database.
     pub fn subtract(&mut self, database: &Connection, stream: &Name, shelf: Shelf, bytes: u64) -> rusqlite::Result<()> {
-        let (table, column) = (shelf.table(), shelf.table().column());
-        let first = format!("SELECT time FROM {table} WHERE stream = ? AND {column} = ? ORDER BY seq LIMIT 1");
-        let mut statement = database.prepare_cached(&first)?;
-        let oldest = statement.query((&**stream, shelf.value()))?.next()?.map(|row| time_in(row, 0));
-        let shelves = &mut self.account_mut(stream).shelves;
-        if let (Some(holding), Some(oldest)) = (shelves.remove(&shelf), oldest) {
-            shelves.insert(shelf, Holding { bytes: holding.bytes.saturating_sub(bytes), oldest });
+        if let Some(holding) = self.account_mut(stream).shelves.get_mut(&shelf) {
+            holding.bytes = holding.bytes.saturating_sub(bytes);
         }
-        Ok(())
+        self.find_oldest(database, stream, shelf)
     }
 
     /// For rows that have gone from one shelf to another in the database. They may be the oldest there.
@@ -218,7 +213,20 @@ impl Ledger {
     ) -> rusqlite::Result<()> {
         self.subtract(database, stream, from, bytes)?;
         self.add(stream, to, bytes, Time::MAX);
-        self.subtract(database, stream, to, 0)
+        self.find_oldest(database, stream, to)
+    }
+
+    /// A shelf that has no row any more goes.
+    fn find_oldest(&mut self, database: &Connection, stream: &Name, shelf: Shelf) -> rusqlite::Result<()> {
+        let (table, column) = (shelf.table(), shelf.table().column());
+        let first = format!("SELECT time FROM {table} WHERE stream = ? AND {column} = ? ORDER BY seq LIMIT 1");
+        let mut statement = database.prepare_cached(&first)?;
+        let oldest = statement.query((&**stream, shelf.value()))?.next()?.map(|row| time_in(row, 0));
+        let shelves = &mut self.account_mut(stream).shelves;
+        if let (Some(holding), Some(oldest)) = (shelves.remove(&shelf), oldest) {
+            shelves.insert(shelf, Holding { oldest, ..holding });
+        }
+        Ok(())
     }
 
     pub fn settle(&mut self) {

@@ -5,7 +5,7 @@
 //! | among the streams | the one that takes most |
 //! | within a stream | the table that is furthest beyond its part: half for frames, and a quarter for each other |
 //! | among its decisions | the oldest of the kind that takes most |
-//! | among its frames or roll-ups | the row that is oldest for its tier or level |
+//! | among its frames or roll-ups | the row that is oldest for its tier or level; a roll-up that is in no coarser one moves up |
 //! | among the texts of policies | the set whose best key is oldest for its tier, with all its frames |
 
 use std::collections::{BTreeMap, BinaryHeap};
@@ -16,7 +16,7 @@ use rusqlite::{Connection, params};
 use super::chains::OpenChains;
 use super::ledger::{Account, Ledger, Shelf, Table, time_in};
 use super::losses::Count;
-use super::rollups::{self, LaneId};
+use super::rollups;
 use crate::metrics::Name;
 use crate::node::Chain;
 use crate::time::{Duration, Jump, Time};
@@ -134,8 +134,8 @@ impl Pruner<'_> {
         Ok(lost)
     }
 
-    /// Drops the frames of one set that is no longer in force, so that its texts can go. False if none could be dropped.
-    pub fn drop_a_set(&mut self) -> rusqlite::Result<bool> {
+    /// Drops frames of one set that is no longer in force, so that its texts can go with the last.
+    pub fn drop_a_set(&mut self) -> rusqlite::Result<()> {
         let mut statement = self.database.prepare_cached(&format!(
             "SELECT {}, tier, stream FROM frames WHERE base IS NULL AND policies = (\
              SELECT hash FROM policies JOIN frames ON base IS NULL AND policies = hash WHERE last_frame IS NOT NULL \
@@ -145,22 +145,22 @@ impl Pruner<'_> {
         let read = |row: &rusqlite::Row| {
             Ok((Name::from(row.get::<_, String>(5)?), Row::read(Shelf::Frames { tier: row.get(4)? }, row)?))
         };
-        let mut keys: Vec<_> = statement.query_map([self.now.micros()], read)?.flatten().collect();
-        keys.retain(|(stream, key)| self.open_chain(stream, *key).is_none());
-        for (stream, key) in &keys {
-            self.give_up(stream, *key)?;
+        let keys: Vec<_> = statement.query_map([self.now.micros()], read)?.flatten().collect();
+        let mut dropped = 0;
+        for (stream, key) in keys {
+            if dropped < MOST_DROPPED && self.open_chain(&stream, key).is_none() {
+                dropped += self.give_up(&stream, key)?;
+            }
         }
-        Ok(!keys.is_empty())
+        Ok(())
     }
 
     /// Says how many ticks, roll-ups or decisions went.
     fn drop_one(&mut self, stream: &Name, table: Table) -> rusqlite::Result<usize> {
         let Some(row) = self.most_dispensable(stream, table)? else { return Ok(0) };
-        let lane: LaneId = (stream.clone(), row.every);
         // Nothing will merge the last roll-ups of a lane that has ended, so they stand in for the coarser one themselves.
         if let Shelf::Rollups { level } = row.shelf
-            && !self.chains.has(&lane)
-            && rollups::raise_if_unmerged(self.database, &lane, level, row.seq)?
+            && rollups::raise_if_unmerged(self.database, row.every, level, row.seq)?
         {
             let (bytes, above) = (self.lot_of(row)?.bytes.values().sum(), Shelf::Rollups { level: level + 1 });
             self.ledger.transfer(self.database, stream, (row.shelf, above), bytes)?;

@@ -17,7 +17,7 @@ use crate::fingerprint::Fingerprint;
 use crate::node::Transaction;
 use crate::node::format::rollup::{self, Encoded, Merger};
 use crate::policy::PolicySet;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 use crate::views::Rollup;
 
 /// Of each lane. Beyond them the oldest are dropped, and made again from frames as far as those go.
@@ -223,10 +223,11 @@ impl Job {
         }
         let wider = Rollup::width(lane.1, level + 1);
         let previous = rollups::last_before(database, lane, level, first)?;
-        let is_merged = rollups::last_before(database, lane, level + 1, first)? >= previous.floor(wider);
-        if previous < last.floor(wider) && !is_merged {
+        let merged_until = rollups::last_before(database, lane, level + 1, first)?;
+        if merged_until < previous && previous < last.floor(wider) {
             self.steps.push(Step::CloseParts(level + 1));
-            let parts = rollups::between(database, lane, level, previous.floor(wider), previous)?;
+            let from = previous.floor(wider).max(merged_until + Duration::MICROSECOND);
+            let parts = rollups::between(database, lane, level, from, previous)?;
             self.steps.extend(parts.into_iter().rev().map(Step::AddPart));
         }
         Ok(())

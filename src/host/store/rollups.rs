@@ -75,12 +75,12 @@ pub fn last_before(database: &Connection, (stream, every): &LaneId, level: u8, t
 }
 
 /// Moves a row up by a level, unless a coarser one has its ticks or there is no such level. Says whether it did.
-pub fn raise_if_unmerged(database: &Connection, (_, every): &LaneId, level: u8, seq: i64) -> rusqlite::Result<bool> {
+pub fn raise_if_unmerged(database: &Connection, every: Duration, level: u8, seq: i64) -> rusqlite::Result<bool> {
     let mut raise = database.prepare_cached(
         "UPDATE rollups AS own SET level = level + 1 WHERE seq = ? AND NOT EXISTS (SELECT 1 FROM rollups \
-         WHERE stream = own.stream AND every = own.every AND level > own.level AND time >= own.time AND first <= own.time)",
+         WHERE stream = own.stream AND every = own.every AND level = own.level + 1 AND time >= own.time AND first <= own.time)",
     )?;
-    Ok(level < top_level(*every) && raise.execute([seq])? > 0)
+    Ok(level < top_level(every) && raise.execute([seq])? > 0)
 }
 
 /// The rows of a level from one time up to and with another, oldest first.

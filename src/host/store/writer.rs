@@ -43,8 +43,8 @@ pub struct Writer {
     ledger: Ledger,
     chains: OpenChains,
     history_size: u64,
-    /// The bytes of the policies' texts, if they have been measured.
-    texts: Option<u64>,
+    /// None until they are measured again.
+    texts: Option<TextBytes>,
     /// The time of the last transaction, and the horizon that the history was last cut to.
     now: Time,
     aged: Time,
@@ -53,6 +53,14 @@ pub struct Writer {
     files: last_good::Unwritten,
     grown: Instant,
     losses: Losses,
+}
+
+/// What the texts of the policies take.
+#[derive(Clone, Copy)]
+struct TextBytes {
+    all: u64,
+    /// Of the sets that are no longer in force.
+    earlier: u64,
 }
 
 /// What a transaction adds to the history.
@@ -284,11 +292,13 @@ impl Writer {
             self.insert_texts(&rows.texts, last)?;
         }
         self.drop_aged(transaction.horizon)?;
+        let TextBytes { all, earlier } = self.bytes_of_texts()?;
         // Or else a large set that is edited often would push out all decisions.
-        while self.bytes_of_texts()? > self.history_size / 4 && self.pruner().drop_a_set()? {
+        if earlier > self.history_size / 4 && all + self.ledger.bytes() > self.history_size {
+            self.pruner().drop_a_set()?;
             self.texts = None;
         }
-        let texts = self.bytes_of_texts()?;
+        let texts = self.bytes_of_texts()?.all;
         self.fit(self.history_size.saturating_sub(texts))?;
         Ok(left_out)
     }
@@ -308,15 +318,18 @@ impl Writer {
     }
 
     /// A set that is no longer in force goes once no key names it.
-    fn bytes_of_texts(&mut self) -> rusqlite::Result<u64> {
+    fn bytes_of_texts(&mut self) -> rusqlite::Result<TextBytes> {
         if let Some(bytes) = self.texts {
             return Ok(bytes);
         }
         let unused = "DELETE FROM policies WHERE last_frame IS NOT NULL \
                       AND NOT EXISTS (SELECT 1 FROM frames WHERE base IS NULL AND policies = hash)";
         self.connection.prepare_cached(unused)?.execute([])?;
-        let mut total = self.connection.prepare_cached("SELECT coalesce(sum(octet_length(data)), 0) FROM policies")?;
-        Ok(*self.texts.insert(total.query_row([], |row| row.get::<_, i64>(0))?.unsigned_abs()))
+        let mut sums = self.connection.prepare_cached(
+            "SELECT total(octet_length(data)), total(octet_length(data)) FILTER (WHERE last_frame IS NOT NULL) FROM policies",
+        )?;
+        let (all, earlier): (f64, f64) = sums.query_row([], |row| row.try_into())?;
+        Ok(*self.texts.insert(TextBytes { all: all as u64, earlier: earlier as u64 }))
     }
 
     fn drop_aged(&mut self, horizon: Time) -> rusqlite::Result<()> {

@@ -241,7 +241,8 @@ fn a_large_set_that_is_edited_often_leaves_room_for_decisions() {
         let mut run = Run::start(directory.path(), &policy, at(edit * 5), 100_000);
         run.count(1..=5);
         run.store_all();
-        assert!(run.number("SELECT sum(octet_length(data)) FROM policies") <= 25_000);
+        assert!(run.bytes() + run.number("SELECT sum(octet_length(data)) FROM policies") <= 100_000);
+        assert!(edit > 5 || run.shown("load", at(1)) == (at(1), Vec::new()), "all still fits at edit {edit}");
         assert_eq!(run.decisions(DecisionQuery::default())[0].time, at(1));
     }
 }
@@ -272,8 +273,10 @@ fn a_lane_that_has_ended_keeps_its_last_minutes_in_plots() {
 #[test]
 fn a_decision_keeps_the_tick_of_a_slower_rule_too() {
     let policy = "
-rules: {slow: {metric: jobs, every: 10s, add: {above: 1e9}}}
-alerts: {hot: {when: jobs == 25, every: 1s}}";
+rules:
+  slow: {metric: jobs, every: 10s, add: {above: 1e9}, target: web}
+  fast: {metric: jobs, every: 1s, add: {equals: 25}, target: web}
+targets: {web: {min: 1, max: 9, initial: 1}}";
     let directory = tempfile::tempdir().unwrap();
     let mut run = Run::start(directory.path(), policy, at(0), PLENTY);
     run.count(1..=45);

@@ -457,7 +457,7 @@ fn evidences() -> Vec<(&'static str, Result<Evidence, Unknown>)> {
             Ok(Evidence::When {
                 holds: true,
                 newest: at(2),
-                terms: [Some(5.0), None].into(),
+                terms: vec![Some(5.0), None].into(),
                 partial: Some(lack("what")),
             }),
         ),
@@ -489,7 +489,7 @@ fn target_frame(capacity: Capacity) -> States {
 /// Each kind of policy, with a value in every field.
 fn whole_frame() -> States {
     let mut instance = Instance::new(Ok(value(9.5, Some(lack("a sender")))));
-    let terms = [Some([None, Some(2.0)].into()), Some([Some(1.0)].into())];
+    let terms = [Some(vec![None, Some(2.0)].into()), Some([Some(1.0)].into())];
     instance.set_remarks(Remarks { partial: Some(lack("a sender")), terms, ..Remarks::default() });
     for (side, threshold) in instance.sides.iter_mut().zip([20.0, 0.0]) {
         (side.outcome, side.streak, side.counted, side.requests) = (Outcome::Missed, 1, 2, 3);
