@@ -14,6 +14,7 @@ from harness import TRIMTAB, Server, exporter, folder, seconds, serve
 
 SIZES = 100, 2_000, 20_000
 MONDAY, WARM_SECONDS, ROUNDS = 1_767_571_200, 20, 3
+Steps = dict[str, Callable[[], object]]
 Timings = Iterator[tuple[str, float]]
 
 POLICY = """
@@ -115,7 +116,7 @@ def run(where: Path, command: str, url: str | None = None) -> bytes:
     return done.stdout
 
 
-def medians(steps: dict[str, Callable[[], object]]) -> Timings:
+def medians(steps: Steps) -> Timings:
     """The steps run in turn, since one may undo another."""
     rounds = [[seconds(step) for step in steps.values()] for _ in range(ROUNDS)]
     return zip(steps, map(statistics.median, zip(*rounds, strict=True)), strict=True)
@@ -138,7 +139,8 @@ def on_a_host(size: int) -> Timings:
             time.sleep(WARM_SECONDS)
             url = f"http://{server.address}"
             for commands in ON_A_HOST:
-                yield from medians({command: partial(run, where, command.replace("URL", url), url) for command in commands})
+                steps: Steps = {command: partial(run, where, command.replace("URL", url), url) for command in commands}
+                yield from medians(steps)
             yield from medians({path: partial(server.ask, path) for path in REQUESTS})
 
 
