@@ -106,8 +106,10 @@ impl Snapshot {
         let Some((silences, old)) = self.silences(policy).zip(before.find(policy.kind, &policy.common.name)) else {
             return;
         };
-        let is_new = |name: &&Name| !old.common.notify.contains(name);
         let event = EventKind::of_trouble(policy.kind);
+        let is_new = |name: &&Name| {
+            !old.common.notify.contains(name) || before.receiver(name).is_none_or(|receiver| !receiver.takes(event))
+        };
         let wants_it =
             |name: &&Name| self.policies.receiver(name).is_some_and(|receiver| receiver.is_greeted_with(event));
         let only_to: Vec<Name> = policy.common.notify.iter().filter(is_new).filter(wants_it).cloned().collect();
@@ -131,7 +133,7 @@ impl Snapshot {
         // Under a new name, a receiver still has the same incidents, and they must stay open.
         let stays = |old: &Receiver| {
             let mut present = policy.common.notify.iter().filter_map(|name| self.policies.receiver(name));
-            present.any(|new| new.name == old.name || new.has_same_destination(old))
+            present.any(|new| new.name == old.name || (new.has_same_destination(old) && new.takes(event)))
         };
         let receivers = old.common.notify.iter().filter_map(|name| before.receiver(name));
         let leaving = receivers.filter(|receiver| receiver.is_greeted_with(event) && !stays(receiver));

@@ -221,7 +221,8 @@ impl Stream {
 
     /// A new receiver need not wait for its target's next tick, or for the next trouble. A former one is left with none.
     fn greet(&mut self, now: Time, before: &PolicySet, effects: &mut Effects) {
-        self.tell_of_troubles(now, before, effects);
+        self.take_leave(now, before, effects);
+        self.greet_with_troubles(now, before, effects);
         if self.is_standby {
             return;
         }
@@ -231,10 +232,16 @@ impl Stream {
         }
     }
 
-    /// To the receivers that its policies have gained or lost since an earlier set.
-    pub fn tell_of_troubles(&self, now: Time, before: &PolicySet, effects: &mut Effects) {
+    /// Of the receivers that its policies have lost since an earlier set.
+    pub fn take_leave(&self, now: Time, before: &PolicySet, effects: &mut Effects) {
         for policy in self.state.policies.in_stream(&self.name) {
             self.state.take_leave(now, policy, before, effects);
+        }
+    }
+
+    /// The receivers that its policies have gained since an earlier set.
+    pub fn greet_with_troubles(&self, now: Time, before: &PolicySet, effects: &mut Effects) {
+        for policy in self.state.policies.in_stream(&self.name) {
             self.state.greet_with_troubles(now, policy, before, effects);
         }
     }

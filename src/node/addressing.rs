@@ -57,6 +57,26 @@ impl Post<'_> {
         }
     }
 
+    /// Moves what waits for a receiver to the one that has taken its place under another name. In two mailboxes, an old
+    /// `resolve` could arrive after a new `fire`.
+    pub fn follow_renamings(&mut self, before: &PolicySet, next: &PolicySet) {
+        let heir = |message: &Message| {
+            let (Address::Receiver(name), Content::Decision(decision)) = (&message.address, &message.content) else {
+                return None;
+            };
+            let [old, new] = [before, next].map(|set| Some(&set.find(decision.kind, &decision.name)?.common.notify));
+            let (old, new, former) = (old?, new.filter(|new| !new.contains(name))?, before.receiver(name)?);
+            let mut added = new.iter().filter(|name| !old.contains(name)).filter_map(|name| next.receiver(name));
+            let heir = added.find(|added| added.has_same_destination(former) && added.takes(decision.event))?;
+            Some(Address::Receiver(heir.name.clone()))
+        };
+        for message in self.outbox.withdraw_all(self.journal, |message| heir(message).is_some()) {
+            if let Some(address) = heir(&message) {
+                self.outbox.add(self.journal, &address, &message.subject, message.content.clone());
+            }
+        }
+    }
+
     /// For a new set. A receiver that a policy no longer notifies will not hear how things go on.
     pub fn outdate_orphans(&mut self, policies: &PolicySet) {
         let is_orphan = |message: &&Arc<Message>| {

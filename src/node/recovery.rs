@@ -36,9 +36,10 @@ pub struct Recovered {
     pub(super) logbook: Logbook,
     /// From the time of the state to the present, if the clock is now far behind that.
     pub(super) jump: Option<Jump>,
-    /// The ends of troubles whose policies were deleted while the host was down, and the set that had them.
+    /// The ends of troubles whose policies were deleted while the host was down.
     pub(super) endings: Effects,
-    pub(super) before: Option<PolicySet>,
+    /// The set that ran last, without its secrets. It is there only if a trouble stood, to say who knows of that.
+    pub(super) before: Option<Arc<PolicySet>>,
     /// For the records that no longer have an owner.
     pub(super) deletions: Vec<Change>,
 }
@@ -165,8 +166,12 @@ impl Recovered {
 
     fn end_deleted(&mut self, now: Time, policies: &PolicySet, texts: Option<Texts>) {
         self.carried.states.end_deleted(now, policies, &mut self.endings);
-        if let Some([policies, scripts]) = texts.filter(|_| !self.endings.decisions.is_empty()) {
-            self.before = PolicySet::compile(&policies, &scripts, Report::of_the_past()).ok();
+        let States { alerts, watchdogs, .. } = &self.carried.states;
+        let has_troubles = !self.endings.decisions.is_empty()
+            || alerts.values().flat_map(|alert| alert.signals.values()).any(|signal| signal.firing.is_some())
+            || watchdogs.values().flat_map(|watchdog| watchdog.queues.values()).any(|queue| queue.tripped.is_some());
+        if let Some([policies, scripts]) = texts.filter(|_| has_troubles) {
+            self.before = PolicySet::compile(&policies, &scripts, Report::of_the_past()).ok().map(Arc::new);
         }
     }
 }

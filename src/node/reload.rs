@@ -17,6 +17,8 @@ pub struct Reload {
     pub next: Arc<Loaded>,
     /// None for the first load.
     pub(super) before: Option<Arc<PolicySet>>,
+    /// For the first load: the set of before the restart, if it is known. It lacks the URLs that a farewell would need.
+    pub(super) stored: Option<Arc<PolicySet>>,
     time: Time,
     /// The streams that may get state from elsewhere. The others wait for nobody.
     receiving: BTreeSet<Name>,
@@ -54,7 +56,7 @@ impl Reload {
         let gathered = OnceLock::new();
         gathering.finish_into(&gathered);
         let gathering = Mutex::new(gathering);
-        Reload { next, before: None, time, receiving, gathering, gathered, nothing: Carried::default() }
+        Reload { next, before: None, stored: None, time, receiving, gathering, gathered, nothing: Carried::default() }
     }
 
     /// The first step. Gives the targets that the stream has put aside.
@@ -77,11 +79,14 @@ impl Reload {
         !self.receiving.contains(stream) || self.gathered.get().is_some()
     }
 
-    /// What a stream that has just started has to tell, as its policies may come from another with their troubles.
+    /// What a stream that has just started has to tell, as its policies may bring troubles with them.
     pub(super) fn introduce(&self, now: Time, stream: &Stream) -> Effects {
         let mut effects = Effects::default();
         if let Some(before) = &self.before {
-            stream.tell_of_troubles(now, before, &mut effects);
+            stream.take_leave(now, before, &mut effects);
+        }
+        if let Some(earlier) = self.before.as_ref().or(self.stored.as_ref()) {
+            stream.greet_with_troubles(now, earlier, &mut effects);
         }
         effects
     }

@@ -92,7 +92,8 @@ impl Site {
         }
         desk.activity.complete_from =
             Some(if opens_after_load { clock.record.activity_complete_from } else { Time::MAX });
-        let (coordinator, reload) = Coordinator::start(now, loaded, desk, carried);
+        let (coordinator, mut reload) = Coordinator::start(now, loaded, desk, carried);
+        reload.stored.clone_from(&before);
         let outbox = Outbox::new(messages);
         let mut site = Site {
             clock,
@@ -113,7 +114,7 @@ impl Site {
             site.journal.stage(change);
         }
         site.store_removed(site.coordinator.removed.0.keys().cloned().collect());
-        site.decide(&policies, before.as_ref(), &Name::default(), endings.decisions);
+        site.decide(&policies, before.as_deref(), &Name::default(), endings.decisions);
         site.post().troubles(now, &policies, None, Troubles::new());
         site.load(&[], reload);
         site
@@ -141,6 +142,7 @@ impl Site {
                 }
             }
         }
+        self.post().follow_renamings(&old.policies, &next.policies);
         let reload = self.coordinator.reload(self.now(), next);
         self.load(&old.routes.streams, reload)
     }

@@ -142,6 +142,14 @@ impl Recording {
         self.entries().map(|entry| self.sample(entry))
     }
 
+    /// How many samples there are up to a time.
+    pub(super) fn count_until(&self, end: Time) -> usize {
+        if self.samples.extent.is_none_or(|(_, last)| last <= end) {
+            return self.samples.count();
+        }
+        self.entries().take_while(|&(time, ..)| time <= end).count()
+    }
+
     pub(super) fn entries(&self) -> Merge<'_> {
         self.samples.iter()
     }

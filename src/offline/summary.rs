@@ -66,7 +66,7 @@ impl Summary {
         };
         Summary {
             range,
-            samples: recording.samples().len(),
+            samples: recording.count_until(range.to),
             selected: recording.selected_near(range),
             events: recording.events.len(),
             jobs: recording.jobs.len(),

@@ -279,7 +279,7 @@ fn only_a_receiver_that_is_new_is_sent_the_present_capacity() {
         host.tick("m 1");
         let [(receiver, decision)] = &host.take_sent()[..] else { panic!("not exactly one message") };
         assert_eq!((&**receiver, &*decision.to_string()), ("other", "target web: resend 40 → 40"));
-        assert_eq!(decision.only_to, [std::sync::Arc::from("other")]);
+        assert_eq!(decision.only_to, ["other"]);
         edit(&mut host, &whole().replace("[hook]", "[other, hook]"));
         assert_eq!(under_load(&mut host), "");
     }

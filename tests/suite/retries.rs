@@ -207,3 +207,48 @@ fn a_url_in_place_of_a_webhook_file_is_refused_and_not_shown() {
     let fault = Folder::with(&[("policies/p.yaml", &policy)]).trimtab(&["check"]).fault();
     assert!(fault.contains("takes the name of a file") && !fault.contains("s3cr3t"), "{fault}");
 }
+
+#[test]
+fn what_waits_for_a_receiver_follows_it_to_a_new_name() {
+    let mut host = with_firing(1);
+    host.tick("m{queue=\"00\"} 0\n");
+    host.reload(&policy("http://127.0.0.1:1/${queue}").replace("[hook]", "[pager]").replace("{hook:", "{pager:"));
+    host.pass(Duration::minutes(2));
+    host.tick("m{queue=\"00\"} 5\n");
+    host.are_receivers_away = false;
+    host.pass(Duration::seconds(1));
+    let sent = host.sent();
+    let events: Vec<_> =
+        sent.split("; ").filter_map(|line| line.strip_prefix(r#"pager < alert hot{queue="00"}: "#)).collect();
+    assert_eq!(events, ["fire", "resolve", "fire"], "{sent}");
+}
+
+#[test]
+fn a_receiver_that_is_added_while_the_host_is_down_is_told_what_fires() {
+    let hook = Server::start("");
+    let (folder, host) = fired_at(&hook, "/old", "m 5");
+    until("it is paged", || hook.requests().len() == 1);
+    drop(host);
+    let renamed =
+        policy(&format!("http://{}/new", hook.address)).replace("[hook]", "[pager]").replace("{hook:", "{pager:");
+    folder.write("policies/p.yaml", renamed);
+    let _host = Host::start(&folder, &[]);
+    until("the new one is paged", || hook.requests().iter().any(|request| request.path == "/new"));
+    assert_eq!(hook.bodies().last().unwrap()["event"], "fire");
+}
+
+#[test]
+fn events_count_for_who_is_greeted_and_who_takes_an_incident_over() {
+    let hook = |name: &str, events: &str| format!("{name}: {{webhook: 'http://127.0.0.1:1', events: [{events}]}}");
+    let policy = |notify: &str, hooks: &[String]| {
+        format!("alerts: {{hot: {{when: m > 1, every: 1s, notify: [{notify}]}}}}\nreceivers: {{{}}}", hooks.join(", "))
+    };
+    let mut host = MemoryHost::start(&policy("a, b", &[hook("a", "trip"), hook("b", "fire")]));
+    host.tick("m 5\n");
+    assert_eq!(host.sent(), "b < alert hot: fire");
+    let both = [hook("a", "fire, resolve"), hook("b", "fire")];
+    host.reload(&policy("a, b", &both));
+    assert_eq!(host.sent(), "a < alert hot: fire again");
+    host.reload(&policy("b", &both));
+    assert_eq!(host.sent(), "a < alert hot: resolve (edited)");
+}
