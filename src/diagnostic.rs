@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use arcstr::ArcStr;
+use indexmap::IndexMap;
 
 use crate::redact::{Redacted, redact, redact_urls};
 
@@ -238,28 +239,29 @@ fn allowed_slips(word: &str) -> usize {
     (word.chars().count() / 3).clamp(1, 3)
 }
 
-/// Choices for when many words are to be held against them.
+/// Choices for when many words are to be held against them. Numbered names, of which there can be thousands, mostly
+/// have the same letters.
 #[derive(Default)]
-pub struct Choices<'a>(Vec<(Letters, &'a str)>);
+pub struct Choices<'a>(IndexMap<Letters, Vec<&'a str>>);
 
 /// Which characters a word has, folded into the bits of a number.
 type Letters = u128;
 
 impl<'a> Choices<'a> {
     pub fn add(&mut self, choice: &'a str) {
-        self.0.push((letters(choice), choice));
+        self.0.entry(letters(choice)).or_default().push(choice);
     }
 
     pub fn all(&self) -> impl Iterator<Item = &'a str> {
-        self.0.iter().map(|&(_, choice)| choice)
+        self.0.values().flatten().copied()
     }
 
     /// Quickly leaves out most that cannot be the [`closest`]: a slip drops or brings at most one character.
     pub fn near(&self, word: &str) -> impl Iterator<Item = &'a str> + use<'a, '_> {
         let (own, allowed) = (letters(word), allowed_slips(&word.to_lowercase()));
-        let is_near =
-            move |other: Letters| (own & !other).count_ones().max((other & !own).count_ones()) as usize <= allowed;
-        self.0.iter().filter(move |&&(other, _)| is_near(other)).map(|&(_, choice)| choice)
+        let are_few = move |letters: Letters| letters.count_ones() as usize <= allowed;
+        let near = self.0.iter().filter(move |&(other, _)| are_few(own & !other) && are_few(other & !own));
+        near.flat_map(|(_, choices)| choices).copied()
     }
 }
 
