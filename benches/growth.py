@@ -150,6 +150,15 @@ def streams(size: int, _: str) -> Setup:
     return on_loads(size, {}, rules=each(size, "r", lambda n: rule(f"load{n}", stream=f"s{n}")))
 
 
+def metrics_and_pages(size: int, _: str) -> Setup:
+    return Setup({"rules": each(size, "r", lambda n: rule(f"load{n}"))}, ["load0"], {}, pages=size)
+
+
+def streams_and_pages(size: int, _: str) -> Setup:
+    """This one grows a hundredfold, since each stream keeps track of each page."""
+    return Setup({"rules": each(size, "r", lambda n: rule(f"load{n}", stream=f"s{n}"))}, ["load0"], {}, pages=size)
+
+
 def teams(size: int, _: str) -> Setup:
     return on_loads(size, team_files(size))
 
@@ -205,6 +214,8 @@ def queries(size: int, address: str) -> Setup:
 HOSTS: dict[str, tuple[int, Callable[[int, str], Setup]]] = {
     "pages": (200, pages),
     "streams": (100, streams),
+    "metrics and as many pages": (200, metrics_and_pages),
+    "streams and as many pages": (30, streams_and_pages),
     "teams": (100, teams),
     "patterns": (1000, patterns),
     "files": (500, files),
@@ -256,6 +267,8 @@ def hosts(shapes: Mapping[str, tuple[int, Callable[[int, str], Setup]]] = HOSTS)
                     flags = "--teams teams" if (where / "teams").exists() else ""
                     with serve(where, f"{RUN} {flags}") as server:
                         report(f"{size} {name}", server, where)
+                    with serve(where, f"{RUN} {flags}") as server:
+                        print(f"{size} {name}: CPU s to restart {server.cpu():.2f}", flush=True)
 
 
 def restarts() -> None:

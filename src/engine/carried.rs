@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::States;
 use crate::metrics::Name;
 use crate::policy::{Kind, Policy, PolicySet, Target};
-use crate::readings::{Copies, ForecastKey, Forecasts, Roster, WindowKey, WindowPiece};
+use crate::readings::{Copies, ForecastKey, Forecasts, Rosters, StoredWindows};
 use crate::rules::{Audience, TargetState};
 use crate::time::Time;
 
@@ -20,9 +20,9 @@ pub struct Carried {
     /// After a restart: those of which each stream has a record.
     pub stored_forecasts: Vec<(Name, ForecastKey)>,
     /// Who reported to each stream before a restart.
-    pub rosters: Vec<Roster>,
-    /// The windows of before a restart, each piece with the stream that wrote it.
-    pub windows: Vec<(Name, WindowKey, WindowPiece)>,
+    pub rosters: Rosters,
+    /// The windows of before a restart.
+    pub windows: StoredWindows,
     /// The latest tick that has run.
     pub ticked: Option<Time>,
 }

@@ -21,12 +21,6 @@ impl States {
     /// does not guess, since a wrong guess would hold back a page.
     pub(super) fn pass_on_silences(&mut self, new: &PolicySet, policies: &[Policy], carried: &States) {
         let mut all = BTreeMap::<_, Twins>::new();
-        let known = self.with_silences().chain(carried.with_silences());
-        for (kind, name, fingerprint, silences) in known.filter(|&(kind, name, ..)| new.find(kind, name).is_none()) {
-            // Its troubles have ended with it, and begin anew under the new name.
-            let silences = Silences { list: silences.list.clone(), ..Silences::default() };
-            all.entry((kind, new.team_of(name), fingerprint)).or_default().deleted.push(silences);
-        }
         for &Policy { kind, index, common } in policies {
             let name = &common.name;
             let fingerprint = match kind {
@@ -39,6 +33,16 @@ impl States {
                 Kind::Alert | Kind::Watchdog | Kind::Rule | Kind::Target | Kind::Pool | Kind::Share => continue,
             };
             all.entry((kind, common.team(), fingerprint)).or_default().added.push(name);
+        }
+        // After a restart, each stream is carried the states of all.
+        if all.is_empty() {
+            return;
+        }
+        let known = self.with_silences().chain(carried.with_silences());
+        for (kind, name, fingerprint, silences) in known.filter(|&(kind, name, ..)| new.find(kind, name).is_none()) {
+            // Its troubles have ended with it, and begin anew under the new name.
+            let silences = Silences { list: silences.list.clone(), ..Silences::default() };
+            all.entry((kind, new.team_of(name), fingerprint)).or_default().deleted.push(silences);
         }
         for ((kind, ..), Twins { deleted, added }) in all {
             let (Ok([silences]), &[name]) = (<[_; 1]>::try_from(deleted), &added[..]) else { continue };

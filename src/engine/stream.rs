@@ -434,9 +434,7 @@ impl Stream {
         self.store.configure(now, &new, &new.needs(own.iter().copied()), &carried.samples);
         let rules = own.iter().filter(|policy| policy.kind == Kind::Rule);
         self.store.forecast_for(&new, rules.map(|rule| rule.index), &carried.forecasts);
-        for roster in &carried.rosters {
-            self.store.recall(now, &new, roster);
-        }
+        self.store.recall(now, &new, &carried.rosters);
         let targets = new.in_stream(&self.name).filter(|policy| policy.kind == Kind::Target);
         self.observe = targets.map(|target| (target.index, self.observing(&new, &new.targets[target.index]))).collect();
         self.schedule

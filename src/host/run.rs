@@ -82,7 +82,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
         Some(_) => Some(Candidacy { identity: lease::identity(&state)?, duration: settings.lease_duration }),
         None => None,
     };
-    let senders = Senders::new(clock::now(), Replicas::new(&settings.replica_label), &recovered.carried.rosters);
+    let senders = Senders::new(clock::now(), Replicas::new(&settings.replica_label), recovered.carried.rosters.all());
 
     let telemetry = Arc::new(Telemetry::new()?);
     let node_settings = node::Settings { budgets, history_age, candidacy: candidacy.clone() };

@@ -54,7 +54,7 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(stream: Name, policies: &PolicySet, carried: &Carried) -> Recorder {
-        let windows = carried.windows.iter().filter(|(owner, ..)| *owner == stream).map(|(_, key, _)| *key).collect();
+        let windows = carried.windows.keys_of(&stream).collect();
         let forecasts = carried.stored_forecasts.iter().filter(|(owner, _)| *owner == stream);
         let learnt_until = |key| carried.forecasts.0.get(key)?.forecaster.learnt_until();
         let forecasts = forecasts.map(|(_, key)| (key.clone(), learnt_until(key))).collect();

@@ -12,7 +12,9 @@ use crate::admission;
 use crate::decision::Effects;
 use crate::diagnostic::Report;
 use crate::engine::{Carried, States};
+use crate::metrics::Name;
 use crate::policy::{Kind, PolicySet, Texts};
+use crate::readings::{WindowKey, WindowPiece};
 use crate::rules::{AlertState, is_brief_outage};
 use crate::time::{Jump, Time};
 
@@ -49,6 +51,7 @@ impl Recovered {
     pub fn new(stored: Stored, now: Time, policies: &PolicySet) -> Result<Recovered, format::Error> {
         let mut recovered = Recovered::default();
         let streams = policies.streams();
+        let mut pieces = Vec::new();
         for record in stored.records {
             let is_needed = match record.space {
                 Space::Watchdog => policies.find(Kind::Watchdog, &decode_name(&record.key)?).is_some(),
@@ -64,13 +67,14 @@ impl Recovered {
                     true
                 }
             };
-            let is_sound = recovered.take(&record, now)?;
+            let is_sound = recovered.take(&record, now, &mut pieces)?;
             if !is_needed || !is_sound {
                 recovered.deletions.push(Change::delete(record.space, record.key));
             } else if record.space != Space::Window {
                 recovered.records.push(record);
             }
         }
+        recovered.carried.windows = pieces.into_iter().collect();
         if !recovered.records.iter().any(|record| record.space == Space::Clock) {
             recovered.clock.aged = recovered.carried.ticked.map_or(now, |ticked| ticked.min(now));
             recovered.clock.written = recovered.clock.aged;
@@ -84,8 +88,13 @@ impl Recovered {
         Ok(recovered)
     }
 
-    /// False for a damaged forecast or piece of a window, which is no reason not to start.
-    fn take(&mut self, Record { space, key, value }: &Record, now: Time) -> Result<bool, format::Error> {
+    /// False for a damaged forecast or piece of a window, which is no reason not to start. A sound piece goes to `pieces`.
+    fn take(
+        &mut self,
+        Record { space, key, value }: &Record,
+        now: Time,
+        pieces: &mut Vec<(Name, WindowKey, WindowPiece)>,
+    ) -> Result<bool, format::Error> {
         let carried = &mut self.carried;
         match space {
             Space::Target => {
@@ -98,9 +107,9 @@ impl Recovered {
                 carried.states.alerts.insert(decode_name(key)?, records::alert::decode(value, now)?.into());
             }
             Space::Stream => carried.ticked = carried.ticked.max(records::stream::decode(value)?),
-            Space::Roster => carried.rosters.push(records::roster::decode(value)?),
+            Space::Roster => carried.rosters.add(records::roster::decode(value)?),
             Space::Window => match (records::window::decode_key(key), records::window::decode(value)) {
-                (Ok((stream, key)), Ok(piece)) => carried.windows.push((stream, key, piece)),
+                (Ok((stream, key)), Ok(piece)) => pieces.push((stream, key, piece)),
                 (Err(error), _) | (_, Err(error)) => {
                     tracing::warn!("a piece of a stored window is damaged, so that window has to fill again: {error}");
                     return Ok(false);

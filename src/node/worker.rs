@@ -151,7 +151,7 @@ impl Worker {
         let (name, snapshot) = (self.stream.name.clone(), self.stream.snapshot());
         let mut states = recovery::as_restarted(snapshot.states(snapshot.policies.in_stream(&name)), jump.to);
         states.jump(jump);
-        let rosters = vec![Arc::unwrap_or_clone(self.stream.roster().clone())];
+        let rosters = Arc::unwrap_or_clone(self.stream.roster().clone()).into();
         let mut forecasts = self.stream.forecasts().clone();
         forecasts.jump(jump);
         let carried = Carried { states, rosters, forecasts, ..Carried::default() };

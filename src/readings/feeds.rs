@@ -68,12 +68,19 @@ struct FeedState {
     /// The series of its last answer.
     series: Vec<Listed>,
     /// Every metric that it has supplied, and those that were looked for.
-    supplied: BTreeSet<Name>,
+    supplied: Arc<BTreeSet<Name>>,
     searched: Arc<BTreeSet<Name>>,
     added: Time,
     answered: Option<Time>,
     /// Since when it fails, and why.
     failure: Option<(Time, Unknown)>,
+}
+
+/// A page that gives no answer. A tick finds these once, so that its metrics need not each look at every page.
+pub(super) struct PageOutage {
+    unseen: Unseen,
+    supplied: Arc<BTreeSet<Name>>,
+    searched: Arc<BTreeSet<Name>>,
 }
 
 /// What an answer says besides its samples.
@@ -228,7 +235,7 @@ impl Feeds {
         if is_as_before && previous.is_some() {
             return Some(Answer { ended: Vec::new(), failed_since, previous });
         }
-        state.supplied.extend(columns.0.iter().map(|column| column.metric.clone()));
+        Arc::make_mut(&mut state.supplied).extend(columns.0.iter().map(|column| column.metric.clone()));
         let mut gone: OrderedSet<_> = each_of(&before).collect();
         if !gone.is_empty() {
             for series in each_of(&state.series) {
@@ -281,21 +288,28 @@ impl Feeds {
         self.only_feed_of(metric)?.trouble(since)
     }
 
+    /// The pages that give no answer for the metrics that are wanted `since` then.
+    pub fn page_outages(&self, since: Time) -> Vec<PageOutage> {
+        let outages = self.pages().filter_map(|(_, state)| {
+            let lack = Lack::Outage(state.trouble(since)?);
+            let labels = Labels::new([("instance", &*state.origin.label)]).unwrap_or_default();
+            let (supplied, searched) = (state.supplied.clone(), state.searched.clone());
+            Some(PageOutage { unseen: Unseen { labels, lack }, supplied, searched })
+        });
+        outages.collect()
+    }
+
     /// The series that feeds may be hiding of a metric, which is wanted `since` then.
-    pub fn unseen(&self, metric: &Metric, since: Time, is_pushed: bool) -> Vec<Unseen> {
-        let hidden = |labels, why| Unseen { labels, lack: Lack::Outage(why) };
+    pub fn unseen(&self, metric: &Metric, since: Time, is_pushed: bool, of_pages: &[PageOutage]) -> Vec<Unseen> {
         if let Some(only) = self.only_feed_of(metric) {
-            return only.trouble(since).map(|why| hidden(Labels::default(), why)).into_iter().collect();
+            let hidden = |why| Unseen { labels: Labels::default(), lack: Lack::Outage(why) };
+            return only.trouble(since).map(hidden).into_iter().collect();
         }
         // A page that has never been searched for the metric may have it.
-        let may_have = |state: &&FeedState| {
-            state.supplied.contains(&metric.name) || !(is_pushed || state.searched.contains(&metric.name))
+        let may_have = |page: &&PageOutage| {
+            page.supplied.contains(&metric.name) || !(is_pushed || page.searched.contains(&metric.name))
         };
-        let troubled = self.pages().map(|(_, state)| state).filter(may_have).filter_map(|state| {
-            let why = state.trouble(since)?;
-            Some(hidden(Labels::new([("instance", &*state.origin.label)]).unwrap_or_default(), why))
-        });
-        troubled.collect()
+        of_pages.iter().filter(may_have).map(|page| page.unseen.clone()).collect()
     }
 
     /// Whether answers list all series of the metric, so that one which is not there has ended.
@@ -318,22 +332,28 @@ impl Feeds {
     /// Writes down which of the wanted metrics each page has.
     pub fn list_pages(&self, roster: &mut Roster) {
         let searched = self.pages().filter(|(_, state)| self.wanted.is_subset(&state.searched));
-        roster.pages = searched.filter_map(|(feed, state)| Some((feed.page_key()?, state.supplied.clone()))).collect();
+        roster.pages =
+            searched.filter_map(|(feed, state)| Some((feed.page_key()?, BTreeSet::clone(&state.supplied)))).collect();
         if !roster.pages.is_empty() {
             roster.searched = self.wanted.clone();
         }
     }
 
-    /// Takes up what was known of the pages before a restart.
-    pub fn recall_pages(&mut self, roster: &Roster) {
+    /// Takes up what was known of the pages before a restart, as far as it concerns the wanted metrics.
+    pub fn recall_pages(&mut self, rosters: &[&Roster]) {
+        let searched_by = |roster: &&Roster| Arc::new(self.wanted.intersection(&roster.searched).cloned().collect());
+        let searches: Vec<Arc<BTreeSet<Name>>> = rosters.iter().map(searched_by).collect();
         for (feed, state) in &mut self.states {
-            let Some(supplied) = feed.page_key().and_then(|key| roster.pages.get(&key)) else { continue };
-            state.supplied.extend(supplied.iter().cloned());
-            state.searched = if state.searched.is_empty() {
-                roster.searched.clone()
-            } else {
-                Arc::new(state.searched.union(&roster.searched).cloned().collect())
-            };
+            let Some(key) = feed.page_key() else { continue };
+            for (roster, searched) in rosters.iter().zip(&searches) {
+                let Some(supplied) = roster.pages.get(&key) else { continue };
+                Arc::make_mut(&mut state.supplied).extend(self.wanted.intersection(supplied).cloned());
+                if state.searched.is_empty() {
+                    state.searched = searched.clone();
+                } else {
+                    Arc::make_mut(&mut state.searched).extend(searched.iter().cloned());
+                }
+            }
         }
     }
 }

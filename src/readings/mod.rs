@@ -25,6 +25,7 @@ mod series;
 mod slides;
 mod slot;
 mod store;
+mod stored_windows;
 pub mod trace;
 mod view;
 
@@ -38,7 +39,8 @@ pub use past::{Ages, Past, wanted_past};
 pub use pieces::{SavedSeries, SavedSlot, WindowKey, WindowPiece};
 pub use previous::Previous;
 pub use retiring::{Candidates, Retirement};
-pub use roster::{Attendance, Listed, Roster};
+pub use roster::{Attendance, Listed, Roster, Rosters};
 pub use series::Series;
 pub use store::{Copies, SampleStore};
+pub use stored_windows::StoredWindows;
 pub use view::{LastSample, Memo, TickView};

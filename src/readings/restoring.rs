@@ -1,49 +1,16 @@
 //! Takes up the windows of before a restart, so that old samples fill windows and never pass for news.
 
-use std::collections::BTreeMap;
-
-use super::pieces::{SavedSeries, SavedSlot, WindowKey, WindowPiece};
+use super::pieces::{SavedSeries, SavedSlot};
 use super::slot::{Resumption, Slot};
+use super::stored_windows::{StoredChain, StoredWindows};
 use super::{FUTURE_TOLERANCE, SampleStore, Series};
 use crate::evidence::{Gap, GapCause, Rounds, TOLERATED, Unknown};
-use crate::metrics::{Interner, Labels, Marker, Name, OrderedMap, Point};
+use crate::metrics::{Interner, Labels, Marker, Name, Point};
 use crate::policy::{POOL_METRICS, PolicySet};
 use crate::time::{Duration, Time};
 
 /// Stands in for the `max_age` of events, which have none.
 const AGE_OF_EVENTS: Duration = Duration::minutes(5);
-
-/// The pieces of one chain, by their numbers.
-type Pieces<'a> = BTreeMap<u64, &'a WindowPiece>;
-
-/// A chain that lacks no piece.
-struct Saved<'a> {
-    slot: &'a SavedSlot,
-    pieces: Vec<&'a WindowPiece>,
-    /// Whether the stream that is starting wrote it.
-    is_own: bool,
-}
-
-impl<'a> Saved<'a> {
-    fn new(pieces: &Pieces<'a>, is_own: bool) -> Option<Saved<'a>> {
-        let slot = &pieces.last_key_value()?.1.slot;
-        let pieces = (slot.first..=slot.last).map(|number| pieces.get(&number).copied()).collect::<Option<_>>()?;
-        Some(Saved { slot, pieces, is_own })
-    }
-
-    /// Each series, from the last piece that has it whole. One that is whole in none had been let go.
-    fn series(&self) -> OrderedMap<&'a Labels, Vec<&'a SavedSeries>> {
-        let mut all = OrderedMap::<_, Vec<_>>::default();
-        for series in self.pieces.iter().flat_map(|piece| &piece.series) {
-            if series.unchanged_until.is_none() {
-                all.insert(&series.labels, vec![series]);
-            } else if let Some(parts) = all.get_mut(&series.labels) {
-                parts.push(series);
-            }
-        }
-        all
-    }
-}
 
 /// Where the next entry of a series would come from.
 #[derive(Clone, Copy)]
@@ -80,44 +47,36 @@ impl SampleStore {
         now: Time,
         policies: &PolicySet,
         stream: &Name,
-        pieces: &[(Name, WindowKey, WindowPiece)],
+        windows: &StoredWindows,
         ticked: Option<Time>,
     ) {
-        let mut chains = BTreeMap::<(&Name, u64), Pieces>::new();
-        for (writer, key, piece) in pieces {
-            chains.entry((writer, key.chain)).or_default().insert(key.number, piece);
-            if writer == stream {
-                self.stored.supersede(*key);
-            }
-        }
-        let mut by_metric = BTreeMap::<&Name, Vec<Saved>>::new();
-        for saved in chains.iter().filter_map(|((writer, _), pieces)| Saved::new(pieces, *writer == stream)) {
-            if saved.slot.saved <= now + FUTURE_TOLERANCE {
-                by_metric.entry(&saved.slot.metric).or_default().push(saved);
-            }
+        for key in windows.keys_of(stream) {
+            self.stored.supersede(key);
         }
         for slot in self.slots.iter_mut().filter(|slot| slot.is_fresh()) {
+            let metric = &policies[slot.metric];
+            let is_kin = |chain: &&StoredChain| {
+                chain.slot.identity == slot.identity && chain.slot.saved <= now + FUTURE_TOLERANCE
+            };
+            let kin = || windows.of_metric(&slot.name).iter().filter(is_kin);
             if let Some(previous) = &mut slot.previous {
-                let kin = by_metric.get(&slot.name).into_iter().flatten();
-                let kin = kin.filter(|saved| saved.slot.identity == slot.identity);
-                let nearness = |saved: &&Saved| (saved.is_own, saved.slot.reader == slot.reader, saved.slot.saved);
-                if let Some(nearest) = kin.max_by_key(nearness) {
+                let nearness = |chain: &&StoredChain| {
+                    (chain.writer == *stream, chain.slot.reader == slot.reader, chain.slot.saved)
+                };
+                if let Some(nearest) = kin().max_by_key(nearness) {
                     previous.clone_from(&nearest.slot.previous);
                 }
             }
-            let metric = &policies[slot.metric];
             // Samples are the same in every stream, but through `previous`, results need not be.
-            let merit = |saved: &&Saved| {
-                let coverage = saved.slot.coverage(now, slot.history.retention().window);
-                (saved.is_own && metric.is_computed(), coverage, saved.slot.saved)
+            let merit = |chain: &&StoredChain| {
+                let coverage = chain.slot.coverage(now, slot.history.retention().window);
+                (chain.writer == *stream && metric.is_computed(), coverage, chain.slot.saved)
             };
-            let is_kin = |saved: &&Saved| saved.slot.identity == slot.identity;
-            let own = by_metric.get(&slot.name).into_iter().flatten().filter(is_kin);
+            let own = kin().filter(|chain| chain.slot.reader == slot.reader).max_by_key(merit);
             // An archive has the results of its reading, whichever reader and offset they were kept for.
-            let others = metric.archive().into_iter().flat_map(|_| by_metric.values().flatten().filter(is_kin));
-            let own = own.filter(|saved| saved.slot.reader == slot.reader).max_by_key(merit);
+            let others = metric.archive().into_iter().flat_map(|_| windows.all().filter(is_kin));
             let Some(saved) = own.or_else(|| others.max_by_key(merit)) else { continue };
-            let restart = slot.resume(now, saved.slot, ticked);
+            let restart = slot.resume(now, &saved.slot, ticked);
             let is_of_pools = !policies.pools.is_empty() && POOL_METRICS.contains(&&*slot.name);
             for (labels, parts) in saved.series() {
                 let supplier = if metric.is_computed() {

@@ -22,6 +22,14 @@ pub struct Roster {
     pub searched: Arc<BTreeSet<Name>>,
 }
 
+/// The rosters of all streams, from before a restart. A metric may have moved, so any of them can concern a stream.
+#[derive(Debug, Default)]
+pub struct Rosters {
+    all: Vec<Roster>,
+    /// The positions of those that say something of a metric.
+    by_metric: BTreeMap<Name, BTreeSet<usize>>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {
     pub labels: Labels,
@@ -76,6 +84,33 @@ impl Roster {
 
     pub fn size(&self) -> usize {
         self.series.values().map(Vec::len).sum::<usize>() + self.pages.len()
+    }
+}
+
+impl Rosters {
+    pub fn add(&mut self, roster: Roster) {
+        for metric in roster.series.keys().chain(roster.unlisted.keys()).chain(&*roster.searched) {
+            self.by_metric.entry(metric.clone()).or_default().insert(self.all.len());
+        }
+        self.all.push(roster);
+    }
+
+    pub fn all(&self) -> &[Roster] {
+        &self.all
+    }
+
+    /// Those that say something of these metrics.
+    pub(super) fn concerning<'a>(&self, metrics: impl Iterator<Item = &'a Name>) -> Vec<&Roster> {
+        let positions: BTreeSet<_> = metrics.filter_map(|metric| self.by_metric.get(metric)).flatten().collect();
+        positions.into_iter().map(|&position| &self.all[position]).collect()
+    }
+}
+
+impl From<Roster> for Rosters {
+    fn from(roster: Roster) -> Rosters {
+        let mut rosters = Rosters::default();
+        rosters.add(roster);
+        rosters
     }
 }
 

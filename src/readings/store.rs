@@ -9,7 +9,7 @@ use super::demand::{Demand, Needs, demands};
 use super::feeds::Feeds;
 use super::saving::StoredPieces;
 use super::slot::Slot;
-use super::{Drops, Feed, Forecasts, Memo, Roster, Selection, TickView};
+use super::{Drops, Feed, Forecasts, Memo, Roster, Rosters, Selection, TickView};
 use crate::admission::activity::Memory;
 use crate::admission::{Activity, Event};
 use crate::evidence::{Gaps, Readership, Removal};
@@ -208,13 +208,19 @@ impl SampleStore {
     }
 
     /// Takes up who reported before a restart.
-    pub fn recall(&mut self, now: Time, policies: &PolicySet, roster: &Roster) {
-        self.feeds.recall_pages(roster);
-        for slot in self.slots.iter_mut().filter(|slot| !policies[slot.metric].is_computed()) {
-            slot.unlisted = slot.unlisted.max(roster.unlisted.get(&slot.name).copied().unwrap_or(0));
-            if let Some(listed) = roster.series.get(&slot.name) {
-                let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
-                slot.recall(now, listed, is_query, &mut self.interner);
+    pub fn recall(&mut self, now: Time, policies: &PolicySet, rosters: &Rosters) {
+        let rosters = rosters.concerning(self.slots.iter().map(|slot| &slot.name));
+        if rosters.is_empty() {
+            return;
+        }
+        self.feeds.recall_pages(&rosters);
+        for roster in rosters {
+            for slot in self.slots.iter_mut().filter(|slot| !policies[slot.metric].is_computed()) {
+                slot.unlisted = slot.unlisted.max(roster.unlisted.get(&slot.name).copied().unwrap_or(0));
+                if let Some(listed) = roster.series.get(&slot.name) {
+                    let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
+                    slot.recall(now, listed, is_query, &mut self.interner);
+                }
             }
         }
         self.enrol_providers();

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
+use super::feeds::PageOutage;
 use super::health::Health;
 use super::presence::Inspector;
 use super::slot::{Computation, Resumption, Slot};
@@ -33,6 +34,8 @@ pub struct Memo {
     previews: Cache<(MetricId, Reader), Slot>,
     pub(super) healths: Cache<(MetricId, Reader, Duration), Health>,
     outages: Cache<MetricId, Vec<Unseen>>,
+    /// By the time since which a metric is wanted.
+    page_outages: Cache<Time, Vec<PageOutage>>,
     /// What forecasts have learnt from, until their rules take it for their vote.
     pub(super) demands: RefCell<BTreeMap<ReadingId, Table>>,
     pub(super) scopes: RefCell<BTreeMap<Fingerprint, Scope>>,
@@ -236,7 +239,11 @@ impl<'a> TickView<'a> {
         let metric = &self.policies[reading.metric];
         let mut unseen = Vec::new();
         if self.store.is_live && metric.is_recorded() && !self.store.feeds.is_empty() {
-            let of_feeds = || self.store.feeds.unseen(metric, slot.wanted_since, slot.is_pushed);
+            let (feeds, since) = (&self.store.feeds, slot.wanted_since);
+            let of_feeds = || {
+                let of_pages = self.memo.page_outages.get(since, || feeds.page_outages(since));
+                feeds.unseen(metric, since, slot.is_pushed, &of_pages)
+            };
             unseen.extend_from_slice(&self.memo.outages.get(reading.metric, of_feeds));
         }
         let has_rounds = slot.is_pushed && matches!(metric.kind, MetricKind::Samples);

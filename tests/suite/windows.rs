@@ -7,10 +7,10 @@ use trimtab::admission::{Change, Desk, Event, Key, activity};
 use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
 use trimtab::evidence::Value;
 use trimtab::formats::exposition::{Page, Parser};
-use trimtab::metrics::{Labels, Name, Observation, Sample};
+use trimtab::metrics::{Labels, Observation, Sample};
 use trimtab::node::format::records::{alert, roster, window};
 use trimtab::policy::PolicySet;
-use trimtab::readings::{Feed, Fetched, Past, WindowKey, WindowPiece, wanted_past};
+use trimtab::readings::{Feed, Fetched, Past, StoredWindows, wanted_past};
 use trimtab::time::{Duration, Time};
 
 use crate::engine::compile;
@@ -37,7 +37,7 @@ impl Disk {
         }
     }
 
-    pub fn pieces(&self) -> Vec<(Name, WindowKey, WindowPiece)> {
+    pub fn pieces(&self) -> StoredWindows {
         let decode = |(key, value): (&Vec<u8>, &Vec<u8>)| {
             let (stream, key) = window::decode_key(key).unwrap();
             (stream, key, window::decode(value).unwrap())
@@ -152,7 +152,7 @@ impl Host {
         for state in states.rules.values_mut() {
             Arc::make_mut(state).resume(self.now, STEP);
         }
-        let rosters = vec![roster::decode(&roster::encode(self.stream.roster())).unwrap()];
+        let rosters = roster::decode(&roster::encode(self.stream.roster())).unwrap().into();
         let ticked = snapshot.counters.ticked.map(|ticked| ticked.min(self.now));
         let carried = Carried { states, rosters, windows: self.disk.pieces(), ticked, ..Carried::default() };
         self.stream = Host::stream(self.now, &self.policies, &carried);
@@ -608,4 +608,25 @@ metrics: {up: {source: p, query: up}, m: {source: p, query: m, healthy: up == 1}
     host.stream.handle(host.now, &Input::Fetched(&fetched));
     host.answer(1, "m 1");
     assert_has(&host.value(), &["7 is partial: m lacks 5m", "it was not healthy"]);
+}
+
+#[test]
+fn a_stream_recalls_of_a_page_only_what_concerns_its_own_metrics() {
+    let policy = |stream| {
+        format!(
+            "sources: {{s: {{scrape: 'http://a/'}}}}
+rules:
+  r: {{metric: m, every: 10s, add: {{above: 9}}}}
+  q: {{metric: n, every: 10s, add: {{above: 9}}, stream: {stream}}}"
+        )
+    };
+    let recalled = |host: &Host| {
+        let roster = host.stream.roster();
+        Vec::from_iter(roster.searched.iter().chain(roster.pages.values().flatten()).map(ToString::to_string))
+    };
+    let mut host = Host::new(&policy("default"));
+    host.scrape(2, "m 1\nn 2");
+    assert_eq!(recalled(&host), ["m", "n", "m", "n"]);
+    host.edit(&policy("other"), false);
+    assert_eq!(recalled(&host), ["m", "m"]);
 }

@@ -143,7 +143,7 @@ impl<'a> Host<'a> {
         let roster = records::roster::decode(&records::roster::encode(self.stream.roster())).unwrap();
         Carried {
             states,
-            rosters: vec![roster],
+            rosters: roster.into(),
             windows: self.disk.pieces(),
             ticked: snapshot.counters.ticked,
             ..Carried::default()
