@@ -101,18 +101,23 @@ impl Snapshot {
         self.announce_end(now, policy, &ended, None, effects.decisions.len(), effects);
     }
 
-    /// Tells the receivers that an edit has given a policy of the troubles that it has.
-    pub(super) fn greet_with_troubles(&self, now: Time, policy: Policy, before: &PolicySet, effects: &mut Effects) {
-        let Some((silences, old)) = self.silences(policy).zip(before.find(policy.kind, &policy.common.name)) else {
-            return;
-        };
+    /// The receivers that want to hear of a policy's troubles, and did not as it was `before`.
+    fn newcomers(&self, policy: Policy, old: Policy, before: &PolicySet) -> Vec<Name> {
         let event = EventKind::of_trouble(policy.kind);
         let is_new = |name: &&Name| {
             !old.common.notify.contains(name) || before.receiver(name).is_none_or(|receiver| !receiver.takes(event))
         };
         let wants_it =
             |name: &&Name| self.policies.receiver(name).is_some_and(|receiver| receiver.is_greeted_with(event));
-        let only_to: Vec<Name> = policy.common.notify.iter().filter(is_new).filter(wants_it).cloned().collect();
+        policy.common.notify.iter().filter(is_new).filter(wants_it).cloned().collect()
+    }
+
+    /// Tells the receivers that an edit has given a policy of the troubles that it has.
+    pub(super) fn greet_with_troubles(&self, now: Time, policy: Policy, before: &PolicySet, effects: &mut Effects) {
+        let Some((silences, old)) = self.silences(policy).zip(before.find(policy.kind, &policy.common.name)) else {
+            return;
+        };
+        let only_to = self.newcomers(policy, old, before);
         if only_to.is_empty() {
             return;
         }
@@ -130,10 +135,13 @@ impl Snapshot {
             return;
         };
         let event = EventKind::of_trouble_ending(policy.kind);
-        // Under a new name, a receiver still has the same incidents, and they must stay open.
+        // Under a new name, a receiver still has the same incidents, and they must stay open. So must those that a
+        // newcomer is told of at the same place, since their end could arrive after that.
+        let newcomers = self.newcomers(policy, old, before);
+        let takes_over = |new: &Receiver| new.takes(event) || newcomers.contains(&new.name);
         let stays = |old: &Receiver| {
             let mut present = policy.common.notify.iter().filter_map(|name| self.policies.receiver(name));
-            present.any(|new| new.name == old.name || (new.has_same_destination(old) && new.takes(event)))
+            present.any(|new| new.name == old.name || (new.has_same_destination(old) && takes_over(new)))
         };
         let receivers = old.common.notify.iter().filter_map(|name| before.receiver(name));
         let leaving = receivers.filter(|receiver| receiver.is_greeted_with(event) && !stays(receiver));

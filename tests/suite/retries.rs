@@ -252,3 +252,18 @@ fn events_count_for_who_is_greeted_and_who_takes_an_incident_over() {
     host.reload(&policy("b", &both));
     assert_eq!(host.sent(), "a < alert hot: resolve (edited)");
 }
+
+#[test]
+fn a_renaming_that_drops_the_event_resolve_ends_no_incident() {
+    let policy = |name: &str, events: &str| {
+        format!(
+            "alerts: {{hot: {{when: m > 1, every: 1s, notify: [{name}]}}}}
+receivers: {{{name}: {{webhook: 'http://127.0.0.1:1', events: [{events}]}}}}"
+        )
+    };
+    let mut host = MemoryHost::start(&policy("hook", "fire, resolve"));
+    host.tick("m 5\n");
+    assert_eq!(host.sent(), "hook < alert hot: fire");
+    host.reload(&policy("pager", "fire"));
+    assert_eq!(host.sent(), "pager < alert hot: fire again");
+}
