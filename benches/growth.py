@@ -272,12 +272,14 @@ def hosts(shapes: Mapping[str, tuple[int, Callable[[int, str], Setup]]] = HOSTS)
 
 
 def restarts() -> None:
-    """Each stream has a window and a roster to take up."""
+    """Each stream has a window and a roster to take up, of a metric of its own and of one that all read."""
     for size in 100, 1000:
         rules = each(size, "r", lambda n: rule(f"load{n}", function="average", stream=f"s{n}"))
+        rules |= each(size, "shared", lambda n: rule("depth", function="average", stream=f"s{n}"))
+        series = [f"load{n}" for n in range(size)] + [queue(n) for n in range(20)]
         with folder({POLICY: {"rules": rules}}) as where:
             with serve(where, RUN) as server:
-                server.ask("/api/v1/samples", "".join(f"load{n} 10\n" for n in range(size)).encode())
+                server.ask("/api/v1/samples", "".join(f"{name} 10\n" for name in series).encode())
                 time.sleep(WARM_TICKS * EVERY)
             with serve(where, RUN) as server:
                 print(f"{size} streams: {server.cpu():.2f} CPU s to restart, {server.mib():.0f} MiB", flush=True)

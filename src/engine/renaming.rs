@@ -34,7 +34,7 @@ impl States {
             };
             all.entry((kind, common.team(), fingerprint)).or_default().added.push(name);
         }
-        // After a restart, each stream is carried the states of all.
+        // Most streams add none, and need not search the states that a restart carries for all streams.
         if all.is_empty() {
             return;
         }

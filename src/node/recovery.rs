@@ -84,7 +84,8 @@ impl Recovered {
             resume_streaks(&mut recovered.carried.states, stored.framed, now, policies);
         }
         recovered.set_removed_aside(now, policies);
-        recovered.end_deleted(now, policies, stored.texts);
+        recovered.carried.states.end_deleted(now, policies, &mut recovered.endings);
+        recovered.compile_last_set(stored.texts);
         Ok(recovered)
     }
 
@@ -173,8 +174,8 @@ impl Recovered {
         removed.add_ruleless(now, policies, states);
     }
 
-    fn end_deleted(&mut self, now: Time, policies: &PolicySet, texts: Option<Texts>) {
-        self.carried.states.end_deleted(now, policies, &mut self.endings);
+    /// Only if a trouble stood, since it takes as long as a load.
+    fn compile_last_set(&mut self, texts: Option<Texts>) {
         let States { alerts, watchdogs, .. } = &self.carried.states;
         let has_troubles = !self.endings.decisions.is_empty()
             || alerts.values().flat_map(|alert| alert.signals.values()).any(|signal| signal.firing.is_some())

@@ -18,7 +18,7 @@ pub struct Reload {
     /// None for the first load.
     pub(super) before: Option<Arc<PolicySet>>,
     /// For the first load: the set of before the restart, if it is known. It lacks the URLs that a farewell would need.
-    pub(super) stored: Option<Arc<PolicySet>>,
+    pub(super) before_restart: Option<Arc<PolicySet>>,
     time: Time,
     /// The streams that may get state from elsewhere. The others wait for nobody.
     receiving: BTreeSet<Name>,
@@ -56,7 +56,16 @@ impl Reload {
         let gathered = OnceLock::new();
         gathering.finish_into(&gathered);
         let gathering = Mutex::new(gathering);
-        Reload { next, before: None, stored: None, time, receiving, gathering, gathered, nothing: Carried::default() }
+        Reload {
+            next,
+            before: None,
+            before_restart: None,
+            time,
+            receiving,
+            gathering,
+            gathered,
+            nothing: Carried::default(),
+        }
     }
 
     /// The first step. Gives the targets that the stream has put aside.
@@ -85,7 +94,7 @@ impl Reload {
         if let Some(before) = &self.before {
             stream.take_leave(now, before, &mut effects);
         }
-        if let Some(earlier) = self.before.as_ref().or(self.stored.as_ref()) {
+        if let Some(earlier) = self.before.as_ref().or(self.before_restart.as_ref()) {
             stream.greet_with_troubles(now, earlier, &mut effects);
         }
         effects

@@ -93,7 +93,7 @@ impl Site {
         desk.activity.complete_from =
             Some(if opens_after_load { clock.record.activity_complete_from } else { Time::MAX });
         let (coordinator, mut reload) = Coordinator::start(now, loaded, desk, carried);
-        reload.stored.clone_from(&before);
+        reload.before_restart.clone_from(&before);
         let outbox = Outbox::new(messages);
         let mut site = Site {
             clock,

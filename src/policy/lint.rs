@@ -102,7 +102,9 @@ fn what_was_meant(Metric { name, span, .. }: &Metric, known: &KnownNames) -> Opt
     // A script reads `per-worker` as a subtraction, of which this name may be the first half.
     let written = span.file.text.get(span.range.start..).unwrap_or_default();
     let is_written_here = |known: &&str| known.len() > name.len() && written.starts_with(*known);
-    if let Some(dashed) = visible(&known.with_a_dash, span).flat_map(Choices::all).find(is_written_here) {
+    if let Some(dashed) =
+        visible(&known.with_a_dash, span).flat_map(Choices::all).filter(is_written_here).max_by_key(|known| known.len())
+    {
         return Some(format!("an expression reads `{dashed}` as a subtraction; rename it with `_`"));
     }
     if SYSTEM_METRICS.contains(&&**name) {

@@ -1,11 +1,12 @@
 //! The health of whatever is scraped or queried. It tells a series that is absent from one that cannot be seen.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use url::Url;
 
-use super::Roster;
+use super::{Roster, Rosters};
 use crate::evidence::{Lack, Unknown, Unseen};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Columns, Labels, Name, OrderedSet};
@@ -300,7 +301,14 @@ impl Feeds {
     }
 
     /// The series that feeds may be hiding of a metric, which is wanted `since` then.
-    pub fn unseen(&self, metric: &Metric, since: Time, is_pushed: bool, of_pages: &[PageOutage]) -> Vec<Unseen> {
+    /// `of_pages` gives the [outages](Feeds::page_outages), and is called only if pages can have the metric.
+    pub fn unseen(
+        &self,
+        metric: &Metric,
+        since: Time,
+        is_pushed: bool,
+        of_pages: impl FnOnce() -> Rc<Vec<PageOutage>>,
+    ) -> Vec<Unseen> {
         if let Some(only) = self.only_feed_of(metric) {
             let hidden = |why| Unseen { labels: Labels::default(), lack: Lack::Outage(why) };
             return only.trouble(since).map(hidden).into_iter().collect();
@@ -309,7 +317,7 @@ impl Feeds {
         let may_have = |page: &&PageOutage| {
             page.supplied.contains(&metric.name) || !(is_pushed || page.searched.contains(&metric.name))
         };
-        of_pages.iter().filter(may_have).map(|page| page.unseen.clone()).collect()
+        of_pages().iter().filter(may_have).map(|page| page.unseen.clone()).collect()
     }
 
     /// Whether answers list all series of the metric, so that one which is not there has ended.
@@ -340,14 +348,23 @@ impl Feeds {
     }
 
     /// Takes up what was known of the pages before a restart, as far as it concerns the wanted metrics.
-    pub fn recall_pages(&mut self, rosters: &[&Roster]) {
-        let searched_by = |roster: &&Roster| Arc::new(self.wanted.intersection(&roster.searched).cloned().collect());
-        let searches: Vec<Arc<BTreeSet<Name>>> = rosters.iter().map(searched_by).collect();
-        for (feed, state) in &mut self.states {
-            let Some(key) = feed.page_key() else { continue };
-            for (roster, searched) in rosters.iter().zip(&searches) {
-                let Some(supplied) = roster.pages.get(&key) else { continue };
-                Arc::make_mut(&mut state.supplied).extend(self.wanted.intersection(supplied).cloned());
+    pub fn recall_pages(&mut self, rosters: &Rosters) {
+        let mut states: BTreeMap<Fingerprint, &mut FeedState> =
+            self.states.iter_mut().filter_map(|(feed, state)| Some((feed.page_key()?, state))).collect();
+        for metric in self.wanted.iter() {
+            for page in rosters.suppliers.get(metric).into_iter().flatten() {
+                if let Some(state) = states.get_mut(page) {
+                    Arc::make_mut(&mut state.supplied).insert(metric.clone());
+                }
+            }
+        }
+        for (pages, metrics) in &rosters.searches {
+            let searched: Arc<BTreeSet<Name>> = Arc::new(self.wanted.intersection(metrics).cloned().collect());
+            if searched.is_empty() {
+                continue;
+            }
+            for page in pages {
+                let Some(state) = states.get_mut(page) else { continue };
                 if state.searched.is_empty() {
                     state.searched = searched.clone();
                 } else {

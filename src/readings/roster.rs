@@ -22,14 +22,6 @@ pub struct Roster {
     pub searched: Arc<BTreeSet<Name>>,
 }
 
-/// The rosters of all streams, from before a restart. A metric may have moved, so any of them can concern a stream.
-#[derive(Debug, Default)]
-pub struct Rosters {
-    all: Vec<Roster>,
-    /// The positions of those that say something of a metric.
-    by_metric: BTreeMap<Name, BTreeSet<usize>>,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {
     pub labels: Labels,
@@ -87,33 +79,6 @@ impl Roster {
     }
 }
 
-impl Rosters {
-    pub fn add(&mut self, roster: Roster) {
-        for metric in roster.series.keys().chain(roster.unlisted.keys()).chain(&*roster.searched) {
-            self.by_metric.entry(metric.clone()).or_default().insert(self.all.len());
-        }
-        self.all.push(roster);
-    }
-
-    pub fn all(&self) -> &[Roster] {
-        &self.all
-    }
-
-    /// Those that say something of these metrics.
-    pub(super) fn concerning<'a>(&self, metrics: impl Iterator<Item = &'a Name>) -> Vec<&Roster> {
-        let positions: BTreeSet<_> = metrics.filter_map(|metric| self.by_metric.get(metric)).flatten().collect();
-        positions.into_iter().map(|&position| &self.all[position]).collect()
-    }
-}
-
-impl From<Roster> for Rosters {
-    fn from(roster: Roster) -> Rosters {
-        let mut rosters = Rosters::default();
-        rosters.add(roster);
-        rosters
-    }
-}
-
 impl Slot {
     /// Its series, as they should be known after a restart.
     pub(super) fn list(&self, now: Time) -> Vec<Listed> {
@@ -132,7 +97,13 @@ impl Slot {
     }
 
     /// Expects the series of before a restart. Those of a query have ended unless its next answer has them.
-    pub(super) fn recall(&mut self, now: Time, listed: &[Listed], is_query: bool, interner: &mut Interner) {
+    pub(super) fn recall<'a>(
+        &mut self,
+        now: Time,
+        listed: impl Iterator<Item = &'a Listed>,
+        is_query: bool,
+        interner: &mut Interner,
+    ) {
         self.is_pushed |= !is_query && !self.is_builtin;
         for Listed { labels, joined, attendance, removed_by } in listed {
             let series = self.history.entry(labels, *joined, interner);

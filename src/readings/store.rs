@@ -209,18 +209,15 @@ impl SampleStore {
 
     /// Takes up who reported before a restart.
     pub fn recall(&mut self, now: Time, policies: &PolicySet, rosters: &Rosters) {
-        let rosters = rosters.concerning(self.slots.iter().map(|slot| &slot.name));
-        if rosters.is_empty() {
+        if rosters.all().is_empty() {
             return;
         }
-        self.feeds.recall_pages(&rosters);
-        for roster in rosters {
-            for slot in self.slots.iter_mut().filter(|slot| !policies[slot.metric].is_computed()) {
-                slot.unlisted = slot.unlisted.max(roster.unlisted.get(&slot.name).copied().unwrap_or(0));
-                if let Some(listed) = roster.series.get(&slot.name) {
-                    let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
-                    slot.recall(now, listed, is_query, &mut self.interner);
-                }
+        self.feeds.recall_pages(rosters);
+        for slot in self.slots.iter_mut().filter(|slot| !policies[slot.metric].is_computed()) {
+            slot.unlisted = slot.unlisted.max(rosters.unlisted.get(&slot.name).copied().unwrap_or(0));
+            if let Some(listed) = rosters.series.get(&slot.name) {
+                let is_query = matches!(policies[slot.metric].kind, MetricKind::Query { .. });
+                slot.recall(now, listed.values(), is_query, &mut self.interner);
             }
         }
         self.enrol_providers();

@@ -240,10 +240,8 @@ impl<'a> TickView<'a> {
         let mut unseen = Vec::new();
         if self.store.is_live && metric.is_recorded() && !self.store.feeds.is_empty() {
             let (feeds, since) = (&self.store.feeds, slot.wanted_since);
-            let of_feeds = || {
-                let of_pages = self.memo.page_outages.get(since, || feeds.page_outages(since));
-                feeds.unseen(metric, since, slot.is_pushed, &of_pages)
-            };
+            let of_pages = || self.memo.page_outages.get(since, || feeds.page_outages(since));
+            let of_feeds = || feeds.unseen(metric, since, slot.is_pushed, of_pages);
             unseen.extend_from_slice(&self.memo.outages.get(reading.metric, of_feeds));
         }
         let has_rounds = slot.is_pushed && matches!(metric.kind, MetricKind::Samples);

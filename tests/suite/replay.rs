@@ -24,6 +24,13 @@ fn the_summary_has_decisions_unknown_time_and_capacity_hours() {
 }
 
 #[test]
+fn samples_after_the_range_do_not_count_as_replayed() {
+    let data = "date,value\n2026-01-05 00:00,15\n2026-01-05 00:01,35\n2026-01-05 00:29,1\n";
+    let summary = folder(data).trimtab(&["replay", "--data", "jobs=d.csv", "--to", "2026-01-05 00:01"]).success();
+    assert_has(&summary, &["Replayed 2 samples"]);
+}
+
+#[test]
 fn a_rule_that_never_saw_its_metric_is_named_with_what_the_data_held() {
     for format in ["text", "json"] {
         let outcome = folder("time,cpu,disk\n0,1,2\n").trimtab(&["replay", "--data", "d.csv", "--format", format]);

@@ -49,8 +49,8 @@ impl SampleStore {
             let (mut copy, metric) = (slot.copy(), &policies[slot.metric]);
             // The feeds stay here, so the copy takes along what they hide.
             if metric.is_recorded() && !self.feeds.is_empty() {
-                let of_pages = self.feeds.page_outages(slot.wanted_since);
-                copy.unseen.extend(self.feeds.unseen(metric, slot.wanted_since, slot.is_pushed, &of_pages));
+                let of_pages = || self.feeds.page_outages(slot.wanted_since).into();
+                copy.unseen.extend(self.feeds.unseen(metric, slot.wanted_since, slot.is_pushed, of_pages));
             }
             copy
         };
