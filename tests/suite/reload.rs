@@ -46,7 +46,7 @@ fn a_half_written_file_is_not_loaded_even_where_it_is_valid() {
     file.write_all(b"00\n").unwrap();
     drop(file);
     host.wait_for(THRESHOLD, 200.0);
-    assert_eq!(host.gauge("trimtab_reloads_total"), Some(1.0));
+    host.wait_for("trimtab_reloads_total", 1.0);
 }
 
 #[test]
