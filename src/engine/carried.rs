@@ -17,8 +17,8 @@ pub struct Carried {
     pub removed: RemovedTargets,
     pub samples: Copies,
     pub forecasts: Forecasts,
-    /// After a restart: those of which each stream has a record.
-    pub stored_forecasts: Vec<(Name, ForecastKey)>,
+    /// After a restart: by stream, those of which it has a record.
+    pub stored_forecasts: BTreeMap<Name, Vec<ForecastKey>>,
     /// Who reported to each stream before a restart.
     pub rosters: Rosters,
     /// The windows of before a restart.

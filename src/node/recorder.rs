@@ -55,9 +55,9 @@ pub(super) struct Recorder {
 impl Recorder {
     pub fn new(stream: Name, policies: &PolicySet, carried: &Carried) -> Recorder {
         let windows = carried.windows.keys_of(&stream).collect();
-        let forecasts = carried.stored_forecasts.iter().filter(|(owner, _)| *owner == stream);
+        let forecasts = carried.stored_forecasts.get(&stream).into_iter().flatten();
         let learnt_until = |key| carried.forecasts.0.get(key)?.forecaster.learnt_until();
-        let forecasts = forecasts.map(|(_, key)| (key.clone(), learnt_until(key))).collect();
+        let forecasts = forecasts.map(|key| (key.clone(), learnt_until(key))).collect();
         let mut recorder = Recorder {
             stream,
             fingerprint: Fingerprint::default(),

@@ -119,7 +119,7 @@ impl Recovered {
             Space::Forecast => match (records::forecast::decode_key(key), records::forecast::decode(value)) {
                 (Ok((stream, key)), Ok(forecast)) => {
                     carried.forecasts.offer(key.clone(), &forecast);
-                    carried.stored_forecasts.push((stream, key));
+                    carried.stored_forecasts.entry(stream).or_default().push(key);
                 }
                 (Err(error), _) | (_, Err(error)) => {
                     tracing::warn!("a stored forecast is damaged, so its rule has to learn again: {error}");
