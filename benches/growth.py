@@ -154,9 +154,9 @@ def metrics_and_pages(size: int, _: str) -> Setup:
     return Setup({"rules": each(size, "r", lambda n: rule(f"load{n}"))}, ["load0"], {}, pages=size)
 
 
-def streams_and_pages(size: int, _: str) -> Setup:
+def streams_and_pages(size: int, address: str) -> Setup:
     """This one grows a hundredfold, since each stream keeps track of each page."""
-    return Setup({"rules": each(size, "r", lambda n: rule(f"load{n}", stream=f"s{n}"))}, ["load0"], {}, pages=size)
+    return Setup(streams(size, address).sections, ["load0"], {}, pages=size)
 
 
 def teams(size: int, _: str) -> Setup:
