@@ -147,9 +147,16 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
 }
 
 pub fn main() -> ExitCode {
+    // Before any thread is started, as the keeper of a job must have only one.
     if let Some(status) = exec::run_as_helper() {
         return status;
     }
+    // The size of the main thread's stack is not ours to choose.
+    let command = std::thread::Builder::new().stack_size(crate::expr::STACK_SIZE).spawn(run_command);
+    command.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
+}
+
+fn run_command() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Run(arguments) => run::run(*arguments),
         Command::Check(paths) => check::run(paths),

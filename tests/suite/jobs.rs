@@ -291,7 +291,9 @@ while test -e listener; do :; done"#;
 impl Site {
     #[track_caller]
     fn wait_until_heard(&self, signals: &[&str]) {
-        until(&format!("it has heard {signals:?}"), || self.folder.read("heard").lines().eq(signals.iter().copied()));
+        let heard = || self.folder.read("heard");
+        until(&format!("it has heard {signals:?}"), || heard().matches('\n').count() >= signals.len());
+        assert_eq!(heard().lines().collect::<Vec<_>>(), signals);
     }
 }
 
@@ -326,6 +328,17 @@ fn a_signal_to_the_shells_job_reaches_each_part_of_it_once() {
         site.wait_until_heard(&heard);
     }
     assert_eq!(site.state("orphan"), "");
+}
+
+/// A second thread would give the job a signal twice, but too rarely for the test above to be sure of seeing it.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_keeper_has_a_single_thread() {
+    let site = Site::new();
+    let _exec = site.start(&["sh", "job", "program"]);
+    site.wait_for_the_job();
+    let threads = std::fs::read_dir(format!("/proc/{}/task", site.pid("keeper").as_raw_nonzero())).unwrap();
+    assert_eq!(threads.count(), 1);
 }
 
 #[cfg(target_os = "linux")]

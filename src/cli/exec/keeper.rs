@@ -2,8 +2,10 @@
 //!
 //! It finds the job by descent, not by process group. So on a terminal the job can stay in the group that the shell
 //! made, where the keyboard, job control and the other commands of a pipeline work as they would without `exec`.
+//!
+//! It has a single thread, and so sees signals in the order in which they came. With two, each could catch one at the
+//! same time, and the copy that `exec` passes on could overtake the signal to the group that it repeats.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -33,8 +35,9 @@ struct Keeper {
     time_to_stop: Duration,
     /// When the job last had a SIGTERM.
     last_term: Option<Instant>,
-    /// By signal: when it came to the process group that `exec`, the keeper and the job share on a terminal.
-    sent_to_group: BTreeMap<i32, Instant>,
+    /// What came to the process group that `exec`, the keeper and the job share on a terminal, and when, until `exec`
+    /// has passed on its own copy.
+    sent_to_group: Vec<(Signal, Instant)>,
 }
 
 /// Gives the status to exit with.
@@ -54,7 +57,7 @@ pub fn run(guard: Pid, time_to_stop: Duration, program: &[OsString]) -> io::Resu
     let program = Pid::from_child(&launcher.spawn()?);
     let group = has_own_group.then_some(program);
     let family = Family::new(group);
-    Ok(Keeper { guard, program, group, family, time_to_stop, last_term: None, sent_to_group: BTreeMap::new() }
+    Ok(Keeper { guard, program, group, family, time_to_stop, last_term: None, sent_to_group: Vec::new() }
         .watch(&mut catcher))
 }
 
@@ -102,8 +105,9 @@ impl Keeper {
     }
 
     fn pass_on(&mut self, signal: Signal) {
-        let is_echo = self.sent_to_group.remove(&signal.as_raw()).is_some_and(|sent| sent.elapsed() < ECHO_WITHIN);
-        if is_echo {
+        self.sent_to_group.retain(|(_, time)| time.elapsed() < ECHO_WITHIN);
+        if let Some(echoed) = self.sent_to_group.iter().position(|(sent, _)| *sent == signal) {
+            self.sent_to_group.remove(echoed);
             return;
         }
         self.note(signal);
@@ -124,7 +128,7 @@ impl Keeper {
         } else if !family::shares_our_group(self.program) {
             let _ = kill_process(self.program, signal);
         }
-        self.sent_to_group.insert(signal.as_raw(), Instant::now());
+        self.sent_to_group.push((signal, Instant::now()));
     }
 
     /// Of what the program has left behind.
