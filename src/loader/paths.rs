@@ -47,11 +47,16 @@ impl Paths {
     }
 
     pub fn read(&self) -> Files {
-        self.gather(Purpose::Loading)
+        self.read_again(&Files::default())
+    }
+
+    /// It shares the files that have not changed with an `earlier` read.
+    pub fn read_again(&self, earlier: &Files) -> Files {
+        self.gather(Purpose::Loading, earlier)
     }
 
     pub fn read_tests(&self) -> Files {
-        self.gather(Purpose::Testing)
+        self.gather(Purpose::Testing, &Files::default())
     }
 
     /// Fails unless every team loads.
@@ -60,8 +65,8 @@ impl Paths {
         refusals.into_result().map(|()| set)
     }
 
-    fn gather(&self, purpose: Purpose) -> Files {
-        let (mut administrator, teams) = (Walk::new(None, purpose), self.teams.as_deref().map(real));
+    fn gather(&self, purpose: Purpose, earlier: &Files) -> Files {
+        let (mut administrator, teams) = (Walk::new(None, purpose, earlier), self.teams.as_deref().map(real));
         for (root, _) in self.roots().into_iter().filter(|(root, required)| *required || root.exists()) {
             administrator.path(root, teams.as_deref());
         }
@@ -77,7 +82,7 @@ impl Paths {
         for path in entries {
             if !path.is_file() {
                 let team = Name::from(path.file_name().unwrap_or_default().to_string_lossy());
-                files.set(Some(team.clone()), read_team(team, &path, purpose));
+                files.set(Some(team.clone()), read_team(team, &path, purpose, earlier));
             } else if FileKind::of(&path).is_some_and(|kind| kind != FileKind::Companion) {
                 administrator.fault(&path, "it belongs to no team; move it into a team's folder");
             }
@@ -87,9 +92,9 @@ impl Paths {
     }
 }
 
-fn read_team(team: Name, folder: &Path, purpose: Purpose) -> Part {
+fn read_team(team: Name, folder: &Path, purpose: Purpose, earlier: &Files) -> Part {
     let fault = team::check_name(&team).err();
-    let mut walk = Walk::new(Some(team), purpose);
+    let mut walk = Walk::new(Some(team), purpose, earlier);
     walk.folder(folder);
     let part = walk.finish();
     match fault {

@@ -1,13 +1,15 @@
 //! Reads the files of one owner.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
-use std::io::Read;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::files::Part;
+use super::files::{Files, Part};
 use crate::diagnostic::{Diagnostic, SourceFile};
 use crate::formats;
 use crate::metrics::Name;
@@ -62,6 +64,8 @@ pub(super) enum Purpose {
 }
 
 pub(super) struct Walk {
+    /// The owner's files as an earlier read found them, by name.
+    earlier: BTreeMap<String, Arc<SourceFile>>,
     team: Option<Name>,
     purpose: Purpose,
     part: Part,
@@ -71,8 +75,9 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub fn new(team: Option<Name>, purpose: Purpose) -> Walk {
-        Walk { team, purpose, part: Part::default(), seen: BTreeSet::new(), bytes: 0 }
+    pub fn new(team: Option<Name>, purpose: Purpose, earlier: &Files) -> Walk {
+        let earlier = earlier.texts_of(&team).into_iter().flatten().map(|file| (file.name.clone(), file)).collect();
+        Walk { earlier, team, purpose, part: Part::default(), seen: BTreeSet::new(), bytes: 0 }
     }
 
     pub fn finish(self) -> Part {
@@ -138,12 +143,17 @@ impl Walk {
             (Some(FileKind::Test), Purpose::Testing) => &mut self.part.tests,
             _ => return,
         };
-        match read(path) {
-            Ok(text) => {
+        let name = path.display().to_string();
+        let file = match self.earlier.remove(&name) {
+            Some(earlier) if holds(path, earlier.text.as_bytes()).unwrap_or(false) => Ok(earlier),
+            Some(_) | None => read(path).map(|text| SourceFile::of_team(self.team.clone(), name, text)),
+        };
+        match file {
+            Ok(file) => {
                 if self.purpose == Purpose::Loading {
-                    self.bytes += text.len() as u64;
+                    self.bytes += file.text.len() as u64;
                 }
-                list.push(SourceFile::of_team(self.team.clone(), path.display().to_string(), text));
+                list.push(file);
             }
             Err(fault) => self.part.faults.push(*fault),
         }
@@ -173,9 +183,24 @@ pub(super) fn entries(
     walk.filter_entry(move |entry| entry.depth() == 0 || (!is_hidden(entry.path()) && takes(entry)))
 }
 
+/// Whether a file has just these bytes. Most reads find no edit, and a copy of a large file costs more than its reading.
+fn holds(path: &Path, mut bytes: &[u8]) -> io::Result<bool> {
+    let mut file = BufReader::with_capacity(64 << 10, File::open(path)?);
+    loop {
+        let part = file.fill_buf()?;
+        let length = part.len();
+        match bytes.strip_prefix(part) {
+            Some(rest) if length > 0 => bytes = rest,
+            Some(rest) => return Ok(rest.is_empty()),
+            None => return Ok(false),
+        }
+        file.consume(length);
+    }
+}
+
 fn read(path: &Path) -> Result<String, Box<Diagnostic>> {
     let mut bytes = Vec::new();
-    let size = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    let size = File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     if size.map_err(|error| unreadable(path, error))? as u64 > LARGEST_FILE {
         return Err(unreadable(path, format!("it is larger than {} MiB", LARGEST_FILE >> 20)).into());
     }

@@ -5,6 +5,8 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::time::{Duration, Instant};
 
+use trimtab::loader::Paths;
+
 use crate::support::{Folder, HTTP, Host, assert_has, send};
 
 const THRESHOLD: &str = r#"trimtab_rule_threshold{rule="r",side="add"}"#;
@@ -18,6 +20,19 @@ fn start(folder: &Folder, paths: &[&str]) -> Host {
     host.push("m 5");
     host.wait_for(THRESHOLD, 1.0);
     host
+}
+
+#[test]
+fn a_second_read_finds_every_edit_of_a_large_file() {
+    let text = ["# padding\n".repeat(20_000), policy(1)].concat();
+    let folder = Folder::with(&[("p.yaml", &text)]);
+    let paths = Paths::without_teams(vec![folder.path("p.yaml")]);
+    let first = paths.read();
+    assert_eq!(paths.read_again(&first), first);
+    for edited in [&text.replace("above: 1", "above: 2"), &format!("{text}\n"), &text[..text.len() - 1], ""] {
+        folder.write("p.yaml", edited);
+        assert_eq!(paths.read_again(&first).texts_of(&None)[0][0].text, edited);
+    }
 }
 
 #[test]

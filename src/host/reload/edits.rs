@@ -145,7 +145,7 @@ impl Edits {
 
     /// The files, and the owners who are still writing. For those it has what they had before.
     async fn settled(&self, request: Option<&Request>) -> (Files, BTreeSet<Owner>) {
-        let mut files = aside(|| self.paths.read());
+        let mut files = aside(|| self.paths.read_again(&self.attempted));
         let mut writing = BTreeSet::new();
         if request.is_none() && files == self.attempted {
             return (files, writing);
@@ -158,7 +158,8 @@ impl Edits {
                 SETTLE
             })
             .await;
-            let earlier = std::mem::replace(&mut files, aside(|| self.paths.read()));
+            let earlier = files;
+            files = aside(|| self.paths.read_again(&earlier));
             writing = files.edited_since(&earlier);
             writing.extend(self.watch.being_written().iter().map(|path| self.paths.owner_of(path)));
             let is_ready = match request {
