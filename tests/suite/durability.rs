@@ -103,6 +103,7 @@ fn explain_says_why_not() {
     assert_has(&host.ask(&["explain", "hot"]).success(), &["not firing", "`m > 25` is false (m = 9.5)"]);
     assert_has(&host.ask(&["explain", "laod"]).fault(), &["did you mean `load`?"]);
     assert_has(&host.ask(&["explain", "t", "--at", "2h"]).fault(), &["the history begins at"]);
+    assert_has(&host.ask(&["explain", "t", "--at", "2999-01-01T00:00:00Z"]).success(), &["is yet to come"]);
     assert_has(&host.ask(&["pause", "load"]).fault(), &["no target `load`"]);
     assert_eq!(host.get("/api/v1/targets/t").0, 503, "its start is only a guess");
 }

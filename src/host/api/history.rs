@@ -34,6 +34,8 @@ pub async fn explain(
     let options = Options::new(&parameters, &["at", "label", "inputs"])?;
     let (asked, filter) = (options.time("at")?, options.labels()?);
     let at = asked.filter(|&at| at < now());
+    let too_late =
+        asked.filter(|_| at.is_none()).map(|time| format!("This is the present, since {time} is yet to come."));
     let loaded = api.host.loaded();
     // A policy that is gone can still be explained as it was.
     let present = match views::resolve_subject(&loaded.policies, &name) {
@@ -43,7 +45,7 @@ pub async fn explain(
         Err(error @ LookupError::Uncollected { .. }) => return Err(error.into()),
         Ok(Subject::Policy(policy)) if !policy.kind.ticks() => {
             let mut explanation = explain_at_desk(&api, policy, at, &filter).await?;
-            explanation.notes.extend(notes(&api, &loaded.policies, policy, at));
+            explanation.notes.extend(too_late.into_iter().chain(notes(&api, &loaded.policies, policy, at)));
             return Ok(Json(explanation).into_response());
         }
         Ok(Subject::Policy(policy)) => Ok(policy),
@@ -56,7 +58,7 @@ pub async fn explain(
         }
         None => {
             let policy = present?;
-            Moment { snapshot: api.state_of(policy.kind, &policy.common.name)?.0, caveats: Vec::new() }
+            Moment { snapshot: api.state_of(policy.kind, &policy.common.name)?.0, caveats: Vec::from_iter(too_late) }
         }
     };
     let policy = views::resolve(&snapshot.policies, &name)?;
