@@ -1,12 +1,12 @@
 //! The route table, metric → policy → stream, and the multiplexer that follows it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use crate::metrics::{Columns, Name, OrderedMap, Sample, Wanted};
-use crate::policy::{Kind, MetricKind, PolicySet};
-use crate::readings::{Feed, Fetched};
+use crate::policy::{Feed, Kind, MetricKind, PolicySet};
+use crate::readings::Fetched;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Route {
@@ -83,31 +83,31 @@ impl Routes {
         shares
     }
 
-    fn split_columns(&self, columns: Columns) -> Vec<Columns> {
-        if self.streams.len() == 1 {
-            return vec![columns];
-        }
-        let mut shares = vec![Columns::default(); self.streams.len()];
-        for column in columns.0 {
-            for &stream in self.readers(&column.metric) {
-                shares[stream].0.push(column.clone());
-            }
-        }
-        shares
-    }
-
-    /// Each stream's share of a fetch. Even a page with nothing for a stream tells it that its series have ended.
+    /// Each stream's share of a fetch. A query concerns its readers. Any other feed concerns the streams that it has
+    /// samples for, and the `listeners`, to which even an answer with nothing for them says something.
     pub fn split_fetched(
         &self,
         Fetched { feed, time, past, result }: Fetched,
+        listeners: impl Iterator<Item = usize>,
     ) -> impl Iterator<Item = (usize, Fetched)> {
-        let shares = match result {
-            Ok(samples) => self.split_columns(samples).into_iter().map(Ok).collect(),
-            Err(reason) => vec![Err(reason); self.streams.len()],
+        let nothing = |stream| (stream, Columns::default());
+        let mut shares: BTreeMap<usize, Columns> = match &feed {
+            Feed::Query(metric, _) => self.readers(metric).iter().copied().map(nothing).collect(),
+            Feed::System | Feed::Page(_) | Feed::Output(_) => listeners.map(nothing).collect(),
         };
-        let only_for = if let Feed::Query(metric, _) = &feed { Some(self.readers(metric)) } else { None };
-        let shares = shares.into_iter().enumerate();
-        let shares = shares.filter(move |(stream, _)| only_for.is_none_or(|readers| readers.contains(stream)));
-        shares.map(move |(stream, result)| (stream, Fetched { feed: feed.clone(), time, past, result }))
+        let outcome = result.map(|columns| self.deal(columns, &mut shares));
+        shares.into_iter().map(move |(stream, share)| {
+            (stream, Fetched { feed: feed.clone(), time, past, result: outcome.clone().map(|()| share) })
+        })
+    }
+
+    fn deal(&self, columns: Columns, shares: &mut BTreeMap<usize, Columns>) {
+        for column in columns.0 {
+            let Some((&last, others)) = self.readers(&column.metric).split_last() else { continue };
+            for &stream in others {
+                shares.entry(stream).or_default().0.push(column.clone());
+            }
+            shares.entry(last).or_default().0.push(column);
+        }
     }
 }

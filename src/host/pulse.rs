@@ -9,7 +9,7 @@ use crate::time::Duration;
 
 const BEAT: Duration = Duration::millis(400);
 const STANDSTILL: Duration = Duration::millis(800);
-/// A stream asks at least once a second, so it never misses this many.
+/// A stream asks about once a minute or more often, so it never misses this many.
 const MOST_KEPT: usize = 1_000;
 
 pub struct Pulse(Mutex<Beats>);

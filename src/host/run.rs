@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::api::{self, Guard, Server, Tls, TlsError, Tokens};
 use super::credentials::CredentialError;
 use super::lease::{self, LeaseDriver};
-use super::reload::Reloader;
+use super::reload::{FirstLoad, Reloader};
 use super::settings::Settings;
 use super::shared::Host;
 use super::store::{self, OpenError, Writer};
@@ -70,9 +70,10 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let (guard, tls) = credentials(&settings)?;
     let Settings { listen, state, assignment, budgets, history_age, .. } = settings;
     let (last_good, undo) = (store::last_good::read(&state), store::last_good::read_undo(&state));
-    let (mut reloader, loaded) = Reloader::start(paths, assignment, last_good, undo).map_err(Failure::Policies)?;
+    let (mut reloader, FirstLoad { loaded, replaced }) =
+        Reloader::start(paths, assignment, last_good, undo).map_err(Failure::Policies)?;
     let (recovered, history, writer) =
-        store::open(&state, clock::now(), &loaded.policies, settings.history_size.as_u64())?;
+        store::open(&state, clock::now(), &loaded.policies, replaced.clone(), settings.history_size.as_u64())?;
     let server = Server {
         listener: TcpListener::bind(listen).await.map_err(|error| Failure::Listen(listen, error))?,
         tls,
@@ -102,7 +103,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
         host.supervisor.task("Lease", lease.run());
     }
     host.supervisor.task("sources", sources::supervise(host.clone()));
-    host.supervisor.task("delivery", delivery::supervise(host.clone()));
+    host.supervisor.task("delivery", delivery::supervise(host.clone(), replaced));
     let router = api::router(host.clone(), reloader.spawn(host.clone(), starter, hangup), guard, senders);
 
     tracing::info!(address = %server.listener.local_addr()?, "listening; gauges are at /metrics");

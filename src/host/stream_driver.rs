@@ -1,6 +1,6 @@
 //! Runs a stream's worker against the clock, in turns on the threads of the crew.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
@@ -8,7 +8,7 @@ use super::clock::uptime;
 use super::crew::{Crew, Duty};
 use super::pulse::Pulse;
 use super::shared::Host;
-use super::streams::{Inbox, Request};
+use super::streams::{Appetite, Inbox, Request};
 use crate::metrics::Name;
 use crate::node::{Commit, Load, Loaded, Worker};
 use crate::time::Duration;
@@ -35,19 +35,18 @@ impl Starter {
 
     /// The driver does nothing before its first load, and ends if it gets none.
     fn start(&self, name: &Name) -> Inbox {
-        let ((sender, requests), queued) = (mpsc::channel(), Arc::<AtomicUsize>::default());
+        let ((sender, requests), appetite) = (mpsc::channel(), Arc::<Appetite>::default());
         let driver = Driver {
             name: name.clone(),
             host: self.host.clone(),
             pulse: self.pulse.clone(),
             requests,
-            queued: queued.clone(),
+            appetite: appetite.clone(),
             worker: None,
             load: None,
             awake_since: Duration::ZERO,
-            next_save: Duration::ZERO,
         };
-        Inbox { requests: sender, queued, bell: self.crew.add(Box::new(driver)) }
+        Inbox { requests: sender, appetite, bell: self.crew.add(Box::new(driver)) }
     }
 }
 
@@ -56,14 +55,13 @@ struct Driver {
     host: Host,
     pulse: Arc<Pulse>,
     requests: mpsc::Receiver<(Instant, Request)>,
-    queued: Arc<AtomicUsize>,
+    appetite: Arc<Appetite>,
     /// From its first load on.
     worker: Option<Worker>,
     /// One that waits for state from another stream. All that was sent after it waits too.
     load: Option<Arc<Load>>,
     /// The end of the last standstill that the worker knows of.
     awake_since: Duration,
-    next_save: Duration,
 }
 
 impl Duty for Driver {
@@ -77,7 +75,7 @@ impl Duty for Driver {
                 Err(mpsc::TryRecvError::Empty) => break,
                 Err(mpsc::TryRecvError::Disconnected) => return None,
             };
-            self.queued.fetch_sub(request.weight(), Ordering::Relaxed);
+            self.appetite.queued.fetch_sub(request.weight(), Ordering::Relaxed);
             self.serve(request);
             if sent > woken {
                 break;
@@ -88,8 +86,8 @@ impl Duty for Driver {
         }
         self.tick();
         self.save();
-        let until_tick = self.worker.as_ref().map_or(Worker::SAVE_EVERY, |worker| worker.rest(uptime()));
-        Some(until_tick.min(self.next_save - uptime()).max(Duration::ZERO).into())
+        self.await_pages(self.worker.as_ref().is_none_or(|worker| worker.stream().samples().awaits_pages()));
+        Some(self.worker.as_ref().map_or(Worker::LONGEST_REST, |worker| worker.rest(uptime())).into())
     }
 }
 
@@ -107,6 +105,7 @@ impl Driver {
                 self.host.streams.board.count(&self.name, counters);
             }
             Request::Load(load) => {
+                self.await_pages(true);
                 if let Some(worker) = &mut self.worker {
                     worker.release(&load);
                 }
@@ -119,6 +118,10 @@ impl Driver {
                 }
             }
         }
+    }
+
+    fn await_pages(&self, awaits: bool) {
+        self.appetite.awaits_pages.store(awaits, Ordering::Relaxed);
     }
 
     fn take_up_load(&mut self) {
@@ -149,14 +152,8 @@ impl Driver {
         self.commit(commit);
     }
 
-    /// All streams save at the same moments, so that one thread wakes once for them all.
     fn save(&mut self) {
-        let now = uptime();
-        if now < self.next_save {
-            return;
-        }
-        self.next_save = Worker::SAVE_EVERY.times((now.count(Worker::SAVE_EVERY) + 1) as f64);
-        if let Some(commit) = self.worker.as_mut().and_then(|worker| worker.save(now)) {
+        if let Some(commit) = self.worker.as_mut().and_then(|worker| worker.save(uptime())) {
             self.host.with_node(|node| node.commit(commit));
         }
     }

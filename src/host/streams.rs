@@ -1,7 +1,7 @@
 //! The way into each stream: the routes, the inboxes and their bounds.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, mpsc};
 use std::time::Instant;
 
@@ -39,15 +39,27 @@ impl Request {
 /// The sending end of a stream. The stream ends when this is dropped.
 pub struct Inbox {
     pub requests: mpsc::Sender<(Instant, Request)>,
-    /// The weight of the requests that wait.
-    pub queued: Arc<AtomicUsize>,
+    pub appetite: Arc<Appetite>,
     /// It is dropped last, so that the turn which that brings finds the channel closed.
     pub bell: Bell,
 }
 
+/// What a stream's driver lets those know who send to it.
+#[derive(Default)]
+pub struct Appetite {
+    /// The weight of the requests that wait.
+    pub queued: AtomicUsize,
+    /// Whether it has to hear of every page.
+    pub awaits_pages: AtomicBool,
+}
+
 impl Inbox {
+    fn queued(&self) -> usize {
+        self.appetite.queued.load(Ordering::Relaxed)
+    }
+
     fn send(&self, request: Request) {
-        self.queued.fetch_add(request.weight(), Ordering::Relaxed);
+        self.appetite.queued.fetch_add(request.weight(), Ordering::Relaxed);
         let _ = self.requests.send((Instant::now(), request));
         self.bell.ring();
     }
@@ -130,10 +142,24 @@ impl Streams {
         }
     }
 
+    /// Tells every stream that it may concern.
     pub fn fetched(&self, fetched: Fetched) {
         let wiring = self.wiring();
-        for (stream, share) in wiring.loaded.routes.split_fetched(fetched) {
-            self.offer(&wiring, stream, Command::Take(Intake::Fetched(share)));
+        self.share_out(&wiring, fetched, 0..wiring.inboxes.len());
+    }
+
+    /// For the answer of a page that has answered the last time too, with these metrics. That is no news to a stream
+    /// which reads none of them and none of the present ones, unless it has yet to hear from a page.
+    pub fn page_answered_again(&self, fetched: Fetched, earlier_metrics: &[Name]) {
+        let wiring = self.wiring();
+        let earlier_readers = earlier_metrics.iter().flat_map(|metric| wiring.loaded.routes.readers(metric)).copied();
+        let awaits_pages = |&stream: &usize| wiring.inboxes[stream].appetite.awaits_pages.load(Ordering::Relaxed);
+        self.share_out(&wiring, fetched, earlier_readers.chain((0..wiring.inboxes.len()).filter(awaits_pages)));
+    }
+
+    fn share_out(&self, wiring: &Wiring, fetched: Fetched, listeners: impl Iterator<Item = usize>) {
+        for (stream, share) in wiring.loaded.routes.split_fetched(fetched, listeners) {
+            self.offer(wiring, stream, Command::Take(Intake::Fetched(share)));
         }
     }
 
@@ -149,8 +175,9 @@ impl Streams {
     fn offer(&self, wiring: &Wiring, stream: usize, command: Command) {
         let Some(inbox) = wiring.inboxes.get(stream) else { return };
         let dropped = match &command {
-            Command::Take(intake) if inbox.queued.load(Ordering::Relaxed) >= QUEUE => {
-                intake.sample_count().map(|count| (count as u64, intake.lost()))
+            Command::Take(intake) if inbox.queued() >= QUEUE => {
+                // An answer without samples ends series, and may not be repeated.
+                intake.sample_count().filter(|&count| count > 0).map(|count| (count as u64, intake.lost()))
             }
             Command::Take(_) | Command::Obey(..) => None,
         };
@@ -168,7 +195,7 @@ impl Streams {
     pub fn measure_queues(&self) {
         let Wiring { loaded, inboxes, .. } = &*self.wiring();
         for (name, inbox) in loaded.routes.streams.iter().zip(inboxes) {
-            self.telemetry.queued.with_label_values(&[&**name]).set(inbox.queued.load(Ordering::Relaxed) as i64);
+            self.telemetry.queued.with_label_values(&[&**name]).set(inbox.queued() as i64);
         }
     }
 

@@ -153,7 +153,7 @@ impl Engine {
     }
 
     pub fn fetched(&mut self, now: Time, fetched: Fetched) {
-        for (stream, share) in self.coordinator.loaded.routes.split_fetched(fetched) {
+        for (stream, share) in self.coordinator.loaded.routes.split_fetched(fetched, 0..self.streams.len()) {
             self.streams[stream].handle(now, &Input::Fetched(&share));
         }
     }

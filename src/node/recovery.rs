@@ -8,6 +8,7 @@ use super::format::records::clock::ClockRecord;
 use super::format::records::{self, Record, Space, decode_name};
 use super::logbook::Logbook;
 use super::message::Message;
+use super::reload::Before;
 use crate::admission;
 use crate::decision::Effects;
 use crate::diagnostic::Report;
@@ -24,7 +25,9 @@ pub struct Stored {
     pub records: Vec<Record>,
     /// The last frame of each lane that has a sound one.
     pub framed: States,
-    /// The policies of the last frame.
+    /// The last good set, if it was edited while the host was down.
+    pub replaced: Option<Arc<PolicySet>>,
+    /// The policies of the last frame, without their secrets. They may be left out if they are the present ones.
     pub texts: Option<Texts>,
 }
 
@@ -40,8 +43,8 @@ pub struct Recovered {
     pub(super) jump: Option<Jump>,
     /// The ends of troubles whose policies were deleted while the host was down.
     pub(super) endings: Effects,
-    /// The set that ran last, without its secrets. It is there only if a trouble stood, to say who knows of that.
-    pub(super) before: Option<Arc<PolicySet>>,
+    /// The set that ran last, if it was another.
+    pub(super) before: Option<Before>,
     /// For the records that no longer have an owner.
     pub(super) deletions: Vec<Change>,
 }
@@ -85,7 +88,7 @@ impl Recovered {
         }
         recovered.set_removed_aside(now, policies);
         recovered.carried.states.end_deleted(now, policies, &mut recovered.endings);
-        recovered.compile_last_set(stored.texts);
+        recovered.before = stored.replaced.map(Before::Whole).or_else(|| recovered.compile_redacted(stored.texts?));
         Ok(recovered)
     }
 
@@ -174,15 +177,16 @@ impl Recovered {
         removed.add_ruleless(now, policies, states);
     }
 
-    /// Only if a trouble stood, since it takes as long as a load.
-    fn compile_last_set(&mut self, texts: Option<Texts>) {
+    /// Only if a trouble stood, to say who knows of that, since it takes as long as a load.
+    fn compile_redacted(&self, [policies, scripts]: Texts) -> Option<Before> {
         let States { alerts, watchdogs, .. } = &self.carried.states;
         let has_troubles = !self.endings.decisions.is_empty()
             || alerts.values().flat_map(|alert| alert.signals.values()).any(|signal| signal.firing.is_some())
             || watchdogs.values().flat_map(|watchdog| watchdog.queues.values()).any(|queue| queue.tripped.is_some());
-        if let Some([policies, scripts]) = texts.filter(|_| has_troubles) {
-            self.before = PolicySet::compile(&policies, &scripts, Report::of_the_past()).ok().map(Arc::new);
+        if !has_troubles {
+            return None;
         }
+        Some(Before::Redacted(PolicySet::compile(&policies, &scripts, Report::of_the_past()).ok()?.into()))
     }
 }
 

@@ -15,16 +15,29 @@ use crate::time::Time;
 #[derive(Debug)]
 pub struct Reload {
     pub next: Arc<Loaded>,
-    /// None for the first load.
-    pub(super) before: Option<Arc<PolicySet>>,
-    /// For the first load: the set of before the restart, if it is known. It lacks the URLs that a farewell would need.
-    pub(super) before_restart: Option<Arc<PolicySet>>,
+    /// None for a first load that follows no other set.
+    pub(super) before: Option<Before>,
     time: Time,
     /// The streams that may get state from elsewhere. The others wait for nobody.
     receiving: BTreeSet<Name>,
     gathering: Mutex<Gathering>,
     gathered: OnceLock<Carried>,
     nothing: Carried,
+}
+
+/// The set that another takes the place of.
+#[derive(Clone, Debug)]
+pub(super) enum Before {
+    Whole(Arc<PolicySet>),
+    /// From the history, as after a crash in the middle of a reload. It lacks the URLs that a farewell would need.
+    Redacted(Arc<PolicySet>),
+}
+
+impl Before {
+    pub fn policies(&self) -> &Arc<PolicySet> {
+        let (Before::Whole(policies) | Before::Redacted(policies)) = self;
+        policies
+    }
 }
 
 #[derive(Debug)]
@@ -49,23 +62,14 @@ impl Reload {
         let receiving = next.routes.streams.iter().filter(receives).cloned().collect();
         let carried = Carried { removed, ..Carried::default() };
         let reload = Reload::new(now, next, receiving, Gathering { carried, awaited });
-        Reload { before: Some(old.policies.clone()), ..reload }
+        Reload { before: Some(Before::Whole(old.policies.clone())), ..reload }
     }
 
     fn new(time: Time, next: Arc<Loaded>, receiving: BTreeSet<Name>, mut gathering: Gathering) -> Reload {
         let gathered = OnceLock::new();
         gathering.finish_into(&gathered);
         let gathering = Mutex::new(gathering);
-        Reload {
-            next,
-            before: None,
-            before_restart: None,
-            time,
-            receiving,
-            gathering,
-            gathered,
-            nothing: Carried::default(),
-        }
+        Reload { next, before: None, time, receiving, gathering, gathered, nothing: Carried::default() }
     }
 
     /// The first step. Gives the targets that the stream has put aside.
@@ -91,11 +95,11 @@ impl Reload {
     /// What a stream that has just started has to tell, as its policies may bring troubles with them.
     pub(super) fn introduce(&self, now: Time, stream: &Stream) -> Effects {
         let mut effects = Effects::default();
-        if let Some(before) = &self.before {
+        if let Some(Before::Whole(before)) = &self.before {
             stream.take_leave(now, before, &mut effects);
         }
-        if let Some(earlier) = self.before.as_ref().or(self.before_restart.as_ref()) {
-            stream.greet_with_troubles(now, earlier, &mut effects);
+        if let Some(before) = &self.before {
+            stream.greet_with_troubles(now, before.policies(), &mut effects);
         }
         effects
     }

@@ -17,7 +17,7 @@ use super::message::{Address, Content, Message};
 use super::orders::Orders;
 use super::outbox::Outbox;
 use super::recovery::Recovered;
-use super::reload::Reload;
+use super::reload::{Before, Reload};
 use super::tickets::{TicketLog, TicketName};
 use crate::admission::Desk;
 use crate::decision::{Decision, Effects, Notice};
@@ -93,7 +93,7 @@ impl Site {
         desk.activity.complete_from =
             Some(if opens_after_load { clock.record.activity_complete_from } else { Time::MAX });
         let (coordinator, mut reload) = Coordinator::start(now, loaded, desk, carried);
-        reload.before_restart.clone_from(&before);
+        reload.before.clone_from(&before);
         let outbox = Outbox::new(messages);
         let mut site = Site {
             clock,
@@ -114,7 +114,10 @@ impl Site {
             site.journal.stage(change);
         }
         site.store_removed(site.coordinator.removed.0.keys().cloned().collect());
-        site.decide(&policies, before.as_deref(), &Name::default(), endings.decisions);
+        if let Some(Before::Whole(before)) = &before {
+            site.post().follow_renamings(before, &policies);
+        }
+        site.decide(&policies, before.as_ref().map(|set| &**set.policies()), &Name::default(), endings.decisions);
         site.post().troubles(now, &policies, None, Troubles::new());
         site.load(&[], reload);
         site

@@ -22,12 +22,15 @@ pub struct Worker {
     origin: Time,
     /// Released, and not yet reported.
     removed: RemovedTargets,
+    /// The uptime at which a piece of a window may next be due.
+    next_save: Duration,
     is_stopped: bool,
 }
 
 impl Worker {
-    /// How often [`Worker::save`] is to be called.
-    pub const SAVE_EVERY: Duration = Duration::seconds(1);
+    /// Streams save at multiples of this, so that one thread wakes once for them all.
+    const SAVE_EVERY: Duration = Duration::seconds(1);
+    pub const LONGEST_REST: Duration = Duration::minutes(1);
 
     /// It blocks until the load [is ready](super::Reload::is_ready_for) for it.
     pub fn start(uptime: Duration, name: Name, load: &Load) -> (Worker, Commit) {
@@ -39,11 +42,12 @@ impl Worker {
             budgets: load.budgets,
             origin: load.origin,
             removed: RemovedTargets::default(),
+            next_save: uptime,
             is_stopped: false,
         };
         let effects = load.reload.introduce(now, &worker.stream);
-        let commit =
-            Commit { before: load.reload.before.clone(), ..worker.commit(now, Occasion::Order(load.order), effects) };
+        let before = load.reload.before.as_ref().map(|before| before.policies().clone());
+        let commit = Commit { before, ..worker.commit(now, Occasion::Order(load.order), effects) };
         (worker, commit)
     }
 
@@ -64,9 +68,9 @@ impl Worker {
     /// How long until it next has to tick or save.
     pub fn rest(&self, uptime: Duration) -> Duration {
         if self.is_stopped {
-            Worker::SAVE_EVERY
+            Worker::LONGEST_REST
         } else {
-            (self.stream.next_tick() - (self.origin + uptime)).min(Worker::SAVE_EVERY)
+            ((self.stream.next_tick() - self.origin).min(self.next_save) - uptime).max(Duration::ZERO)
         }
     }
 
@@ -96,6 +100,9 @@ impl Worker {
 
     /// Saves what is due of the windows, which may be far shorter than the time between ticks.
     pub fn save(&mut self, uptime: Duration) -> Option<Commit> {
+        if uptime < self.next_save {
+            return None;
+        }
         let now = self.origin + uptime;
         self.save_windows(now);
         (!self.recorder.changes.is_empty()).then(|| self.commit(now, Occasion::Save, Effects::default()))
@@ -103,9 +110,13 @@ impl Worker {
 
     /// The pieces of a stop stay as they are.
     fn save_windows(&mut self, now: Time) {
-        if !self.is_stopped {
-            self.recorder.record_windows(self.stream.save_windows(now, false));
+        if self.is_stopped {
+            return;
         }
+        self.recorder.record_windows(self.stream.save_windows(now, false));
+        let latest = now + Worker::LONGEST_REST;
+        let due = self.stream.samples().next_save().map_or(latest, |due| due.clamp(now + Worker::SAVE_EVERY, latest));
+        self.next_save = Worker::SAVE_EVERY.times((due - self.origin).count(Worker::SAVE_EVERY) as f64);
     }
 
     pub fn handle(&mut self, uptime: Duration, command: Command) -> Option<Commit> {

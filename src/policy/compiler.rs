@@ -81,6 +81,7 @@ pub fn compile_and<T>(
     let mut set = PolicySet {
         by_stream: Default::default(),
         fingerprint: Default::default(),
+        pages: Default::default(),
         enough_warm_up: Default::default(),
         sandboxes: sandboxes.into(),
         metrics: fitted(metrics).into(),

@@ -32,6 +32,7 @@ impl PolicySet {
             by_stream: Default::default(),
             fingerprint: Default::default(),
             // Where a replay begins must not depend on what is left out.
+            pages: self.pages().clone().into(),
             enough_warm_up: self.enough_warm_up().into(),
             warnings: Default::default(),
             files: Default::default(),

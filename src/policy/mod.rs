@@ -12,6 +12,7 @@ mod constraint;
 mod counters;
 mod definitions;
 mod excerpt;
+mod feed;
 pub mod fields;
 mod formula;
 mod influence;
@@ -60,6 +61,7 @@ pub use builtin::{ActivityKind, Builtin};
 pub use common::{Common, DEFAULT_STREAM, Gauges, Notes};
 pub use connection::{Connection, OAuth2, Tls};
 pub use constraint::{Constraint, Subject};
+pub use feed::{Feed, Origin, Pages};
 pub use formula::{Arithmetic, Formula, Inputs, Operand, Question};
 pub use influence::Influences;
 pub use kind::{EventKind, Kind, Policy};
@@ -119,9 +121,10 @@ pub struct PolicySet {
     pub inventory: BTreeMap<(Section, Name), Fingerprint>,
     /// Those that have files.
     pub teams: Arc<BTreeSet<Name>>,
-    /// The policies of each stream. Like the next two, it is worked out when it is first asked for.
+    /// The policies of each stream. Like the next three, it is worked out when it is first asked for.
     by_stream: OnceLock<BTreeMap<Name, Vec<(Kind, usize)>>>,
     fingerprint: OnceLock<Fingerprint>,
+    pages: OnceLock<Arc<Pages>>,
     enough_warm_up: OnceLock<Option<Duration>>,
     pub warnings: Diagnostics,
     /// What it was compiled from.

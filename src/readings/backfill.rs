@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::past::Lineage;
 use super::slot::Slot;
-use super::{Copies, Feed, Forecasts, Memo, Past, SampleStore, Series};
+use super::{Copies, Forecasts, Memo, Past, SampleStore, Series};
 use crate::evidence::{Gap, GapCause, Unknown};
 use crate::metrics::{Columns, Interner, Marker, Name, Sample};
-use crate::policy::{MetricId, PolicySet, Reader};
+use crate::policy::{Feed, MetricId, PolicySet, Reader};
 use crate::time::{Duration, Time};
 
 /// How long the past of one query waits for those of the others that a metric is computed from.
@@ -51,7 +51,7 @@ struct Plan {
 impl SampleStore {
     /// Uses the past answers that have come. They wait for a live answer, which says which series are still there.
     pub(super) fn backfill(&mut self, now: Time, policies: &PolicySet) {
-        self.pasts.retain(|feed, answers| self.feeds.has(feed) && now - answers.arrived < PAST_KEPT);
+        self.pasts.retain(|feed, answers| self.feeds.has_query(feed) && now - answers.arrived < PAST_KEPT);
         if !self.pasts.iter().any(|(feed, answers)| !answers.is_used && self.feeds.is_answering(feed)) {
             return;
         }

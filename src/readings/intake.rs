@@ -1,9 +1,10 @@
 //! How samples and answers get into the store, and what is turned away.
 
 use super::backfill::PastAnswers;
-use super::{Feed, Past, SampleStore};
+use super::{Past, SampleStore};
 use crate::evidence::{Gap, GapCause, Unknown};
 use crate::metrics::{Columns, Labels, Marker, Name, Point, Sample};
+use crate::policy::Feed;
 use crate::time::{Duration, Time};
 
 /// How far ahead of the clock a sample may be dated.

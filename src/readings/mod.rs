@@ -7,6 +7,7 @@ mod counters;
 mod demand;
 mod empty_answers;
 mod expressions;
+mod feed_state;
 mod feeds;
 mod forecasts;
 mod health;
@@ -32,7 +33,6 @@ mod view;
 
 pub use counters::Counters;
 pub use expressions::{Bindings, Terms, Truth};
-pub use feeds::{Feed, Origin};
 pub use forecasts::{Forecast, ForecastKey, Forecasts};
 use history::{History, Retention, Selection};
 pub use intake::{Drops, FUTURE_TOLERANCE, Fetched};

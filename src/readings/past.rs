@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Feed;
 use super::demand::demands;
 use crate::fingerprint::Fingerprint;
 use crate::metrics::Name;
-use crate::policy::{Kind, LEARNING_TIME, Metric, MetricId, PolicySet, Query, Reader, ReadingId, Rule};
+use crate::policy::{Feed, Kind, LEARNING_TIME, Metric, MetricId, PolicySet, Query, Reader, ReadingId, Rule};
 use crate::time::{Duration, Time};
 
 /// A stream takes up an edit a little after its past is asked for, and lets go of old samples meanwhile.

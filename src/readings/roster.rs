@@ -17,10 +17,12 @@ pub struct Roster {
     pub series: BTreeMap<Name, Vec<Listed>>,
     /// How many series a pushed metric had, where they are not known one by one.
     pub unlisted: BTreeMap<Name, u64>,
-    /// By a hash of its URL, which of the `searched` metrics each page has supplied.
-    pub pages: BTreeMap<Fingerprint, BTreeSet<Name>>,
+    pub pages: Arc<Suppliers>,
     pub searched: Arc<BTreeSet<Name>>,
 }
+
+/// By a hash of its URL, which of the searched metrics each page has supplied.
+pub type Suppliers = BTreeMap<Fingerprint, Arc<BTreeSet<Name>>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Listed {

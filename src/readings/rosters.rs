@@ -35,8 +35,8 @@ impl Rosters {
             let most = self.unlisted.entry(metric.clone()).or_default();
             *most = count.max(*most);
         }
-        for (&page, supplied) in &roster.pages {
-            for metric in supplied {
+        for (&page, supplied) in roster.pages.iter() {
+            for metric in supplied.iter() {
                 self.suppliers.entry(metric.clone()).or_default().insert(page);
             }
         }
@@ -60,6 +60,8 @@ impl From<Roster> for Rosters {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::readings::Attendance;
 
@@ -76,7 +78,7 @@ mod tests {
         Roster {
             series: [(metric.clone(), senders.iter().map(listed).collect())].into(),
             unlisted: [(metric.clone(), senders.len() as u64)].into(),
-            pages: pages.iter().map(|&page| (Fingerprint(page), supplied(page))).collect(),
+            pages: Arc::new(pages.iter().map(|&page| (Fingerprint(page), supplied(page).into())).collect()),
             searched: BTreeSet::from([metric.clone()]).into(),
         }
     }

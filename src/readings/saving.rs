@@ -109,6 +109,15 @@ impl SampleStore {
         changes.extend(self.stored.obsolete.drain(..).map(|key| (key, None)));
         changes
     }
+
+    /// No piece is due before this time, as long as there is no tick and no order.
+    pub fn next_save(&self) -> Option<Time> {
+        let of_slot = |slot: &Slot| {
+            let chain = slot.chain.as_ref()?;
+            Some(slot.next_save(chain).min(slot.next_interim(chain).unwrap_or(Time::MAX)))
+        };
+        self.slots.iter().filter_map(of_slot).min()
+    }
 }
 
 impl Slot {
@@ -132,11 +141,14 @@ impl Slot {
         if self.previous.is_some() {
             return self.computed != chain.computed;
         }
-        let usual = self.history.retention().window.times(1.0 / f64::from(SAVES_PER_WINDOW));
-        let interval = if chain.is_urgent { usual.times(URGENT_AFTER) } else { usual }.max(SHORTEST_INTERVAL);
         let was_clock_set_back = chain.saved - now > SHORTEST_INTERVAL;
         let can_wait = || !chain.is_urgent && now - chain.saved < INTERVAL_WHILE_STILL && self.is_short_and_still();
-        (now - chain.saved >= interval && !can_wait()) || was_clock_set_back
+        (now >= self.next_save(chain) && !can_wait()) || was_clock_set_back
+    }
+
+    fn next_save(&self, chain: &Chain) -> Time {
+        let usual = self.history.retention().window.times(1.0 / f64::from(SAVES_PER_WINDOW));
+        chain.saved + if chain.is_urgent { usual.times(URGENT_AFTER) } else { usual }.max(SHORTEST_INTERVAL)
     }
 
     /// Each sample of events is news, whatever its value.
@@ -146,10 +158,13 @@ impl Slot {
     }
 
     fn is_interim_due(&self, now: Time) -> bool {
+        self.chain.as_ref().and_then(|chain| self.next_interim(chain)).is_some_and(|due| due <= now)
+    }
+
+    fn next_interim(&self, chain: &Chain) -> Option<Time> {
         let retention = self.history.retention();
-        let Some((chain, shortest)) = self.chain.as_ref().zip(retention.shortest_long) else { return false };
-        let window = shortest.max(retention.window.times(1.0 / MOST_INTERIMS));
-        now - chain.written >= window.times(1.0 / f64::from(SAVES_PER_WINDOW))
+        let window = retention.shortest_long?.max(retention.window.times(1.0 / MOST_INTERIMS));
+        Some(chain.written + window.times(1.0 / f64::from(SAVES_PER_WINDOW)))
     }
 
     fn describe(&self, now: Time, is_final: bool, frozen: &Gaps) -> SavedSlot {

@@ -9,13 +9,13 @@ use super::demand::{Demand, Needs, demands};
 use super::feeds::Feeds;
 use super::saving::StoredPieces;
 use super::slot::Slot;
-use super::{Drops, Feed, Forecasts, Memo, Roster, Rosters, Selection, TickView};
+use super::{Drops, Forecasts, Memo, Roster, Rosters, Selection, TickView};
 use crate::admission::activity::Memory;
 use crate::admission::{Activity, Event};
 use crate::evidence::{Gaps, Readership, Removal};
 use crate::fingerprint::Fingerprint;
 use crate::metrics::{Interner, Labels, Marker, Name};
-use crate::policy::{MetricId, MetricKind, POOL_METRICS, PolicySet, Reader, ReadingId};
+use crate::policy::{Feed, MetricId, MetricKind, POOL_METRICS, PolicySet, Reader, ReadingId};
 use crate::time::{Duration, Time};
 
 const SWEEP_EVERY: Duration = Duration::minutes(1);
@@ -82,9 +82,8 @@ impl SampleStore {
         let demands = demands(policies, needs);
         self.needs = needs.clone();
         if self.is_live {
-            let metrics = || demands.keys().map(|&id| &policies[id]);
-            let wanted = metrics().filter(|metric| metric.is_recorded()).map(|metric| metric.name.clone());
-            let orphans = self.feeds.replace(now, Feed::all(policies, metrics()), wanted.collect());
+            let others = policies.feeds_besides_pages(demands.keys().map(|&id| &policies[id]));
+            let orphans = self.feeds.replace(now, policies.pages().clone(), others);
             self.end(now, None, &orphans);
         }
         let mut old = Copies::new();
@@ -105,6 +104,10 @@ impl SampleStore {
         }
         for slot in old.values_mut().flatten() {
             self.stored.discard(slot);
+        }
+        if self.is_live {
+            let recorded = self.slots.iter().filter(|slot| policies[slot.metric].is_recorded());
+            self.feeds.look_for(now, recorded.map(|slot| (slot.name.clone(), slot.wanted_since)));
         }
         // This looks at all policies, and only a stream that reads a built-in metric hears of providers.
         if !self.builtins.is_empty() {
@@ -328,6 +331,11 @@ impl SampleStore {
     /// Whether no series could still bear on a tick.
     pub fn is_empty(&self) -> bool {
         self.slots.iter().all(|slot| slot.history.series_count() == 0)
+    }
+
+    /// Whether it has to hear of every page, and not only of those that fail or have its metrics.
+    pub fn awaits_pages(&self) -> bool {
+        self.feeds.awaits_pages()
     }
 
     pub fn series_count(&self) -> usize {

@@ -54,6 +54,7 @@ impl Disk {
         Stored {
             records: records.collect(),
             framed,
+            replaced: None,
             texts: self.in_force.as_ref().map(|policies| policies.files.clone()),
         }
     }

@@ -9,8 +9,8 @@ use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
 use trimtab::metrics::Sample;
 use trimtab::node::Engine;
-use trimtab::policy::PolicySet;
-use trimtab::readings::{Feed, Fetched};
+use trimtab::policy::{Feed, PolicySet};
+use trimtab::readings::Fetched;
 use trimtab::time::{Duration, Time};
 
 use crate::support::gauge;

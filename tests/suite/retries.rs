@@ -4,7 +4,7 @@ use trimtab::node::{Address, Content, DeliveryError, NextDelivery};
 use trimtab::time::Duration;
 
 use crate::memory::MemoryHost;
-use crate::support::{Folder, Host, Server, assert_has, until};
+use crate::support::{Folder, Host, Server, assert_has, eventually, until};
 
 fn policy(url: &str) -> String {
     format!(
@@ -235,6 +235,38 @@ fn a_receiver_that_is_added_while_the_host_is_down_is_told_what_fires() {
     let _host = Host::start(&folder, &[]);
     until("the new one is paged", || hook.requests().iter().any(|request| request.path == "/new"));
     assert_eq!(hook.bodies().last().unwrap()["event"], "fire");
+}
+
+#[test]
+fn a_receiver_that_is_deleted_while_the_host_is_down_hears_the_end_of_its_incidents() {
+    for (rest, cause) in
+        [("alerts: {hot: {when: m > 1, every: 1s}}", "edited"), ("alerts: {other: {when: m > 9}}", "deleted")]
+    {
+        let hook = Server::start("");
+        let (folder, host) = fired_at(&hook, "/secret", "m 5");
+        until("it is paged", || hook.requests().len() == 1);
+        drop(host);
+        folder.write("policies/p.yaml", rest);
+        let _host = Host::start(&folder, &[]);
+        let end = eventually("it hears the end", || hook.bodies().into_iter().find(|body| body["event"] == "resolve"));
+        assert_eq!(end["cause"], cause);
+        assert!(hook.requests().iter().all(|request| request.path == "/secret"));
+    }
+}
+
+#[test]
+fn what_waits_for_a_receiver_follows_it_to_a_name_that_it_got_while_the_host_was_down() {
+    let hook = Server::start("");
+    hook.answer(503, "");
+    let (folder, host) = fired_at(&hook, "/", "m 5");
+    until("it is tried", || !hook.requests().is_empty());
+    host.push_until("m 0", "it is over", || !host.decisions("event=resolve").is_empty());
+    drop(host);
+    let renamed = folder.read("policies/p.yaml").replace("[hook]", "[pager]").replace("{hook:", "{pager:");
+    folder.write("policies/p.yaml", renamed);
+    hook.answer(200, "");
+    let _host = Host::start(&folder, &[]);
+    until("the end arrives", || hook.bodies().iter().any(|body| body["event"] == "resolve"));
 }
 
 #[test]

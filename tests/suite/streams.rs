@@ -8,7 +8,7 @@ use trimtab::node::Engine;
 use trimtab::time::Time;
 
 use crate::engine::{Rig, try_compile};
-use crate::support::{Folder, Host, assert_has, gauge, run, until};
+use crate::support::{Folder, Host, Server, assert_has, gauge, run, until};
 
 #[test]
 fn a_flooded_stream_with_runaway_scripts_holds_up_no_other_and_costs_it_no_decision() {
@@ -46,6 +46,48 @@ fn a_flooded_stream_with_runaway_scripts_holds_up_no_other_and_costs_it_no_decis
     for name in ["refused_samples_total", "script_failures_total", "script_budget_exhausted_total"] {
         assert!(of(&page, name, "noisy") > 0.0, "{name}");
     }
+}
+
+#[test]
+fn a_stream_hears_all_that_matters_of_a_page_that_mostly_has_nothing_for_it() {
+    let (own, other) = (Server::start("a 1\n"), Server::start("b 10\nc 100\n"));
+    let policy = |second: &str| {
+        let rule = |metric| format!("metric: {metric}, aggregate: sum, every: 100ms, max_age: 1h, add: {{above: 1e9}}");
+        format!(
+            "sources: {{s: {{scrape: ['http://{}', 'http://{}'], every: 100ms}}}}\n\
+             rules: {{first: {{{}, stream: x}}, second: {{{}, stream: y}}}}",
+            own.address,
+            other.address,
+            rule("a"),
+            rule(second)
+        )
+    };
+    let folder = Folder::with(&[("policies/p.yaml", &policy("b"))]);
+    let host = Host::start(&folder, &[]);
+    let is_whole_at = |rule: &str, value: f64| {
+        until(&format!("{rule} is whole at {value}"), || {
+            host.value_of(rule) == Some(value) && !host.ask(&["explain", rule]).success().contains("partial")
+        });
+    };
+    is_whole_at("first", 1.0);
+
+    // A series comes to the other page, is hidden by a failure, and has ended when that is over.
+    other.answer(200, "a 2\nb 10\nc 100\n");
+    is_whole_at("first", 3.0);
+    other.answer(500, "");
+    host.wait_for_reason("first", "failed at");
+    other.answer(200, "b 10\nc 100\n");
+    is_whole_at("first", 1.0);
+
+    // It ends without a failure.
+    other.answer(200, "a 4\nb 10\nc 100\n");
+    is_whole_at("first", 5.0);
+    other.answer(200, "b 10\nc 100\n");
+    is_whole_at("first", 1.0);
+
+    // A metric that an edit begins to read is whole only once the page without it has answered too.
+    folder.write("policies/p.yaml", policy("c"));
+    is_whole_at("second", 100.0);
 }
 
 #[test]

@@ -9,8 +9,8 @@ use trimtab::evidence::Value;
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::metrics::{Labels, Observation, Sample};
 use trimtab::node::format::records::{alert, roster, window};
-use trimtab::policy::PolicySet;
-use trimtab::readings::{Feed, Fetched, Past, StoredWindows, wanted_past};
+use trimtab::policy::{Feed, PolicySet};
+use trimtab::readings::{Fetched, Past, StoredWindows, wanted_past};
 use trimtab::time::{Duration, Time};
 
 use crate::engine::compile;
@@ -622,7 +622,13 @@ rules:
     };
     let recalled = |host: &Host| {
         let roster = host.stream.roster();
-        Vec::from_iter(roster.searched.iter().chain(roster.pages.values().flatten()).map(ToString::to_string))
+        Vec::from_iter(
+            roster
+                .searched
+                .iter()
+                .chain(roster.pages.values().flat_map(|supplied| supplied.iter()))
+                .map(ToString::to_string),
+        )
     };
     let mut host = Host::new(&policy("default"));
     host.scrape(2, "m 1\nn 2");

@@ -13,22 +13,31 @@ mod webhook;
 mod workload;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
 use super::shared::Host;
 use crate::node::Address;
+use crate::policy::{PolicySet, Receiver};
 
-/// Keeps a task running for each address. It returns only if one of them panics.
-pub async fn supervise(host: Host) {
+/// Keeps a task running for each address. It returns only if one of them panics. The receivers of a set that was
+/// `replaced` while the host was down may have farewells to get.
+pub async fn supervise(host: Host, replaced: Option<Arc<PolicySet>>) {
     let mut tasks = JoinSet::new();
     let mut served = BTreeSet::new();
+    for receiver in replaced.map(|set| set.receivers.clone()).unwrap_or_default() {
+        for address in Address::of_receiver(&receiver) {
+            served.insert(address.clone());
+            tasks.spawn(serve(host.clone(), address, Some(receiver.clone())));
+        }
+    }
     let mut reloads = host.streams.loaded.subscribe();
     loop {
         let policies = reloads.borrow_and_update().policies.clone();
         for address in Address::all(&policies) {
             if served.insert(address.clone()) {
-                tasks.spawn(serve(host.clone(), address));
+                tasks.spawn(serve(host.clone(), address, None));
             }
         }
         // The wait may be long, and would keep the set in memory.
@@ -44,7 +53,7 @@ pub async fn supervise(host: Host) {
 }
 
 /// Gives the address back once it is closed.
-async fn serve(host: Host, address: Address) -> Address {
+async fn serve(host: Host, address: Address, former: Option<Receiver>) -> Address {
     match &address {
         Address::Workload(target) => {
             tokio::select! {
@@ -53,7 +62,9 @@ async fn serve(host: Host, address: Address) -> Address {
             }
             host.telemetry.forget_workloads(target);
         }
-        Address::Receiver(name) | Address::Alertmanager(name, _) => receiver::serve(&host, name, &address).await,
+        Address::Receiver(name) | Address::Alertmanager(name, _) => {
+            receiver::serve(&host, name, &address, former).await
+        }
     }
     host.unwatch_address(&address);
     address

@@ -10,13 +10,15 @@ use crate::host::shared::Host;
 use crate::node::{Address, Content, DeliveryError, Message};
 use crate::policy::{PolicySet, Receiver, ReceiverKind};
 
-/// Runs until the node closes the address. One that a reload removed is served as it last was until then.
-pub async fn serve(host: &Host, name: &str, address: &Address) {
+/// Runs until the node closes the address. One that an edit removed is served until then as it last was: in this run,
+/// or as the `former` receiver.
+pub async fn serve(host: &Host, name: &str, address: &Address, mut former: Option<Receiver>) {
     let mut courier = Courier::new(host, address.clone());
     let mut known: Option<(Arc<Receiver>, Client)> = None;
     loop {
         let current = courier.loaded().policies.receiver(name).cloned();
-        if let Some(receiver) = current.filter(|receiver| Address::of_receiver(receiver).contains(address)) {
+        let current = current.filter(|receiver| Address::of_receiver(receiver).contains(address));
+        if let Some(receiver) = current.or(former.take()) {
             let client = match known {
                 Some((old, client)) if old.connection == receiver.connection => client,
                 _ => Client::new(receiver.connection.clone(), Redirects::None),

@@ -9,5 +9,5 @@ mod trigger;
 mod watch;
 
 pub use self::edits::Request;
-pub use self::reloader::Reloader;
+pub use self::reloader::{FirstLoad, Reloader};
 pub use self::trigger::{Call, ReloadError, Trigger};

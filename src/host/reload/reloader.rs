@@ -34,6 +34,13 @@ pub struct Reloader {
     rollbacks: watch::Sender<Vec<RolledBack>>,
 }
 
+/// What a host starts with.
+pub struct FirstLoad {
+    pub loaded: Arc<Loaded>,
+    /// The set that ran last, if it was edited while the host was down and the present flags would let it run.
+    pub replaced: Option<Arc<PolicySet>>,
+}
+
 /// Why a set loads, and the reason that someone gave.
 type Occasion = (RevisionCause, Option<Name>);
 
@@ -59,7 +66,7 @@ impl Reloader {
         assignment: Assignment,
         last_good: Option<Texts>,
         mut undo: Undo,
-    ) -> Result<(Reloader, Arc<Loaded>), Diagnostics> {
+    ) -> Result<(Reloader, FirstLoad), Diagnostics> {
         let (mut edits, files) = Edits::start(paths);
         let last_good = last_good.map(|texts| undo.restore(&files.like(&texts)));
         let offered = last_good.as_ref().map_or(files.clone(), |last| files.with(&undo.refusing(&files), last));
@@ -70,9 +77,18 @@ impl Reloader {
         for (team, errors) in &errors {
             tracing::error!(team = team.as_deref(), "the load failed, so {}\n{errors}", fate(team, &policies));
         }
-        let first = note_start(&mut undo, last_good, &policies);
+        let replaced = last_good.as_ref().and_then(|before| compile_if_edited(before, &policies));
+        let first = match (&last_good, &replaced) {
+            (Some(before), Some(replaced)) => note_edit(&mut undo, before, replaced, &policies),
+            (Some(_), None) => None,
+            (None, _) => Some(Revision::first(now(), &policies)),
+        };
+        let replaced = replaced.and_then(|set| admit(set).ok()).map(Arc::new);
         let (errors, rollbacks) = (watch::Sender::new(errors), watch::Sender::default());
-        Ok((Reloader { edits, assignment, undo, first, errors, rollbacks }, prepare(policies)))
+        Ok((
+            Reloader { edits, assignment, undo, first, errors, rollbacks },
+            FirstLoad { loaded: prepare(policies), replaced },
+        ))
     }
 
     /// Before the node first hands over.
@@ -292,17 +308,20 @@ async fn news_of_rollbacks(host: &Host) {
     }
 }
 
-/// An edit while the host was down is a change like any other.
-fn note_start(undo: &mut Undo, last_good: Option<Files>, policies: &PolicySet) -> Option<Revision> {
-    let Some(before) = last_good else { return Some(Revision::first(now(), policies)) };
+/// The set of the files that ran `before`, if they have been edited since.
+fn compile_if_edited(before: &Files, policies: &PolicySet) -> Option<PolicySet> {
     let after = before.like(&policies.files);
     if before.owners().chain(after.owners()).all(|owner| before.digest(owner) == after.digest(owner)) {
         return None;
     }
     let ([earlier, scripts], _) = before.sources();
-    let earlier = PolicySet::compile_definitions(&earlier, &scripts, Report::of_the_past()).ok()?;
-    let revision = Revision::between(now(), RevisionCause::Start, &earlier, policies)?;
-    undo.note(&revision, &before, &after);
+    PolicySet::compile_definitions(&earlier, &scripts, Report::of_the_past()).ok()
+}
+
+/// An edit while the host was down is a change like any other.
+fn note_edit(undo: &mut Undo, before: &Files, replaced: &PolicySet, policies: &PolicySet) -> Option<Revision> {
+    let revision = Revision::between(now(), RevisionCause::Start, replaced, policies)?;
+    undo.note(&revision, before, &before.like(&policies.files));
     Some(revision)
 }
 

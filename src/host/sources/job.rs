@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::metrics::Name;
-use crate::policy::{Metric, PolicySet, Query, Source, SourceKind};
-use crate::readings::{Feed, Origin};
+use crate::policy::{Feed, Metric, Origin, PolicySet, Query, Source, SourceKind};
 use crate::time::Duration;
 
 /// All that the task of one request depends on. It is restarted when this changes.
@@ -49,7 +48,9 @@ pub fn jobs(policies: &PolicySet) -> BTreeMap<Feed, FeedJob> {
 
     let mut paces = BTreeMap::new();
     let mut jobs = BTreeMap::<Sharing, FeedJob>::new();
-    for (feed, Origin { source: name, label }) in Feed::all(policies, metrics.iter().copied()) {
+    let mut feeds = policies.feeds_besides_pages(metrics.iter().copied());
+    feeds.extend(policies.pages().all().iter().map(|page| (page.feed.clone(), page.origin.clone())));
+    for (feed, Origin { source: name, label }) in feeds {
         let Some(source) = sources.get(&name) else { continue };
         let metric = queries.get(&feed);
         let team = metric.and_then(|metric| metric.span.team().cloned());
@@ -65,7 +66,7 @@ pub fn jobs(policies: &PolicySet) -> BTreeMap<Feed, FeedJob> {
             }
         };
         let job = jobs.entry(sharing).or_insert(FeedJob { source: source.clone(), team, every, parts: Vec::new() });
-        job.parts.push(Part { feed, label: label.into(), query: metric.and_then(|metric| metric.query().cloned()) });
+        job.parts.push(Part { feed, label, query: metric.and_then(|metric| metric.query().cloned()) });
     }
     jobs.into_values().filter_map(|job| Some((job.parts.first()?.feed.clone(), job))).collect()
 }

@@ -27,8 +27,8 @@ use self::job::{FeedJob, Part, jobs};
 use self::poll::Poll;
 use super::shared::Host;
 use crate::metrics::Name;
-use crate::policy::{PolicySet, Query, SourceKind};
-use crate::readings::{Ages, Feed, wanted_past};
+use crate::policy::{Feed, PolicySet, Query, SourceKind};
+use crate::readings::{Ages, wanted_past};
 
 /// Follows the policies. It returns if one of its tasks panics, since that feed would otherwise go unread for good.
 pub(super) async fn supervise(host: Host) {

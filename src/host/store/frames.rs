@@ -4,6 +4,7 @@
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::engine::{Snapshot, States};
+use crate::fingerprint::Fingerprint;
 use crate::host::clock::now;
 use crate::node::format::frame::Replay;
 use crate::node::format::{self, policy_texts};
@@ -146,8 +147,9 @@ pub fn begin(connection: &Connection) -> rusqlite::Result<Option<Time>> {
     Ok(oldest.query_row([now().micros()], |row| row.get(0)).optional()?.map(Time::from_micros))
 }
 
-/// The set that was in force last.
-pub fn latest_texts(connection: &Connection) -> Option<Texts> {
-    let in_force = "SELECT * FROM policies WHERE last_frame IS NULL ORDER BY rowid DESC LIMIT 1";
-    connection.query_row(in_force, [], Versioned::from_row).ok()?.texts().ok()
+/// The set that was in force last, unless that is the one which `runs` now.
+pub fn latest_texts_unless(connection: &Connection, runs: Fingerprint) -> Option<Texts> {
+    let in_force = "SELECT * FROM policies WHERE hash != ? \
+                    AND rowid = (SELECT max(rowid) FROM policies WHERE last_frame IS NULL)";
+    connection.query_row(in_force, [runs.to_string()], Versioned::from_row).ok()?.texts().ok()
 }

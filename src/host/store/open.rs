@@ -1,6 +1,7 @@
 //! Opens the state for a start.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::error::{Fault, OpenError};
 use super::file::{self, Durability, Opened};
@@ -14,11 +15,13 @@ use crate::node::{Recovered, Stored};
 use crate::policy::PolicySet;
 use crate::time::Time;
 
-/// Gives the state as it resumes at `now` under these policies. The history may take `history_size` bytes.
+/// Gives the state as it resumes at `now` under these policies, which may have `replaced` others while the host was
+/// down. The history may take `history_size` bytes.
 pub fn open(
     directory: &Path,
     now: Time,
     policies: &PolicySet,
+    replaced: Option<Arc<PolicySet>>,
     history_size: u64,
 ) -> Result<(Recovered, History, Writer), OpenError> {
     let Opened { lock, reader, format } = file::open(directory)?;
@@ -26,7 +29,8 @@ pub fn open(
     let damaged = |fault: Fault| OpenError::Damaged(directory.into(), fault);
     let records = records::read(&reader, format).map_err(damaged)?;
     let migrated = if format < FORMAT { records.clone() } else { Vec::new() };
-    let stored = Stored { records, framed: frames::latest(&reader), texts: frames::latest_texts(&reader) };
+    let texts = frames::latest_texts_unless(&reader, policies.fingerprint());
+    let stored = Stored { records, framed: frames::latest(&reader), replaced, texts };
     let recovered = Recovered::new(stored, now, policies).map_err(|error| damaged(error.into()))?;
     reader.prepare("SELECT 1 FROM decisions, frames, policies").map_err(|error| damaged(error.into()))?;
 

@@ -7,8 +7,8 @@ use trimtab::decision::Decision;
 use trimtab::engine::{Budgets, Carried, Input, Setting, Stream};
 use trimtab::metrics::{Labels, Observation, Sample};
 use trimtab::node::format::records;
-use trimtab::policy::{MetricKind, PolicySet};
-use trimtab::readings::{Feed, Fetched, Past, wanted_past};
+use trimtab::policy::{Feed, MetricKind, PolicySet};
+use trimtab::readings::{Fetched, Past, wanted_past};
 use trimtab::time::{Duration, Time};
 use trimtab::views;
 

@@ -43,7 +43,7 @@ impl Run {
     fn start(directory: &Path, policy: &str, start: Time, history_size: u64) -> Run {
         let files = [SourceFile::new("p.yaml", policy)];
         let policies = Arc::new(PolicySet::compile(&files, &[], Report::default()).unwrap());
-        let (recovered, history, writer) = open(directory, start, &policies, history_size).unwrap();
+        let (recovered, history, writer) = open(directory, start, &policies, None, history_size).unwrap();
         writer.connection.execute_batch("PRAGMA synchronous = OFF").unwrap();
         let settings = Settings { budgets: Budgets::default(), history_age: Duration::hours(720), candidacy: None };
         let (loaded, uptime) = (Loaded::new(policies.clone()), Duration::ZERO);

@@ -1,6 +1,7 @@
 //! A stream's roster: who reported to it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use prost::{Message, Oneof};
 
@@ -43,7 +44,7 @@ pub fn encode(live: &readings::Roster) -> Vec<u8> {
         name: name.to_string(),
         series: series.iter().map(Series::new).collect(),
     };
-    let page = |(url, supplied): (&Fingerprint, _)| Page { url_hash: url.0, supplied: stored_names(supplied) };
+    let page = |(url, supplied): (&Fingerprint, &Arc<_>)| Page { url_hash: url.0, supplied: stored_names(supplied) };
     let roster = Roster {
         metrics: live.series.iter().map(metric).collect(),
         unlisted: live.unlisted.iter().map(|(name, count)| (name.to_string(), *count)).collect(),
@@ -58,10 +59,15 @@ pub fn decode(value: &[u8]) -> Result<readings::Roster, Error> {
     let metric = |Metric { name, series }| {
         Ok((name.into(), series.into_iter().map(Series::into_live).collect::<Result<_, Error>>()?))
     };
+    // Most pages supply nothing to most streams.
+    let nothing = Arc::default();
+    let page = |Page { url_hash, supplied }| {
+        (Fingerprint(url_hash), if supplied.is_empty() { Arc::clone(&nothing) } else { live_names(supplied).into() })
+    };
     Ok(readings::Roster {
         series: metrics.into_iter().map(metric).collect::<Result<_, Error>>()?,
         unlisted: unlisted.into_iter().map(|(name, count)| (name.into(), count)).collect(),
-        pages: pages.into_iter().map(|page| (Fingerprint(page.url_hash), live_names(page.supplied))).collect(),
+        pages: Arc::new(pages.into_iter().map(page).collect()),
         searched: live_names(searched).into(),
     })
 }

@@ -200,7 +200,7 @@ pub fn roster() -> Roster {
     Roster {
         series: [("depth".into(), series.into())].into(),
         unlisted: [("done".into(), 3)].into(),
-        pages: [(Fingerprint(4), ["load".into()].into())].into(),
+        pages: Arc::new([(Fingerprint(4), Arc::new(["load".into()].into()))].into()),
         searched: Arc::new(["load".into(), "up".into()].into()),
     }
 }
