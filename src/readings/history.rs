@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use smallvec::SmallVec;
+
 use super::Series;
 use super::pieces::{SAVES_PER_WINDOW, SavedSeries};
 use crate::evidence::{Rounds, Table, Unknown, Value, Whereabouts};
@@ -33,8 +35,8 @@ pub struct Retention {
 #[derive(Clone, Debug)]
 pub struct Selection {
     selector: Selector,
-    /// Positions in the history and among the groups.
-    members: Vec<(u32, u32)>,
+    /// Positions in the history and among the groups. Many a reading selects only one series.
+    members: SmallVec<[(u32, u32); 2]>,
     grouping: Option<Box<Grouping>>,
 }
 
@@ -47,7 +49,7 @@ struct Grouping {
 impl Selection {
     pub fn new(selector: Selector, by: Option<Vec<String>>) -> Selection {
         let grouping = by.map(|by| Box::new(Grouping { by, groups: OrderedSet::default() }));
-        Selection { selector, members: Vec::new(), grouping }
+        Selection { selector, members: SmallVec::new(), grouping }
     }
 
     fn offer(&mut self, position: usize, labels: &Labels) {

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use smallvec::SmallVec;
+
 use super::Instance;
 use crate::metrics::Labels;
 
@@ -9,24 +11,27 @@ use crate::metrics::Labels;
 /// that much memory from the system and give it back costs more than to fill it.
 const MANY: usize = 1_000;
 
+/// Most rules have one instance, and a tick over many rules is spent waiting for memory. So that one is kept in place.
+pub(super) type List<T> = SmallVec<[T; 1]>;
+
 /// A copy shares the [`Keys`] until an instance comes or goes.
 #[derive(Debug, Default)]
 pub struct Instances {
     keys: Arc<Keys>,
-    items: Vec<Instance>,
+    items: List<Instance>,
 }
 
 /// What tells the instances apart.
 #[derive(Debug, Default)]
 pub struct Keys {
-    labels: Vec<Labels>,
+    labels: List<Labels>,
     /// The labels of the rule's target.
     by: Box<[String]>,
     /// For each instance, if there are such labels: its values of them, or none if it lacks some.
-    groups: Vec<Option<Labels>>,
+    groups: List<Option<Labels>>,
     /// A tick finds instances by their order, so most are never looked up.
     positions: OnceLock<Box<foldhash::HashMap<Labels, usize>>>,
-    /// Empty, and with room for [`MANY`] if a copy has left it.
+    /// What a copy of [`MANY`] has left, to be written over.
     spare: Mutex<Vec<Instance>>,
 }
 
@@ -35,8 +40,8 @@ impl Keys {
         &self.labels
     }
 
-    fn new(labels: Vec<Labels>, by: &[String]) -> Keys {
-        let groups = if by.is_empty() { Vec::new() } else { labels.iter().map(|own| group_of(own, by)).collect() };
+    fn new(labels: List<Labels>, by: &[String]) -> Keys {
+        let groups = if by.is_empty() { List::new() } else { labels.iter().map(|own| group_of(own, by)).collect() };
         Keys { labels, by: by.into(), groups, ..Keys::default() }
     }
 
@@ -69,9 +74,13 @@ impl Clone for Keys {
 
 impl Clone for Instances {
     fn clone(&self) -> Instances {
-        let mut items = if self.len() >= MANY { std::mem::take(&mut *self.keys.spare()) } else { Vec::new() };
-        items.reserve_exact(self.len());
-        items.extend_from_slice(&self.items);
+        let items = if let [only] = &self.items[..] {
+            List::from_buf([only.clone()])
+        } else {
+            let mut items = if self.len() >= MANY { std::mem::take(&mut *self.keys.spare()) } else { Vec::new() };
+            self.items[..].clone_into(&mut items);
+            List::from_vec(items)
+        };
         Instances { keys: self.keys.clone(), items }
     }
 }
@@ -79,8 +88,7 @@ impl Clone for Instances {
 impl Drop for Instances {
     fn drop(&mut self) {
         if self.len() >= MANY {
-            self.items.clear();
-            *self.keys.spare() = std::mem::take(&mut self.items);
+            *self.keys.spare() = std::mem::take(&mut self.items).into_vec();
         }
     }
 }
@@ -138,10 +146,12 @@ impl Instances {
 
     /// `keep` is given each one's group.
     pub(super) fn retain(&mut self, keep: impl Fn(Option<&Labels>, &Instance) -> bool) {
-        fn sift<T>(list: &mut Vec<T>, kept: &[bool]) {
+        fn sift<T>(list: &mut List<T>, kept: &[bool]) {
             let mut kept = kept.iter();
             list.retain(|_| kept.next() == Some(&true));
-            list.shrink_to(list.len() * 2);
+            if list.capacity() > list.len() * 2 {
+                list.shrink_to_fit();
+            }
         }
         let kept: Vec<bool> = self.grouped().map(|(_, group, instance)| keep(group, instance)).collect();
         if kept.contains(&false) {
@@ -166,10 +176,10 @@ impl Instances {
     /// Adds instances with these labels, which it does not have yet. Gives each with its group.
     pub(super) fn append(
         &mut self,
-        labels: Vec<Labels>,
-        items: Vec<Instance>,
+        labels: List<Labels>,
+        items: List<Instance>,
     ) -> impl Iterator<Item = (Option<&Labels>, &mut Instance)> {
-        fn join<T>(list: &mut Vec<T>, more: Vec<T>) {
+        fn join<T>(list: &mut List<T>, more: List<T>) {
             if list.is_empty() {
                 *list = more;
             } else {

@@ -1,6 +1,7 @@
 //! Gives the instances of a rule the rows of a reading, one by one as they are worked out.
 
 use super::instance::Occasion;
+use super::instances::List;
 use super::{Instance, RuleState};
 use crate::evidence::{Row, Rows, Table, Unknown, Value};
 use crate::metrics::Labels;
@@ -16,8 +17,8 @@ pub(super) struct Update<'a> {
     /// The position after that of the last row, and how many rows have had an instance.
     expected: usize,
     found: usize,
-    new_labels: Vec<Labels>,
-    new_instances: Vec<Instance>,
+    new_labels: List<Labels>,
+    new_instances: List<Instance>,
 }
 
 impl Rows for Update<'_> {
@@ -38,7 +39,8 @@ impl Rows for Update<'_> {
             }
             None => {
                 self.new_labels.push(labels.clone());
-                self.new_instances.push_mut(Instance::blank())
+                self.new_instances.push(Instance::blank());
+                &mut self.new_instances[self.new_labels.len() - 1]
             }
         };
         if self.occasion == Occasion::Tick {
@@ -65,8 +67,8 @@ impl<'a> Update<'a> {
             are_stand_ins: false,
             expected: 0,
             found: 0,
-            new_labels: Vec::new(),
-            new_instances: Vec::new(),
+            new_labels: List::new(),
+            new_instances: List::new(),
         }
     }
 

@@ -11,6 +11,8 @@ use crate::metrics::Wanted;
 use crate::time::Time;
 
 const ACCEPT: &str = "text/plain;version=0.0.4, application/openmetrics-text;version=1.0.0;q=0.5, */*;q=0.1";
+/// In bytes. To parse a smaller one takes little longer than to hand the thread's other tasks to a new thread.
+const LARGE_PAGE: usize = 64 << 10;
 
 pub struct Scraper {
     client: Client,
@@ -27,7 +29,8 @@ impl Fetcher for Scraper {
         if !reply.status.is_success() {
             return Err(Error::Status(reply.status));
         }
-        Ok(vec![block_in_place(|| self.parse(&reply, time, wanted))])
+        let mut parse = || self.parse(&reply, time, wanted);
+        Ok(vec![if reply.body.len() < LARGE_PAGE { parse() } else { block_in_place(parse) }])
     }
 }
 
