@@ -13,6 +13,6 @@ mod stream;
 
 pub use carried::{Carried, RemovedTargets};
 pub use controls::Lead;
-pub use routes::{Route, Routes};
+pub use routes::{LastFetch, Route, Routes};
 pub use snapshot::{Counters, Snapshot, States};
 pub use stream::{Budgets, Input, Setting, Stream};

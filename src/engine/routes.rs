@@ -28,6 +28,25 @@ pub struct Routes {
     pub hears_activity: Vec<bool>,
 }
 
+/// How the fetch of a feed before the present one went.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum LastFetch {
+    #[default]
+    Unknown,
+    Failed,
+    /// With the metrics that it had.
+    Answered(Vec<Name>),
+}
+
+impl From<&Fetched> for LastFetch {
+    fn from(fetched: &Fetched) -> LastFetch {
+        match &fetched.result {
+            Ok(columns) => LastFetch::Answered(columns.0.iter().map(|column| column.metric.clone()).collect()),
+            Err(_) => LastFetch::Failed,
+        }
+    }
+}
+
 impl Routes {
     pub fn new(policies: &PolicySet) -> Routes {
         let streams: Vec<Name> = policies.streams().into_iter().collect();
@@ -83,22 +102,26 @@ impl Routes {
         shares
     }
 
-    /// Each stream's share of a fetch. A query concerns its readers. Any other feed concerns the streams that it has
-    /// samples for, and the `listeners`, to which even an answer with nothing for them says something.
+    /// Each stream's share of a fetch. Even a page with nothing for a stream tells it that its series have ended, or
+    /// that a failure is over. Where it can say neither, only a stream that `awaits_pages` hears of it.
     pub fn split_fetched(
         &self,
         Fetched { feed, time, past, result }: Fetched,
-        listeners: impl Iterator<Item = usize>,
-    ) -> impl Iterator<Item = (usize, Fetched)> {
-        let nothing = |stream| (stream, Columns::default());
-        let mut shares: BTreeMap<usize, Columns> = match &feed {
-            Feed::Query(metric, _) => self.readers(metric).iter().copied().map(nothing).collect(),
-            Feed::System | Feed::Page(_) | Feed::Output(_) => listeners.map(nothing).collect(),
+        last: &LastFetch,
+        awaits_pages: impl Fn(usize) -> bool,
+    ) -> Vec<(usize, Fetched)> {
+        let (all, nothing) = (0..self.streams.len(), |stream| (stream, Columns::default()));
+        let mut shares: BTreeMap<usize, Columns> = match (&feed, last) {
+            (Feed::Query(metric, _), _) => self.readers(metric).iter().copied().map(nothing).collect(),
+            (Feed::Page(_) | Feed::Output(_), LastFetch::Answered(metrics)) if result.is_ok() => {
+                let last_readers = metrics.iter().flat_map(|metric| self.readers(metric)).copied();
+                last_readers.chain(all.filter(|&stream| awaits_pages(stream))).map(nothing).collect()
+            }
+            (Feed::System | Feed::Page(_) | Feed::Output(_), _) => all.map(nothing).collect(),
         };
         let outcome = result.map(|columns| self.deal(columns, &mut shares));
-        shares.into_iter().map(move |(stream, share)| {
-            (stream, Fetched { feed: feed.clone(), time, past, result: outcome.clone().map(|()| share) })
-        })
+        let fetched = |share| Fetched { feed: feed.clone(), time, past, result: outcome.clone().map(|()| share) };
+        shares.into_iter().map(|(stream, share)| (stream, fetched(share))).collect()
     }
 
     fn deal(&self, columns: Columns, shares: &mut BTreeMap<usize, Columns>) {

@@ -291,6 +291,10 @@ impl Stream {
         self.store.roster()
     }
 
+    pub fn renew_roster_if_due(&mut self, now: Time) {
+        self.store.renew_roster_if_due(now, &self.state.policies);
+    }
+
     /// The pieces of its windows that are due to be written, and without a piece the keys to delete. They must be stored
     /// together, and after those of earlier calls. A stop makes all of them due.
     pub fn save_windows(&mut self, now: Time, is_stopping: bool) -> Vec<(WindowKey, Option<WindowPiece>)> {

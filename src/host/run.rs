@@ -70,10 +70,10 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
     let (guard, tls) = credentials(&settings)?;
     let Settings { listen, state, assignment, budgets, history_age, .. } = settings;
     let (last_good, undo) = (store::last_good::read(&state), store::last_good::read_undo(&state));
-    let (mut reloader, FirstLoad { loaded, replaced }) =
+    let (mut reloader, FirstLoad { loaded, replaced, former_receivers }) =
         Reloader::start(paths, assignment, last_good, undo).map_err(Failure::Policies)?;
     let (recovered, history, writer) =
-        store::open(&state, clock::now(), &loaded.policies, replaced.clone(), settings.history_size.as_u64())?;
+        store::open(&state, clock::now(), &loaded.policies, replaced, settings.history_size.as_u64())?;
     let server = Server {
         listener: TcpListener::bind(listen).await.map_err(|error| Failure::Listen(listen, error))?,
         tls,
@@ -103,7 +103,7 @@ async fn serve(paths: Paths, settings: Settings) -> Result<(), Failure> {
         host.supervisor.task("Lease", lease.run());
     }
     host.supervisor.task("sources", sources::supervise(host.clone()));
-    host.supervisor.task("delivery", delivery::supervise(host.clone(), replaced));
+    host.supervisor.task("delivery", delivery::supervise(host.clone(), former_receivers));
     let router = api::router(host.clone(), reloader.spawn(host.clone(), starter, hangup), guard, senders);
 
     tracing::info!(address = %server.listener.local_addr()?, "listening; gauges are at /metrics");

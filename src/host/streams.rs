@@ -10,7 +10,7 @@ use tokio::sync::{oneshot, watch};
 use super::board::Board;
 use super::crew::Bell;
 use super::telemetry::Telemetry;
-use crate::engine::{Snapshot, Stream};
+use crate::engine::{LastFetch, Snapshot, Stream};
 use crate::formats::exposition::Batch;
 use crate::metrics::{Name, OrderedSet, Sample};
 use crate::node::{Command, Intake, Load, Loaded};
@@ -44,7 +44,7 @@ pub struct Inbox {
     pub bell: Bell,
 }
 
-/// What a stream's driver lets those know who send to it.
+/// What senders need to know of a stream.
 #[derive(Default)]
 pub struct Appetite {
     /// The weight of the requests that wait.
@@ -56,6 +56,10 @@ pub struct Appetite {
 impl Inbox {
     fn queued(&self) -> usize {
         self.appetite.queued.load(Ordering::Relaxed)
+    }
+
+    fn awaits_pages(&self) -> bool {
+        self.appetite.awaits_pages.load(Ordering::Relaxed)
     }
 
     fn send(&self, request: Request) {
@@ -142,24 +146,11 @@ impl Streams {
         }
     }
 
-    /// Tells every stream that it may concern.
-    pub fn fetched(&self, fetched: Fetched) {
+    pub fn fetched(&self, fetched: Fetched, last: &LastFetch) {
         let wiring = self.wiring();
-        self.share_out(&wiring, fetched, 0..wiring.inboxes.len());
-    }
-
-    /// For the answer of a page that has answered the last time too, with these metrics. That is no news to a stream
-    /// which reads none of them and none of the present ones, unless it has yet to hear from a page.
-    pub fn page_answered_again(&self, fetched: Fetched, earlier_metrics: &[Name]) {
-        let wiring = self.wiring();
-        let earlier_readers = earlier_metrics.iter().flat_map(|metric| wiring.loaded.routes.readers(metric)).copied();
-        let awaits_pages = |&stream: &usize| wiring.inboxes[stream].appetite.awaits_pages.load(Ordering::Relaxed);
-        self.share_out(&wiring, fetched, earlier_readers.chain((0..wiring.inboxes.len()).filter(awaits_pages)));
-    }
-
-    fn share_out(&self, wiring: &Wiring, fetched: Fetched, listeners: impl Iterator<Item = usize>) {
-        for (stream, share) in wiring.loaded.routes.split_fetched(fetched, listeners) {
-            self.offer(wiring, stream, Command::Take(Intake::Fetched(share)));
+        let awaits_pages = |stream: usize| wiring.inboxes.get(stream).is_some_and(Inbox::awaits_pages);
+        for (stream, share) in wiring.loaded.routes.split_fetched(fetched, last, awaits_pages) {
+            self.offer(&wiring, stream, Command::Take(Intake::Fetched(share)));
         }
     }
 

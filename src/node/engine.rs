@@ -9,7 +9,7 @@ use super::loaded::Loaded;
 use super::reload::Reload;
 use crate::admission::{Desk, Event, LoggedJob};
 use crate::decision::{Decision, Detail, Effects};
-use crate::engine::{Budgets, Carried, Input, Setting, Snapshot, Stream};
+use crate::engine::{Budgets, Carried, Input, LastFetch, Setting, Snapshot, Stream};
 use crate::metrics::{Name, Sample};
 use crate::policy::{EventKind, PolicySet};
 use crate::readings::Fetched;
@@ -152,8 +152,9 @@ impl Engine {
         }
     }
 
-    pub fn fetched(&mut self, now: Time, fetched: Fetched) {
-        for (stream, share) in self.coordinator.loaded.routes.split_fetched(fetched, 0..self.streams.len()) {
+    pub fn fetched(&mut self, now: Time, fetched: Fetched, last: &LastFetch) {
+        let awaits_pages = |stream: usize| self.streams[stream].samples().awaits_pages();
+        for (stream, share) in self.coordinator.loaded.routes.split_fetched(fetched, last, awaits_pages) {
             self.streams[stream].handle(now, &Input::Fetched(&share));
         }
     }

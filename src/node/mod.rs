@@ -46,7 +46,7 @@ pub use self::message::{Address, Content, Expected, Message, Resize};
 pub use self::notification::{Life, Notification};
 pub use self::outbox::{DeliveryCounts, NextDelivery};
 pub use self::receipt::{Receipt, Rejection};
-pub use self::recovery::{Recovered, Stored};
+pub use self::recovery::{InForce, Recovered, Stored};
 pub use self::reload::Reload;
 pub use self::retry::DeliveryError;
 pub use self::revision::{Revision, RevisionCause};

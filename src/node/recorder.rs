@@ -164,7 +164,6 @@ impl Recorder {
         self.record_forecasts(stream.forecasts(), false);
         if let Some(ticked) = snapshot.counters.ticked {
             self.set(Space::Stream, encode_name(&self.stream), records::stream::encode(ticked));
-            self.record_roster(stream.roster());
         } else if let Occasion::Order(_) = occasion {
             // A tick from before the clock was set back would have a restart move the state's times once more.
             self.delete(Space::Stream, encode_name(&self.stream));
@@ -197,7 +196,7 @@ impl Recorder {
     }
 
     /// A roster can be large, so it is encoded only when the stream has drawn up a new one.
-    fn record_roster(&mut self, roster: &Arc<Roster>) {
+    pub fn record_roster(&mut self, roster: &Arc<Roster>) {
         if self.roster.replace(roster.clone()).is_none_or(|last| !Arc::ptr_eq(&last, roster)) {
             self.set(Space::Roster, encode_name(&self.stream), records::roster::encode(roster));
         }

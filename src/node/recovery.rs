@@ -27,8 +27,14 @@ pub struct Stored {
     pub framed: States,
     /// The last good set, if it was edited while the host was down.
     pub replaced: Option<Arc<PolicySet>>,
-    /// The policies of the last frame, without their secrets. They may be left out if they are the present ones.
-    pub texts: Option<Texts>,
+    pub in_force: Option<InForce>,
+}
+
+/// The policies of the last frame.
+pub struct InForce {
+    pub hash: String,
+    /// Without their secrets.
+    pub texts: Texts,
 }
 
 #[derive(Default)]
@@ -88,7 +94,7 @@ impl Recovered {
         }
         recovered.set_removed_aside(now, policies);
         recovered.carried.states.end_deleted(now, policies, &mut recovered.endings);
-        recovered.before = stored.replaced.map(Before::Whole).or_else(|| recovered.compile_redacted(stored.texts?));
+        recovered.before = recovered.find_before(policies, stored.replaced, stored.in_force);
         Ok(recovered)
     }
 
@@ -177,16 +183,27 @@ impl Recovered {
         removed.add_ruleless(now, policies, states);
     }
 
-    /// Only if a trouble stood, to say who knows of that, since it takes as long as a load.
-    fn compile_redacted(&self, [policies, scripts]: Texts) -> Option<Before> {
-        let States { alerts, watchdogs, .. } = &self.carried.states;
-        let has_troubles = !self.endings.decisions.is_empty()
-            || alerts.values().flat_map(|alert| alert.signals.values()).any(|signal| signal.firing.is_some())
-            || watchdogs.values().flat_map(|watchdog| watchdog.queues.values()).any(|queue| queue.tripped.is_some());
-        if !has_troubles {
-            return None;
+    /// The last good set is out of date if it could not be written, which the history then shows. The set of the history
+    /// is compiled only if someone may have to be told of a trouble, since that takes as long as a load.
+    fn find_before(
+        &self,
+        policies: &PolicySet,
+        replaced: Option<Arc<PolicySet>>,
+        in_force: Option<InForce>,
+    ) -> Option<Before> {
+        let is_edited = in_force.as_ref().is_none_or(|last| last.hash != policies.fingerprint().to_string());
+        if let Some(replaced) = replaced.filter(|_| is_edited) {
+            return Some(Before::Whole(replaced));
         }
-        Some(Before::Redacted(PolicySet::compile(&policies, &scripts, Report::of_the_past()).ok()?.into()))
+        let has_news = !self.endings.decisions.is_empty() || (is_edited && self.has_troubles());
+        let [files, scripts] = in_force.filter(|_| has_news)?.texts;
+        Some(Before::Redacted(PolicySet::compile(&files, &scripts, Report::of_the_past()).ok()?.into()))
+    }
+
+    fn has_troubles(&self) -> bool {
+        let States { alerts, watchdogs, .. } = &self.carried.states;
+        alerts.values().flat_map(|alert| alert.signals.values()).any(|signal| signal.firing.is_some())
+            || watchdogs.values().flat_map(|watchdog| watchdog.queues.values()).any(|queue| queue.tripped.is_some())
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Worker {
     origin: Time,
     /// Released, and not yet reported.
     removed: RemovedTargets,
-    /// The uptime at which a piece of a window may next be due.
+    /// The uptime at which the roster or a piece of a window may next be due.
     next_save: Duration,
     is_stopped: bool,
 }
@@ -98,31 +98,41 @@ impl Worker {
         Some(self.commit(now, Occasion::Tick { due }, effects))
     }
 
-    /// Saves what is due of the windows, which may be far shorter than the time between ticks.
+    /// Saves what is due of the roster and the windows, which may be far shorter than the time between ticks.
     pub fn save(&mut self, uptime: Duration) -> Option<Commit> {
         if uptime < self.next_save {
             return None;
         }
         let now = self.origin + uptime;
-        self.save_windows(now);
+        self.record_samples(now);
         (!self.recorder.changes.is_empty()).then(|| self.commit(now, Occasion::Save, Effects::default()))
     }
 
     /// The pieces of a stop stay as they are.
-    fn save_windows(&mut self, now: Time) {
+    fn record_samples(&mut self, now: Time) {
         if self.is_stopped {
             return;
         }
         self.recorder.record_windows(self.stream.save_windows(now, false));
-        let latest = now + Worker::LONGEST_REST;
-        let due = self.stream.samples().next_save().map_or(latest, |due| due.clamp(now + Worker::SAVE_EVERY, latest));
-        self.next_save = Worker::SAVE_EVERY.times((due - self.origin).count(Worker::SAVE_EVERY) as f64);
+        self.stream.renew_roster_if_due(now);
+        self.recorder.record_roster(self.stream.roster());
+        self.next_save = (now - self.origin) + Worker::LONGEST_REST;
+        self.plan_save(now, self.stream.samples().next_save());
+        self.plan_save(now, self.stream.samples().roster_due());
+    }
+
+    /// Brings the next save forward for something that is `due`.
+    fn plan_save(&mut self, now: Time, due: Option<Time>) {
+        let Some(due) = due else { return };
+        let uptime = due.max(now + Worker::SAVE_EVERY) - self.origin;
+        self.next_save = self.next_save.min(Worker::SAVE_EVERY.times(uptime.count(Worker::SAVE_EVERY) as f64));
     }
 
     pub fn handle(&mut self, uptime: Duration, command: Command) -> Option<Commit> {
         match command {
             Command::Take(intake) => {
                 intake.feed(self.origin + uptime, &mut self.stream);
+                self.plan_save(self.origin + uptime, self.stream.samples().roster_due());
                 None
             }
             Command::Obey(id, order) => {
@@ -192,7 +202,7 @@ impl Worker {
     }
 
     fn commit(&mut self, now: Time, occasion: Occasion, effects: Effects) -> Commit {
-        self.save_windows(now);
+        self.record_samples(now);
         let order = if let Occasion::Order(order) = occasion { Some(order) } else { None };
         let troubles_changed = self.recorder.record(now, &self.stream, occasion, &effects.decisions) || order.is_some();
         let snapshot = self.stream.snapshot();

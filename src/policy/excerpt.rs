@@ -31,8 +31,8 @@ impl PolicySet {
             teams: self.teams.clone(),
             by_stream: Default::default(),
             fingerprint: Default::default(),
-            // Where a replay begins must not depend on what is left out.
             pages: self.pages().clone().into(),
+            // Where a replay begins must not depend on what is left out.
             enough_warm_up: self.enough_warm_up().into(),
             warnings: Default::default(),
             files: Default::default(),

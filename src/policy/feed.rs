@@ -49,10 +49,6 @@ impl Feed {
     pub fn of_query(metric: &Metric) -> Feed {
         Feed::Query(metric.name.clone(), metric.fingerprint)
     }
-
-    pub fn is_page(&self) -> bool {
-        matches!(self, Feed::Page(_) | Feed::Output(_))
-    }
 }
 
 impl Pages {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::evidence::Unknown;
 use crate::metrics::{Columns, Labels, Name, OrderedSet};
 use crate::policy::Origin;
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 pub(super) type Metrics = Arc<BTreeSet<Name>>;
 
@@ -19,6 +19,7 @@ pub(super) struct FeedState {
     pub supplied: Metrics,
     pub searched: Metrics,
     added: Time,
+    /// Of the last answer that the stream has heard.
     answered: Option<Time>,
     /// Since when it fails, and why.
     failure: Option<Box<(Time, Unknown)>>,
@@ -66,6 +67,13 @@ impl FeedState {
     /// Whether its last fetch succeeded, and was not made before that time.
     pub fn has_answered_since(&self, time: Time) -> bool {
         !self.is_failing() && self.answered >= Some(time)
+    }
+
+    /// An answer from before the clock was set back must not pass for one that comes after `now`.
+    pub fn date_before(&mut self, now: Time) {
+        if self.answered > Some(now) {
+            self.answered = Some(now - Duration::MICROSECOND);
+        }
     }
 
     /// Why it may have series of a metric, wanted `since` then, that cannot be seen.
@@ -120,6 +128,16 @@ impl FeedState {
         let why = Unknown::Source(format!("source {source} failed at {since}: {reason}").into());
         self.failure = Some(Box::new((since, why.clone())));
         why
+    }
+
+    /// Adds what another stream has heard of the feed, as far as it concerns these metrics.
+    pub fn take_over(&mut self, theirs: &FeedState, metrics: &BTreeSet<Name>) {
+        self.series.retain(|listed| !metrics.contains(&listed.metric));
+        self.series.extend(theirs.series.iter().filter(|listed| metrics.contains(&listed.metric)).cloned());
+        for metric in theirs.supplied.intersection(metrics) {
+            self.note_supplied(metric);
+        }
+        Arc::make_mut(&mut self.searched).extend(theirs.searched.intersection(metrics).cloned());
     }
 
     /// Counts a series to its last answer, so that the next one ends or continues it.

@@ -15,16 +15,17 @@ use crate::metrics::{Columns, Labels, Name};
 use crate::policy::{Feed, Metric, MetricKind, Origin, Pages, SYSTEM_METRICS};
 use crate::time::Time;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Feeds {
     pages: Arc<Pages>,
     /// One for each of the pages.
     of_pages: Vec<FeedState>,
     others: BTreeMap<Feed, (Origin, FeedState)>,
-    /// The metrics that are taken from pages, and since when.
+    /// The metrics that are taken from pages.
     wanted: Metrics,
-    wanted_since: Time,
-    /// The pages that fail, or have not answered since then.
+    /// When the policies were last loaded.
+    loaded: Time,
+    /// The pages that fail, or have not answered since that load.
     in_doubt: BTreeSet<usize>,
     /// What the roster says of the pages, unless that has changed since it was last asked for.
     listed: Option<Arc<Suppliers>>,
@@ -60,23 +61,44 @@ impl Feeds {
     }
 
     /// Must follow [`Feeds::replace`]. Each metric comes with the time since which its samples are kept.
+    ///
+    /// It awaits all pages even if it wants the same metrics. One that another stream begins to read now may move here
+    /// later, and then each page must be known to have answered since.
     pub fn look_for(&mut self, now: Time, metrics: impl Iterator<Item = (Name, Time)>) {
         let (wanted, times): (BTreeSet<Name>, Vec<Time>) = metrics.unzip();
         if *self.wanted != wanted {
             self.wanted = wanted.into();
-            self.wanted_since = now;
         }
-        self.wanted_since = times.into_iter().fold(self.wanted_since, Time::max);
-        let is_in_doubt = |&position: &usize| !self.of_pages[position].has_answered_since(self.wanted_since);
-        self.in_doubt = (0..self.of_pages.len()).filter(is_in_doubt).collect();
+        self.loaded = times.into_iter().fold(now, Time::max);
+        for page in &mut self.of_pages {
+            page.date_before(now);
+        }
+        self.in_doubt = (0..self.of_pages.len()).collect();
         self.listed = None;
+    }
+
+    /// Takes up what another stream knew of some metrics, and returns their series in the feeds that it lacks itself.
+    pub fn take_over(&mut self, theirs: &Feeds, metrics: &BTreeSet<Name>) -> Vec<(Name, Labels)> {
+        let mut orphans = Vec::new();
+        let mut take = |own: Option<&mut FeedState>, theirs: &FeedState| match own {
+            Some(own) => own.take_over(theirs, metrics),
+            None => orphans.extend(theirs.series().filter(|(metric, _)| metrics.contains(*metric)).map(owned)),
+        };
+        for (page, state) in theirs.pages.all().iter().zip(&theirs.of_pages) {
+            take(self.pages.position_of_key(&page.key).map(|position| &mut self.of_pages[position]), state);
+        }
+        for (feed, (_, state)) in &theirs.others {
+            take(self.others.get_mut(feed).map(|(_, own)| own), state);
+        }
+        self.listed = None;
+        orphans
     }
 
     pub fn is_empty(&self) -> bool {
         self.of_pages.is_empty() && self.others.is_empty()
     }
 
-    /// Whether some page has neither answered nor failed since the metrics are wanted.
+    /// Whether some page has neither answered nor failed since the last load.
     pub fn awaits_pages(&self) -> bool {
         self.in_doubt.iter().any(|&position| !self.of_pages[position].is_failing())
     }
@@ -101,7 +123,7 @@ impl Feeds {
         if state.supplied.len() > supplied {
             self.listed = None;
         }
-        if time < self.wanted_since {
+        if time < self.loaded {
             self.in_doubt.insert(position);
         } else {
             self.in_doubt.remove(&position);
@@ -192,6 +214,10 @@ impl Feeds {
 
     fn only_feed_of(&self, metric: &Metric) -> Option<&(Origin, FeedState)> {
         self.others.get(&own_feed(metric)?)
+    }
+
+    pub fn has_news_for_roster(&self) -> bool {
+        self.listed.is_none()
     }
 
     /// Writes down which of the wanted metrics each page has.

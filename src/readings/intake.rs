@@ -67,6 +67,7 @@ impl SampleStore {
             let position = self.routes.get(&run[0].metric).copied();
             if let Some(slot) = position.map(|position| &mut self.slots[position]) {
                 slot.is_pushed = true;
+                self.has_reports = true;
                 // In a replay, the answers to a query come this way.
                 slot.end_empty_answers(run[0].time);
             }

@@ -3,6 +3,7 @@
 mod activity;
 mod archive;
 mod backfill;
+mod copies;
 mod counters;
 mod demand;
 mod empty_answers;
@@ -31,6 +32,7 @@ mod stored_windows;
 pub mod trace;
 mod view;
 
+pub use copies::Copies;
 pub use counters::Counters;
 pub use expressions::{Bindings, Terms, Truth};
 pub use forecasts::{Forecast, ForecastKey, Forecasts};
@@ -43,6 +45,6 @@ pub use retiring::{Candidates, Retirement};
 pub use roster::{Attendance, Listed, Roster};
 pub use rosters::Rosters;
 pub use series::Series;
-pub use store::{Copies, SampleStore};
+pub use store::SampleStore;
 pub use stored_windows::StoredWindows;
 pub use view::{LastSample, Memo, TickView};

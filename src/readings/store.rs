@@ -9,7 +9,7 @@ use super::demand::{Demand, Needs, demands};
 use super::feeds::Feeds;
 use super::saving::StoredPieces;
 use super::slot::Slot;
-use super::{Drops, Forecasts, Memo, Roster, Rosters, Selection, TickView};
+use super::{Copies, Drops, Forecasts, Memo, Roster, Rosters, Selection, TickView};
 use crate::admission::activity::Memory;
 use crate::admission::{Activity, Event};
 use crate::evidence::{Gaps, Readership, Removal};
@@ -58,13 +58,15 @@ pub struct SampleStore {
     swept: Option<Time>,
     roster: Arc<Roster>,
     roster_renewed: Option<Time>,
+    /// Whether anyone has reported since then.
+    pub(super) has_reports: bool,
     pub(super) stored: StoredPieces,
     pub(super) activity: Activity,
     pub drops: Drops,
 }
 
-/// Histories for another stream, by the name of their metric.
-pub type Copies = BTreeMap<Name, Vec<Slot>>;
+/// By the name of their metric.
+type Slots = BTreeMap<Name, Vec<Slot>>;
 
 impl SampleStore {
     pub fn new(budget: usize, is_live: bool) -> SampleStore {
@@ -86,7 +88,7 @@ impl SampleStore {
             let orphans = self.feeds.replace(now, policies.pages().clone(), others);
             self.end(now, None, &orphans);
         }
-        let mut old = Copies::new();
+        let (mut old, mut taken) = (Slots::new(), Vec::new());
         for slot in self.slots.drain(..) {
             old.entry(slot.name.clone()).or_default().push(slot);
         }
@@ -99,7 +101,10 @@ impl SampleStore {
         self.readerships.clear();
         for (id, demand) in demands {
             let name = &policies[id].name;
-            old.entry(name.clone()).or_insert_with(|| copies.get(name).cloned().unwrap_or_default());
+            if let Some(copied) = copies.get(name).filter(|_| !old.contains_key(name)) {
+                old.insert(name.clone(), copied.slots.clone());
+                taken.push((name, copied));
+            }
             self.add_slots(now, policies, id, demand, &mut old);
         }
         for slot in old.values_mut().flatten() {
@@ -108,6 +113,7 @@ impl SampleStore {
         if self.is_live {
             let recorded = self.slots.iter().filter(|slot| policies[slot.metric].is_recorded());
             self.feeds.look_for(now, recorded.map(|slot| (slot.name.clone(), slot.wanted_since)));
+            self.adopt_series(now, taken);
         }
         // This looks at all policies, and only a stream that reads a built-in metric hears of providers.
         if !self.builtins.is_empty() {
@@ -119,7 +125,7 @@ impl SampleStore {
         self.count_series();
     }
 
-    fn add_slots(&mut self, now: Time, policies: &PolicySet, id: MetricId, demand: Demand, old: &mut Copies) {
+    fn add_slots(&mut self, now: Time, policies: &PolicySet, id: MetricId, demand: Demand, old: &mut Slots) {
         let (metric, first) = (&policies[id], self.slots.len());
         let mut selections = Vec::new();
         for &reading_id in &demand.readings {
@@ -164,14 +170,6 @@ impl SampleStore {
         }
     }
 
-    pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
-        let mut copies = Copies::new();
-        for slot in metrics.collect::<BTreeSet<_>>().into_iter().flat_map(|id| self.slots_of(id)) {
-            copies.entry(slot.name.clone()).or_default().push(slot.copy());
-        }
-        copies
-    }
-
     pub fn learn(&mut self, activity: Activity) {
         self.activity = activity;
         self.activity.remember(self.activity_memory.clone());
@@ -180,6 +178,7 @@ impl SampleStore {
 
     pub fn report(&mut self, event: &Event) {
         self.activity.apply(event);
+        self.has_reports = true;
         for &position in &self.builtins {
             self.slots[position].history.entry(&event.provider, None, &mut self.interner).clear();
         }
@@ -251,6 +250,23 @@ impl SampleStore {
             self.roster = Arc::new(roster);
         }
         self.roster_renewed = Some(now);
+        self.has_reports = false;
+    }
+
+    fn roster_rests_until(&self) -> Time {
+        self.roster_renewed.map_or(Time::MIN, |renewed| renewed + ROSTER_REST.times(self.roster.size() as f64))
+    }
+
+    /// When the roster should be renewed without waiting for a tick, if it may lack someone. After a crash, nobody
+    /// would miss them.
+    pub fn roster_due(&self) -> Option<Time> {
+        (self.has_reports || self.feeds.has_news_for_roster()).then(|| self.roster_rests_until())
+    }
+
+    pub fn renew_roster_if_due(&mut self, now: Time, policies: &PolicySet) {
+        if self.roster_due().is_some_and(|due| due <= now) {
+            self.renew_roster(now, policies);
+        }
     }
 
     /// Notes that a target has gone down by `step`, so that as many of its series may fall silent.
@@ -277,8 +293,7 @@ impl SampleStore {
         }
         self.backfill(now, policies);
         self.compute(now, policies, memo);
-        let rest = ROSTER_REST.times(self.roster.size() as f64);
-        if self.is_live && self.roster_renewed.is_none_or(|renewed| now - renewed >= rest || now < renewed) {
+        if self.is_live && (now >= self.roster_rests_until() || self.roster_renewed > Some(now)) {
             self.renew_roster(now, policies);
         }
     }
@@ -347,7 +362,7 @@ impl SampleStore {
         self.scheduled.iter().map(|&(_, every)| every)
     }
 
-    fn slots_of(&self, metric: MetricId) -> &[Slot] {
+    pub(super) fn slots_of(&self, metric: MetricId) -> &[Slot] {
         self.positions.get(&metric).map_or(&[], |positions| &self.slots[positions.clone()])
     }
 

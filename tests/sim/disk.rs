@@ -7,7 +7,7 @@ use trimtab::engine::States;
 use trimtab::node::format::FORMAT;
 use trimtab::node::format::frame::Replay;
 use trimtab::node::format::records::{Record, Space};
-use trimtab::node::{Stored, Transaction};
+use trimtab::node::{InForce, Stored, Transaction};
 use trimtab::policy::PolicySet;
 use trimtab::time::Duration;
 
@@ -41,7 +41,7 @@ impl Disk {
         self.last_good = transaction.last_good.clone().or(self.last_good.take());
     }
 
-    pub fn read(&self) -> Stored {
+    pub fn read(&self, policies: &PolicySet) -> Stored {
         let records = self.records.iter().map(|((space, key), value)| Record {
             space: *space,
             key: key.clone(),
@@ -54,8 +54,11 @@ impl Disk {
         Stored {
             records: records.collect(),
             framed,
-            replaced: None,
-            texts: self.in_force.as_ref().map(|policies| policies.files.clone()),
+            replaced: self.last_good.clone().filter(|last| last.fingerprint() != policies.fingerprint()),
+            in_force: self
+                .in_force
+                .as_ref()
+                .map(|last| InForce { hash: last.fingerprint().to_string(), texts: last.files.clone() }),
         }
     }
 

@@ -98,7 +98,7 @@ impl Replica {
     pub fn start(&mut self, now: Duration, has_peers: bool) {
         let Some(loaded) = self.file.load().or_else(|| self.disk.last_good.clone().map(Loaded::new)) else { return };
         let reading = ClockReading { wall: self.wall(now), uptime: Duration::seconds(1) };
-        let recovered = Recovered::new(self.disk.read(), reading.wall, &loaded.policies).unwrap();
+        let recovered = Recovered::new(self.disk.read(&loaded.policies), reading.wall, &loaded.policies).unwrap();
         let candidacy = has_peers.then(|| Candidacy { identity: self.id.to_string(), duration: LEASE_DURATION });
         let settings = Settings { budgets: Budgets::default(), history_age: Duration::hours(24), candidacy };
         let mut process = Process {

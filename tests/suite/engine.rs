@@ -1,10 +1,11 @@
 //! What only a live engine meets: reloads, sources, and capacities that others change. Time is simulated.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trimtab::decision::Decision;
 use trimtab::diagnostic::{Diagnostics, Report, SourceFile};
-use trimtab::engine::{Budgets, Setting};
+use trimtab::engine::{Budgets, LastFetch, Setting};
 use trimtab::formats::exposition::{Page, Parser};
 use trimtab::formats::gauges;
 use trimtab::metrics::Sample;
@@ -34,12 +35,18 @@ fn listed(decisions: &[Decision]) -> String {
 pub struct Rig {
     pub engine: Engine,
     pub now: Time,
+    /// By the name of each page. Without it, every stream hears every answer.
+    pub last_fetches: BTreeMap<String, LastFetch>,
 }
 
 impl Rig {
     pub fn new(policies: &str) -> Rig {
+        Rig::running(compile(policies), Budgets::default())
+    }
+
+    pub fn running(policies: Arc<PolicySet>, budgets: Budgets) -> Rig {
         let now = Time::from_seconds(1.0);
-        Rig { engine: Engine::new(now, compile(policies), Setting::Live, Budgets::default()), now }
+        Rig { engine: Engine::new(now, policies, Setting::Live, budgets), now, last_fetches: BTreeMap::new() }
     }
 
     fn parse(&self, text: &str, mut parser: Parser) -> Vec<Sample> {
@@ -56,7 +63,9 @@ impl Rig {
     pub fn scrape(&mut self, name: &str, page: Option<&str>) {
         let result = page.map(|page| self.parse(page, Parser::for_instance(name.into()))).ok_or("refused".into());
         let feed = Feed::Page(format!("http://{name}/").parse().unwrap());
-        self.engine.fetched(self.now, Fetched { feed, time: self.now, past: None, result: result.map(Into::into) });
+        let fetched = Fetched { feed, time: self.now, past: None, result: result.map(Into::into) };
+        let last = self.last_fetches.insert(name.into(), LastFetch::from(&fetched));
+        self.engine.fetched(self.now, fetched, &last.unwrap_or_default());
     }
 
     /// Pushes samples, runs the next tick, and gives its decisions.
@@ -227,8 +236,7 @@ rules:
   plain:   {metric: 'm{n="0"}', function: plain, add: {above: 0}, stream: noisy}
   total:   {metric: m, aggregate: sum, reduce: {below: 999}, stream: noisy}
   other:   {metric: k, aggregate: sum, reduce: {below: 999}}"#;
-    let (now, budgets) = (Time::from_seconds(1.0), Budgets { series: 5, script_time: Duration::millis(1) });
-    let mut rig = Rig { engine: Engine::new(now, compile(policies), Setting::Live, budgets), now };
+    let mut rig = Rig::running(compile(policies), Budgets { series: 5, script_time: Duration::millis(1) });
     let flood: String = (0..50).map(|n| format!("m{{n=\"{n}\"}} 1\n")).collect();
     assert_eq!(rig.tick(&(flood + "k 1")), r#"rule other: reduce 1; rule plain{n="0"}: add 1"#);
     for (series, value) in [

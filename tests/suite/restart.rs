@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use trimtab::node::format::records::Space;
 use trimtab::time::{Duration, Time};
 
+use crate::memory::MemoryHost;
 use crate::support::{Folder, Host, Server, assert_has, until};
 
 const TYPO: &str = "alerts: {hot: {wehn: m > 1}}";
@@ -159,6 +160,23 @@ fn a_kill_loses_at_most_a_twentieth_of_a_window() {
     let old = pushed.iter().filter(|&&time| ticked - time > twentieth).count();
     let kept = count_after_start(&Host::start(&folder, &[])) as usize;
     assert!((old..=pushed.len()).contains(&kept), "{kept} of {} are kept, and {old} had to be", pushed.len());
+}
+
+#[test]
+fn a_sender_that_began_after_the_last_tick_is_missed_after_a_crash() {
+    let policy = "rules: {r: {metric: m, aggregate: sum, every: 30s, reduce: {below: 10}, target: t}}\n\
+                  targets: {t: {min: 1, max: 20, initial: 10}}";
+    for (before_crash, desired) in [("m{n=\"a\"} 5\n", 9.0), ("m{n=\"a\"} 5\nm{n=\"b\"} 900\n", 10.0)] {
+        let mut host = MemoryHost::start(policy);
+        for _ in 0..3 {
+            host.tick(before_crash);
+        }
+        host.restart(policy);
+        for _ in 0..30 {
+            host.tick("m{n=\"a\"} 5\n");
+        }
+        assert_eq!(host.gauge(r#"trimtab_target_desired{target="t"}"#), Some(desired));
+    }
 }
 
 #[test]

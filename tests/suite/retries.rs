@@ -255,6 +255,39 @@ fn a_receiver_that_is_deleted_while_the_host_is_down_hears_the_end_of_its_incide
 }
 
 #[test]
+fn an_alert_whose_stream_a_host_no_longer_runs_ends_at_its_receiver() {
+    let hook = Server::start("");
+    let (folder, host) = fired_at(&hook, "/", "m 5");
+    until("it is paged", || hook.requests().len() == 1);
+    folder.write("policies/more.yaml", "rules: {r: {metric: k, add: {above: 1}, stream: other}}");
+    host.post("/-/reload", "");
+    drop(host);
+    let _host = Host::start(&folder, &["--stream", "other"]);
+    until("it hears the end", || hook.bodies().iter().any(|body| body["event"] == "resolve"));
+}
+
+#[test]
+fn a_command_that_is_no_longer_allowed_gets_no_farewell_and_costs_no_other_its_own() {
+    let hook = Server::start("");
+    let policy = format!(
+        "alerts: {{hot: {{when: m > 1, every: 1s, notify: [hook, run]}}}}\n\
+         receivers: {{hook: {{webhook: 'http://{}'}}, run: {{command: [sh, -c, 'echo >> ran'], events: [fire, resolve]}}}}",
+        hook.address
+    );
+    let folder = Folder::with(&[("policies/p.yaml", &policy)]);
+    let host = Host::start(&folder, &["--allow-command", "sh"]);
+    host.push("m 5");
+    until("both are told", || hook.requests().len() == 1 && !folder.read("ran").is_empty());
+    drop(host);
+    let runs = folder.read("ran");
+    folder.write("policies/p.yaml", "alerts: {hot: {when: m > 1, every: 1s}}");
+    let host = Host::start(&folder, &[]);
+    until("it hears the end", || hook.bodies().iter().any(|body| body["event"] == "resolve"));
+    host.wait_ticks(2);
+    assert_eq!(folder.read("ran"), runs);
+}
+
+#[test]
 fn what_waits_for_a_receiver_follows_it_to_a_name_that_it_got_while_the_host_was_down() {
     let hook = Server::start("");
     hook.answer(503, "");

@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use trimtab::engine::{Budgets, Setting};
-use trimtab::node::Engine;
-use trimtab::time::Time;
+use trimtab::engine::Budgets;
+use trimtab::formats::gauges;
+use trimtab::time::Duration;
 
 use crate::engine::{Rig, try_compile};
 use crate::support::{Folder, Host, Server, assert_has, gauge, run, until};
@@ -46,6 +46,103 @@ fn a_flooded_stream_with_runaway_scripts_holds_up_no_other_and_costs_it_no_decis
     for name in ["refused_samples_total", "script_failures_total", "script_budget_exhausted_total"] {
         assert!(of(&page, name, "noisy") > 0.0, "{name}");
     }
+}
+
+#[test]
+fn a_scraped_series_still_ends_after_its_rule_has_moved() {
+    let policy = |pages: &str, stream: &str| {
+        format!(
+            "sources: {{s: {{scrape: [{pages}]}}}}\n\
+             rules: {{r: {{metric: m, aggregate: sum, reduce: {{below: 3}}, stream: {stream}}}, \
+             stays: {{metric: k, add: {{above: 1}}, stream: old}}}}"
+        )
+    };
+    let (both, one) = ("'http://a/', 'http://b/'", "'http://b/'");
+    for stream in ["old", "new"] {
+        for (before_move, pages) in [(None, both), (Some("m 1"), both), (None, one), (Some("m 1"), one)] {
+            let mut rig = Rig::new(&policy(both, "first"));
+            for page in [Some("m 1"), before_move] {
+                rig.scrape("a", page);
+                rig.scrape("b", Some("m 2"));
+                assert_eq!(rig.tick(""), "");
+            }
+            rig.reload(&policy(pages, stream));
+            rig.scrape("a", Some("other 1"));
+            rig.scrape("b", Some("m 2"));
+            assert_has(&rig.tick(""), &["rule r: reduce"]);
+        }
+    }
+}
+
+#[test]
+fn a_rule_that_moves_does_not_miss_a_page_that_is_known_to_lack_its_metric() {
+    let policy = |stream: &str| {
+        format!(
+            "sources: {{s: {{scrape: ['http://a/', 'http://b/']}}}}\n\
+             rules: {{r: {{metric: m, aggregate: sum, reduce: {{below: 3}}, stream: {stream}}}}}"
+        )
+    };
+    let mut rig = Rig::new(&policy("first"));
+    rig.scrape("a", Some("other 1"));
+    rig.scrape("b", Some("m 5"));
+    rig.tick("");
+    rig.reload(&policy("second"));
+    rig.scrape("a", None);
+    rig.scrape("b", Some("m 2"));
+    assert_has(&rig.tick(""), &["rule r: reduce"]);
+}
+
+/// By rule: the metric that it reads, and its stream.
+fn spread_over_streams(rules: &[(usize, usize)], pages: usize) -> String {
+    let urls: Vec<_> = (0..pages).map(|page| format!("'http://p{page}/'")).collect();
+    let mut text = format!("sources: {{s: {{scrape: [{}]}}}}\nrules:\n", urls.join(", "));
+    for (number, (metric, stream)) in rules.iter().enumerate() {
+        text.push_str(&format!(
+            "  r{number}: {{metric: m{metric}, function: max, window: 3m, aggregate: sum, reduce: {{below: 99}}, stream: s{stream}}}\n"
+        ));
+    }
+    text
+}
+
+#[test]
+fn streams_that_hear_only_the_news_of_pages_decide_as_if_they_heard_all() {
+    let mut reduces = 0;
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut rules, mut pages) = ([(0, 0), (1, 1), (2, 2), (2, 0)], 3);
+        let mut rigs = [(); 2].map(|()| Rig::new(&spread_over_streams(&rules, pages)));
+        let mut metrics_of_pages = [0, 1, 2, 3];
+        for minute in 0..60 {
+            let (rule, page) = (random.usize(..rules.len()), random.usize(..4));
+            let before = (rules, pages);
+            match random.u8(..30) {
+                0 | 1 => rules[rule].0 = random.usize(..5),
+                2..=4 => rules[rule].1 = random.usize(..3),
+                5 => pages = random.usize(2..=4),
+                6 | 7 => metrics_of_pages[page] = random.usize(..5),
+                _ => {}
+            }
+            let (silent, failing) = (random.usize(..40), random.usize(..60));
+            let outcomes = [0, 1].map(|number| {
+                let rig = &mut rigs[number];
+                if (rules, pages) != before {
+                    rig.reload(&spread_over_streams(&rules, pages));
+                    rig.last_fetches.retain(|name, _| *name < format!("p{pages}"));
+                }
+                if number == 1 {
+                    rig.last_fetches.clear();
+                }
+                rig.now = rig.now + Duration::seconds(1);
+                for (page, metric) in metrics_of_pages[..pages].iter().enumerate().filter(|&(page, _)| page != silent) {
+                    rig.scrape(&format!("p{page}"), (page != failing).then_some(&format!("m{metric} 1")));
+                }
+                (rig.tick(""), gauges::render(&rig.engine.snapshot()))
+            });
+            assert_eq!(outcomes[0], outcomes[1], "seed {seed}, minute {minute}");
+            reduces += outcomes[0].0.matches("reduce").count();
+        }
+    }
+    assert!(reduces > 5_000, "{reduces}");
 }
 
 #[test]
@@ -193,8 +290,7 @@ alerts:
 #[test]
 fn two_shards_together_decide_as_one_host() {
     let decided = |streams: &[String]| {
-        let (now, policies) = (Time::from_seconds(1.0), try_compile(SHARDED).unwrap().shard(streams).unwrap());
-        let mut rig = Rig { engine: Engine::new(now, policies.into(), Setting::Live, Budgets::default()), now };
+        let mut rig = Rig::running(try_compile(SHARDED).unwrap().shard(streams).unwrap().into(), Budgets::default());
         let loads = [9, 9, 9, 3, 1, 1, 9, 1, 9, 3].into_iter().zip([1, 9, 9, 9, 9, 1, 3, 9, 9, 3]);
         let ticks = loads.map(|(requests, backlog)| rig.decide(&format!("requests {requests}\nbacklog {backlog}")));
         ticks.flatten().map(|decision| json!(decision).to_string()).collect::<Vec<_>>()

@@ -3,7 +3,7 @@
 //! It finds the job by descent, not by process group. So on a terminal the job can stay in the group that the shell
 //! made, where the keyboard, job control and the other commands of a pipeline work as they would without `exec`.
 //!
-//! It has a single thread, and so sees signals in the order in which they came. With two, each could catch one at the
+//! It has a single thread, and so sees the signals of one kind in their order. With two, each could catch one at the
 //! same time, and the copy that `exec` passes on could overtake the signal to the group that it repeats.
 
 use std::ffi::OsString;
@@ -68,6 +68,7 @@ impl Keeper {
             if self.is_orphaned() {
                 break;
             }
+            self.sent_to_group.retain(|(_, time)| time.elapsed() < ECHO_WITHIN);
             was_told_to_end |= ENDING.contains(&signal);
             match signal {
                 Signal::CHILD => {
@@ -105,7 +106,6 @@ impl Keeper {
     }
 
     fn pass_on(&mut self, signal: Signal) {
-        self.sent_to_group.retain(|(_, time)| time.elapsed() < ECHO_WITHIN);
         if let Some(echoed) = self.sent_to_group.iter().position(|(sent, _)| *sent == signal) {
             self.sent_to_group.remove(echoed);
             return;

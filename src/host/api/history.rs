@@ -40,7 +40,9 @@ pub async fn explain(
     // A policy that is gone can still be explained as it was.
     let present = match views::resolve_subject(&loaded.policies, &name) {
         Ok(Subject::Metric(id)) => {
-            return Ok(Json(inspect::metric(&api, &loaded.policies, id, asked, &filter).await?).into_response());
+            let mut trace = inspect::metric(&api, &loaded.policies, id, asked, &filter).await?;
+            trace.notes.extend(too_late);
+            return Ok(Json(trace).into_response());
         }
         Err(error @ LookupError::Uncollected { .. }) => return Err(error.into()),
         Ok(Subject::Policy(policy)) if !policy.kind.ticks() => {

@@ -13,20 +13,19 @@ mod webhook;
 mod workload;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
 use super::shared::Host;
 use crate::node::Address;
-use crate::policy::{PolicySet, Receiver};
+use crate::policy::Receiver;
 
-/// Keeps a task running for each address. It returns only if one of them panics. The receivers of a set that was
-/// `replaced` while the host was down may have farewells to get.
-pub async fn supervise(host: Host, replaced: Option<Arc<PolicySet>>) {
+/// Keeps a task running for each address. It returns only if one of them panics. The `former` receivers are those
+/// of before the start, which may have farewells to get.
+pub async fn supervise(host: Host, former: Vec<Receiver>) {
     let mut tasks = JoinSet::new();
     let mut served = BTreeSet::new();
-    for receiver in replaced.map(|set| set.receivers.clone()).unwrap_or_default() {
+    for receiver in former {
         for address in Address::of_receiver(&receiver) {
             served.insert(address.clone());
             tasks.spawn(serve(host.clone(), address, Some(receiver.clone())));

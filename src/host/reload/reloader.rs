@@ -18,7 +18,7 @@ use crate::host::stream_driver::Starter;
 use crate::loader::{self, Choice, Files, Owner, Paths, Refusals};
 use crate::metrics::Name;
 use crate::node::{Loaded, Rejection, Revision, RevisionCause, Rollback, Undo, UndoError, Unstored};
-use crate::policy::{Changes, PolicySet, Texts};
+use crate::policy::{Changes, PolicySet, Receiver, ReceiverKind, Texts};
 use crate::views::RolledBack;
 
 /// How soon a replica notices that the leader has begun or ended a rollback.
@@ -37,8 +37,10 @@ pub struct Reloader {
 /// What a host starts with.
 pub struct FirstLoad {
     pub loaded: Arc<Loaded>,
-    /// The set that ran last, if it was edited while the host was down and the present flags would let it run.
+    /// The set that ran last, if it was edited while the host was down.
     pub replaced: Option<Arc<PolicySet>>,
+    /// The receivers of the set that ran last, which may have farewells to get, but for commands that are no longer allowed.
+    pub former_receivers: Vec<Receiver>,
 }
 
 /// Why a set loads, and the reason that someone gave.
@@ -56,6 +58,13 @@ impl Assignment {
         let policies = policies.shard(&self.stream)?;
         policies.check_commands(&self.allow_command)?;
         Ok(policies)
+    }
+
+    fn allows(&self, receiver: &Receiver) -> bool {
+        match &receiver.kind {
+            ReceiverKind::Command { program, .. } => self.allow_command.contains(&program.name),
+            ReceiverKind::Webhook(_) | ReceiverKind::Alertmanager(_) => true,
+        }
     }
 }
 
@@ -77,18 +86,20 @@ impl Reloader {
         for (team, errors) in &errors {
             tracing::error!(team = team.as_deref(), "the load failed, so {}\n{errors}", fate(team, &policies));
         }
-        let replaced = last_good.as_ref().and_then(|before| compile_if_edited(before, &policies));
+        let is_edited = last_good.as_ref().is_some_and(|before| is_edited(before, &policies));
+        // A shard lacks the receivers of streams that it may have run until now.
+        let last = last_good.as_ref().filter(|_| is_edited || !assignment.stream.is_empty()).and_then(compile_again);
+        let receivers = last.iter().flat_map(|set| &set.receivers);
+        let former_receivers = receivers.filter(|receiver| assignment.allows(receiver)).cloned().collect();
+        let replaced = last.filter(|_| is_edited);
         let first = match (&last_good, &replaced) {
             (Some(before), Some(replaced)) => note_edit(&mut undo, before, replaced, &policies),
             (Some(_), None) => None,
             (None, _) => Some(Revision::first(now(), &policies)),
         };
-        let replaced = replaced.and_then(|set| admit(set).ok()).map(Arc::new);
+        let load = FirstLoad { loaded: prepare(policies), replaced: replaced.map(Arc::new), former_receivers };
         let (errors, rollbacks) = (watch::Sender::new(errors), watch::Sender::default());
-        Ok((
-            Reloader { edits, assignment, undo, first, errors, rollbacks },
-            FirstLoad { loaded: prepare(policies), replaced },
-        ))
+        Ok((Reloader { edits, assignment, undo, first, errors, rollbacks }, load))
     }
 
     /// Before the node first hands over.
@@ -308,14 +319,15 @@ async fn news_of_rollbacks(host: &Host) {
     }
 }
 
-/// The set of the files that ran `before`, if they have been edited since.
-fn compile_if_edited(before: &Files, policies: &PolicySet) -> Option<PolicySet> {
+fn is_edited(before: &Files, policies: &PolicySet) -> bool {
     let after = before.like(&policies.files);
-    if before.owners().chain(after.owners()).all(|owner| before.digest(owner) == after.digest(owner)) {
-        return None;
-    }
-    let ([earlier, scripts], _) = before.sources();
-    PolicySet::compile_definitions(&earlier, &scripts, Report::of_the_past()).ok()
+    before.owners().chain(after.owners()).any(|owner| before.digest(owner) != after.digest(owner))
+}
+
+/// For files that have run.
+fn compile_again(files: &Files) -> Option<PolicySet> {
+    let ([policies, scripts], _) = files.sources();
+    PolicySet::compile_definitions(&policies, &scripts, Report::of_the_past()).ok()
 }
 
 /// An edit while the host was down is a change like any other.

@@ -7,6 +7,7 @@ use tokio::sync::{Semaphore, watch};
 use super::fetcher::Error;
 use super::job::{FeedJob, Part};
 use super::range::{Answers, Archive};
+use crate::engine::LastFetch;
 use crate::host::clock::now;
 use crate::host::shared::Host;
 use crate::metrics::Sample;
@@ -48,7 +49,9 @@ pub async fn backfill(
         match fetching.await.unwrap_or(Err(Error::Timeout(TIMEOUT))) {
             Ok(samples) => {
                 let (feed, result) = (part.feed.clone(), Ok(samples.into()));
-                return host.streams.fetched(Fetched { feed, time: until, past: Some(past), result });
+                return host
+                    .streams
+                    .fetched(Fetched { feed, time: until, past: Some(past), result }, &LastFetch::Unknown);
             }
             Err(why) if length > LONG_PAST => {
                 tracing::warn!(source = %name, "{} starts with less than {length} of its past: {why}", part.label);

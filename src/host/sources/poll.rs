@@ -5,9 +5,9 @@ use tokio::sync::watch;
 use super::access::FetchTurns;
 use super::fetcher::{Answer, Fetcher};
 use super::job::{FeedJob, Part};
+use crate::engine::LastFetch;
 use crate::host::clock::{before_next, now};
 use crate::host::shared::Host;
-use crate::metrics::Name;
 use crate::readings::Fetched;
 use crate::time::{Duration, Time};
 
@@ -22,25 +22,18 @@ pub struct Poll {
     pub answered: watch::Sender<Option<usize>>,
 }
 
-/// How the last fetch went for one part.
-#[derive(Clone, PartialEq)]
-enum Earlier {
-    Unasked,
-    Failed,
-    /// With the metrics that it had.
-    Answered(Vec<Name>),
-}
-
 impl Poll {
     /// Fetches at once, and then a little before each multiple of `every`, so that a tick finds a new answer waiting.
     pub async fn run(self, mut fetcher: impl Fetcher) {
         let mut time = now();
-        let mut earlier = vec![Earlier::Unasked; self.job.parts.len()];
+        let mut lasts = vec![LastFetch::Unknown; self.job.parts.len()];
         loop {
             let results = self.fetch(&mut fetcher, time).await;
+            // An abort during a long parse takes effect here, so that no old task speaks after its successor.
+            tokio::task::yield_now().await;
             self.answered.send_replace(results.iter().map(|result| Some(result.as_ref().ok()?.samples.len())).sum());
-            for ((part, earlier), result) in self.job.parts.iter().zip(&mut earlier).zip(results) {
-                *earlier = self.pass_on(part, time, result, earlier);
+            for ((part, last), result) in self.job.parts.iter().zip(&mut lasts).zip(results) {
+                self.pass_on(part, time, result, last);
             }
             let present = now();
             let planned = plan(time, present, self.job.every);
@@ -58,9 +51,9 @@ impl Poll {
         }
     }
 
-    fn pass_on(&self, part: &Part, time: Time, result: Result<Answer, String>, earlier: &Earlier) -> Earlier {
+    fn pass_on(&self, part: &Part, time: Time, result: Result<Answer, String>, last: &mut LastFetch) {
         let (host, source, Part { feed, label, .. }) = (&self.host, &self.job.source.name, part);
-        let was_up = *earlier != Earlier::Failed;
+        let was_up = *last != LastFetch::Failed;
         host.telemetry.source_up.with_label_values(&[&**source, label]).set(result.is_ok().into());
         let result = result.map(|batch| host.left_out.note(batch)).map_err(|why| format!("{label}: {why}"));
         match &result {
@@ -68,18 +61,9 @@ impl Poll {
             Ok(_) if !was_up => tracing::info!(%source, "source recovered: {label}"),
             Ok(_) | Err(_) => {}
         }
-        let outcome = match &result {
-            Ok(columns) => Earlier::Answered(columns.0.iter().map(|column| column.metric.clone()).collect()),
-            Err(_) => Earlier::Failed,
-        };
         let fetched = Fetched { feed: feed.clone(), time, past: None, result };
-        match earlier {
-            Earlier::Answered(metrics) if feed.is_page() && outcome != Earlier::Failed => {
-                host.streams.page_answered_again(fetched, metrics);
-            }
-            Earlier::Answered(_) | Earlier::Unasked | Earlier::Failed => host.streams.fetched(fetched),
-        }
-        outcome
+        let last = std::mem::replace(last, LastFetch::from(&fetched));
+        host.streams.fetched(fetched, &last);
     }
 }
 

@@ -4,8 +4,8 @@
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use crate::engine::{Snapshot, States};
-use crate::fingerprint::Fingerprint;
 use crate::host::clock::now;
+use crate::node::InForce;
 use crate::node::format::frame::Replay;
 use crate::node::format::{self, policy_texts};
 use crate::policy::{Kind, Policy, PolicySet, Texts};
@@ -147,9 +147,9 @@ pub fn begin(connection: &Connection) -> rusqlite::Result<Option<Time>> {
     Ok(oldest.query_row([now().micros()], |row| row.get(0)).optional()?.map(Time::from_micros))
 }
 
-/// The set that was in force last, unless that is the one which `runs` now.
-pub fn latest_texts_unless(connection: &Connection, runs: Fingerprint) -> Option<Texts> {
-    let in_force = "SELECT * FROM policies WHERE hash != ? \
-                    AND rowid = (SELECT max(rowid) FROM policies WHERE last_frame IS NULL)";
-    connection.query_row(in_force, [runs.to_string()], Versioned::from_row).ok()?.texts().ok()
+pub fn last_in_force(connection: &Connection) -> Option<InForce> {
+    let in_force = "SELECT * FROM policies WHERE last_frame IS NULL ORDER BY rowid DESC LIMIT 1";
+    let read = |row: &Row| Ok((row.get("hash")?, Versioned::from_row(row)?));
+    let (hash, stored) = connection.query_row(in_force, [], read).ok()?;
+    Some(InForce { hash, texts: stored.texts().ok()? })
 }

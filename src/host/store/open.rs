@@ -29,8 +29,8 @@ pub fn open(
     let damaged = |fault: Fault| OpenError::Damaged(directory.into(), fault);
     let records = records::read(&reader, format).map_err(damaged)?;
     let migrated = if format < FORMAT { records.clone() } else { Vec::new() };
-    let texts = frames::latest_texts_unless(&reader, policies.fingerprint());
-    let stored = Stored { records, framed: frames::latest(&reader), replaced, texts };
+    let stored =
+        Stored { records, framed: frames::latest(&reader), replaced, in_force: frames::last_in_force(&reader) };
     let recovered = Recovered::new(stored, now, policies).map_err(|error| damaged(error.into()))?;
     reader.prepare("SELECT 1 FROM decisions, frames, policies").map_err(|error| damaged(error.into()))?;
 
