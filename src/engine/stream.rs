@@ -331,7 +331,7 @@ impl Stream {
                 Kind::Rule => {
                     let rule = &policies.rules[index];
                     if rule.target.is_none() && is_due(rule.common.every) {
-                        Arc::make_mut(&mut state.rules[index]).tick(&view((&rule.common).into()), rule, effects);
+                        state.rules.edit(index).tick(&view((&rule.common).into()), rule, effects);
                     }
                 }
                 Kind::Target => {

@@ -1,20 +1,16 @@
 //! The instances of a rule, in the order in which they appeared.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use super::Instance;
 use crate::metrics::Labels;
 
-/// From so many instances on, a copy that is dropped leaves its memory to the next. Each tick makes one, and to get
-/// that much memory from the system and give it back costs more than to fill it.
-const MANY: usize = 1_000;
-
 /// Most rules have one instance, and a tick over many rules is spent waiting for memory. So that one is kept in place.
 pub(super) type List<T> = SmallVec<[T; 1]>;
 
-/// A copy shares the [`Keys`] until an instance comes or goes.
+/// A copy shares the keys until an instance comes or goes.
 #[derive(Debug, Default)]
 pub struct Instances {
     keys: Arc<Keys>,
@@ -23,7 +19,7 @@ pub struct Instances {
 
 /// What tells the instances apart.
 #[derive(Debug, Default)]
-pub struct Keys {
+struct Keys {
     labels: List<Labels>,
     /// The labels of the rule's target.
     by: Box<[String]>,
@@ -31,22 +27,12 @@ pub struct Keys {
     groups: List<Option<Labels>>,
     /// A tick finds instances by their order, so most are never looked up.
     positions: OnceLock<Box<foldhash::HashMap<Labels, usize>>>,
-    /// What a copy of [`MANY`] has left, to be written over.
-    spare: Mutex<Vec<Instance>>,
 }
 
 impl Keys {
-    pub fn labels(&self) -> &[Labels] {
-        &self.labels
-    }
-
     fn new(labels: List<Labels>, by: &[String]) -> Keys {
         let groups = if by.is_empty() { List::new() } else { labels.iter().map(|own| group_of(own, by)).collect() };
         Keys { labels, by: by.into(), groups, ..Keys::default() }
-    }
-
-    fn spare(&self) -> MutexGuard<'_, Vec<Instance>> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The labels of the capacity that an instance votes on; none if it votes on several.
@@ -67,38 +53,26 @@ impl Keys {
 impl Clone for Keys {
     /// A copy is made to be changed, which outdates the positions.
     fn clone(&self) -> Keys {
-        let Keys { labels, by, groups, positions: _, spare: _ } = self;
+        let Keys { labels, by, groups, positions: _ } = self;
         Keys { labels: labels.clone(), by: by.clone(), groups: groups.clone(), ..Keys::default() }
     }
 }
 
 impl Clone for Instances {
     fn clone(&self) -> Instances {
-        let items = if let [only] = &self.items[..] {
-            List::from_buf([only.clone()])
-        } else {
-            let mut items = if self.len() >= MANY { std::mem::take(&mut *self.keys.spare()) } else { Vec::new() };
-            self.items[..].clone_into(&mut items);
-            List::from_vec(items)
-        };
-        Instances { keys: self.keys.clone(), items }
+        Instances { keys: self.keys.clone(), items: List::from_vec(self.items.to_vec()) }
     }
-}
 
-impl Drop for Instances {
-    fn drop(&mut self) {
-        if self.len() >= MANY {
-            *self.keys.spare() = std::mem::take(&mut self.items).into_vec();
+    fn clone_from(&mut self, source: &Instances) {
+        if Arc::ptr_eq(&self.keys, &source.keys) {
+            self.items.clone_from(&source.items);
+        } else {
+            *self = source.clone();
         }
     }
 }
 
 impl Instances {
-    /// The same allocation for as long as the instances are the same.
-    pub fn keys(&self) -> &Arc<Keys> {
-        &self.keys
-    }
-
     pub fn len(&self) -> usize {
         self.items.len()
     }
@@ -195,7 +169,7 @@ impl Instances {
         self.grouped_mut().skip(first).map(|(_, group, instance)| (group, instance))
     }
 
-    /// Always another allocation, so that whoever holds the old one, even weakly, sees the change.
+    /// Always a copy, which has no outdated positions.
     fn keys_mut(&mut self) -> &mut Keys {
         self.keys = Arc::new(Keys::clone(&self.keys));
         Arc::make_mut(&mut self.keys)

@@ -33,7 +33,7 @@ pub use explain::{explain_capacity, explain_instance, what_holds_it, what_is_ami
 pub use farewell::Farewell;
 pub use holds::{HeldNeed, HoldCause};
 pub use instance::{Instance, Outcome, Remarks, SideState, Working};
-pub use instances::{Instances, Keys};
+pub use instances::Instances;
 pub use need::{Basis, Need};
 pub use observation::{Drift, ObservedSize};
 pub use overrides::{Overrides, Pin};

@@ -12,7 +12,7 @@ use crate::policy::{Direction, Kind, Rule};
 use crate::readings::TickView;
 use crate::time::{Duration, Time};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct RuleState {
     pub instances: Instances,
     /// Why there is no instance.
@@ -24,6 +24,21 @@ pub struct RuleState {
     /// As of the last tick, so that each is told of once.
     was_unknown: bool,
     was_in_conflict: bool,
+}
+
+impl Clone for RuleState {
+    fn clone(&self) -> RuleState {
+        RuleState { instances: self.instances.clone(), vacancy: self.vacancy.clone(), ..*self }
+    }
+
+    /// Unlike the derived one, it keeps the memory of the instances.
+    fn clone_from(&mut self, source: &RuleState) {
+        let RuleState { instances, vacancy, ticked, fingerprint, held_until, was_unknown, was_in_conflict } = source;
+        self.instances.clone_from(instances);
+        self.vacancy.clone_from(vacancy);
+        (self.ticked, self.fingerprint, self.held_until) = (*ticked, *fingerprint, *held_until);
+        (self.was_unknown, self.was_in_conflict) = (*was_unknown, *was_in_conflict);
+    }
 }
 
 impl RuleState {

@@ -1,7 +1,6 @@
 //! How a target takes `pause`, `set`, `resume` and `forget`. They act at once, between ticks.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::{TargetState, subject};
 use crate::control::{Terms, Verb};
@@ -74,7 +73,7 @@ impl TargetState {
         self.overrides.pins.retain(|pin| !dropped.contains_key(&pin.terms.labels));
         // A rule that ticks less often would bring them back.
         for &index in &target.rules {
-            let instances = &mut Arc::make_mut(&mut states[index]).instances;
+            let instances = &mut states.edit(index).instances;
             instances.retain(|group, _| group.is_none_or(|group| !dropped.contains_key(group)));
         }
         for (labels, capacity) in &dropped {

@@ -5,7 +5,6 @@ mod poll;
 mod tick;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::{Audience, ByPosition, Capacity, Former, Instance, Overrides, RuleState, Verdict};
 use crate::admission::PoolSize;
@@ -167,7 +166,7 @@ impl TargetState {
         let changed: BTreeSet<usize> =
             changed.iter().filter_map(|labels| self.capacities.get_index_of(labels)).collect();
         for &index in &target.rules {
-            for (labels, group, instance) in Arc::make_mut(&mut states[index]).instances.grouped_mut() {
+            for (labels, group, instance) in states.edit(index).instances.grouped_mut() {
                 let agrees = |&position: &usize| {
                     self.capacities.get_index(position).is_some_and(|(own, _)| own.agrees_with(labels))
                 };

@@ -1,7 +1,5 @@
 //! A target's tick: its rules are evaluated against its capacities, and then vote on them.
 
-use std::sync::Arc;
-
 use super::poll::{Candidates, Tally};
 use super::{Observe, TargetState, change, initial_of_pool, subject};
 use crate::decision::{Detail, Effects};
@@ -74,7 +72,7 @@ impl TargetState {
         states: &mut ByPosition<RuleState>,
     ) {
         let rule = &view.policies.rules[index];
-        let mut update = Update::begin(Arc::make_mut(&mut states[index]), view.now, occasion);
+        let mut update = Update::begin(states.edit(index), view.now, occasion);
         let mut table = view.read_for_rule(rule, &target.by, &mut update);
         if table.default().is_some() || !table.absent.is_empty() {
             table.set_rows(update.rows());
@@ -94,7 +92,7 @@ impl TargetState {
         let capacity_of = |group: &Labels| self.capacities.get(group);
         let rule = &view.policies.rules[index];
         let view = view.for_reader((&rule.common).into());
-        Arc::make_mut(&mut states[index]).judge(&view, rule, occasion, capacity_of, effects);
+        states.edit(index).judge(&view, rule, occasion, capacity_of, effects);
     }
 
     /// Rows for the capacities for which a rule has no series, and yet knows enough: its default, or that it is idle.
