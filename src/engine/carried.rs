@@ -31,7 +31,11 @@ impl Carried {
     pub fn add(&mut self, other: Carried) {
         self.states.add(other.states);
         self.removed.0.extend(other.removed.0);
-        self.samples.extend(other.samples);
+        for (metric, copied) in other.samples {
+            if self.samples.get(&metric).is_none_or(|known| !known.is_elder_than(&copied)) {
+                self.samples.insert(metric, copied);
+            }
+        }
         for (key, forecast) in other.forecasts.0 {
             self.forecasts.offer(key, &forecast);
         }

@@ -116,16 +116,21 @@ impl Worker {
         self.recorder.record_windows(self.stream.save_windows(now, false));
         self.stream.renew_roster_if_due(now);
         self.recorder.record_roster(self.stream.roster());
-        self.next_save = (now - self.origin) + Worker::LONGEST_REST;
+        self.next_save = self.save_moment(now + Worker::LONGEST_REST);
         self.plan_save(now, self.stream.samples().next_save());
         self.plan_save(now, self.stream.samples().roster_due());
     }
 
     /// Brings the next save forward for something that is `due`.
     fn plan_save(&mut self, now: Time, due: Option<Time>) {
-        let Some(due) = due else { return };
-        let uptime = due.max(now + Worker::SAVE_EVERY) - self.origin;
-        self.next_save = self.next_save.min(Worker::SAVE_EVERY.times(uptime.count(Worker::SAVE_EVERY) as f64));
+        if let Some(due) = due {
+            self.next_save = self.next_save.min(self.save_moment(due.max(now + Worker::SAVE_EVERY)));
+        }
+    }
+
+    /// The last uptime at which streams save, up to a time.
+    fn save_moment(&self, time: Time) -> Duration {
+        Worker::SAVE_EVERY.times((time - self.origin).count(Worker::SAVE_EVERY) as f64)
     }
 
     pub fn handle(&mut self, uptime: Duration, command: Command) -> Option<Commit> {

@@ -20,6 +20,14 @@ pub struct Copied {
     feeds: Arc<Feeds>,
 }
 
+impl Copied {
+    /// Of two copies of one metric, the elder knows more of who is missing.
+    pub fn is_elder_than(&self, other: &Copied) -> bool {
+        let since = |copied: &Copied| copied.slots.iter().map(|slot| slot.wanted_since).min();
+        since(self) < since(other)
+    }
+}
+
 impl SampleStore {
     pub fn copy(&self, metrics: impl Iterator<Item = MetricId>) -> Copies {
         let (mut copies, feeds) = (Copies::new(), Arc::new(self.feeds.clone()));

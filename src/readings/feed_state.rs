@@ -36,6 +36,8 @@ struct Listed {
 pub(super) struct Answer {
     /// The series of the last answer that it lacks.
     pub ended: Vec<(Name, Labels)>,
+    /// Whether it has just the series of the last one.
+    pub is_as_before: bool,
     /// Since when the fetches before it failed.
     pub failed_since: Option<Time>,
     /// When the answer before it was asked for.
@@ -102,7 +104,7 @@ impl FeedState {
         let is_as_before =
             before.len() == self.series.len() && before.iter().zip(&self.series).all(|(old, new)| old.is_same(new));
         if is_as_before && previous.is_some() {
-            return Answer { ended: Vec::new(), failed_since, previous };
+            return Answer { ended: Vec::new(), is_as_before, failed_since, previous };
         }
         for column in &columns.0 {
             self.note_supplied(&column.metric);
@@ -113,7 +115,7 @@ impl FeedState {
                 gone.swap_remove(&series);
             }
         }
-        Answer { ended: gone.into_iter().map(owned).collect(), failed_since, previous }
+        Answer { ended: gone.into_iter().map(owned).collect(), is_as_before, failed_since, previous }
     }
 
     pub fn note_supplied(&mut self, metric: &Name) {
@@ -132,6 +134,10 @@ impl FeedState {
 
     /// Adds what another stream has heard of the feed, as far as it concerns these metrics.
     pub fn take_over(&mut self, theirs: &FeedState, metrics: &BTreeSet<Name>) {
+        if theirs.answered > self.answered {
+            self.answered = theirs.answered;
+            self.failure.clone_from(&theirs.failure);
+        }
         self.series.retain(|listed| !metrics.contains(&listed.metric));
         self.series.extend(theirs.series.iter().filter(|listed| metrics.contains(&listed.metric)).cloned());
         for metric in theirs.supplied.intersection(metrics) {

@@ -127,7 +127,7 @@ impl Feeds {
             self.in_doubt.insert(position);
         } else {
             self.in_doubt.remove(&position);
-            if state.searched != self.wanted {
+            if !Arc::ptr_eq(&state.searched, &self.wanted) {
                 state.searched = self.wanted.clone();
                 self.listed = None;
             }
@@ -222,12 +222,16 @@ impl Feeds {
 
     /// Writes down which of the wanted metrics each page has.
     pub fn list_pages(&mut self, roster: &mut Roster) {
+        let is_searched = |state: &FeedState| self.wanted.is_subset(&state.searched);
         let list = || {
             let pages = self.pages.all().iter().zip(&self.of_pages);
-            let searched = pages.filter(|(_, state)| self.wanted.is_subset(&state.searched));
-            Arc::new(searched.map(|(page, state)| (page.key, state.supplied.clone())).collect())
+            let known = pages.filter(|(_, state)| is_searched(state) || !state.supplied.is_empty());
+            Arc::new(known.map(|(page, state)| (page.key, state.supplied.clone())).collect())
         };
         roster.pages = self.listed.get_or_insert_with(list).clone();
+        let unsearched = self.in_doubt.iter().filter(|&&position| !is_searched(&self.of_pages[position]));
+        let keys = unsearched.map(|&position| self.pages.all()[position].key);
+        roster.unsearched = keys.filter(|key| roster.pages.contains_key(key)).collect();
         if !roster.pages.is_empty() {
             roster.searched = self.wanted.clone();
         }

@@ -154,6 +154,7 @@ impl SampleStore {
         {
             self.slots[position].end_empty_answers(now);
         }
+        self.has_reports |= query.is_some() && !answer.is_as_before;
         self.end(now, query, &answer.ended);
         for column in &samples.0 {
             let position = query.or_else(|| self.routes.get(&column.metric).copied());

@@ -18,10 +18,12 @@ pub struct Roster {
     /// How many series a pushed metric had, where they are not known one by one.
     pub unlisted: BTreeMap<Name, u64>,
     pub pages: Arc<Suppliers>,
+    /// The metrics that those pages were searched for, but for the `unsearched` pages, which may have further ones.
     pub searched: Arc<BTreeSet<Name>>,
+    pub unsearched: BTreeSet<Fingerprint>,
 }
 
-/// By a hash of its URL, which of the searched metrics each page has supplied.
+/// By a hash of its URL, which metrics each page has supplied.
 pub type Suppliers = BTreeMap<Fingerprint, Arc<BTreeSet<Name>>>;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -40,7 +40,7 @@ impl Rosters {
                 self.suppliers.entry(metric.clone()).or_default().insert(page);
             }
         }
-        let pages = roster.pages.keys().copied().collect();
+        let pages = roster.pages.keys().filter(|page| !roster.unsearched.contains(page)).copied().collect();
         self.searches.entry(pages).or_default().extend(roster.searched.iter().cloned());
         self.all.push(roster);
     }
@@ -80,6 +80,7 @@ mod tests {
             unlisted: [(metric.clone(), senders.len() as u64)].into(),
             pages: Arc::new(pages.iter().map(|&page| (Fingerprint(page), supplied(page).into())).collect()),
             searched: BTreeSet::from([metric.clone()]).into(),
+            unsearched: BTreeSet::new(),
         }
     }
 

@@ -111,9 +111,10 @@ impl SampleStore {
             self.stored.discard(slot);
         }
         if self.is_live {
+            self.adopt_series(now, taken);
             let recorded = self.slots.iter().filter(|slot| policies[slot.metric].is_recorded());
             self.feeds.look_for(now, recorded.map(|slot| (slot.name.clone(), slot.wanted_since)));
-            self.adopt_series(now, taken);
+            self.roster_renewed = None;
         }
         // This looks at all policies, and only a stream that reads a built-in metric hears of providers.
         if !self.builtins.is_empty() {

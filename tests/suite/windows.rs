@@ -636,3 +636,19 @@ rules:
     host.edit(&policy("other"), false);
     assert_eq!(recalled(&host), ["m", "m"]);
 }
+
+#[test]
+fn what_a_page_supplies_stays_in_the_roster_while_it_is_searched_for_a_further_metric() {
+    let policy = "sources: {s: {scrape: 'http://a/'}}\nrules:\n  r: {metric: m, every: 10s, add: {above: 9}}\n";
+    let listed = |host: &mut Host| {
+        host.stream.renew_roster_if_due(host.now);
+        let roster = host.stream.roster();
+        (roster.pages.values().map(|supplied| supplied.len()).sum::<usize>(), roster.unsearched.len())
+    };
+    let mut host = Host::new(policy);
+    host.scrape(1, "m 1");
+    host.edit(&format!("{policy}  q: {{metric: n, every: 10s, add: {{above: 9}}}}"), true);
+    assert_eq!(listed(&mut host), (1, 1));
+    host.scrape(1, "m 1");
+    assert_eq!(listed(&mut host), (1, 0));
+}

@@ -37,6 +37,9 @@ pub struct Page {
     pub url_hash: u64,
     #[prost(string, repeated, tag = 2)]
     pub supplied: Vec<String>,
+    /// Whether it has yet to be searched for some of the roster's metrics.
+    #[prost(bool, tag = 3)]
+    pub is_unsearched: bool,
 }
 
 pub fn encode(live: &readings::Roster) -> Vec<u8> {
@@ -44,7 +47,11 @@ pub fn encode(live: &readings::Roster) -> Vec<u8> {
         name: name.to_string(),
         series: series.iter().map(Series::new).collect(),
     };
-    let page = |(url, supplied): (&Fingerprint, &Arc<_>)| Page { url_hash: url.0, supplied: stored_names(supplied) };
+    let page = |(url, supplied): (&Fingerprint, &Arc<_>)| Page {
+        url_hash: url.0,
+        supplied: stored_names(supplied),
+        is_unsearched: live.unsearched.contains(url),
+    };
     let roster = Roster {
         metrics: live.series.iter().map(metric).collect(),
         unlisted: live.unlisted.iter().map(|(name, count)| (name.to_string(), *count)).collect(),
@@ -61,12 +68,13 @@ pub fn decode(value: &[u8]) -> Result<readings::Roster, Error> {
     };
     // Most pages supply nothing to most streams.
     let nothing = Arc::default();
-    let page = |Page { url_hash, supplied }| {
+    let page = |Page { url_hash, supplied, is_unsearched: _ }| {
         (Fingerprint(url_hash), if supplied.is_empty() { Arc::clone(&nothing) } else { live_names(supplied).into() })
     };
     Ok(readings::Roster {
         series: metrics.into_iter().map(metric).collect::<Result<_, Error>>()?,
         unlisted: unlisted.into_iter().map(|(name, count)| (name.into(), count)).collect(),
+        unsearched: pages.iter().filter(|page| page.is_unsearched).map(|page| Fingerprint(page.url_hash)).collect(),
         pages: Arc::new(pages.into_iter().map(page).collect()),
         searched: live_names(searched).into(),
     })

@@ -201,6 +201,7 @@ pub fn roster() -> Roster {
         series: [("depth".into(), series.into())].into(),
         unlisted: [("done".into(), 3)].into(),
         pages: Arc::new([(Fingerprint(4), Arc::new(["load".into()].into()))].into()),
+        unsearched: [Fingerprint(4)].into(),
         searched: Arc::new(["load".into(), "up".into()].into()),
     }
 }
