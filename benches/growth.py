@@ -215,7 +215,7 @@ HOSTS: dict[str, tuple[int, Callable[[int, str], Setup]]] = {
     "pages": (200, pages),
     "streams": (100, streams),
     "metrics and as many pages": (200, metrics_and_pages),
-    "streams and as many pages": (30, streams_and_pages),
+    "streams and as many pages": (100, streams_and_pages),
     "teams": (100, teams),
     "patterns": (1000, patterns),
     "files": (500, files),
