@@ -233,8 +233,12 @@ fn a_receiver_that_is_added_while_the_host_is_down_is_told_what_fires() {
         policy(&format!("http://{}/new", hook.address)).replace("[hook]", "[pager]").replace("{hook:", "{pager:");
     folder.write("policies/p.yaml", renamed);
     let _host = Host::start(&folder, &[]);
-    until("the new one is paged", || hook.requests().iter().any(|request| request.path == "/new"));
-    assert_eq!(hook.bodies().last().unwrap()["event"], "fire");
+    for (path, event) in [("/new", "fire"), ("/old", "resolve")] {
+        until(&format!("{path} gets a {event}"), || {
+            let mut sent = hook.requests().into_iter().zip(hook.bodies());
+            sent.any(|(request, body)| request.path == path && body["event"] == event)
+        });
+    }
 }
 
 #[test]
