@@ -155,7 +155,7 @@ def metrics_and_pages(size: int, _: str) -> Setup:
 
 
 def streams_and_pages(size: int, address: str) -> Setup:
-    """This one grows a hundredfold, since each stream keeps track of each page."""
+    """Each stream keeps track of each page, so a part of its memory grows a hundredfold."""
     return Setup(streams(size, address).sections, ["load0"], {}, pages=size)
 
 
